@@ -1,0 +1,99 @@
+// The standard's error classes, and the exception that carries one.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace mpixx {
+
+/// An MPI error class. The values are those of the standard ABI.
+enum class errc : int {
+  success,
+  buffer,
+  count,
+  type,
+  tag,
+  comm,
+  rank,
+  request,
+  root,
+  group,
+  op,
+  topology,
+  dims,
+  arg,
+  unknown,
+  truncate,
+  other,
+  intern,
+  pending,
+  in_status,
+  access,
+  amode,
+  assertion,
+  bad_file,
+  base,
+  conversion,
+  disp,
+  dup_datarep,
+  file_exists,
+  file_in_use,
+  file,
+  info_key,
+  info_nokey,
+  info_value,
+  info,
+  io,
+  keyval,
+  locktype,
+  name,
+  no_mem,
+  not_same,
+  no_space,
+  no_such_file,
+  port,
+  quota,
+  read_only,
+  rma_attach,
+  rma_conflict,
+  rma_range,
+  rma_shared,
+  rma_sync,
+  service,
+  size,
+  spawn,
+  unsupported_datarep,
+  unsupported_operation,
+  win,
+  rma_flavor,
+  proc_aborted,
+  value_too_large,
+  session,
+  errhandler,
+  abi,
+};
+
+const std::error_category& error_category() noexcept;
+
+inline std::error_code make_error_code(errc value) noexcept {
+  return {static_cast<int>(value), error_category()};
+}
+
+/// What every failing call throws. `what()` gives the values and, on further lines, what to do.
+class error : public std::runtime_error {
+ public:
+  error(errc error_class, const std::string& text) : runtime_error{text}, class_{error_class} {}
+
+  [[nodiscard]] errc error_class() const noexcept { return class_; }
+  [[nodiscard]] std::error_code code() const noexcept { return make_error_code(class_); }
+
+ private:
+  errc class_;
+};
+
+}  // namespace mpixx
+
+template <>
+struct std::is_error_code_enum<mpixx::errc> : std::true_type {};

@@ -1,0 +1,44 @@
+// Every setting, declared once with its default and its meaning.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <string_view>
+
+namespace mpixx::detail {
+
+struct setting_declaration {
+  const char* variable;
+  std::string_view default_value;
+  std::string_view meaning;
+};
+
+inline constexpr auto all_settings = std::to_array<setting_declaration>({
+    {"MPIXX_TRANSPORT", "auto",
+     "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
+    {"MPIXX_SPIN_MICROSECONDS", "100", "how long a waiting rank polls before it sleeps"},
+    {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted"},
+    {"MPIXX_UNEXPECTED_LIMIT", "32M", "the most payload held for receives not yet posted"},
+    {"MPIXX_SINGLE_COPY", "auto",
+     "whether large local messages use process_vm_readv: auto, always or never"},
+});
+
+/// The value of a declared setting. A name that is not declared does not compile.
+class setting {
+ public:
+  consteval explicit setting(std::string_view variable)
+      : declared_{*std::ranges::find(all_settings, variable, &setting_declaration::variable)} {}
+
+  [[nodiscard]] std::string_view text() const;
+  /// A whole number, with an optional K, M or G for a power of 1024.
+  [[nodiscard]] std::size_t number() const;
+  /// The text, which must be one of `choices`.
+  [[nodiscard]] std::string_view one_of(std::initializer_list<std::string_view> choices) const;
+
+ private:
+  setting_declaration declared_;
+};
+
+}  // namespace mpixx::detail
