@@ -50,4 +50,27 @@ struct buffer {
   memory_kind kind = memory_kind::host;
 };
 
+/// Throws the error for a count and type that `checked_buffer` does not accept.
+[[noreturn]] void refuse_buffer(const void* address, std::int64_t count, const type_state& type);
+
+/// A buffer from a user's arguments. It refuses a negative count, an uncommitted type, a size that
+/// overflows, and data at the null address.
+inline buffer checked_buffer(const void* address, std::int64_t count, const type_state& type) {
+  std::int64_t bytes = 0;
+  if (count < 0 || !type.committed || __builtin_mul_overflow(count, type.size, &bytes) ||
+      (address == nullptr && bytes != 0 && type.true_lower_bound == 0)) [[unlikely]] {
+    refuse_buffer(address, count, type);
+  }
+  return {address, count, type};
+}
+
+/// Offsets from a buffer's base: all its data lies in [lower, upper).
+struct footprint {
+  std::int64_t lower = 0;
+  std::int64_t upper = 0;
+};
+
+/// The footprint of `count` elements, which is empty if they hold no data. Refuses overflow.
+footprint footprint_of(std::int64_t count, const type_state& type);
+
 }  // namespace mpixx::detail

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
 
 #include "mpixx/type/buffer.hpp"
@@ -54,5 +56,13 @@ inline void unpack(std::span<const std::byte> from, const buffer& to, std::size_
 
 /// Copies the first `bytes` bytes of one stream to the other. They must not overlap.
 void copy(const buffer& from, const buffer& to, std::size_t bytes);
+
+/// Takes a run's offset from the buffer's base, and its length.
+using run_visitor = std::function<void(std::int64_t offset, std::size_t length)>;
+
+/// Visits, in stream order, the runs that hold `bytes` bytes of the stream of consecutive elements
+/// of `type`, starting at `offset`. Runs that touch are visited as one.
+void visit_runs(const type_state& type, std::size_t offset, std::size_t bytes,
+                const run_visitor& visit);
 
 }  // namespace mpixx::detail

@@ -1,0 +1,37 @@
+// The normal form of a datatype: strided loops over runs of bytes.
+//
+// A layout is a flat array of nodes with no pointers, so the same bytes serve in memory and on the
+// wire. The last node is the root, and a node's children lie before it. Several nodes may share
+// children, which keeps a layout as small as the description it came from.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace mpixx::detail {
+
+/// `count` repetitions of a body. The body is one run of bytes if there are no children, and else
+/// the children in order. Neither `count` nor `size` is zero.
+struct layout_node {
+  std::int64_t displacement = 0;  ///< Of the first repetition, from the enclosing body's origin.
+  std::int64_t count = 1;
+  std::int64_t stride = 0;  ///< From one repetition to the next.
+  std::int64_t size = 0;    ///< Bytes of data in one repetition.
+  std::int64_t start = 0;   ///< Bytes of data before this node in the enclosing body.
+  std::uint32_t first_child = 0;
+  std::uint32_t children = 0;
+
+  [[nodiscard]] constexpr bool is_leaf() const noexcept { return children == 0; }
+  [[nodiscard]] constexpr bool is_run() const noexcept { return children == 0 && count == 1; }
+  [[nodiscard]] constexpr std::int64_t total() const noexcept { return count * size; }
+
+  friend constexpr bool operator==(const layout_node&, const layout_node&) = default;
+};
+
+/// Empty for a type with no data.
+using layout_view = std::span<const layout_node>;
+
+/// How deeply constructors may nest. It bounds the stack that any walk of a type needs.
+inline constexpr int max_type_depth = 4096;
+
+}  // namespace mpixx::detail
