@@ -1,0 +1,123 @@
+// Finds out from the environment how this process was started, and makes the world of one.
+#include "mpixx/boot/job.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/boot/pmi_job.hpp"
+#include "mpixx/boot/protocol.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+class world_of_one final : public job {
+ public:
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return 1; }
+  [[nodiscard]] std::string_view name() const override { return name_; }
+  int program_number() override { return 0; }
+  [[nodiscard]] std::span<const int> local_ranks() const override { return {&rank_, 1}; }
+
+  void publish(std::string_view key, std::string_view bytes) override {
+    published_[std::string{key}] = bytes;
+  }
+  std::string look_up(int rank, std::string_view key) override {
+    const auto found = published_.find(key);
+    if (rank != rank_ || found == published_.end()) {
+      fail(errc::other, "rank {} has not published {:?}", rank, key);
+    }
+    return found->second;
+  }
+  void barrier() override {}
+
+  void leave() override {}
+  [[noreturn]] void abort(int status) override {
+    std::fflush(stdout);
+    ::_exit(exit_status_of(status));
+  }
+
+ private:
+  int rank_ = 0;
+  std::string name_ = fresh_job_name();
+  std::map<std::string, std::string, std::less<>> published_;
+};
+
+std::optional<int> number_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr) return std::nullopt;
+  if (const auto number = parse_integer(value)) return number;
+  fail(errc::other, "the launcher's variable {} is {:?}, which is not a number", variable, value);
+}
+
+/// Running on as several worlds of one would give wrong answers in silence.
+void refuse_other_launchers() {
+  const auto refuse = [](std::string_view evidence) {
+    fail(errc::other,
+         "this process is part of a launch that mpixx cannot join ({}, but PMI_FD is not)\n"
+         "  start it with mpixx's mpiexec, with MPICH's, or with srun --mpi=pmi2",
+         evidence);
+  };
+  bool alone = false;
+  for (const char* variable : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const auto size = number_in(variable);
+    if (size > 1) refuse(text("{} is set to {}", variable, size.value_or(0)));
+    alone = alone || size == 1;
+  }
+  for (const char* variable : {"PMIX_RANK", "PMI_PORT"}) {
+    if (!alone && std::getenv(variable) != nullptr) refuse(text("{} is set", variable));
+  }
+}
+
+/// Takes the launcher's socket for this process alone, if there is one. A program that the rank
+/// starts later finds PMI_FD=-1, and is a world of one.
+std::optional<int> take_launcher_socket() {
+  const auto socket = number_in("PMI_FD");
+  if (!socket) refuse_other_launchers();
+  if (!socket || *socket == -1) return std::nullopt;
+  struct stat status{};
+  if (::fstat(*socket, &status) != 0 || !S_ISSOCK(status.st_mode)) {
+    fail(errc::other,
+         "PMI_FD is {}, but that descriptor is not a connection to a launcher\n"
+         "  a wrapper between the launcher and the program must leave it open\n"
+         "  to run a program on its own from inside a job, set PMI_FD=-1 for it",
+         *socket);
+  }
+  ::fcntl(*socket, F_SETFD, FD_CLOEXEC);
+  ::setenv("PMI_FD", "-1", 1);
+  return socket;
+}
+
+/// On a launcher's pipe the C library would hold output back by the block, and lose it when the
+/// job is ended. A file that the user redirected to keeps its large buffer.
+void flush_output_by_line() {
+  struct stat status{};
+  if (::fstat(STDOUT_FILENO, &status) != 0 || S_ISREG(status.st_mode)) return;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+std::unique_ptr<job> job::join() {
+  // Open for the life of the process, which may join again after it has left.
+  static const std::optional<int> socket = take_launcher_socket();
+  if (!socket) return std::make_unique<world_of_one>();
+  const int rank = number_in("PMI_RANK").value_or(-1);
+  const int size = number_in("PMI_SIZE").value_or(0);
+  if (rank < 0 || rank >= size) {
+    fail(errc::other, "PMI_FD is set, but PMI_RANK and PMI_SIZE are missing or disagree ({} of {})",
+         rank, size);
+  }
+  flush_output_by_line();
+  return join_through_pmi(*socket, rank, size);
+}
+
+}  // namespace mpixx::detail
