@@ -1,0 +1,109 @@
+// Hands out error codes, and finds their classes and texts again.
+#include "mpixx/base/error_codes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "mpixx/base/fail.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+bool is_standard_class(int number) { return number >= 0 && number <= static_cast<int>(errc::abi); }
+
+}  // namespace
+
+int error_codes::record(errc error_class, std::string message) {
+  static_assert(static_cast<int>(errc::abi) < class_count);
+  const std::scoped_lock lock{guard_};
+  const int slot = std::exchange(next_slot_, (next_slot_ + 1) % remembered);
+  recent_[slot] = {static_cast<int>(error_class), std::move(message)};
+  return first_recorded + class_count * slot + static_cast<int>(error_class);
+}
+
+error_codes::entry error_codes::describe(int code) const {
+  const std::scoped_lock lock{guard_};
+  if (is_standard_class(code)) return {code, error_category().message(code)};
+  if (code == last_predefined_) return {code, "last predefined error code"};
+  if (const auto found = added_.find(code); found != added_.end()) return found->second;
+  const int error_class = code % class_count;
+  if (code < first_recorded || code >= first_recorded + class_count * remembered ||
+      error_class == 0 || !is_standard_class(error_class)) {
+    fail(errc::arg, "{} is not an error code", code);
+  }
+  const entry& recent = recent_[(code - first_recorded) / class_count];
+  if (recent.error_class == error_class) return recent;
+  return {error_class, error_category().message(error_class)};
+}
+
+int error_codes::class_of(int code) const { return describe(code).error_class; }
+
+std::string error_codes::text_of(int code) const { return describe(code).text; }
+
+int error_codes::unused_number() const {
+  return 1 + (added_.empty() ? last_predefined_ : added_.rbegin()->first);
+}
+
+error_codes::entry& error_codes::added(int code) {
+  const auto found = added_.find(code);
+  if (found == added_.end()) {
+    fail(errc::arg, "{} did not come from MPI_Add_error_class or MPI_Add_error_code", code);
+  }
+  return found->second;
+}
+
+int error_codes::add_class() {
+  const std::scoped_lock lock{guard_};
+  const int number = unused_number();
+  added_[number].error_class = number;
+  return last_class_ = number;
+}
+
+int error_codes::add_code(int error_class) {
+  const std::scoped_lock lock{guard_};
+  if (error_class == 0 ||
+      (!is_standard_class(error_class) && added(error_class).error_class != error_class)) {
+    fail(errc::arg, "{} is not an error class", error_class);
+  }
+  const int number = unused_number();
+  added_[number].error_class = error_class;
+  return number;
+}
+
+void error_codes::add_text(int code, std::string_view text) {
+  const std::scoped_lock lock{guard_};
+  added(code).text = text;
+}
+
+void error_codes::remove_class(int error_class) {
+  const std::scoped_lock lock{guard_};
+  const entry& removed = added(error_class);
+  if (removed.error_class != error_class) fail(errc::arg, "{} is a code, not a class", error_class);
+  const auto members = std::ranges::count(added_, error_class,
+                                          [](const auto& each) { return each.second.error_class; });
+  if (members > 1 || !removed.text.empty()) {
+    fail(errc::arg, "class {} still has codes or a string: remove those first", error_class);
+  }
+  added_.erase(error_class);
+  last_class_ = last_predefined_;
+  for (const auto& [number, each] : added_) {
+    if (each.error_class == number) last_class_ = number;
+  }
+}
+
+void error_codes::remove_code(int code) {
+  const std::scoped_lock lock{guard_};
+  const entry& removed = added(code);
+  if (removed.error_class == code) fail(errc::arg, "{} is a class, not a code", code);
+  if (!removed.text.empty()) fail(errc::arg, "code {} still has a string: remove it first", code);
+  added_.erase(code);
+}
+
+void error_codes::remove_text(int code) {
+  const std::scoped_lock lock{guard_};
+  std::string& text = added(code).text;
+  if (text.empty()) fail(errc::arg, "code {} has no string", code);
+  text.clear();
+}
+
+}  // namespace mpixx::detail

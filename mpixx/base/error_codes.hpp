@@ -1,0 +1,60 @@
+// The integers that stand for errors: classes, codes of recent failures, and a program's own.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "mpixx/base/error.hpp"
+
+namespace mpixx::detail {
+
+/// Any thread may call any member. A number that is no error code is refused with `errc::arg`.
+class error_codes {
+ public:
+  /// A program's own numbers begin after `last_predefined`, the ABI's MPI_ERR_LASTCODE.
+  explicit error_codes(int last_predefined) noexcept
+      : last_predefined_{last_predefined}, last_class_{last_predefined} {}
+
+  /// A code whose text is `message`, until enough later failures have displaced it.
+  int record(errc error_class, std::string message);
+
+  [[nodiscard]] int class_of(int code) const;
+  [[nodiscard]] std::string text_of(int code) const;
+  /// The largest class in use, at an address that stays (MPI_LASTUSEDCODE).
+  [[nodiscard]] const int& last_class() const noexcept { return last_class_; }
+
+  int add_class();
+  int add_code(int error_class);
+  void add_text(int code, std::string_view text);
+  void remove_class(int error_class);
+  void remove_code(int code);
+  void remove_text(int code);
+
+ private:
+  // A recorded code is `first_recorded + class_count * slot + class`. That lies above the classes
+  // of the tool interface, and below the standard ABI's MPI_ERR_LASTCODE.
+  static constexpr int class_count = 64;
+  static constexpr int first_recorded = 2048;
+  static constexpr int remembered = 223;
+
+  struct entry {
+    int error_class = 0;
+    std::string text;
+  };
+
+  [[nodiscard]] entry describe(int code) const;
+  [[nodiscard]] int unused_number() const;
+  entry& added(int code);
+
+  mutable std::mutex guard_;
+  int last_predefined_;
+  int last_class_;
+  int next_slot_ = 0;
+  std::array<entry, remembered> recent_;
+  std::map<int, entry> added_;
+};
+
+}  // namespace mpixx::detail

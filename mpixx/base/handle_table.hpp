@@ -1,0 +1,209 @@
+// Maps the 32-bit handles of the C and Fortran bindings to values.
+//
+// A handle's bits are, from the top: 1, its kind, a generation of 7 bits, an index. No ABI has a
+// predefined handle of that form. A predefined handle lives in the slot that its own low bits name,
+// so one look-up serves both, and it ends in one comparison with the whole handle: a null, freed or
+// foreign handle just fails that.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "mpixx/base/object.hpp"
+
+namespace mpixx::detail {
+
+/// Each value is the top five bits of its handles.
+enum class handle_kind : std::uint8_t {
+  communicator = 0x10,  // 0x11 is left out: MPICH's pair types begin with it.
+  group = 0x12,
+  datatype,
+  reduction,
+  info,
+  error_handler,
+  attribute_key,
+  message,
+  window,
+  file,
+  session,
+  request,  // Also the three values after this one: its index is two bits wider.
+};
+
+[[noreturn]] void fail_out_of_handles(handle_kind kind, std::uint32_t limit);
+/// Says why the argument `parameter` was not found: `handle` is freed, of another kind, or garbage.
+[[noreturn]] void fail_unknown_handle(handle_kind kind, std::uint64_t handle,
+                                      const char* parameter);
+
+/// Constant-initialised and never destroyed, so that handles work in constructors and exit
+/// handlers.
+template <class Value, handle_kind Kind>
+class handle_table {
+ public:
+  using value_type = Value;
+  static constexpr handle_kind kind = Kind;
+
+  static constexpr bool is_predefined(std::uint32_t handle) noexcept {
+    return (handle & index_mask) < predefined_slots;
+  }
+
+  /// Whether several threads may insert and remove at once. Change it only while none does.
+  void set_concurrent(bool concurrent) noexcept { exclusive_ = !concurrent; }
+
+  /// Takes no lock: slots never move, and whoever passes a handle has seen its insertion.
+  [[nodiscard, gnu::always_inline]] Value* find(std::uint64_t handle) const noexcept {
+    slot* const chunk = chunks_[(handle & index_mask) / chunk_size];
+    if (chunk == nullptr || chunk[handle % chunk_size].handle != handle) [[unlikely]]
+      return nullptr;
+    return &chunk[handle % chunk_size].value;
+  }
+
+  [[gnu::always_inline]] std::uint32_t insert(Value&& value) {
+    const guard lock{*this};
+    return occupy(std::move(value));
+  }
+
+  /// Returns the value, so that its destructor runs outside the lock.
+  [[gnu::always_inline]] Value remove(std::uint32_t handle) noexcept {
+    const guard lock{*this};
+    return vacate(handle);
+  }
+
+  void define(std::uint32_t predefined_handle, Value value) {
+    const guard lock{*this};
+    if (chunks_[(predefined_handle & index_mask) / chunk_size] == nullptr) {
+      add_chunk(predefined_handle & index_mask);
+    }
+    std::construct_at(&slot_of(predefined_handle).value, std::move(value));
+    slot_of(predefined_handle).handle = predefined_handle;
+  }
+
+  Value undefine(std::uint32_t predefined_handle) noexcept {
+    const guard lock{*this};
+    slot_of(predefined_handle).handle ^= vacant;
+    return move_out(slot_of(predefined_handle));
+  }
+
+  /// One more reference to the handle of `identity`, which `value` keeps alive.
+  std::uint32_t acquire(const handled& identity, Value value) {
+    const guard lock{*this};
+    if (identity.handle == 0) {
+      identity.handle = occupy(std::move(value));
+    } else if (!is_predefined(identity.handle)) {
+      ++slot_of(identity.handle).references;
+    }
+    return identity.handle;
+  }
+
+  [[nodiscard]] bool is_last_reference(const handled& identity) {
+    const guard lock{*this};
+    return !is_predefined(identity.handle) && slot_of(identity.handle).references == 1;
+  }
+
+  /// Undoes one `acquire`. This may destroy `identity`.
+  void release(const handled& identity) noexcept {
+    std::optional<Value> outlives_the_lock;
+    const guard lock{*this};
+    if (is_predefined(identity.handle) || --slot_of(identity.handle).references > 0) return;
+    outlives_the_lock.emplace(vacate(std::exchange(identity.handle, 0)));
+  }
+
+ private:
+  static constexpr std::uint32_t capacity = Kind == handle_kind::request ? 1U << 22 : 1U << 20;
+  static constexpr std::uint32_t index_mask = capacity - 1;
+  static constexpr std::uint32_t generation_mask = 0x7f * capacity;
+  static constexpr std::uint32_t predefined_slots = 1U << 14;
+  static constexpr std::uint32_t chunk_size = 256;
+  /// A vacant slot holds its next handle with this bit flipped, which names another slot.
+  static constexpr std::uint32_t vacant = 1;
+
+  struct slot {
+    slot() noexcept {}  // NOLINT(modernize-use-equals-default): `value` is left unmade.
+    std::uint32_t handle = 0;
+    union {
+      std::uint32_t references;
+      std::uint32_t next_vacant = 0;
+    };
+    union {
+      Value value;
+    };
+    ~slot() {}  // NOLINT(modernize-use-equals-default)
+  };
+
+  class guard {
+   public:
+    [[gnu::always_inline]] explicit guard(handle_table& table) noexcept
+        : held_{table.exclusive_ ? nullptr : &table.mutex_} {
+      if (held_ != nullptr) [[unlikely]]
+        held_->lock();
+    }
+    guard(const guard&) = delete;
+    guard& operator=(const guard&) = delete;
+    [[gnu::always_inline]] ~guard() {
+      if (held_ != nullptr) [[unlikely]]
+        held_->unlock();
+    }
+
+   private:
+    std::mutex* held_;
+  };
+
+  [[nodiscard]] slot& slot_of(std::uint32_t handle) const noexcept {
+    return chunks_[(handle & index_mask) / chunk_size][handle % chunk_size];
+  }
+
+  static Value move_out(slot& from) noexcept {
+    Value value = std::move(from.value);
+    std::destroy_at(&from.value);
+    return value;
+  }
+
+  [[gnu::always_inline]] std::uint32_t occupy(Value&& value) {
+    if (first_vacant_ == 0) [[unlikely]]
+      grow();
+    slot& chosen = slot_of(first_vacant_);
+    std::construct_at(&chosen.value, std::move(value));
+    first_vacant_ = chosen.next_vacant;
+    chosen.references = 1;
+    return chosen.handle ^= vacant;
+  }
+
+  [[gnu::always_inline]] Value vacate(std::uint32_t handle) noexcept {
+    slot& freed = slot_of(handle);
+    freed.handle = ((handle & ~generation_mask) | ((handle + capacity) & generation_mask)) ^ vacant;
+    freed.next_vacant = std::exchange(first_vacant_, handle);
+    return move_out(freed);
+  }
+
+  slot* add_chunk(std::uint32_t index) {
+    slot* const chunk = new slot[chunk_size];
+    const std::uint32_t first =
+        static_cast<std::uint32_t>(Kind) << 27 | (index - index % chunk_size);
+    for (std::uint32_t i = 0; i < chunk_size; ++i) {
+      chunk[i].handle = (first + i) ^ vacant;
+      chunk[i].next_vacant = i + 1 < chunk_size ? first + i + 1 : 0;
+    }
+    return chunks_[index / chunk_size] = chunk;
+  }
+
+  [[gnu::noinline, gnu::cold]] void grow() {
+    const std::uint32_t index = predefined_slots + made_;
+    if (index == capacity) fail_out_of_handles(Kind, made_);
+    add_chunk(index);
+    first_vacant_ = index;
+    made_ += chunk_size;
+  }
+
+  // All zero at first, so that a table takes no room in the library's file.
+  bool exclusive_ = false;
+  std::uint32_t first_vacant_ = 0;
+  std::uint32_t made_ = 0;
+  std::mutex mutex_;
+  std::array<slot*, capacity / chunk_size> chunks_{};
+};
+
+}  // namespace mpixx::detail
