@@ -1,0 +1,58 @@
+// Merges the output of many ranks into one stream, so that no two ranks' lines mix.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mpixx::launch {
+
+/// Whole lines pass at once. The start of a line is held for a moment and then shown, since it may
+/// be a prompt. Other ranks then wait for that line to end, until their patience runs out and a
+/// newline is put in. One rank's output, unlabelled, passes byte for byte.
+class line_merger {
+ public:
+  using clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds moment{50};
+  static constexpr std::chrono::seconds patience{2};
+  /// With more bytes than this held, nothing waits.
+  static constexpr std::size_t most_held = std::size_t{64} << 20;
+
+  line_merger(int ranks, bool labelled, std::function<void(std::string_view)> write);
+
+  void add(int rank, std::string_view bytes, clock::time_point now);
+  /// The rank will write no more.
+  void end(int rank, clock::time_point now);
+  /// Writes what has waited long enough. To be called every `moment` while `holds_bytes`.
+  void release_due(clock::time_point now);
+  [[nodiscard]] bool holds_bytes() const { return held_ > 0; }
+  /// Ends the line that is open, if one is.
+  void break_line();
+
+ private:
+  struct source {
+    std::string bytes;
+    std::size_t whole = 0;  ///< how many of `bytes` form whole lines
+    clock::time_point since;
+    bool ended = false;
+  };
+
+  [[nodiscard]] bool may_write(int rank, clock::time_point now) const;
+  void release_lines(int rank, clock::time_point now);
+  void release_rest(int rank, clock::time_point now);
+  void release(int rank, std::size_t count, clock::time_point now);
+  [[nodiscard]] std::string with_labels(int rank, std::string_view bytes) const;
+
+  static constexpr int nobody = -1;
+
+  std::vector<source> sources_;
+  bool labelled_;
+  std::function<void(std::string_view)> write_;
+  std::size_t held_ = 0;
+  int open_line_ = nobody;  ///< the rank whose unfinished line ends the stream so far
+};
+
+}  // namespace mpixx::launch

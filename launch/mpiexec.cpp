@@ -1,0 +1,39 @@
+// mpiexec's entry point.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "launch/options.hpp"
+#include "launch/process.hpp"
+#include "launch/supervisor.hpp"
+
+namespace {
+
+/// A standard stream that was closed would lend its number to one of our pipes.
+void open_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+int complain(const std::exception& problem, int status) {
+  std::fprintf(stderr, "mpiexec: %s\n", problem.what());
+  return status;
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  open_standard_streams();
+  const std::vector<std::string> arguments(words + 1, words + count);
+  const auto request = mpixx::launch::parse_command_line(arguments);
+  return request ? mpixx::launch::run_job(*request) : 0;
+} catch (const mpixx::launch::unrunnable& problem) {
+  return complain(problem, problem.status);
+} catch (const std::exception& problem) {
+  return complain(problem, 1);
+}

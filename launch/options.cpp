@@ -1,0 +1,196 @@
+// Reads mpiexec's command line.
+#include "launch/options.hpp"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
+#include "mpixx/base/version.hpp"
+#include "mpixx/boot/protocol.hpp"
+
+namespace mpixx::launch {
+namespace {
+
+using detail::fail;
+using detail::text;
+
+constexpr int most_ranks = 65536;
+
+/// An answer that takes the place of running a job.
+struct answer {
+  std::string text;
+};
+
+std::string settings_listing() {
+  std::string listing;
+  for (const auto& [variable, default_value, meaning] : detail::all_settings) {
+    listing += text("{} (default: {})\n    {}\n", variable, default_value, meaning);
+  }
+  return listing;
+}
+
+/// `NAME=VALUE`; or `NAME`, which ranks inherit in any case.
+void assign(variables& environment, const std::string& assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == 0) fail(errc::arg, "{:?} has no variable's name before its =", assignment);
+  if (equals == std::string::npos) return;
+  environment[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+}
+
+int rank_count(const std::string& digits) {
+  const int count = detail::parse_integer(digits).value_or(0);
+  if (count < 1 || count > most_ranks) {
+    fail(errc::arg, "the number of ranks is {:?}, but must be from 1 to {}", digits, most_ranks);
+  }
+  return count;
+}
+
+/// `HOST[:SLOTS],...`, compared as text, so that no name is looked up.
+void require_this_machine(const std::string& hosts) {
+  std::array<char, HOST_NAME_MAX + 1> own{};
+  ::gethostname(own.data(), own.size() - 1);
+  for (const std::string& entry : CLI::detail::split(hosts, ',')) {
+    const std::string host = entry.substr(0, entry.find(':'));
+    if (host != "localhost" && host != "127.0.0.1" && host != own.data()) {
+      fail(errc::arg, "cannot start ranks on {:?}: this mpiexec runs jobs on its own machine only",
+           host);
+    }
+  }
+}
+
+binding binding_named(const std::string& name) {
+  if (name == "share") return binding::share;
+  if (name == "core") return binding::core;
+  if (name == "none") return binding::none;
+  fail(errc::arg, "--bind-to is {:?}, but must be share, core or none", name);
+}
+
+/// The options of one part of the command line, and where their values go.
+class part_parser {
+ public:
+  part_parser(job_request& job, variables& everywhere, program_request& program) {
+    parser_.prefix_command();
+    parser_.usage("Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM ...]");
+    parser_.footer("Long options also work with one dash, as in -np 4.");
+    parser_.set_help_flag();
+
+    option("-n,--np", "COUNT", "how many ranks run this program (default: 1)",
+           [&](const std::string& count) { program.ranks = rank_count(count); });
+    option("--env", "NAME VALUE", "set a variable for this program",
+           [&](const std::string& assignment) { assign(program.environment, assignment); });
+    option("-x,--genv", "NAME=VALUE", "set a variable for every program; also -genv NAME VALUE",
+           [&](const std::string& assignment) { assign(everywhere, assignment); });
+    option("--wdir,--wd", "FOLDER", "where this program runs",
+           [&](const std::string& folder) { program.directory = folder; });
+    option("--bind-to", "share|core|none", "the cores of each rank, if ranks fit (default: share)",
+           [&](const std::string& name) { job.policy = binding_named(name); });
+    option("--host,--hosts", "HOSTS", "accepted if it names only this machine",
+           require_this_machine);
+    parser_
+        .add_option("--grace", job.grace, "time from a forwarded signal to SIGKILL (default: 5)")
+        ->check(CLI::Range(0, 1000000).description(""))
+        ->type_name("SECONDS");
+    parser_.add_flag("-l,--label,--prepend-rank,--tag-output", job.label_output,
+                     "start each line of output with its rank");
+    parser_.add_flag("--oversubscribe,--allow-run-as-root,--genvall")
+        ->description("accepted and ignored: this is always so");
+    question("--settings", "list the library's settings", settings_listing);
+    question("-V,--version", "show the version",
+             [] { return text("mpiexec (mpixx) {}\n", library_version); });
+    question("-h,--help", "show this text", [this] { return parser_.help(); });
+  }
+
+  /// Gives the words that follow the options, exactly as they came.
+  std::span<const std::string> parse(std::span<const std::string> words) {
+    std::vector<std::string> spelt;
+    std::vector<std::size_t> origins;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      origins.push_back(i);
+      spelt.push_back(with_two_dashes(words[i]));
+      // The only options with either one value or two.
+      if ((spelt.back() == "--env" || spelt.back() == "--genv") && i + 2 < words.size() &&
+          words[i + 1].find('=') == std::string::npos) {
+        origins.push_back(i + 1);
+        spelt.push_back(words[i + 1] + '=' + words[i + 2]);
+        i += 2;
+      }
+    }
+    std::ranges::reverse(spelt);
+    parser_.parse(std::move(spelt));
+    const std::size_t left = parser_.remaining().size();
+    return words.subspan(left == 0 ? words.size() : origins[origins.size() - left]);
+  }
+
+ private:
+  void option(const char* names, const char* value, const char* meaning,
+              const std::function<void(const std::string&)>& take) {
+    parser_.add_option_function(names, take, meaning)->type_name(value)->trigger_on_parse();
+  }
+
+  void question(const char* names, const char* meaning, std::function<std::string()> reply) {
+    parser_
+        .add_flag_callback(
+            names, [reply = std::move(reply)] { throw answer{reply()}; }, meaning)
+        ->trigger_on_parse();
+  }
+
+  /// MPI's tradition spells long options with one dash, and sometimes short ones with two.
+  static std::string with_two_dashes(const std::string& word) {
+    if (word == "--n") return "-n";
+    const bool is_long = word.size() > 2 && word[0] == '-' && word[1] >= 'a' && word[1] <= 'z' &&
+                         word[2] >= 'a' && word[2] <= 'z';
+    return is_long ? '-' + word : word;
+  }
+
+  CLI::App parser_{"Runs an MPI job on this machine.", "mpiexec"};
+};
+
+void parse_part(std::span<const std::string> words, job_request& job, variables& everywhere) {
+  program_request program;
+  auto command = part_parser{job, everywhere, program}.parse(words);
+  if (!command.empty() && command.front() == "--") {
+    command = command.subspan(1);
+  } else if (!command.empty() && command.front().starts_with('-')) {
+    fail(errc::arg, "unknown option {}; mpiexec --help lists the options", command.front());
+  }
+  if (command.empty()) fail(errc::arg, "no program to run; try mpiexec -n 2 ./program, or --help");
+  program.command.assign(command.begin(), command.end());
+  job.programs.push_back(std::move(program));
+  if (job.size() > most_ranks) fail(errc::arg, "a job may have at most {} ranks", most_ranks);
+}
+
+}  // namespace
+
+int job_request::size() const {
+  int size = 0;
+  for (const program_request& program : programs) size += program.ranks;
+  return size;
+}
+
+std::optional<job_request> parse_command_line(std::span<const std::string> words) try {
+  job_request job;
+  variables everywhere;
+  for (auto first = words.begin();;) {
+    const auto colon = std::find(first, words.end(), ":");
+    parse_part({first, colon}, job, everywhere);
+    if (colon == words.end()) break;
+    first = colon + 1;
+  }
+  // Inserting leaves a program's own value in place.
+  for (auto& program : job.programs)
+    program.environment.insert(everywhere.begin(), everywhere.end());
+  return job;
+} catch (const answer& given) {
+  std::fputs(given.text.c_str(), stdout);
+  return std::nullopt;
+}
+
+}  // namespace mpixx::launch

@@ -1,0 +1,191 @@
+// Carries the ranks' standard output and standard error to ours.
+#include "launch/output_relay.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <cerrno>
+#include <cstring>
+#include <deque>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include "launch/line_merger.hpp"
+#include "mpixx/base/fail.hpp"
+
+namespace mpixx::launch {
+namespace {
+
+using clock = line_merger::clock;
+
+/// One of our own two streams. Other processes share it, so its mode is left as it is.
+struct sink {
+  sink(int stream, int ranks, bool labelled)
+      : number{stream}, lines{ranks, labelled, [this](std::string_view bytes) { write(bytes); }} {}
+  sink(const sink&) = delete;
+  sink& operator=(const sink&) = delete;
+
+  void write(std::string_view bytes) {
+    while (!bytes.empty() && failure == 0) {
+      const ssize_t count = ::write(number, bytes.data(), bytes.size());
+      if (count >= 0) {
+        bytes.remove_prefix(count);
+      } else if (errno == EAGAIN) {
+        pollfd room{.fd = number, .events = POLLOUT, .revents = 0};
+        ::poll(&room, 1, -1);
+      } else if (errno != EINTR) {
+        failure = errno;
+      }
+    }
+  }
+
+  /// A reader that has gone, such as `head`, wanted no more.
+  [[nodiscard]] bool lost_output() const { return failure != 0 && failure != EPIPE; }
+
+  int number;
+  int failure = 0;
+  line_merger lines;
+};
+
+struct source {
+  int rank;
+  sink* to;
+  asio::posix::stream_descriptor pipe;
+};
+
+}  // namespace
+
+class output_relay::state {
+ public:
+  state(int ranks, bool labelled)
+      : output_{STDOUT_FILENO, ranks, labelled}, errors_{STDERR_FILENO, ranks, labelled} {}
+  state(const state&) = delete;
+  state& operator=(const state&) = delete;
+  ~state() { events_.stop(); }
+
+  void add(int rank, detail::descriptor output, detail::descriptor errors) {
+    watch(sources_.emplace_back(source{rank, &output_, {events_, output.release()}}));
+    watch(sources_.emplace_back(source{rank, &errors_, {events_, errors.release()}}));
+    open_sources_ += 2;
+  }
+
+  void start() {
+    thread_ = std::jthread{[this] {
+      const auto until_stopped = asio::make_work_guard(events_);
+      events_.run();
+    }};
+  }
+
+  void finish(std::chrono::milliseconds linger, std::string report,
+              std::function<void(bool)> done) {
+    asio::post(events_, [=, this]() mutable {
+      finishing_ = true;
+      linger_.expires_after(open_sources_ > 0 ? linger : std::chrono::milliseconds{0});
+      linger_.async_wait([this, report = std::move(report), done = std::move(done)](auto) {
+        for (source& from : sources_) drain(from);
+        conclude(report);
+        done(output_.lost_output() || errors_.lost_output());
+      });
+    });
+  }
+
+ private:
+  void watch(source& from) {
+    from.pipe.async_wait(asio::posix::descriptor_base::wait_read, [this, &from](auto) {
+      if (!from.pipe.is_open()) return;
+      // Once our reader has gone, the rank gets SIGPIPE, as it would without us in between.
+      if (pass_block(from) == 0 || from.to->failure == EPIPE) return close(from);
+      watch(from);
+    });
+  }
+
+  /// Reads a pipe that is ready, and gives the number of bytes; 0 at its end.
+  std::size_t pass_block(source& from) {
+    std::error_code ended;
+    const std::size_t count = from.pipe.read_some(asio::buffer(block_), ended);
+    from.to->lines.add(from.rank, {block_.data(), count}, clock::now());
+    keep_ticking();
+    return count;
+  }
+
+  /// Passes on only what is there now, since a process that a rank left may write for ever.
+  void drain(source& from) {
+    if (!from.pipe.is_open()) return;
+    int waiting = 0;
+    ::ioctl(from.pipe.native_handle(), FIONREAD, &waiting);
+    while (waiting > 0) waiting -= static_cast<int>(pass_block(from));
+    close(from);
+  }
+
+  void close(source& from) {
+    from.pipe.close();
+    from.to->lines.end(from.rank, clock::now());
+    if (--open_sources_ == 0 && finishing_) linger_.cancel();
+  }
+
+  void keep_ticking() {
+    if (ticking_ || !(output_.lines.holds_bytes() || errors_.lines.holds_bytes())) return;
+    ticking_ = true;
+    tick_.expires_after(line_merger::moment);
+    tick_.async_wait([this](auto) {
+      ticking_ = false;
+      release_due();
+      keep_ticking();
+    });
+  }
+
+  void release_due() {
+    output_.lines.release_due(clock::now());
+    errors_.lines.release_due(clock::now());
+  }
+
+  void conclude(std::string report) {
+    release_due();
+    if (output_.lost_output()) {
+      report += detail::text("mpiexec: cannot write the job's output: {}\n",
+                             std::strerror(output_.failure));
+    }
+    if (report.empty()) return;
+    if (::isatty(STDOUT_FILENO) != 0) output_.lines.break_line();
+    errors_.lines.break_line();
+    errors_.write(report);
+  }
+
+  asio::io_context events_{1};
+  sink output_;
+  sink errors_;
+  std::deque<source> sources_;
+  int open_sources_ = 0;
+  std::array<char, 65536> block_;
+  asio::steady_timer tick_{events_};
+  bool ticking_ = false;
+  asio::steady_timer linger_{events_};
+  bool finishing_ = false;
+  std::jthread thread_;
+};
+
+output_relay::output_relay(int ranks, bool labelled)
+    : state_{std::make_unique<state>(ranks, labelled)} {}
+
+output_relay::~output_relay() = default;
+
+void output_relay::add(int rank, detail::descriptor output, detail::descriptor errors) {
+  state_->add(rank, std::move(output), std::move(errors));
+}
+
+void output_relay::start() { state_->start(); }
+
+void output_relay::finish(std::chrono::milliseconds linger, std::string report,
+                          std::function<void(bool)> done) {
+  state_->finish(linger, std::move(report), std::move(done));
+}
+
+}  // namespace mpixx::launch
