@@ -1,0 +1,43 @@
+// Collectives on untyped buffers, under both the native API and the C bindings.
+//
+// A call is a description (see collective/descriptions.hpp) and one of three forms:
+//
+//   collective::run(comm, collective::broadcast{.data = data, .root = 0});
+//
+// Each form takes the lane itself. Before it sends anything, it checks the root, the operation
+// against the type, where MPI_IN_PLACE is allowed, that the two buffers are not the same, and that
+// the communicator is of a kind that has this collective. If ranks turn out to disagree on a size,
+// the collective still runs to its end, and then fails with errc::truncate.
+#pragma once
+
+#include "mpixx/comm/collective/descriptions.hpp"
+#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/engine/request.hpp"
+
+namespace mpixx::detail::collective {
+
+void run(comm_state& comm, const description& what);
+
+/// These two keep the communicator, the datatypes and the operation alive.
+[[nodiscard]] request start(comm_state& comm, description what);
+/// The request is inactive. Ranks may start several such requests in different orders.
+[[nodiscard]] request persistent(comm_state& comm, description what);
+
+/// Which arguments of a collective with a root are significant on this rank.
+struct role {
+  bool is_root = false;  ///< The root's own: what it broadcasts, scatters, gathers or reduces into.
+  bool is_member = false;  ///< Those of everyone else, and of the root of an intracommunicator.
+};
+
+[[noreturn]] void refuse_root(const comm_state& comm, int root);
+
+/// Refuses a root that is not valid, with errc::root.
+inline role role_of(const comm_state& comm, int root) {
+  if (root >= 0 && root < comm.remote.size()) [[likely]] {
+    return {.is_root = root == comm.rank && !comm.is_inter(), .is_member = true};
+  }
+  if (!comm.is_inter() || (root != this_root && root != proc_null)) refuse_root(comm, root);
+  return {.is_root = root == this_root, .is_member = false};
+}
+
+}  // namespace mpixx::detail::collective
