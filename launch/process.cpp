@@ -112,7 +112,7 @@ void tie_to_parent(const child_plan& plan) {
 
 /// posix_spawn can set neither affinity nor a death signal, and fork would copy our page tables.
 [[gnu::noinline]] pid_t spawn(child_plan& plan) {
-  const pid_t child = ::vfork();
+  const pid_t child = ::vfork();  // NOLINT(bugprone-unsafe-functions)
   if (child == 0) become_rank(plan);
   return child;
 }

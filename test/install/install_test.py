@@ -1,0 +1,97 @@
+#!/usr/bin/env python3
+"""Builds and runs programs with a tree that was installed and then moved."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+SOURCES = Path("test/install").absolute()
+SCRATCH = Path(os.environ["TEST_TMPDIR"])
+PREFIX = SCRATCH / "moved tree"
+# The system's tools come first, as they would for a user, who has no conda environment.
+PATH = f"{PREFIX}/bin:/usr/bin:/bin:{sys.prefix}/bin"
+OFI = {"MPIXX_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+CMAKE_PROJECT = f"""
+cmake_minimum_required(VERSION 3.16)
+project(sum C CXX)
+find_package(MPI 5.0 REQUIRED)
+add_executable(sum "{SOURCES}/sum.c")
+target_link_libraries(sum MPI::MPI_C)
+"""
+
+
+def run(*command: str | Path, **variables: str) -> str:
+    """Gives the output of a command that must succeed without a warning."""
+    environment = {"PATH": PATH, **variables}
+    outcome = subprocess.run(
+        command, cwd=SCRATCH, env=environment, capture_output=True, text=True, timeout=200
+    )
+    assert (outcome.returncode, outcome.stderr) == (0, ""), outcome
+    return outcome.stdout
+
+
+class InstalledTree(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls) -> None:
+        for _ in ["afresh", "over itself"]:
+            subprocess.run(["tools/install", SCRATCH / "first"], check=True)
+        (SCRATCH / "first").rename(PREFIX)
+
+    def assert_sums(self, program: str, **variables: str) -> None:
+        self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")
+
+    def test_every_run_path_is_relative(self) -> None:
+        for binary in [PREFIX / "bin/mpiexec", *PREFIX.glob("lib/**/*.so*")]:
+            for folder in run("patchelf", "--print-rpath", binary).strip().split(":"):
+                self.assertRegex(folder, r"^(\$ORIGIN|$)", binary)
+
+    def test_a_c_program_runs_on_both_transports(self) -> None:
+        run("mpicc", "-Wall", "-Wextra", "-std=c89", "-c", SOURCES / "sum.c", "-o", "a b.o")
+        run("mpicc", "a b.o", "-o", "a b", "-lmpi")
+        self.assert_sums("./a b")
+        self.assert_sums("./a b", **OFI)
+        self.assertEqual(run("./a b"), "sum 0\n")
+
+    def test_the_bundled_hwloc_loads(self) -> None:
+        self.assertEqual(run("mpiexec", "--bind-to", "core", "echo", "bound"), "bound\n")
+
+    def test_a_native_program_needs_no_flags(self) -> None:
+        run("mpicxx", SOURCES / "native.cpp", "-o", "native")
+        self.assert_sums("./native")
+
+    def test_a_programs_own_standard_wins(self) -> None:
+        run("mpic++", "-std=c++98", SOURCES / "legacy.cpp", "-o", "legacy")
+        self.assertEqual(run("mpiexec", "-n", "2", "./legacy"), "199711\n")
+
+    def test_the_shown_command_is_the_one_that_runs(self) -> None:
+        words = ['-DTEXT="a\\b $c"', "", "x.c"]
+        shown = run("mpicc", "-show", *words, MPIXX_CC="printf <%s>")
+        self.assertEqual(run("sh", "-c", shown), run("mpicc", *words, MPIXX_CC="printf <%s>"))
+
+    def test_libraries_are_added_only_for_a_link(self) -> None:
+        for words in ["-c x.c", "-E x.c", "-fsyntax-only x.c", "-MM x.c", "--version"]:
+            self.assertNotIn("-lmpi", run("mpicc", *words.split(), MPIXX_CC="echo"))
+        self.assertNotIn("-lmpi", run("mpicc", "-compile-info"))
+        self.assertIn("-lmpixx", run("mpicxx", "-link-info"))
+
+    @unittest.skipUnless(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
+    def test_pkg_config_gives_working_flags(self) -> None:
+        search = str(PREFIX / "lib/pkgconfig")
+        flags = run("pkg-config", "--cflags", "--libs", "mpi", PKG_CONFIG_PATH=search)
+        run("cc", SOURCES / "sum.c", "-o", "configured", *shlex.split(flags))
+        self.assert_sums("./configured")
+
+    @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
+    def test_cmake_finds_it(self) -> None:
+        (SCRATCH / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+        self.assertIn(str(PREFIX), run("cmake", "-S", ".", "-B", "build"))
+        run("cmake", "--build", "build")
+        self.assert_sums("build/sum")
+
+
+if __name__ == "__main__":
+    unittest.main()

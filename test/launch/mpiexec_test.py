@@ -1,0 +1,241 @@
+#!/usr/bin/env python3
+"""Runs mpiexec as a user does, with shell commands and the probe as its ranks."""
+
+import os
+import pty
+import signal
+import subprocess
+import tempfile
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+MPIEXEC = str(Path("launch/mpiexec").resolve())
+PROBE = str(Path("test/launch/probe").resolve())
+LIMIT_SECONDS = 60
+Outcome = subprocess.CompletedProcess[str]
+
+
+def run(*command: str, feed: str = "") -> Outcome:
+    return subprocess.run(
+        command, input=feed, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
+    )
+
+
+def mpiexec(options: str, *command: str, feed: str = "") -> Outcome:
+    return run(MPIEXEC, *options.split(), *command, feed=feed)
+
+
+def shell(script: str) -> Outcome:
+    """In the script, $0 is mpiexec."""
+    return run("bash", "-c", script, MPIEXEC)
+
+
+@contextmanager
+def running(*arguments: str) -> Iterator[tuple[subprocess.Popen[str], IO[str]]]:
+    """Gives the job and its output."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([MPIEXEC, *arguments], stdin=pipe, stdout=pipe, text=True) as job:
+        assert job.stdout
+        try:
+            yield job, job.stdout
+        finally:
+            job.kill()
+
+
+class Case(unittest.TestCase):
+    def assert_prints(self, outcome: Outcome, lines: list[str]) -> None:
+        self.assertEqual((outcome.returncode, outcome.stderr), (0, ""))
+        self.assertCountEqual(outcome.stdout.splitlines(), lines)
+
+    def assert_fails(self, outcome: Outcome, status: int, pattern: str) -> None:
+        """With one line of explanation."""
+        self.assertRegex(outcome.stderr, rf"\Ampiexec: .*{pattern}.*\n\Z")
+        self.assertEqual(outcome.returncode, status)
+
+
+class CommandLine(Case):
+    def test_programs_share_one_world(self) -> None:
+        lines = [f"rank {rank} of 3, program {rank // 2}, 3 local" for rank in range(3)]
+        self.assert_prints(mpiexec("-np 2", PROBE, ":", "-n", "1", PROBE), lines)
+
+    def test_arguments_arrive_as_typed(self) -> None:
+        words = ["-n", "", "a  b", "--", "-genv", "x", "y", "--help", "[1,2]", "$HOME", "++", "-l"]
+        self.assert_prints(mpiexec("", "printf", "<%s>\n", *words), [f"<{w}>" for w in words])
+
+    def test_variables_are_set_for_all_programs_or_for_one(self) -> None:
+        show = ["sh", "-c", 'echo "$A $B $C"']
+        first = "-x HOME -x A=1=2 -genv B -5 -env C own"
+        outcome = mpiexec(first, *show, ":", "-genv", "C=[a, b]", *show)
+        self.assert_prints(outcome, ["1=2 -5 own", "1=2 -5 [a, b]"])
+
+    def test_a_program_is_found_and_run_in_its_folder(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "where").write_text("pwd -P\n")
+            Path(folder, "where").chmod(0o755)
+            self.assert_prints(mpiexec("-wdir", folder, "where"), [os.path.realpath(folder)])
+
+    def test_flags_for_other_launchers_are_accepted(self) -> None:
+        flags = "--oversubscribe --allow-run-as-root -host localhost:2 -bind-to none --np=2"
+        self.assert_prints(mpiexec(flags, "echo", "hi"), ["hi", "hi"])
+
+    def test_questions_are_answered(self) -> None:
+        for flag, answer in [("-h", "--np"), ("--version", "mpixx"), ("--settings", "MPIXX_")]:
+            self.assertIn(answer, mpiexec(flag).stdout)
+
+    def test_mistakes_get_one_line(self) -> None:
+        for words, status, pattern in [
+            ("", 1, "no program"),
+            ("-n 2 true :", 1, "no program"),
+            ("-n 0 true", 1, "from 1 to"),
+            ("-n 2x true", 1, "from 1 to"),
+            ("-n 99999999999 true", 1, "from 1 to"),
+            ("-frobnicate true", 1, "unknown option -frobnicate"),
+            ("--bind-to moon true", 1, "share, core or none"),
+            ("-host elsewhere.invalid true", 1, "own machine only"),
+            ("-wdir /no/such true", 1, "/no/such"),
+            ("-n 4 ./missing", 127, "missing.*No such file"),
+            ("-n 4 /dev/null", 126, "Permission denied"),
+            ("-n 4 /", 126, "Is a directory"),
+        ]:
+            with self.subTest(words):
+                self.assert_fails(mpiexec(words), status, pattern)
+
+
+class Joining(Case):
+    def test_without_a_launcher_the_world_has_one_rank(self) -> None:
+        self.assert_prints(run(PROBE), ["rank 0 of 1, program 0, 1 local"])
+
+    def test_a_launch_that_cannot_be_joined_is_refused(self) -> None:
+        for setting in ["SLURM_STEP_NUM_TASKS=2", "OMPI_COMM_WORLD_SIZE=2", "PMIX_RANK=0"]:
+            self.assertIn("cannot join", run("env", setting, PROBE).stderr)
+        self.assertIn("not a connection", run("env", "PMI_FD=1", PROBE).stderr)
+        self.assertEqual(run("env", "SLURM_NTASKS=4", PROBE).returncode, 0)
+
+    def test_children_of_a_rank_leave_the_job_alone(self) -> None:
+        ranks = [f"rank {rank} of 2, program 0, 2 local" for rank in range(2)]
+        self.assert_prints(mpiexec("-n 2", PROBE, "fork"), ranks)
+        alone = "rank 0 of 1, program 0, 1 local"
+        self.assert_prints(mpiexec("-n 2", PROBE, "start", PROBE), [*ranks, alone])
+
+    def test_256_ranks_run_under_a_low_soft_limit(self) -> None:
+        lines = [f"rank {rank} of 256, program 0, 256 local" for rank in range(256)]
+        self.assert_prints(shell(f"ulimit -Sn 64; $0 -n 256 {PROBE}"), lines)
+
+    def test_a_low_hard_limit_is_named(self) -> None:
+        self.assert_fails(shell("ulimit -n 64; $0 -n 50 true"), 1, "limit is 64")
+        self.assert_prints(shell("ulimit -n 64; $0 -n 13 true"), [])
+
+    def test_ranks_that_fit_get_processors_of_their_own(self) -> None:
+        allowed = sorted(os.sched_getaffinity(0))[:2]
+        pinned = ["taskset", "-c", ",".join(map(str, allowed)), MPIEXEC]
+        show = ["python3", "-c", "import os; print(sorted(os.sched_getaffinity(0)))"]
+        fitting = run(*pinned, "-n", str(len(allowed)), *show)
+        self.assert_prints(fitting, [str([processor]) for processor in allowed])
+        self.assert_prints(run(*pinned, "-n", "3", *show), [str(allowed)] * 3)
+        one_core = mpiexec("--bind-to core", "sh", "-c", "cat /proc/self/status").stdout
+        siblings = Path(f"/sys/devices/system/cpu/cpu{allowed[0]}/topology/thread_siblings_list")
+        self.assertIn(f"Cpus_allowed_list:\t{siblings.read_text()}", one_core)
+
+
+class Streams(Case):
+    def test_long_lines_stay_whole(self) -> None:
+        script = "head -c 300000 /dev/zero | tr '\\0' $PMI_RANK; echo"
+        lines = [f"[{rank}] " + str(rank) * 300000 for rank in range(4)]
+        self.assert_prints(mpiexec("-n 4 -l", "sh", "-c", script), lines)
+
+    def test_one_ranks_bytes_pass_unchanged(self) -> None:
+        self.assert_prints(shell("$0 cat $0 | cmp - $0"), [])
+
+    def test_standard_error_stays_apart(self) -> None:
+        outcome = mpiexec("", "sh", "-c", "printf out; printf err >&2")
+        self.assertEqual((outcome.stdout, outcome.stderr), ("out", "err"))
+
+    def test_only_rank_0_reads_input(self) -> None:
+        self.assert_prints(mpiexec("-n 3 -l", "cat", feed="a\nb\n"), ["[0] a", "[0] b"])
+
+    def test_a_prompt_appears_before_its_answer(self) -> None:
+        with running("sh", "-c", "printf 'size? '; read size; echo got $size") as (job, output):
+            self.assertEqual(output.read(6), "size? ")
+            self.assertEqual(job.communicate("7\n")[0], "got 7\n")
+
+    def test_rank_0_reads_a_terminal(self) -> None:
+        child, terminal = pty.fork()
+        if child == 0:
+            os.execv(MPIEXEC, [MPIEXEC, "sh", "-c", "read status; exit $status"])
+        os.write(terminal, b"42\n")
+        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), 42)
+
+    def test_a_closed_pipe_ends_the_job(self) -> None:
+        self.assertEqual(shell("$0 -n 2 yes | head -n 1; echo $PIPESTATUS").stdout, "y\n141\n")
+
+    def test_output_that_cannot_be_written_is_a_failure(self) -> None:
+        self.assert_fails(shell("$0 echo hi >/dev/full"), 1, "No space left")
+
+    def test_closed_standard_streams_do_no_harm(self) -> None:
+        self.assert_prints(shell(f"$0 -n 2 {PROBE} <&- >&-"), [])
+
+
+class Ending(Case):
+    def test_a_failure_is_named_and_earlier_output_kept(self) -> None:
+        for action, status, pattern in [
+            ("die 9", 137, "rank 1 was killed by SIGKILL"),
+            ("abort 7", 7, "rank 1 aborted the job with code 7"),
+            ("abort 256", 1, "code 256"),
+            ("abort 0", 0, "code 0"),
+            ("exit 0", 1, "rank 1 .* without calling MPI_Finalize"),
+            ("exit 5", 5, "rank 1 exited with status 5"),
+        ]:
+            with self.subTest(action):
+                outcome = mpiexec("-n 3", PROBE, *action.split())
+                self.assert_fails(outcome, status, pattern)
+                self.assertEqual(len(outcome.stdout.splitlines()), 3)
+
+    def test_a_rank_that_never_joins_is_not_awaited(self) -> None:
+        self.assert_fails(mpiexec("", PROBE, ":", "true"), 1, "rank 1 has exited")
+
+    def test_ranks_that_ignore_sigterm_are_killed(self) -> None:
+        script = "trap '' TERM; [ $PMI_RANK = 1 ] && exit 3; sleep 1000"
+        self.assert_fails(mpiexec("-n 3", "sh", "-c", script), 3, "rank 1")
+
+    def test_a_failure_after_leaving_lets_the_others_finish(self) -> None:
+        script = f"{PROBE} >/dev/null; [ $PMI_RANK = 1 ] && exit 3; sleep 1; echo written"
+        outcome = mpiexec("-n 2", "sh", "-c", script)
+        self.assertEqual((outcome.returncode, outcome.stdout), (3, "written\n"))
+
+    def test_nonsense_on_the_pmi_socket_is_named(self) -> None:
+        script = "echo nonsense >&$PMI_FD; sleep 1000"
+        self.assert_fails(mpiexec("", "bash", "-c", script), 1, "rank 0 .*nonsense")
+
+    def test_signals_reach_every_rank(self) -> None:
+        for number in [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1]:
+            script = f"trap 'echo got; exit' {number.value}; echo; while :; do :; done"
+            with running("--grace", "60", "-n", "2", "sh", "-c", script) as (job, output):
+                output.read(2)
+                job.send_signal(number)
+                self.assertEqual(output.read(), "got\ngot\n")
+
+    def test_a_signal_ends_a_job_whose_output_nobody_reads(self) -> None:
+        with running("-n", "2", "yes") as (job, output):
+            output.readline()
+            job.terminate()
+            self.assertEqual(job.wait(LIMIT_SECONDS), 143)
+
+    def test_killing_mpiexec_kills_ranks_behind_wrappers(self) -> None:
+        # Every process of the job holds this pipe, so its end shows that all are gone.
+        script = f"$0 -n 3 sh -c '{PROBE} hang; true' 9>&1 & read -r; kill -9 $!"
+        pipe = subprocess.PIPE
+        with subprocess.Popen(["bash", "-c", script, MPIEXEC], stdin=pipe, stdout=pipe) as job:
+            assert job.stdout
+            for _ in range(3):
+                self.assertIn(b"of 3", job.stdout.readline())
+            self.assertEqual(job.communicate(b"\n", LIMIT_SECONDS)[0], b"")
+
+    def test_a_process_left_running_does_not_hold_the_job(self) -> None:
+        self.assert_prints(mpiexec("", "sh", "-c", "sleep 1000 & echo done"), ["done"])
+
+
+if __name__ == "__main__":
+    unittest.main()

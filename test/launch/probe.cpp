@@ -1,0 +1,58 @@
+// A rank that uses only the job interface. Its argument says what rank 1 does after joining.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <string>
+
+#include "mpixx/boot/job.hpp"
+
+namespace {
+
+using mpixx::detail::job;
+
+/// Holds every byte value, and is longer than one PMI value can be.
+std::string card_of(int rank) {
+  std::string card;
+  for (int i = 0; i < 1500; ++i) card += static_cast<char>(i + rank);
+  return card;
+}
+
+bool cards_arrive(job& world) {
+  world.publish("card", card_of(world.rank()));
+  world.publish("empty", "");
+  world.barrier();
+  const int next = (world.rank() + 1) % world.size();
+  return world.look_up(next, "card") == card_of(next) && world.look_up(next, "empty").empty();
+}
+
+void misbehave(job& world, const std::string& action, const char* argument) {
+  if (action == "abort") world.abort(std::stoi(argument));
+  if (action == "exit") std::exit(std::stoi(argument));
+  if (action == "die") std::raise(std::stoi(argument));
+  if (action == "hang") ::pause();
+  if (action == "start" && ::fork() == 0) ::execl(argument, argument, nullptr);
+  if (action == "fork" && ::fork() == 0) {
+    world.leave();
+    ::_exit(0);
+  }
+  ::wait(nullptr);
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  const auto world = job::join();
+  std::printf("rank %d of %d, program %d, %zu local\n", world->rank(), world->size(),
+              world->program_number(), world->local_ranks().size());
+  world->barrier();
+  if (count > 1 && world->rank() == 1) misbehave(*world, words[1], words[2]);
+  if (!cards_arrive(*world)) world->abort(99);
+  world->leave();
+} catch (const std::exception& problem) {
+  std::fprintf(stderr, "%s\n", problem.what());
+  return 1;
+}
