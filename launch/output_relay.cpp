@@ -86,13 +86,16 @@ class output_relay::state {
 
   void finish(std::chrono::milliseconds linger, std::string report,
               std::function<void(bool)> done) {
-    asio::post(events_, [=, this]() mutable {
+    report_ = std::move(report);
+    done_ = std::move(done);
+    asio::post(events_, [this, linger] {
       finishing_ = true;
       linger_.expires_after(open_sources_ > 0 ? linger : std::chrono::milliseconds{0});
-      linger_.async_wait([this, report = std::move(report), done = std::move(done)](auto) {
+      linger_.async_wait([this](auto) {
         for (source& from : sources_) drain(from);
-        conclude(report);
-        done(output_.lost_output() || errors_.lost_output());
+        release_due();
+        write_report();
+        done_(output_.lost_output() || errors_.lost_output());
       });
     });
   }
@@ -147,16 +150,15 @@ class output_relay::state {
     errors_.lines.release_due(clock::now());
   }
 
-  void conclude(std::string report) {
-    release_due();
+  void write_report() {
     if (output_.lost_output()) {
-      report += detail::text("mpiexec: cannot write the job's output: {}\n",
-                             std::strerror(output_.failure));
+      report_ += detail::text("mpiexec: cannot write the job's output: {}\n",
+                              std::strerror(output_.failure));
     }
-    if (report.empty()) return;
+    if (report_.empty()) return;
     if (::isatty(STDOUT_FILENO) != 0) output_.lines.break_line();
     errors_.lines.break_line();
-    errors_.write(report);
+    errors_.write(report_);
   }
 
   asio::io_context events_{1};
@@ -169,6 +171,8 @@ class output_relay::state {
   bool ticking_ = false;
   asio::steady_timer linger_{events_};
   bool finishing_ = false;
+  std::string report_;  ///< set, like `done_`, before the handler that reads it is posted
+  std::function<void(bool)> done_;
   std::jthread thread_;
 };
 

@@ -23,8 +23,8 @@ def toolchain_flags() -> list[str]:
     installation = Path(output_of("gcc", "-print-libgcc-file-name")).parent.resolve()
     sysroot = Path(output_of("gcc", "-print-sysroot")).resolve()
     # clang-tools comes without the compiler's own headers, such as stddef.h; GCC's serve.
-    built_in = f"-idirafter{installation}/include"
-    return [f"--gcc-install-dir={installation}", f"--sysroot={sysroot}", built_in]
+    built_in = [f"-idirafter{installation}/{folder}" for folder in ["include", "include-fixed"]]
+    return [f"--gcc-install-dir={installation}", f"--sysroot={sysroot}", *built_in]
 
 
 def anchored(word: str, outputs: Path) -> str:
