@@ -49,8 +49,12 @@ void fail_out_of_handles(handle_kind kind, std::uint32_t limit) {
       describe(kind)->noun, limit);
 }
 
-void fail_unknown_handle(handle_kind kind, std::uint64_t handle, const char* parameter) {
+void fail_unknown_handle(handle_kind kind, std::uint64_t handle, const char* parameter,
+                         const char* predefined_name) {
   const kind_description* const wanted = describe(kind);
+  if (predefined_name != nullptr) {
+    fail(wanted->error_class, "{} is {}, but must be {}", parameter, predefined_name, wanted->noun);
+  }
   const kind_description* const given = apparent_kind(handle);
   if (given == wanted) {
     fail(wanted->error_class,

@@ -36,8 +36,9 @@ enum class handle_kind : std::uint8_t {
 
 [[noreturn]] void fail_out_of_handles(handle_kind kind, std::uint32_t limit);
 /// Says why the argument `parameter` was not found: `handle` is freed, of another kind, or garbage.
-[[noreturn]] void fail_unknown_handle(handle_kind kind, std::uint64_t handle,
-                                      const char* parameter);
+/// `predefined_name` is null unless the ABI has a name for the handle.
+[[noreturn]] void fail_unknown_handle(handle_kind kind, std::uint64_t handle, const char* parameter,
+                                      const char* predefined_name);
 
 /// Constant-initialised and never destroyed, so that handles work in constructors and exit
 /// handlers.

@@ -1,0 +1,34 @@
+// What the bindings add to a new communicator, and the arguments that only its constructors have.
+#pragma once
+
+#include "capi/constants.hpp"
+#include "capi/errors.hpp"
+#include "mpixx/comm/constructors.hpp"
+
+namespace mpixx::capi {
+
+/// Gives a new communicator, which may be null, its parent's error handler.
+inline comms::value child_of(const comm_state& parent, comms::value made) {
+  if (made) set_handler(*made, handler_of(parent));
+  return made;
+}
+
+inline comms::value with_handler(const errhandlers::value& handler, comms::value made) {
+  if (made) set_error_handler(comms::kind, *made, handler);
+  return made;
+}
+
+/// Refuses an intracommunicator.
+inline const group& remote_group_of(const comm_state& comm) {
+  if (!comm.is_inter()) fail(errc::comm, "comm is no intercommunicator, so it has no remote group");
+  return comm.remote;
+}
+
+namespace in {
+
+inline comm_state* bridge(argument<MPI_Comm> given) { return &comm(given); }
+
+inline int color(argument<int> given) noexcept { return optional(given).value_or(undefined); }
+
+}  // namespace in
+}  // namespace mpixx::capi

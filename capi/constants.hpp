@@ -1,0 +1,46 @@
+// Translates between the ABI's integer constants and the core's values.
+//
+// Where the two agree, as they do in the standard ABI, the compiler reduces this to nothing.
+#pragma once
+
+#include <vector>
+
+#include "capi/arguments.hpp"
+#include "mpixx/comm/constructors.hpp"
+#include "mpixx/comm/runtime.hpp"
+#include "mpixx/type/datatype.hpp"
+
+namespace mpixx::capi {
+
+constexpr int rank_constant(int rank) noexcept {
+  if (rank == any_source) return MPI_ANY_SOURCE;
+  if (rank == proc_null) return MPI_PROC_NULL;
+  return rank == undefined ? MPI_UNDEFINED : rank;
+}
+constexpr int tag_constant(int tag) noexcept { return tag == any_tag ? MPI_ANY_TAG : tag; }
+
+int constant_of(combiner value) noexcept;
+int constant_of(likeness value) noexcept;
+int constant_of(thread_level value) noexcept;
+
+namespace in {
+
+constexpr int rank(argument<int> given) noexcept {
+  if (given.value == MPI_ANY_SOURCE) return any_source;
+  if (given.value == MPI_PROC_NULL) return proc_null;
+  return given.value == MPI_ROOT ? this_root : given.value;
+}
+constexpr int tag(argument<int> given) noexcept {
+  return given.value == MPI_ANY_TAG ? any_tag : given.value;
+}
+
+array_order order(argument<int> given);
+split_kind split_type(argument<int> given);
+type_class typeclass(argument<int> given);
+mpixx::thread_level thread_level(argument<int> given);
+std::vector<distribution> distribution_array(argument<const int*> given, int length);
+std::vector<int> block_size_array(argument<const int*> given, int length);
+std::vector<rank_range> ranges(argument<int (*)[3]> given, int length);
+
+}  // namespace in
+}  // namespace mpixx::capi

@@ -1,0 +1,18 @@
+// Everything that the generated entry points, and the bodies in the function table, may use.
+#pragma once
+
+#include <cstring>
+
+// IWYU pragma: begin_exports
+#include "capi/abi_facts.hpp"
+#include "capi/callbacks.hpp"
+#include "capi/collectives.hpp"
+#include "capi/communicators.hpp"
+#include "capi/environment.hpp"
+#include "capi/keyvals.hpp"
+#include "capi/messages.hpp"
+#include "capi/requests.hpp"
+#include "capi/type_contents.hpp"
+#include "mpixx/base/allocation.hpp"
+#include "mpixx/type/packing.hpp"
+// IWYU pragma: end_exports

@@ -1,0 +1,98 @@
+// MPI_Init and MPI_Finalize as a user of the core's runtime, and the environment's facts.
+#include "capi/environment.hpp"
+
+#include <sys/utsname.h>
+
+#include <chrono>
+#include <ctime>
+#include <thread>
+
+#include "capi/errors.hpp"
+#include "mpixx/boot/job.hpp"
+
+namespace mpixx::capi {
+namespace {
+
+constinit thread_level level_in_use = thread_level::single;
+std::thread::id main_thread;
+
+void define_comm(MPI_Comm handle, const comms::value& comm, const char* name) {
+  comm->handle = bits_of(handle);
+  comm->name = name;
+  comms::define(handle, comm);
+}
+
+}  // namespace
+
+constinit std::atomic<stage> current_stage = stage::not_started;
+
+void fail_not_running() {
+  if (current_stage == stage::finalized) fail(errc::other, "called after MPI_Finalize");
+  fail(errc::other, "called before MPI_Init\n  call MPI_Init or MPI_Init_thread first");
+}
+
+void initialize(thread_level level) {
+  if (current_stage == stage::finalized) fail_not_running();
+  if (current_stage == stage::running) {
+    fail(errc::other, "MPI is initialized already\n  MPI_Initialized tells whether it is");
+  }
+  const runtime& core = runtime::acquire(level);
+  handles.set_concurrent(level == thread_level::multiple);
+  define_comm(MPI_COMM_WORLD, core.world(), "MPI_COMM_WORLD");
+  define_comm(MPI_COMM_SELF, core.self(), "MPI_COMM_SELF");
+  level_in_use = level;
+  main_thread = std::this_thread::get_id();
+  current_stage = stage::running;
+}
+
+void finalize() {
+  runtime& core = *runtime::current();
+  // MPI_COMM_SELF's come first: libraries use their callbacks to clean up while MPI still works.
+  delete_attributes(*core.self());
+  delete_attributes(*core.world());
+  for (const type_state& type : predefined_states.states) delete_attributes(type);
+  core.release(true);
+  comms::table().undefine(bits_of(MPI_COMM_WORLD));
+  comms::table().undefine(bits_of(MPI_COMM_SELF));
+  current_stage = stage::finalized;
+}
+
+void abort_job(int status) {
+  print_fatal("MPI_Abort", text("the program ends the job with code {}", status));
+  runtime::abort(status);
+}
+
+thread_level provided_level() noexcept { return level_in_use; }
+
+bool is_main_thread() noexcept { return main_thread == std::this_thread::get_id(); }
+
+info environment_info(const std::vector<std::string>& command_line) {
+  info result = command_line.empty() ? info::of_process() : info::of_process(command_line);
+  result.set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  if (current_stage != stage::not_started) {
+    result.set("maxprocs", std::to_string(runtime::current()->processes().size()));
+  }
+  return result;
+}
+
+std::string processor_name() {
+  utsname machine{};
+  if (::uname(&machine) != 0) fail_system("read this machine's name");
+  return machine.nodename;
+}
+
+std::string library_version() {
+  return text("mpixx, an implementation of MPI {}.{}", MPI_VERSION, MPI_SUBVERSION);
+}
+
+double seconds_now() noexcept {
+  return std::chrono::duration<double>{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+double clock_resolution() noexcept {
+  timespec resolution{};
+  ::clock_getres(CLOCK_MONOTONIC, &resolution);
+  return static_cast<double>(resolution.tv_sec) + 1e-9 * static_cast<double>(resolution.tv_nsec);
+}
+
+}  // namespace mpixx::capi

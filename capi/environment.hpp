@@ -1,0 +1,42 @@
+// Starting and ending MPI, and what a program can ask about its surroundings.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "capi/constants.hpp"
+
+namespace mpixx::capi {
+
+enum class stage : std::uint8_t { not_started, running, finalized };
+
+/// Any thread may ask at any time. Its acquiring loads pair with the stores that end `initialize`
+/// and `finalize`.
+extern constinit std::atomic<stage> current_stage;
+
+[[noreturn, gnu::cold]] void fail_not_running();
+
+[[gnu::always_inline]] inline void require_running() {
+  if (current_stage.load(std::memory_order_acquire) != stage::running) [[unlikely]] {
+    fail_not_running();
+  }
+}
+
+void initialize(thread_level level);
+void finalize();
+[[noreturn]] void abort_job(int status);
+
+thread_level provided_level() noexcept;
+bool is_main_thread() noexcept;
+
+/// With no words, this process's own command line is used.
+info environment_info(const std::vector<std::string>& command_line);
+std::string processor_name();
+std::string library_version();
+
+double seconds_now() noexcept;
+double clock_resolution() noexcept;
+
+}  // namespace mpixx::capi

@@ -1,0 +1,128 @@
+// Finds the handler for an error, and ends the job for a fatal one.
+#include "capi/errors.hpp"
+
+#include <cstdio>
+#include <new>
+#include <stdexcept>
+
+#include "mpixx/boot/job.hpp"
+#include "mpixx/comm/runtime.hpp"
+
+namespace mpixx::capi {
+namespace {
+
+/// Null before MPI_Init and after MPI_Finalize.
+comms::value or_self(const comms::value& owner) {
+  const comms::value* const self = comms::table().find(bits_of(MPI_COMM_SELF));
+  return owner || self == nullptr ? owner : *self;
+}
+
+/// The class where that is known, since a shell keeps only the low byte of an exit status.
+int exit_status_for(int code) noexcept {
+  try {
+    const int error_class = codes().class_of(code);
+    return error_class > 0 && error_class < 128 ? error_class : 1;
+  } catch (const error&) {
+    return 1;
+  }
+}
+
+int raise(const char* call, const comms::value& argument) {
+  const failure problem = current_failure();
+  const int code = code_of(problem, call);
+  const comms::value owner = or_self(problem.owner ? problem.owner : argument);
+  if (!owner) end_job(call, problem.what(), code);
+  call_error_handler<comms>(call, owner, code, problem.what());
+  return code;
+}
+
+}  // namespace
+
+error_codes& codes() {
+  static auto* const never_destroyed = new error_codes{MPI_ERR_LASTCODE};
+  return *never_destroyed;
+}
+
+failure current_failure() {
+  try {
+    throw;
+  } catch (const failure& problem) {
+    return problem;
+  } catch (const error& problem) {
+    return {problem.error_class(), problem.what()};
+  } catch (const std::bad_alloc&) {
+    return {errc::no_mem, "out of memory"};
+  } catch (const std::length_error&) {
+    return {errc::no_mem, "out of memory"};
+  } catch (const std::exception& problem) {
+    return {errc::other, problem.what()};
+  }
+}
+
+int code_of(const failure& problem, const char* call) {
+  if (problem.fixed_code != 0) return problem.fixed_code;
+  return codes().record(problem.error_class(), text("{}: {}", call, problem.what()));
+}
+
+std::string describe_code(int code) {
+  try {
+    if (std::string known = codes().text_of(code); !known.empty()) return known;
+  } catch (const error&) {
+    return text("{}, which is not an error code", code);
+  }
+  return text("error code {}", code);
+}
+
+void check_callback(int code, const char* callback) {
+  if (code == MPI_SUCCESS) return;
+  throw failure{errc::other, text("the {} callback failed: {}", callback, describe_code(code)),
+                code};
+}
+
+void rethrow_on(std::uint32_t context) {
+  failure problem = current_failure();
+  if (context != 0) problem.owner = communicator_of(context);
+  throw failure{std::move(problem)};
+}
+
+bool is_fatal_on(const comms::value& owner) {
+  const comms::value chosen = or_self(owner);
+  return !chosen || error_handler_of(*chosen)->does == error_handler::action::end_job;
+}
+
+int report(const char* call) { return raise(call, nullptr); }
+
+int report_on_comm(const char* call, MPI_Comm comm) {
+  const comms::value* const found = comms::table().find(bits_of(comm));
+  return raise(call, found != nullptr ? *found : nullptr);
+}
+
+int report_on_comm(const char* call, const MPI_Comm* comm) {
+  return comm != nullptr ? report_on_comm(call, *comm) : report(call);
+}
+
+void print_fatal(const char* call, const std::string& message) {
+  const runtime* const started = runtime::current();
+  const std::string who = started != nullptr ? text("rank {}: ", started->processes().rank()) : "";
+  std::fflush(nullptr);
+  std::fputs(text("mpixx: {}{}: {}\n", who, call, message).c_str(), stderr);
+}
+
+void end_job(const char* call, const std::string& message, int code) {
+  print_fatal(call, message);
+  runtime::abort(exit_status_for(code));
+}
+
+errhandlers::value error_handler_of(const object& owner) {
+  errhandlers::value handler = handler_of(owner);
+  return handler ? handler : errhandlers::find({MPI_ERRORS_ARE_FATAL, "errhandler"});
+}
+
+void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler) {
+  if (handler->does == error_handler::action::call_function && handler->kind != kind) {
+    fail(errc::errhandler, "errhandler was created for another kind of object");
+  }
+  set_handler(owner, handler);
+}
+
+}  // namespace mpixx::capi

@@ -1,0 +1,76 @@
+// Turns exceptions into calls of error handlers, and into error codes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "capi/handles.hpp"
+#include "mpixx/base/error_codes.hpp"
+
+namespace mpixx::capi {
+
+error_codes& codes();
+
+/// An error whose code or communicator the entry point cannot tell from its arguments.
+struct failure : error {
+  failure(errc error_class, const std::string& text, int fixed_code = 0)
+      : error{error_class, text}, fixed_code{fixed_code} {}
+
+  /// If not 0, the call returns exactly this.
+  int fixed_code;
+  std::shared_ptr<comm_state> owner;
+};
+
+/// The exception that is being handled.
+failure current_failure();
+/// The code to return for it, whose string begins with the name of the call.
+int code_of(const failure& problem, const char* call);
+
+/// Throws the code that one of the program's callbacks returned, unless that is MPI_SUCCESS.
+void check_callback(int code, const char* callback);
+/// Rethrows the exception that is being handled, for the communicator with this context id.
+[[noreturn, gnu::cold]] void rethrow_on(std::uint32_t context);
+
+/// Whether an error of this communicator, or of none, ends the job.
+bool is_fatal_on(const comms::value& owner);
+
+/// These end an entry point that caught an exception: they call the error handler that the
+/// standard prescribes, and give the code to return.
+[[gnu::cold]] int report(const char* call);
+[[gnu::cold]] int report_on_comm(const char* call, MPI_Comm comm);
+[[gnu::cold]] int report_on_comm(const char* call, const MPI_Comm* comm);
+
+/// Prints the message after this process's rank and the call's name.
+void print_fatal(const char* call, const std::string& message);
+[[noreturn]] void end_job(const char* call, const std::string& message, int code);
+
+errhandlers::value error_handler_of(const object& owner);
+
+template <class Family>
+errhandlers::value user_error_handler(void (*function)(typename Family::handle*, int*, ...)) {
+  auto handler = std::make_shared<error_handler>();
+  handler->does = error_handler::action::call_function;
+  handler->function = reinterpret_cast<void (*)()>(function);
+  handler->kind = Family::kind;
+  return handler;
+}
+
+void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler);
+
+template <class Family>
+void call_error_handler(const char* call, const typename Family::value& owner, int code,
+                        const std::string& message) {
+  const errhandlers::value handler = error_handler_of(Family::object_of(owner));
+  if (handler->does == error_handler::action::end_job) end_job(call, message, code);
+  if (handler->does == error_handler::action::call_function) {
+    lent_handle<Family> lent{owner};
+    using function = void(typename Family::handle*, int*, ...);
+    reinterpret_cast<function*>(handler->function)(lent.address(), &code);
+  }
+}
+
+/// A code's string, or its number if it has none.
+std::string describe_code(int code);
+
+}  // namespace mpixx::capi

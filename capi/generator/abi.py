@@ -1,0 +1,22 @@
+"""An application binary interface, as read from a file in capi/abi."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Abi:
+    status: list[str]
+    """The integer members of MPI_Status, in order."""
+    enumerations: list[str]
+    """The types in `constants` that are C enumerations."""
+    types: dict[str, str]
+    integers: dict[str, dict[str, int]]
+    """Topic, then name, then value."""
+    constants: dict[str, dict[str, int]]
+    """C type, then name, then value."""
+
+
+def read_abi(path: Path) -> Abi:
+    return Abi(**tomllib.loads(path.read_text()))

@@ -1,0 +1,81 @@
+"""How a function is declared in C, and how its entry point converts each argument."""
+
+import re
+from graphlib import TopologicalSorter
+
+from capi.generator.model import Function, Parameter
+
+CXX_KEYWORDS = {"char", "double", "float", "int", "long", "short", "unsigned"}
+
+
+def declare(parameter: Parameter, large: bool, name: str) -> str:
+    kind = parameter.kind
+    if kind.declarator:
+        return kind.declarator.format(name)
+    c_type = kind.large if large and kind.large else kind.c
+    const = "const " if parameter.direction == "in" else ""
+    if parameter.length is not None:
+        return f"{const}{c_type} {name}[]"
+    if kind.by_address or parameter.direction != "in":
+        return f"{const}{c_type}* {name}"
+    return f"{c_type} {name}"
+
+
+def parameter_list(function: Function, prefix: str = "") -> str:
+    present = [p for p in function.parameters if function.large or not p.large_only]
+    declared = [declare(p, function.large, prefix + p.name) for p in present]
+    return ", ".join(declared + ["..."] * ("variadic" in function.flags)) or "void"
+
+
+def unconverted(name: str) -> str:
+    return f'argument{{c_{name}, "{name}"}}'
+
+
+def all_of(*conditions: str) -> str:
+    return " && ".join(f"({condition})" for condition in conditions if condition)
+
+
+def convert(parameter: Parameter, function: Function) -> str:
+    if parameter.large_only and not function.large:
+        return "absent{}"
+    names = {p.name for p in function.parameters}
+    kind = parameter.kind
+    converter = kind.converter or kind.name
+    extra = list(parameter.arguments)
+    if parameter.length is not None:
+        converter, extra = converter + "_array", [parameter.length]
+    elif kind.takes_unconverted:
+        extra = [unconverted(each) if each in names else each for each in extra]
+    call = f"{parameter.direction}::{converter}({', '.join([unconverted(parameter.name), *extra])})"
+    if condition := all_of(parameter.condition, "!in_place" * parameter.may_be_in_place):
+        return f"only_if({condition}, [&] {{ return {call}; }})"
+    return call
+
+
+def conversions(function: Function) -> list[tuple[str, str]]:
+    """The name and expression of each local that the body sees, after those that it uses."""
+    taken = {a for p in function.parameters if p.kind.takes_unconverted for a in p.arguments}
+    expressions = {}
+    # An invalid communicator is the error that is reported, whatever else is wrong.
+    for parameter in sorted(function.parameters, key=lambda p: not p.kind.raises):
+        if parameter.may_be_in_place:
+            is_in_place = f"c_{parameter.name} == MPI_IN_PLACE"
+            expressions["in_place"] = all_of(parameter.condition, is_in_place)
+        if parameter.name not in taken:
+            expressions[parameter.name] = convert(parameter, function)
+    order: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(expressions, ()))
+    for name, expression in expressions.items():
+        used = re.findall(r'(?<![\w.:"])\w+', expression)
+        order.add(name, *(each for each in used if each in expressions))
+    return [(name, expressions[name]) for name in order.static_order()]
+
+
+def error_owner(function: Function) -> Parameter | None:
+    """The argument whose error handler is called when the function fails."""
+    return next((p for p in function.parameters if p.kind.raises and p.direction != "out"), None)
+
+
+def enumerator(constant: str) -> str:
+    """The core's name for a predefined datatype or operation."""
+    name = re.sub(r"^2", "two_", constant.removeprefix("MPI_").lower())
+    return name + "_" if name in CXX_KEYWORDS else name

@@ -1,0 +1,94 @@
+// What making and freeing a handle means for each kind of object.
+#include "capi/handles.hpp"
+
+#include "capi/environment.hpp"
+#include "mpixx/comm/send_buffer.hpp"
+
+namespace mpixx::capi {
+namespace {
+
+constinit std::mutex info_guard;
+
+/// The attributes go with the last handle, even if operations in flight keep the object alive.
+template <class Family>
+void release_object(const object& freed) {
+  if (Family::table().is_last_reference(freed)) delete_attributes(freed);
+  Family::table().release(freed);
+}
+
+}  // namespace
+
+void fail_handle(handle_kind kind, std::uint64_t handle, const char* parameter) {
+  fail_unknown_handle(kind, handle, parameter, predefined_name(handle));
+}
+
+void fail_predefined(errc error_class, std::uint64_t handle) {
+  fail(error_class, "{} is predefined, and cannot be freed", predefined_name(handle));
+}
+
+MPI_Comm comms::add(const value& comm) {
+  return comm ? handle_from<handle>(table().acquire(*comm, comm)) : null();
+}
+
+void comms::free(handle valid, const value& comm) {
+  if (table_type::is_predefined(bits_of(valid))) fail_predefined(errc::comm, bits_of(valid));
+  if (comm->attached_buffer) detach_buffer(comm->attached_buffer);
+  release_object<comms>(*comm);
+}
+
+MPI_Datatype datatypes::add(const value& type) {
+  return handle_from<handle>(table().acquire(type.state(), type));
+}
+
+void datatypes::free(handle valid, const value& type) {
+  if (type.as_predefined()) fail_predefined(errc::type, bits_of(valid));
+  if (type.is_predefined()) {
+    fail(errc::type, "a type from an MPI_Type_create_f90_ call is predefined, and cannot be freed");
+  }
+  release_object<datatypes>(type.state());
+}
+
+MPI_Group groups::add(const value& members) {
+  return members.empty() ? MPI_GROUP_EMPTY : family::add(members);
+}
+
+// Constructors return MPI_GROUP_EMPTY, so a program that frees what it made will free that too.
+void groups::free(handle valid, const value& /*members*/) {
+  if (valid != MPI_GROUP_EMPTY) remove(valid, errc::group);
+}
+
+MPI_Errhandler errhandlers::add(const value& handler) {
+  return handle_from<handle>(table().acquire(*handler, handler));
+}
+
+MPI_Message messages::add(const value& matched) {
+  return matched.message == nullptr ? MPI_MESSAGE_NO_PROC : family::add(matched);
+}
+
+std::vector<datatype> in::datatype_array(argument<const MPI_Datatype*> given, std::int64_t length) {
+  std::vector<mpixx::datatype> result;
+  result.reserve(length);
+  for (const auto& each : elements(given, length)) {
+    const mpixx::datatype* const found = datatypes::table().find(bits_of(each));
+    if (found == nullptr) {
+      const std::string name = text("{}[{}]", given.name, result.size());
+      fail_handle(handle_kind::datatype, bits_of(each), name.c_str());
+    }
+    result.push_back(*found);
+  }
+  return result;
+}
+
+locked_info in::info(argument<MPI_Info> given) {
+  std::unique_lock lock{info_guard};
+  mpixx::info& found = infos::find(given);
+  // Few programs read MPI_INFO_ENV, so only they pay for filling it.
+  if (given.value == MPI_INFO_ENV) found.merge(environment_info({}));
+  return {std::move(lock), found};
+}
+
+info in::hints(argument<MPI_Info> given) {
+  return given.value == MPI_INFO_NULL ? mpixx::info{} : *info(given);
+}
+
+}  // namespace mpixx::capi

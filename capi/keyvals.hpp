@@ -1,0 +1,76 @@
+// Attribute keys whose callbacks are C functions, and attributes as C sees them.
+#pragma once
+
+#include <optional>
+
+#include "capi/errors.hpp"
+
+namespace mpixx::capi {
+
+/// Has a keyval for as long as it lives, since callbacks get that even after the program freed it.
+class numbered_key : public attribute_key {
+ public:
+  numbered_key(object_kind for_kind, language callbacks);
+  ~numbered_key() override;
+
+  const int keyval;
+};
+
+template <class Family>
+class c_key final : public numbered_key {
+ public:
+  using handle = typename Family::handle;
+  using copy_function = int(handle, int, void*, void*, void*, int*);
+  using delete_function = int(handle, int, void*, void*);
+
+  c_key(copy_function* on_copy, delete_function* on_delete, void* extra_state)
+      : numbered_key{Family::kind, language::c},
+        on_copy_{on_copy},
+        on_delete_{on_delete},
+        extra_state_{extra_state} {}
+
+  // The predefined callbacks are constants, and the same ones for every kind of object.
+  [[nodiscard]] std::optional<attribute_value> copy(const object& original,
+                                                    attribute_value value) const override {
+    if (bits_of(on_copy_) == bits_of(MPI_COMM_NULL_COPY_FN)) return std::nullopt;
+    if (bits_of(on_copy_) == bits_of(MPI_COMM_DUP_FN)) return value;
+    void* copied = nullptr;
+    int flag = 0;
+    check_callback(on_copy_(handle_from<handle>(original.handle), keyval, extra_state_,
+                            reinterpret_cast<void*>(value.bits), &copied, &flag),
+                   "attribute copy");
+    if (flag == 0) return std::nullopt;
+    return attribute_value{reinterpret_cast<std::intptr_t>(copied)};
+  }
+
+  void discard(const object& owner, attribute_value value) const override {
+    if (bits_of(on_delete_) == bits_of(MPI_COMM_NULL_DELETE_FN)) return;
+    check_callback(on_delete_(handle_from<handle>(owner.handle), keyval,
+                              reinterpret_cast<void*>(value.bits), extra_state_),
+                   "attribute delete");
+  }
+
+ private:
+  copy_function* on_copy_;
+  delete_function* on_delete_;
+  void* extra_state_;
+};
+
+template <class Family>
+int create_keyval(typename c_key<Family>::copy_function* on_copy,
+                  typename c_key<Family>::delete_function* on_delete, void* extra_state) {
+  const auto key = std::make_shared<c_key<Family>>(on_copy, on_delete, extra_state);
+  key->held_by_program = key;
+  return key->keyval;
+}
+
+/// A key that the program created for this kind of object.
+attribute_key& find_key(object_kind kind, int keyval);
+void free_keyval(object_kind kind, int& keyval);
+
+void set_attr(object_kind kind, const object& owner, int keyval, void* value);
+bool get_attr(object_kind kind, const object& owner, int keyval, void*& value);
+/// Also knows the predefined attributes, which every communicator has.
+bool get_comm_attr(const comm_state& comm, int keyval, void*& value);
+
+}  // namespace mpixx::capi

@@ -1,0 +1,15 @@
+// The memory of MPI_Alloc_mem.
+#pragma once
+
+#include <cstddef>
+
+#include "mpixx/base/info.hpp"
+
+namespace mpixx::detail {
+
+/// Aligned to a cache line, or as the hint `mpi_minimum_memory_alignment` asks.
+[[nodiscard]] void* allocate_memory(std::size_t size, const info& hints);
+/// Refuses an address that is not null and did not come from `allocate_memory`.
+void free_memory(void* address);
+
+}  // namespace mpixx::detail

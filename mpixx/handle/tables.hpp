@@ -1,0 +1,32 @@
+// The process's handle tables. They are in the core, so that every binding sees the same handles.
+#pragma once
+
+#include <memory>
+
+#include "mpixx/base/error_handler.hpp"
+#include "mpixx/base/handle_table.hpp"
+#include "mpixx/base/info.hpp"
+#include "mpixx/comm/point_to_point.hpp"
+#include "mpixx/type/datatype.hpp"
+#include "mpixx/type/reduction.hpp"
+
+namespace mpixx::detail {
+
+struct handle_tables {
+  /// Info objects and error handlers stay concurrent: any thread may make them at any time.
+  void set_concurrent(bool concurrent) noexcept;
+
+  handle_table<request, handle_kind::request> requests;
+  handle_table<std::shared_ptr<comm_state>, handle_kind::communicator> communicators;
+  handle_table<datatype, handle_kind::datatype> datatypes;
+  handle_table<reduction, handle_kind::reduction> reductions;
+  handle_table<group, handle_kind::group> groups;
+  handle_table<matched_message, handle_kind::message> messages;
+  handle_table<attribute_key*, handle_kind::attribute_key> attribute_keys;
+  handle_table<info, handle_kind::info> infos;
+  handle_table<std::shared_ptr<const error_handler>, handle_kind::error_handler> error_handlers;
+};
+
+extern constinit handle_tables handles;
+
+}  // namespace mpixx::detail
