@@ -18,11 +18,21 @@ struct setting_declaration {
 inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_TRANSPORT", "auto",
      "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
-    {"MPIXX_SPIN_MICROSECONDS", "100", "how long a waiting rank polls before it sleeps"},
+    {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps"},
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted"},
-    {"MPIXX_UNEXPECTED_LIMIT", "32M", "the most payload held for receives not yet posted"},
+    {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload held for receives not yet posted"},
     {"MPIXX_SINGLE_COPY", "auto",
      "whether large local messages use process_vm_readv: auto, always or never"},
+    {"MPIXX_SPLIT_REDUCTION", "16K", "from this size on, ranks share the work of a reduction"},
+    {"MPIXX_SPLIT_BROADCAST", "256K",
+     "from this size on, a broadcast is scattered and allgathered"},
+    {"MPIXX_DIRECT_BLOCK", "8K",
+     "from this size on, each rank's block of a collective travels as a message of its own"},
+    {"MPIXX_DIRECT_ALLTOALL", "256", "the same for the blocks of an all-to-all"},
+    {"MPIXX_FEW_RANKS", "8", "up to this many ranks, blocks of any size travel on their own"},
+    {"MPIXX_FEW_CROWDED_RANKS", "64",
+     "up to this many ranks of a machine with too few cores, collectives use a star and no tree"},
+    {"MPIXX_SCRATCH_KEPT", "64M", "the most temporary memory that collectives keep for reuse"},
 });
 
 /// The value of a declared setting. A name that is not declared does not compile.

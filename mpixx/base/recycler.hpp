@@ -1,0 +1,65 @@
+// Per-thread free lists for operations, coroutine frames and small unexpected messages.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <new>
+
+namespace mpixx::detail {
+
+class recycler {
+ public:
+  [[nodiscard]] static void* allocate(std::size_t bytes) {
+    const std::size_t index = size_class(bytes);
+    if (index >= classes || lists[index].first == nullptr) [[unlikely]] {
+      return allocate_fresh(bytes);
+    }
+    free_list& list = lists[index];
+    block* taken = list.first;
+    list.first = taken->next;
+    ++list.room;
+    return taken;
+  }
+
+  /// Any thread may give a block back, with the size that it was asked for with.
+  static void deallocate(void* memory, std::size_t bytes) noexcept {
+    const std::size_t index = size_class(bytes);
+    if (index >= classes || lists[index].room == 0) [[unlikely]] {
+      ::operator delete(memory);
+      return;
+    }
+    free_list& list = lists[index];
+    list.first = new (memory) block{list.first};
+    --list.room;
+  }
+
+ private:
+  struct block {
+    block* next;
+  };
+  struct free_list {
+    block* first;
+    std::size_t room;  ///< Zero until the thread has arranged to empty its lists at exit.
+  };
+  class thread_cache;
+
+  static constexpr std::size_t classes = 32;
+  static constexpr std::size_t step = 32;
+  /// Classes end 8 bytes short of a step, which is what malloc adds.
+  static constexpr std::size_t size_class(std::size_t bytes) noexcept { return (bytes + 7) / step; }
+
+  static void* allocate_fresh(std::size_t bytes);
+
+  [[gnu::tls_model(
+      "initial-exec")]] static constinit thread_local std::array<free_list, classes> lists;
+};
+
+/// Gives a class the recycler as its allocator.
+struct recycled {
+  static void* operator new(std::size_t bytes) { return recycler::allocate(bytes); }
+  static void operator delete(void* memory, std::size_t bytes) noexcept {
+    recycler::deallocate(memory, bytes);
+  }
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,70 @@
+// Joins and leaves the job.
+#include "mpixx/comm/runtime.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "mpixx/boot/job.hpp"
+#include "mpixx/comm/send_buffer.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constinit std::mutex users_mutex;
+
+}  // namespace
+
+runtime* runtime::instance = nullptr;
+
+runtime::runtime() : job_{job::join()}, lane_{new lane{*job_}}, joined_as_{::getpid()} {
+  lane::current = lane_;
+  const process_id me = lane_->self();
+  world_ = comm_state::make(*lane_, context_id{context_id::world},
+                            group{process_id{me.job, 0}, job_->size()});
+  world_->name = "MPI_COMM_WORLD";
+  self_ = comm_state::make(*lane_, context_id{context_id::self}, group{me, 1});
+  self_->name = "MPI_COMM_SELF";
+}
+
+runtime& runtime::acquire(thread_level level) {
+  const std::scoped_lock held{users_mutex};
+  if (instance == nullptr) {
+    instance = new runtime;
+    // A process that exits with users left does not leave, so the launcher ends the job. A child
+    // made by fork never speaks for its parent.
+    static_cast<void>(std::atexit([] {
+      if (instance->users_ == 0 && instance->joined_as_ == ::getpid()) instance->leave();
+    }));
+  }
+  if (level == thread_level::multiple) instance->lane_->allow_threads();
+  if (instance->users_++ == 0) instance->lane_->resume();
+  return *instance;
+}
+
+void runtime::release(bool for_good) {
+  const std::scoped_lock held{users_mutex};
+  if (--users_ != 0 || left_) return;
+  lane_->quiesce();
+  if (for_good) leave();
+}
+
+void runtime::leave() noexcept {
+  if (std::exchange(left_, true)) return;
+  lane_->close_network();
+  try {
+    job_->leave();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first.
+  }
+}
+
+void runtime::abort(int status) noexcept {
+  std::fflush(nullptr);
+  if (instance != nullptr && !instance->left_) instance->job_->abort(status);
+  std::_Exit(status);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,64 @@
+// What exists once in a process that uses MPI, shared by MPI_Init and every session.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "mpixx/comm/comm_state.hpp"
+
+namespace mpixx {
+
+/// The values are those of the standard ABI.
+enum class thread_level : std::uint16_t {
+  single = 0,
+  funneled = 1024,
+  serialized = 2048,
+  multiple = 4096,
+};
+
+namespace detail {
+
+class job;
+
+class runtime {
+ public:
+  /// Adds a user. The first call joins the job, and is collective over it. Every level is provided.
+  static runtime& acquire(thread_level level);
+  /// Null until the first `acquire`. The runtime is never destroyed.
+  static runtime* current() noexcept { return instance; }
+
+  /// Removes a user. The last one serves its peers until they have all got this far. The process
+  /// then leaves the job: now if `for_good`, as MPI_Finalize asks, or else when it exits.
+  void release(bool for_good);
+
+  /// Ends every process of the job. This also works before the first `acquire`.
+  [[noreturn]] static void abort(int status) noexcept;
+
+  [[nodiscard]] job& processes() const noexcept { return *job_; }
+  [[nodiscard]] lane& main_lane() const noexcept { return *lane_; }
+  /// The whole job, and this process alone.
+  [[nodiscard]] const std::shared_ptr<comm_state>& world() const noexcept { return world_; }
+  [[nodiscard]] const std::shared_ptr<comm_state>& self() const noexcept { return self_; }
+
+  /// For buffered sends on communicators that have no buffer of their own.
+  std::shared_ptr<send_buffer> attached_buffer;
+
+ private:
+  runtime();
+  void leave() noexcept;
+
+  static runtime* instance;
+
+  std::unique_ptr<job> job_;
+  lane* lane_;
+  int joined_as_;  ///< The process id.
+  std::shared_ptr<comm_state> world_;
+  std::shared_ptr<comm_state> self_;
+  int users_ = 0;
+  bool left_ = false;
+};
+
+}  // namespace detail
+}  // namespace mpixx

@@ -1,0 +1,103 @@
+// Sends in every mode: blocking, nonblocking and persistent.
+#include "mpixx/engine/send.hpp"
+
+#include <mutex>
+
+#include "mpixx/comm/addressing.hpp"
+#include "mpixx/comm/immediate.hpp"
+#include "mpixx/comm/point_to_point.hpp"
+#include "mpixx/comm/runtime.hpp"
+#include "mpixx/comm/send_buffer.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+void send_buffered(const comm_state& comm, const destination& where, const buffer& data) {
+  send_buffered(comm.attached_buffer ? comm.attached_buffer : runtime::current()->attached_buffer,
+                where.to, where.key, data);
+}
+
+class persistent_buffered_send final : public operation {
+ public:
+  persistent_buffered_send(comm_state& comm, const destination& where, const buffer& data)
+      : operation{&comm.home},
+        comm_{comm.shared_from_this()},
+        where_{where},
+        data_{data},
+        type_{data.type->share()} {}
+
+  void start() override {
+    send_buffered(*comm_, where_, data_);
+    complete();
+  }
+
+ private:
+  std::shared_ptr<comm_state> comm_;
+  destination where_;
+  buffer data_;
+  std::shared_ptr<const type_state> type_;
+};
+
+std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
+  auto made =
+      std::make_unique<send_operation>(where.to, where.key, data, mode == send_mode::synchronous);
+  made->keep_type();
+  return made;
+}
+
+[[gnu::noinline]] void send_and_wait(comm_state& comm, const destination& where, const buffer& data,
+                                     send_mode mode) {
+  if (mode == send_mode::buffered) return send_buffered(comm, where, data);
+  send_operation sending{where.to, where.key, data, mode == send_mode::synchronous};
+  sending.start();
+  comm.home.wait_until([&] { return sending.done(); });
+}
+
+[[gnu::noinline]] request start_with_state(comm_state& comm, const destination& where,
+                                           const buffer& data, send_mode mode) {
+  if (mode == send_mode::buffered) {
+    send_buffered(comm, where, data);
+    return request::finished();
+  }
+  auto sending = make_send(where, data, mode);
+  if (data.size > comm.home.eager_limit || mode == send_mode::synchronous) comm.home.need_helper();
+  sending->context = comm.context.value();
+  sending->start();
+  return request{std::move(sending)};
+}
+
+}  // namespace
+
+void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+  if (!check_destination(comm, to, tag)) return;
+  const std::scoped_lock held{comm.home};
+  const destination where{comm, to, tag};
+  if (mode != send_mode::standard || !try_send(where.to, where.key, data)) {
+    send_and_wait(comm, where, data, mode);
+  }
+}
+
+request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+  if (!check_destination(comm, to, tag)) return request::finished();
+  const std::scoped_lock held{comm.home};
+  const destination where{comm, to, tag};
+  if (mode == send_mode::standard && try_send(where.to, where.key, data, true)) {
+    return request::finished();
+  }
+  return start_with_state(comm, where, data, mode);
+}
+
+request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+  if (!check_destination(comm, to, tag)) {
+    return persistent_request(comm, std::make_unique<immediate_operation>(comm.home, status{}));
+  }
+  const std::scoped_lock held{comm.home};
+  const destination where{comm, to, tag};
+  if (data.size > comm.home.eager_limit) comm.home.need_helper();
+  return persistent_request(comm,
+                            mode == send_mode::buffered
+                                ? std::make_unique<persistent_buffered_send>(comm, where, data)
+                                : make_send(where, data, mode));
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,91 @@
+// The helper thread's loop.
+//
+// On one machine it sleeps until a peer that is waiting for this process nudges it. The network has
+// no such nudge, and neither have operations that nobody waits for; so there it watches: it looks
+// at the lane every few milliseconds, and if the program has left it, wakes for every packet.
+#include "mpixx/engine/helper.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "mpixx/base/thread.hpp"
+#include "mpixx/engine/lane.hpp"
+#include "mpixx/transport/local/shared_memory.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto watch_interval = 4ms;
+/// One request is often followed by another, and waking again costs more than this.
+constexpr auto linger_time = 30us;
+
+/// The helper shares a core with the computing thread. Since Linux 6.12 a thread that asks for a
+/// short time slice preempts others as soon as it wakes; older kernels do so unasked.
+void ask_for_short_time_slice() noexcept {
+  struct {  // The layout that sched_setattr(2) gives; glibc declares it only from 2.41 on.
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime, deadline, period;
+  } attributes{};
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = std::chrono::nanoseconds{100us}.count();
+  if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+helper::helper(lane& served) : lane_{served}, thread_{thread_without_signals([this] { run(); })} {}
+
+helper::~helper() {
+  stopping_.store(true, std::memory_order_relaxed);
+  lane_.local_->ring_own_bell(listener::helper);
+  thread_.join();
+}
+
+void helper::run() noexcept {
+  ::pthread_setname_np(::pthread_self(), "mpixx-helper");
+  ask_for_short_time_slice();
+  try {
+    while (!stopping_.load(std::memory_order_relaxed)) {
+      const bool watching =
+          lane_.has_network_ || lane_.watchers_.load(std::memory_order_relaxed) != 0;
+      wake_sources sources;
+      bool may_sleep = true;
+      if (lane_.lock_.try_claim()) {
+        may_sleep = serve(sources, watching);
+        lane_.lock_.end_claim();
+      } else {
+        lane_.local_->helper_goes_idle(sources);
+      }
+      if (!watching) sources.longest = 1h;
+      if (may_sleep) sleeper_.sleep(sources, watching ? watch_interval : sources.longest);
+      lane_.local_->awake(listener::helper);
+    }
+  } catch (const std::exception& problem) {
+    lane_.end_job(problem);
+  }
+}
+
+/// Works until the lane is quiet or the program wants it back. False means that work is left.
+bool helper::serve(wake_sources& sources, bool watching) {
+  // A sleeping thread of the program wakes for packets itself.
+  const auto wanted_back = [&] { return lane_.lock_.contended() || lane_.door_attended_; };
+  for (auto end = lane::clock::now(); !wanted_back();) {
+    if (lane_.exchange()) {
+      if (lane_.sleepers_ != 0) lane_.rouse_sleepers();
+      end = lane::clock::now() + linger_time;
+    } else if (lane::clock::now() >= end) {
+      break;
+    }
+  }
+  lane_.local_->helper_goes_idle(sources);
+  if (wanted_back()) return true;
+  return watching ? lane_.prepare_to_sleep(listener::helper, sources) : lane_.await_room();
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,180 @@
+// Sets a lane up, finds its peers, and moves its packets.
+#include "mpixx/engine/lane.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <mutex>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
+#include "mpixx/base/thread.hpp"
+#include "mpixx/boot/job.hpp"
+#include "mpixx/engine/helper.hpp"
+#include "mpixx/engine/receive.hpp"
+#include "mpixx/transport/fabric/fabric.hpp"
+#include "mpixx/transport/local/shared_memory.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+std::size_t credit_for_each_of(int processes) {
+  constexpr std::size_t least = 256 << 10;
+  const std::size_t limit = setting{"MPIXX_UNEXPECTED_LIMIT"}.number();
+  return std::max(std::min(limit, least), limit / processes);
+}
+
+process_id identify(const job& processes) {
+  return {.job = static_cast<std::uint32_t>(std::hash<std::string_view>{}(processes.name())),
+          .rank = processes.rank()};
+}
+
+}  // namespace
+
+lane* lane::current = nullptr;
+
+// The network comes first, so that the barriers of shared memory's set-up publish its address too.
+lane::lane(job& processes)
+    : eager_limit{setting{"MPIXX_EAGER_LIMIT"}.number()},
+      credit_per_peer{credit_for_each_of(processes.size())},
+      job_{processes},
+      self_{identify(processes)},
+      spin_time_{setting{"MPIXX_SPIN_MICROSECONDS"}.number()},
+      network_only_{setting{"MPIXX_TRANSPORT"}.one_of({"auto", "ofi"}) == "ofi"},
+      has_network_{processes.size() > (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
+      network_{has_network_ ? open_fabric(processes, self_) : nullptr},
+      local_{std::make_unique<shared_memory>(processes, self_)},
+      lock_{local_->inside_mpi()},
+      crowded_{local_->crowded()} {
+  set_handler(packet_kind::more,
+              [](peer& from, const packet_header&, std::span<const std::byte> piece) {
+                from.receive_more(piece);
+              });
+  send_operation::install_handlers(*this);
+  receive_operation::install_handlers(*this);
+}
+
+lane::~lane() = default;
+
+bool lane::is_local(process_id other) const noexcept {
+  return network_only_ ? other == self_ : local_->reaches(other);
+}
+
+peer& lane::peer_of(process_id other) {
+  if (!is_local(other) && network_ == nullptr) {
+    fail(errc::other, "rank {} cannot be reached: MPI_Finalize has closed the network", other.rank);
+  }
+  link& path = is_local(other) ? local_->connect(other) : network_->connect(other);
+  return path.owner != nullptr ? *static_cast<peer*>(path.owner) : adopt(path);
+}
+
+peer& lane::adopt(link& path) {
+  peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit_per_peer));
+  path.owner = &made;
+  return made;
+}
+
+void lane::receive(link& from, const packet_header& header, std::span<const std::byte> payload) {
+  peer& sender = from.owner != nullptr ? *static_cast<peer*>(from.owner) : adopt(from);
+  if (header.kind < handlers_.size()) handlers_[header.kind](sender, header, payload);
+}
+
+void lane::note_backed_up(peer& other) {
+  if (!std::exchange(other.listed_as_backed_up_, true)) backed_up_.push_back(&other);
+}
+
+void lane::note_awaited(peer& other) {
+  other.listed_as_awaited_ = true;
+  awaited_.push_back(&other);
+}
+
+bool lane::flush_backed_up() {
+  bool any = false;
+  // By index: what a flush completes may back up another peer.
+  for (std::size_t each = 0; each < backed_up_.size(); ++each) any |= backed_up_[each]->flush();
+  std::erase_if(backed_up_, [](peer* other) {
+    other->listed_as_backed_up_ = other->backed_up();
+    return !other->listed_as_backed_up_;
+  });
+  return any;
+}
+
+void lane::nudge_awaited_peers() {
+  std::erase_if(awaited_, [](peer* other) {
+    other->listed_as_awaited_ = other->expected_actions_ != 0;
+    return !other->listed_as_awaited_;
+  });
+  for (peer* other : awaited_) other->path.nudge();
+  for (peer* other : backed_up_) other->path.nudge();
+}
+
+// Operations in flight point into callers' stacks and peers' memory, so none can be unwound.
+void lane::end_job(const std::exception& problem) noexcept {
+  // If a peer has died, the launcher's report of that is the one that helps.
+  const auto* known = dynamic_cast<const error*>(&problem);
+  if (known != nullptr && known->error_class() == errc::proc_aborted) {
+    std::this_thread::sleep_for(std::chrono::seconds{1});
+  }
+  std::fprintf(stderr, "mpixx: rank %d: %s\n", self_.rank,
+               dynamic_cast<const std::bad_alloc*>(&problem) != nullptr
+                   ? "out of memory for arriving messages"
+                   : problem.what());
+  job_.abort(1);
+  std::abort();
+}
+
+void lane::start_helper() {
+  local_->open_helper_bell();
+  helper_ = std::make_unique<helper>(*this);
+}
+
+void lane::add_watcher() {
+  need_helper();
+  if (watchers_.fetch_add(1, std::memory_order_relaxed) == 0 && !has_network_) {
+    local_->ring_own_bell(listener::helper);
+  }
+}
+
+void lane::interrupt() const noexcept { local_->ring_own_bell(listener::caller); }
+
+void lane::resume() {
+  const std::scoped_lock held{*this};
+  if (network_ == nullptr) return;
+  network_->expect_peers_to_close(false);
+  // Connections are made, and lingering packets sent, only while somebody polls.
+  need_helper();
+}
+
+// A peer may still need this process for a send whose request was freed, and the launcher's barrier
+// blocks; so that runs on a thread of its own.
+void lane::quiesce() {
+  helper_.reset();
+  quiescing_ = true;
+  if (job_.size() > 1) {
+    std::atomic<bool> everyone_here = false;
+    std::thread barrier = thread_without_signals([&] {
+      try {
+        job_.barrier();
+      } catch (const std::exception& problem) {
+        end_job(problem);
+      }
+      everyone_here.store(true, std::memory_order_release);
+      interrupt();
+    });
+    const std::scoped_lock held{*this};
+    if (network_ != nullptr) network_->expect_peers_to_close(true);
+    wait_until([&] { return everyone_here.load(std::memory_order_acquire); });
+    barrier.join();
+  }
+  quiescing_ = false;
+}
+
+void lane::close_network() {
+  const std::scoped_lock held{lock_};
+  backed_up_.clear();
+  awaited_.clear();
+  network_.reset();
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,175 @@
+// A lane: the transports, peers and matching state that one thread owns at a time, and the loop
+// that drives them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "mpixx/base/queue.hpp"
+#include "mpixx/engine/lane_lock.hpp"
+#include "mpixx/engine/matching.hpp"
+#include "mpixx/engine/operation.hpp"
+#include "mpixx/engine/peer.hpp"
+
+namespace mpixx::detail {
+
+class helper;
+class job;
+class receive_operation;
+class shared_memory;
+class sleeper;
+class unexpected_message;
+
+using packet_handler = void (*)(peer& from, const packet_header& header,
+                                std::span<const std::byte> payload);
+
+/// Unless a member says otherwise, its caller holds the lane: `std::scoped_lock held{lane}`.
+/// The lock is not recursive.
+class lane final : packet_receiver {
+ public:
+  /// Collective over the job.
+  explicit lane(job& processes);
+  lane(const lane&) = delete;
+  lane& operator=(const lane&) = delete;
+  ~lane();
+
+  /// The process's lane, once there is one. It is never destroyed.
+  static lane* current;
+
+  void lock() noexcept { lock_.lock(); }
+  void unlock() noexcept {
+    if (sleepers_ != 0 || !backed_up_.empty()) [[unlikely]] {
+      hand_over();
+    }
+    lock_.unlock();
+  }
+  /// For MPI_THREAD_MULTIPLE. The lane is not held.
+  void allow_threads() noexcept { lock_.end_bias(); }
+
+  [[nodiscard]] process_id self() const noexcept { return self_; }
+  [[nodiscard]] shared_memory& local() const noexcept { return *local_; }
+  /// Whether packets to a process go through shared memory. The lane need not be held.
+  [[nodiscard]] bool is_local(process_id other) const noexcept;
+  /// Whether this machine has more ranks than cores. The lane need not be held.
+  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+  peer& peer_of(process_id other);
+  void set_handler(packet_kind kind, packet_handler handler) noexcept {
+    handlers_[static_cast<std::size_t>(kind)] = handler;
+  }
+
+  /// Drives all communication until `done()`, which is asked with the lane held. Other threads may
+  /// take the lane meanwhile, and deferred tasks run.
+  template <class Condition>
+  void wait_until(Condition done) {
+    for (patience waited; !done();) step(waited);
+  }
+  /// What a test call does: a bounded amount of work, and no waiting.
+  void progress();
+  /// Sends packets that a link holds back for company.
+  void send_lingering() {
+    if (network_ != nullptr) network_->send_lingering();
+  }
+  /// Whether there can be such packets. The lane need not be held.
+  [[nodiscard]] bool has_network() const noexcept { return has_network_; }
+
+  /// Runs a task soon, with the lane held, on a thread of the program. It must not wait or throw.
+  void schedule(task& work) noexcept { scheduled_.push(work); }
+  /// Runs a task soon, on a thread of the program, without the lane: it may call MPI, but
+  /// must not throw.
+  void defer(task& work) noexcept { deferred_.push(work); }
+
+  /// Starts the helper thread, which serves peers that wait for us while the program computes.
+  void need_helper() {
+    if (helper_ == nullptr) [[unlikely]] {
+      start_helper();
+    }
+  }
+  /// While there are watchers, the helper takes every packet that the program's threads leave.
+  void add_watcher();
+  void remove_watcher() noexcept { watchers_.fetch_sub(1, std::memory_order_relaxed); }
+  /// Makes a waiting thread ask its condition again. Any thread may call this, without the lane.
+  void interrupt() const noexcept;
+
+  /// Begins a period of use, which `quiesce` ends. The lane is not held.
+  void resume();
+  /// Serves peers until every process of the job has called this. The lane is not held.
+  void quiesce();
+  /// Ends the use of the network. The lane is not held.
+  void close_network();
+  /// Reports what cannot be thrown to a caller, and aborts. The lane need not be held.
+  [[noreturn]] void end_job(const std::exception& problem) noexcept;
+
+  posted_receives<receive_operation> posted;
+  unexpected_messages<unexpected_message> unexpected;
+  const std::size_t eager_limit;
+  const std::size_t credit_per_peer;
+
+ private:
+  friend class helper;
+  friend class peer;
+  using clock = std::chrono::steady_clock;
+
+  /// How long a wait has gone without anything happening.
+  struct patience {
+    std::uint32_t idle_polls = 0;
+    bool yielding = false;
+    clock::time_point since{};
+    clock::duration next_nudge{};
+    std::chrono::microseconds next_sleep{};
+  };
+
+  void receive(link& from, const packet_header& header,
+               std::span<const std::byte> payload) override;
+  peer& adopt(link& path);
+  void note_backed_up(peer& other);
+  void note_awaited(peer& other);
+
+  /// Moves packets both ways, and says whether any moved.
+  bool exchange() noexcept;
+  bool flush_backed_up();
+  bool poll();
+  void run_deferred() noexcept;
+  void step(patience& waited);
+  void idle(patience& waited);
+  void yield() noexcept;
+  void hand_over() noexcept;
+  bool await_room();
+  void nudge_awaited_peers();
+  bool prepare_to_sleep(listener who, wake_sources& sources);
+  void sleep(patience& waited);
+  void rouse_sleepers() noexcept;
+  void start_helper();
+
+  job& job_;
+  process_id self_;
+  std::chrono::microseconds spin_time_;
+  bool network_only_;
+  bool has_network_;
+  std::unique_ptr<transport> network_;
+  std::unique_ptr<shared_memory> local_;
+  lane_lock lock_;
+  bool crowded_;
+  bool quiescing_ = false;
+  std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
+  queue<task> scheduled_;
+  queue<task> deferred_;
+  std::vector<peer*> backed_up_;
+  std::vector<peer*> awaited_;
+  std::vector<std::unique_ptr<peer>> peers_;
+  std::uint32_t fruitless_tests_ = 0;
+
+  int sleepers_ = 0;            ///< Threads asleep that have not been roused.
+  bool door_attended_ = false;  ///< One sleeper waits on the transports; the rest on `rousings_`.
+  std::atomic<std::uint32_t> rousings_ = 0;
+  std::unique_ptr<sleeper> sleeper_;
+  std::atomic<int> watchers_ = 0;
+  std::unique_ptr<helper> helper_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,80 @@
+// Cuts messages into packets, and holds those that a link has no room for.
+#include "mpixx/engine/peer.hpp"
+
+#include <algorithm>
+
+#include "mpixx/base/recycler.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+class waiting_fields final : public outgoing, public recycled {
+ public:
+  void sent() override { delete this; }
+};
+
+bool send_at_once(link& path, const packet_header& header, std::span<const std::byte> fields) {
+  std::byte* space = path.reserve(fields.size());
+  if (space == nullptr) return false;
+  copy_run(space, fields.data(), fields.size());
+  path.commit(header, fields.size(), false);
+  return true;
+}
+
+}  // namespace
+
+/// Sends the next packet of a message, if the link has room.
+bool peer::push(outgoing& message) {
+  const std::size_t prefix = message.begun ? 0 : message.prefix_size;
+  const std::size_t fragment = path.fragment_for(message.header.size);
+  std::size_t piece = message.left;
+  // A prefix travels alone before long data, which keeps the data's pieces aligned.
+  if (prefix + piece > fragment) piece = prefix != 0 ? 0 : fragment - fragment % message.granule;
+
+  std::byte* space = path.reserve(prefix + piece);
+  if (space == nullptr) return false;
+  copy_run(space, message.prefix.data(), prefix);
+  if (piece != 0) pack(message.data, message.position, {space + prefix, piece});
+  path.commit(message.begun ? header_of(packet_kind::more) : message.header, prefix + piece, false);
+  message.begun = true;
+  message.position += piece;
+  message.left -= piece;
+  return true;
+}
+
+bool peer::flush() {
+  // A few packets at a time, so that in an exchange both directions move together.
+  constexpr int packets_per_turn = 8;
+  int packets = 0;
+  while (!outbox_.empty() && packets < packets_per_turn && push(outbox_.front())) {
+    ++packets;
+    if (outbox_.front().left == 0) outbox_.pop().sent();
+  }
+  return packets != 0;
+}
+
+void peer::send(outgoing& message) {
+  outbox_.push(message);
+  flush();
+  if (backed_up()) home.note_backed_up(*this);
+}
+
+void peer::send_fields(const packet_header& header, std::span<const std::byte> fields) {
+  if (outbox_.empty() && send_at_once(path, header, fields)) return;
+  auto* message = new waiting_fields;
+  message->prepare(header, fields);
+  message->left = 0;
+  send(*message);
+}
+
+void peer::send_overtaking(const packet_header& header, std::span<const std::byte> fields) {
+  if (!send_at_once(path, header, fields)) send_fields(header, fields);
+}
+
+void peer::expect_action() {
+  ++expected_actions_;
+  if (!listed_as_awaited_) home.note_awaited(*this);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,126 @@
+// Another process as a lane sees it: messages of any length, in order, over a link's packets.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "mpixx/base/queue.hpp"
+#include "mpixx/engine/packets.hpp"
+#include "mpixx/transport/link.hpp"
+#include "mpixx/type/copy.hpp"
+
+namespace mpixx::detail {
+
+class lane;
+
+/// A message on its way into a link: a header, a few fixed fields, and a range of a buffer.
+class outgoing {
+ public:
+  static constexpr std::size_t largest_prefix = 48;
+
+  /// `header.size` bytes of `data` will follow, from `offset` on.
+  void prepare(const packet_header& first_header, std::span<const std::byte> fields,
+               std::size_t offset = 0) noexcept {
+    header = first_header;
+    prefix_size = static_cast<std::uint8_t>(fields.size());
+    copy_run(prefix.data(), fields.data(), fields.size());
+    position = offset;
+    left = first_header.size;
+    begun = false;
+  }
+
+  /// The link has taken the last byte.
+  virtual void sent() = 0;
+
+  outgoing* next = nullptr;
+  buffer data;
+  packet_header header;
+  std::size_t position = 0;
+  std::size_t left = 0;
+  std::uint16_t granule = 64;  ///< Every piece but the last is a multiple of this.
+  std::uint8_t prefix_size = 0;
+  bool begun = false;
+  std::array<std::byte, largest_prefix> prefix;
+
+ protected:
+  outgoing() noexcept {}  // NOLINT(modernize-use-equals-default): leaves the prefix unwritten.
+  ~outgoing() = default;
+};
+
+/// Where the pieces of an arriving message go.
+class sink {
+ public:
+  virtual void take(std::span<const std::byte> piece, bool last) = 0;
+
+ protected:
+  ~sink() = default;
+};
+
+/// Everything here is used with the lane held.
+class peer {
+ public:
+  peer(lane& home, link& path, std::size_t credit) noexcept
+      : home{home}, path{path}, credit{credit} {}
+
+  /// Sends a message now and in one packet, or returns false.
+  bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
+                bool may_linger) {
+    const std::size_t bytes = prefix.size() + data.size;
+    if (!outbox_.empty() || bytes > path.smallest_fragment()) return false;
+    std::byte* space = path.reserve(bytes);
+    if (space == nullptr) return false;
+    copy_run(space, prefix.data(), prefix.size());
+    pack(data, 0, {space + prefix.size(), data.size});
+    path.commit(header, bytes, may_linger);
+    return true;
+  }
+
+  /// Sends after everything sent before. `sent` may be called before this returns.
+  void send(outgoing& message);
+  /// The same for a message with no data, whose fields are copied if they must wait.
+  void send_fields(const packet_header& header, std::span<const std::byte> fields = {});
+  /// The same for one whose place in the order does not matter, so that it can pass long data.
+  void send_overtaking(const packet_header& header, std::span<const std::byte> fields = {});
+  /// Takes back a message of which nothing has been sent.
+  bool recall(outgoing& message) noexcept { return !message.begun && outbox_.remove(message); }
+
+  /// Feeds waiting messages to the link, and says whether any packet went.
+  bool flush();
+  [[nodiscard]] bool backed_up() const noexcept { return !outbox_.empty(); }
+
+  /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
+  void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
+    incoming = &to;
+    incoming_left_ = size;
+    receive_more(first);
+  }
+  void receive_more(std::span<const std::byte> piece) {
+    incoming_left_ -= piece.size();
+    incoming->take(piece, incoming_left_ == 0);
+  }
+
+  /// Brackets a wait for something that this peer must do, so that its helper can be woken.
+  void expect_action();
+  void action_done() noexcept { --expected_actions_; }
+
+  lane& home;
+  link& path;
+  std::size_t credit;           ///< Eager bytes that this peer still has room for.
+  std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
+  sink* incoming = nullptr;
+
+ private:
+  friend class lane;
+
+  bool push(outgoing& message);
+
+  queue<outgoing> outbox_;
+  std::size_t incoming_left_ = 0;
+  std::size_t expected_actions_ = 0;
+  bool listed_as_backed_up_ = false;
+  bool listed_as_awaited_ = false;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,195 @@
+// Matches arriving messages, stores their data, and answers offers.
+#include "mpixx/engine/receive.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "mpixx/base/fail.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// An eager message has left this process's hands. Credit goes back in batches.
+void return_credit(peer& to, std::size_t bytes) {
+  to.credit_owed += credit_for(bytes);
+  if (to.credit_owed >= to.home.credit_per_peer / 4) [[unlikely]] {
+    to.send_overtaking(header_of(packet_kind::credit, 0, std::exchange(to.credit_owed, 0)));
+  }
+}
+
+void on_withdraw(peer& from, const packet_header& header, std::span<const std::byte> fields) {
+  const auto sender = take_front<std::uint64_t>(fields);
+  unexpected_message* message = from.home.unexpected.find_exactly(
+      envelope{header.context, header.word},
+      [&](const unexpected_message& each) { return each.sender == sender && &each.from == &from; });
+  if (message == nullptr) return;
+  from.home.unexpected.remove(*message);
+  message->destroy();
+  from.send_overtaking(header_of(packet_kind::withdrawn, sender));
+}
+
+}  // namespace
+
+unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
+                                             bool offered) {
+  void* memory = recycler::allocate(sizeof(unexpected_message) + (offered ? 0 : size));
+  return *new (memory) unexpected_message{from, key, size};
+}
+
+void unexpected_message::destroy() noexcept {
+  recycler::deallocate(this, sizeof(unexpected_message) + (is_offer() ? 0 : size));
+}
+
+void unexpected_message::take(std::span<const std::byte> piece, bool /*last*/) {
+  copy_run(payload() + arrived, piece.data(), piece.size());
+  arrived += piece.size();
+}
+
+inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
+  outcome.source = message.source();
+  outcome.tag = message.tag();
+  outcome.bytes = std::min(size, data_.size);
+  message_size_ = size;
+}
+
+/// Drops what does not fit: the receive then fails as truncated.
+inline void receive_operation::store(std::span<const std::byte> piece, std::size_t offset) {
+  if (offset >= data_.size) return;
+  piece = piece.first(std::min(piece.size(), data_.size - offset));
+  if (combination_ == nullptr) [[likely]] {
+    unpack(piece, data_, offset);
+    return;
+  }
+  const combination& how = *combination_;
+  const std::byte* operand = how.operand + offset;
+  how.kernel(how.operand_is_left ? operand : piece.data(),
+             how.operand_is_left ? piece.data() : operand, data_.first() + offset,
+             piece.size() / how.element_size);
+}
+
+void receive_operation::take(std::span<const std::byte> piece, bool /*last*/) {
+  store(piece, position_);
+  position_ += piece.size();
+  moved(piece.size());
+}
+
+void receive_operation::moved(std::size_t bytes) {
+  missing_ -= bytes;
+  if (missing_ != 0) return;
+  if (offered_by_ != nullptr) std::exchange(offered_by_, nullptr)->action_done();
+  complete();
+}
+
+void receive_operation::on_eager(peer& from, const packet_header& header,
+                                 std::span<const std::byte> first) {
+  const envelope key{header.context, header.word};
+  receive_operation* receive = from.home.posted.match(key);
+  if (receive == nullptr) {
+    auto& message = unexpected_message::make(from, key, header.size, false);
+    from.home.unexpected.add(message);
+    from.receive_into(message, header.size, first);
+    return;
+  }
+  receive->matched(key, header.size);
+  if (first.size() == header.size) [[likely]] {
+    receive->store(first, 0);
+    receive->complete();
+  } else {
+    receive->position_ = 0;
+    receive->missing_ = header.size;
+    from.receive_into(*receive, header.size, first);
+  }
+  return_credit(from, header.size);
+}
+
+void receive_operation::on_offer(peer& from, const packet_header& header,
+                                 std::span<const std::byte> fields) {
+  const envelope key{header.context, header.word};
+  const auto offer = take_front<offer_fields>(fields);
+  if (receive_operation* receive = from.home.posted.match(key)) {
+    receive->matched(key, offer.size);
+    receive->accept_offer(from, offer);
+    return;
+  }
+  auto& message = unexpected_message::make(from, key, offer.size, true);
+  message.sender = offer.sender;
+  message.address = offer.address;
+  from.home.unexpected.add(message);
+}
+
+void receive_operation::start_with(unexpected_message& message) {
+  peer& from = message.from;
+  matched(message.key, message.size);
+  if (message.is_offer()) {
+    accept_offer(from,
+                 {.size = message.size, .sender = message.sender, .address = message.address});
+  } else {
+    if (message.arrived != message.size) from.incoming = this;
+    position_ = 0;
+    missing_ = message.size;
+    return_credit(from, message.size);
+    take({message.payload(), message.arrived}, false);
+  }
+  message.destroy();
+}
+
+void receive_operation::request_range(std::uint64_t sender, std::size_t offset, std::size_t size,
+                                      bool direct) {
+  const request_fields request{
+      .receiver = token_of(*this),
+      .offset = offset,
+      .size = size,
+      .key = direct ? offered_by_->path.expose({data_.first() + offset, size}, *this) : 0};
+  offered_by_->send_overtaking(header_of(packet_kind::request, sender), bytes_of(request));
+}
+
+/// The sender provides the end of the message while this side fetches the start, where the link
+/// can do that. The sender is done when each byte is either provided or settled.
+void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
+  const std::size_t wanted = outcome.bytes;
+  const bool direct = offer.address != 0 && data_.is_host_run() && combination_ == nullptr;
+  std::size_t share = direct && wanted != 0 ? from.path.share_to_fetch(wanted) : 0;
+  offered_by_ = &from;
+  from.expect_action();
+  missing_ = wanted;
+  if (share != wanted) request_range(offer.sender, share, wanted - share, direct);
+  if (share != 0 && !from.path.fetch(offer.address, {data_.first(), share})) {
+    request_range(offer.sender, 0, std::exchange(share, 0), false);
+  }
+  const std::size_t settled = share + (offer.size - wanted);
+  if (settled != 0 || offer.size == 0) {
+    from.send_overtaking(header_of(packet_kind::settled, offer.sender, settled));
+  }
+  moved(share);
+}
+
+void receive_operation::cancel() {
+  const std::scoped_lock held{*home};
+  if (!home->posted.remove(*this)) return;
+  outcome.cancelled = true;
+  complete();
+}
+
+void receive_operation::fail_truncated() const {
+  fail(errc::truncate,
+       "message truncated: rank {} sent {} bytes with tag {}, and the receive has room for {}\n"
+       "  make the receive's count larger, or learn the size first with MPI_Probe",
+       outcome.source, message_size_, outcome.tag, data_.size);
+}
+
+void receive_operation::install_handlers(lane& home) noexcept {
+  using payload = std::span<const std::byte>;
+  home.set_handler(packet_kind::eager, on_eager);
+  home.set_handler(packet_kind::offer, on_offer);
+  home.set_handler(packet_kind::withdraw, on_withdraw);
+  home.set_handler(packet_kind::data, [](peer& from, const packet_header& header, payload rest) {
+    auto& receive = from_token<receive_operation>(header.word);
+    receive.position_ = take_front<std::uint64_t>(rest);
+    from.receive_into(receive, header.size, rest);
+  });
+  home.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
+    from_token<receive_operation>(header.word).moved(header.size);
+  });
+}
+
+}  // namespace mpixx::detail

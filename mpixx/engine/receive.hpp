@@ -1,0 +1,116 @@
+// The receiving side of a message, and messages that arrive before their receive.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/send.hpp"
+
+namespace mpixx::detail {
+
+/// An eager message with its data behind it in the same allocation, or an offer.
+class unexpected_message final : public sink {
+ public:
+  static unexpected_message& make(peer& from, const envelope& key, std::size_t size, bool offered);
+  void destroy() noexcept;
+
+  void take(std::span<const std::byte> piece, bool last) override;
+
+  [[nodiscard]] status describe() const noexcept {
+    return {.source = key.source(), .tag = key.tag(), .bytes = size};
+  }
+  [[nodiscard]] bool is_offer() const noexcept { return sender != 0; }
+  [[nodiscard]] std::byte* payload() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
+
+  envelope key;
+  unexpected_message* next = nullptr;
+  unexpected_message* older = nullptr;
+  unexpected_message* newer = nullptr;
+  peer& from;
+  std::size_t size;
+  std::uint64_t sender = 0;
+  union {
+    std::uint64_t address;    ///< Of an offer's data.
+    std::size_t arrived = 0;  ///< Of an eager message's bytes.
+  };
+
+ private:
+  unexpected_message(peer& origin, const envelope& matched_by, std::size_t bytes) noexcept
+      : key{matched_by}, from{origin}, size{bytes} {}
+};
+
+/// Makes a receive store `operand op message` (or `message op operand`) in place of the message,
+/// straight from the transport's memory. The buffer is one run of host memory.
+struct combination {
+  void (*kernel)(const std::byte* left, const std::byte* right, std::byte* out,
+                 std::size_t count) = nullptr;
+  const std::byte* operand = nullptr;  ///< As long as the buffer, and may be the buffer.
+  std::uint8_t element_size = 1;       ///< A power of two, up to 64.
+  bool operand_is_left = false;
+};
+
+class receive_operation : public operation, sink, bulk_transfer {
+ public:
+  receive_operation(lane& home, const envelope& pattern, const buffer& target) noexcept
+      : operation{&home, pattern.context()}, key{pattern}, data_{target} {}
+
+  /// Keeps the datatype alive, for a receive that outlasts its call.
+  void keep_type() { type_ = data_.type->share(); }
+  /// `how` must last until the receive completes.
+  void combine(const combination& how) noexcept { combination_ = &how; }
+
+  void start() final {
+    if (unexpected_message* message = home->unexpected.find(key)) {
+      home->unexpected.remove(*message);
+      start_with(*message);
+    } else {
+      home->posted.post(*this);
+    }
+  }
+  /// Receives a message that has been taken out of matching, and frees it.
+  void start_with(unexpected_message& message);
+  void cancel() final;
+  [[nodiscard]] bool only_receives() const noexcept final { return true; }
+  void check() final {
+    if (truncated()) [[unlikely]] {
+      fail_truncated();
+    }
+  }
+
+  /// The size of the message that matched, which may be more than `outcome.bytes`.
+  [[nodiscard]] std::size_t message_size() const noexcept { return message_size_; }
+  [[nodiscard]] bool truncated() const noexcept {
+    return message_size_ > outcome.bytes && !outcome.cancelled;
+  }
+
+  static void install_handlers(lane& home) noexcept;
+
+  envelope key;
+  receive_operation* next = nullptr;
+  std::uint64_t order = 0;
+
+ private:
+  static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
+  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
+
+  void matched(const envelope& message, std::size_t size) noexcept;
+  void accept_offer(peer& from, const offer_fields& offer);
+  void request_range(std::uint64_t sender, std::size_t offset, std::size_t size, bool direct);
+  void store(std::span<const std::byte> piece, std::size_t offset);
+  void take(std::span<const std::byte> piece, bool last) final;
+  void moved(std::size_t bytes) final;
+  [[noreturn]] void fail_truncated() const;
+
+  buffer data_;
+  const combination* combination_ = nullptr;
+  std::size_t message_size_ = 0;
+  std::size_t position_ = 0;  ///< Where the next piece in packets belongs.
+  std::size_t missing_ = 0;   ///< Bytes that the sender has yet to provide.
+  peer* offered_by_ = nullptr;
+  std::shared_ptr<const type_state> type_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,157 @@
+// Waits for, finishes and frees requests.
+#include "mpixx/engine/request.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx {
+namespace detail {
+
+constinit operation finished_send{operation::already_done{}};
+
+void wait_for(const operation& awaited) {
+  if (awaited.done()) return;
+  const std::scoped_lock held{*awaited.home};
+  awaited.home->wait_until([&] { return awaited.done(); });
+}
+
+void send_lingering() {
+  if (!lane::current->has_network()) return;
+  const std::scoped_lock held{*lane::current};
+  lane::current->send_lingering();
+}
+
+}  // namespace detail
+
+namespace {
+
+using detail::fail;
+using detail::lane;
+using detail::operation;
+
+class deleting_handler final : public detail::completion_handler {
+  void completed(operation& finished) noexcept override { delete &finished; }
+};
+
+constinit deleting_handler delete_on_completion;
+
+void retire(std::unique_ptr<operation> finished) { finished->retire(); }
+
+}  // namespace
+
+void progress() {
+  if (lane::current == nullptr) return;
+  const std::scoped_lock held{*lane::current};
+  lane::current->progress();
+}
+
+void request::finish_operation(status& result) {
+  if (!active()) {
+    result = {};
+    return;
+  }
+  operation& finished = *operation_;
+  finished.active = false;
+  std::unique_ptr<operation> owned{finished.persistent ? nullptr
+                                                       : std::exchange(operation_, nullptr)};
+  try {
+    finished.check();
+  } catch (...) {
+    result = finished.outcome;
+    if (owned) retire(std::move(owned));
+    throw;
+  }
+  result = finished.outcome;
+  if (owned) retire(std::move(owned));
+}
+
+void request::wait(status& result) {
+  if (active()) detail::wait_for(*operation_);
+  finish(result);
+}
+
+bool request::test(status& result) {
+  if (!ready()) progress();
+  if (!ready()) return false;
+  finish(result);
+  return true;
+}
+
+void request::peek(status& result) const {
+  result = {};
+  if (!active()) return;
+  result = operation_->outcome;
+  operation_->check();
+  result = operation_->outcome;
+}
+
+void request::start() {
+  if (operation_ == nullptr || !operation_->persistent) {
+    fail(errc::request, "only a persistent request can be started");
+  }
+  if (operation_->active) {
+    fail(errc::request, "the request is still active\n  complete it with a wait or a test first");
+  }
+  const std::scoped_lock held{*operation_->home};
+  operation_->rearm();
+  operation_->start();
+  operation_->active = true;
+}
+
+void request::cancel() {
+  if (operation_ == nullptr) fail(errc::request, "the null request cannot be cancelled");
+  if (operation_->active) operation_->cancel();
+}
+
+void request::detach() {
+  operation* detached = std::exchange(operation_, nullptr);
+  if (detached == nullptr || detached == &detail::finished_send) return;
+  if (detached->active && !detached->done()) {
+    const std::scoped_lock held{*detached->home};
+    if (!detached->done()) {
+      detached->handler = &delete_on_completion;
+      detached->home->need_helper();
+      return;
+    }
+  }
+  retire(std::unique_ptr<operation>{detached});
+}
+
+void request::abandon() noexcept {
+  try {
+    if (!ready()) {
+      const bool unwinding = std::uncaught_exceptions() != 0;
+      if (unwinding || operation_->only_receives()) cancel();
+      if (unwinding && operation_->is_collective()) {
+        operation_->home->end_job(
+            error{errc::other, "an exception left a collective operation unfinished"});
+      }
+      detail::wait_for(*operation_);
+    }
+    detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody asked for the result.
+  }
+}
+
+std::optional<std::size_t> wait_until_any(std::span<const request* const> requests) {
+  const auto is_active = [](const request* each) { return each != nullptr && each->active(); };
+  const auto first_active = std::ranges::find_if(requests, is_active);
+  if (first_active == requests.end()) return std::nullopt;
+  auto found = requests.end();
+  const auto search = [&] {
+    found = std::find_if(first_active, requests.end(),
+                         [&](const request* each) { return is_active(each) && each->ready(); });
+    return found != requests.end();
+  };
+  if (!search()) {
+    const std::scoped_lock held{*lane::current};
+    lane::current->wait_until(search);
+  }
+  return found - requests.begin();
+}
+
+}  // namespace mpixx

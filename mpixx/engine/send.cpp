@@ -1,0 +1,110 @@
+// Starts sends, and answers what receivers say to offers.
+#include "mpixx/engine/send.hpp"
+
+#include <mutex>
+
+namespace mpixx::detail {
+namespace {
+
+/// One range of an offer's data, in packets.
+class streamed_range final : public outgoing, public recycled {
+ public:
+  streamed_range(const buffer& source, const request_fields& request, bulk_transfer& transfer)
+      : transfer_{transfer} {
+    data = source;
+    prepare(header_of(packet_kind::data, request.receiver, request.size), bytes_of(request.offset),
+            request.offset);
+  }
+
+  void sent() override {
+    transfer_.moved(header.size);
+    delete this;
+  }
+
+ private:
+  bulk_transfer& transfer_;
+};
+
+}  // namespace
+
+void send_operation::start() {
+  const std::size_t cost = credit_for(data.size);
+  if (!synchronous_ && data.size <= home->eager_limit && cost <= to_.credit) {
+    to_.credit -= cost;
+    stage_ = stage::eager;
+    prepare(envelope_header(packet_kind::eager, key_, data.size), {});
+  } else {
+    stage_ = stage::offered;
+    unaccounted_ = data.size;
+    const offer_fields offer{
+        .size = data.size,
+        .sender = token_of(*this),
+        .address = data.is_host_run() ? reinterpret_cast<std::uintptr_t>(data.first()) : 0};
+    prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
+    to_.expect_action();
+  }
+  to_.send(*this);
+}
+
+void send_operation::sent() {
+  if (stage_ == stage::eager) end();
+}
+
+void send_operation::end() noexcept {
+  if (stage_ != stage::eager) to_.action_done();
+  stage_ = stage::idle;
+  complete();
+}
+
+void send_operation::account(std::size_t bytes) {
+  stage_ = stage::answered;
+  unaccounted_ -= bytes;
+  if (unaccounted_ == 0) end();
+}
+
+void send_operation::answer(const request_fields& request) {
+  stage_ = stage::answered;
+  const delivery result =
+      request.key == 0
+          ? delivery::refused
+          : to_.path.deliver({data.first() + request.offset, request.size}, request.key, *this);
+  if (result == delivery::refused) {
+    to_.send(*new streamed_range{data, request, *this});
+  } else if (result == delivery::written) {
+    to_.send_overtaking(header_of(packet_kind::written, request.receiver, request.size));
+    account(request.size);
+  }
+}
+
+void send_operation::cancel() {
+  const std::scoped_lock held{*home};
+  if (stage_ != stage::eager && stage_ != stage::offered) return;
+  if (to_.recall(*this)) {
+    if (stage_ == stage::eager) to_.credit += credit_for(data.size);
+    outcome.cancelled = true;
+    end();
+  } else if (stage_ == stage::offered) {
+    // In order, so that it cannot withdraw a later offer that has this one's address.
+    to_.send_fields(envelope_header(packet_kind::withdraw, key_, 0), bytes_of(token_of(*this)));
+  }
+}
+
+void send_operation::install_handlers(lane& home) noexcept {
+  using payload = std::span<const std::byte>;
+  home.set_handler(packet_kind::request, [](peer&, const packet_header& header, payload fields) {
+    from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
+  });
+  home.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
+    from_token<send_operation>(header.word).account(header.size);
+  });
+  home.set_handler(packet_kind::withdrawn, [](peer&, const packet_header& header, payload) {
+    auto& send = from_token<send_operation>(header.word);
+    send.outcome.cancelled = true;
+    send.end();
+  });
+  home.set_handler(packet_kind::credit, [](peer& from, const packet_header& header, payload) {
+    from.credit += header.size;
+  });
+}
+
+}  // namespace mpixx::detail

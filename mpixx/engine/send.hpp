@@ -1,0 +1,81 @@
+// The sending side of a message: eager while the receiver has room, else an offer that it answers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+
+/// What an eager message counts against the receiver's credit: its data and its bookkeeping.
+inline std::size_t credit_for(std::size_t bytes) noexcept { return bytes + 96; }
+
+inline packet_header envelope_header(packet_kind kind, const envelope& key,
+                                     std::size_t size) noexcept {
+  packet_header header = header_of(kind, key.word(), size);
+  header.context = key.context();
+  return header;
+}
+
+/// The fields of an `offer` packet.
+struct offer_fields {
+  std::uint64_t size;
+  std::uint64_t sender;
+  std::uint64_t address;  ///< Of the data, or 0 if it is not one run of host memory.
+};
+
+/// The fields of a `request` packet.
+struct request_fields {
+  std::uint64_t receiver;
+  std::uint64_t offset;
+  std::uint64_t size;
+  std::uint64_t key;  ///< From `link::expose`.
+};
+
+/// Sends a small message at once and with no state, or returns false. The lane is held.
+inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_linger = false) {
+  const std::size_t cost = credit_for(data.size);
+  if (cost > to.credit || data.size > to.home.eager_limit ||
+      !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_linger)) {
+    return false;
+  }
+  to.credit -= cost;
+  return true;
+}
+
+class send_operation : public operation, outgoing, bulk_transfer {
+ public:
+  /// `key` holds the receiver's context id and the sender's rank.
+  send_operation(peer& to, const envelope& key, const buffer& source, bool synchronous) noexcept
+      : operation{&to.home}, to_{to}, key_{key}, synchronous_{synchronous} {
+    data = source;
+  }
+
+  /// Keeps the datatype alive, for a send that outlasts its call.
+  void keep_type() { type_ = data.type->share(); }
+
+  void start() override;
+  void cancel() override;
+
+  static void install_handlers(lane& home) noexcept;
+
+ private:
+  enum class stage : std::uint8_t { idle, eager, offered, answered };
+
+  void sent() override;
+  void moved(std::size_t bytes) override { account(bytes); }
+  void answer(const request_fields& request);
+  void account(std::size_t bytes);
+  void end() noexcept;
+
+  peer& to_;
+  envelope key_;
+  std::size_t unaccounted_ = 0;  ///< Bytes of an offer that are neither delivered nor settled.
+  bool synchronous_;
+  stage stage_ = stage::idle;
+  std::shared_ptr<const type_state> type_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,176 @@
+// How a thread waits on a lane: it polls, then yields its core, then sleeps.
+#include <sched.h>
+
+#include <algorithm>
+
+#include "mpixx/engine/helper.hpp"
+#include "mpixx/engine/lane.hpp"
+#include "mpixx/transport/local/shared_memory.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t polls_between_clock_reads = 32;
+/// A peer that is in an MPI call answers sooner than this.
+constexpr auto time_before_nudge = 5us;
+/// After this, the awaited process may well be waiting for this very core.
+constexpr auto time_before_yield = 30us;
+/// Sleeps are timed, and grow from this; see transport/local/wake.hpp.
+constexpr auto first_sleep = 2000us;
+
+}  // namespace
+
+bool lane::exchange() noexcept {
+  try {
+    bool any = local_->poll(*this);
+    if (network_ != nullptr) any |= network_->poll(*this);
+    if (!backed_up_.empty()) any |= flush_backed_up();
+    return any;
+  } catch (const std::exception& problem) {
+    end_job(problem);
+  }
+}
+
+inline bool lane::poll() {
+  bool any = exchange();
+  for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
+  if (!deferred_.empty()) [[unlikely]] {
+    run_deferred();
+    any = true;
+  }
+  if (any && sleepers_ != 0) [[unlikely]] {
+    rouse_sleepers();
+  }
+  return any;
+}
+
+void lane::run_deferred() noexcept {
+  task& work = deferred_.pop();
+  unlock();
+  work.run();
+  lock();
+}
+
+void lane::step(patience& waited) {
+  if (poll()) {
+    waited.idle_polls = 0;
+  } else {
+    idle(waited);
+  }
+  if (lock_.contended()) [[unlikely]] {
+    yield();
+  }
+}
+
+void lane::progress() {
+  constexpr int most_polls = 64;
+  int polls = 0;
+  while (polls < most_polls && poll()) ++polls;
+  if (polls != 0) {
+    fruitless_tests_ = 0;
+    return;
+  }
+  // A loop of tests is a wait, and has the same duties.
+  const bool long_run = ++fruitless_tests_ % (lock_.biased() ? 256 : 16) == 0;
+  if (long_run) nudge_awaited_peers();
+  if (long_run || crowded_) yield();
+}
+
+void lane::idle(patience& waited) {
+  if (waited.idle_polls++ == 0) waited.yielding = crowded_;
+  if (waited.yielding) {
+    yield();
+  } else if (waited.idle_polls % polls_between_clock_reads != 0) {
+    return;
+  }
+  const clock::time_point now = clock::now();
+  if (waited.idle_polls == (crowded_ ? 1 : polls_between_clock_reads)) {
+    waited.since = now;
+    waited.next_nudge = time_before_nudge;
+    waited.next_sleep = first_sleep;
+  }
+  const clock::duration elapsed = now - waited.since;
+  if (elapsed >= waited.next_nudge) {
+    waited.next_nudge = 2 * elapsed;
+    nudge_awaited_peers();
+  }
+  waited.yielding |= elapsed >= time_before_yield;
+  if (elapsed >= spin_time_) sleep(waited);
+}
+
+/// With a biased lock nobody else needs the lane, and peers see that this process is still in MPI.
+void lane::yield() noexcept {
+  const bool shared = !lock_.biased();
+  if (shared) lock_.unlock();
+  ::sched_yield();
+  if (shared) lock_.lock();
+}
+
+bool lane::await_room() {
+  bool all_full = true;
+  for (peer* other : backed_up_) all_full &= other->path.await_room();
+  return all_full;
+}
+
+bool lane::prepare_to_sleep(listener who, wake_sources& sources) {
+  return await_room() && local_->prepare_to_sleep(who, sources) &&
+         (network_ == nullptr || network_->prepare_to_sleep(who, sources));
+}
+
+void lane::sleep(patience& waited) {
+  const std::uint32_t rousings = rousings_.load(std::memory_order_relaxed);
+  if (door_attended_) {
+    ++sleepers_;
+    lock_.unlock();
+    rousings_.wait(rousings, std::memory_order_relaxed);
+    lock_.lock();
+    waited.idle_polls = 0;
+    return;
+  }
+  wake_sources sources;
+  try {
+    if (prepare_to_sleep(listener::caller, sources)) {
+      if (sleeper_ == nullptr) sleeper_ = std::make_unique<sleeper>();
+      const bool shared = !lock_.biased();
+      door_attended_ = true;
+      ++sleepers_;
+      if (shared) lock_.unlock();
+      sleeper_->sleep(sources, waited.next_sleep);
+      if (shared) lock_.lock();
+      door_attended_ = false;
+      if (rousings_.load(std::memory_order_relaxed) == rousings) {
+        --sleepers_;
+      } else {
+        waited.idle_polls = 0;
+      }
+      waited.next_sleep = std::min<std::chrono::microseconds>(4 * waited.next_sleep, 1s);
+    }
+  } catch (const std::exception& problem) {
+    end_job(problem);
+  }
+  local_->awake(listener::caller);
+}
+
+void lane::rouse_sleepers() noexcept {
+  sleepers_ = 0;
+  rousings_.fetch_add(1, std::memory_order_relaxed);
+  rousings_.notify_all();
+  if (door_attended_) interrupt();
+}
+
+/// Another thread may have been waiting for what this one did. And messages that are left in an
+/// outbox must not wait for the program's next call: their readers will nudge the helper.
+void lane::hand_over() noexcept {
+  if (sleepers_ != 0) rouse_sleepers();
+  if (backed_up_.empty() || quiescing_) return;
+  try {
+    need_helper();
+    if (!await_room()) flush_backed_up();
+  } catch (const std::exception& problem) {
+    end_job(problem);
+  }
+}
+
+}  // namespace mpixx::detail

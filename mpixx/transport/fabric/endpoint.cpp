@@ -1,0 +1,198 @@
+// Loads libfabric, chooses a provider, and reads completions.
+#include "mpixx/transport/fabric/endpoint.hpp"
+
+#include <dlfcn.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "mpixx/base/fail.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::uint32_t api_version = FI_VERSION(1, 15);
+
+/// The few calls that are not inline in libfabric's headers. The library stays loaded.
+struct library {
+  library() {
+    if (handle == nullptr) {
+      fail(errc::other,
+           "this job needs libfabric, which cannot be loaded: {}\n"
+           "  add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH",
+           ::dlerror());
+    }
+    find(getinfo, "fi_getinfo");
+    find(dupinfo, "fi_dupinfo");
+    find(freeinfo, "fi_freeinfo");
+    find(fabric, "fi_fabric");
+    find(strerror, "fi_strerror");
+  }
+
+  template <class Function>
+  void find(Function*& function, const char* name) const {
+    function = reinterpret_cast<Function*>(::dlsym(handle, name));
+    if (function == nullptr) fail(errc::other, "libfabric.so.1 has no {}", name);
+  }
+
+  void* handle = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
+  decltype(fi_getinfo)* getinfo = nullptr;
+  decltype(fi_dupinfo)* dupinfo = nullptr;
+  decltype(fi_freeinfo)* freeinfo = nullptr;
+  decltype(fi_fabric)* fabric = nullptr;
+  decltype(fi_strerror)* strerror = nullptr;
+};
+
+const library& libfabric() {
+  static const library loaded;
+  return loaded;
+}
+
+/// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
+fabric_owner<fi_info> choose_provider() {
+  const fabric_owner<fi_info> hints{libfabric().dupinfo(nullptr)};
+  if (!hints) throw std::bad_alloc{};
+  hints->caps = FI_MSG | FI_TAGGED;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  hints->domain_attr->mr_mode =
+      FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  fi_info* found = nullptr;
+  if (const int result = libfabric().getinfo(api_version, nullptr, nullptr, 0, hints.get(), &found);
+      result != 0) {
+    const char* chosen = std::getenv("FI_PROVIDER");
+    fail(errc::other,
+         "libfabric has no provider of reliable datagrams here: {} (FI_PROVIDER is {})\n"
+         "  `fi_info -t FI_EP_RDM` lists those that it has",
+         libfabric().strerror(-result), chosen != nullptr ? chosen : "not set");
+  }
+  return fabric_owner<fi_info>{found};
+}
+
+/// Lets a C call fill in an owner, as C++23's std::out_ptr does.
+template <class Object>
+class into {
+ public:
+  explicit into(fabric_owner<Object>& owner) noexcept : owner_{owner} {}
+  into(const into&) = delete;
+  into& operator=(const into&) = delete;
+  ~into() { owner_.reset(raw_); }
+
+  operator Object**() noexcept { return &raw_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  fabric_owner<Object>& owner_;
+  Object* raw_ = nullptr;
+};
+
+}  // namespace
+
+void fabric_closer::operator()(fi_info* info) const noexcept { libfabric().freeinfo(info); }
+
+endpoint::endpoint() : info_{choose_provider()} {
+  check(libfabric().fabric(info_->fabric_attr, into{fabric_}, nullptr), "fi_fabric");
+  check(fi_domain(fabric_.get(), info_.get(), into{domain_}, nullptr), "fi_domain");
+  fi_av_attr address_table{};
+  address_table.type = info_->domain_attr->av_type;
+  check(fi_av_open(domain_.get(), &address_table, into{addresses_}, nullptr), "fi_av_open");
+  open_completion_queue();
+  check(fi_endpoint(domain_.get(), info_.get(), into{endpoint_}, nullptr), "fi_endpoint");
+  check(fi_ep_bind(get(), &addresses_->fid, 0), "fi_ep_bind");
+  check(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  check(fi_enable(get()), "fi_enable");
+}
+
+// Some providers, such as shm, have no descriptor to sleep on.
+void endpoint::open_completion_queue() {
+  fi_cq_attr attributes{};
+  attributes.format = FI_CQ_FORMAT_MSG;
+  attributes.wait_obj = FI_WAIT_FD;
+  const int result = fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr);
+  if (result == 0) {
+    check(fi_control(&completions_->fid, FI_GETWAIT, &wait_descriptor_), "fi_control");
+  } else {
+    attributes.wait_obj = FI_WAIT_NONE;
+    check(fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr), "fi_cq_open");
+  }
+}
+
+void endpoint::check(ssize_t result, std::string_view call) const {
+  if (result < 0) {
+    fail(errc::other, "libfabric's {} provider failed in {}: {}", info_->fabric_attr->prov_name,
+         call, libfabric().strerror(static_cast<int>(-result)));
+  }
+}
+
+bool endpoint::taken(ssize_t result, std::string_view call) const {
+  if (result == -FI_EAGAIN) return false;
+  if (!ignoring_failures_) check(result, call);
+  return true;
+}
+
+std::string endpoint::own_address() const {
+  std::size_t size = 256;
+  std::string address(size, '\0');
+  check(fi_getname(&endpoint_->fid, address.data(), &size), "fi_getname");
+  address.resize(size);
+  return address;
+}
+
+fi_addr_t endpoint::resolve(std::string_view address) {
+  fi_addr_t resolved = FI_ADDR_NOTAVAIL;
+  const int inserted = fi_av_insert(addresses_.get(), address.data(), 1, &resolved, 0, nullptr);
+  check(inserted == 0 ? -FI_EADDRNOTAVAIL : inserted, "fi_av_insert");
+  return resolved;
+}
+
+registration endpoint::register_memory(std::span<const std::byte> memory) {
+  const int mode = info_->domain_attr->mr_mode;
+  if ((mode & FI_MR_LOCAL) == 0) return {};
+  fabric_owner<fid_mr> region;
+  check(fi_mr_reg(domain_.get(), memory.data(), memory.size(), FI_SEND | FI_RECV, 0, ++last_key_, 0,
+                  into{region}, nullptr),
+        "fi_mr_reg");
+  if ((mode & FI_MR_ENDPOINT) != 0) {
+    check(fi_mr_bind(region.get(), &endpoint_->fid, 0), "fi_mr_bind");
+    check(fi_mr_enable(region.get()), "fi_mr_enable");
+  }
+  return registration{std::move(region)};
+}
+
+bool endpoint::poll() {
+  std::array<fi_cq_msg_entry, 16> entries;
+  const ssize_t count = fi_cq_read(completions_.get(), entries.data(), entries.size());
+  if (count == -FI_EAGAIN) return false;
+  if (count == -FI_EAVAIL) {
+    read_failure();
+    return true;
+  }
+  check(count, "fi_cq_read");
+  for (const fi_cq_msg_entry& entry : std::span{entries}.first(count)) {
+    static_cast<posting*>(static_cast<fi_context2*>(entry.op_context))->completed(entry.len);
+  }
+  return true;
+}
+
+void endpoint::read_failure() {
+  fi_cq_err_entry failure{};
+  if (fi_cq_readerr(completions_.get(), &failure, 0) <= 0 || ignoring_failures_) return;
+  fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
+       info_->fabric_attr->prov_name, libfabric().strerror(failure.err),
+       fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));
+}
+
+bool endpoint::prepare_to_sleep(wake_sources& sources) {
+  if (wait_descriptor_ < 0) {
+    sources.longest = std::min(sources.longest, std::chrono::microseconds{200});
+    return true;
+  }
+  sources.network = wait_descriptor_;
+  fid* awaited = &completions_->fid;
+  return fi_trywait(fabric_.get(), &awaited, 1) == FI_SUCCESS;
+}
+
+}  // namespace mpixx::detail

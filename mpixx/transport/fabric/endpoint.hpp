@@ -1,0 +1,97 @@
+// A reliable datagram endpoint of libfabric, which is loaded when the first one is made.
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "mpixx/transport/link.hpp"
+
+namespace mpixx::detail {
+
+struct fabric_closer {
+  template <class Object>
+  void operator()(Object* object) const noexcept {
+    fi_close(&object->fid);
+  }
+  void operator()(fi_info* info) const noexcept;
+};
+
+template <class Object>
+using fabric_owner = std::unique_ptr<Object, fabric_closer>;
+
+/// Memory that the provider may use. It is empty where the provider needs no registration.
+class registration {
+ public:
+  registration() = default;
+  explicit registration(fabric_owner<fid_mr> region) noexcept : region_{std::move(region)} {}
+
+  [[nodiscard]] void* descriptor() const noexcept {
+    return region_ ? fi_mr_desc(region_.get()) : nullptr;
+  }
+
+ private:
+  fabric_owner<fid_mr> region_;
+};
+
+/// The context of something posted to an endpoint. The provider owns the block until completion.
+class posting : public fi_context2 {
+ public:
+  posting() noexcept : fi_context2{} {}
+  posting(const posting&) = delete;
+  posting& operator=(const posting&) = delete;
+  virtual ~posting() = default;
+
+  /// `bytes` counts only for a receive.
+  virtual void completed(std::size_t bytes) = 0;
+  void* context() noexcept { return static_cast<fi_context2*>(this); }
+};
+
+class endpoint {
+ public:
+  endpoint();
+
+  [[nodiscard]] fid_ep* get() const noexcept { return endpoint_.get(); }
+  [[nodiscard]] std::size_t largest_inject() const noexcept { return info_->tx_attr->inject_size; }
+  [[nodiscard]] std::size_t largest_message() const noexcept {
+    return info_->ep_attr->max_msg_size;
+  }
+
+  [[nodiscard]] std::string own_address() const;
+  fi_addr_t resolve(std::string_view address);
+  registration register_memory(std::span<const std::byte> memory);
+
+  /// Whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
+  bool taken(ssize_t result, std::string_view call) const;
+  /// Runs the postings that have completed, and says whether there were any.
+  bool poll();
+  bool prepare_to_sleep(wake_sources& sources);
+  /// Once the job is ending, peers close their endpoints, which is then no fault.
+  void ignore_failures(bool ignore) noexcept { ignoring_failures_ = ignore; }
+  /// Drops what is posted. Memory and registrations must last until then.
+  void close() noexcept { endpoint_.reset(); }
+
+ private:
+  void check(ssize_t result, std::string_view call) const;
+  void open_completion_queue();
+  void read_failure();
+
+  fabric_owner<fi_info> info_;
+  fabric_owner<fid_fabric> fabric_;
+  fabric_owner<fid_domain> domain_;
+  fabric_owner<fid_av> addresses_;
+  fabric_owner<fid_cq> completions_;
+  fabric_owner<fid_ep> endpoint_;
+  int wait_descriptor_ = -1;
+  std::uint64_t last_key_ = 0;
+  bool ignoring_failures_ = false;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,214 @@
+// Gathers packets into datagrams, posts them in order, and moves bulk data with no copy.
+#include "mpixx/transport/fabric/fabric_link.hpp"
+
+#include <rdma/fi_tagged.h>
+
+#include <utility>
+
+namespace mpixx::detail {
+namespace {
+
+constexpr int most_datagrams_per_link = 8;
+
+/// A datagram costs a system call or a doorbell. After this many nonblocking sends to one process
+/// with no poll between them, more are likely to follow, so they are gathered. A halo exchange
+/// stays below it, and its messages leave at once.
+constexpr std::uint64_t burst_sent_singly = 6;
+
+class bulk_receive final : public posting {
+ public:
+  bulk_receive(endpoint& port, std::span<std::byte> to, bulk_transfer& transfer)
+      : memory{port.register_memory(to)}, transfer_{transfer} {}
+
+  void completed(std::size_t bytes) override {
+    bulk_transfer& transfer = transfer_;
+    delete this;
+    transfer.moved(bytes);
+  }
+
+  registration memory;
+
+ private:
+  bulk_transfer& transfer_;
+};
+
+class bulk_send final : public fabric_send {
+ public:
+  bulk_send(endpoint& port, fi_addr_t to, std::uint64_t tag, std::span<const std::byte> data,
+            bulk_transfer& transfer)
+      : port_{port},
+        to_{to},
+        tag_{tag},
+        data_{data},
+        memory_{port.register_memory(data)},
+        transfer_{transfer} {}
+
+  bool try_post() override {
+    return port_.taken(fi_tsend(port_.get(), data_.data(), data_.size(), memory_.descriptor(), to_,
+                                tag_, context()),
+                       "fi_tsend");
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    bulk_transfer& transfer = transfer_;
+    const std::size_t bytes = data_.size();
+    delete this;
+    transfer.moved(bytes);
+  }
+
+ private:
+  endpoint& port_;
+  fi_addr_t to_;
+  std::uint64_t tag_;
+  std::span<const std::byte> data_;
+  registration memory_;
+  bulk_transfer& transfer_;
+};
+
+}  // namespace
+
+class outgoing_datagram final : public fabric_send {
+ public:
+  explicit outgoing_datagram(endpoint& port) : memory_{port.register_memory(storage_)} {}
+
+  static outgoing_datagram& open_for(fabric_link& user) {
+    fabric_setup& setup = user.setup_;
+    if (setup.spare.empty()) {
+      setup.spare.push_back(
+          setup.datagrams.emplace_back(std::make_unique<outgoing_datagram>(setup.port)).get());
+    }
+    outgoing_datagram& taken = *setup.spare.back();
+    setup.spare.pop_back();
+    ++user.datagrams_in_use_;
+    taken.user_ = &user;
+    const datagram_header header{.from = setup.self, .sequence = user.sent_++};
+    std::memcpy(taken.storage_.data(), &header, sizeof header);
+    taken.size_ = sizeof header;
+    return taken;
+  }
+
+  [[nodiscard]] bool has_room(std::size_t payload) const noexcept {
+    return size_ + packet_frame::space_for(payload) <= storage_.size();
+  }
+  std::byte* next_payload() noexcept { return storage_.data() + size_ + sizeof(packet_frame); }
+  void append(const packet_frame& frame) noexcept {
+    const std::size_t padding = -frame.payload_size % 8;
+    std::memset(next_payload() + frame.payload_size, 0, padding);
+    std::memcpy(storage_.data() + size_, &frame, sizeof frame);
+    size_ += packet_frame::space_for(frame.payload_size);
+  }
+
+  bool try_post() override {
+    const endpoint& port = user_->setup_.port;
+    if (size_ > port.largest_inject()) {
+      return port.taken(fi_send(port.get(), storage_.data(), size_, memory_.descriptor(),
+                                user_->address_, context()),
+                        "fi_send");
+    }
+    // An injected message has no completion.
+    const bool taken =
+        port.taken(fi_inject(port.get(), storage_.data(), size_, user_->address_), "fi_inject");
+    if (taken) completed(0);
+    return taken;
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    --user_->datagrams_in_use_;
+    user_->setup_.spare.push_back(this);
+  }
+
+ private:
+  fabric_link* user_ = nullptr;
+  std::size_t size_ = 0;
+  alignas(16) datagram_storage storage_;
+  registration memory_;
+};
+
+fabric_setup::fabric_setup(process_id self) : self{self} {}
+
+fabric_setup::~fabric_setup() = default;
+
+fabric_link::fabric_link(fabric_setup& setup, process_id other, fi_addr_t address) noexcept
+    : link{other, largest_datagram_payload, largest_datagram_payload},
+      setup_{setup},
+      address_{address} {}
+
+std::byte* fabric_link::reserve(std::size_t bytes) {
+  if (open_ != nullptr && !open_->has_room(bytes)) {
+    seal();
+    post_waiting();
+  }
+  if (open_ == nullptr) {
+    if (datagrams_in_use_ == most_datagrams_per_link) return nullptr;
+    open_ = &outgoing_datagram::open_for(*this);
+  }
+  return open_->next_payload();
+}
+
+void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_linger) {
+  open_->append({.header = header, .payload_size = bytes});
+  if (std::exchange(burst_began_, setup_.polls) != setup_.polls) burst_length_ = 0;
+  // Behind a refused post, packets gather in the open datagram whether they may linger or not.
+  if ((may_linger && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
+    list_as_unflushed();
+    return;
+  }
+  seal();
+  if (!post_waiting()) list_as_unflushed();
+}
+
+void fabric_link::seal() { waiting_.push(*std::exchange(open_, nullptr)); }
+
+bool fabric_link::post_waiting() {
+  while (!waiting_.empty() && waiting_.front().try_post()) waiting_.pop();
+  return waiting_.empty();
+}
+
+void fabric_link::list_as_unflushed() {
+  if (!std::exchange(listed_, true)) setup_.unflushed.push_back(this);
+}
+
+bool fabric_link::flush() {
+  if (post_waiting() && open_ != nullptr) seal();
+  listed_ = !post_waiting();
+  return !listed_;
+}
+
+std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
+  endpoint& port = setup_.port;
+  if (to.size() <= largest_datagram_payload || to.size() > port.largest_message()) return 0;
+  // Some providers keep a tag's high bits for themselves.
+  const std::uint64_t tag = (setup_.last_tag++ & 0xffff'ffff) + 1;
+  auto posted = std::make_unique<bulk_receive>(port, to, transfer);
+  if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.descriptor(),
+                           FI_ADDR_UNSPEC, tag, 0, posted->context()),
+                  "fi_trecv")) {
+    return 0;
+  }
+  static_cast<void>(posted.release());
+  return tag;
+}
+
+delivery fabric_link::deliver(std::span<const std::byte> from, std::uint64_t key,
+                              bulk_transfer& transfer) {
+  waiting_.push(*new bulk_send{setup_.port, address_, key, from, transfer});
+  if (!post_waiting()) list_as_unflushed();
+  return delivery::posted;
+}
+
+void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,
+                          packet_receiver& receiver) {
+  if (sequence != received_) {
+    early_.try_emplace(sequence, packets.begin(), packets.end());
+    return;
+  }
+  const auto hand_over = [&](const packet_header& header, std::span<const std::byte> payload) {
+    receiver.receive(*this, header, payload);
+  };
+  for_each_packet(packets, hand_over);
+  for (++received_; !early_.empty() && early_.begin()->first == received_; ++received_) {
+    for_each_packet(early_.extract(early_.begin()).mapped(), hand_over);
+  }
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,77 @@
+// The link to a process over libfabric: packets in datagrams, and bulk data in tagged messages.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "mpixx/base/queue.hpp"
+#include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/fabric/endpoint.hpp"
+
+namespace mpixx::detail {
+
+class fabric_link;
+
+/// A send that keeps its place in line while the provider answers -FI_EAGAIN.
+class fabric_send : public posting {
+ public:
+  virtual bool try_post() = 0;
+
+  fabric_send* next = nullptr;
+};
+
+class outgoing_datagram;
+
+/// What the links of one endpoint have in common.
+struct fabric_setup {
+  explicit fabric_setup(process_id self);
+  ~fabric_setup();
+
+  endpoint port;
+  process_id self;
+  std::uint64_t last_tag = 0;
+  std::uint64_t polls = 0;
+  std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
+  std::vector<outgoing_datagram*> spare;
+  std::vector<std::unique_ptr<outgoing_datagram>> datagrams;
+};
+
+class fabric_link final : public link {
+ public:
+  fabric_link(fabric_setup& setup, process_id other, fi_addr_t address) noexcept;
+
+  std::byte* reserve(std::size_t bytes) override;
+  void commit(const packet_header& header, std::size_t bytes, bool may_linger) override;
+  std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
+  delivery deliver(std::span<const std::byte> from, std::uint64_t key,
+                   bulk_transfer& transfer) override;
+
+  /// Posts what waits, and says whether all of it went. If so, the link counts as flushed.
+  bool flush();
+  /// Hands over a datagram's packets, after those of all earlier ones.
+  void receive(std::uint64_t sequence, std::span<const std::byte> packets,
+               packet_receiver& receiver);
+
+ private:
+  friend class outgoing_datagram;
+
+  void seal();
+  bool post_waiting();
+  void list_as_unflushed();
+
+  fabric_setup& setup_;
+  fi_addr_t address_;
+  outgoing_datagram* open_ = nullptr;
+  queue<fabric_send> waiting_;
+  int datagrams_in_use_ = 0;
+  bool listed_ = false;
+  std::uint64_t burst_began_ = 0;  ///< The poll count when the current run of small sends began.
+  std::uint64_t burst_length_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t received_ = 0;
+  std::map<std::uint64_t, std::vector<std::byte>> early_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,132 @@
+// What a transport offers: ordered packets to one process, bulk moves, polling and sleeping.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace mpixx::detail {
+
+/// Names a process among all jobs that may ever meet.
+struct process_id {
+  std::uint32_t job = 0;
+  std::int32_t rank = 0;
+
+  [[nodiscard]] std::uint64_t bits() const noexcept {
+    return std::uint64_t{job} << 32 | static_cast<std::uint32_t>(rank);
+  }
+  friend auto operator<=>(const process_id&, const process_id&) = default;
+};
+
+/// The fixed part of every packet. Only the engine gives the fields a meaning.
+struct packet_header {
+  std::uint8_t kind = 0;
+  std::uint8_t variant = 0;
+  std::uint16_t detail = 0;
+  std::uint32_t context = 0;
+  std::uint64_t word = 0;
+  std::uint64_t size = 0;  ///< Bytes of data in the whole message, which may span packets.
+};
+
+/// One end of a transfer that the transport moves without packets.
+class bulk_transfer {
+ public:
+  virtual void moved(std::size_t bytes) = 0;
+
+ protected:
+  ~bulk_transfer() = default;
+};
+
+enum class delivery : std::uint8_t {
+  refused,  ///< Nothing moved: send the data in packets.
+  written,  ///< The data is in place, and the other end does not know.
+  posted,   ///< Both ends will hear `moved`.
+};
+
+/// A reliable, ordered path to one process.
+class link {
+ public:
+  link(process_id other, std::size_t smallest_fragment, std::size_t largest_fragment) noexcept
+      : other_{other}, smallest_fragment_{smallest_fragment}, largest_fragment_{largest_fragment} {}
+  link(const link&) = delete;
+  link& operator=(const link&) = delete;
+  virtual ~link() = default;
+
+  [[nodiscard]] process_id other() const noexcept { return other_; }
+
+  /// A message up to this size is one packet.
+  [[nodiscard]] std::size_t smallest_fragment() const noexcept { return smallest_fragment_; }
+  /// Pieces small enough that both ends copy at once, and large enough to be worth a packet.
+  [[nodiscard]] std::size_t fragment_for(std::size_t message_bytes) const noexcept {
+    return std::clamp(message_bytes / 8, smallest_fragment_, largest_fragment_);
+  }
+
+  /// Room for the next packet's payload, or null if there is none until a later poll.
+  virtual std::byte* reserve(std::size_t bytes) = 0;
+  /// Sends the packet just reserved. If `may_linger`, it may wait for company until the next poll.
+  virtual void commit(const packet_header& header, std::size_t bytes, bool may_linger) = 0;
+  /// After `reserve` failed: asks to be woken when there is room. False if there may be by now.
+  virtual bool await_room() { return true; }
+
+  /// How many bytes of a large message the receiver had best `fetch` for itself.
+  virtual std::size_t share_to_fetch(std::size_t /*bytes*/) { return 0; }
+  /// Reads the other process's memory, or returns false.
+  virtual bool fetch(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
+  /// A key with which the other process can `deliver` into `to`, or 0 if packets are better.
+  virtual std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) = 0;
+  virtual delivery deliver(std::span<const std::byte> from, std::uint64_t key,
+                           bulk_transfer& transfer) = 0;
+
+  /// Wakes the other process's helper thread, if that process is busy outside MPI.
+  virtual void nudge() {}
+
+  void* owner = nullptr;  ///< The engine's state for this link.
+
+ private:
+  process_id other_;
+  std::size_t smallest_fragment_;
+  std::size_t largest_fragment_;
+};
+
+class packet_receiver {
+ public:
+  /// The payload lasts until this returns.
+  virtual void receive(link& from, const packet_header& header,
+                       std::span<const std::byte> payload) = 0;
+
+ protected:
+  ~packet_receiver() = default;
+};
+
+/// The two threads of a process that can sleep on a transport.
+enum class listener : std::uint8_t { caller, helper };
+
+/// What a thread that is about to sleep must wake for.
+struct wake_sources {
+  int doorbell = -1;
+  int network = -1;
+  std::chrono::microseconds longest = std::chrono::seconds{1};
+};
+
+class transport {
+ public:
+  transport() = default;
+  transport(const transport&) = delete;
+  transport& operator=(const transport&) = delete;
+  virtual ~transport() = default;
+
+  /// The one link to a process, made on first use.
+  virtual link& connect(process_id other) = 0;
+  /// Hands over some packets that have arrived, and says whether anything happened.
+  virtual bool poll(packet_receiver& receiver) = 0;
+  /// Arranges a wake-up for the next event. False means that there is work already.
+  virtual bool prepare_to_sleep(listener who, wake_sources& sources) = 0;
+  virtual void send_lingering() {}
+  /// While the job is ending, a peer that has gone is no fault.
+  virtual void expect_peers_to_close(bool /*expected*/) {}
+};
+
+}  // namespace mpixx::detail

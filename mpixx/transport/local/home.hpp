@@ -1,0 +1,33 @@
+// What each process of a machine shows the others.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "mpixx/transport/local/ring.hpp"
+#include "mpixx/transport/local/unix_socket.hpp"
+#include "mpixx/transport/local/wake.hpp"
+
+namespace mpixx::detail {
+
+struct home {
+  alignas(sharing_distance) listeners asleep;
+  std::array<socket_name, 2> bells;  ///< By `listener`.
+  std::int32_t pid;
+  /// Where the process has mapped `signature`, which proves that `pid` is it and can be read.
+  std::uint64_t signature_address;
+  std::uint64_t signature;
+
+  alignas(sharing_distance) std::atomic<bool> knocked;  ///< A parked ring has a packet.
+  std::atomic<std::uint64_t> newest_ring;  ///< The top of a stack of rings not yet seen, by offset.
+
+  alignas(sharing_distance) std::atomic<bool> inside_mpi;
+  std::atomic<bool> helper_idle;
+
+  [[nodiscard]] const socket_name& bell(listener who) const noexcept {
+    return bells[static_cast<std::size_t>(who)];
+  }
+};
+
+}  // namespace mpixx::detail

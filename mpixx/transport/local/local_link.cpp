@@ -1,0 +1,125 @@
+// Wakes a local process, and copies to and from its memory.
+#include "mpixx/transport/local/local_link.hpp"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::size_t smallest_fragment_bytes = 4096;
+constexpr std::size_t largest_fragment_bytes = 32768;
+
+/// `call` is process_vm_readv or process_vm_writev, which move at most 2 GiB at a time.
+template <class Call>
+bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t remote,
+                 std::size_t bytes) noexcept {
+  for (std::size_t done = 0; done < bytes;) {
+    const iovec here{.iov_base = const_cast<std::byte*>(local + done), .iov_len = bytes - done};
+    const iovec there{.iov_base = reinterpret_cast<void*>(remote + done), .iov_len = bytes - done};
+    const ssize_t moved = call(pid, &here, 1, &there, 1, 0);
+    if (moved <= 0) return false;
+    done += static_cast<std::size_t>(moved);
+  }
+  return true;
+}
+
+}  // namespace
+
+local_link::local_link(const local_setup& setup, process_id other, home& other_home)
+    : link{other, smallest_fragment_bytes,
+           std::min<std::size_t>(largest_fragment_bytes, setup.shape.bytes / 4)},
+      other_{other_home},
+      setup_{setup} {
+  const std::uint64_t offset = setup.memory.allocate(setup.shape.total_bytes());
+  out_memory_ = setup.memory.map(offset, setup.shape.total_bytes());
+  out_ = {out_memory_.data(), setup.shape};
+  ring_control& control = out_.control();
+  control.writer = setup.self;
+  control.parked.store(true, std::memory_order_relaxed);
+  std::uint64_t top = other_.newest_ring.load(std::memory_order_relaxed);
+  do {
+    control.announced_before = top;
+    // Pairs with the exchange in `shared_memory::sweep`.
+  } while (!other_.newest_ring.compare_exchange_weak(top, offset, std::memory_order_release,
+                                                     std::memory_order_relaxed));
+}
+
+void local_link::attach_incoming(mapping ring) noexcept {
+  in_memory_ = std::move(ring);
+  in_ = {in_memory_.data(), setup_.shape};
+}
+
+void local_link::wake() noexcept {
+  other_.asleep.wake([&](listener who) { setup_.bell.ring(other_.bell(who)); });
+}
+
+void local_link::alert() noexcept {
+  // Pairs with the exchange in `shared_memory::sweep`.
+  other_.knocked.store(true, std::memory_order_release);
+  if (other_.asleep.anyone_listening()) wake();
+}
+
+bool local_link::await_room() {
+  std::atomic<bool>& waiting = out_.control().writer_waiting;
+  // A full fence, so that the look at the reader comes after it.
+  if (!waiting.load(std::memory_order_relaxed)) waiting.store(true, std::memory_order_seq_cst);
+  return !out_.reader_moved();
+}
+
+void local_link::wake_writer() noexcept {
+  in_.control().writer_waiting.store(false, std::memory_order_seq_cst);
+  if (other_.asleep.anyone_listening()) wake();
+  nudge();
+}
+
+void local_link::nudge() {
+  // The exchange pairs with the store in `shared_memory::helper_goes_idle`.
+  if (other() != setup_.self && !other_.inside_mpi.load(std::memory_order_relaxed) &&
+      other_.helper_idle.load(std::memory_order_relaxed) &&
+      other_.helper_idle.exchange(false, std::memory_order_acquire)) {
+    setup_.bell.ring(other_.bell(listener::helper));
+  }
+}
+
+// Yama, seccomp or a PID namespace may stand in the way; the rings then carry everything.
+bool local_link::can_copy_directly() {
+  if (!reachable_) {
+    std::uint64_t seen = 0;
+    reachable_ = fetch(other_.signature_address, std::as_writable_bytes(std::span{&seen, 1})) &&
+                 seen == other_.signature;
+  }
+  return *reachable_;
+}
+
+std::size_t local_link::share_to_fetch(std::size_t bytes) {
+  if (other() == setup_.self) return bytes;
+  if (bytes < setup_.single_copy.smallest || !can_copy_directly()) return 0;
+  return setup_.single_copy.both_ends ? bytes / 2 : bytes;
+}
+
+bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
+  if (other() == setup_.self) {
+    std::memmove(to.data(), reinterpret_cast<const void*>(address), to.size());
+    return true;
+  }
+  return copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+}
+
+std::uint64_t local_link::expose(std::span<std::byte> to, bulk_transfer& /*transfer*/) {
+  return to.size() >= setup_.single_copy.smallest / 2 && can_copy_directly()
+             ? reinterpret_cast<std::uintptr_t>(to.data())
+             : 0;
+}
+
+delivery local_link::deliver(std::span<const std::byte> from, std::uint64_t key,
+                             bulk_transfer& /*transfer*/) {
+  return can_copy_directly() &&
+                 copy_across(::process_vm_writev, other_.pid, from.data(), key, from.size())
+             ? delivery::written
+             : delivery::refused;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,86 @@
+// The link to a process of this machine: a ring each way, and direct copies for large messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "mpixx/base/mapping.hpp"
+#include "mpixx/transport/link.hpp"
+#include "mpixx/transport/local/arena.hpp"
+#include "mpixx/transport/local/home.hpp"
+
+namespace mpixx::detail {
+
+/// When a large message is copied once, by process_vm_readv and process_vm_writev, and not twice.
+struct single_copy_policy {
+  std::size_t smallest;  ///< No message below this is.
+  bool both_ends;        ///< Each end copies half; otherwise the receiver copies all.
+};
+
+/// What the links of one process have in common.
+struct local_setup {
+  const arena& memory;
+  const doorbell& bell;
+  process_id self;
+  ring_shape shape;
+  single_copy_policy single_copy;
+};
+
+class local_link final : public link {
+ public:
+  /// Makes the outgoing ring, and announces it to the other process.
+  local_link(const local_setup& setup, process_id other, home& other_home);
+
+  std::byte* reserve(std::size_t bytes) override { return out_.reserve(bytes); }
+  void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
+    out_.commit(header, bytes);
+    if (other_.asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
+        [[unlikely]] {
+      alert();
+    }
+  }
+  bool await_room() override;
+
+  std::size_t share_to_fetch(std::size_t bytes) override;
+  bool fetch(std::uint64_t address, std::span<std::byte> to) override;
+  std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
+  delivery deliver(std::span<const std::byte> from, std::uint64_t key,
+                   bulk_transfer& transfer) override;
+  void nudge() override;
+
+  void attach_incoming(mapping ring) noexcept;
+  [[nodiscard]] bool has_packet() const noexcept { return in_.has_packet(); }
+  void read_packet(packet_receiver& receiver) {
+    in_.read([&](const packet_header& header, std::span<const std::byte> payload) {
+      receiver.receive(*this, header, payload);
+    });
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (in_.control().writer_waiting.load(std::memory_order_relaxed)) [[unlikely]] {
+      wake_writer();
+    }
+  }
+  void set_parked(bool parked) const noexcept {
+    in_.control().parked.store(parked, std::memory_order_relaxed);
+  }
+  /// Whether no packet has come since this was last asked.
+  bool was_silent() noexcept {
+    return std::exchange(packets_seen_, in_.packets()) == in_.packets();
+  }
+
+ private:
+  void alert() noexcept;
+  void wake() noexcept;
+  void wake_writer() noexcept;
+  bool can_copy_directly();
+
+  ring_writer out_;
+  ring_reader in_;
+  home& other_;
+  const local_setup& setup_;
+  std::uint32_t packets_seen_ = 0;
+  std::optional<bool> reachable_;
+  mapping out_memory_;
+  mapping in_memory_;
+};
+
+}  // namespace mpixx::detail

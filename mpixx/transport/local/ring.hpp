@@ -1,0 +1,157 @@
+// A ring of packets from one process to one other.
+//
+// A packet is one cache line, with its ready mark and up to 32 bytes of payload. A longer payload
+// lies in a second ring of plain bytes, so that no data can ever be taken for a ready mark.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "mpixx/transport/link.hpp"
+
+namespace mpixx::detail {
+
+inline constexpr std::size_t cache_line = 64;
+/// Processors fetch lines in pairs, so what two cores write is kept this far apart.
+inline constexpr std::size_t sharing_distance = 128;
+
+struct alignas(cache_line) ring_slot {
+  std::atomic<std::uint32_t> number;  ///< Counts from 1, so no earlier lap's value is the next one.
+  std::uint32_t size;
+  packet_header header;
+  std::array<std::byte, 32> payload;
+};
+static_assert(sizeof(ring_slot) == cache_line);
+
+struct ring_control {
+  // Written once, before the ring is announced.
+  alignas(sharing_distance) process_id writer;
+  std::uint64_t announced_before;
+  // Read with every packet, and rarely written.
+  std::atomic<bool> parked;          ///< The reader does not poll this ring.
+  std::atomic<bool> writer_waiting;  ///< The writer wants to be woken when there is room.
+  // Written by the reader with every packet, and read only when the ring looks full.
+  alignas(sharing_distance) std::atomic<std::uint32_t> slots_read;
+  std::atomic<std::uint32_t> bytes_read;
+};
+
+/// Both are powers of two.
+struct ring_shape {
+  std::uint32_t slots;
+  std::uint32_t bytes;
+
+  [[nodiscard]] std::size_t total_bytes() const noexcept {
+    return sizeof(ring_control) + slots * sizeof(ring_slot) + bytes;
+  }
+};
+
+/// What both ends keep: the same arithmetic tells each where a payload lies.
+class ring_end {
+ public:
+  ring_end() = default;
+  ring_end(std::byte* memory, ring_shape shape) noexcept
+      : control_{reinterpret_cast<ring_control*>(memory)},
+        slots_{reinterpret_cast<ring_slot*>(control_ + 1)},
+        bytes_{reinterpret_cast<std::byte*>(slots_ + shape.slots)},
+        shape_{shape} {}
+
+  explicit operator bool() const noexcept { return control_ != nullptr; }
+  [[nodiscard]] ring_control& control() const noexcept { return *control_; }
+  [[nodiscard]] std::uint32_t packets() const noexcept { return slot_count_; }
+
+ protected:
+  static constexpr bool fits_in_slot(std::size_t size) noexcept {
+    return size <= sizeof(ring_slot::payload);
+  }
+  static constexpr std::uint32_t whole_lines(std::size_t size) noexcept {
+    return static_cast<std::uint32_t>((size + cache_line - 1) & ~(cache_line - 1));
+  }
+
+  [[nodiscard]] ring_slot& slot() const noexcept {
+    return slots_[slot_count_ & (shape_.slots - 1)];
+  }
+  /// The byte count at which the next long payload starts: it never wraps around the end.
+  [[nodiscard]] std::uint32_t start_of(std::size_t size) const noexcept {
+    const std::uint32_t to_end = shape_.bytes - (byte_count_ & (shape_.bytes - 1));
+    return size <= to_end ? byte_count_ : byte_count_ + to_end;
+  }
+  [[nodiscard]] std::byte* payload(std::size_t size) const noexcept {
+    return fits_in_slot(size) ? slot().payload.data()
+                              : bytes_ + (start_of(size) & (shape_.bytes - 1));
+  }
+  void advance(std::size_t size) noexcept {
+    ++slot_count_;
+    if (!fits_in_slot(size)) byte_count_ = start_of(size) + whole_lines(size);
+  }
+
+  ring_control* control_ = nullptr;
+  ring_slot* slots_ = nullptr;
+  std::byte* bytes_ = nullptr;
+  ring_shape shape_{};
+  std::uint32_t slot_count_ = 0;
+  std::uint32_t byte_count_ = 0;
+};
+
+class ring_writer : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  /// A payload is at most half the ring's bytes.
+  std::byte* reserve(std::size_t size) noexcept {
+    if (!has_room(size)) [[unlikely]] {
+      // Pairs with the releases in `ring_reader::read`.
+      slots_read_ = control_->slots_read.load(std::memory_order_acquire);
+      bytes_read_ = control_->bytes_read.load(std::memory_order_acquire);
+      if (!has_room(size)) return nullptr;
+    }
+    return payload(size);
+  }
+
+  void commit(const packet_header& header, std::size_t size) noexcept {
+    ring_slot& next = slot();
+    next.size = static_cast<std::uint32_t>(size);
+    next.header = header;
+    advance(size);
+    // Pairs with the acquire in `ring_reader::has_packet`.
+    next.number.store(slot_count_, std::memory_order_release);
+  }
+
+  /// Whether the reader has made room since `reserve` last looked.
+  [[nodiscard]] bool reader_moved() const noexcept {
+    return control_->slots_read.load(std::memory_order_relaxed) != slots_read_;
+  }
+
+ private:
+  [[nodiscard]] bool has_room(std::size_t size) const noexcept {
+    return slot_count_ - slots_read_ < shape_.slots &&
+           (fits_in_slot(size) || start_of(size) + whole_lines(size) - bytes_read_ <= shape_.bytes);
+  }
+
+  std::uint32_t slots_read_ = 0;
+  std::uint32_t bytes_read_ = 0;
+};
+
+class ring_reader : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  [[nodiscard]] bool has_packet() const noexcept {
+    return slot().number.load(std::memory_order_acquire) == slot_count_ + 1;
+  }
+
+  /// Shows the next packet to `use`, then frees its room. There is one.
+  template <class Use>
+  void read(Use use) {
+    const ring_slot& next = slot();
+    const std::size_t size = next.size;
+    use(next.header, std::span<const std::byte>{payload(size), size});
+    advance(size);
+    control_->bytes_read.store(byte_count_, std::memory_order_release);
+    control_->slots_read.store(slot_count_, std::memory_order_release);
+  }
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,147 @@
+// Sets up a machine's shared memory, and keeps track of which rings are worth polling.
+#include "mpixx/transport/local/shared_memory.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <limits>
+
+#include "mpixx/base/settings.hpp"
+#include "mpixx/boot/job.hpp"
+#include "mpixx/transport/local/cores.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// The start of the arena. The ranks' homes follow it.
+struct alignas(sharing_distance) machine_state {
+  core_census cores;
+};
+
+/// A rank's rings share a budget, so its memory does not grow with the number of its peers until
+/// the smallest useful ring is reached.
+ring_shape shape_for(std::size_t ranks) noexcept {
+  constexpr std::size_t budget = std::size_t{2} << 20;
+  const auto bytes = static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(std::bit_floor(budget / ranks), 32 << 10, 256 << 10));
+  return {.slots = std::max(bytes / 512, 128U), .bytes = bytes};
+}
+
+single_copy_policy choose_single_copy(bool crowded) {
+  const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
+  constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
+  const bool wanted = choice == "always" || (choice == "auto" && crowded);
+  return {.smallest = wanted ? 1 : never, .both_ends = !crowded};
+}
+
+}  // namespace
+
+shared_memory::shared_memory(job& processes, process_id self)
+    : ranks_{processes.local_ranks()},
+      memory_{processes, sizeof(machine_state) + ranks_.size() * sizeof(home)},
+      home_{home_of(self.rank)},
+      links_(ranks_.size()),
+      setup_{.memory = memory_,
+             .bell = bell_,
+             .self = self,
+             .shape = shape_for(ranks_.size()),
+             .single_copy = {}} {
+  home_.bells[static_cast<std::size_t>(listener::caller)] = bell_.name();
+  home_.pid = ::getpid();
+  home_.signature_address = reinterpret_cast<std::uintptr_t>(&home_.signature);
+  home_.signature = std::chrono::steady_clock::now().time_since_epoch().count() ^ self.bits();
+  // Under Yama, this lets the launcher's other children read and write our memory.
+  if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
+
+  core_census& cores = reinterpret_cast<machine_state*>(memory_.common())->cores;
+  cores.add_this_process();
+  processes.barrier();
+  crowded_ = std::ssize(ranks_) > cores.usable_cores();
+  setup_.single_copy = choose_single_copy(crowded_);
+}
+
+std::size_t shared_memory::index_of(int rank) const noexcept {
+  return std::ranges::lower_bound(ranks_, rank) - ranks_.begin();
+}
+
+home& shared_memory::home_of(int rank) const noexcept {
+  return reinterpret_cast<home*>(memory_.common() + sizeof(machine_state))[index_of(rank)];
+}
+
+bool shared_memory::reaches(process_id other) const noexcept {
+  return other.job == setup_.self.job && std::ranges::binary_search(ranks_, other.rank);
+}
+
+link& shared_memory::connect(process_id other) {
+  std::unique_ptr<local_link>& found = links_[index_of(other.rank)];
+  if (!found) found = std::make_unique<local_link>(setup_, other, home_of(other.rank));
+  return *found;
+}
+
+/// Finds the new and the parked rings that have a packet. A writer knocks for that, but it may have
+/// seen its ring unparked just too early, so this also runs now and then, and before every sleep.
+void shared_memory::sweep() {
+  if (polls_until_review_ == 0) park_silent_rings();
+  // Both pair with the releases in `local_link`.
+  home_.knocked.exchange(false, std::memory_order_acquire);
+  for (auto offset = home_.newest_ring.exchange(0, std::memory_order_acquire); offset != 0;) {
+    mapping ring = memory_.map(offset, setup_.shape.total_bytes());
+    const ring_control& control = ring.at<ring_control>(0);
+    offset = control.announced_before;
+    auto& from = static_cast<local_link&>(connect(control.writer));
+    from.attach_incoming(std::move(ring));
+    parked_.push_back(&from);
+  }
+  std::erase_if(parked_, [&](local_link* each) {
+    if (!each->has_packet()) return false;
+    each->set_parked(false);
+    polled_.push_back(each);
+    return true;
+  });
+}
+
+void shared_memory::park_silent_rings() {
+  constexpr std::size_t always_cheap_to_poll = 4;
+  polls_until_review_ = polls_between_reviews;
+  if (polled_.size() <= always_cheap_to_poll) return;
+  std::erase_if(polled_, [&](local_link* each) {
+    if (!each->was_silent()) return false;
+    each->set_parked(true);
+    parked_.push_back(each);
+    return true;
+  });
+}
+
+const doorbell& shared_memory::bell_of(listener who) const noexcept {
+  return who == listener::helper && helper_bell_ ? *helper_bell_ : bell_;
+}
+
+bool shared_memory::prepare_to_sleep(listener who, wake_sources& sources) {
+  using clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds longer_than_a_store{2};
+  home_.asleep.listen(who);
+  sources.doorbell = bell_of(who).number();
+  for (const auto end = clock::now() + longer_than_a_store; clock::now() < end;) {
+  }
+  sweep();
+  return std::ranges::none_of(polled_, &local_link::has_packet);
+}
+
+void shared_memory::awake(listener who) noexcept {
+  home_.asleep.stop_listening(who);
+  if (who == listener::helper) home_.helper_idle.store(false, std::memory_order_relaxed);
+  bell_of(who).silence();
+}
+
+void shared_memory::open_helper_bell() {
+  home_.bells[static_cast<std::size_t>(listener::helper)] = helper_bell_.emplace().name();
+}
+
+void shared_memory::helper_goes_idle(wake_sources& sources) noexcept {
+  sources.doorbell = bell_of(listener::helper).number();
+  home_.helper_idle.store(true, std::memory_order_release);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,76 @@
+// The transport between the processes of one machine, and from a process to itself.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "mpixx/transport/link.hpp"
+#include "mpixx/transport/local/arena.hpp"
+#include "mpixx/transport/local/local_link.hpp"
+
+namespace mpixx::detail {
+
+class shared_memory final : public transport {
+ public:
+  /// Collective over the job.
+  shared_memory(job& processes, process_id self);
+
+  [[nodiscard]] bool reaches(process_id other) const noexcept;
+  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+  [[nodiscard]] const arena& memory() const noexcept { return memory_; }
+  [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return home_.inside_mpi; }
+
+  link& connect(process_id other) override;
+
+  /// One packet from each ring, so that a waiter can stop as soon as it has what it wants.
+  bool poll(packet_receiver& receiver) override {
+    if (home_.knocked.load(std::memory_order_relaxed) || --polls_until_review_ == 0) [[unlikely]] {
+      sweep();
+    }
+    bool any = false;
+    for (local_link* each : polled_) {
+      if (each->has_packet()) {
+        each->read_packet(receiver);
+        any = true;
+      }
+    }
+    return any;
+  }
+
+  bool prepare_to_sleep(listener who, wake_sources& sources) override;
+  /// After `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
+  void awake(listener who) noexcept;
+  /// Makes this process's thread return from its sleep, or from its next. Any thread may call this.
+  void ring_own_bell(listener who) const noexcept { bell_.ring(home_.bell(who)); }
+
+  /// Makes the helper thread's bell.
+  void open_helper_bell();
+  /// Lets peers nudge the helper, which is about to sleep. The lane need not be held.
+  void helper_goes_idle(wake_sources& sources) noexcept;
+
+ private:
+  static constexpr std::uint32_t polls_between_reviews = 1 << 16;
+
+  [[nodiscard]] std::size_t index_of(int rank) const noexcept;
+  [[nodiscard]] home& home_of(int rank) const noexcept;
+  [[nodiscard]] const doorbell& bell_of(listener who) const noexcept;
+  void sweep();
+  void park_silent_rings();
+
+  std::span<const int> ranks_;
+  arena memory_;
+  home& home_;
+  std::vector<local_link*> polled_;
+  std::uint32_t polls_until_review_ = polls_between_reviews;
+  std::vector<local_link*> parked_;
+  std::vector<std::unique_ptr<local_link>> links_;
+  doorbell bell_;
+  std::optional<doorbell> helper_bell_;
+  local_setup setup_;
+  bool crowded_ = false;
+};
+
+}  // namespace mpixx::detail
