@@ -10,6 +10,9 @@
 // the collective still runs to its end, and then fails with errc::truncate.
 #pragma once
 
+#include <cstdint>
+#include <functional>
+
 #include "mpixx/comm/collective/descriptions.hpp"
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/engine/request.hpp"
@@ -19,9 +22,15 @@ namespace mpixx::detail::collective {
 void run(comm_state& comm, const description& what);
 
 /// These two keep the communicator, the datatypes and the operation alive.
-[[nodiscard]] request start(comm_state& comm, description what);
+/// `then` runs with the lane held, just before a request that has succeeded completes.
+[[nodiscard]] request start(comm_state& comm, description what, std::function<void()> then = {});
 /// The request is inactive. Ranks may start several such requests in different orders.
 [[nodiscard]] request persistent(comm_state& comm, description what);
+
+/// Runs a collective among processes that have no communicator of their own yet. The routes of
+/// `members` have the contexts of one that they share, in which ours is `context`. Calls are told
+/// apart by `tag`, which is not negative, and never meet that communicator's own collectives.
+void run_apart(comm_state& members, std::uint32_t context, int tag, const description& what);
 
 /// Which arguments of a collective with a root are significant on this rank.
 struct role {

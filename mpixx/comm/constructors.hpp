@@ -5,7 +5,9 @@
 // the bindings, which own those members.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "mpixx/comm/comm_state.hpp"
@@ -24,6 +26,9 @@ pending_duplicate start_duplicate(comm_state& original, info hints = {});
 
 /// `color` is not negative, or is `undefined`.
 std::shared_ptr<comm_state> split(comm_state& parent, int color, int key);
+/// The same with a wider color, which is empty on a rank that joins nothing.
+std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint64_t> color,
+                                     int key);
 
 /// MPI_Comm_split_type's kinds. The values are those of the standard ABI.
 enum class split_kind : int {

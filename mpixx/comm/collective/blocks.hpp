@@ -24,7 +24,8 @@ class blocks {
       : first_{first}, stride_{first.count() * first.type->extent} {}
 
   /// Any buffers, as in MPI_Alltoallw.
-  explicit blocks(std::vector<buffer> listed) noexcept : listed_{std::move(listed)}, equal_{false} {}
+  explicit blocks(std::vector<buffer> listed) noexcept
+      : listed_{std::move(listed)}, equal_{false} {}
 
   /// As in MPI_Gatherv: displacements are in extents of `type`. Both spans have the same length.
   template <std::integral Count, std::integral Displacement>

@@ -102,8 +102,15 @@ struct neighbor_alltoall {
   blocks receive{};
 };
 
+/// An allgather of equal blocks that reaches both groups, for making communicators.
+struct roll_call {
+  buffer send{};
+  blocks local{};
+  blocks remote{};  ///< Only on an intercommunicator.
+};
+
 using description =
     std::variant<barrier, broadcast, gather, scatter, allgather, alltoall, reduce, allreduce,
-                 reduce_scatter, scan, neighbor_allgather, neighbor_alltoall>;
+                 reduce_scatter, scan, neighbor_allgather, neighbor_alltoall, roll_call>;
 
 }  // namespace mpixx::detail::collective

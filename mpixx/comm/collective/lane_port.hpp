@@ -1,0 +1,93 @@
+// The port through which collective algorithms use the engine. The lane is held throughout.
+#pragma once
+
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "mpixx/comm/collective/alltoall.hpp"
+#include "mpixx/comm/collective/port.hpp"
+#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/engine/receive.hpp"
+#include "mpixx/engine/send.hpp"
+
+namespace mpixx::detail::collective {
+
+/// What keeps one collective's messages from all others.
+struct channel {
+  std::uint32_t context;  ///< The communicator's, under which this process receives.
+  int tag;
+  /// Senders are named by their process, because they have no ranks in a common communicator.
+  bool apart = false;
+};
+
+class lane_port : public port_base {
+ public:
+  /// With no `resumer`, the end of a step waits on the spot and the algorithm is never suspended.
+  /// Otherwise that task is scheduled when `resume` is due.
+  lane_port(comm_state& comm, const channel& way, task* resumer)
+      : port_base{team_of(comm), chosen_thresholds()}, comm_{comm}, way_{way}, resumer_{resumer} {}
+
+  bool send(int to, const buffer& data) {
+    return send_over(is_inter ? *comm_.local_half : comm_, to, data);
+  }
+  bool send_remote(int to, const buffer& data) { return send_over(comm_, to, data); }
+
+  void receive(int from, const buffer& data, const combination& how = {}) {
+    receive_under(is_inter ? comm_.local_half->context.value() : way_.context, from, data, how);
+  }
+  void receive_remote(int from, const buffer& data) { receive_under(way_.context, from, data, {}); }
+
+  bool step_complete() {
+    if (resumer_ == nullptr) comm_.home.wait_until([this] { return pending_ == 0; });
+    return pending_ == 0;
+  }
+  void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
+  void resume() { std::exchange(suspended_, {}).resume(); }
+
+  [[nodiscard]] neighborhood neighbors() const noexcept;
+
+ private:
+  class departure;
+  class arrival;
+
+  static const thresholds& chosen_thresholds() {
+    static const thresholds chosen = thresholds::from_settings();
+    return chosen;
+  }
+
+  static team team_of(const comm_state& comm) {
+    return {.rank = comm.rank,
+            .size = comm.size(),
+            .remote_size = comm.remote.size(),
+            .is_inter = comm.is_inter(),
+            .crowded = comm.size() > 2 && comm.home.crowded() && shares_crowded_machine(comm)};
+  }
+  static bool shares_crowded_machine(const comm_state& comm);
+
+  [[nodiscard]] int name_of(int member) const noexcept {
+    return way_.apart ? name_apart(member) : member;
+  }
+  [[nodiscard]] int name_apart(int member) const noexcept;
+
+  bool send_over(comm_state& comm, int to, const buffer& data) {
+    const route& path = comm.route_to(to);
+    const envelope key{path.context + 1, name_of(rank), way_.tag};
+    if (failed()) [[unlikely]] {
+      return start_send(*path.to, key, {});
+    }
+    return try_send(*path.to, key, data) || start_send(*path.to, key, data);
+  }
+  bool start_send(peer& to, const envelope& key, const buffer& data);
+  void receive_under(std::uint32_t context, int from, const buffer& data, const combination& how);
+  void transfer_completed() noexcept;
+
+  comm_state& comm_;
+  channel way_;
+  task* resumer_;
+  std::size_t pending_ = 0;
+  std::coroutine_handle<> suspended_;
+};
+
+}  // namespace mpixx::detail::collective

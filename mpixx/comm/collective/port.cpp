@@ -1,0 +1,54 @@
+// Reduces what cannot be reduced as it arrives, and reports what went wrong in a collective.
+#include "mpixx/comm/collective/port.hpp"
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
+
+namespace mpixx::detail::collective {
+
+thresholds thresholds::from_settings() {
+  return {.split_reduction = setting{"MPIXX_SPLIT_REDUCTION"}.number(),
+          .split_broadcast = setting{"MPIXX_SPLIT_BROADCAST"}.number(),
+          .direct_block = setting{"MPIXX_DIRECT_BLOCK"}.number(),
+          .direct_alltoall = setting{"MPIXX_DIRECT_ALLTOALL"}.number(),
+          .few_ranks = setting{"MPIXX_FEW_RANKS"}.number(),
+          .few_crowded_ranks = setting{"MPIXX_FEW_CROWDED_RANKS"}.number()};
+}
+
+buffer port_base::fold_later(const fold& how) {
+  // An operation overwrites its right side, so that side had best be in the result already.
+  const bool into_result = how.operand_is_left && !same_place(how.operand, how.result);
+  waiting_fold_ = {.how = how, .message = into_result ? how.result : step_scratch.like(how.result)};
+  return waiting_fold_->message;
+}
+
+void port_base::finish_fold() noexcept {
+  const auto [how, message] = *std::exchange(waiting_fold_, std::nullopt);
+  if (failed() || message.size == 0) return;
+  try {
+    if (how.operand_is_left) {
+      detail::reduce(*how.operation, how.operand, message);
+      copy(message, how.result);
+    } else {
+      copy(how.operand, how.result);
+      detail::reduce(*how.operation, message, how.result);
+    }
+  } catch (...) {
+    note_failure(std::current_exception());
+  }
+}
+
+void port_base::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
+  if (!failed()) mismatch_ = {.from = from, .sent = sent, .expected = expected};
+}
+
+void port_base::throw_failure() const {
+  if (!mismatch_) std::rethrow_exception(failure_);
+  fail(errc::truncate,
+       "ranks disagree on the size of the data: rank {} sent {} bytes where {} were expected{}\n"
+       "  in a collective, each count and datatype must describe as much data as its counterpart",
+       mismatch_->from, mismatch_->sent, mismatch_->expected,
+       mismatch_->sent == 0 ? ", or the call had already failed there" : "");
+}
+
+}  // namespace mpixx::detail::collective

@@ -1,0 +1,121 @@
+// Gives each collective algorithm its blocking, nonblocking and persistent forms.
+#include "mpixx/comm/collectives.hpp"
+
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "mpixx/comm/collective/algorithms.hpp"
+#include "mpixx/comm/collective/checks.hpp"
+#include "mpixx/comm/collective/lane_port.hpp"
+
+namespace mpixx::detail::collective {
+namespace {
+
+enum class form : std::uint8_t { blocking, nonblocking, persistent };
+
+/// The tag has the call's number, kind and form, so that calls that do not belong together never
+/// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
+channel next_channel(comm_state& comm, const description& what, form how) noexcept {
+  static_assert(std::variant_size_v<description> <= 16);
+  const std::uint32_t tag = comm.collectives_started++ << 7 | (comm.is_inter() ? 64U : 0U) |
+                            static_cast<std::uint32_t>(how) << 4 |
+                            static_cast<std::uint32_t>(what.index());
+  return {.context = comm.context.value(), .tag = static_cast<int>(tag & 0x7fff'ffff)};
+}
+
+void run_to_end(comm_state& comm, const channel& way, const description& what) {
+  lane_port port{comm, way, nullptr};
+  try {
+    perform_described(port, what).await_resume();
+  } catch (...) {
+    port.note_failure(std::current_exception());
+    port.step_complete();
+  }
+  port.check();
+}
+
+class pending_collective final : public operation, task {
+ public:
+  /// The lane is held.
+  pending_collective(comm_state& comm, description what, form how, std::function<void()> then)
+      : operation{&comm.home, comm.context.value()},
+        comm_{comm.shared_from_this()},
+        what_{std::move(what)},
+        types_{types_of(what_)},
+        then_{std::move(then)},
+        port_{comm, next_channel(comm, what_, how), this} {
+    persistent = how == form::persistent;
+    active = !persistent;
+  }
+
+  void start() override {
+    port_.forget_failure();
+    running_ = supervise();
+    complete_if_done();
+  }
+
+  void check() override { port_.check(); }
+
+ private:
+  steps supervise() {
+    try {
+      co_await perform_described(port_, what_);
+      if (then_ && !port_.failed()) then_();
+    } catch (...) {
+      port_.note_failure(std::current_exception());
+    }
+    // An exception may have left transfers behind.
+    co_await end_of_step{port_};
+  }
+
+  void run() override {
+    port_.resume();
+    complete_if_done();
+  }
+
+  void complete_if_done() noexcept {
+    if (!running_.done()) return;
+    port_.scratch.clear();
+    complete();
+  }
+
+  std::shared_ptr<comm_state> comm_;
+  description what_;
+  std::vector<std::shared_ptr<const type_state>> types_;
+  std::function<void()> then_;
+  lane_port port_;
+  steps running_;
+};
+
+}  // namespace
+
+void run(comm_state& comm, const description& what) {
+  check_arguments(comm, what);
+  const std::scoped_lock held{comm.home};
+  run_to_end(comm, next_channel(comm, what, form::blocking), what);
+}
+
+void run_apart(comm_state& members, std::uint32_t context, int tag, const description& what) {
+  const std::scoped_lock held{members.home};
+  run_to_end(members, {.context = context, .tag = tag, .apart = true}, what);
+}
+
+request start(comm_state& comm, description what, std::function<void()> then) {
+  check_arguments(comm, what);
+  const std::scoped_lock held{comm.home};
+  auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
+                                                      std::move(then));
+  pending->start();
+  return request{std::move(pending)};
+}
+
+request persistent(comm_state& comm, description what) {
+  check_arguments(comm, what);
+  const std::scoped_lock held{comm.home};
+  return request{
+      std::make_unique<pending_collective>(comm, std::move(what), form::persistent, nullptr)};
+}
+
+}  // namespace mpixx::detail::collective
