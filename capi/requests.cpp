@@ -64,6 +64,11 @@ void write_empty(MPI_Status* to) noexcept {
   hand_over();
 }
 
+[[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to, then action) {
+  if (handle == requests::finished()) send_lingering();
+  conclude(handle, to, action);
+}
+
 /// Concludes several requests into consecutive statuses. MPI_ERROR is set in all of them if any
 /// request fails, and in none otherwise.
 class batch {
@@ -73,6 +78,7 @@ class batch {
 
   [[gnu::always_inline]] void add(request_list list, std::size_t index) {
     MPI_Status* const to = statuses_ != nullptr ? statuses_ + count_ : nullptr;
+    may_linger_ |= list[index] == requests::finished();
     try {
       conclude(list[index], to, action_);
       if (first_failure_ && to != nullptr) [[unlikely]] {
@@ -85,6 +91,7 @@ class batch {
   }
 
   void end() const {
+    if (may_linger_) send_lingering();
     if (first_failure_) throw failure{*first_failure_};
   }
 
@@ -105,6 +112,7 @@ class batch {
   MPI_Status* statuses_;
   then action_;
   int count_ = 0;
+  bool may_linger_ = false;
   std::unique_ptr<failure> first_failure_;
 };
 
@@ -140,7 +148,7 @@ std::optional<std::size_t> wait_until_ready(request_list list) {
 void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
                   then action) {
   index = chosen ? static_cast<int>(*chosen) : MPI_UNDEFINED;
-  chosen ? conclude(list[*chosen], to, action) : write_empty(to);
+  chosen ? conclude_single(list[*chosen], to, action) : write_empty(to);
 }
 
 /// Runs one of the request's own calls, whose error belongs to its communicator.
@@ -161,14 +169,14 @@ void on_request(request& target, Action action) {
 
 }  // namespace
 
-void wait(MPI_Request& handle, MPI_Status* status) { conclude(handle, status, then::finish); }
+void wait(MPI_Request& handle, MPI_Status* status) { conclude_single(handle, status, then::finish); }
 
 bool test(MPI_Request& handle, MPI_Status* status, then action) {
   if (is_pending(handle)) {
     progress();
     if (is_pending(handle)) return false;
   }
-  conclude(handle, status, action);
+  conclude_single(handle, status, action);
   return true;
 }
 
@@ -227,7 +235,7 @@ void cancel(MPI_Request handle) {
 void free_request(MPI_Request& handle) {
   find(handle);
   const MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
-  if (freed == requests::finished()) return;
+  if (freed == requests::finished()) return send_lingering();
   request removed = requests::table().remove(bits_of(freed));
   on_request(removed, [&] { removed.detach(); });
 }

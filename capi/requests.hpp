@@ -14,6 +14,7 @@ namespace mpixx::capi {
 
 struct requests : family<MPI_Request, &handle_tables::requests> {
   /// Shared by every send that was complete as soon as it started. Its slot never changes.
+  /// Such a send may linger in a link, so a call that concludes any ends with `send_lingering`.
   static handle finished() noexcept {
     return handle_from<handle>(static_cast<std::uint32_t>(handle_kind::request) << 27);
   }
@@ -26,8 +27,7 @@ class request_output {
 
   [[gnu::always_inline]] void operator=(request&& started) const {
     if (started.state() == &finished_send) {
-      status unused;
-      started.finish(unused);
+      started.release();
       *to_ = requests::finished();
     } else {
       *to_ = handle_from<MPI_Request>(requests::table().insert(std::move(started)));
