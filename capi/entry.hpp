@@ -12,7 +12,9 @@
 #include "capi/keyvals.hpp"
 #include "capi/messages.hpp"
 #include "capi/requests.hpp"
+#include "capi/topologies.hpp"
 #include "capi/type_contents.hpp"
+#include "capi/windows.hpp"
 #include "mpixx/base/allocation.hpp"
 #include "mpixx/type/packing.hpp"
 // IWYU pragma: end_exports

@@ -64,7 +64,8 @@ void write_empty(MPI_Status* to) noexcept {
   hand_over();
 }
 
-[[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to, then action) {
+[[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to,
+                                                   then action) {
   if (handle == requests::finished()) send_lingering();
   conclude(handle, to, action);
 }
@@ -169,7 +170,9 @@ void on_request(request& target, Action action) {
 
 }  // namespace
 
-void wait(MPI_Request& handle, MPI_Status* status) { conclude_single(handle, status, then::finish); }
+void wait(MPI_Request& handle, MPI_Status* status) {
+  conclude_single(handle, status, then::finish);
+}
 
 bool test(MPI_Request& handle, MPI_Status* status, then action) {
   if (is_pending(handle)) {

@@ -12,12 +12,13 @@ constinit std::mutex guard;
 
 std::shared_ptr<const error_handler> handler_of(const object& owner) {
   const std::scoped_lock lock{guard};
-  return owner.handler;
+  return owner.handler.held != nullptr ? *owner.handler.held : nullptr;
 }
 
 void set_handler(const object& owner, std::shared_ptr<const error_handler> handler) {
   const std::scoped_lock lock{guard};
-  owner.handler.swap(handler);
+  if (owner.handler.held == nullptr) owner.handler.held = new std::shared_ptr<const error_handler>;
+  owner.handler.held->swap(handler);
 }
 
 }  // namespace mpixx::detail

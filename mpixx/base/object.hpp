@@ -16,11 +16,22 @@ struct handled {
   mutable std::uint32_t handle = 0;  ///< 0 while it has none. Its `handle_table` writes this.
 };
 
+/// Owns the shared pointer on the heap, because that has no constexpr destructor.
+struct handler_slot {
+  constexpr handler_slot() = default;
+  handler_slot(const handler_slot&) = delete;
+  handler_slot& operator=(const handler_slot&) = delete;
+  constexpr ~handler_slot() { delete held; }
+
+  std::shared_ptr<const error_handler>* held = nullptr;
+};
+
+/// A literal type, so that predefined objects are initialised at compile time.
 /// The mutable members belong to the bindings, which set them on predefined objects too.
 struct object : handled {
-  mutable std::string name{};
+  std::string name{};
   mutable attribute_set attributes{};
-  mutable std::shared_ptr<const error_handler> handler{};  ///< Null: errors are fatal.
+  mutable handler_slot handler{};  ///< See error_handler.hpp.
 };
 
 }  // namespace mpixx::detail
