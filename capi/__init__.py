@@ -1,0 +1,1 @@
+"""The C bindings and their generator."""

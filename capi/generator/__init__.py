@@ -1,0 +1,1 @@
+"""Generates the bindings from the function table and an ABI."""
