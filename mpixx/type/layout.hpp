@@ -25,6 +25,12 @@ struct layout_node {
   [[nodiscard]] constexpr bool is_run() const noexcept { return children == 0 && count == 1; }
   [[nodiscard]] constexpr std::int64_t total() const noexcept { return count * size; }
 
+  /// Whether a copy of this node at `distance` would just add repetitions to it.
+  [[nodiscard]] constexpr bool continues_at(std::int64_t distance) const noexcept {
+    std::int64_t reach = 0;
+    return !__builtin_mul_overflow(count, stride, &reach) && reach == distance;
+  }
+
   friend constexpr bool operator==(const layout_node&, const layout_node&) = default;
 };
 

@@ -1,7 +1,6 @@
 // The shared state behind a datatype value.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -47,7 +46,8 @@ union predefined_state_table {
   constexpr predefined_state_table() noexcept;
   ~predefined_state_table() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
 
-  std::array<type_state, predefined_count> states;
+  // A std::array would need a temporary, which a constant cannot have of this type.
+  type_state states[predefined_count];  // NOLINT(*-avoid-c-arrays)
 };
 extern constinit predefined_state_table predefined_states;
 

@@ -1,0 +1,30 @@
+#include "mpixx/type/buffer.hpp"
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/type/derived_type.hpp"
+
+namespace mpixx::detail {
+
+void refuse_buffer(const void* /*address*/, std::int64_t count, const type_state& type) {
+  if (count < 0) fail(errc::count, "count {} is negative", count);
+  if (!type.committed) {
+    fail(errc::type, "{} is not committed\n  call MPI_Type_commit before using it",
+         description_of(type));
+  }
+  if (std::int64_t bytes = 0; __builtin_mul_overflow(count, type.size, &bytes)) {
+    fail(errc::count, "{} elements of {} bytes each overflow a 64-bit size", count, type.size);
+  }
+  fail(errc::buffer,
+       "the buffer is a null pointer, but holds {} elements of {}\n"
+       "  MPI_BOTTOM needs a datatype made of absolute addresses",
+       count, description_of(type));
+}
+
+footprint footprint_of(std::int64_t count, const type_state& type) {
+  if (count == 0 || type.size == 0) return {};
+  const bounds all =
+      bounds::of(type.true_lower_bound, type.true_extent).repeated(count, type.extent);
+  return {all.lower, all.upper};
+}
+
+}  // namespace mpixx::detail

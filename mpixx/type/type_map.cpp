@@ -1,0 +1,21 @@
+#include "mpixx/type/type_map.hpp"
+
+#include <vector>
+
+namespace mpixx::detail {
+
+datatype class_type(std::span<const std::int64_t> offsets, std::span<const datatype> members,
+                    std::int64_t size, bool is_pair) {
+  if (is_pair && offsets[0] == 0) {
+    const auto pair = datatype::value_index(members[0], members[1]);
+    if (pair && pair->extent() == size && pair->true_extent() == offsets[1] + members[1].size()) {
+      return *pair;
+    }
+  }
+  const std::vector<std::int64_t> lengths(members.size(), 1);
+  const datatype type = datatype::structure(lengths, offsets, members);
+  // Resized bounds would outrank those of other members of an enclosing struct.
+  return type.lower_bound() == 0 && type.extent() == size ? type : datatype::resized(type, 0, size);
+}
+
+}  // namespace mpixx::detail
