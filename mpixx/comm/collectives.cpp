@@ -57,6 +57,7 @@ class pending_collective final : public operation, task {
   }
 
   void check() override { port_.check(); }
+  [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
  private:
   steps supervise() {

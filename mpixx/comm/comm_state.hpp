@@ -16,6 +16,7 @@ namespace mpixx::detail {
 class lane;
 class peer;
 class send_buffer;
+struct topology;
 
 /// How to reach one rank of a communicator.
 struct route {
@@ -59,6 +60,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::uint32_t collectives_started = 0;  ///< Guarded by the lane.
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
+  std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.
 
  private:
   void connect(int to);

@@ -91,7 +91,8 @@ std::vector<int> column(std::span<const edge> edges, int edge::* which) {
 
 }  // namespace
 
-graph::graph(std::span<const int> ends, const int* edges) : ends_(ends.begin(), ends.end()) {
+graph::graph(std::span<const int> ends, std::span<const int> edges)
+    : ends_(ends.begin(), ends.end()), edges_(edges.begin(), edges.end()) {
   int start = 0;
   for (int node = 0; node < size(); start = ends[node++]) {
     if (ends[node] < start) {
@@ -99,8 +100,9 @@ graph::graph(std::span<const int> ends, const int* edges) : ends_(ends.begin(), 
            ends[node], start);
     }
   }
-  if (start != 0 && edges == nullptr) fail(errc::arg, "the array of {} edges is null", start);
-  edges_.assign(edges, edges + start);
+  if (start != std::ssize(edges)) {
+    fail(errc::arg, "the index counts {} edges, but there are {}", start, edges.size());
+  }
   for (const int node : edges_) {
     if (node < 0 || node >= size()) {
       fail(errc::arg, "an edge leads to node {}, but the graph has {} nodes", node, size());

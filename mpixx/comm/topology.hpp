@@ -18,7 +18,7 @@ namespace mpixx::detail {
 class graph {
  public:
   /// `ends[n]` is where node `n`'s neighbours end in `edges`. Refuses what is no graph.
-  graph(std::span<const int> ends, const int* edges);
+  graph(std::span<const int> ends, std::span<const int> edges);
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(ends_.size()); }
   [[nodiscard]] std::span<const int> ends() const noexcept { return ends_; }

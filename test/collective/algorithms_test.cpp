@@ -1,0 +1,250 @@
+// Every algorithm on a simulated machine: its results, its cost, and how it fails.
+#include <algorithm>
+#include <bit>
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "mpixx/comm/grid.hpp"
+#include "test/collective/cases.hpp"
+#include "test/collective/simulator.hpp"
+
+namespace mpixx::test {
+namespace {
+
+using detail::blocks;
+using detail::buffer;
+namespace collective = detail::collective;
+
+/// So low that a few words reach every algorithm.
+constexpr collective::thresholds low_limits{.split_reduction = 24,
+                                            .split_broadcast = 24,
+                                            .direct_block = 16,
+                                            .direct_alltoall = 16,
+                                            .few_ranks = 2,
+                                            .few_crowded_ranks = 64};
+
+bool all_are(const simulation& result, errc outcome) {
+  return std::ranges::count(result.outcomes, outcome) == std::ssize(result.outcomes);
+}
+
+simulation run_and_check(const machine& where, const scenario& plan) {
+  std::vector<prepared_call> prepared;
+  std::vector<collective::description> calls;
+  const bool is_inter = where.second_size != 0;
+  for (int rank = 0; rank < where.size; ++rank) {
+    prepared.push_back(
+        prepare(plan, {rank, where.size, is_inter ? where.second_size : where.size, is_inter, 0}));
+  }
+  for (int rank = 0; rank < where.second_size; ++rank) {
+    prepared.push_back(prepare(plan, {rank, where.second_size, where.size, true, 1}));
+  }
+  for (const prepared_call& call : prepared) calls.push_back(call.what);
+  const simulation result = simulate(where, calls);
+  CAPTURE(plan.describe(), where.size, where.second_size, where.crowded, where.eager);
+  REQUIRE(result.finished);
+  REQUIRE(all_are(result, errc::success));
+  REQUIRE(std::ranges::all_of(prepared, [](const prepared_call& call) { return call.correct(); }));
+  return result;
+}
+
+void try_every_kind(int size, int second_size, int tries, const std::vector<int>& counts) {
+  for (int what = 0; what < (second_size == 0 ? kinds : static_cast<int>(kind::scan)); ++what) {
+    for (int each = 0; each < tries; ++each) {
+      const std::uint64_t seed = (size * 40 + second_size) * tries + each;
+      run_and_check({.size = size,
+                     .second_size = second_size,
+                     .crowded = each % 7 == 3,
+                     .eager = each % 3 == 1,
+                     .seed = seed,
+                     .limits = low_limits},
+                    scenario::draw(static_cast<kind>(what), seed, counts));
+    }
+  }
+}
+
+template <class Value>
+buffer buffer_of(const Value* first, int count, predefined type) {
+  return {first, count, detail::state_of(type)};
+}
+
+simulation simulate_each(const machine& where,
+                         const std::function<collective::description(int rank)>& call) {
+  std::vector<collective::description> calls;
+  calls.reserve(where.size);
+  for (int rank = 0; rank < where.size; ++rank) calls.push_back(call(rank));
+  return simulate(where, calls);
+}
+
+TEST_CASE("every collective agrees with the model on 1 to 33 ranks") {
+  for (int size = 1; size <= 33; ++size) try_every_kind(size, 0, 15, {0, 1, 2, 5, 2 * size + 1});
+}
+
+TEST_CASE("every collective agrees with the model on hundreds of ranks") {
+  for (const int size : {128, 201}) try_every_kind(size, 0, 3, {1, 2, 3});
+}
+
+TEST_CASE("every collective agrees with the model between two groups") {
+  for (const int size : {1, 2, 5, 8}) {
+    for (const int second_size : {1, 3, 6, 35}) try_every_kind(size, second_size, 8, {0, 1, 2, 19});
+  }
+}
+
+TEST_CASE("no rank leaves a barrier before the last has come") {
+  for (const machine& where :
+       {machine{.size = 13, .eager = true}, machine{.size = 13, .crowded = true, .eager = true},
+        machine{.size = 4, .second_size = 7, .eager = true}}) {
+    const std::vector<collective::description> calls(where.size + where.second_size);
+    const simulation result = simulate(where, calls, 1);
+    CHECK(all_are(result, errc::pending));
+  }
+}
+
+TEST_CASE("small data takes a logarithmic number of rounds and messages") {
+  for (const int size : {256, 300}) {
+    const int levels = std::bit_width(static_cast<unsigned>(size - 1));
+    for (const kind what : {kind::barrier, kind::broadcast, kind::gather, kind::scatter,
+                            kind::allgather, kind::allgatherv, kind::alltoall, kind::reduce,
+                            kind::allreduce, kind::scan, kind::exscan}) {
+      const simulation cost = run_and_check({.size = size}, {.what = what, .root = 77});
+      CAPTURE(size, what);
+      CHECK(cost.rounds <= levels + 1);
+      CHECK(cost.most_messages <= 2 * levels + 2);
+    }
+  }
+}
+
+TEST_CASE("no rank sends large data more than twice") {
+  constexpr int words = 1 << 15;
+  for (const int size : {16, 21}) {
+    for (const kind what : {kind::broadcast, kind::reduce, kind::allreduce, kind::scan}) {
+      const simulation cost = run_and_check({.size = size}, {.what = what, .count = words});
+      CAPTURE(size, what);
+      CHECK(cost.most_sent <= 2 * sizeof(std::uint64_t) * words);
+    }
+  }
+}
+
+TEST_CASE("65,536 ranks broadcast, gather, scan and reduce in 16 rounds") {
+  constexpr int size = 1 << 16;
+  constexpr int root = 12'345;
+  const machine where{.size = size, .eager = true};
+  std::vector<std::int64_t> ranks(size);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  std::vector<std::int64_t> results(size);
+  const auto in = [&](int rank) { return buffer_of(&ranks[rank], 1, predefined::int64_t); };
+  const auto out = [&](int rank) { return buffer_of(&results[rank], 1, predefined::int64_t); };
+  const auto check = [&](const auto& call, const auto& wanted) {
+    const simulation result = simulate_each(where, call);
+    CHECK((result.finished && all_are(result, errc::success)));
+    CHECK(result.rounds <= 16);
+    CHECK(std::ranges::equal(results, ranks, {}, {}, wanted));
+  };
+  results[root] = 7;
+  check([&](int rank) { return collective::broadcast{out(rank), root}; },
+        [](std::int64_t) { return 7; });
+  check([&](int rank) { return collective::gather{in(rank), blocks{out(0)}, root}; },
+        [](std::int64_t rank) { return rank; });
+  check([&](int rank) { return collective::scan{in(rank), out(rank)}; },
+        [](std::int64_t rank) { return rank * (rank + 1) / 2; });
+  check([&](int rank) { return collective::allreduce{in(rank), out(rank)}; },
+        [](std::int64_t) { return std::int64_t{size} * (size - 1) / 2; });
+}
+
+TEST_CASE("a floating-point sum has the same bits on every rank and in every run") {
+  for (const int size : {3, 8, 11}) {
+    for (const int count : {1, 4, 50}) {
+      std::vector<double> in(static_cast<std::size_t>(size) * count);
+      for (std::size_t each = 0; each < in.size(); ++each) {
+        in[each] = std::sin(each) * std::pow(10, each * 7 % 17);
+      }
+      std::vector<std::vector<double>> results;
+      for (const std::uint64_t seed : {1, 2, 3, 4}) {
+        results.resize(results.size() + size, std::vector<double>(count));
+        simulate_each({.size = size, .eager = seed % 2 == 0, .seed = seed, .limits = low_limits},
+                      [&](int rank) {
+                        return collective::allreduce{
+                            buffer_of(&in[rank * count], count, predefined::double_),
+                            buffer_of(results.rbegin()[rank].data(), count, predefined::double_)};
+                      });
+      }
+      CHECK(results[0][0] != 0);
+      CHECK(std::ranges::count(results, results[0]) == std::ssize(results));
+    }
+  }
+}
+
+TEST_CASE("a size on which ranks disagree fails on every rank that depends on it") {
+  constexpr int size = 12;
+  std::vector<std::int64_t> memory(4 * size);
+  const auto words = [&](int rank, int count) {
+    return buffer_of(&memory[4 * rank], count, predefined::int64_t);
+  };
+  for (const int odd_count : {0, 1, 3}) {
+    simulation result = simulate_each({.size = size}, [&](int rank) {
+      return collective::broadcast{words(rank, rank == 0 ? odd_count : 2), 0};
+    });
+    CHECK(result.finished);
+    CHECK(std::ranges::count(result.outcomes, errc::truncate) == size - 1);
+
+    result = simulate_each({.size = size}, [&](int rank) {
+      return collective::allreduce{.receive = words(rank, rank == 5 ? odd_count : 2),
+                                   .in_place = true};
+    });
+    CHECK(result.finished);
+    // A rank that expects no data depends on nobody.
+    if (odd_count == 0) result.outcomes.erase(result.outcomes.begin() + 5);
+    CHECK(all_are(result, errc::truncate));
+  }
+}
+
+TEST_CASE("an exception from a user's operation leaves no rank waiting") {
+  const reduction throwing{[](const void*, void*, std::int64_t, const detail::type_state&) {
+                             throw error{errc::other, "no"};
+                           },
+                           true};
+  std::vector<int> memory(7);
+  const simulation result = simulate_each({.size = 7}, [&](int rank) {
+    return collective::allreduce{.receive = buffer_of(&memory[rank], 1, predefined::int_),
+                                 .operation = throwing,
+                                 .in_place = true};
+  });
+  CHECK(result.finished);
+  CHECK(result.outcomes[0] == errc::other);
+  CHECK(std::ranges::count(result.outcomes, errc::success) == 0);
+}
+
+/// The least difference between the largest and the smallest of `factors` factors.
+int least_spread(int number, int factors, int smallest, int largest) {  // NOLINT(misc-no-recursion)
+  if (factors == 1) return std::max(largest, number) - std::min(smallest, number);
+  int best = 1 << 30;
+  for (int factor = 1; factor <= number; ++factor) {
+    if (number % factor != 0) continue;
+    best = std::min(best, least_spread(number / factor, factors - 1, std::min(smallest, factor),
+                                       std::max(largest, factor)));
+  }
+  return best;
+}
+
+TEST_CASE("a grid's chosen extents are as near each other as they can be") {
+  for (int factors = 1; factors <= 4; ++factors) {
+    for (int ranks = 1; ranks <= 400; ++ranks) {
+      std::vector<int> extents(factors);
+      detail::choose_extents(ranks, extents);
+      CAPTURE(ranks, factors);
+      REQUIRE(std::reduce(extents.begin(), extents.end(), 1, std::multiplies{}) == ranks);
+      REQUIRE(std::ranges::is_sorted(extents, std::greater{}));
+      REQUIRE(extents.front() - extents.back() == least_spread(ranks, factors, ranks, 1));
+    }
+  }
+  std::vector<int> many(9);
+  detail::choose_extents(2'095'133'040, many);
+  CHECK(std::reduce(many.begin(), many.end(), 1, std::multiplies{}) == 2'095'133'040);
+  CHECK(many.front() == 19);
+}
+
+}  // namespace
+}  // namespace mpixx::test

@@ -1,0 +1,198 @@
+// A port whose messages are copies within one process.
+#include "test/collective/simulator.hpp"
+
+#include <algorithm>
+#include <coroutine>
+#include <deque>
+#include <list>
+#include <random>
+#include <unordered_map>
+#include <utility>
+
+#include "mpixx/comm/collective/algorithms.hpp"
+
+namespace mpixx::test {
+namespace {
+
+using namespace detail;
+using namespace detail::collective;
+
+class simulated_port;
+
+/// A send or a receive that has not met its counterpart.
+struct transfer {
+  simulated_port* waiter;  ///< Null for an eager send, whose data is `copied`.
+  bool is_send;
+  buffer data;
+  combination how{};
+  int round = 0;
+  std::vector<std::byte> copied{};
+};
+
+struct network {
+  const machine& where;
+  std::unordered_map<std::uint64_t, std::list<transfer>> unmatched{};
+  std::vector<simulated_port*> runnable{};
+};
+
+std::vector<std::byte> packed(const buffer& data) {
+  std::vector<std::byte> bytes(data.size);
+  pack(data, 0, bytes);
+  return bytes;
+}
+
+class simulated_port : public port_base {
+ public:
+  simulated_port(network& wires, int index)
+      : port_base{team_at(wires.where, index), wires.where.limits},
+        wires_{wires},
+        first_{index - rank},
+        remote_first_{is_inter && first_ == 0 ? size : 0} {}
+
+  bool send(int to, const buffer& data) { return send_to(first_ + checked(to, size), data); }
+  bool send_remote(int to, const buffer& data) {
+    return send_to(remote_first_ + checked(to, remote_size), data);
+  }
+  void receive(int from, const buffer& data, const combination& how = {}) {
+    start(first_ + checked(from, size), first_ + rank, {this, false, data, how});
+  }
+  void receive_remote(int from, const buffer& data) {
+    start(remote_first_ + checked(from, remote_size), first_ + rank, {this, false, data});
+  }
+
+  bool step_complete() noexcept {
+    if (pending_ == 0) round = latest_heard_;
+    return pending_ == 0;
+  }
+  void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
+  static neighborhood neighbors() noexcept { return {}; }
+
+  /// Starts, or goes on.
+  void run(const description& what) {
+    if (step_complete() && suspended_) {
+      std::exchange(suspended_, {}).resume();
+    } else {
+      algorithm_ = perform_described(*this, what);
+      started_ = true;
+    }
+  }
+
+  [[nodiscard]] int index() const noexcept { return first_ + rank; }
+  [[nodiscard]] errc outcome() const {
+    if (!started_ || !algorithm_.done() || pending_ != 0) return errc::pending;
+    try {
+      algorithm_.await_resume();
+      check();
+    } catch (const error& problem) {
+      return problem.error_class();
+    }
+    return errc::success;
+  }
+
+  int round = 0;
+  std::size_t sent = 0;
+  int messages = 0;
+
+ private:
+  static team team_at(const machine& where, int index) {
+    const bool second = index >= where.size;
+    const bool is_inter = where.second_size != 0;
+    return {.rank = second ? index - where.size : index,
+            .size = second ? where.second_size : where.size,
+            .remote_size = is_inter && !second ? where.second_size : where.size,
+            .is_inter = is_inter,
+            .crowded = where.crowded};
+  }
+
+  static int checked(int other, int ranks) {
+    if (other < 0 || other >= ranks) throw error{errc::rank, "an algorithm named no rank"};
+    return other;
+  }
+
+  bool send_to(int to, const buffer& data) {
+    transfer message{this, true, failed() ? buffer{} : data, {}, round + 1};
+    sent += data.size;
+    if (wires_.where.eager) {
+      message.waiter = nullptr;
+      message.copied = packed(message.data);
+    }
+    start(first_ + rank, to, std::move(message));
+    return wires_.where.eager;
+  }
+
+  void start(std::uint64_t from, std::uint64_t to, transfer started) {
+    ++messages;
+    if (started.waiter != nullptr) ++pending_;
+    const auto found = wires_.unmatched.try_emplace(from << 32 | to).first;
+    std::list<transfer>& waiting = found->second;
+    if (waiting.empty() || waiting.front().is_send == started.is_send) {
+      waiting.push_back(std::move(started));
+      return;
+    }
+    started.is_send ? deliver(started, waiting.front()) : deliver(waiting.front(), started);
+    waiting.pop_front();
+    if (waiting.empty()) wires_.unmatched.erase(found);
+  }
+
+  static void deliver(transfer& message, const transfer& receive) {
+    if (message.waiter != nullptr) message.copied = packed(message.data);
+    const std::byte* bytes = message.copied.data();
+    const combination& how = receive.how;
+    simulated_port& receiver = *receive.waiter;
+    if (message.copied.size() != receive.data.size) {
+      receiver.note_mismatch(0, message.copied.size(), receive.data.size);
+    } else if (how.kernel == nullptr) {
+      unpack(message.copied, receive.data, 0);
+    } else {
+      how.kernel(how.operand_is_left ? how.operand : bytes,
+                 how.operand_is_left ? bytes : how.operand, receive.data.first(),
+                 receive.data.size / how.element_size);
+    }
+    receiver.latest_heard_ = std::max(receiver.latest_heard_, message.round);
+    receiver.transfer_completed();
+    if (message.waiter != nullptr) message.waiter->transfer_completed();
+  }
+
+  void transfer_completed() {
+    if (--pending_ == 0 && suspended_) wires_.runnable.push_back(this);
+  }
+
+  network& wires_;
+  int first_;
+  int remote_first_;
+  int pending_ = 0;
+  int latest_heard_ = 0;
+  bool started_ = false;
+  std::coroutine_handle<> suspended_;
+  steps algorithm_;
+};
+
+}  // namespace
+
+simulation simulate(const machine& where, const std::vector<description>& calls, int absent) {
+  network wires{where};
+  std::deque<simulated_port> ports;
+  for (int index = 0; index < std::ssize(calls); ++index) {
+    ports.emplace_back(wires, index);
+    if (index < std::ssize(calls) - absent) wires.runnable.push_back(&ports.back());
+  }
+  std::minstd_rand random{where.seed + 1};
+  while (!wires.runnable.empty()) {
+    std::swap(wires.runnable[random() % wires.runnable.size()], wires.runnable.back());
+    simulated_port& port = *wires.runnable.back();
+    wires.runnable.pop_back();
+    port.run(calls[port.index()]);
+  }
+  simulation result;
+  for (const simulated_port& port : ports) {
+    result.outcomes.push_back(port.outcome());
+    result.rounds = std::max(result.rounds, port.round);
+    result.most_sent = std::max(result.most_sent, port.sent);
+    result.most_messages = std::max(result.most_messages, port.messages);
+  }
+  result.finished =
+      wires.unmatched.empty() && std::ranges::count(result.outcomes, errc::pending) == 0;
+  return result;
+}
+
+}  // namespace mpixx::test

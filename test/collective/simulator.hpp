@@ -1,0 +1,36 @@
+// Runs a collective for any number of ranks in one process, in a random order, and counts its cost.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "mpixx/base/error.hpp"
+#include "mpixx/comm/collective/descriptions.hpp"
+#include "mpixx/comm/collective/port.hpp"
+
+namespace mpixx::test {
+
+struct machine {
+  int size = 1;
+  int second_size = 0;  ///< Of an intercommunicator's other group, whose ranks come last.
+  bool crowded = false;
+  /// If not, a send reads its buffer only when its receive has been started.
+  bool eager = false;
+  std::uint64_t seed = 0;
+  detail::collective::thresholds limits = detail::collective::thresholds::from_settings();
+};
+
+struct simulation {
+  bool finished = false;       ///< Every rank came to its end, and no message was left over.
+  int rounds = 0;              ///< The longest chain of messages.
+  std::size_t most_sent = 0;   ///< Bytes, by any one rank.
+  int most_messages = 0;       ///< Sent or received by any one rank.
+  std::vector<errc> outcomes;  ///< Of each rank.
+};
+
+/// There is a call for each rank, of which the last `absent` never start.
+simulation simulate(const machine& where, const std::vector<detail::collective::description>& calls,
+                    int absent = 0);
+
+}  // namespace mpixx::test
