@@ -76,7 +76,11 @@ bool helper::serve(wake_sources& sources, bool watching) {
   // A sleeping thread of the program wakes for packets itself.
   const auto wanted_back = [&] { return lane_.lock_.contended() || lane_.door_attended_; };
   for (auto end = lane::clock::now(); !wanted_back();) {
-    if (lane_.exchange()) {
+    const bool moved = lane_.exchange();
+    if (!lane_.scheduled_.empty() && lane_.on_stalled_tasks != nullptr) {
+      lane_.on_stalled_tasks->run();
+    }
+    if (moved) {
       if (lane_.sleepers_ != 0) lane_.rouse_sleepers();
       end = lane::clock::now() + linger_time;
     } else if (lane::clock::now() >= end) {

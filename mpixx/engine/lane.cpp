@@ -61,6 +61,8 @@ bool lane::is_local(process_id other) const noexcept {
   return network_only_ ? other == self_ : local_->reaches(other);
 }
 
+bool lane::on_this_machine(process_id other) const noexcept { return local_->reaches(other); }
+
 peer& lane::peer_of(process_id other) {
   if (!is_local(other) && network_ == nullptr) {
     fail(errc::other, "rank {} cannot be reached: MPI_Finalize has closed the network", other.rank);
@@ -131,9 +133,14 @@ void lane::start_helper() {
 
 void lane::add_watcher() {
   need_helper();
-  if (watchers_.fetch_add(1, std::memory_order_relaxed) == 0 && !has_network_) {
-    local_->ring_own_bell(listener::helper);
-  }
+  watchers_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void lane::wake_helper() const noexcept { local_->ring_own_bell(listener::helper); }
+
+void lane::wake_waiters() noexcept {
+  if (lock_.biased()) return interrupt();
+  const std::scoped_lock held{*this};  // Unlocking rouses the sleepers.
 }
 
 void lane::interrupt() const noexcept { local_->ring_own_bell(listener::caller); }

@@ -56,6 +56,8 @@ class lane final : packet_receiver {
   [[nodiscard]] shared_memory& local() const noexcept { return *local_; }
   /// Whether packets to a process go through shared memory. The lane need not be held.
   [[nodiscard]] bool is_local(process_id other) const noexcept;
+  /// The same but for MPIXX_TRANSPORT=ofi, under which such processes can still share a window.
+  [[nodiscard]] bool on_this_machine(process_id other) const noexcept;
   /// Whether this machine has more ranks than cores. The lane need not be held.
   [[nodiscard]] bool crowded() const noexcept { return crowded_; }
   peer& peer_of(process_id other);
@@ -91,10 +93,15 @@ class lane final : packet_receiver {
     }
   }
   /// While there are watchers, the helper takes every packet that the program's threads leave.
+  /// `wake_helper` must follow.
   void add_watcher();
   void remove_watcher() noexcept { watchers_.fetch_sub(1, std::memory_order_relaxed); }
   /// Makes a waiting thread ask its condition again. Any thread may call this, without the lane.
   void interrupt() const noexcept;
+  /// The same for every waiting thread. The lane is not held.
+  void wake_waiters() noexcept;
+  /// Makes the helper look at the lane now, for a new watcher. The lane is not held.
+  void wake_helper() const noexcept;
 
   /// Begins a period of use, which `quiesce` ends. The lane is not held.
   void resume();
@@ -107,6 +114,8 @@ class lane final : packet_receiver {
 
   posted_receives<receive_operation> posted;
   unexpected_messages<unexpected_message> unexpected;
+  /// The helper runs this when it leaves scheduled tasks, which are not its to run.
+  task* on_stalled_tasks = nullptr;
   const std::size_t eager_limit;
   const std::size_t credit_per_peer;
 

@@ -48,6 +48,9 @@ void unexpected_message::take(std::span<const std::byte> piece, bool /*last*/) {
 inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
   outcome.source = message.source();
   outcome.tag = message.tag();
+  if (size > data_.size) [[unlikely]] {
+    make_room(data_, size);
+  }
   outcome.bytes = std::min(size, data_.size);
   message_size_ = size;
 }

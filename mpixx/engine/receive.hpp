@@ -96,6 +96,8 @@ class receive_operation : public operation, sink, bulk_transfer {
   static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
   static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
 
+  /// A receive that has no buffer of its own may now provide one, for a message that is too large.
+  virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
   void matched(const envelope& message, std::size_t size) noexcept;
   void accept_offer(peer& from, const offer_fields& offer);
   void request_range(std::uint64_t sender, std::size_t offset, std::size_t size, bool direct);

@@ -1,0 +1,165 @@
+// The types that say what each argument of a native call is, so that no two can change places.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <ranges>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "mpixx/engine/status.hpp"
+
+namespace mpixx {
+namespace detail {
+
+struct label {};
+
+template <class Number>
+concept label_number = std::integral<Number> || std::is_enum_v<Number>;
+
+/// What a caller may write by mistake where a label belongs. Labels convert from these only so
+/// that the compiler's first words are ours.
+template <class Wrong>
+concept mistaken_label = label_number<Wrong> || std::derived_from<Wrong, label>;
+
+/// A number that does not fit must not wrap round to a valid rank or tag.
+template <class Number>
+constexpr int label_value(Number number) noexcept {
+  if constexpr (std::is_enum_v<Number>) {
+    return label_value(static_cast<std::underlying_type_t<Number>>(number));
+  } else {
+    return std::in_range<int>(+number) ? static_cast<int>(number) : undefined;
+  }
+}
+
+}  // namespace detail
+
+// NOLINTBEGIN(google-explicit-constructor): see `mistaken_label`.
+
+/// A destination: a rank or `proc_null`.
+struct to : detail::label {
+  template <detail::label_number Number>
+  constexpr explicit to(Number number) noexcept : rank{detail::label_value(number)} {}
+  template <detail::mistaken_label Wrong>
+  constexpr to(Wrong /*wrong*/) noexcept {
+    static_assert(sizeof(Wrong) == 0, "mpixx: the destination belongs here, as mpixx::to{rank}");
+  }
+
+  int rank = undefined;
+};
+
+/// A source: a rank, `any_source` or `proc_null`.
+struct from : detail::label {
+  template <detail::label_number Number>
+  constexpr explicit from(Number number) noexcept : rank{detail::label_value(number)} {}
+  template <detail::mistaken_label Wrong>
+  constexpr from(Wrong /*wrong*/) noexcept {
+    static_assert(sizeof(Wrong) == 0, "mpixx: the source belongs here, as mpixx::from{rank}");
+  }
+
+  int rank = undefined;
+};
+
+/// The root of a collective. In an intercommunicator: a remote rank, `this_root` or `proc_null`.
+struct root : detail::label {
+  template <detail::label_number Number>
+  constexpr explicit root(Number number) noexcept : rank{detail::label_value(number)} {}
+  template <detail::mistaken_label Wrong>
+  constexpr root(Wrong /*wrong*/) noexcept {
+    static_assert(sizeof(Wrong) == 0, "mpixx: the root belongs here, as mpixx::root{rank}");
+  }
+
+  int rank = undefined;
+};
+
+/// A number or an enumerator from 0 to `largest_tag`, or on a receive `any_tag`.
+struct tag : detail::label {
+  template <detail::label_number Number>
+  constexpr explicit tag(Number number) noexcept : value{detail::label_value(number)} {}
+  template <detail::mistaken_label Wrong>
+  constexpr tag(Wrong /*wrong*/) noexcept {
+    static_assert(sizeof(Wrong) == 0, "mpixx: the tag belongs here, as mpixx::tag{value}");
+  }
+
+  int value = undefined;
+};
+
+// NOLINTEND(google-explicit-constructor)
+
+/// A collective's result is its return value. This is the default.
+struct by_value_t {};
+inline constexpr by_value_t by_value{};
+
+/// A collective's result replaces its input.
+struct in_place_t {};
+inline constexpr in_place_t in_place{};
+
+/// A collective's result goes to the caller's storage, which is never resized.
+template <class Storage>
+struct into {
+  explicit into(Storage&& storage) : storage{std::forward<Storage>(storage)} {}
+
+  Storage storage;
+};
+template <class Storage>
+into(Storage&&) -> into<Storage>;
+
+/// How many elements belong to each rank, and where they start. Unless displacements are given,
+/// each rank's elements follow those of the rank before.
+class counts {
+ public:
+  /// For a rank on which the counts do not matter.
+  counts() = default;
+  counts(std::initializer_list<std::int64_t> sizes) : sizes_{sizes} {}
+  template <std::ranges::input_range Sizes>
+  explicit counts(Sizes&& sizes) : sizes_{listed(sizes)} {}
+  template <std::ranges::input_range Sizes, std::ranges::input_range Displacements>
+  counts(Sizes&& sizes, Displacements&& displacements)
+      : sizes_{listed(sizes)}, displacements_{listed(displacements)} {}
+
+  [[nodiscard]] std::span<const std::int64_t> sizes() const noexcept { return sizes_; }
+  /// Empty unless they were given.
+  [[nodiscard]] std::span<const std::int64_t> displacements() const noexcept {
+    return displacements_;
+  }
+
+ private:
+  template <class Numbers>
+  static std::vector<std::int64_t> listed(Numbers& numbers) {
+    std::vector<std::int64_t> result;
+    for (const auto number : numbers) result.push_back(static_cast<std::int64_t>(number));
+    return result;
+  }
+
+  std::vector<std::int64_t> sizes_;
+  std::vector<std::int64_t> displacements_;
+};
+
+/// What a `v` collective returns: a vector of all that arrived, which knows who sent what.
+template <class T>
+class gathered : public std::vector<T> {
+ public:
+  gathered() = default;
+  explicit gathered(const counts& parts) {
+    std::int64_t next = 0;
+    for (const std::int64_t size : parts.sizes()) {
+      if (parts_.size() < parts.displacements().size()) next = parts.displacements()[parts_.size()];
+      parts_.emplace_back(next, size);
+      next += size;
+    }
+  }
+
+  /// One rank's elements, until the vector's size is changed. Throws `std::out_of_range`.
+  [[nodiscard]] std::span<const T> part(int rank) const {
+    const auto [first, size] = parts_.at(static_cast<std::size_t>(rank));
+    return {this->data() + first, static_cast<std::size_t>(size)};
+  }
+
+ private:
+  std::vector<std::pair<std::int64_t, std::int64_t>> parts_;
+};
+
+}  // namespace mpixx

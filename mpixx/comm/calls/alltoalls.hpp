@@ -1,0 +1,147 @@
+// A communicator's collectives in which each rank has something for each other.
+#pragma once
+
+#include "mpixx/comm/calls/results.hpp"
+
+namespace mpixx::detail {
+
+template <class Communicator>
+class alltoall_calls {
+ public:
+  /// The data has an equal part for each rank.
+  template <class Data, class Result = by_value_t>
+  auto alltoall(Data&& data, Result result = {}) const {
+    return alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, class Result = by_value_t>
+  [[nodiscard]] auto start_alltoall(Data&& data, Result result = {}) const {
+    return alltoall_as(nonblocking_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, class Result>
+  [[nodiscard]] request persistent_alltoall(Data&& data, Result result) const {
+    return alltoall_as(persistent_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_alltoall(Data&& data, Token&& token = {}) const {
+    return alltoall_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), by_value);
+  }
+  template <class Data, result_choice Result, completion_token Token = default_token>
+  auto async_alltoall(Data&& data, Result result, Token&& token = {}) const {
+    return alltoall_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                       std::move(result));
+  }
+
+  /// `sent` says how many elements go to each rank.
+  template <class Data>
+  [[nodiscard]] gathered<element_of<Data>> alltoallv(Data&& data, counts sent) const {
+    elements_needed(sent, ranks_addressed(comm()));
+    counts received{alltoall(sent.sizes())};
+    return alltoallv(data, std::move(sent), std::move(received));
+  }
+
+  /// Takes a contiguous range for each rank, such as a vector of vectors.
+  template <class Parts>
+  [[nodiscard]] auto alltoallv(Parts&& parts) const {
+    const blocks sent = listed_blocks<buffer_use::read>(parts);
+    std::vector<std::int64_t> sizes;
+    for (const buffer& part : sent.listed()) sizes.push_back(part.count());
+    const counts received{alltoall(sizes)};
+    return run_collective(
+        blocking_form{}, comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
+        [&](comm_state& on, const buffer& /*send*/, auto& out) {
+          return collective::alltoall{.send = sent,
+                                      .receive = out.open_for(received, ranks_addressed(on))};
+        });
+  }
+
+  /// Each rank also knows how much it receives.
+  template <class Data, class Result = by_value_t>
+  auto alltoallv(Data&& data, counts sent, counts received, Result result = {}) const {
+    return alltoallv_as(blocking_form{}, std::forward<Data>(data), std::move(sent),
+                        std::move(received), std::move(result));
+  }
+  template <class Data, class Result = by_value_t>
+  [[nodiscard]] auto start_alltoallv(Data&& data, counts sent, counts received,
+                                     Result result = {}) const {
+    return alltoallv_as(nonblocking_form{}, std::forward<Data>(data), std::move(sent),
+                        std::move(received), std::move(result));
+  }
+  template <class Data, class Result>
+  [[nodiscard]] request persistent_alltoallv(Data&& data, counts sent, counts received,
+                                             Result result) const {
+    return alltoallv_as(persistent_form{}, std::forward<Data>(data), std::move(sent),
+                        std::move(received), std::move(result));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_alltoallv(Data&& data, counts sent, counts received, Token&& token = {}) const {
+    return alltoallv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                        std::move(sent), std::move(received), by_value);
+  }
+  template <class Data, result_choice Result, completion_token Token = default_token>
+  auto async_alltoallv(Data&& data, counts sent, counts received, Result result,
+                       Token&& token = {}) const {
+    return alltoallv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                        std::move(sent), std::move(received), std::move(result));
+  }
+
+  /// Both are ranges with a value, a contiguous range or a `typed_span` for each rank.
+  template <class Sent, class Received>
+  void alltoallw(Sent& sent, Received& received) const {
+    return alltoallw_as(blocking_form{}, sent, received);
+  }
+  template <class Sent, class Received>
+  [[nodiscard]] request start_alltoallw(Sent& sent, Received& received) const {
+    return alltoallw_as(nonblocking_form{}, sent, received);
+  }
+  template <class Sent, class Received>
+  [[nodiscard]] request persistent_alltoallw(Sent& sent, Received& received) const {
+    return alltoallw_as(persistent_form{}, sent, received);
+  }
+  template <class Sent, class Received, completion_token Token = default_token>
+  auto async_alltoallw(Sent& sent, Received& received, Token&& token = {}) const {
+    return alltoallw_as(async_with(std::forward<Token>(token)), sent, received);
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Data, class Result>
+  auto alltoall_as(Form form, Data&& data, Result result) const {
+    return collect<vector_output<Data>>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [](comm_state& on, const buffer& send, auto& out) {
+          const std::size_t parts = ranks_addressed(on);
+          const blocks sent = equal_blocks(send, parts);
+          const buffer whole = out.open_for(send.size);
+          return collective::alltoall{.send = sent,
+                                      .receive = is_in_place<Result>
+                                                     ? equal_blocks(whole, parts)
+                                                     : blocks_like(on, sent[0], whole, parts),
+                                      .in_place = is_in_place<Result>};
+        });
+  }
+
+  template <class Form, class Data, class Result>
+  auto alltoallv_as(Form form, Data&& data, counts sent, counts received, Result result) const {
+    check_not_in_place<Result>();
+    return collect<gathered_output<Data>>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [sent = std::move(sent), received = std::move(received)](comm_state& on, const buffer& send,
+                                                                 auto& out) {
+          return collective::alltoall{.send = counted_blocks(send, sent, ranks_addressed(on)),
+                                      .receive = out.open_for(received, ranks_addressed(on))};
+        });
+  }
+
+  template <class Form, class Sent, class Received>
+  auto alltoallw_as(Form form, Sent& sent, Received& received) const {
+    return run_collective(std::move(form), comm(), no_buffer{}, no_buffer{},
+                          [&sent, &received](comm_state&, const buffer&, no_buffer&) {
+                            return collective::alltoall{
+                                .send = listed_blocks<buffer_use::read>(sent),
+                                .receive = listed_blocks<buffer_use::write>(received)};
+                          });
+  }
+};
+
+}  // namespace mpixx::detail

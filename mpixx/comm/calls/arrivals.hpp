@@ -1,0 +1,73 @@
+// The outputs of receives: the caller's storage, or a value that is made to fit the message.
+#pragma once
+
+#include "mpixx/comm/calls/forms.hpp"
+#include "mpixx/comm/unsized_receive.hpp"
+#include "mpixx/type/copy.hpp"
+
+namespace mpixx::detail {
+
+[[noreturn]] void refuse_message_size(const status& message, std::size_t bytes, bool repeated);
+
+/// A container that was moved in comes back with only the elements that arrived.
+template <class Data>
+struct storage_arrival : write_buffer<Data> {
+  using write_buffer<Data>::write_buffer;
+
+  void finish(const status& outcome) {
+    this->store(outcome.bytes);
+    if constexpr (storage_arrival::returned && resizable_data<Data>) {
+      this->data().resize(this->elements_in(outcome.bytes));
+    }
+  }
+  auto& result() noexcept { return this->data(); }
+};
+
+/// A value, or a container of any size. The message must be exactly that.
+template <class T>
+struct value_arrival : write_buffer<T> {
+  static_assert(owning_data<T> && std::is_default_constructible_v<T>,
+                "mpixx: receive<T> makes a T, which is a value or a container");
+
+  value_arrival() : write_buffer<T>{T{}} {}
+
+  /// Rounds up, so that a message of a wrong size is reported as such, and not as truncated.
+  buffer open_for([[maybe_unused]] std::size_t bytes) {
+    if constexpr (resizable_data<T>) {
+      this->data().resize(bytes == 0 ? 0 : this->elements_in(bytes - 1) + 1);
+    }
+    const buffer room = this->open();
+    room_ = room.size;
+    return room;
+  }
+
+  void finish(const status& outcome) {
+    if (outcome.bytes != room_ && outcome.source != proc_null && !outcome.cancelled) [[unlikely]] {
+      const auto width = static_cast<std::size_t>(state_of<element_of<T>>().size);
+      refuse_message_size(outcome, resizable_data<T> ? width : room_, resizable_data<T>);
+    }
+    this->store(outcome.bytes);
+  }
+  T& result() noexcept { return this->data(); }
+
+ private:
+  std::size_t room_ = 0;
+};
+
+/// A container cannot grow when the message comes, which may be on the helper thread.
+template <class T>
+struct unsized_arrival : value_arrival<T> {
+  void finish(const status& outcome) {
+    unpack({bytes.get(), outcome.bytes}, this->open_for(outcome.bytes), 0);
+    value_arrival<T>::finish(outcome);
+  }
+
+  std::unique_ptr<std::byte[]> bytes;
+};
+
+template <class Data>
+constexpr void check_receives_into() noexcept {
+  static_assert(!owning_data<Data>, "mpixx: what is received into a temporary would be lost");
+}
+
+}  // namespace mpixx::detail

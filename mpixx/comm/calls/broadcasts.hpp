@@ -1,0 +1,64 @@
+// A communicator's barrier and broadcast.
+#pragma once
+
+#include "mpixx/comm/calls/results.hpp"
+
+namespace mpixx::detail {
+
+template <class Communicator>
+class broadcast_calls {
+ public:
+  void barrier() const { collective::run(comm(), collective::barrier{}); }
+  [[nodiscard]] request start_barrier() const {
+    return collective::start(comm(), collective::barrier{});
+  }
+  [[nodiscard]] request persistent_barrier() const {
+    return collective::persistent(comm(), collective::barrier{});
+  }
+  template <completion_token Token = default_token>
+  auto async_barrier(Token&& token = {}) const {
+    return run_collective(
+        async_with(std::forward<Token>(token)), comm(), no_buffer{}, no_buffer{},
+        [](comm_state&, const buffer&, no_buffer&) { return collective::barrier{}; });
+  }
+
+  /// The data has the same size on every rank. A temporary comes back as the result.
+  template <class Data>
+  auto broadcast(Data&& data, root origin) const {
+    return broadcast_as(blocking_form{}, std::forward<Data>(data), origin);
+  }
+  template <class Data>
+  [[nodiscard]] auto start_broadcast(Data&& data, root origin) const {
+    return broadcast_as(nonblocking_form{}, std::forward<Data>(data), origin);
+  }
+  template <class Data>
+  [[nodiscard]] request persistent_broadcast(Data&& data, root origin) const {
+    return broadcast_as(persistent_form{}, std::forward<Data>(data), origin);
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_broadcast(Data&& data, root origin, Token&& token = {}) const {
+    return broadcast_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin);
+  }
+
+  /// First gives a container the size that it has on the root.
+  template <class Container>
+  void broadcastv(Container& data, root origin) const {
+    static_assert(resizable_data<Container>, "mpixx: broadcastv takes a container that has resize");
+    data.resize(static_cast<std::size_t>(broadcast(element_count(data), origin)));
+    broadcast(data, origin);
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Data>
+  auto broadcast_as(Form form, Data&& data, root origin) const {
+    return run_collective(std::move(form), comm(), no_buffer{},
+                          storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
+                          [origin](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
+                            return collective::broadcast{.data = out.open(), .root = origin.rank};
+                          });
+  }
+};
+
+}  // namespace mpixx::detail

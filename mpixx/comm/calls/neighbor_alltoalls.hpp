@@ -1,0 +1,149 @@
+// Collectives in which each rank has something for each of its neighbours.
+#pragma once
+
+#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/topology.hpp"
+
+namespace mpixx::detail {
+
+template <class Communicator>
+class neighbor_alltoall_calls {
+ public:
+  /// The data has an equal part for each neighbour.
+  template <class Data, class Result = by_value_t>
+  auto neighbor_alltoall(Data&& data, Result result = {}) const {
+    return neighbor_alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, class Result = by_value_t>
+  [[nodiscard]] auto start_neighbor_alltoall(Data&& data, Result result = {}) const {
+    return neighbor_alltoall_as(nonblocking_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, class Result>
+  [[nodiscard]] request persistent_neighbor_alltoall(Data&& data, Result result) const {
+    return neighbor_alltoall_as(persistent_form{}, std::forward<Data>(data), std::move(result));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_neighbor_alltoall(Data&& data, Token&& token = {}) const {
+    return neighbor_alltoall_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                by_value);
+  }
+  template <class Data, result_choice Result, completion_token Token = default_token>
+  auto async_neighbor_alltoall(Data&& data, Result result, Token&& token = {}) const {
+    return neighbor_alltoall_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                std::move(result));
+  }
+
+  /// `sent` says how many elements go to each neighbour.
+  template <class Data>
+  [[nodiscard]] gathered<element_of<Data>> neighbor_alltoallv(Data&& data, counts sent) const {
+    elements_needed(sent, topology_of(comm()).destinations.size());
+    counts received{neighbor_alltoall(sent.sizes())};
+    return neighbor_alltoallv(data, std::move(sent), std::move(received));
+  }
+
+  /// Takes a contiguous range for each neighbour, such as a vector of vectors.
+  template <class Parts>
+  [[nodiscard]] auto neighbor_alltoallv(Parts&& parts) const {
+    const blocks sent = listed_blocks<buffer_use::read>(parts);
+    std::vector<std::int64_t> sizes;
+    for (const buffer& part : sent.listed()) sizes.push_back(part.count());
+    const counts received{neighbor_alltoall(sizes)};
+    return run_collective(
+        blocking_form{}, comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
+        [&](comm_state& on, const buffer& /*send*/, auto& out) {
+          return collective::neighbor_alltoall{
+              .send = sent, .receive = out.open_for(received, topology_of(on).sources.size())};
+        });
+  }
+
+  /// Each rank also knows how much it receives.
+  template <class Data, class Result = by_value_t>
+  auto neighbor_alltoallv(Data&& data, counts sent, counts received, Result result = {}) const {
+    return neighbor_alltoallv_as(blocking_form{}, std::forward<Data>(data), std::move(sent),
+                                 std::move(received), std::move(result));
+  }
+  template <class Data, class Result = by_value_t>
+  [[nodiscard]] auto start_neighbor_alltoallv(Data&& data, counts sent, counts received,
+                                              Result result = {}) const {
+    return neighbor_alltoallv_as(nonblocking_form{}, std::forward<Data>(data), std::move(sent),
+                                 std::move(received), std::move(result));
+  }
+  template <class Data, class Result>
+  [[nodiscard]] request persistent_neighbor_alltoallv(Data&& data, counts sent, counts received,
+                                                      Result result) const {
+    return neighbor_alltoallv_as(persistent_form{}, std::forward<Data>(data), std::move(sent),
+                                 std::move(received), std::move(result));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_neighbor_alltoallv(Data&& data, counts sent, counts received,
+                                Token&& token = {}) const {
+    return neighbor_alltoallv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                 std::move(sent), std::move(received), by_value);
+  }
+  template <class Data, result_choice Result, completion_token Token = default_token>
+  auto async_neighbor_alltoallv(Data&& data, counts sent, counts received, Result result,
+                                Token&& token = {}) const {
+    return neighbor_alltoallv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                 std::move(sent), std::move(received), std::move(result));
+  }
+
+  /// Both are ranges with a value, a contiguous range or a `typed_span` for each neighbour.
+  template <class Sent, class Received>
+  void neighbor_alltoallw(Sent& sent, Received& received) const {
+    return neighbor_alltoallw_as(blocking_form{}, sent, received);
+  }
+  template <class Sent, class Received>
+  [[nodiscard]] request start_neighbor_alltoallw(Sent& sent, Received& received) const {
+    return neighbor_alltoallw_as(nonblocking_form{}, sent, received);
+  }
+  template <class Sent, class Received>
+  [[nodiscard]] request persistent_neighbor_alltoallw(Sent& sent, Received& received) const {
+    return neighbor_alltoallw_as(persistent_form{}, sent, received);
+  }
+  template <class Sent, class Received, completion_token Token = default_token>
+  auto async_neighbor_alltoallw(Sent& sent, Received& received, Token&& token = {}) const {
+    return neighbor_alltoallw_as(async_with(std::forward<Token>(token)), sent, received);
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Data, class Result>
+  auto neighbor_alltoall_as(Form form, Data&& data, Result result) const {
+    check_not_in_place<Result>();
+    return collect<vector_output<Data>>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [](comm_state& on, const buffer& send, auto& out) {
+          const blocks sent = equal_blocks(send, topology_of(on).destinations.size());
+          const std::size_t parts = topology_of(on).sources.size();
+          return collective::neighbor_alltoall{
+              .send = sent, .receive = equal_blocks(out.open_for(sent[0].size * parts), parts)};
+        });
+  }
+
+  template <class Form, class Data, class Result>
+  auto neighbor_alltoallv_as(Form form, Data&& data, counts sent, counts received,
+                             Result result) const {
+    check_not_in_place<Result>();
+    return collect<gathered_output<Data>>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [sent = std::move(sent), received = std::move(received)](comm_state& on, const buffer& send,
+                                                                 auto& out) {
+          return collective::neighbor_alltoall{
+              .send = counted_blocks(send, sent, topology_of(on).destinations.size()),
+              .receive = out.open_for(received, topology_of(on).sources.size())};
+        });
+  }
+
+  template <class Form, class Sent, class Received>
+  auto neighbor_alltoallw_as(Form form, Sent& sent, Received& received) const {
+    return run_collective(std::move(form), comm(), no_buffer{}, no_buffer{},
+                          [&sent, &received](comm_state&, const buffer&, no_buffer&) {
+                            return collective::neighbor_alltoall{
+                                .send = listed_blocks<buffer_use::read>(sent),
+                                .receive = listed_blocks<buffer_use::write>(received)};
+                          });
+  }
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,112 @@
+// A communicator's collectives that combine all ranks' data, and leave each rank a part.
+#pragma once
+
+#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/type/operators.hpp"
+
+namespace mpixx::detail {
+
+template <class Communicator>
+class reduce_scatter_calls {
+ public:
+  /// The parts are equal. The result is a vector.
+  template <class Data, class Operation, class Result = by_value_t>
+  auto reduce_scatter_block(Data&& data, Operation operation, Result result = {}) const {
+    return reduce_scatter_block_as(blocking_form{}, std::forward<Data>(data), std::move(operation),
+                                   std::move(result));
+  }
+  template <class Data, class Operation, class Result = by_value_t>
+  [[nodiscard]] auto start_reduce_scatter_block(Data&& data, Operation operation,
+                                                Result result = {}) const {
+    return reduce_scatter_block_as(nonblocking_form{}, std::forward<Data>(data),
+                                   std::move(operation), std::move(result));
+  }
+  template <class Data, class Operation, class Result>
+  [[nodiscard]] request persistent_reduce_scatter_block(Data&& data, Operation operation,
+                                                        Result result) const {
+    return reduce_scatter_block_as(persistent_form{}, std::forward<Data>(data),
+                                   std::move(operation), std::move(result));
+  }
+  template <class Data, class Operation, completion_token Token = default_token>
+  auto async_reduce_scatter_block(Data&& data, Operation operation, Token&& token = {}) const {
+    return reduce_scatter_block_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                   std::move(operation), by_value);
+  }
+  template <class Data, class Operation, result_choice Result,
+            completion_token Token = default_token>
+  auto async_reduce_scatter_block(Data&& data, Operation operation, Result result,
+                                  Token&& token = {}) const {
+    return reduce_scatter_block_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                                   std::move(operation), std::move(result));
+  }
+
+  /// Every rank knows the sizes of the parts.
+  template <class Data, class Operation, class Result = by_value_t>
+  auto reduce_scatter(Data&& data, counts shares, Operation operation, Result result = {}) const {
+    return reduce_scatter_as(blocking_form{}, std::forward<Data>(data), std::move(shares),
+                             std::move(operation), std::move(result));
+  }
+  template <class Data, class Operation, class Result = by_value_t>
+  [[nodiscard]] auto start_reduce_scatter(Data&& data, counts shares, Operation operation,
+                                          Result result = {}) const {
+    return reduce_scatter_as(nonblocking_form{}, std::forward<Data>(data), std::move(shares),
+                             std::move(operation), std::move(result));
+  }
+  template <class Data, class Operation, class Result>
+  [[nodiscard]] request persistent_reduce_scatter(Data&& data, counts shares, Operation operation,
+                                                  Result result) const {
+    return reduce_scatter_as(persistent_form{}, std::forward<Data>(data), std::move(shares),
+                             std::move(operation), std::move(result));
+  }
+  template <class Data, class Operation, completion_token Token = default_token>
+  auto async_reduce_scatter(Data&& data, counts shares, Operation operation,
+                            Token&& token = {}) const {
+    return reduce_scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                             std::move(shares), std::move(operation), by_value);
+  }
+  template <class Data, class Operation, result_choice Result,
+            completion_token Token = default_token>
+  auto async_reduce_scatter(Data&& data, counts shares, Operation operation, Result result,
+                            Token&& token = {}) const {
+    return reduce_scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                             std::move(shares), std::move(operation), std::move(result));
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Data, class Operation, class Result>
+  auto reduce_scatter_block_as(Form form, Data&& data, Operation operation, Result result) const {
+    check_not_in_place<Result>();
+    return collect<vector_output<Data>, buffer_shape::packed>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [combine = reduction_for<element_of<Data>>(std::move(operation))](
+            comm_state& on, const buffer& send, auto& out) {
+          const buffer part = equal_blocks(send, static_cast<std::size_t>(on.size()))[0];
+          return collective::reduce_scatter{
+              .send = send, .receive = out.open_for(part.size), .operation = combine};
+        });
+  }
+
+  template <class Form, class Data, class Operation, class Result>
+  auto reduce_scatter_as(Form form, Data&& data, counts shares, Operation operation,
+                         Result result) const {
+    check_not_in_place<Result>();
+    return collect<vector_output<Data>, buffer_shape::packed>(
+        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        [shares = std::move(shares),
+         combine = reduction_for<element_of<Data>>(std::move(operation))](
+            comm_state& on, const buffer& send, auto& out) {
+          const std::size_t bytes = share_of(send, shares, on.size(), on.rank);
+          const buffer own = out.open_for(bytes);
+          if (own.size != bytes) refuse_block_size(own, buffer::of_bytes(send.base, bytes));
+          return collective::reduce_scatter{
+              .send = send,
+              .receive = own,
+              .counts = {shares.sizes().begin(), shares.sizes().end()},
+              .operation = combine};
+        });
+  }
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,70 @@
+// A communicator's sends.
+#pragma once
+
+#include "mpixx/comm/calls/forms.hpp"
+
+namespace mpixx::detail {
+
+template <class Data>
+constexpr void check_lent_to_send() noexcept {
+  static_assert(!(owning_data<Data> && value_data<Data>),
+                "mpixx: a pending send cannot borrow a temporary. Give the value a name that "
+                "outlives the send, or hand it over with mpixx::owned(value)");
+}
+
+template <class Communicator>
+class send_calls {
+ public:
+  template <class Data>
+  void send(Data&& data, to destination, tag label = tag{0},
+            send_mode mode = send_mode::standard) const {
+    read_buffer<Data&> in{data};
+    detail::send(comm(), in.open(), destination.rank, label.value, mode);
+  }
+
+  template <class Data>
+  [[nodiscard]] request start_send(Data&& data, to destination, tag label = tag{0},
+                                   send_mode mode = send_mode::standard) const {
+    return send_as(nonblocking_form{}, std::forward<Data>(data), destination, label, mode);
+  }
+
+  template <class Data>
+  [[nodiscard]] request persistent_send(Data&& data, to destination, tag label = tag{0},
+                                        send_mode mode = send_mode::standard) const {
+    return send_as(persistent_form{}, std::forward<Data>(data), destination, label, mode);
+  }
+
+  template <class Data, completion_token Token = default_token>
+  auto async_send(Data&& data, to destination, Token&& token = {}) const {
+    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
+                   tag{0}, send_mode::standard);
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_send(Data&& data, to destination, tag label, Token&& token = {}) const {
+    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
+                   label, send_mode::standard);
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_send(Data&& data, to destination, tag label, send_mode mode,
+                  Token&& token = {}) const {
+    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
+                   label, mode);
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Data>
+  auto send_as(Form form, Data&& data, to destination, tag label, send_mode mode) const {
+    check_lent_to_send<Data>();
+    return launch<void>(
+        std::move(form), comm(), input_of<Form, Data>(data), no_buffer{},
+        [=](comm_state& on, const buffer& sent, no_buffer& /*out*/) {
+          return std::is_same_v<Form, persistent_form>
+                     ? detail::persistent_send(on, sent, destination.rank, label.value, mode)
+                     : detail::start_send(on, sent, destination.rank, label.value, mode);
+        });
+  }
+};
+
+}  // namespace mpixx::detail

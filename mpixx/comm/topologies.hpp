@@ -1,0 +1,73 @@
+// Communicators whose ranks have neighbours: on a Cartesian grid, or in a graph.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "mpixx/comm/calls/neighbor_allgathers.hpp"
+#include "mpixx/comm/calls/neighbor_alltoalls.hpp"
+#include "mpixx/comm/communicator.hpp"
+#include "mpixx/comm/topology.hpp"
+
+namespace mpixx {
+
+/// What both kinds have. Ranks keep the order that they had.
+class neighborhood_communicator
+    : public communicator,
+      public detail::neighbor_allgather_calls<neighborhood_communicator>,
+      public detail::neighbor_alltoall_calls<neighborhood_communicator> {
+ public:
+  neighborhood_communicator() = default;
+  /// Shares a communicator that has a topology already, such as a duplicate, or the null one.
+  explicit neighborhood_communicator(communicator shared);
+
+  /// In the order of the parts of a `neighbor_` collective. On a grid, that is the lower and then
+  /// the upper neighbour in each dimension.
+  [[nodiscard]] std::span<const int> sources() const {
+    return detail::topology_of(state()).sources;
+  }
+  [[nodiscard]] std::span<const int> destinations() const {
+    return detail::topology_of(state()).destinations;
+  }
+};
+
+/// An extent of 0 is chosen so that the grid has every rank, and is as square as it can be.
+struct dimension {
+  int extent = 0;
+  bool periodic = false;
+};
+
+/// Beyond an end that is not periodic lies `proc_null`.
+struct shifted {
+  from source;
+  to destination;
+};
+
+class cartesian_communicator : public neighborhood_communicator {
+ public:
+  cartesian_communicator() = default;
+  /// Collective. Ranks that the grid has no room for get the null communicator.
+  cartesian_communicator(const communicator& parent, const std::vector<dimension>& dimensions);
+  explicit cartesian_communicator(communicator shared);
+
+  [[nodiscard]] std::vector<dimension> dimensions() const;
+  [[nodiscard]] std::vector<int> coordinates() const { return coordinates_of(rank()); }
+  [[nodiscard]] std::vector<int> coordinates_of(int rank) const;
+  [[nodiscard]] int rank_at(const std::vector<int>& coordinates) const;
+  /// Whom to exchange with, for data that moves `distance` steps along a dimension.
+  [[nodiscard]] shifted shift(int direction, int distance = 1) const;
+  /// Collective. Ranks that differ only in the dimensions that are `kept` stay together.
+  [[nodiscard]] cartesian_communicator subgrid(const std::vector<bool>& kept) const;
+};
+
+class graph_communicator : public neighborhood_communicator {
+ public:
+  graph_communicator() = default;
+  /// Collective. Each rank names the ranks that it receives from, and those that it sends to.
+  graph_communicator(const communicator& parent, const std::vector<int>& sources,
+                     const std::vector<int>& destinations);
+  /// Collective. Each rank names only those that it sends to, and learns the others.
+  graph_communicator(const communicator& parent, const std::vector<int>& destinations);
+};
+
+}  // namespace mpixx

@@ -1,0 +1,26 @@
+// The queue behind the engine's Asio executor. It needs no Asio, which stays private to the
+// library.
+#pragma once
+
+#include <cstddef>
+
+#include "mpixx/engine/operation.hpp"
+
+namespace mpixx::detail::event_loop {
+
+// Any thread may call these, and unless one says otherwise it does not hold the lane.
+
+/// Runs tasks and drives the lane until there is no work. One thread at a time may do so.
+std::size_t run(lane& home);
+[[nodiscard]] bool running_in_this_thread() noexcept;
+
+/// Queues a task, which may throw.
+void post(task& work) noexcept;
+/// The same, with the lane held. Whoever holds it wakes its sleepers anyway.
+void post_from_lane(task& work) noexcept;
+
+/// Counts something that will post later, for which `run` waits.
+void work_started() noexcept;
+void work_finished() noexcept;
+
+}  // namespace mpixx::detail::event_loop

@@ -1,0 +1,127 @@
+// What the native API accepts as data, and what it knows of each kind at compile time.
+#pragma once
+
+#include <cstdint>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include "mpixx/type/buffer.hpp"
+#include "mpixx/type/datatype.hpp"
+#include "mpixx/type/type_map.hpp"
+
+namespace mpixx {
+
+/// Data that a datatype describes at run time: `count` elements of `type` at `address`.
+template <class T>
+class typed_span {
+ public:
+  /// Commits the type.
+  typed_span(T* address, std::int64_t count, datatype type)
+      : address_{address}, count_{count}, type_{std::move(type)} {
+    if (!type_.committed()) type_.commit();
+  }
+
+  [[nodiscard]] T* address() const noexcept { return address_; }
+  [[nodiscard]] std::int64_t count() const noexcept { return count_; }
+  [[nodiscard]] const datatype& type() const noexcept { return type_; }
+
+ private:
+  T* address_;
+  std::int64_t count_;
+  datatype type_;
+};
+
+/// Gives a value to a pending send, which could otherwise only borrow it.
+template <class T>
+[[nodiscard]] std::ranges::single_view<T> owned(T value) {
+  return std::ranges::single_view<T>{std::move(value)};
+}
+
+namespace detail {
+
+// `Data` is as a forwarding reference deduces it: a reference for an lvalue, and else no reference.
+
+template <class T>
+inline constexpr bool is_typed_span = false;
+template <class T>
+inline constexpr bool is_typed_span<typed_span<T>> = true;
+
+template <class Data>
+concept described_data = is_typed_span<std::remove_cvref_t<Data>>;
+template <class Data>
+concept range_data = std::ranges::input_range<Data&>;
+template <class Data>
+concept value_data = !range_data<Data> && !described_data<Data>;
+template <class Data>
+concept contiguous_data = std::ranges::contiguous_range<Data&> && std::ranges::sized_range<Data&>;
+
+/// range-v3's views have a base of their own, which its injected name finds without its headers.
+template <class Data>
+concept view_data = std::ranges::view<std::remove_cvref_t<Data>> ||
+                    requires { typename std::remove_cvref_t<Data>::view_base; };
+
+/// The elements lie in memory where they can be found again, perhaps at regular distances.
+template <class Data>
+concept addressable_data =
+    std::ranges::forward_range<Data&> &&
+    std::is_lvalue_reference_v<std::ranges::range_reference_t<Data&>> &&
+    std::is_same_v<std::remove_cvref_t<std::ranges::range_reference_t<Data&>>,
+                   std::ranges::range_value_t<Data&>>;
+
+/// A temporary that holds its data, so that whoever takes it over owns the data.
+template <class Data>
+concept owning_data = !std::is_reference_v<Data> && !described_data<Data> && !view_data<Data>;
+
+template <class Data>
+concept resizable_data = range_data<Data> && requires(Data& data) { data.resize(std::size_t{}); };
+
+template <class Data>
+struct data_traits {
+  using element = std::remove_cvref_t<Data>;
+  static constexpr bool writable = !std::is_const_v<std::remove_reference_t<Data>>;
+};
+
+template <described_data Data>
+struct data_traits<Data> {
+  using element = void;
+  static constexpr bool writable =
+      !std::is_const_v<std::remove_pointer_t<decltype(std::declval<Data&>().address())>>;
+};
+
+template <range_data Data>
+struct data_traits<Data> {
+  using element = std::ranges::range_value_t<Data&>;
+  using reference = std::ranges::range_reference_t<Data&>;
+  /// A proxy may be written through. An element that is returned by value would only be dropped.
+  static constexpr bool writable =
+      std::is_lvalue_reference_v<reference>
+          ? std::ranges::forward_range<Data&> &&
+                !std::is_const_v<std::remove_reference_t<reference>>
+          : std::ranges::forward_range<Data&> &&
+                !std::is_same_v<std::remove_cvref_t<reference>, element> &&
+                std::is_assignable_v<reference, const element&>;
+};
+
+/// `void` for a `typed_span`.
+template <class Data>
+using element_of = typename data_traits<Data>::element;
+
+/// Data that is one buffer as it stands.
+template <class Data>
+concept direct_data = !range_data<Data> || contiguous_data<Data>;
+
+template <direct_data Data>
+buffer buffer_of(Data& data) {
+  if constexpr (described_data<Data>) {
+    return checked_buffer(data.address(), data.count(), data.type().state());
+  } else if constexpr (range_data<Data>) {
+    return {std::ranges::data(data), static_cast<std::int64_t>(std::ranges::size(data)),
+            state_of<element_of<Data>>()};
+  } else {
+    return {std::addressof(data), 1, state_of<element_of<Data>>()};
+  }
+}
+
+}  // namespace detail
+}  // namespace mpixx

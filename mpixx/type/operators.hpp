@@ -1,0 +1,128 @@
+// Turns function objects into reductions: a vectorised predefined one wherever that means the same.
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "mpixx/type/reduction.hpp"
+#include "mpixx/type/type_map.hpp"
+
+namespace mpixx {
+
+/// The function objects that <functional> lacks.
+struct minimum {
+  template <class T>
+  constexpr T operator()(const T& left, const T& right) const {
+    return right < left ? right : left;
+  }
+};
+
+struct maximum {
+  template <class T>
+  constexpr T operator()(const T& left, const T& right) const {
+    return left < right ? right : left;
+  }
+};
+
+/// Promises that the order of a function's operands does not matter, which allows faster
+/// algorithms. Without it, operands are combined in the order of their ranks.
+template <class Function>
+struct commutative {
+  Function function;
+};
+template <class Function>
+commutative(Function) -> commutative<Function>;
+
+namespace detail {
+
+template <class Operation, template <class> class Standard, class T>
+concept standard_object =
+    std::same_as<Operation, Standard<void>> || std::same_as<Operation, Standard<T>>;
+
+template <class Operation, class T>
+constexpr std::optional<predefined_reduction> predefined_like() {
+  using enum predefined_reduction;
+  if (standard_object<Operation, std::plus, T>) return sum;
+  if (standard_object<Operation, std::multiplies, T>) return prod;
+  if (standard_object<Operation, std::bit_and, T>) return band;
+  if (standard_object<Operation, std::bit_or, T>) return bor;
+  if (standard_object<Operation, std::bit_xor, T>) return bxor;
+  if (standard_object<Operation, std::logical_and, T>) return land;
+  if (standard_object<Operation, std::logical_or, T>) return lor;
+  if (std::same_as<Operation, minimum> ||
+      std::same_as<const Operation, decltype(std::ranges::min)>) {
+    return min;
+  }
+  if (std::same_as<Operation, maximum> ||
+      std::same_as<const Operation, decltype(std::ranges::max)>) {
+    return max;
+  }
+  return std::nullopt;
+}
+
+/// Whether the standard defines a predefined operation on `T`. The operators of any other type are
+/// the program's own, and may mean something else.
+template <class T>
+constexpr bool has_kernel(predefined_reduction operation) {
+  using enum predefined_reduction;
+  const bool arithmetic = operation == sum || operation == prod;
+  if constexpr (std::same_as<T, bool>) {
+    return operation == land || operation == lor;
+  } else if constexpr (std::same_as<T, std::byte>) {
+    return operation == band || operation == bor || operation == bxor;
+  } else if constexpr (is_one_of<T, float, double, long double>) {
+    return arithmetic || operation == min || operation == max;
+  } else if constexpr (complex_number<T>) {
+    return arithmetic;
+  } else {
+    // `void` stands for a `typed_span`, whose datatype is checked at run time.
+    return is_one_of<T, void, signed char, unsigned char, short, unsigned short, int, unsigned,
+                     long, unsigned long, long long, unsigned long long>;
+  }
+}
+
+template <class T, class Function>
+reduction elementwise_reduction(Function function, bool commutes) {
+  static_assert(std::is_invocable_r_v<T, Function&, const T&, const T&>,
+                "mpixx: a reduction takes two elements and returns one");
+  static_assert(std::is_copy_constructible_v<Function>,
+                "mpixx: a reduction is copied; pass this one with std::ref");
+  return {[function = std::move(function)](const void* in, void* inout, std::int64_t count,
+                                           const type_state& /*type*/) mutable {
+            const T* left = static_cast<const T*>(in);
+            T* right = static_cast<T*>(inout);
+            for (std::int64_t each = 0; each < count; ++each) {
+              right[each] = static_cast<T>(function(left[each], std::as_const(right[each])));
+            }
+          },
+          commutes};
+}
+
+/// The reduction that `operation` means for elements of type `T`.
+template <class T, class Operation>
+reduction reduction_for(Operation operation) {
+  constexpr std::optional<predefined_reduction> known = predefined_like<Operation, T>();
+  if constexpr (is_one_of<Operation, reduction, predefined_reduction>) {
+    return operation;
+  } else if constexpr (known.has_value() && has_kernel<T>(known.value_or(predefined_reduction{}))) {
+    return *known;
+  } else {
+    static_assert(!std::is_void_v<T>,
+                  "mpixx: a typed_span is reduced by a standard function object, a "
+                  "predefined_reduction or an mpixx::reduction");
+    return elementwise_reduction<T>(std::move(operation), known && std::is_arithmetic_v<T>);
+  }
+}
+
+template <class T, class Function>
+reduction reduction_for(commutative<Function> operation) {
+  return elementwise_reduction<T>(std::move(operation.function), true);
+}
+
+}  // namespace detail
+}  // namespace mpixx
