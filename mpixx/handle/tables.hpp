@@ -9,6 +9,7 @@
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/type/reduction.hpp"
+#include "mpixx/window/window_state.hpp"
 
 namespace mpixx::detail {
 
@@ -18,6 +19,7 @@ struct handle_tables {
 
   handle_table<request, handle_kind::request> requests;
   handle_table<std::shared_ptr<comm_state>, handle_kind::communicator> communicators;
+  handle_table<std::shared_ptr<window_state>, handle_kind::window> windows;
   handle_table<datatype, handle_kind::datatype> datatypes;
   handle_table<reduction, handle_kind::reduction> reductions;
   handle_table<group, handle_kind::group> groups;

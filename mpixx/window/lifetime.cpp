@@ -1,0 +1,220 @@
+// Agrees on a window's parts, and lays allocated ones out in the machine's shared memory.
+#include "mpixx/window/lifetime.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/comm/collectives.hpp"
+#include "mpixx/comm/constructors.hpp"
+#include "mpixx/engine/lane.hpp"
+#include "mpixx/transport/local/shared_memory.hpp"
+#include "mpixx/window/protocol.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::string_view separate_parts_hint = "alloc_shared_noncontig";
+constexpr std::string_view alignment_hint = "mpi_minimum_memory_alignment";
+/// Larger than any machine's memory, and small enough that no sum of parts overflows.
+constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
+
+template <class T>
+std::vector<T> gather_from_all(comm_state& comm, const T& mine) {
+  std::vector<T> all(comm.size());
+  collective::run(
+      comm, collective::allgather{.send = buffer::of_bytes(&mine, sizeof mine),
+                                  .receive = blocks{buffer::of_bytes(all.data(), sizeof mine)}});
+  return all;
+}
+
+void check_part(const comm_state& comm, window_flavor flavor, const window_part& mine) {
+  if (comm.is_inter()) fail(errc::comm, "a window cannot be made over an intercommunicator");
+  if (mine.size < 0) fail(errc::size, "invalid window size {}", mine.size);
+  if (mine.unit <= 0)
+    fail(errc::disp, "invalid displacement unit {}: it must be positive", mine.unit);
+  if (flavor == window_flavor::create && mine.base == nullptr && mine.size != 0) {
+    fail(errc::arg,
+         "a window of {} bytes cannot start at the null address\n"
+         "  to address memory absolutely, use MPI_Win_create_dynamic",
+         mine.size);
+  }
+}
+
+/// The ranks that will map each other's parts, in order.
+std::vector<int> neighbours_in(const window_state& window) {
+  const comm_state& comm = *window.comm;
+  const bool shared = window.flavor == window_flavor::shared;
+  std::vector<int> ranks;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    const process_id member = comm.local.member(rank);
+    if (shared ? comm.home.on_this_machine(member) : comm.home.is_local(member)) {
+      ranks.push_back(rank);
+    } else if (shared) {
+      fail(errc::rma_shared,
+           "rank {} is on another machine, so it cannot share memory with this one\n"
+           "  make the window over a communicator from MPI_Comm_split_type(MPI_COMM_TYPE_SHARED)",
+           rank);
+    }
+  }
+  return ranks;
+}
+
+/// The memory holds the neighbours' locks, then their parts. Gives each part's offset, then the
+/// end.
+std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
+                                 bool contiguous) {
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  const auto whole_pages = [&](std::size_t bytes) { return (bytes + page - 1) / page * page; };
+  std::vector<std::size_t> offsets{whole_pages(neighbours.size() * sizeof(target_locks))};
+  for (const int rank : neighbours) {
+    const std::size_t end =
+        offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
+    offsets.push_back(contiguous ? end : whole_pages(end));
+  }
+  return offsets;
+}
+
+/// The first rank of each machine allocates. If any fails, all do.
+void allocate_parts(window_state& window, bool contiguous) {
+  constexpr std::uint64_t failed = std::numeric_limits<std::uint64_t>::max();
+  comm_state& comm = *window.comm;
+  const arena& memory = comm.home.local().memory();
+  const std::vector<int> neighbours = neighbours_in(window);
+  const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous);
+  std::string problem = "another rank could not allocate the window's memory";
+  std::uint64_t mine = 0;
+  if (neighbours.front() == comm.rank) {
+    try {
+      mine = *(window.arena_offset = memory.allocate(offsets.back()));
+    } catch (const error& failure) {
+      problem = failure.what();
+      mine = failed;
+    }
+  }
+  const std::vector<std::uint64_t> starts = gather_from_all(comm, mine);
+  if (std::ranges::find(starts, failed) != starts.end()) fail(errc::no_mem, "{}", problem);
+
+  window.shared_memory = memory.map(starts[neighbours.front()], offsets.back());
+  for (std::size_t each = 0; each < neighbours.size(); ++each) {
+    target_state& target = window.targets[neighbours[each]];
+    target.locks = &window.shared_memory.at<target_locks>(each * sizeof(target_locks));
+    target.base = window.shared_memory.data() + offsets[each];
+  }
+}
+
+}  // namespace
+
+window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor kind)
+    : comm{std::move(own_comm)},
+      flavor{kind},
+      targets(comm->size()),
+      hints{{"no_locks", "false"},
+            {"accumulate_ordering", "rar,raw,war,waw"},
+            {"accumulate_ops", "same_op_no_op"},
+            {"mpi_accumulate_granularity", "0"},
+            {"same_size", "false"},
+            {"same_disp_unit", "false"},
+            {"mpi_memory_alloc_kinds", "mpi,system"}} {}
+
+window_state::~window_state() {
+  if (arena_offset) comm->home.local().memory().free(*arena_offset, shared_memory.size());
+}
+
+std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor, window_part mine,
+                                          const info& hints) {
+  check_part(comm, flavor, mine);
+  auto window = std::make_shared<window_state>(duplicate(comm), flavor);
+  set_hints(*window, hints);
+  window->attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
+
+  struct announcement {
+    std::int64_t size, unit, wants_separate_parts;
+  };
+  const auto parts = gather_from_all(
+      *window->comm, announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true"});
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    window->targets[rank].size = parts[rank].size;
+    window->targets[rank].unit = parts[rank].unit;
+  }
+
+  if (flavor == window_flavor::allocate || flavor == window_flavor::shared) {
+    const bool contiguous = flavor == window_flavor::shared &&
+                            !std::ranges::all_of(parts, &announcement::wants_separate_parts);
+    window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
+    if (!contiguous) window->hints.set(alignment_hint, std::to_string(::getpagesize()));
+    allocate_parts(*window, contiguous);
+  } else {
+    window->private_locks = std::make_unique<target_locks>();
+    window->own().locks = window->private_locks.get();
+    window->own().base = mine.base;
+  }
+  {
+    const std::scoped_lock held{comm.home};
+    begin_serving(window);
+    if (comm.size() > 1) comm.home.need_helper();
+  }
+  collective::run(*window->comm, collective::barrier{});
+  return window;
+}
+
+void check_no_epoch(const window_state& window) {
+  const auto refuse = [](std::string_view epoch, std::string_view remedy) {
+    fail(errc::rma_sync, "the window still has {}\n  end it with {} first", epoch, remedy);
+  };
+  if (window.locked_targets != 0) refuse("a passive-target epoch open", "MPI_Win_unlock(_all)");
+  if (window.started) refuse("an access epoch open", "MPI_Win_complete");
+  if (window.posted) refuse("an exposure epoch open", "MPI_Win_wait");
+  if (window.fence_used) refuse("accesses in an open fence epoch", "MPI_Win_fence");
+}
+
+void close_window(window_state& window) {
+  check_no_epoch(window);
+  collective::run(*window.comm, collective::barrier{});
+  const std::scoped_lock held{window.comm->home};
+  end_serving(window);
+}
+
+namespace {
+
+attached_regions& regions_of(window_state& window) {
+  if (window.flavor != window_flavor::dynamic) {
+    fail(errc::rma_flavor, "only a window from MPI_Win_create_dynamic has attached memory");
+  }
+  return window.regions;
+}
+
+}  // namespace
+
+void attach(window_state& window, const void* base, std::int64_t size) {
+  const std::scoped_lock held{window.comm->home};
+  regions_of(window).attach(base, size);
+}
+
+void detach(window_state& window, const void* base) {
+  const std::scoped_lock held{window.comm->home};
+  regions_of(window).detach(base);
+}
+
+window_part query_part(window_state& window, int rank) {
+  if (window.flavor == window_flavor::dynamic) {
+    fail(errc::rma_flavor, "a dynamic window has no memory to share");
+  }
+  const auto part_of = [](const target_state& target) {
+    return window_part{target.base, target.locks != nullptr ? target.size : 0, target.unit};
+  };
+  if (rank != proc_null) return part_of(target_of(window, rank));
+  const auto first = std::ranges::find_if(
+      window.targets, [&](const target_state& target) { return part_of(target).size != 0; });
+  return part_of(first != window.targets.end() ? *first : window.own());
+}
+
+void set_hints(window_state& window, const info& hints) {
+  for (const std::string_view key : {"no_locks", "accumulate_ordering", "accumulate_ops",
+                                     "mpi_accumulate_granularity", "same_size", "same_disp_unit"}) {
+    if (const auto value = hints.get(key)) window.hints.set(key, *value);
+  }
+}
+
+}  // namespace mpixx::detail

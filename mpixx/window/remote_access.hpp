@@ -1,0 +1,33 @@
+// The origin's side of accesses and locks that go to their target as messages.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "mpixx/window/access.hpp"
+#include "mpixx/window/protocol.hpp"
+
+namespace mpixx::detail {
+
+struct remote_access {
+  window_action action;
+  const place& where;
+  std::int64_t offset;
+  const buffer& origin;  ///< Empty if no data goes to the target.
+  const buffer& result;  ///< Empty if none comes back.
+  predefined_reduction operation = predefined_reduction::replace;
+  std::span<const std::byte> operands{};  ///< Copied at once, as part of the fixed fields.
+};
+
+/// Takes the lane.
+void send_access(window_state& window, const remote_access& access, request* tracker);
+
+// The lane is held for the rest.
+
+/// Returns when this process holds the lock that `window.targets[rank].lock` names.
+void acquire_lock(window_state& window, int rank);
+
+/// Asks a target to confirm the updates that it has been sent, if there are any.
+void ask_confirmation(window_state& window, int rank);
+
+}  // namespace mpixx::detail
