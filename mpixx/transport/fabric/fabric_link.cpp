@@ -169,7 +169,8 @@ void fabric_link::list_as_unflushed() {
 }
 
 bool fabric_link::flush() {
-  if (post_waiting() && open_ != nullptr) seal();
+  if (!post_waiting()) return false;
+  if (open_ != nullptr) seal();
   listed_ = !post_waiting();
   return !listed_;
 }
