@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs the layout and wire properties on an emulated big-endian machine with strict alignment.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+for tool in sparc64-linux-gnu-g++ qemu-sparc64; do
+  if ! command -v "$tool" >/dev/null; then
+    echo "$tool is missing: install Debian's g++-sparc64-linux-gnu and qemu-user" >&2
+    exit 2
+  fi
+done
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+# Of the environment's headers only fmt's suit another machine.
+ln -s "$CONDA_PREFIX/include/fmt" "$work/fmt"
+root=$PWD
+cd "$work"
+printf '%s\0' "$root"/mpixx/type/*.cpp "$root"/mpixx/base/fail.cpp \
+  "$root"/test/type/{model,properties,properties_main}.cpp |
+  xargs -0 -n 1 -P "$(nproc)" sparc64-linux-gnu-g++ -std=c++20 -O1 -I "$root" -I . -c
+sparc64-linux-gnu-g++ -static ./*.o -o properties
+qemu-sparc64 ./properties "${1:-100}"
