@@ -69,6 +69,11 @@ bool is_main_thread() noexcept { return main_thread == std::this_thread::get_id(
 info environment_info(const std::vector<std::string>& command_line) {
   info result = command_line.empty() ? info::of_process() : info::of_process(command_line);
   result.set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  return result;
+}
+
+info job_info() {
+  info result = environment_info({});
   if (current_stage != stage::not_started) {
     result.set("maxprocs", std::to_string(runtime::current()->processes().size()));
   }

@@ -31,8 +31,10 @@ void finalize();
 thread_level provided_level() noexcept;
 bool is_main_thread() noexcept;
 
-/// With no words, this process's own command line is used.
+/// With no words, this process's own command line is used. MPI_Init does not change the result.
 info environment_info(const std::vector<std::string>& command_line);
+/// The contents of MPI_INFO_ENV, which also has what only a running job knows.
+info job_info();
 std::string processor_name();
 std::string library_version();
 

@@ -11,10 +11,13 @@
 namespace mpixx::capi {
 namespace {
 
-/// Null before MPI_Init and after MPI_Finalize.
-comms::value or_self(const comms::value& owner) {
+/// An error of no object belongs to MPI_COMM_SELF. Before MPI 4 it belonged to MPI_COMM_WORLD, and
+/// programs of that time set only that one's handler, so it serves until MPI_COMM_SELF is given
+/// one. Null before MPI_Init and after MPI_Finalize.
+comms::value or_default(const comms::value& owner) {
   const comms::value* const self = comms::table().find(bits_of(MPI_COMM_SELF));
-  return owner || self == nullptr ? owner : *self;
+  if (owner || self == nullptr) return owner;
+  return handler_of(**self) ? *self : runtime::current()->world();
 }
 
 /// The class where that is known, since a shell keeps only the low byte of an exit status.
@@ -30,7 +33,7 @@ int exit_status_for(int code) noexcept {
 int raise(const char* call, const comms::value& argument) {
   const failure problem = current_failure();
   const int code = code_of(problem, call);
-  const comms::value owner = or_self(problem.owner ? problem.owner : argument);
+  const comms::value owner = or_default(problem.owner ? problem.owner : argument);
   if (!owner) end_job(call, problem.what(), code);
   call_error_handler<comms>(call, owner, code, problem.what());
   return code;
@@ -86,7 +89,7 @@ void rethrow_on(std::uint32_t context) {
 }
 
 bool is_fatal_on(const comms::value& owner) {
-  const comms::value chosen = or_self(owner);
+  const comms::value chosen = or_default(owner);
   return !chosen || error_handler_of(*chosen)->does == error_handler::action::end_job;
 }
 

@@ -83,7 +83,7 @@ locked_info in::info(argument<MPI_Info> given) {
   std::unique_lock lock{info_guard};
   mpixx::info& found = infos::find(given);
   // Few programs read MPI_INFO_ENV, so only they pay for filling it.
-  if (given.value == MPI_INFO_ENV) found.merge(environment_info({}));
+  if (given.value == MPI_INFO_ENV) found.merge(job_info());
   return {std::move(lock), found};
 }
 

@@ -126,33 +126,39 @@ struct messages : family<MPI_Message, &handle_tables::messages> {
   static handle add(const value& matched);
 };
 
-/// Gives the value assigned to it a handle. No value, or a null pointer, gives the null handle.
+/// Gives the value assigned to it a handle. No value, a null pointer or a failed call gives the
+/// null handle.
 template <class Family>
 class handle_output {
  public:
   using value = typename Family::value;
 
   explicit handle_output(argument<typename Family::handle*> given) : to_{not_null(given)} {}
+  handle_output(const handle_output&) = delete;
+  handle_output& operator=(const handle_output&) = delete;
+  /// Writes last, because the program may pass one variable as an input too.
+  ~handle_output() { *to_ = made_; }
 
-  void operator=(const value& made) const { *to_ = Family::add(made); }
+  void operator=(const value& made) { made_ = Family::add(made); }
   template <std::same_as<std::optional<value>> Optional>
-  void operator=(const Optional& made) const {
-    *to_ = made ? Family::add(*made) : Family::null();
+  void operator=(const Optional& made) {
+    if (made) *this = *made;
   }
 
   /// Also copies the attributes. If a callback fails, no duplicate remains.
-  void assign_duplicate(const object& original, const value& duplicate) const {
-    *to_ = Family::add(duplicate);
+  void assign_duplicate(const object& original, const value& duplicate) {
+    made_ = Family::add(duplicate);
     try {
       copy_attributes(original, Family::object_of(duplicate));
     } catch (...) {
-      Family::free(std::exchange(*to_, Family::null()), duplicate);
+      Family::free(std::exchange(made_, Family::null()), duplicate);
       throw;
     }
   }
 
  private:
   typename Family::handle* to_;
+  typename Family::handle made_ = Family::null();
 };
 
 /// A handle that is passed by address, so that it can be freed.

@@ -56,7 +56,8 @@ void write_empty(MPI_Status* to) noexcept {
     forget_if_finished(handle, *active);
   };
   try {
-    action == then::finish ? active->wait(result) : active->peek(result);
+    if (!active->state()->done()) wait_for(*active->state());
+    action == then::finish ? active->finish(result) : active->peek(result);
   } catch (const std::exception&) {
     hand_over();
     rethrow_on(context);
@@ -174,41 +175,32 @@ void wait(MPI_Request& handle, MPI_Status* status) {
   conclude_single(handle, status, then::finish);
 }
 
-bool test(MPI_Request& handle, MPI_Status* status, then action) {
-  if (is_pending(handle)) {
-    progress();
-    if (is_pending(handle)) return false;
-  }
-  conclude_single(handle, status, action);
-  return true;
+void test(MPI_Request& handle, int& flag, MPI_Status* status, then action) {
+  if (is_pending(handle)) progress();
+  flag = is_pending(handle) ? 0 : 1;
+  if (flag != 0) conclude_single(handle, status, action);
 }
 
 void wait_all(const char* call, request_list list, MPI_Status* statuses) {
   conclude_all({call, statuses, then::finish}, list);
 }
 
-bool test_all(const char* call, request_list list, MPI_Status* statuses, then action) {
-  if (std::ranges::any_of(list, is_pending)) {
-    progress();
-    if (std::ranges::any_of(list, is_pending)) return false;
-  }
-  conclude_all({call, statuses, action}, list);
-  return true;
+void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action) {
+  if (std::ranges::any_of(list, is_pending)) progress();
+  flag = std::ranges::any_of(list, is_pending) ? 0 : 1;
+  if (flag != 0) conclude_all({call, statuses, action}, list);
 }
 
 void wait_any(request_list list, int& index, MPI_Status* status) {
   conclude_one(list, wait_until_ready(list), index, status, then::finish);
 }
 
-bool test_any(request_list list, int& index, MPI_Status* status, then action) {
+void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
   if (!first_ready(list)) progress();
   const auto ready = first_ready(list);
-  if (!ready && std::ranges::any_of(list, is_active)) {
-    index = MPI_UNDEFINED;
-    return false;
-  }
-  conclude_one(list, ready, index, status, action);
-  return true;
+  index = MPI_UNDEFINED;
+  flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
+  if (flag != 0) conclude_one(list, ready, index, status, action);
 }
 
 void wait_some(const char* call, request_list list, int& count, std::span<int> indices,

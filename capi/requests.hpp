@@ -1,7 +1,7 @@
 // Request handles, and the calls that complete one or many of them.
 //
 // A status pointer is null where the program ignores it. `call` names the entry point in the codes
-// that go into statuses.
+// that go into statuses. Flags, indices and counts are set even when a request has failed.
 #pragma once
 
 #include <optional>
@@ -46,14 +46,14 @@ using request_list = std::span<MPI_Request>;
 enum class then : bool { keep, finish };
 
 void wait(MPI_Request& handle, MPI_Status* status);
-bool test(MPI_Request& handle, MPI_Status* status, then action);
+void test(MPI_Request& handle, int& flag, MPI_Status* status, then action);
 
 void wait_all(const char* call, request_list list, MPI_Status* statuses);
-bool test_all(const char* call, request_list list, MPI_Status* statuses, then action);
+void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action);
 
 /// `index` is MPI_UNDEFINED unless a request was ready.
 void wait_any(request_list list, int& index, MPI_Status* status);
-bool test_any(request_list list, int& index, MPI_Status* status, then action);
+void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action);
 
 /// `count` is MPI_UNDEFINED if no request is active.
 void wait_some(const char* call, request_list list, int& count, std::span<int> indices,

@@ -1,6 +1,6 @@
 """Declares tests that run under mpiexec, on every transport."""
 
-_TRANSPORTS = {
+TRANSPORTS = {
     "ofi": {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "MPIXX_TRANSPORT": "ofi"},
     "shm": {},
 }
@@ -16,7 +16,7 @@ def mpi_binary(name, deps, **kwargs):
     libraries = ["//mpixx:libmpixx"] + (["//capi:libmpi_abi"] if "//capi:mpi" in deps else [])
     native.cc_binary(name = name, deps = deps, dynamic_deps = libraries, **kwargs)
 
-def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 120, transports = _TRANSPORTS.keys(), tags = [], **kwargs):
+def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 120, transports = TRANSPORTS.keys(), tags = [], program = None, **kwargs):
     """Builds `NAME_program` and declares the suite `NAME`, of tests such as `NAME_2_shm`.
 
     Args:
@@ -29,9 +29,10 @@ def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 12
       seconds: the time limit of one run.
       transports: which of "shm" and "ofi" to run on.
       tags: the tests' tags.
+      program: another name for the program.
       **kwargs: passed to `cc_binary`.
     """
-    program = name + "_program"
+    program = program or name + "_program"
     mpi_binary(name = program, srcs = srcs, deps = deps, testonly = True, **kwargs)
 
     # Left alone, Catch2 draws a seed and an order of test cases in each rank.
@@ -44,7 +45,7 @@ def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 12
             srcs = ["//test:run_ranks.sh"],
             args = [str(seconds), "$(rootpath //launch:mpiexec)", "-n", str(size), "$(rootpath :%s)" % program] + args,
             data = [program, "//launch:mpiexec"],
-            env = _TRANSPORTS[kind] | env,
+            env = TRANSPORTS[kind] | env,
             tags = tags,
         )
     native.test_suite(name = name, tests = runs.keys())
