@@ -4,6 +4,7 @@
 #include "capi/constants.hpp"
 #include "capi/errors.hpp"
 #include "mpixx/comm/constructors.hpp"
+#include "mpixx/comm/hardware.hpp"
 
 namespace mpixx::capi {
 

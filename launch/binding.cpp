@@ -1,15 +1,12 @@
 // Decides which processors each rank may run on.
 #include "launch/binding.hpp"
 
-#include <dlfcn.h>
-#include <hwloc.h>
 #include <sched.h>
 
 #include <cstddef>
-#include <memory>
 #include <utility>
 
-#include "mpixx/base/fail.hpp"
+#include "mpixx/boot/hwloc.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -25,33 +22,13 @@ processors allowed_processors() {
   return allowed;
 }
 
-/// hwloc and what it needs take longer to load than a small job takes to run, so it is loaded only
-/// when there is something to ask it.
-void* hwloc_function(const char* name) {
-  static void* const library = ::dlopen("libhwloc.so.15", RTLD_LAZY);
-  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr) {
-    detail::fail(errc::other, "cannot load hwloc: {}\n  --bind-to none runs without it",
-                 ::dlerror());
-  }
-  return function;
-}
-
-#define HWLOC(name) reinterpret_cast<decltype(&hwloc_##name)>(hwloc_function("hwloc_" #name))
-
 /// The allowed processors, grouped by core, in the order of the machine's topology.
 std::vector<processors> discover_cores(const processors& allowed) {
-  hwloc_topology_t topology = nullptr;
-  if (HWLOC(topology_init)(&topology) != 0) detail::fail_system("start hwloc");
-  const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner{topology,
-                                                                          HWLOC(topology_destroy)};
+  const detail::machine_topology owner = detail::start_topology();
+  hwloc_topology_t topology = owner.get();
   HWLOC(topology_set_all_types_filter)(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
   HWLOC(topology_set_type_filter)(topology, HWLOC_OBJ_PACKAGE, HWLOC_TYPE_FILTER_KEEP_ALL);
   HWLOC(topology_set_type_filter)(topology, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_ALL);
-  // Without leave to change our binding, hwloc does not visit every processor to run CPUID.
-  HWLOC(topology_set_flags)(
-      topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
-                    HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
   if (HWLOC(topology_load)(topology) != 0) return {};
 
   std::vector<processors> cores;

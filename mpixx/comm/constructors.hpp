@@ -38,7 +38,8 @@ enum class split_kind : int {
   hardware_guided = 223,
   resource_guided = 224,
 };
-/// Refuses a value that is no enumerator.
+/// Refuses a value that is no enumerator. After an unguided split, the result's hints name the
+/// resource that its processes share.
 std::shared_ptr<comm_state> split_type(comm_state& parent, split_kind kind, int key,
                                        const info& hints);
 

@@ -19,6 +19,7 @@ int wrapped(std::int64_t coordinate, const grid::dimension& along) noexcept {
 }
 
 /// Searches the descending factorings of a number, least first, for the one with the least spread.
+/// Of several such, it takes the one whose smallest factor is largest.
 class factoring {
  public:
   factoring(int number, std::size_t factors) : factors_{factors} {
@@ -53,7 +54,7 @@ class factoring {
     for (const int factor : divisors_) {
       if (factor > (chosen_.empty() ? rest : chosen_.back())) return;
       if (factor == 1 || rest % factor != 0 || !can_reach(rest, factor)) continue;
-      if (!chosen_.empty() && chosen_.front() - factor >= best_spread_) continue;
+      if (!chosen_.empty() && chosen_.front() - factor > best_spread_) continue;
       chosen_.push_back(factor);
       search(rest / factor);
       chosen_.pop_back();
@@ -63,7 +64,8 @@ class factoring {
   void consider_chosen() {
     if (chosen_.empty()) return;
     const int spread = chosen_.front() - (chosen_.size() < factors_ ? 1 : chosen_.back());
-    if (spread >= best_spread_) return;
+    if (spread > best_spread_ || (spread == best_spread_ && chosen_.front() == best.front()))
+      return;
     best_spread_ = spread;
     best = chosen_;
   }

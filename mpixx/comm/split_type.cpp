@@ -56,7 +56,8 @@ std::shared_ptr<comm_state> split_unguided(comm_state& parent, int key) {
   };
   std::string name{whole_machine};
   // Either every rank finds the result whole, or none does.
-  for (const hardware_level& level : is_whole() ? hardware_levels() : std::vector<hardware_level>{}) {
+  for (const hardware_level& level :
+       is_whole() ? hardware_levels() : std::vector<hardware_level>{}) {
     made = split_by(parent, level.instance, key);
     name = level.name;
     if (!is_whole()) break;

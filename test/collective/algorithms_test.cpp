@@ -240,6 +240,9 @@ TEST_CASE("a grid's chosen extents are as near each other as they can be") {
       REQUIRE(extents.front() - extents.back() == least_spread(ranks, factors, ranks, 1));
     }
   }
+  std::vector<int> tied(3);
+  detail::choose_extents(5040, tied);
+  CHECK(tied == std::vector{21, 16, 15});
   std::vector<int> many(9);
   detail::choose_extents(2'095'133'040, many);
   CHECK(std::reduce(many.begin(), many.end(), 1, std::multiplies{}) == 2'095'133'040);

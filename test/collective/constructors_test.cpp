@@ -1,10 +1,14 @@
 // Every way of making a communicator.
+#include <sched.h>
+
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <functional>
 #include <memory>
 #include <vector>
 
 #include "mpixx/comm/collectives.hpp"
+#include "mpixx/comm/hardware.hpp"
 #include "mpixx/comm/point_to_point.hpp"
 #include "test/collective/world.hpp"
 
@@ -88,6 +92,35 @@ TEST_CASE("the ranks of one machine share memory, whatever the transport") {
   CHECK(!split_type(world(), split_kind::hardware_guided, 0, {{"mpi_hw_resource_type", "Moon"}}));
   CHECK(!split_type(world(), split_kind::none, 0, {}));
   CHECK(outcome_of([] { split_type(world(), split_kind{5}, 0, {}); }) == errc::arg);
+}
+
+TEST_CASE("ranks are split by the processor that they are bound to") {
+  cpu_set_t before;
+  REQUIRE(::sched_getaffinity(0, sizeof before, &before) == 0);
+  int processor = 0;
+  while (!CPU_ISSET(processor, &before)) ++processor;
+  cpu_set_t single{};
+  CPU_SET(processor, &single);
+  REQUIRE(::sched_setaffinity(0, sizeof single, &single) == 0);
+  ranks processors(world().size());
+  collective::run(world(),
+                  collective::allgather{buffer::of_bytes(&processor, sizeof(int)),
+                                        blocks{buffer::of_bytes(processors.data(), sizeof(int))}});
+  const ranks sharing = world_ranks([&](int rank) { return processors[rank] == processor; });
+
+  CHECK(detail::hardware_resources().get("hwloc://PU") == "true");
+  for (const char* name : {"hwloc://PU", "pu"}) {
+    CHECK(reached(split_type(world(), split_kind::hardware_guided, 0,
+                             {{"mpi_hw_resource_type", name}})) == sharing);
+  }
+  const auto part = split_type(world(), split_kind::hardware_unguided, 0, {});
+  CHECK((part != nullptr) == (std::ssize(sharing) < world().size()));
+  if (part) {
+    CHECK(std::ranges::includes(reached(part), sharing));
+    CHECK(part->size() < world().size());
+    CHECK(part->hints.get("mpi_hw_resource_type").value().starts_with("hwloc://"));
+  }
+  ::sched_setaffinity(0, sizeof before, &before);
 }
 
 TEST_CASE("communicators are made from disjoint groups") {
