@@ -1,5 +1,6 @@
 // The loops of the predefined reductions, one for each operation and number type.
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -218,9 +219,8 @@ bool is_defined(predefined_reduction operation, type_group group) {
   }
 }
 
-}  // namespace
-
-kernel kernel_for(predefined_reduction operation, predefined element) noexcept {
+[[gnu::noinline]] kernel choose_kernel(predefined_reduction operation,
+                                       predefined element) noexcept {
   const predefined_facts& facts = facts_of(element);
   if (!is_defined(operation, facts.group)) return nullptr;
   if (operation == replace) return choosing_kernel<true>(state_of(element).size);
@@ -231,6 +231,22 @@ kernel kernel_for(predefined_reduction operation, predefined element) noexcept {
     return floating_kernel(operation, facts);
   }
   return integer_kernel(operation, facts);
+}
+
+}  // namespace
+
+kernel kernel_for(predefined_reduction operation, predefined element) noexcept {
+  // A small reduction asks twice in each call. Threads that race store the same address.
+  constexpr std::size_t operations = static_cast<std::size_t>(no_op) + 1;
+  static constinit std::array<std::array<std::atomic<kernel>, operations>, predefined_count>
+      known{};
+  auto& entry = known[static_cast<std::size_t>(element)][static_cast<std::size_t>(operation)];
+  if (const kernel found = entry.load(std::memory_order_relaxed)) [[likely]] {
+    return found;
+  }
+  const kernel chosen = choose_kernel(operation, element);
+  entry.store(chosen, std::memory_order_relaxed);
+  return chosen;
 }
 
 }  // namespace mpixx::detail

@@ -18,20 +18,25 @@ thresholds thresholds::from_settings() {
 buffer port_base::fold_later(const fold& how) {
   // An operation overwrites its right side, so that side had best be in the result already.
   const bool into_result = how.operand_is_left && !same_place(how.operand, how.result);
-  waiting_fold_ = {.how = how, .message = into_result ? how.result : step_scratch.like(how.result)};
+  waiting_fold_ = {.operation = &how.operation,
+                   .operand = how.operand,
+                   .result = how.result,
+                   .message = into_result ? how.result : step_scratch.like(how.result),
+                   .operand_is_left = how.operand_is_left};
   return waiting_fold_->message;
 }
 
 void port_base::finish_fold() noexcept {
-  const auto [how, message] = *std::exchange(waiting_fold_, std::nullopt);
+  const auto [operation, operand, result, message, operand_is_left] = *waiting_fold_;
+  waiting_fold_.reset();
   if (failed() || message.size == 0) return;
   try {
-    if (how.operand_is_left) {
-      detail::reduce(*how.operation, how.operand, message);
-      copy(message, how.result);
+    if (operand_is_left) {
+      detail::reduce(*operation, operand, message);
+      copy(message, result);
     } else {
-      copy(how.operand, how.result);
-      detail::reduce(*how.operation, message, how.result);
+      copy(operand, result);
+      detail::reduce(*operation, message, result);
     }
   } catch (...) {
     note_failure(std::current_exception());

@@ -12,7 +12,6 @@
 // match in the order in which they were started.
 #pragma once
 
-#include <bit>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
@@ -60,9 +59,9 @@ inline buffer slice(const buffer& whole, std::int64_t first, std::int64_t count)
 
 /// Sets `result` to a message reduced with `operand`, which may be `result`.
 struct fold {
-  const reduction* operation;
-  buffer operand;
-  buffer result;
+  const reduction& operation;
+  const buffer& operand;
+  const buffer& result;
   bool operand_is_left;
 };
 
@@ -129,8 +128,11 @@ class port_base : public team {
     std::size_t expected;
   };
   struct received_fold {
-    fold how;
+    const reduction* operation;
+    buffer operand;
+    buffer result;
     buffer message;
+    bool operand_is_left;
   };
 
   void finish_fold() noexcept;
@@ -158,11 +160,12 @@ class end_of_step {
 /// Receives a message and folds it: as it arrives, if there is a kernel for that and no send is
 /// still reading the result's memory, or else when the step ends. One to a step.
 template <class Port>
-void receive_folded(Port& port, int from, const fold& how, bool result_is_lent = false) {
+[[gnu::always_inline]] inline void receive_folded(Port& port, int from, const fold& how,
+                                                  bool result_is_lent = false) {
   const type_state& type = *how.result.type;
-  const kernel combine = kernel_for(*how.operation, type);
+  const kernel combine = kernel_for(how.operation, type);
   const auto width = static_cast<std::uint64_t>(type.element_size);
-  if (combine != nullptr && !result_is_lent && std::has_single_bit(width) &&
+  if (combine != nullptr && !result_is_lent && (width & (width - 1)) == 0 &&
       how.operand.is_host_run() && how.result.is_host_run()) [[likely]] {
     port.receive(from, how.result,
                  {.kernel = combine,
@@ -176,7 +179,7 @@ void receive_folded(Port& port, int from, const fold& how, bool result_is_lent =
 
 /// Sends a fold's operand to one rank, and folds another's message with it.
 template <class Port>
-void exchange_folded(Port& port, int to, int from, const fold& how) {
+[[gnu::always_inline]] inline void exchange_folded(Port& port, int to, int from, const fold& how) {
   const bool sent = port.send(to, how.operand);
   receive_folded(port, from, how, !sent && same_place(how.operand, how.result));
 }

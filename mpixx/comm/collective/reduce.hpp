@@ -23,7 +23,7 @@ steps reduce_by_tree(Port& port, buffer in, buffer out, const reduction& operati
   if (out.size != in.size && links.children() != 0) out = port.scratch.like(in);
   for (int each = 0; each < links.children(); ++each) {
     const int child = links.child(each).rank;
-    receive_folded(port, child, {&operation, in, out, port.rank < child});
+    receive_folded(port, child, {operation, in, out, port.rank < child});
     co_await end_of_step{port};
     in = out;
   }
@@ -66,6 +66,13 @@ class hypercube {
   int root_;
 };
 
+/// What doubling comes to on two ranks, where its bookkeeping would be a large part of the time.
+template <class Port>
+steps allreduce_by_exchange(Port& port, buffer in, buffer out, const reduction& operation) {
+  exchange_folded(port, port.rank ^ 1, port.rank ^ 1, {operation, in, out, port.rank == 0});
+  co_await end_of_step{port};
+}
+
 /// Partners exchange all that they have, along each dimension in turn.
 template <class Port>
 steps allreduce_by_doubling(Port& port, buffer in, buffer out, const reduction& operation) {
@@ -79,13 +86,13 @@ steps allreduce_by_doubling(Port& port, buffer in, buffer out, const reduction& 
     co_return;
   }
   if (cube.is_paired(port.rank)) {
-    receive_folded(port, port.rank ^ 1, {&operation, in, out, true});
+    receive_folded(port, port.rank ^ 1, {operation, in, out, true});
     co_await end_of_step{port};
     in = out;
   }
   for (int bit = 1; bit < cube.corners; bit *= 2) {
     const int partner = cube.rank_at(corner ^ bit);
-    exchange_folded(port, partner, partner, {&operation, in, out, port.rank < partner});
+    exchange_folded(port, partner, partner, {operation, in, out, port.rank < partner});
     co_await end_of_step{port};
     in = out;
   }
@@ -121,7 +128,7 @@ steps reduce_by_halving(Port& port, buffer in, buffer out, const reduction& oper
   }
   if (out.size != in.size) out = port.scratch.like(in);
   if (cube.is_paired(port.rank)) {
-    receive_folded(port, port.rank ^ 1, {&operation, in, out, port.rank % 2 == 0});
+    receive_folded(port, port.rank ^ 1, {operation, in, out, port.rank % 2 == 0});
     co_await end_of_step{port};
     in = out;
   }
@@ -130,7 +137,7 @@ steps reduce_by_halving(Port& port, buffer in, buffer out, const reduction& oper
     port.send(partner, share_of(in, corner ^ bit, bit));
     receive_folded(
         port, partner,
-        {&operation, share_of(in, corner, bit), share_of(out, corner, bit), port.rank < partner});
+        {operation, share_of(in, corner, bit), share_of(out, corner, bit), port.rank < partner});
     co_await end_of_step{port};
     in = out;
   }
@@ -156,7 +163,7 @@ steps reduce_scatter_in_pairs(Port& port, const blocks& pieces, buffer out,
   for (int distance = 1; distance < port.size; ++distance) {
     port.send(port.ahead(distance), pieces[port.ahead(distance)]);
     receive_folded(port, port.ahead(-distance),
-                   {&operation, distance == 1 ? pieces[port.rank] : out, out, false});
+                   {operation, distance == 1 ? pieces[port.rank] : out, out, false});
     co_await end_of_step{port};
   }
 }
@@ -207,6 +214,7 @@ steps reduce_within(Port& port, const buffer& in, const buffer& out, const reduc
                : reduce_by_halving(port, in, out, operation, root);
   }
   if (root != everyone) return reduce_by_tree(port, in, out, operation, root);
+  if (port.size == 2) return allreduce_by_exchange(port, in, out, operation);
   return port.crowded || port.size == 1 ? allreduce_by_tree(port, in, out, operation)
                                         : allreduce_by_doubling(port, in, out, operation);
 }

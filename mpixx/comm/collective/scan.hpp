@@ -15,7 +15,7 @@ steps scan_by_doubling(Port& port, buffer in, buffer out, const reduction& opera
     const bool sent = port.rank + distance >= port.size || port.send(port.rank + distance, in);
     const bool receives = port.rank - distance >= first;
     if (receives) {
-      receive_folded(port, port.rank - distance, {&operation, in, out, false},
+      receive_folded(port, port.rank - distance, {operation, in, out, false},
                      !sent && same_place(in, out));
     }
     co_await end_of_step{port};
@@ -35,7 +35,7 @@ steps scan_by_pipeline(Port& port, buffer in, buffer out, const reduction& opera
     const std::int64_t length = std::min(piece, count - start);
     const buffer result = slice(out, start, length);
     if (port.rank != first) {
-      receive_folded(port, port.rank - 1, {&operation, slice(in, start, length), result, false});
+      receive_folded(port, port.rank - 1, {operation, slice(in, start, length), result, false});
     }
     co_await end_of_step{port};
     if (port.rank + 1 < port.size) port.send(port.rank + 1, result);

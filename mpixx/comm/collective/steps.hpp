@@ -36,22 +36,18 @@ class [[nodiscard]] steps {
   }
 
   [[nodiscard]] bool done() const noexcept { return !frame_ || frame_.done(); }
-  /// The exception that ended it, if one did.
-  [[nodiscard]] std::exception_ptr failure() const noexcept {
-    return frame_ ? frame_.promise().failure : nullptr;
-  }
 
   [[nodiscard]] bool await_ready() const noexcept { return done(); }
   void await_suspend(std::coroutine_handle<> caller) noexcept { frame_.promise().caller = caller; }
+  /// Throws the exception that ended it, if one did.
   void await_resume() const {
-    if (const std::exception_ptr thrown = failure()) std::rethrow_exception(thrown);
+    if (frame_ && frame_.promise().failure) std::rethrow_exception(frame_.promise().failure);
   }
 
  private:
   using handle = std::coroutine_handle<promise_type>;
 
   struct resume_caller : std::suspend_always {
-    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): awaiters are duck-typed.
     static std::coroutine_handle<> await_suspend(handle finished) noexcept {
       const std::coroutine_handle<> caller = finished.promise().caller;
       return caller ? caller : std::noop_coroutine();
