@@ -76,7 +76,7 @@ MPI_Request start_user_request(MPI_Grequest_query_function* on_query,
   };
   request started = start_generalized({query, free, cancel});
   operation& state = *started.state();
-  const MPI_Request handle = requests::add(std::move(started));
+  MPI_Request handle = requests::add(std::move(started));
   unfinished_requests::all().add(handle, state);
   return handle;
 }

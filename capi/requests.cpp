@@ -229,7 +229,7 @@ void cancel(MPI_Request handle) {
 
 void free_request(MPI_Request& handle) {
   find(handle);
-  const MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
+  MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
   if (freed == requests::finished()) return send_lingering();
   request removed = requests::table().remove(bits_of(freed));
   on_request(removed, [&] { removed.detach(); });

@@ -93,3 +93,10 @@ TEST_CASE_METHOD(returning_errors, "the ABI's sizes and Fortran types are fixed"
   CHECK(booleans == ints{1, 0});
   check_error(MPI_Abi_set_fortran_booleans(4, &booleans[1], booleans.data()), MPI_ERR_ABI, "set");
 }
+
+TEST_CASE("the hardware that a process is confined to is listed") {
+  MPI_Info resources;
+  MPI_Get_hw_resource_info(&resources);
+  CHECK(value_of(resources, "hwloc://Machine") == "true");
+  MPI_Info_free(&resources);
+}

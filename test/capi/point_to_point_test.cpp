@@ -307,7 +307,7 @@ TEST_CASE("a generalised request runs its callbacks in order") {
   CHECK(ints{status.MPI_TAG, ask(MPI_Get_count, &status, MPI_INT)} == ints{8, 2});
 
   calls.clear();
-  const MPI_Request copy = request = start();
+  MPI_Request copy = request = start();
   MPI_Request_free(&request);
   CHECK(calls.empty());
   MPI_Grequest_complete(copy);

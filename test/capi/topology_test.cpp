@@ -74,7 +74,7 @@ TEST_CASE_METHOD(with_topology, "every neighbourhood collective passes data alon
                                  MPI_INFO_NULL, 0, &made);
   const numbers zero{{0}};
   const numbers one{{1}};
-  const MPI_Datatype type = MPI_INT;
+  MPI_Datatype type = MPI_INT;
   ints received(2);
   const auto check = [&](const auto&... arguments) {
     return [&](auto collective) {
