@@ -80,11 +80,7 @@ void lane::progress() {
 
 void lane::idle(patience& waited) {
   if (waited.idle_polls++ == 0) waited.yielding = crowded_;
-  if (waited.yielding) {
-    yield();
-  } else if (waited.idle_polls % polls_between_clock_reads != 0) {
-    return;
-  }
+  if (!waited.yielding && waited.idle_polls % polls_between_clock_reads != 0) return;
   const clock::time_point now = clock::now();
   if (waited.idle_polls == (crowded_ ? 1 : polls_between_clock_reads)) {
     waited.since = now;
@@ -97,7 +93,12 @@ void lane::idle(patience& waited) {
     nudge_awaited_peers();
   }
   waited.yielding |= elapsed >= time_before_yield;
-  if (elapsed >= spin_time_) sleep(waited);
+  // Never both: during a yield, another thread may complete what this one would then sleep for.
+  if (elapsed >= spin_time_) {
+    sleep(waited);
+  } else if (waited.yielding) {
+    yield();
+  }
 }
 
 /// With a biased lock nobody else needs the lane, and peers see that this process is still in MPI.
