@@ -37,9 +37,9 @@ bool is_engine(const Executor& chosen) noexcept {
   }
 }
 
-/// `Request` is a `request`, a `pending`, or a reference to one. The handler gets an `Error` and,
+/// `Request` is a `request`, a `pending`, or a reference to one. The handler gets an error and,
 /// unless that is `void`, a `Value`: the result of a `pending`, or else the status.
-template <class Request, class Value, class Error, class Handler>
+template <class Request, class Value, class Handler>
 class awaited_call final : public awaiting {
  public:
   /// What `start` throws goes to the handler, like any later error.
@@ -112,7 +112,7 @@ class awaited_call final : public awaiting {
     const status outcome = finish();
     const work_executor work = std::move(work_);
     Handler handler = std::move(handler_);
-    Error error = std::move(error_);
+    completion_error error = std::move(error_);
     if constexpr (std::is_void_v<Value>) {
       self.reset();
       std::move(handler)(std::move(error));

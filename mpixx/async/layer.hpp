@@ -3,12 +3,12 @@
 
 #include <asio/async_result.hpp>
 #include <asio/deferred.hpp>
-#include <asio/redirect_error.hpp>
 #include <concepts>
 #include <type_traits>
 #include <utility>
 
 #include "mpixx/async/awaited_call.hpp"
+#include "mpixx/async/redirection.hpp"
 #include "mpixx/comm/calls/forms.hpp"
 
 namespace mpixx {
@@ -23,26 +23,16 @@ struct value_for<pending<T>, Report> {
   using type = T;
 };
 
-template <class Token>
-struct error_for {
-  using type = completion_error;
-};
-/// This token recognises nothing else.
-template <class Token>
-struct error_for<asio::redirect_error_t<Token>> {
-  using type = std::error_code;
-};
-
-template <class Error, class Value>
+template <class Value>
 struct signature_for {
-  using type = void(Error, Value);
+  using type = void(completion_error, Value);
 };
-template <class Error>
-struct signature_for<Error, void> {
-  using type = void(Error);
+template <>
+struct signature_for<void> {
+  using type = void(completion_error);
 };
 
-template <class Request, class Value, class Error>
+template <class Request, class Value>
 struct initiation {
   using executor_type = executor;
   /// For tokens such as `cancel_after`, which make a timer.
@@ -50,8 +40,8 @@ struct initiation {
 
   template <class Handler, class Start>
   void operator()(Handler&& handler, Start start) const {
-    awaited_call<Request, Value, Error, std::decay_t<Handler>>::begin(
-        std::forward<Handler>(handler), start);
+    awaited_call<Request, Value, std::decay_t<Handler>>::begin(std::forward<Handler>(handler),
+                                                               start);
   }
 };
 
@@ -64,13 +54,12 @@ struct asio_layer {
   static auto initiate(Token&& token, Start start) {
     using started = std::invoke_result_t<Start&>;
     using value = typename value_for<std::remove_reference_t<started>, Report>::type;
-    using error = typename error_for<std::decay_t<Token>>::type;
-    using signature = typename signature_for<error, value>::type;
+    using signature = typename signature_for<value>::type;
     if constexpr (std::is_same_v<std::decay_t<Token>, default_token>) {
       return asio::async_initiate<const asio::deferred_t&, signature>(
-          initiation<started, value, error>{}, asio::deferred, std::move(start));
+          initiation<started, value>{}, asio::deferred, std::move(start));
     } else {
-      return asio::async_initiate<Token, signature>(initiation<started, value, error>{}, token,
+      return asio::async_initiate<Token, signature>(initiation<started, value>{}, token,
                                                     std::move(start));
     }
   }

@@ -66,7 +66,7 @@ struct unsized_arrival : value_arrival<T> {
 };
 
 template <class Data>
-constexpr void check_receives_into() noexcept {
+constexpr auto check_receives_into() noexcept {
   static_assert(!owning_data<Data>, "mpixx: what is received into a temporary would be lost");
 }
 

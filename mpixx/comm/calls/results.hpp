@@ -120,7 +120,7 @@ template <class Result>
 inline constexpr bool is_in_place = std::is_same_v<Result, in_place_t>;
 
 template <class Result>
-constexpr void check_not_in_place() noexcept {
+constexpr auto check_not_in_place() noexcept {
   static_assert(!is_in_place<Result>, "mpixx: this collective cannot work in place");
 }
 

@@ -5,8 +5,9 @@
 
 namespace mpixx::detail {
 
+/// The deduced return type makes the compiler check this before anything that follows its use.
 template <class Data>
-constexpr void check_lent_to_send() noexcept {
+constexpr auto check_lent_to_send() noexcept {
   static_assert(!(owning_data<Data> && value_data<Data>),
                 "mpixx: a pending send cannot borrow a temporary. Give the value a name that "
                 "outlives the send, or hand it over with mpixx::owned(value)");
