@@ -19,7 +19,7 @@ int wrapped(std::int64_t coordinate, const grid::dimension& along) noexcept {
 }
 
 /// Searches the descending factorings of a number, least first, for the one with the least spread.
-/// Of several such, it takes the one whose smallest factor is largest.
+/// Of several such, it takes the one whose small factors are largest.
 class factoring {
  public:
   factoring(int number, std::size_t factors) : factors_{factors} {
@@ -63,11 +63,15 @@ class factoring {
 
   void consider_chosen() {
     if (chosen_.empty()) return;
-    const int spread = chosen_.front() - (chosen_.size() < factors_ ? 1 : chosen_.back());
-    if (spread > best_spread_ || (spread == best_spread_ && chosen_.front() == best.front()))
-      return;
-    best_spread_ = spread;
-    best = chosen_;
+    std::vector<int> all = chosen_;
+    all.resize(factors_, 1);
+    const int spread = all.front() - all.back();
+    if (spread < best_spread_ ||
+        (spread == best_spread_ &&
+         std::lexicographical_compare(best.rbegin(), best.rend(), all.rbegin(), all.rend()))) {
+      best_spread_ = spread;
+      best = std::move(all);
+    }
   }
 
   std::size_t factors_;

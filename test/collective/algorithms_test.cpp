@@ -34,6 +34,8 @@ bool all_are(const simulation& result, errc outcome) {
 simulation run_and_check(const machine& where, const scenario& plan) {
   std::vector<prepared_call> prepared;
   std::vector<collective::description> calls;
+  prepared.reserve(where.size + where.second_size);
+  calls.reserve(prepared.capacity());
   const bool is_inter = where.second_size != 0;
   for (int rank = 0; rank < where.size; ++rank) {
     prepared.push_back(

@@ -32,6 +32,7 @@ std::vector<prepared_call> prepare_every_kind(const comm_state& comm, std::uint6
                 .is_inter = comm.is_inter(),
                 .group = comm.local.member(0) > comm.remote.member(0) ? 1 : 0};
   std::vector<prepared_call> calls;
+  calls.reserve(kinds);
   for (int what = 0; what < (comm.is_inter() ? static_cast<int>(kind::scan) : kinds); ++what) {
     calls.push_back(prepare(scenario::draw(static_cast<kind>(what), seed, counts), at));
   }
@@ -55,6 +56,7 @@ void try_every_form(comm_state& comm) {
 
     // All are in flight at once, and ranks wait for and start them in different orders.
     std::vector<request> requests;
+    requests.reserve(calls.size());
     for (const prepared_call& call : calls) requests.push_back(collective::start(comm, call.what));
     if (comm.rank % 2 == 1) std::ranges::reverse(requests);
     for (request& each : requests) each.wait();

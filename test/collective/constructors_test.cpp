@@ -179,8 +179,10 @@ TEST_CASE("a leader's bad argument fails its whole group") {
 TEST_CASE("100,000 communicators can be alive at once") {
   std::vector<std::shared_ptr<comm_state>> alive;
   for (int batch = 0; batch < 100; ++batch) {
+    // Context ids are each process's own, so most need no messages to be used up.
+    comm_state& parent = batch % 33 == 0 ? world() : *detail::runtime::current()->self();
     std::vector<detail::pending_duplicate> pending(1000);
-    for (auto& each : pending) each = start_duplicate(world());
+    for (auto& each : pending) each = start_duplicate(parent);
     for (auto& each : pending) {
       each.completion.wait();
       alive.push_back(each.made);

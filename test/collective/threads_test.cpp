@@ -1,0 +1,40 @@
+// Collectives and constructors from several threads at once.
+#include <atomic>
+#include <catch2/catch_test_macros.hpp>
+#include <thread>
+#include <vector>
+
+#include "mpixx/comm/collectives.hpp"
+#include "test/collective/world.hpp"
+
+namespace mpixx::test {
+namespace {
+
+// Threads cannot be disallowed again, so this file is the last of its program.
+TEST_CASE("threads make and use communicators at the same time") {
+  namespace collective = detail::collective;
+  detail::runtime& runtime = detail::runtime::acquire(thread_level::multiple);
+  std::atomic<int> wrong = 0;
+  const auto work = [&wrong](int tag) {
+    for (int round = 0; round < 100; ++round) {
+      const auto comm = create_group(world(), world().local, tag);
+      int sum = tag;
+      const collective::allreduce what{.receive = {&sum, 1, detail::state_of(predefined::int_)},
+                                       .in_place = true};
+      if (round % 2 == 0) {
+        collective::run(*comm, what);
+      } else {
+        collective::start(*comm, what).wait();
+      }
+      if (sum != tag * comm->size()) ++wrong;
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (const int tag : {1, 2, 3, 4}) threads.emplace_back(work, tag);
+  threads.clear();
+  runtime.release(false);
+  CHECK(wrong == 0);
+}
+
+}  // namespace
+}  // namespace mpixx::test
