@@ -223,6 +223,12 @@ inline const errhandlers::value& errhandler(argument<MPI_Errhandler> given) {
 std::vector<mpixx::datatype> datatype_array(argument<const MPI_Datatype*> given,
                                             std::int64_t length);
 
+template <class Family>
+std::string_view name_of(argument<typename Family::handle> given) {
+  if (given.value == Family::null()) return predefined_name(bits_of(given.value));
+  return Family::object_of(Family::find(given)).name;
+}
+
 locked_info info(argument<MPI_Info> given);
 /// A copy, which is empty for MPI_INFO_NULL.
 mpixx::info hints(argument<MPI_Info> given);

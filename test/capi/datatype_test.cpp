@@ -136,6 +136,48 @@ TEST_CASE("a type's contents give back the handle that made it, or a new one onc
   MPI_Type_free(&outer);
 }
 
+TEST_CASE("null handles have their own names") {
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  ask(MPI_Type_get_name, MPI_DATATYPE_NULL, name.data());
+  CHECK(std::string{name.data()} == "MPI_DATATYPE_NULL");
+  ask(MPI_Comm_get_name, MPI_COMM_NULL, name.data());
+  CHECK(std::string{name.data()} == "MPI_COMM_NULL");
+}
+
+TEST_CASE("the calls that MPI-3 removed do what their successors do") {
+  const std::array<int, 2> lengths{1, 2};
+  const std::array<MPI_Aint, 2> offsets{4, 12};
+  const std::array<MPI_Datatype, 2> ints{MPI_INT, MPI_INT};
+  std::array<MPI_Datatype, 3> types{};
+  MPI_Type_hvector(2, 1, 12, MPI_INT, types.data());
+  MPI_Type_hindexed(2, lengths.data(), offsets.data(), MPI_INT, &types[1]);
+  MPI_Type_struct(2, lengths.data(), offsets.data(), ints.data(), &types[2]);
+  for (MPI_Datatype& type : types) {
+    std::array<MPI_Aint, 3> bounds{};
+    MPI_Type_lb(type, bounds.data());
+    MPI_Type_ub(type, &bounds[1]);
+    MPI_Type_extent(type, &bounds[2]);
+    const MPI_Aint lower = &type == types.data() ? 0 : 4;
+    CHECK(bounds == std::array<MPI_Aint, 3>{lower, lower + 16, 16});
+    MPI_Type_free(&type);
+  }
+  MPI_Aint address = 0;
+  MPI_Address(types.data(), &address);
+  CHECK(address == reinterpret_cast<MPI_Aint>(types.data()));
+
+  MPI_Errhandler made = MPI_ERRHANDLER_NULL;
+  MPI_Errhandler seen = MPI_ERRHANDLER_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_SELF, &comm);
+  MPI_Errhandler_create([](MPI_Comm*, int*, ...) {}, &made);
+  MPI_Errhandler_set(comm, made);
+  MPI_Errhandler_get(comm, &seen);
+  CHECK(seen == made);
+  MPI_Errhandler_free(&made);
+  MPI_Errhandler_free(&seen);
+  MPI_Comm_free(&comm);
+}
+
 TEST_CASE("predefined types are found by their properties") {
   MPI_Datatype type;
   MPI_Type_match_size(MPI_TYPECLASS_REAL, 8, &type);

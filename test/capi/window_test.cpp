@@ -173,6 +173,8 @@ TEST_CASE_METHOD(exposed, "a window has a name, hints, attributes and an integer
   std::array<char, MPI_MAX_OBJECT_NAME> name{};
   MPI_Win_set_name(win, "cells");
   CHECK(ask(MPI_Win_get_name, win, name.data()) == 5);
+  ask(MPI_Win_get_name, MPI_WIN_NULL, name.data());
+  CHECK(std::string{name.data()} == "MPI_WIN_NULL");
 
   MPI_Info hints = MPI_INFO_NULL;
   MPI_Info_create(&hints);
