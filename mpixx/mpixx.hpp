@@ -1,6 +1,18 @@
 // The native API. Asio is costly to compile, so the `async_` calls also need <mpixx/async.hpp>.
 #pragma once
 
+// A compiler lists the chain of includes before an error. These hold our messages about misuse, and
+// come first, each before those that include it, so that the chain is short.
+// clang-format off
+#include "mpixx/type/bound_buffer.hpp"
+#include "mpixx/type/operators.hpp"
+#include "mpixx/comm/arguments.hpp"
+#include "mpixx/comm/calls/forms.hpp"
+#include "mpixx/comm/calls/arrivals.hpp"
+#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/sends.hpp"
+// clang-format on
+
 // IWYU pragma: begin_exports
 #include "mpixx/base/error.hpp"
 #include "mpixx/base/info.hpp"
@@ -9,6 +21,7 @@
 #include "mpixx/comm/requests.hpp"
 #include "mpixx/comm/session.hpp"
 #include "mpixx/comm/topologies.hpp"
+#include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 
 // A program that already has Asio has paid for it.

@@ -205,7 +205,7 @@ void get_accumulate(window_state& window, const buffer& origin, const buffer& re
 }
 
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
-                      const buffer& result, const place& where) {
+                      const buffer& result, const place& where, request* tracker) {
   const type_state& type = where.type;
   const auto allows = [&](predefined_reduction operation) {
     return type.element && kernel_for(operation, *type.element) != nullptr;
@@ -215,7 +215,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
     fail(errc::type, "only an integer, logical or byte type can be compared and swapped, not {}",
          type.named ? type.name : "a derived type");
   }
-  if (!begin(where, nullptr)) return;
+  if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   std::array<std::byte, 2 * largest_compared> operands;
   pack(origin, 0, {operands.data(), found.bytes});
@@ -233,7 +233,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
                  result,
                  predefined_reduction::replace,
                  std::span{operands}.first(2 * found.bytes)},
-                nullptr);
+                tracker);
   }
 }
 

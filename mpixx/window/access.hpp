@@ -31,6 +31,6 @@ void get_accumulate(window_state& window, const buffer& origin, const buffer& re
                     const place& where, const reduction& operation, request* tracker = nullptr);
 /// All four are one element of the same predefined type.
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
-                      const buffer& result, const place& where);
+                      const buffer& result, const place& where, request* tracker = nullptr);
 
 }  // namespace mpixx::detail

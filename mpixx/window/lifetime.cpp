@@ -100,7 +100,8 @@ void allocate_parts(window_state& window, bool contiguous) {
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
     target.locks = &window.shared_memory.at<target_locks>(each * sizeof(target_locks));
-    target.base = window.shared_memory.data() + offsets[each];
+    // An empty part has an address only where it marks a place in one contiguous array.
+    if (contiguous || target.size != 0) target.base = window.shared_memory.data() + offsets[each];
   }
 }
 

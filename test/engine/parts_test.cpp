@@ -1,0 +1,123 @@
+// The engine's data structures, each against a naive model.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <cstring>
+#include <deque>
+#include <list>
+#include <random>
+#include <vector>
+
+#include "mpixx/engine/matching.hpp"
+#include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/local/ring.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+struct item {
+  envelope key;
+  item* next = nullptr;
+  item* older = nullptr;
+  item* newer = nullptr;
+  std::uint64_t order = 0;
+};
+
+envelope random_envelope(std::mt19937& random, int tags, bool wildcards) {
+  const auto pick = [&](int count, int wildcard) {
+    return wildcards && random() % 5 == 0 ? wildcard : static_cast<int>(random() % count);
+  };
+  const auto context = static_cast<std::uint32_t>(2 + random() % 2);
+  const int source = pick(3, any_source);
+  return {context, source, pick(tags, any_tag)};
+}
+
+template <class Predicate>
+item* take_first(std::list<item*>& items, Predicate wanted) {
+  const auto found = std::ranges::find_if(items, wanted);
+  if (found == items.end()) return nullptr;
+  item* taken = *found;
+  items.erase(found);
+  return taken;
+}
+
+TEST_CASE("hashed matching pairs what a search of two lists would") {
+  for (const int tags : {2, 200}) {
+    std::mt19937 random{static_cast<std::uint32_t>(tags)};
+    std::deque<item> storage;
+    posted_receives<item> posted;
+    unexpected_messages<item> unexpected;
+    std::list<item*> posted_model;
+    std::list<item*> unexpected_model;
+    for (int step = 0; step < 6000; ++step) {
+      // Phases in which one side runs ahead make the tables grow.
+      const bool is_receive = random() % 10 < (step / 1000 % 2 == 0 ? 8U : 2U);
+      item& made = storage.emplace_back(item{.key = random_envelope(random, tags, is_receive)});
+      if (is_receive) {
+        item* message = unexpected.find(made.key);
+        REQUIRE(message == take_first(unexpected_model,
+                                      [&](item* each) { return made.key.accepts(each->key); }));
+        if (message != nullptr) {
+          unexpected.remove(*message);
+        } else {
+          posted.post(made);
+          posted_model.push_back(&made);
+        }
+      } else if (item* receive = posted.match(made.key);
+                 receive != take_first(posted_model,
+                                       [&](item* each) { return each->key.accepts(made.key); })) {
+        FAIL("a message met the wrong receive at step " << step);
+      } else if (receive == nullptr) {
+        unexpected.add(made);
+        unexpected_model.push_back(&made);
+      }
+      item& cancelled = storage[random() % storage.size()];
+      REQUIRE(posted.remove(cancelled) == (posted_model.remove(&cancelled) == 1));
+    }
+  }
+}
+
+TEST_CASE("a ring gives back every packet, and always has room when it is empty") {
+  constexpr ring_shape shape{.slots = 8, .bytes = 1024};
+  struct alignas(sharing_distance) {
+    std::array<std::byte, 4096> bytes{};
+  } memory;
+  ring_writer writer{memory.bytes.data(), shape};
+  ring_reader reader{memory.bytes.data(), shape};
+  std::mt19937 random{1};
+  std::deque<std::vector<std::byte>> model;
+  for (std::uint64_t step = 0; step < 20000; ++step) {
+    REQUIRE(reader.has_packet() == !model.empty());
+    if (random() % 2 == 0) {
+      const std::size_t size = random() % (random() % 2 == 0 ? 40 : shape.bytes / 2 + 1);
+      std::byte* space = writer.reserve(size);
+      REQUIRE((space != nullptr || !model.empty()));
+      if (space == nullptr) continue;
+      std::ranges::copy(model.emplace_back(size, static_cast<std::byte>(step)), space);
+      writer.commit({.size = size}, size);
+    } else if (!model.empty()) {
+      reader.read([&](const packet_header& header, std::span<const std::byte> payload) {
+        REQUIRE(header.size == model.front().size());
+        REQUIRE(std::ranges::equal(payload, model.front()));
+      });
+      model.pop_front();
+    }
+  }
+}
+
+TEST_CASE("a packet that claims more than its datagram holds is dropped") {
+  for (const std::uint64_t claimed :
+       {std::uint64_t{9}, std::uint64_t{1} << 40, ~std::uint64_t{0}}) {
+    std::vector<std::byte> datagram(2 * packet_frame::space_for(8));
+    const packet_frame whole{.header = {}, .payload_size = 8};
+    const packet_frame cut{.header = {}, .payload_size = claimed};
+    std::memcpy(datagram.data(), &whole, sizeof whole);
+    std::memcpy(datagram.data() + packet_frame::space_for(8), &cut, sizeof cut);
+    std::vector<std::size_t> sizes;
+    for_each_packet(datagram,
+                    [&](const packet_header&, auto data) { sizes.push_back(data.size()); });
+    REQUIRE(sizes == std::vector<std::size_t>{8});
+  }
+}
+
+}  // namespace
+}  // namespace mpixx::detail
