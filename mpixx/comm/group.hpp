@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mpixx/engine/status.hpp"
-#include "mpixx/transport/link.hpp"
+#include "mpixx/transport/process_id.hpp"
 
 namespace mpixx {
 

@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <exception>
 #include <optional>
-#include <ranges>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 #include "mpixx/engine/request.hpp"
@@ -69,9 +70,9 @@ template <detail::request_range Requests>
 /// Finishes one active request. Gives nothing if none is active.
 template <detail::request_range Requests>
 std::optional<finished_request> wait_any(Requests&& requests) {
-  std::vector<request*> listed;
+  std::vector<std::common_type_t<request*, decltype(&*std::ranges::begin(requests))>> listed;
   for (request& each : requests) listed.push_back(&each);
-  const std::optional<std::size_t> index = wait_until_any(listed);
+  const auto index = wait_until_any(listed);
   if (!index) return std::nullopt;
   return finished_request{*index, listed[*index]->wait()};
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/comm/topology.hpp"
 
 namespace mpixx {
 namespace {
@@ -43,6 +44,14 @@ void check_entries(const grid& shape, std::size_t given) {
 }
 
 }  // namespace
+
+std::span<const int> detail::sources_of(const comm_state& comm) {
+  return topology_of(comm).sources;
+}
+
+std::span<const int> detail::destinations_of(const comm_state& comm) {
+  return topology_of(comm).destinations;
+}
 
 neighborhood_communicator::neighborhood_communicator(communicator shared)
     : communicator{std::move(shared)} {

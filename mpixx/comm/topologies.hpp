@@ -7,7 +7,7 @@
 #include "mpixx/comm/calls/neighbor_allgathers.hpp"
 #include "mpixx/comm/calls/neighbor_alltoalls.hpp"
 #include "mpixx/comm/communicator.hpp"
-#include "mpixx/comm/topology.hpp"
+#include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx {
 
@@ -23,11 +23,9 @@ class neighborhood_communicator
 
   /// In the order of the parts of a `neighbor_` collective. On a grid, that is the lower and then
   /// the upper neighbour in each dimension.
-  [[nodiscard]] std::span<const int> sources() const {
-    return detail::topology_of(state()).sources;
-  }
+  [[nodiscard]] std::span<const int> sources() const { return detail::sources_of(state()); }
   [[nodiscard]] std::span<const int> destinations() const {
-    return detail::topology_of(state()).destinations;
+    return detail::destinations_of(state());
   }
 };
 

@@ -38,6 +38,7 @@ class awaiting::parked_list final : public task {
   }
 
   void run() override {
+    const event_loop::holding_lane holding;
     for_each([](awaiting& call) {
       if (!call.parked_on_->is_collective()) return;
       call.unpark();
@@ -73,8 +74,10 @@ bool awaiting::poll(const request& awaited) {
   if (polling_ends_ == clock::time_point{}) polling_ends_ = clock::now() + polling_time;
   lane& home = *lane::current;
   const std::scoped_lock held{home};
-  // On a crowded machine, each fruitless poll gives the core away.
-  for (int left = home.crowded() ? 1 : 16; left != 0 && !awaited.ready(); --left) home.progress();
+  // Too few polls for a wait to yield or sleep, unless the machine is crowded.
+  int left = home.crowded() ? 0 : 24;
+  home.wait_until([&] { return awaited.ready() || left-- == 0; });
+  if (!awaited.ready()) home.progress();
   return awaited.ready();
 }
 
@@ -84,6 +87,7 @@ void awaiting::park(const request& awaited, const void* context) {
   lane& home = *lane::current;
   {
     const std::scoped_lock held{home};
+    const event_loop::holding_lane holding;
     if (awaited.ready()) return wake();
     home.add_watcher();
     home.on_stalled_tasks = &parked_list::all;
@@ -106,7 +110,8 @@ void awaiting::unpark() noexcept {
 void awaiting::completed(operation& finished) noexcept {
   finished.handler = nullptr;
   finished.complete();
-  if (parked_on_ == nullptr) return event_loop::post_from_lane(*this);
+  const event_loop::holding_lane holding;
+  if (parked_on_ == nullptr) return event_loop::post(*this);
   unpark();
   wake();
 }

@@ -19,6 +19,7 @@ constinit std::atomic<bool> running = false;
 
 constinit task* taken = nullptr;  ///< Oldest first. It belongs to the thread that is running.
 constinit thread_local bool running_here = false;
+constinit thread_local bool lane_held_here = false;
 
 class running_scope {
  public:
@@ -38,7 +39,7 @@ class running_scope {
 };
 
 void wake_runner() noexcept {
-  if (!running_here && running) lane::current->wake_waiters();
+  if (!running_here && !lane_held_here && running) lane::current->wake_waiters();
 }
 
 /// False when there is no more work.
@@ -62,6 +63,10 @@ bool take_posted(lane& home, std::size_t& batches_without_waiting) {
 
 }  // namespace
 
+holding_lane::holding_lane() noexcept { lane_held_here = true; }
+
+holding_lane::~holding_lane() { lane_held_here = false; }
+
 std::size_t run(lane& home) {
   const running_scope scope;
   std::size_t count = 0;
@@ -73,14 +78,10 @@ std::size_t run(lane& home) {
 
 bool running_in_this_thread() noexcept { return running_here; }
 
-void post_from_lane(task& work) noexcept {
+void post(task& work) noexcept {
   work.next = posted.load(std::memory_order_relaxed);
   while (!posted.compare_exchange_weak(work.next, &work)) {
   }
-}
-
-void post(task& work) noexcept {
-  post_from_lane(work);
   wake_runner();
 }
 

@@ -8,7 +8,15 @@
 
 namespace mpixx::detail::event_loop {
 
-// Any thread may call these, and unless one says otherwise it does not hold the lane.
+/// Any thread may call the functions below. One that holds the lane says so with this: it cannot
+/// take the lane to wake the loop, and need not, since whoever holds it wakes its sleepers.
+class holding_lane {
+ public:
+  holding_lane() noexcept;
+  holding_lane(const holding_lane&) = delete;
+  holding_lane& operator=(const holding_lane&) = delete;
+  ~holding_lane();
+};
 
 /// Runs tasks and drives the lane until there is no work. One thread at a time may do so.
 std::size_t run(lane& home);
@@ -16,8 +24,6 @@ std::size_t run(lane& home);
 
 /// Queues a task, which may throw.
 void post(task& work) noexcept;
-/// The same, with the lane held. Whoever holds it wakes its sleepers anyway.
-void post_from_lane(task& work) noexcept;
 
 /// Counts something that will post later, for which `run` waits.
 void work_started() noexcept;

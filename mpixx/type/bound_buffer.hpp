@@ -4,7 +4,6 @@
 // distances, which becomes a layout. Any other range is gathered first, and scattered afterwards.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -99,7 +98,7 @@ class range_stage {
 
   template <class Range, class Action>
   void visit(Range& range, std::size_t count, Action action) {
-    count = std::min(count, copy_.size());
+    if (count > copy_.size()) count = copy_.size();
     if (count == 0) return;
     const auto end = std::ranges::end(range);
     std::size_t index = 0;

@@ -1,8 +1,12 @@
 // What the native API accepts as data, and what it knows of each kind at compile time.
+//
+// The range concepts come with <span>, which is defined in terms of them, at a fraction of the
+// compile time of <ranges>.
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <ranges>
+#include <span>
 #include <type_traits>
 #include <utility>
 
@@ -34,8 +38,8 @@ class typed_span {
 
 /// Gives a value to a pending send, which could otherwise only borrow it.
 template <class T>
-[[nodiscard]] std::ranges::single_view<T> owned(T value) {
-  return std::ranges::single_view<T>{std::move(value)};
+[[nodiscard]] std::array<T, 1> owned(T value) {
+  return {std::move(value)};
 }
 
 namespace detail {

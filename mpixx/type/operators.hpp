@@ -1,7 +1,6 @@
 // Turns function objects into reductions: a vectorised predefined one wherever that means the same.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -54,14 +53,8 @@ constexpr std::optional<predefined_reduction> predefined_like() {
   if (standard_object<Operation, std::bit_xor, T>) return bxor;
   if (standard_object<Operation, std::logical_and, T>) return land;
   if (standard_object<Operation, std::logical_or, T>) return lor;
-  if (std::same_as<Operation, minimum> ||
-      std::same_as<const Operation, decltype(std::ranges::min)>) {
-    return min;
-  }
-  if (std::same_as<Operation, maximum> ||
-      std::same_as<const Operation, decltype(std::ranges::max)>) {
-    return max;
-  }
+  if (std::same_as<Operation, minimum>) return min;
+  if (std::same_as<Operation, maximum>) return max;
   return std::nullopt;
 }
 

@@ -6,7 +6,9 @@
 #include <asio/detached.hpp>
 #include <asio/experimental/awaitable_operators.hpp>
 #include <asio/io_context.hpp>
+#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <asio/strand.hpp>
 #include <asio/use_future.hpp>
 #include <chrono>
 #include <range/v3/view/stride.hpp>
@@ -39,6 +41,10 @@ struct async_ring : ring {
     asio::io_context context;
     asio::co_spawn(context, body(), done);
     context.run();
+    CHECK(std::exchange(finished, false));
+    asio::co_spawn(asio::any_io_executor{asio::make_strand(test_session().get_executor())}, body(),
+                   done);
+    test_session().run();
     CHECK(finished);
   }
 
@@ -62,6 +68,16 @@ TEST_CASE_METHOD(async_ring, "a callback runs in session::run, and never inside 
   CHECK(test_session().run() == 2);
   CHECK(calls == 2);
   CHECK(got == previous.rank);
+}
+
+TEST_CASE_METHOD(async_ring, "a handler's exception leaves session::run, which can go on") {
+  bool later_ran = false;
+  asio::post(test_session().get_executor(), [] { test_session().run(); });
+  asio::post(test_session().get_executor(), [&] { later_ran = true; });
+  CHECK(error_of([] { return test_session().run(); }) == errc::other);
+  CHECK(!later_ran);
+  CHECK(test_session().run() == 1);
+  CHECK(later_ran);
 }
 
 TEST_CASE_METHOD(async_ring, "a deferred call starts only when it is given a token") {

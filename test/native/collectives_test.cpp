@@ -1,4 +1,5 @@
 // Collectives, communicator constructors and topologies of the native API.
+#include <algorithm>
 #include <complex>
 #include <ranges>
 #include <span>
@@ -94,7 +95,7 @@ TEST_CASE_METHOD(ring, "alltoall transposes") {
 TEST_CASE("standard function objects use the vectorised kernels") {
   CHECK(is_vectorised<double>(std::plus{}));
   CHECK(is_vectorised<long>(std::bit_xor<long>{}));
-  CHECK(is_vectorised<float>(std::ranges::max));
+  CHECK(is_vectorised<float>(mpixx::maximum{}));
   CHECK(is_vectorised<std::complex<double>>(std::multiplies{}));
   CHECK(!is_vectorised<double>(std::plus<int>{}));
   CHECK(!is_vectorised<char>(mpixx::minimum{}));

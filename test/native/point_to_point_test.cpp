@@ -1,4 +1,5 @@
 // Messages, buffers and requests of the native API.
+#include <algorithm>
 #include <deque>
 #include <list>
 #include <range/v3/view/chunk.hpp>

@@ -8,12 +8,12 @@ namespace mpixx::detail {
 template <class Communicator>
 class broadcast_calls {
  public:
-  void barrier() const { collective::run(comm(), collective::barrier{}); }
+  void barrier() const { collective_forms<collective::barrier>::run(comm(), {}); }
   [[nodiscard]] request start_barrier() const {
-    return collective::start(comm(), collective::barrier{});
+    return collective_forms<collective::barrier>::start(comm(), {});
   }
   [[nodiscard]] request persistent_barrier() const {
-    return collective::persistent(comm(), collective::barrier{});
+    return collective_forms<collective::barrier>::persistent(comm(), {});
   }
   template <completion_token Token = default_token>
   auto async_barrier(Token&& token = {}) const {

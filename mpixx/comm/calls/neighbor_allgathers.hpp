@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/results.hpp"
-#include "mpixx/comm/topology.hpp"
+#include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
 
@@ -78,7 +78,7 @@ class neighbor_allgather_calls {
     return collect<vector_output<Data>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [](comm_state& on, const buffer& send, auto& out) {
-          const std::size_t parts = topology_of(on).sources.size();
+          const std::size_t parts = sources_of(on).size();
           return collective::neighbor_allgather{
               .send = send,
               .receive = blocks_like(on, send, out.open_for(send.size * parts), parts)};
@@ -92,7 +92,7 @@ class neighbor_allgather_calls {
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           return collective::neighbor_allgather{
-              .send = send, .receive = out.open_for(shares, topology_of(on).sources.size())};
+              .send = send, .receive = out.open_for(shares, sources_of(on).size())};
         });
   }
 };

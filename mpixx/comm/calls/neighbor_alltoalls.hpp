@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/results.hpp"
-#include "mpixx/comm/topology.hpp"
+#include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
 
@@ -36,7 +36,7 @@ class neighbor_alltoall_calls {
   /// `sent` says how many elements go to each neighbour.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_alltoallv(Data&& data, counts sent) const {
-    elements_needed(sent, topology_of(comm()).destinations.size());
+    elements_needed(sent, destinations_of(comm()).size());
     counts received{neighbor_alltoall(sent.sizes())};
     return neighbor_alltoallv(data, std::move(sent), std::move(received));
   }
@@ -52,7 +52,7 @@ class neighbor_alltoall_calls {
         blocking_form{}, comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
         [&](comm_state& on, const buffer& /*send*/, auto& out) {
           return collective::neighbor_alltoall{
-              .send = sent, .receive = out.open_for(received, topology_of(on).sources.size())};
+              .send = sent, .receive = out.open_for(received, sources_of(on).size())};
         });
   }
 
@@ -114,8 +114,8 @@ class neighbor_alltoall_calls {
     return collect<vector_output<Data>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [](comm_state& on, const buffer& send, auto& out) {
-          const blocks sent = equal_blocks(send, topology_of(on).destinations.size());
-          const std::size_t parts = topology_of(on).sources.size();
+          const blocks sent = equal_blocks(send, destinations_of(on).size());
+          const std::size_t parts = sources_of(on).size();
           return collective::neighbor_alltoall{
               .send = sent, .receive = equal_blocks(out.open_for(sent[0].size * parts), parts)};
         });
@@ -130,8 +130,8 @@ class neighbor_alltoall_calls {
         [sent = std::move(sent), received = std::move(received)](comm_state& on, const buffer& send,
                                                                  auto& out) {
           return collective::neighbor_alltoall{
-              .send = counted_blocks(send, sent, topology_of(on).destinations.size()),
-              .receive = out.open_for(received, topology_of(on).sources.size())};
+              .send = counted_blocks(send, sent, destinations_of(on).size()),
+              .receive = out.open_for(received, sources_of(on).size())};
         });
   }
 

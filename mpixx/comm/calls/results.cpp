@@ -1,4 +1,4 @@
-// Checks counts, and divides buffers by them.
+// Hands native collectives to the core, and divides their buffers by checked counts.
 #include "mpixx/comm/calls/results.hpp"
 
 #include <algorithm>
@@ -32,6 +32,34 @@ std::int64_t visit_parts(const counts& shares, std::size_t parts, Visit visit) {
 }
 
 }  // namespace
+
+template <class What>
+void collective_forms<What>::run(comm_state& comm, What&& what) {
+  collective::run(comm, std::move(what));
+}
+
+template <class What>
+request collective_forms<What>::start(comm_state& comm, What&& what) {
+  return collective::start(comm, std::move(what));
+}
+
+template <class What>
+request collective_forms<What>::persistent(comm_state& comm, What&& what) {
+  return collective::persistent(comm, std::move(what));
+}
+
+template struct collective_forms<collective::barrier>;
+template struct collective_forms<collective::broadcast>;
+template struct collective_forms<collective::gather>;
+template struct collective_forms<collective::scatter>;
+template struct collective_forms<collective::allgather>;
+template struct collective_forms<collective::alltoall>;
+template struct collective_forms<collective::reduce>;
+template struct collective_forms<collective::allreduce>;
+template struct collective_forms<collective::reduce_scatter>;
+template struct collective_forms<collective::scan>;
+template struct collective_forms<collective::neighbor_allgather>;
+template struct collective_forms<collective::neighbor_alltoall>;
 
 void refuse_division(const buffer& whole, std::size_t parts) {
   fail(errc::count,

@@ -11,6 +11,15 @@
 
 namespace mpixx::detail {
 
+/// The core's three calls, compiled into the library for each description: making their variant
+/// would cost every program a tenth of its compile time.
+template <class What>
+struct collective_forms {
+  static void run(comm_state& comm, What&& what);
+  static request start(comm_state& comm, What&& what);
+  static request persistent(comm_state& comm, What&& what);
+};
+
 [[noreturn]] void refuse_division(const buffer& whole, std::size_t parts);
 [[noreturn]] void refuse_block_size(const buffer& own, const buffer& block);
 
@@ -127,8 +136,9 @@ constexpr auto check_not_in_place() noexcept {
 /// `describe(comm, input, out)` opens the output, and gives the core's description.
 template <class Form, class In, class Out, class Describe>
 auto run_collective(Form form, comm_state& comm, In in, Out out, Describe describe) {
+  using core = collective_forms<std::invoke_result_t<Describe&, comm_state&, buffer, Out&>>;
   if constexpr (std::is_same_v<Form, blocking_form>) {
-    collective::run(comm, describe(comm, in.open(), out));
+    core::run(comm, describe(comm, in.open(), out));
     out.finish({});
     if constexpr (Out::returned) return std::move(out.result());
   } else {
@@ -136,8 +146,8 @@ auto run_collective(Form form, comm_state& comm, In in, Out out, Describe descri
         std::move(form), comm, std::move(in), std::move(out),
         [describe = std::move(describe)](comm_state& on, const buffer& input, Out& output) {
           return std::is_same_v<Form, persistent_form>
-                     ? collective::persistent(on, describe(on, input, output))
-                     : collective::start(on, describe(on, input, output));
+                     ? core::persistent(on, describe(on, input, output))
+                     : core::start(on, describe(on, input, output));
         });
   }
 }
