@@ -193,7 +193,8 @@ kernel choosing_kernel(std::int64_t size) {
   return by_size[size];
 }
 
-/// The standard's table of operations and groups of types.
+/// The standard's table of operations and groups of types. Beyond it, and as programs expect from
+/// other libraries, the logical operations take every integer.
 bool is_defined(predefined_reduction operation, type_group group) {
   const bool integer = group == type_group::c_integer || group == type_group::other_integer;
   switch (operation) {
@@ -210,7 +211,7 @@ bool is_defined(predefined_reduction operation, type_group group) {
     case land:
     case lor:
     case lxor:
-      return group == type_group::c_integer || group == type_group::logical;
+      return integer || group == type_group::logical;
     case minloc:
     case maxloc:
       return group == type_group::pair;

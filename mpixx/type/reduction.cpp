@@ -27,7 +27,7 @@ std::string_view operands_of(predefined_reduction operation) {
   if (operation == sum || operation == prod) return "integer, floating-point and complex types";
   if (operation == min || operation == max) return "integer and floating-point types";
   if (operation <= bxor) return "integer types and MPI_BYTE";
-  if (operation <= lxor) return "C integer types and logical types";
+  if (operation <= lxor) return "integer types and logical types";
   return "pair types such as MPI_DOUBLE_INT";
 }
 

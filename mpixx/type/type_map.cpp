@@ -1,8 +1,17 @@
+// Makes the datatypes of C++ classes.
 #include "mpixx/type/type_map.hpp"
 
 #include <vector>
 
+#include "mpixx/type/derived_type.hpp"
+
 namespace mpixx::detail {
+
+datatype committed_as(datatype type, layout_view layout) {
+  // A pair may have turned out to be a predefined type.
+  if (!type.committed()) adopt_layout(const_cast<type_state&>(type.state()), layout);
+  return type;
+}
 
 datatype class_type(std::span<const std::int64_t> offsets, std::span<const datatype> members,
                     std::int64_t size, bool is_pair) {

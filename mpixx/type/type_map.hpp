@@ -12,6 +12,7 @@
 
 #include "mpixx/type/aggregate.hpp"
 #include "mpixx/type/datatype.hpp"
+#include "mpixx/type/layout_nodes.hpp"
 
 namespace mpixx {
 
@@ -164,6 +165,49 @@ constexpr std::array<std::int64_t, member_count<T>> find_member_offsets() {
 template <class T>
 inline constexpr auto member_offsets = find_member_offsets<T>();
 
+/// One `T` at displacement 0. Its size is 0 if `T` holds no data.
+template <class T>
+constexpr layout_node node_of(node_store& store) {
+  if constexpr (predefined_of<T>().has_value()) {
+    return {.size = sizeof(T)};
+  } else if constexpr (fixed_array<T>) {
+    using item = typename array_traits<T>::item;
+    const layout_node one = array_traits<T>::length != 0 ? node_of<item>(store) : layout_node{};
+    return one.size != 0 ? store.repeat(one, array_traits<T>::length, sizeof(item)) : one;
+  } else {
+    node_sequence members{store};
+    bool any = false;
+    [[maybe_unused]] const auto add = [&](const layout_node& member, std::int64_t offset) {
+      if (member.size != 0) members.push(shifted(member, offset));
+      any |= member.size != 0;
+    };
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+      (add(node_of<member_type<T, Index>>(store), member_offsets<T>[Index]), ...);
+    }(std::make_index_sequence<member_count<T>>{});
+    return any ? join(store, std::move(members).finish()) : layout_node{};
+  }
+}
+
+template <class T>
+constexpr node_list nodes_of() {
+  node_store store;
+  const layout_node root = node_of<T>(store);
+  if (root.size == 0) return {};
+  return std::move(store).finish(root);
+}
+
+/// The normal form of `T`, which the compiler works out.
+template <class T>
+inline constexpr auto static_layout = [] {
+  std::array<layout_node, nodes_of<T>().size()> nodes{};
+  std::size_t filled = 0;
+  for (const layout_node& node : nodes_of<T>()) nodes[filled++] = node;
+  return nodes;
+}();
+
+/// Commits a type that was just made, with a layout that is never destroyed.
+datatype committed_as(datatype type, layout_view layout);
+
 /// The type of a class of `size` bytes. A value and an index make the predefined pair type.
 datatype class_type(std::span<const std::int64_t> offsets, std::span<const datatype> members,
                     std::int64_t size, bool is_pair);
@@ -204,7 +248,7 @@ const type_state& state_of() {
   } else if constexpr (constexpr auto named = predefined_of<T>(); named.has_value()) {
     return state_of(*named);
   } else if constexpr (transmittable<T>) {
-    static const datatype& made = *new datatype{make_type<T>().commit()};
+    static const datatype& made = *new datatype{committed_as(make_type<T>(), static_layout<T>)};
     return made.state();
   } else {
     return byte_type();  // Spares the user further errors after the assertion.

@@ -75,6 +75,16 @@ static_assert(transmittable<particle> && transmittable<const particle[2]> &&
 static_assert(!transmittable<with_pointer> && !transmittable<std::vector<int>>);
 static_assert(member_offsets<particle> == std::array<std::int64_t, 4>{0, 24, 28, 32});
 
+// Runs that touch are merged, and evenly spaced ones become a loop, all by the compiler.
+static_assert(static_layout<std::array<double, 6>> == std::array{layout_node{.size = 48}});
+static_assert(static_layout<std::pair<int, char>[4]> ==
+              std::array{layout_node{.count = 4, .stride = 8, .size = 5}});
+static_assert(static_layout<std::pair<char, double>> ==
+              std::array{layout_node{.size = 1},
+                         layout_node{.displacement = 8, .size = 8, .start = 1},
+                         layout_node{.size = 9, .children = 2}});
+static_assert(static_layout<std::array<int, 0>>.empty());
+
 TEST_CASE("random types behave as their type maps say") {
   for (const auto& property : test::type_properties()) {
     DYNAMIC_SECTION(property.name) {
