@@ -1,6 +1,8 @@
 // What making and freeing a handle means for each kind of object.
 #include "capi/handles.hpp"
 
+#include <array>
+
 #include "capi/environment.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 
@@ -14,6 +16,16 @@ template <class Family>
 void release_object(const object& freed) {
   if (Family::table().is_last_reference(freed)) delete_attributes(freed);
   Family::table().release(freed);
+}
+
+/// A request finds its error handler through its communicator, but does not own that, which would
+/// cost every message two atomic instructions. So the newest freed ones with a handler live on.
+void keep_for_pending_requests(comms::value freed) {
+  static constinit std::mutex guard;
+  static auto& kept = *new std::array<comms::value, 64>;
+  static constinit std::size_t count = 0;
+  const std::scoped_lock held{guard};
+  std::swap(kept[count++ % kept.size()], freed);
 }
 
 }  // namespace
@@ -33,6 +45,7 @@ MPI_Comm comms::add(const value& comm) {
 void comms::free(handle valid, const value& comm) {
   if (table_type::is_predefined(bits_of(valid))) fail_predefined(errc::comm, bits_of(valid));
   if (comm->attached_buffer) detach_buffer(comm->attached_buffer);
+  if (handler_of(*comm)) keep_for_pending_requests(comm);
   release_object<comms>(*comm);
 }
 

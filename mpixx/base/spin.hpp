@@ -1,4 +1,4 @@
-// The processor's hint that a loop is waiting for another core.
+// Hints to the processor about memory that another core uses.
 #pragma once
 
 namespace mpixx::detail {
@@ -8,6 +8,16 @@ inline void spin_pause() noexcept {
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
   asm volatile("yield");
+#endif
+}
+
+/// Starts to take a cache line from other cores, so that a later store need not wait for it.
+inline void prefetch_for_write(const void* address) noexcept {
+#if defined(__x86_64__)
+  // The builtin gives this instruction only with a compiler flag, though every x86-64 accepts it.
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
+#else
+  __builtin_prefetch(address, 1);
 #endif
 }
 

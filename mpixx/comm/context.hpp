@@ -16,7 +16,13 @@ struct comm_state;
 class context_id {
  public:
   /// The same in every process. `unparented` is for making a communicator from a group alone.
-  enum reserved : std::uint8_t { world = 2, self = 4, unparented = 6, first_free = 8 };
+  enum reserved : std::uint8_t {
+    world = 2,
+    self = 4,
+    unparented = 6,
+    closing = 8,
+    first_free = 10
+  };
 
   /// Takes an id that is free, and that has not been in use for as long as possible.
   context_id();

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "mpixx/boot/job.hpp"
+#include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 #include "mpixx/engine/lane.hpp"
 
@@ -41,21 +42,23 @@ runtime& runtime::acquire(thread_level level) {
     }));
   }
   if (level == thread_level::multiple) instance->lane_->allow_threads();
-  if (instance->users_++ == 0) instance->lane_->resume();
+  ++instance->users_;
   return *instance;
 }
 
 void runtime::release(bool for_good) {
   const std::scoped_lock held{users_mutex};
   if (--users_ != 0 || left_) return;
-  lane_->quiesce();
+  // A peer may still need this process, for a send whose request was freed.
+  collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
+                  collective::barrier{});
   if (for_good) leave();
 }
 
 void runtime::leave() noexcept {
   if (std::exchange(left_, true)) return;
-  lane_->close_network();
   try {
+    lane_->close();
     job_->leave();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first.
   }

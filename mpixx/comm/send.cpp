@@ -38,7 +38,9 @@ class persistent_buffered_send final : public operation {
   std::shared_ptr<const type_state> type_;
 };
 
+/// For a send that outlasts its call, and so may have to answer its receiver at any time.
 std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
+  where.to.home.need_helper();
   auto made =
       std::make_unique<send_operation>(where.to, where.key, data, mode == send_mode::synchronous);
   made->keep_type();
@@ -60,7 +62,6 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
     return request::finished();
   }
   auto sending = make_send(where, data, mode);
-  if (data.size > comm.home.eager_limit || mode == send_mode::synchronous) comm.home.need_helper();
   sending->context = comm.context.value();
   sending->start();
   return request{std::move(sending)};
@@ -93,7 +94,6 @@ request persistent_send(comm_state& comm, const buffer& data, int to, int tag, s
   }
   const std::scoped_lock held{comm.home};
   const destination where{comm, to, tag};
-  if (data.size > comm.home.eager_limit) comm.home.need_helper();
   return persistent_request(comm,
                             mode == send_mode::buffered
                                 ? std::make_unique<persistent_buffered_send>(comm, where, data)

@@ -33,6 +33,11 @@ class exchange_operation final : public operation, completion_handler {
     part_done();
   }
 
+  void cancel() override {
+    if (receive_) receive_->cancel();
+    if (send_) send_->cancel();
+  }
+
   void check() override {
     if (receive_) receive_->check();
   }
@@ -60,6 +65,7 @@ class exchange_operation final : public operation, completion_handler {
   void part_done() noexcept {
     if (--unfinished_ != 0) return;
     outcome = receive_ ? receive_->outcome : nothing_received;
+    if (send_ && !receive_) outcome.cancelled = send_->outcome.cancelled;
     complete();
   }
 
@@ -84,7 +90,7 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
 request start_exchange(comm_state& comm, const direction& out, const direction& in, bool replace) {
   auto both = std::make_unique<exchange_operation>(comm);
   const std::scoped_lock held{comm.home};
-  if (std::max(out.data.size, in.data.size) > comm.home.eager_limit) comm.home.need_helper();
+  comm.home.need_helper();
   both->begin(comm, out, in, replace);
   return request{std::move(both)};
 }

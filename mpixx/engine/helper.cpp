@@ -52,8 +52,9 @@ void helper::run() noexcept {
   ask_for_short_time_slice();
   try {
     while (!stopping_.load(std::memory_order_relaxed)) {
-      const bool watching =
-          lane_.has_network_ || lane_.watchers_.load(std::memory_order_relaxed) != 0;
+      const bool watching = lane_.has_network_ ||
+                            lane_.backlog_left_.load(std::memory_order_relaxed) ||
+                            lane_.watchers_.load(std::memory_order_relaxed) != 0;
       wake_sources sources;
       bool may_sleep = true;
       if (lane_.lock_.try_claim()) {
@@ -89,7 +90,10 @@ bool helper::serve(wake_sources& sources, bool watching) {
   }
   lane_.local_->helper_goes_idle(sources);
   if (wanted_back()) return true;
-  return watching ? lane_.prepare_to_sleep(listener::helper, sources) : lane_.await_room();
+  const bool backlog = !lane_.backed_up_.empty();
+  // If that has changed, the next round decides anew whether to watch.
+  if (lane_.backlog_left_.exchange(backlog, std::memory_order_relaxed) != backlog) return false;
+  return !watching || lane_.prepare_to_sleep(listener::helper, sources);
 }
 
 }  // namespace mpixx::detail

@@ -53,6 +53,11 @@ lane::lane(job& processes)
               });
   send_operation::install_handlers(*this);
   receive_operation::install_handlers(*this);
+  if (has_network_) {
+    // Connections are made, and lingering packets sent, only while somebody polls.
+    const std::scoped_lock held{*this};
+    need_helper();
+  }
 }
 
 lane::~lane() = default;
@@ -145,40 +150,26 @@ void lane::wake_waiters() noexcept {
 
 void lane::interrupt() const noexcept { local_->ring_own_bell(listener::caller); }
 
-void lane::resume() {
-  const std::scoped_lock held{*this};
-  if (network_ == nullptr) return;
-  network_->expect_peers_to_close(false);
-  // Connections are made, and lingering packets sent, only while somebody polls.
-  need_helper();
-}
-
-// A peer may still need this process for a send whose request was freed, and the launcher's barrier
-// blocks; so that runs on a thread of its own.
-void lane::quiesce() {
+// A provider may need polls to deliver what it has taken, and the launcher's barrier blocks; so
+// that runs on a thread of its own.
+void lane::close() {
   helper_.reset();
-  quiescing_ = true;
-  if (job_.size() > 1) {
-    std::atomic<bool> everyone_here = false;
-    std::thread barrier = thread_without_signals([&] {
-      try {
-        job_.barrier();
-      } catch (const std::exception& problem) {
-        end_job(problem);
-      }
-      everyone_here.store(true, std::memory_order_release);
-      interrupt();
-    });
-    const std::scoped_lock held{*this};
-    if (network_ != nullptr) network_->expect_peers_to_close(true);
-    wait_until([&] { return everyone_here.load(std::memory_order_acquire); });
-    barrier.join();
-  }
-  quiescing_ = false;
-}
-
-void lane::close_network() {
-  const std::scoped_lock held{lock_};
+  const std::scoped_lock held{*this};
+  closing_ = true;
+  if (network_ == nullptr) return;
+  network_->begin_closing();
+  std::atomic<bool> everyone_here = false;
+  std::thread barrier = thread_without_signals([&] {
+    try {
+      job_.barrier();
+    } catch (const std::exception& problem) {
+      end_job(problem);
+    }
+    everyone_here.store(true, std::memory_order_release);
+    interrupt();
+  });
+  wait_until([&] { return everyone_here.load(std::memory_order_acquire); });
+  barrier.join();
   backed_up_.clear();
   awaited_.clear();
   network_.reset();

@@ -73,6 +73,8 @@ class lane final : packet_receiver {
   }
   /// What a test call does: a bounded amount of work, and no waiting.
   void progress();
+  /// Polls once and runs no task. False if nothing moved, or if a packet is being handled already.
+  bool take_arrivals() noexcept { return !exchanging_ && exchange(); }
   /// Sends packets that a link holds back for company.
   void send_lingering() {
     if (network_ != nullptr) network_->send_lingering();
@@ -103,12 +105,9 @@ class lane final : packet_receiver {
   /// Makes the helper look at the lane now, for a new watcher. The lane is not held.
   void wake_helper() const noexcept;
 
-  /// Begins a period of use, which `quiesce` ends. The lane is not held.
-  void resume();
-  /// Serves peers until every process of the job has called this. The lane is not held.
-  void quiesce();
-  /// Ends the use of the network. The lane is not held.
-  void close_network();
+  /// Ends the helper and the use of the network, once every process of the job has called this and
+  /// so has all that was sent to it. The lane is not held.
+  void close();
   /// Reports what cannot be thrown to a caller, and aborts. The lane need not be held.
   [[noreturn]] void end_job(const std::exception& problem) noexcept;
 
@@ -127,6 +126,7 @@ class lane final : packet_receiver {
   /// How long a wait has gone without anything happening.
   struct patience {
     std::uint32_t idle_polls = 0;
+    bool begun = false;
     bool yielding = false;
     clock::time_point since{};
     clock::duration next_nudge{};
@@ -164,7 +164,8 @@ class lane final : packet_receiver {
   std::unique_ptr<shared_memory> local_;
   lane_lock lock_;
   bool crowded_;
-  bool quiescing_ = false;
+  bool closing_ = false;
+  bool exchanging_ = false;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   queue<task> scheduled_;
   queue<task> deferred_;
@@ -178,6 +179,7 @@ class lane final : packet_receiver {
   std::atomic<std::uint32_t> rousings_ = 0;
   std::unique_ptr<sleeper> sleeper_;
   std::atomic<int> watchers_ = 0;
+  std::atomic<bool> backlog_left_ = false;  ///< Makes the helper watch until it finds none.
   std::unique_ptr<helper> helper_;
 };
 

@@ -161,8 +161,12 @@ class unexpected_messages {
   [[nodiscard]] Message* find(const envelope& pattern) noexcept {
     if (table_.empty()) return nullptr;
     if (!pattern.has_wildcard()) return table_.find(pattern);
-    Message* message = oldest_;
-    while (message != nullptr && !pattern.accepts(message->key)) message = message->newer;
+    // A probe asks again and again, and must not search a backlog each time.
+    if (std::exchange(searched_for_, pattern) != pattern) last_refused_ = nullptr;
+    Message* message = last_refused_ != nullptr ? last_refused_->newer : oldest_;
+    for (; message != nullptr && !pattern.accepts(message->key); message = message->newer) {
+      last_refused_ = message;
+    }
     return message;
   }
 
@@ -173,6 +177,7 @@ class unexpected_messages {
 
   void remove(Message& message) noexcept {
     table_.remove(message);
+    if (last_refused_ == &message) last_refused_ = message.older;
     (message.older != nullptr ? message.older->newer : oldest_) = message.newer;
     (message.newer != nullptr ? message.newer->older : newest_) = message.older;
   }
@@ -181,6 +186,8 @@ class unexpected_messages {
   envelope_table<Message> table_;
   Message* oldest_ = nullptr;
   Message* newest_ = nullptr;
+  envelope searched_for_;
+  Message* last_refused_ = nullptr;  ///< That pattern accepts nothing up to here.
 };
 
 }  // namespace mpixx::detail

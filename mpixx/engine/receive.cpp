@@ -79,7 +79,10 @@ void receive_operation::take(std::span<const std::byte> piece, bool /*last*/) {
 void receive_operation::moved(std::size_t bytes) {
   missing_ -= bytes;
   if (missing_ != 0) return;
-  if (offered_by_ != nullptr) std::exchange(offered_by_, nullptr)->action_done();
+  if (peer* const sender = std::exchange(offered_by_, nullptr)) {
+    sender->path.arrived(*this);
+    sender->action_done();
+  }
   complete();
 }
 
@@ -151,11 +154,13 @@ void receive_operation::request_range(std::uint64_t sender, std::size_t offset, 
 void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
   const std::size_t wanted = outcome.bytes;
   const bool direct = offer.address != 0 && data_.is_host_run() && combination_ == nullptr;
-  std::size_t share = direct && wanted != 0 ? from.path.share_to_fetch(wanted) : 0;
+  const bulk_plan plan =
+      direct && wanted != 0 ? from.path.plan(wanted, *this) : bulk_plan{.exposed = false};
+  std::size_t share = plan.fetched;
   offered_by_ = &from;
   from.expect_action();
   missing_ = wanted;
-  if (share != wanted) request_range(offer.sender, share, wanted - share, direct);
+  if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
   if (share != 0 && !from.path.fetch(offer.address, {data_.first(), share})) {
     request_range(offer.sender, 0, std::exchange(share, 0), false);
   }

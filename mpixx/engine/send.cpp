@@ -28,9 +28,14 @@ class streamed_range final : public outgoing, public recycled {
 }  // namespace
 
 void send_operation::start() {
-  const std::size_t cost = credit_for(data.size);
-  if (!synchronous_ && data.size <= home->eager_limit && cost <= to_.credit) {
-    to_.credit -= cost;
+  // A rank that only sends never polls, so the credit that it lacks may have come back already.
+  const auto lacks_credit = [&] {
+    return data.size <= home->eager_limit && !may_send_eagerly(to_, data.size);
+  };
+  while (!synchronous_ && lacks_credit() && home->take_arrivals()) {
+  }
+  if (!synchronous_ && may_send_eagerly(to_, data.size)) {
+    to_.credit -= credit_for(data.size);
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
   } else {

@@ -34,14 +34,17 @@ struct request_fields {
   std::uint64_t key;  ///< From `link::expose`.
 };
 
+inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
+  return bytes <= to.home.eager_limit && credit_for(bytes) <= to.credit;
+}
+
 /// Sends a small message at once and with no state, or returns false. The lane is held.
 inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_linger = false) {
-  const std::size_t cost = credit_for(data.size);
-  if (cost > to.credit || data.size > to.home.eager_limit ||
+  if (!may_send_eagerly(to, data.size) ||
       !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_linger)) {
     return false;
   }
-  to.credit -= cost;
+  to.credit -= credit_for(data.size);
   return true;
 }
 

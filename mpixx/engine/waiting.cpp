@@ -24,9 +24,11 @@ constexpr auto first_sleep = 2000us;
 
 bool lane::exchange() noexcept {
   try {
+    exchanging_ = true;
     bool any = local_->poll(*this);
     if (network_ != nullptr) any |= network_->poll(*this);
     if (!backed_up_.empty()) any |= flush_backed_up();
+    exchanging_ = false;
     return any;
   } catch (const std::exception& problem) {
     end_job(problem);
@@ -79,6 +81,8 @@ void lane::progress() {
 }
 
 void lane::idle(patience& waited) {
+  // What this call did before it began to wait may concern threads that are asleep.
+  if (!std::exchange(waited.begun, true) && sleepers_ != 0) rouse_sleepers();
   if (waited.idle_polls++ == 0) waited.yielding = crowded_;
   if (!waited.yielding && waited.idle_polls % polls_between_clock_reads != 0) return;
   const clock::time_point now = clock::now();
@@ -116,7 +120,7 @@ bool lane::await_room() {
 }
 
 bool lane::prepare_to_sleep(listener who, wake_sources& sources) {
-  return await_room() && local_->prepare_to_sleep(who, sources) &&
+  return local_->prepare_to_sleep(who, sources) && await_room() &&
          (network_ == nullptr || network_->prepare_to_sleep(who, sources));
 }
 
@@ -162,13 +166,15 @@ void lane::rouse_sleepers() noexcept {
 }
 
 /// Another thread may have been waiting for what this one did. And messages that are left in an
-/// outbox must not wait for the program's next call: their readers will nudge the helper.
+/// outbox must not wait for the program's next call: the helper watches them.
 void lane::hand_over() noexcept {
   if (sleepers_ != 0) rouse_sleepers();
-  if (backed_up_.empty() || quiescing_) return;
+  if (backed_up_.empty() || closing_) return;
   try {
     need_helper();
-    if (!await_room()) flush_backed_up();
+    if (backlog_left_.load(std::memory_order_relaxed)) return;
+    backlog_left_.store(true, std::memory_order_relaxed);
+    wake_helper();
   } catch (const std::exception& problem) {
     end_job(problem);
   }

@@ -30,6 +30,11 @@ class bulk_transfer {
   ~bulk_transfer() = default;
 };
 
+struct bulk_plan {
+  std::size_t fetched = 0;  ///< The receiver takes this many bytes from the start, with `fetch`.
+  bool exposed = true;      ///< It offers the room for the rest with `expose`.
+};
+
 enum class delivery : std::uint8_t {
   refused,  ///< Nothing moved: send the data in packets.
   written,  ///< The data is in place, and the other end does not know.
@@ -61,8 +66,10 @@ class link {
   /// After `reserve` failed: asks to be woken when there is room. False if there may be by now.
   virtual bool await_room() { return true; }
 
-  /// How many bytes of a large message the receiver had best `fetch` for itself.
-  virtual std::size_t share_to_fetch(std::size_t /*bytes*/) { return 0; }
+  /// How best to receive a large message that is one run of host memory on both sides.
+  virtual bulk_plan plan(std::size_t /*bytes*/, const bulk_transfer& /*transfer*/) { return {}; }
+  /// Says that all of a message has arrived, by whatever way.
+  virtual void arrived(const bulk_transfer& /*transfer*/) noexcept {}
   /// Reads the other process's memory, or returns false.
   virtual bool fetch(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
   /// A key with which the other process can `deliver` into `to`, or 0 if packets are better.
@@ -115,8 +122,8 @@ class transport {
   /// Arranges a wake-up for the next event. False means that there is work already.
   virtual bool prepare_to_sleep(listener who, wake_sources& sources) = 0;
   virtual void send_lingering() {}
-  /// While the job is ending, a peer that has gone is no fault.
-  virtual void expect_peers_to_close(bool /*expected*/) {}
+  /// From now on a peer that has gone is no fault, and the launcher must not be asked anything.
+  virtual void begin_closing() {}
 };
 
 }  // namespace mpixx::detail

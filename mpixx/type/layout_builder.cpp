@@ -36,6 +36,7 @@ class layout_builder {
     if (blocks.is_strided()) return store_.repeat(block(blocks, 0), blocks.count, blocks.unit);
     // On the heap, to keep this recursion's frames small.
     const auto parts = std::make_unique<node_sequence>(store_);
+    parts->reserve(static_cast<std::size_t>(blocks.count));
     for (std::int64_t i = 0; i < blocks.count; ++i) {
       if (blocks.length(i) != 0 && blocks.type(i).size != 0) parts->push(block(blocks, i));
     }

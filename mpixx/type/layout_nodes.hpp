@@ -86,6 +86,9 @@ class node_sequence {
  public:
   constexpr explicit node_sequence(node_store& store) : store_{store} {}
 
+  /// Room that stays unused costs no memory, whereas growing by steps faults every page twice.
+  constexpr void reserve(std::size_t nodes) { done_.reserve(nodes + 1); }
+
   constexpr void push(const layout_node& node) {
     if (held_.size != 0 && held_.is_run() && node.is_run() &&
         held_.displacement + held_.size == node.displacement) {

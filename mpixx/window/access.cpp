@@ -25,7 +25,7 @@ struct located {
   }
 };
 
-[[noreturn, gnu::cold]] void refuse_epoch(const window_state& window, int rank) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_epoch(const window_state& window, int rank) {
   const bool other_targets = window.started || window.locked_targets != 0;
   fail(errc::rma_sync,
        "{} rank {}\n"
@@ -33,7 +33,8 @@ struct located {
        other_targets ? "the open epoch does not include" : "no access epoch is open for", rank);
 }
 
-[[noreturn, gnu::cold]] void refuse_range(const target_state& target, const place& where) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_range(const target_state& target,
+                                                         const place& where) {
   if (where.displacement < 0) fail(errc::disp, "invalid displacement {}", where.displacement);
   const auto [lower, upper] = footprint_of(where.count, where.type);
   const __int128_t offset = __int128_t{where.displacement} * target.unit;
@@ -148,7 +149,8 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 }  // namespace
 
-void put(window_state& window, const buffer& origin, const place& where, request* tracker) {
+[[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where,
+                          request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("origin", origin.size, "target", found.bytes);
@@ -159,7 +161,8 @@ void put(window_state& window, const buffer& origin, const place& where, request
   }
 }
 
-void get(window_state& window, const buffer& result, const place& where, request* tracker) {
+[[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where,
+                          request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("target", found.bytes, "origin", result.size);
@@ -170,8 +173,8 @@ void get(window_state& window, const buffer& result, const place& where, request
   }
 }
 
-void accumulate(window_state& window, const buffer& origin, const place& where,
-                const reduction& operation, request* tracker) {
+[[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
+                                 const reduction& operation, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);
@@ -184,8 +187,9 @@ void accumulate(window_state& window, const buffer& origin, const place& where,
   combine(window, window_action::accumulate, origin, {}, where, found, chosen, tracker);
 }
 
-void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
-                    const place& where, const reduction& operation, request* tracker) {
+[[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin,
+                                     const buffer& result, const place& where,
+                                     const reduction& operation, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);

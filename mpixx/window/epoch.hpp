@@ -60,8 +60,12 @@ class open_epoch {
   int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
-/// The accesses to one target. Named contiguous data is borrowed until the epoch closes or is
-/// flushed; a call on anything else, or one that returns a value, waits until it is done with it.
+/// Only a view that is plainly a loan, such as a `std::span`, is used after its call returns. Other
+/// data is often declared after its epoch, and so is destroyed before the epoch completes.
+template <class Data>
+concept lent_to_epoch = direct_data<Data> && std::ranges::borrowed_range<std::remove_cvref_t<Data>>;
+
+/// The accesses to one target.
 template <class T>
 class target_accesses {
  public:
@@ -90,7 +94,7 @@ class target_accesses {
     const buffer result = out.open();
     request tracker;
     detail::get(window_, result, place_for<Data>(result, position),
-                out.dispensable ? nullptr : &tracker);
+                lent_to_epoch<Data> ? nullptr : &tracker);
     tracker.wait();
     out.store(result.size);
   }
@@ -149,7 +153,7 @@ class target_accesses {
     read_buffer<Data> in{std::forward<Data>(data)};
     const buffer origin = in.open();
     request tracker;
-    access(origin, place_for<Data>(origin, position), in.dispensable ? nullptr : &tracker);
+    access(origin, place_for<Data>(origin, position), lent_to_epoch<Data> ? nullptr : &tracker);
     tracker.wait();
   }
 

@@ -174,6 +174,7 @@ void close_window(window_state& window) {
   check_no_epoch(window);
   collective::run(*window.comm, collective::barrier{});
   const std::scoped_lock held{window.comm->home};
+  window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
   end_serving(window);
 }
 

@@ -12,7 +12,7 @@ bool is_locked(const target_state& target) noexcept {
   return target.right.load(std::memory_order_relaxed) > access_right::started;
 }
 
-[[noreturn]] void refuse_unlocked(int rank) {
+[[noreturn, gnu::noinline]] void refuse_unlocked(int rank) {
   fail(errc::rma_sync,
        "rank {} is not locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first", rank);
 }
@@ -24,7 +24,7 @@ void synchronise_directly(window_state& window) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::uint32_t calls = window.direct_synchronisations.load(std::memory_order_relaxed) + 1;
   window.direct_synchronisations.store(calls, std::memory_order_relaxed);
-  if (calls % 32 == 0) [[unlikely]] {
+  if (calls % 64 == 0) [[unlikely]] {
     progress();
   }
 }
@@ -39,7 +39,9 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
                               std::memory_order_relaxed);
   if ((assertions & assertion::no_check) != 0) {
     set_right(access_right::unchecked);
-  } else if (target.locks != nullptr && target.locks->epochs.try_lock(type)) {
+  } else if (target.locks != nullptr &&
+             (may_pass_line(window, type) ? target.locks->epochs.try_lock_ahead(type)
+                                          : target.locks->epochs.try_lock(type))) {
     set_right(access_right::locked);
   } else if (target.locks == nullptr && may_postpone) {
     set_right(access_right::postponed);
@@ -125,7 +127,7 @@ void unlock_all(window_state& window) {
   synchronise_directly(window);
 }
 
-void flush(window_state& window, int rank, flush_kind wanted) {
+[[gnu::flatten]] void flush(window_state& window, int rank, flush_kind wanted) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
   if (!is_locked(target)) refuse_unlocked(rank);

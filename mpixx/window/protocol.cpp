@@ -49,7 +49,7 @@ class collected_message final : public sink {
 void serve_lock_line(window_state& window) {
   epoch_lock& lock = window.own().locks->epochs;
   std::deque<lock_request>& line = window.lock_line;
-  while (!line.empty() && lock.try_lock_for_line(line.front().type)) {
+  while (!line.empty() && lock.try_lock_ahead(line.front().type)) {
     notify(window, line.front().origin, window_action::grant);
     line.pop_front();
   }
@@ -82,6 +82,10 @@ void serve_notice(window_state& window, peer& from, const packet_header& header,
     case window_action::lock:
       window.own().locks->epochs.set_line(true);
       window.lock_line.push_back({rank, type});
+      return serve_lock_line(window);
+    case window_action::lock_ahead:
+      window.own().locks->epochs.set_line(true);
+      window.lock_line.push_front({rank, type});
       return serve_lock_line(window);
     case window_action::grant:
       sender.right.store(access_right::locked, std::memory_order_relaxed);

@@ -31,6 +31,7 @@ enum class window_action : std::uint8_t {
   flush,
   confirm,
   lock,
+  lock_ahead,  ///< See `may_pass_line`.
   grant,
   unlock,
   serve_line,  ///< The lock was freed directly, and others wait for it.

@@ -5,8 +5,10 @@
 #include <mutex>
 #include <optional>
 
+#include "mpixx/base/fail.hpp"
 #include "mpixx/engine/receive.hpp"
 #include "mpixx/type/wire.hpp"
+#include "mpixx/window/completion.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -15,8 +17,12 @@ namespace {
 /// stream or as a message, and a result that comes back.
 class pending_access final : public operation, outgoing, completion_handler {
  public:
-  pending_access(peer& to, target_state& target, bool tracked)
-      : operation{&to.home}, to_{to}, target_{target}, tracked_{tracked} {
+  pending_access(window_state& window, peer& to, target_state& target, bool tracked)
+      : operation{&to.home},
+        window_{tracked ? window.weak_from_this() : std::weak_ptr<window_state>{}},
+        to_{to},
+        target_{target},
+        tracked_{tracked} {
     ++target.unfinished;
     to.expect_action();
   }
@@ -44,6 +50,16 @@ class pending_access final : public operation, outgoing, completion_handler {
     to_.send(*this);
   }
 
+  /// A target that refuses an access sends its complaint, and then an empty result.
+  void check() override {
+    if (!receive_ || receive_->outcome.bytes != 0) return;
+    if (const auto window = window_.lock()) {
+      const held_lane held{*home};
+      raise_refusal(*window);
+    }
+    fail(errc::rma_range, "the target refused this access, as its address is not attached there");
+  }
+
   /// Called once more than there are parts, the first or last time by whoever started them.
   void part_done() noexcept {
     if (--parts_ != 0) return;
@@ -65,6 +81,7 @@ class pending_access final : public operation, outgoing, completion_handler {
   void sent() override { part_done(); }
   void completed(operation& /*part*/) noexcept override { part_done(); }
 
+  std::weak_ptr<window_state> window_;
   peer& to_;
   target_state& target_;
   bool tracked_;
@@ -90,7 +107,10 @@ wire_type describe_type(window_state& window, const place& where) {
             type.true_lower_bound};
   }
   const encoded_type encoded = encode(type);
-  const auto slot = static_cast<std::uint16_t>(encoded.id % type_slots);
+  // Long layouts share the first slot, which bounds the memory that a target keeps for us.
+  constexpr std::size_t longest_with_own_slot = 256 << 10;
+  const auto slot = static_cast<std::uint16_t>(
+      encoded.bytes.size() > longest_with_own_slot ? 0 : 1 + encoded.id % (type_slots - 1));
   auto& known = window.targets[where.rank].known_types;
   if (!known) known = std::make_unique<std::array<std::uint64_t, type_slots>>();
   if (std::exchange((*known)[slot], encoded.id) != encoded.id) {
@@ -126,7 +146,9 @@ void acquire_lock(window_state& window, int rank) {
   if (target.right.load(std::memory_order_relaxed) != access_right::requested) {
     target.right.store(access_right::requested, std::memory_order_relaxed);
     peer_of(window, rank).expect_action();
-    notify(window, rank, window_action::lock, target.lock);
+    notify(window, rank,
+           may_pass_line(window, target.lock) ? window_action::lock_ahead : window_action::lock,
+           target.lock);
   }
   window.comm->home.wait_until(
       [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; });
@@ -170,7 +192,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   const bool sent = !is_long && to.try_send(header, prefix.get(), access.origin, true);
   if (sent && !has_result) return;
 
-  auto* pending = new pending_access{to, target, tracker != nullptr};
+  auto* pending = new pending_access{window, to, target, tracker != nullptr};
   if (tracker != nullptr) *tracker = request{std::unique_ptr<operation>{pending}};
   if (has_result) pending->expect_result({comm.context.value(), rank, tag}, access.result);
   if (is_long) {

@@ -24,6 +24,12 @@ void send_access(window_state& window, const remote_access& access, request* tra
 
 // The lane is held for the rest.
 
+/// A sharer that holds other locks must not wait behind an exclusive request: that one may be
+/// waiting for a rank that is waiting, in the same way, for the locks that this one holds.
+inline bool may_pass_line(const window_state& window, lock_type type) noexcept {
+  return type == lock_type::shared && window.locked_targets.load(std::memory_order_relaxed) > 1;
+}
+
 /// Returns when this process holds the lock that `window.targets[rank].lock` names.
 void acquire_lock(window_state& window, int rank);
 

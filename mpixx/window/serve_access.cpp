@@ -12,26 +12,44 @@ namespace {
 
 using owned_bytes = std::unique_ptr<std::byte[]>;
 
-/// The message that carries a result, while it cannot be sent at once.
-class pending_result final : completion_handler, public recycled {
+/// A base that counts an access for as long as it is being served.
+class being_served {
  public:
-  static void send(peer& to, const envelope& key, const buffer& data, owned_bytes storage = {}) {
+  explicit being_served(window_state& window) noexcept : window_{window} {
+    ++window.accesses_being_served;
+  }
+  being_served(const being_served&) = delete;
+  being_served& operator=(const being_served&) = delete;
+
+ protected:
+  ~being_served() { --window_.accesses_being_served; }
+
+  window_state& window_;
+};
+
+/// The message that carries a result, while it cannot be sent at once.
+class pending_result final : completion_handler, being_served, public recycled {
+ public:
+  static void send(window_state& window, peer& to, const envelope& key, const buffer& data,
+                   owned_bytes storage = {}) {
     if (try_send(to, key, data)) return;
-    (new pending_result{to, key, data, std::move(storage)})->send_.start();
+    (new pending_result{window, to, key, data, std::move(storage)})->send_.start();
   }
 
   /// For bytes that will not outlast the call.
-  static void send_copy(peer& to, const envelope& key, std::span<const std::byte> bytes) {
+  static void send_copy(window_state& window, peer& to, const envelope& key,
+                        std::span<const std::byte> bytes) {
     if (try_send(to, key, buffer::of_bytes(bytes.data(), bytes.size()))) return;
     auto storage = std::make_unique_for_overwrite<std::byte[]>(bytes.size());
     copy_run(storage.get(), bytes.data(), bytes.size());
     const buffer data = buffer::of_bytes(storage.get(), bytes.size());
-    send(to, key, data, std::move(storage));
+    send(window, to, key, data, std::move(storage));
   }
 
  private:
-  pending_result(peer& to, const envelope& key, const buffer& data, owned_bytes storage)
-      : send_{to, key, data, false}, storage_{std::move(storage)} {
+  pending_result(window_state& window, peer& to, const envelope& key, const buffer& data,
+                 owned_bytes storage)
+      : being_served{window}, send_{to, key, data, false}, storage_{std::move(storage)} {
     send_.keep_type();
     send_.handler = this;
   }
@@ -41,7 +59,7 @@ class pending_result final : completion_handler, public recycled {
   owned_bytes storage_;
 };
 
-class long_put_receive final : completion_handler, public recycled {
+class long_put_receive final : completion_handler, being_served, public recycled {
  public:
   static void start(window_state& window, const access_fields& fields, const buffer& target) {
     (new long_put_receive{window, fields, target})->receive_.start();
@@ -49,7 +67,7 @@ class long_put_receive final : completion_handler, public recycled {
 
  private:
   long_put_receive(window_state& window, const access_fields& fields, const buffer& target)
-      : window_{window},
+      : being_served{window},
         origin_{fields.origin},
         receive_{window.comm->home, {window.comm->context.value(), origin_, fields.tag}, target} {
     receive_.keep_type();
@@ -60,7 +78,6 @@ class long_put_receive final : completion_handler, public recycled {
     delete this;
   }
 
-  window_state& window_;
   int origin_;
   receive_operation receive_;
 };
@@ -83,10 +100,11 @@ struct arrival {
 };
 
 /// A put or an accumulate of any length.
-class streamed_update final : public sink, public recycled {
+class streamed_update final : public sink, being_served, public recycled {
  public:
   explicit streamed_update(const arrival& access)
-      : access_{access},
+      : being_served{access.window},
+        access_{access},
         type_{access.target.type->share()},
         before_{access.action == window_action::get_accumulate
                     ? std::make_unique_for_overwrite<std::byte[]>(access.target.size)
@@ -103,7 +121,7 @@ class streamed_update final : public sink, public recycled {
       update(*access_.window.own().locks, access_.operation, nullptr, result.size, access_.target,
              0, before_.get());
     }
-    pending_result::send(access_.from, access_.reply_key, result, std::move(before_));
+    pending_result::send(window_, access_.from, access_.reply_key, result, std::move(before_));
   }
 
  private:
@@ -163,18 +181,18 @@ void serve_access(window_state& window, peer& from, const packet_header& header,
   std::array<std::byte, 256> before;
 
   if (access.action == window_action::get) {
-    pending_result::send(from, access.reply_key, target);
+    pending_result::send(window, from, access.reply_key, target);
   } else if (access.action == window_action::long_put) {
     long_put_receive::start(window, fields, target);
   } else if (access.action == window_action::compare_and_swap) {
     if (target.size != 0) swap_if_equal(*window.own().locks, payload, target, before.data());
-    pending_result::send_copy(from, access.reply_key, {before.data(), target.size});
+    pending_result::send_copy(window, from, access.reply_key, {before.data(), target.size});
   } else if (payload.size() == header.size && access.action != window_action::get_accumulate) {
     access.apply(payload, 0, nullptr);
   } else if (payload.size() == header.size && target.size <= before.size()) {
     update(*window.own().locks, access.operation, payload.data(), target.size, target, 0,
            before.data());
-    pending_result::send_copy(from, access.reply_key, {before.data(), target.size});
+    pending_result::send_copy(window, from, access.reply_key, {before.data(), target.size});
   } else {
     from.receive_into(*new streamed_update{access}, header.size, payload);
   }

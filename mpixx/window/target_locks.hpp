@@ -37,8 +37,8 @@ class accumulate_lock {
 class epoch_lock {
  public:
   bool try_lock(lock_type type) noexcept { return try_lock_unless(type, line_formed); }
-  /// For the owner, on behalf of the first in line.
-  bool try_lock_for_line(lock_type type) noexcept { return try_lock_unless(type, 0); }
+  /// For the owner on behalf of the first in line, and for an origin that may pass the line.
+  bool try_lock_ahead(lock_type type) noexcept { return try_lock_unless(type, 0); }
 
   /// True if the owner must now be told, so that it serves the line.
   [[nodiscard]] bool unlock(lock_type type) noexcept {

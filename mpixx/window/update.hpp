@@ -19,8 +19,8 @@ inline void update(target_locks& locks, predefined_reduction operation, const st
                    std::size_t bytes, const buffer& target, std::size_t offset, std::byte* before) {
   const std::scoped_lock held{locks.accumulates};
   if (before != nullptr) pack(target, offset, {before, bytes});
-  if (operation != predefined_reduction::no_op)
-    accumulate(operation, {packed, bytes}, target, offset);
+  if (operation == predefined_reduction::no_op) return;
+  accumulate(operation, {packed, bytes}, target, offset);
 }
 
 /// `operands` is the new value, then the one to compare with. `target` is one element.

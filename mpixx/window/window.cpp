@@ -21,9 +21,11 @@ class window_owner {
       const held_lane held{home};
       window->own().size = 0;
       window->regions = {};
+      home.wait_until([&] { return window->accesses_being_served == 0; });
       return;
     }
     try {
+      finish_abandoned_post(*window);
       close_window(*window);
     } catch (const std::exception& problem) {
       home.end_job(problem);
@@ -51,6 +53,10 @@ std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor 
   return {owner, owner->window.get()};
 }
 
+void finish_abandoned_post(window_state& window) {
+  if (std::exchange(window.post_abandoned, false)) wait_exposure(window);
+}
+
 void open_epoch::refuse_closed() { fail(errc::rma_sync, "this epoch has been closed"); }
 
 void open_epoch::close() {
@@ -76,8 +82,13 @@ open_epoch::~open_epoch() noexcept(false) {
     close();
   } else if (kind_ == kind::fence) {
     const held_lane held{window_->comm->home};
-    complete_all_accesses(*window_, flush_kind::local);
-  } else if (kind_ != kind::post) {
+    complete_all_accesses(*window_, flush_kind::remote);
+    window_->fence_used = false;
+    window_->fence_open = false;
+    window_->refusal.clear();
+  } else if (kind_ == kind::post) {
+    window_->post_abandoned = true;
+  } else {
     try {
       close();
     } catch (

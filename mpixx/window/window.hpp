@@ -20,6 +20,9 @@ namespace detail {
 std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor flavor, void* base,
                                                 std::size_t count, std::size_t element_size);
 
+/// Waits for the origins of an exposure epoch that an exception left, if there is one.
+void finish_abandoned_post(window_state& window);
+
 }  // namespace detail
 
 /// An array of `T` on each rank, which other ranks access within epochs. Making one is collective,
@@ -69,6 +72,7 @@ class window {
   }
   /// Opening and closing are both collective.
   access_epoch<T> fence() const {
+    detail::finish_abandoned_post(*state_);
     detail::fence(*state_, detail::assertion::no_precede);
     return {state_, kind::fence};
   }
@@ -78,6 +82,7 @@ class window {
     return {state_, kind::start};
   }
   exposure_epoch post(const group& origins) const {
+    detail::finish_abandoned_post(*state_);
     detail::post(*state_, origins, 0);
     return {state_, kind::post};
   }

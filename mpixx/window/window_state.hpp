@@ -85,8 +85,10 @@ struct window_state : object, std::enable_shared_from_this<window_state> {
   std::string refusal;                      ///< A target's complaint, for the next synchronisation.
 
   // The target's side.
-  std::optional<int> posted;  ///< The size of MPI_Win_post's group.
+  std::optional<int> posted;    ///< The size of MPI_Win_post's group.
+  bool post_abandoned = false;  ///< An exception left that epoch without waiting for its origins.
   int completions = 0;
+  std::size_t accesses_being_served = 0;  ///< Those that use our memory beyond their first packet.
   std::deque<lock_request> lock_line;
   attached_regions regions;
   std::unordered_map<int, std::array<std::shared_ptr<const type_state>, type_slots>> origin_types;

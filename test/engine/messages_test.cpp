@@ -1,7 +1,7 @@
 // Messages of every shape and size, through every protocol, held to a naive model.
 #include <algorithm>
 #include <atomic>
-#include <numeric>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
@@ -131,6 +131,26 @@ TEST_CASE_METHOD(ring,
   REQUIRE(sending.wait().cancelled);
   world.barrier();
   REQUIRE(!detail::try_probe(comm, previous, 1));
+}
+
+TEST_CASE_METHOD(ring, "a rank that only sends still gets its credit back") {
+  if (size == 1 || std::getenv("MPIXX_UNEXPECTED_LIMIT") != nullptr) return;
+  std::vector<char> data(60000);
+  // The second message can pass the first only while that one is sent eagerly.
+  for (int rounds = 0; rank < 2 && rounds < 1500; ++rounds) {
+    if (rank == 0) world.send(data, to{1}, tag{1});
+    if (rank == 0) world.send(rounds, to{1}, tag{2});
+    if (rank == 1) REQUIRE(world.receive<int>(from{0}, tag{2}) == rounds);
+    if (rank == 1) world.receive(data, from{0}, tag{1});
+  }
+}
+
+TEST_CASE_METHOD(ring, "a pending exchange can be cancelled") {
+  int got = 0;
+  request both =
+      detail::start_send_receive(comm, {}, proc_null, 0, detail::buffer_of(got), previous, 0);
+  both.cancel();
+  REQUIRE(both.wait().cancelled);
 }
 
 TEST_CASE_METHOD(ring, "a peer that was silent for long is heard again") {

@@ -9,6 +9,7 @@
 
 #include "mpixx/engine/matching.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/local/copy_choice.hpp"
 #include "mpixx/transport/local/ring.hpp"
 
 namespace mpixx::detail {
@@ -70,6 +71,10 @@ TEST_CASE("hashed matching pairs what a search of two lists would") {
         unexpected.add(made);
         unexpected_model.push_back(&made);
       }
+      const envelope probed{2, any_source, step / 100 % tags};
+      const auto first = std::ranges::find_if(
+          unexpected_model, [&](item* each) { return probed.accepts(each->key); });
+      REQUIRE(unexpected.find(probed) == (first != unexpected_model.end() ? *first : nullptr));
       item& cancelled = storage[random() % storage.size()];
       REQUIRE(posted.remove(cancelled) == (posted_model.remove(&cancelled) == 1));
     }
@@ -102,6 +107,23 @@ TEST_CASE("a ring gives back every packet, and always has room when it is empty"
       model.pop_front();
     }
   }
+}
+
+TEST_CASE("the faster way to copy is found, also when the cores move") {
+  using namespace std::chrono_literals;
+  copy_choice choice;
+  const auto singles_of_200 = [&](std::chrono::microseconds twice) {
+    int singles = 0;
+    for (int transfer = 0; transfer < 200; ++transfer) {
+      const bool single = choice.next_is_single(1 << 20);
+      choice.record(1 << 20, single, single ? 75us : twice);
+      singles += single ? 1 : 0;
+    }
+    return singles;
+  };
+  CHECK(singles_of_200(50us) < 10);
+  CHECK(singles_of_200(230us) > 190);
+  CHECK(singles_of_200(50us) < 70);
 }
 
 TEST_CASE("a packet that claims more than its datagram holds is dropped") {

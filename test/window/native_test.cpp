@@ -95,6 +95,50 @@ TEST_CASE_METHOD(either_window, "views and temporaries are done with when the ca
   REQUIRE(got == std::vector<long>{4, 3, 2, 1});
 }
 
+TEST_CASE_METHOD(either_window,
+                 "sharers of all locks pass the exclusive requests that wait for them") {
+  const auto cells = make(GENERATE(true, false));
+  if (size < 4) return;
+  if (rank < 2) {
+    const auto epoch = cells.lock_all();
+    world.barrier();
+    std::this_thread::sleep_for(std::chrono::milliseconds{30});  // For the line to form.
+    epoch.put(1L, to{1 - rank}, at{0});
+  } else {
+    world.barrier();
+    cells.lock(rank % 2).put(2L, at{1});
+  }
+  world.barrier();
+  if (rank < 2) REQUIRE((cells.local()[0] == 1 && cells.local()[1] == 2));
+}
+
+TEST_CASE_METHOD(ring, "data declared after its epoch is not used after its end") {
+  std::vector<long> memory(100000);
+  const window<long> cells{world, std::span{memory}};
+  {
+    const auto epoch = cells.fence();
+    std::vector<long> data(memory.size(), 1);
+    epoch.put(data, to{next}, at{0});
+    std::ranges::fill(data, 2);
+  }
+  REQUIRE(std::ranges::count(memory, 1) == std::ssize(memory));
+}
+
+TEST_CASE_METHOD(either_window, "a window outlives an exception that left its epochs") {
+  const auto cells = make(GENERATE(true, false));
+  const auto put_twice = [&](const auto& epoch, at good) {
+    epoch.put(1L, to{next}, good);
+    epoch.put(1L, to{next}, at{99});
+  };
+  REQUIRE(error_class_of([&] { put_twice(cells.fence(), at{0}); }) == errc::rma_range);
+  REQUIRE(error_class_of([&] {
+            const auto exposure = cells.post(world.group());
+            put_twice(cells.start(world.group()), at{1});
+          }) == errc::rma_range);
+  cells.fence().close();
+  REQUIRE(std::ranges::count(cells.local(), 1) == 2);
+}
+
 TEST_CASE_METHOD(ring, "allocated elements are value-initialised") {
   struct cell {
     int value = 7;
@@ -132,6 +176,10 @@ TEST_CASE_METHOD(ring, "every access to unattached memory is refused, and the wi
           errc::rma_range);
   REQUIRE(refusal([&](const auto& epoch) { epoch.compare_and_swap(0, 1, at{0}); }) ==
           errc::rma_range);
+  {
+    const auto epoch = cells.lock(next);
+    REQUIRE(error_class_of([&] { static_cast<void>(epoch.get(at{0})); }) == errc::rma_range);
+  }
   cells.lock(next).put(5L, there);
   world.barrier();
   REQUIRE(memory[0] == 5);

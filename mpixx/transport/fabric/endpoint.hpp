@@ -74,7 +74,7 @@ class endpoint {
   bool poll();
   bool prepare_to_sleep(wake_sources& sources);
   /// Once the job is ending, peers close their endpoints, which is then no fault.
-  void ignore_failures(bool ignore) noexcept { ignoring_failures_ = ignore; }
+  void ignore_failures() noexcept { ignoring_failures_ = true; }
   /// Drops what is posted. Memory and registrations must last until then.
   void close() noexcept { endpoint_.reset(); }
 

@@ -54,7 +54,10 @@ class fabric final : public transport {
     flush();
   }
 
-  void expect_peers_to_close(bool expected) override { setup_.port.ignore_failures(expected); }
+  void begin_closing() override {
+    closing_ = true;
+    setup_.port.ignore_failures();
+  }
 
  private:
   class receive_buffer final : public posting {
@@ -96,12 +99,14 @@ class fabric final : public transport {
     std::memcpy(&header, datagram.data(), sizeof header);
     const process_id from = header.from;
     if (from.job != setup_.self.job || from.rank < 0 || from.rank >= job_.size()) return;
+    if (closing_ && !links_.contains(from.bits())) return;
     static_cast<fabric_link&>(connect(from))
         .receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
   }
 
   job& job_;
   fabric_setup setup_;
+  bool closing_ = false;
   packet_receiver* receiver_ = nullptr;
   std::vector<std::unique_ptr<receive_buffer>> buffers_;
   std::vector<receive_buffer*> unposted_;

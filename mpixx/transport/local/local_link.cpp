@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t smallest_fragment_bytes = 4096;
 constexpr std::size_t largest_fragment_bytes = 32768;
+/// Below this, two system calls always cost more than the second copy.
+constexpr std::size_t smallest_single_copy = 32768;
 
 /// `call` is process_vm_readv or process_vm_writev, which move at most 2 GiB at a time.
 template <class Call>
@@ -94,10 +96,28 @@ bool local_link::can_copy_directly() {
   return *reachable_;
 }
 
-std::size_t local_link::share_to_fetch(std::size_t bytes) {
-  if (other() == setup_.self) return bytes;
-  if (bytes < setup_.single_copy.smallest || !can_copy_directly()) return 0;
-  return setup_.single_copy.both_ends ? bytes / 2 : bytes;
+bool local_link::choose_single_copy(std::size_t bytes, const bulk_transfer& transfer) {
+  if (setup_.single_copy == single_copy_policy::never || !can_copy_directly()) return false;
+  if (setup_.single_copy != single_copy_policy::if_faster) return true;
+  if (bytes < smallest_single_copy) return false;
+  if (timed_.transfer != nullptr) return choice_.single_is_faster(bytes);
+  timed_ = {.transfer = &transfer,
+            .bytes = bytes,
+            .single = choice_.next_is_single(bytes),
+            .start = std::chrono::steady_clock::now()};
+  return timed_.single;
+}
+
+bulk_plan local_link::plan(std::size_t bytes, const bulk_transfer& transfer) {
+  if (other() == setup_.self) return {.fetched = bytes};
+  if (!choose_single_copy(bytes, transfer)) return {.exposed = false};
+  return {.fetched = setup_.single_copy == single_copy_policy::by_receiver ? bytes : bytes / 2};
+}
+
+void local_link::arrived(const bulk_transfer& transfer) noexcept {
+  if (timed_.transfer != &transfer) return;
+  timed_.transfer = nullptr;
+  choice_.record(timed_.bytes, timed_.single, std::chrono::steady_clock::now() - timed_.start);
 }
 
 bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
@@ -109,9 +129,7 @@ bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
 }
 
 std::uint64_t local_link::expose(std::span<std::byte> to, bulk_transfer& /*transfer*/) {
-  return to.size() >= setup_.single_copy.smallest / 2 && can_copy_directly()
-             ? reinterpret_cast<std::uintptr_t>(to.data())
-             : 0;
+  return reinterpret_cast<std::uintptr_t>(to.data());
 }
 
 delivery local_link::deliver(std::span<const std::byte> from, std::uint64_t key,

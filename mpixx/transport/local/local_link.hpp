@@ -7,14 +7,17 @@
 #include "mpixx/base/mapping.hpp"
 #include "mpixx/transport/link.hpp"
 #include "mpixx/transport/local/arena.hpp"
+#include "mpixx/transport/local/copy_choice.hpp"
 #include "mpixx/transport/local/home.hpp"
 
 namespace mpixx::detail {
 
 /// When a large message is copied once, by process_vm_readv and process_vm_writev, and not twice.
-struct single_copy_policy {
-  std::size_t smallest;  ///< No message below this is.
-  bool both_ends;        ///< Each end copies half; otherwise the receiver copies all.
+enum class single_copy_policy : std::uint8_t {
+  never,
+  if_faster,    ///< Each end copies half.
+  always,       ///< The same.
+  by_receiver,  ///< Always, and with no help from the sender, which may not have a core.
 };
 
 /// What the links of one process have in common.
@@ -41,7 +44,8 @@ class local_link final : public link {
   }
   bool await_room() override;
 
-  std::size_t share_to_fetch(std::size_t bytes) override;
+  bulk_plan plan(std::size_t bytes, const bulk_transfer& transfer) override;
+  void arrived(const bulk_transfer& transfer) noexcept override;
   bool fetch(std::uint64_t address, std::span<std::byte> to) override;
   std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
   delivery deliver(std::span<const std::byte> from, std::uint64_t key,
@@ -72,6 +76,15 @@ class local_link final : public link {
   void wake() noexcept;
   void wake_writer() noexcept;
   bool can_copy_directly();
+  bool choose_single_copy(std::size_t bytes, const bulk_transfer& transfer);
+
+  /// One at a time, since those behind it would also count its time.
+  struct timed_transfer {
+    const bulk_transfer* transfer = nullptr;
+    std::size_t bytes = 0;
+    bool single = false;
+    std::chrono::steady_clock::time_point start{};
+  };
 
   ring_writer out_;
   ring_reader in_;
@@ -79,6 +92,8 @@ class local_link final : public link {
   const local_setup& setup_;
   std::uint32_t packets_seen_ = 0;
   std::optional<bool> reachable_;
+  copy_choice choice_;
+  timed_transfer timed_;
   mapping out_memory_;
   mapping in_memory_;
 };

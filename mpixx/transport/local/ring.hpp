@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <span>
 
+#include "mpixx/base/spin.hpp"
 #include "mpixx/transport/link.hpp"
 
 namespace mpixx::detail {
@@ -117,6 +118,10 @@ class ring_writer : public ring_end {
     advance(size);
     // Pairs with the acquire in `ring_reader::has_packet`.
     next.number.store(slot_count_, std::memory_order_release);
+    // Stores leave a core in order, so without this a burst would pay a whole trip for each slot.
+    if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
+      prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
+    }
   }
 
   /// Whether the reader has made room since `reserve` last looked.
@@ -125,6 +130,8 @@ class ring_writer : public ring_end {
   }
 
  private:
+  static constexpr std::uint32_t slots_ahead = 8;
+
   [[nodiscard]] bool has_room(std::size_t size) const noexcept {
     return slot_count_ - slots_read_ < shape_.slots &&
            (fits_in_slot(size) || start_of(size) + whole_lines(size) - bytes_read_ <= shape_.bytes);

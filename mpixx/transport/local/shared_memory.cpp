@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
-#include <limits>
 
 #include "mpixx/base/settings.hpp"
 #include "mpixx/boot/job.hpp"
@@ -31,9 +30,9 @@ ring_shape shape_for(std::size_t ranks) noexcept {
 
 single_copy_policy choose_single_copy(bool crowded) {
   const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
-  constexpr std::size_t never = std::numeric_limits<std::size_t>::max();
-  const bool wanted = choice == "always" || (choice == "auto" && crowded);
-  return {.smallest = wanted ? 1 : never, .both_ends = !crowded};
+  if (choice == "never") return single_copy_policy::never;
+  if (crowded) return single_copy_policy::by_receiver;
+  return choice == "always" ? single_copy_policy::always : single_copy_policy::if_faster;
 }
 
 }  // namespace
