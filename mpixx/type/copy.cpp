@@ -22,62 +22,45 @@ std::uintptr_t address_of(const buffer& data) {
 }
 std::byte* memory_at(std::uintptr_t address) { return reinterpret_cast<std::byte*>(address); }
 
-/// A sink that copies. `Sides` gives the destination and the source of a place in the layout.
-template <class Sides>
-struct moving {
+struct gather {
   static constexpr bool in_order = false;
-  Sides sides;
+  std::byte* packed;
 
   void run(std::uintptr_t address, std::int64_t position, std::int64_t width) const {
-    const strided_copy job = sides({address, 0, position, 0, width, 1});
-    copy_run(job.to, job.from, width);
+    copy_run(packed + position, memory_at(address), width);
   }
   void take(const rows& part) const {
-    const strided_copy job = sides(part);
-    copy_rows(job.to, job.to_stride, job.from, job.from_stride, job.width, job.count);
-  }
-  void take_columns(std::span<const rows> parts) const {
-    std::array<strided_copy, most_columns> jobs;
-    std::ranges::transform(parts, jobs.begin(), sides);
-    copy_columns({jobs.data(), parts.size()});
+    copy_rows(packed + part.position, part.pitch, memory_at(part.address), part.stride, part.width,
+              part.count);
   }
 };
-template <class Sides>
-moving(Sides) -> moving<Sides>;
 
-auto gather(std::byte* packed) {
-  return moving{[packed](const rows& part) {
-    return strided_copy{packed + part.position,
-                        part.pitch,
-                        memory_at(part.address),
-                        part.stride,
-                        part.width,
-                        part.count};
-  }};
-}
+struct scatter {
+  static constexpr bool in_order = false;
+  const std::byte* packed;
 
-auto scatter(const std::byte* packed) {
-  return moving{[packed](const rows& part) {
-    return strided_copy{memory_at(part.address),
-                        part.stride,
-                        packed + part.position,
-                        part.pitch,
-                        part.width,
-                        part.count};
-  }};
-}
+  void run(std::uintptr_t address, std::int64_t position, std::int64_t width) const {
+    copy_run(memory_at(address), packed + position, width);
+  }
+  void take(const rows& part) const {
+    copy_rows(memory_at(part.address), part.stride, packed + part.position, part.pitch, part.width,
+              part.count);
+  }
+};
 
 /// Copies to the same layout, `distance` bytes further on.
-auto translate(std::uintptr_t distance) {
-  return moving{[distance](const rows& part) {
-    return strided_copy{memory_at(part.address + distance),
-                        part.stride,
-                        memory_at(part.address),
-                        part.stride,
-                        part.width,
-                        part.count};
-  }};
-}
+struct translate {
+  static constexpr bool in_order = false;
+  std::uintptr_t distance;
+
+  void run(std::uintptr_t address, std::int64_t /*position*/, std::int64_t width) const {
+    copy_run(memory_at(address + distance), memory_at(address), width);
+  }
+  void take(const rows& part) const {
+    copy_rows(memory_at(part.address + distance), part.stride, memory_at(part.address), part.stride,
+              part.width, part.count);
+  }
+};
 
 /// Holds each run back until it is known that the next does not touch it.
 struct report {
@@ -149,7 +132,7 @@ void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
     copy_rows(memory_at(target), *to_stride, memory_at(source), *from_stride, from_root.size,
               length / from_root.size);
   } else if (lie_alike(*from.type, *to.type, bytes)) {
-    layout_walk{*from.type, translate(target - source)}(address_of(from), 0, bytes);
+    layout_walk{*from.type, translate{target - source}}(address_of(from), 0, bytes);
   } else {
     copy_through_bounce(from, to, bytes);
   }
@@ -158,11 +141,11 @@ void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
 }  // namespace
 
 void pack_general(const buffer& from, std::size_t offset, std::span<std::byte> to) {
-  layout_walk{*from.type, gather(to.data())}(address_of(from), offset, to.size());
+  layout_walk{*from.type, gather{to.data()}}(address_of(from), offset, to.size());
 }
 
 void unpack_general(std::span<const std::byte> from, const buffer& to, std::size_t offset) {
-  layout_walk{*to.type, scatter(from.data())}(address_of(to), offset, from.size());
+  layout_walk{*to.type, scatter{from.data()}}(address_of(to), offset, from.size());
 }
 
 void copy(const buffer& from, const buffer& to, std::size_t bytes) {

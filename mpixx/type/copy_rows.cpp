@@ -13,6 +13,15 @@ namespace {
 /// From here on the call to memcpy costs less than its wider moves save.
 constexpr std::int64_t least_library_width = 512;
 
+struct strided_copy {
+  std::byte* to;
+  std::int64_t to_stride;
+  const std::byte* from;
+  std::int64_t from_stride;
+  std::int64_t width;
+  std::int64_t count;
+};
+
 template <std::size_t Width>
 void move(std::byte* to, const std::byte* from) {
   if constexpr (Width <= 16) {

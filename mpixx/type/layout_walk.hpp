@@ -5,12 +5,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <cstdlib>
 
-#include "mpixx/type/copy_rows.hpp"
 #include "mpixx/type/layout.hpp"
 #include "mpixx/type/type_state.hpp"
 
@@ -27,7 +25,7 @@ struct rows {
 };
 
 /// A sink has `run(address, position, width)`, `take(rows)`, and `in_order`, which says whether it
-/// needs them in stream order. If not, it also has `take_columns`.
+/// needs them in stream order.
 template <class Sink>
 class layout_walk {
  public:
@@ -41,7 +39,9 @@ class layout_walk {
   }
 
  private:
-  static constexpr std::int64_t fewest_structs_by_columns = 8;
+  static constexpr std::int64_t most_columns = 24;
+  static constexpr std::int64_t tile_bytes = 8192;
+  static constexpr std::int64_t least_tile = 8;
 
   static std::uintptr_t advanced(std::uintptr_t address, std::int64_t times, std::int64_t stride) {
     return address + static_cast<std::uintptr_t>(times) * static_cast<std::uintptr_t>(stride);
@@ -117,42 +117,40 @@ class layout_walk {
               std::int64_t count) {
     if (node.is_leaf()) {
       sink_.take({origin, node.stride, position, node.size, node.size, count});
-      return;
-    }
-    if constexpr (!Sink::in_order) {
-      if (count >= fewest_structs_by_columns && has_few_runs(node)) {
-        return by_columns(node, origin, position, count);
+    } else if (!Sink::in_order && count >= least_tile && has_few_runs(node)) {
+      by_columns(node, origin, position, count);
+    } else {
+      for (std::int64_t i = 0; i < count; ++i) {
+        whole_nodes(children_of(node), advanced(origin, i, node.stride), position + i * node.size);
       }
-    }
-    for (std::int64_t i = 0; i < count; ++i) {
-      whole_nodes(children_of(node), advanced(origin, i, node.stride), position + i * node.size);
     }
   }
 
   [[nodiscard]] bool has_few_runs(const layout_node& node) const {
-    std::size_t runs = 0;
-    return std::ranges::all_of(children_of(node), [&](const layout_node& child) {
-      runs += child.count;
-      return child.is_leaf() && runs <= most_columns;
-    });
+    std::int64_t runs = 0;
+    return node.size <= tile_bytes / least_tile &&
+           std::ranges::all_of(children_of(node), [&](const layout_node& child) {
+             runs += child.count;
+             return child.is_leaf() && runs <= most_columns;
+           });
   }
 
-  /// Takes an array of structs as one column for each run of a struct.
+  /// Takes an array of structs one member at a time, so that each inner loop has one width. A tile
+  /// of structs stays in the first-level cache from its first member to its last.
   [[gnu::noinline]] void by_columns(const layout_node& node, std::uintptr_t origin,
                                     std::int64_t position, std::int64_t count) {
-    std::array<rows, most_columns> columns;
-    std::size_t used = 0;
-    for (const layout_node& child : children_of(node)) {
-      for (std::int64_t i = 0; i < child.count; ++i) {
-        columns[used++] = {advanced(origin + child.displacement, i, child.stride),
-                           node.stride,
-                           position + child.start + i * child.size,
-                           node.size,
-                           child.size,
-                           count};
+    const std::int64_t spacing = std::abs(std::clamp(node.stride, -tile_bytes, tile_bytes));
+    const std::int64_t tile = std::max(least_tile, tile_bytes / std::max(spacing, node.size));
+    for (std::int64_t done = 0; done < count; done += tile) {
+      const std::uintptr_t tile_origin = advanced(origin, done, node.stride);
+      for (const layout_node& child : children_of(node)) {
+        for (std::int64_t i = 0; i < child.count; ++i) {
+          sink_.take({advanced(tile_origin + child.displacement, i, child.stride), node.stride,
+                      position + done * node.size + child.start + i * child.size, node.size,
+                      child.size, std::min(tile, count - done)});
+        }
       }
     }
-    sink_.take_columns({columns.data(), used});
   }
 
   const type_state& type_;
