@@ -129,6 +129,7 @@ class counts {
   template <class Numbers>
   static std::vector<std::int64_t> listed(Numbers& numbers) {
     std::vector<std::int64_t> result;
+    if constexpr (std::ranges::sized_range<Numbers&>) result.reserve(std::ranges::size(numbers));
     for (const auto number : numbers) result.push_back(static_cast<std::int64_t>(number));
     return result;
   }

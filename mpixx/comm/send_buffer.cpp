@@ -135,6 +135,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
          "a buffered send needs a buffer, and none is attached\n"
          "  attach one first with MPI_Buffer_attach");
   }
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `progress` lets a detach in.
   const buffer_slot owner = slot;
   std::optional<std::size_t> offset = owner->find_room(data.size);
   if (!offset) {

@@ -98,7 +98,7 @@ void lane::note_awaited(peer& other) {
 
 bool lane::flush_backed_up() {
   bool any = false;
-  // By index: what a flush completes may back up another peer.
+  // NOLINTNEXTLINE(modernize-loop-convert): what a flush completes may back up another peer.
   for (std::size_t each = 0; each < backed_up_.size(); ++each) any |= backed_up_[each]->flush();
   std::erase_if(backed_up_, [](peer* other) {
     other->listed_as_backed_up_ = other->backed_up();

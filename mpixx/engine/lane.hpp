@@ -66,7 +66,7 @@ class lane final : packet_receiver {
   }
 
   /// Drives all communication until `done()`, which is asked with the lane held. Other threads may
-  /// take the lane meanwhile, and deferred tasks run.
+  /// take the lane meanwhile.
   template <class Condition>
   void wait_until(Condition done) {
     for (patience waited; !done();) step(waited);
@@ -84,9 +84,6 @@ class lane final : packet_receiver {
 
   /// Runs a task soon, with the lane held, on a thread of the program. It must not wait or throw.
   void schedule(task& work) noexcept { scheduled_.push(work); }
-  /// Runs a task soon, on a thread of the program, without the lane: it may call MPI, but
-  /// must not throw.
-  void defer(task& work) noexcept { deferred_.push(work); }
 
   /// Starts the helper thread, which serves peers that wait for us while the program computes.
   void need_helper() {
@@ -143,7 +140,6 @@ class lane final : packet_receiver {
   bool exchange() noexcept;
   bool flush_backed_up();
   bool poll();
-  void run_deferred() noexcept;
   void step(patience& waited);
   void idle(patience& waited);
   void yield() noexcept;
@@ -168,11 +164,11 @@ class lane final : packet_receiver {
   bool exchanging_ = false;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   queue<task> scheduled_;
-  queue<task> deferred_;
   std::vector<peer*> backed_up_;
   std::vector<peer*> awaited_;
   std::vector<std::unique_ptr<peer>> peers_;
   std::uint32_t fruitless_tests_ = 0;
+  clock::time_point no_yields_until_;
 
   int sleepers_ = 0;            ///< Threads asleep that have not been roused.
   bool door_attended_ = false;  ///< One sleeper waits on the transports; the rest on `rousings_`.

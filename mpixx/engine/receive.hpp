@@ -23,7 +23,7 @@ class unexpected_message final : public sink {
     return {.source = key.source(), .tag = key.tag(), .bytes = size};
   }
   [[nodiscard]] bool is_offer() const noexcept { return sender != 0; }
-  [[nodiscard]] std::byte* payload() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
+  [[nodiscard]] std::byte* payload() noexcept { return displaced(this, sizeof *this); }
 
   envelope key;
   unexpected_message* next = nullptr;

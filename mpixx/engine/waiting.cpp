@@ -17,6 +17,10 @@ constexpr std::uint32_t polls_between_clock_reads = 32;
 constexpr auto time_before_nudge = 5us;
 /// After this, the awaited process may well be waiting for this very core.
 constexpr auto time_before_yield = 30us;
+/// A yield that lasts this long gave the core to something that computes, and each further one
+/// would lose as much. A sleeper gets its core back when it is woken, so for a while waiters sleep
+/// at once.
+constexpr auto whole_time_slice = 1500us;
 /// Sleeps are timed, and grow from this; see transport/local/wake.hpp.
 constexpr auto first_sleep = 2000us;
 
@@ -38,21 +42,10 @@ bool lane::exchange() noexcept {
 inline bool lane::poll() {
   bool any = exchange();
   for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
-  if (!deferred_.empty()) [[unlikely]] {
-    run_deferred();
-    any = true;
-  }
   if (any && sleepers_ != 0) [[unlikely]] {
     rouse_sleepers();
   }
   return any;
-}
-
-void lane::run_deferred() noexcept {
-  task& work = deferred_.pop();
-  unlock();
-  work.run();
-  lock();
 }
 
 void lane::step(patience& waited) {
@@ -98,10 +91,12 @@ void lane::idle(patience& waited) {
   }
   waited.yielding |= elapsed >= time_before_yield;
   // Never both: during a yield, another thread may complete what this one would then sleep for.
-  if (elapsed >= spin_time_) {
+  if (elapsed >= spin_time_ || (waited.yielding && now < no_yields_until_)) {
     sleep(waited);
   } else if (waited.yielding) {
     yield();
+    const clock::duration away = clock::now() - now;
+    if (away >= whole_time_slice) no_yields_until_ = now + std::min<clock::duration>(16 * away, 1s);
   }
 }
 

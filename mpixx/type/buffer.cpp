@@ -1,3 +1,4 @@
+// Refuses buffers that cannot be used, and works out footprints.
 #include "mpixx/type/buffer.hpp"
 
 #include "mpixx/base/fail.hpp"

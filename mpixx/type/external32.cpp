@@ -1,3 +1,4 @@
+// Converts between native data and the external32 representation.
 #include "mpixx/type/external32.hpp"
 
 #include <algorithm>

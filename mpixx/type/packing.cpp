@@ -1,3 +1,4 @@
+// MPI_Pack and its relatives, with their checks.
 #include "mpixx/type/packing.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Checks reductions, and applies them to buffers of any layout.
 #include "mpixx/type/reduction.hpp"
 
 #include <algorithm>

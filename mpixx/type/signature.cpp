@@ -1,3 +1,4 @@
+// Walks a datatype's sequence of basic types.
 #include "mpixx/type/signature.hpp"
 
 #include "mpixx/base/fail.hpp"

@@ -91,8 +91,7 @@ open_epoch::~open_epoch() noexcept(false) {
   } else {
     try {
       close();
-    } catch (
-        const error&) {  // NOLINT(bugprone-empty-catch): the first exception is the one to see.
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch): the first one matters.
     }
   }
 }

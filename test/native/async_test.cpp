@@ -180,7 +180,7 @@ TEST_CASE_METHOD(async_ring, "a context that ends takes its receives with it") {
   {
     asio::io_context context;
     comm.async_receive(got, previous,
-                       asio::bind_executor(context, [](auto...) { FAIL("it ran"); }));
+                       asio::bind_executor(context, [](const auto&...) { FAIL("it ran"); }));
     context.run_for(5ms);
   }
   comm.barrier();

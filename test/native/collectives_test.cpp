@@ -87,6 +87,7 @@ TEST_CASE_METHOD(ring, "alltoall transposes") {
         staircase(size));
 
   std::vector<std::vector<int>> received;
+  received.reserve(size);
   for (int each = 0; each < size; ++each) received.emplace_back(each);
   comm.start_alltoallw(parts, received).wait();
   CHECK(std::ranges::equal(received | std::views::join, staircase(size)));

@@ -57,6 +57,7 @@ blocks listed_blocks(Parts& parts) {
   static_assert(direct_data<part> && bound_buffer<part, Use>::dispensable,
                 "mpixx: each rank's part is a value, a contiguous range or a typed_span");
   std::vector<buffer> listed;
+  if constexpr (std::ranges::sized_range<Parts&>) listed.reserve(std::ranges::size(parts));
   for (auto&& each : parts) listed.push_back(buffer_of(each));
   return blocks{std::move(listed)};
 }
@@ -135,20 +136,20 @@ constexpr auto check_not_in_place() noexcept {
 
 /// `describe(comm, input, out)` opens the output, and gives the core's description.
 template <class Form, class In, class Out, class Describe>
-auto run_collective(Form form, comm_state& comm, In in, Out out, Describe describe) {
+auto run_collective(Form form, comm_state& comm, In in, Out out, Describe&& describe) {
   using core = collective_forms<std::invoke_result_t<Describe&, comm_state&, buffer, Out&>>;
   if constexpr (std::is_same_v<Form, blocking_form>) {
     core::run(comm, describe(comm, in.open(), out));
     out.finish({});
     if constexpr (Out::returned) return std::move(out.result());
   } else {
-    return launch<void>(
-        std::move(form), comm, std::move(in), std::move(out),
-        [describe = std::move(describe)](comm_state& on, const buffer& input, Out& output) {
-          return std::is_same_v<Form, persistent_form>
-                     ? core::persistent(on, describe(on, input, output))
-                     : core::start(on, describe(on, input, output));
-        });
+    return launch<void>(std::move(form), comm, std::move(in), std::move(out),
+                        [describe = std::forward<Describe>(describe)](
+                            comm_state& on, const buffer& input, Out& output) {
+                          return std::is_same_v<Form, persistent_form>
+                                     ? core::persistent(on, describe(on, input, output))
+                                     : core::start(on, describe(on, input, output));
+                        });
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <rdma/fi_tagged.h>
 
+#include <tuple>
 #include <utility>
 
 namespace mpixx::detail {
@@ -186,7 +187,7 @@ std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transf
                   "fi_trecv")) {
     return 0;
   }
-  static_cast<void>(posted.release());
+  std::ignore = posted.release();  // It deletes itself on completion.
   return tag;
 }
 
