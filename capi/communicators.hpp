@@ -8,14 +8,19 @@
 
 namespace mpixx::capi {
 
-/// Gives a new communicator, which may be null, its parent's error handler.
+/// Gives a new communicator, which may be null, its parent's error handler and session.
 inline comms::value child_of(const comm_state& parent, comms::value made) {
-  if (made) set_handler(*made, handler_of(parent));
+  if (!made) return made;
+  set_handler(*made, handler_of(parent));
+  made->local.session = made->remote.session = parent.local.session;
   return made;
 }
 
-inline comms::value with_handler(const errhandlers::value& handler, comms::value made) {
-  if (made) set_error_handler(comms::kind, *made, handler);
+inline comms::value child_of(const group& members, const errhandlers::value& handler,
+                             comms::value made) {
+  if (!made) return made;
+  set_error_handler(comms::kind, *made, handler);
+  made->local.session = made->remote.session = members.session;
   return made;
 }
 

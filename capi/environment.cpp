@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <ctime>
+#include <mutex>
 #include <thread>
 
 #include "capi/errors.hpp"
@@ -16,6 +17,10 @@ namespace {
 constinit thread_level level_in_use = thread_level::single;
 std::thread::id main_thread;
 
+constinit std::mutex models_guard;
+constinit bool any_thread_may_call = false;
+constinit std::atomic<bool> sessions_used = false;
+
 void define_comm(MPI_Comm handle, const comms::value& comm, const char* name) {
   comm->handle = bits_of(handle);
   comm->name = name;
@@ -26,9 +31,27 @@ void define_comm(MPI_Comm handle, const comms::value& comm, const char* name) {
 
 constinit std::atomic<stage> current_stage = stage::not_started;
 
+constinit std::atomic<int> open_models = 0;
+
+// Handles outlive models, so their tables stay concurrent once any model has needed that.
+void begin_model(model kind, thread_level level) {
+  const std::scoped_lock held{models_guard};
+  if (!any_thread_may_call) {
+    any_thread_may_call = level == thread_level::multiple;
+    handles.set_concurrent(any_thread_may_call);
+  }
+  if (kind == model::session) sessions_used = true;
+  if (kind == model::world || (open_models == 0 && current_stage == stage::not_started)) {
+    level_in_use = level;
+    main_thread = std::this_thread::get_id();
+  }
+  ++open_models;
+}
+
 void fail_not_running() {
   if (current_stage == stage::finalized) fail(errc::other, "called after MPI_Finalize");
-  fail(errc::other, "called before MPI_Init\n  call MPI_Init or MPI_Init_thread first");
+  fail(errc::other,
+       "called before MPI_Init\n  call MPI_Init, MPI_Init_thread or MPI_Session_init first");
 }
 
 void initialize(thread_level level) {
@@ -37,24 +60,25 @@ void initialize(thread_level level) {
     fail(errc::other, "MPI is initialized already\n  MPI_Initialized tells whether it is");
   }
   const runtime& core = runtime::acquire(level);
-  handles.set_concurrent(level == thread_level::multiple);
   define_comm(MPI_COMM_WORLD, core.world(), "MPI_COMM_WORLD");
   define_comm(MPI_COMM_SELF, core.self(), "MPI_COMM_SELF");
-  level_in_use = level;
-  main_thread = std::this_thread::get_id();
+  begin_model(model::world, level);
   current_stage = stage::running;
 }
 
 void finalize() {
+  if (current_stage != stage::running) fail_not_running();
   runtime& core = *runtime::current();
   // MPI_COMM_SELF's come first: libraries use their callbacks to clean up while MPI still works.
   delete_attributes(*core.self());
   delete_attributes(*core.world());
   for (const type_state& type : predefined_states.states) delete_attributes(type);
-  core.release(true);
+  // A program that uses sessions may open another one later.
+  core.release(!sessions_used);
   comms::table().undefine(bits_of(MPI_COMM_WORLD));
   comms::table().undefine(bits_of(MPI_COMM_SELF));
   current_stage = stage::finalized;
+  end_model();
 }
 
 void abort_job(int status) {

@@ -16,10 +16,18 @@ enum class stage : std::uint8_t { not_started, running, finalized };
 /// and `finalize`.
 extern constinit std::atomic<stage> current_stage;
 
+/// The open sessions, and one more between MPI_Init and MPI_Finalize. Acquiring loads pair with
+/// the increment that ends `begin_model`.
+extern constinit std::atomic<int> open_models;
+
+enum class model : bool { world, session };
+void begin_model(model kind, thread_level level);
+inline void end_model() noexcept { --open_models; }
+
 [[noreturn, gnu::cold]] void fail_not_running();
 
 [[gnu::always_inline]] inline void require_running() {
-  if (current_stage.load(std::memory_order_acquire) != stage::running) [[unlikely]] {
+  if (open_models.load(std::memory_order_acquire) == 0) [[unlikely]] {
     fail_not_running();
   }
 }

@@ -32,6 +32,7 @@ int exit_status_for(int code) noexcept {
 
 int raise(const char* call, const comms::value& argument) {
   const failure problem = current_failure();
+  if (problem.file) return raise_on_file(call, problem.file, problem);
   const int code = code_of(problem, call);
   const comms::value owner = or_default(problem.owner ? problem.owner : argument);
   if (!owner) end_job(call, problem.what(), code);
@@ -51,6 +52,10 @@ failure current_failure() {
     throw;
   } catch (const failure& problem) {
     return problem;
+  } catch (const file_error& problem) {
+    failure found{problem.error_class(), problem.what()};
+    found.file = problem.file;
+    return found;
   } catch (const error& problem) {
     return {problem.error_class(), problem.what()};
   } catch (const std::bad_alloc&) {
@@ -121,10 +126,14 @@ errhandlers::value error_handler_of(const object& owner) {
   return handler ? handler : errhandlers::find({MPI_ERRORS_ARE_FATAL, "errhandler"});
 }
 
-void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler) {
-  if (handler->does == error_handler::action::call_function && handler->kind != kind) {
+void check_error_handler(object_kind kind, const error_handler& handler) {
+  if (!serves(handler, kind)) {
     fail(errc::errhandler, "errhandler was created for another kind of object");
   }
+}
+
+void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler) {
+  check_error_handler(kind, *handler);
   set_handler(owner, handler);
 }
 

@@ -20,6 +20,7 @@ struct failure : error {
   /// If not 0, the call returns exactly this.
   int fixed_code;
   std::shared_ptr<comm_state> owner;
+  std::shared_ptr<file_state> file;  ///< If set, it comes before `owner`.
 };
 
 /// The exception that is being handled.
@@ -41,6 +42,10 @@ bool is_fatal_on(const comms::value& owner);
 [[gnu::cold]] int report_on_comm(const char* call, MPI_Comm comm);
 [[gnu::cold]] int report_on_comm(const char* call, const MPI_Comm* comm);
 
+/// Calls the handler of a file, or of MPI_FILE_NULL for none, and gives the code to return.
+int raise_on_file(const char* call, const std::shared_ptr<file_state>& file,
+                  const failure& problem);
+
 /// Prints the message after this process's rank and the call's name.
 void print_fatal(const char* call, const std::string& message);
 [[noreturn]] void end_job(const char* call, const std::string& message, int code);
@@ -56,18 +61,32 @@ errhandlers::value user_error_handler(void (*function)(typename Family::handle*,
   return handler;
 }
 
+inline bool serves(const error_handler& handler, object_kind kind) noexcept {
+  return handler.does != error_handler::action::call_function || handler.kind == kind;
+}
+void check_error_handler(object_kind kind, const error_handler& handler);
 void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler);
 
+/// Gives the code as the handler left it. `shown` may be the null handle.
 template <class Family>
-void call_error_handler(const char* call, const typename Family::value& owner, int code,
-                        const std::string& message) {
-  const errhandlers::value handler = error_handler_of(Family::object_of(owner));
-  if (handler->does == error_handler::action::end_job) end_job(call, message, code);
-  if (handler->does == error_handler::action::call_function) {
-    lent_handle<Family> lent{owner};
+int call_error_handler(const char* call, const error_handler& handler,
+                       typename Family::handle shown, int code, const std::string& message) {
+  if (handler.does == error_handler::action::end_job) end_job(call, message, code);
+  if (handler.does == error_handler::action::call_function) {
     using function = void(typename Family::handle*, int*, ...);
-    reinterpret_cast<function*>(handler->function)(lent.address(), &code);
+    reinterpret_cast<function*>(handler.function)(&shown, &code);
   }
+  return code;
+}
+
+template <class Family>
+int call_error_handler(const char* call, const typename Family::value& owner, int code,
+                       const std::string& message) {
+  const errhandlers::value handler = error_handler_of(Family::object_of(owner));
+  std::optional<lent_handle<Family>> lent;
+  if (handler->does == error_handler::action::call_function) lent.emplace(owner);
+  return call_error_handler<Family>(call, *handler, lent ? *lent->address() : Family::null(), code,
+                                    message);
 }
 
 /// A code's string, or its number if it has none.

@@ -106,8 +106,9 @@ class batch {
     first_failure_ = std::make_unique<failure>(
         errc::in_status, text("request {}: {}", index, problem.what()), MPI_ERR_IN_STATUS);
     first_failure_->owner = problem.owner;
+    first_failure_->file = problem.file;
     // The other requests may never complete now, and the job is to end anyway.
-    if (is_fatal_on(problem.owner)) end();
+    if (!problem.file && is_fatal_on(problem.owner)) end();
   }
 
   const char* call_;
@@ -151,17 +152,6 @@ void conclude_one(request_list list, std::optional<std::size_t> chosen, int& ind
                   then action) {
   index = chosen ? static_cast<int>(*chosen) : MPI_UNDEFINED;
   chosen ? conclude_single(list[*chosen], to, action) : write_empty(to);
-}
-
-/// Runs one of the request's own calls, whose error belongs to its communicator.
-template <class Action>
-void on_request(request& target, Action action) {
-  const std::uint32_t context = target.state()->context;
-  try {
-    action();
-  } catch (const std::exception&) {
-    rethrow_on(context);
-  }
 }
 
 [[noreturn, gnu::cold]] void fail_element(argument<MPI_Request*> list, std::ptrdiff_t index) {
@@ -218,13 +208,11 @@ void test_some(const char* call, request_list list, int& count, std::span<int> i
 }
 
 void start(MPI_Request handle) {
-  request& found = find(handle);
-  on_request(found, [&] { found.start(); });
+  with_request(handle, [](request& found) { found.start(); });
 }
 
 void cancel(MPI_Request handle) {
-  request& found = find(handle);
-  on_request(found, [&] { found.cancel(); });
+  with_request(handle, [](request& found) { found.cancel(); });
 }
 
 void free_request(MPI_Request& handle) {

@@ -61,6 +61,23 @@ void wait_some(const char* call, request_list list, int& count, std::span<int> i
 void test_some(const char* call, request_list list, int& count, std::span<int> indices,
                MPI_Status* statuses, then action);
 
+/// Runs one of the request's own calls, whose error belongs to its communicator.
+template <class Action>
+void on_request(request& target, Action action) {
+  const std::uint32_t context = target.state()->context;
+  try {
+    action();
+  } catch (const std::exception&) {
+    rethrow_on(context);
+  }
+}
+
+template <class Action>
+void with_request(MPI_Request handle, Action action) {
+  request& found = requests::find({handle, "request"});
+  on_request(found, [&] { action(found); });
+}
+
 void start(MPI_Request handle);
 void cancel(MPI_Request handle);
 void free_request(MPI_Request& handle);

@@ -15,6 +15,7 @@ class Kind:
     declarator: str = ""
     takes_unconverted: bool = False
     raises: bool = False
+    reporter: str = ""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_FEW_RANKS", "8", "up to this many ranks, blocks of any size travel on their own"},
     {"MPIXX_FEW_CROWDED_RANKS", "64",
      "up to this many ranks of a machine with too few cores, collectives use a star and no tree"},
+    {"MPIXX_DIRECT_FILE_RUN", "32K",
+     "from this mean size of runs on, each rank moves its own data in a collective file access"},
     {"MPIXX_SCRATCH_KEPT", "64M", "the most temporary memory that collectives keep for reuse"},
 });
 

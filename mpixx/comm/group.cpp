@@ -98,16 +98,22 @@ std::vector<process_id> group::members_where(Predicate wanted) const {
   return members;
 }
 
+group group::derive(std::vector<process_id> members) const {
+  group derived{std::move(members)};
+  derived.session = session;
+  return derived;
+}
+
 group group::include(std::span<const int> ranks) const {
   static_cast<void>(mark(ranks));
   std::vector<process_id> members(ranks.size());
   std::ranges::transform(ranks, members.begin(), [&](int rank) { return member(rank); });
-  return group{std::move(members)};
+  return derive(std::move(members));
 }
 
 group group::exclude(std::span<const int> ranks) const {
   const std::vector<bool> named = mark(ranks);
-  return group{members_where([&](int rank) { return !named[rank]; })};
+  return derive(members_where([&](int rank) { return !named[rank]; }));
 }
 
 group group::include(std::span<const rank_range> ranges) const { return include(expand(ranges)); }
@@ -115,20 +121,20 @@ group group::include(std::span<const rank_range> ranges) const { return include(
 group group::exclude(std::span<const rank_range> ranges) const { return exclude(expand(ranges)); }
 
 group operator&(const group& left, const group& right) {
-  return group{
-      left.members_where([&](int rank) { return right.rank_of(left.member(rank)) != undefined; })};
+  return left.derive(
+      left.members_where([&](int rank) { return right.rank_of(left.member(rank)) != undefined; }));
 }
 
 group operator-(const group& left, const group& right) {
-  return group{
-      left.members_where([&](int rank) { return right.rank_of(left.member(rank)) == undefined; })};
+  return left.derive(
+      left.members_where([&](int rank) { return right.rank_of(left.member(rank)) == undefined; }));
 }
 
 group operator|(const group& left, const group& right) {
   std::vector<process_id> members = left.members_where([](int) { return true; });
   const group added = right - left;
   for (int rank = 0; rank < added.size(); ++rank) members.push_back(added.member(rank));
-  return group{std::move(members)};
+  return (left.empty() ? right : left).derive(std::move(members));
 }
 
 likeness compare(const group& left, const group& right) noexcept {

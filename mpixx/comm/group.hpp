@@ -10,6 +10,9 @@
 #include "mpixx/transport/process_id.hpp"
 
 namespace mpixx {
+namespace detail {
+struct session_state;
+}  // namespace detail
 
 /// How two groups or communicators relate. The values are those of the standard ABI.
 enum class likeness : std::uint8_t { identical = 201, congruent, similar, unequal };
@@ -55,9 +58,13 @@ class group {
     return compare(left, right) == likeness::identical;
   }
 
+  /// The C session whose process set it comes from, if any. Derived groups inherit it.
+  std::shared_ptr<detail::session_state> session;
+
  private:
   struct listed_members;
 
+  [[nodiscard]] group derive(std::vector<detail::process_id> members) const;
   void check_rank(int rank) const;
   [[nodiscard]] std::vector<bool> mark(std::span<const int> ranks) const;
   [[nodiscard]] std::vector<int> expand(std::span<const rank_range> ranges) const;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "mpixx/base/fail.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/send_buffer.hpp"
@@ -40,6 +41,11 @@ runtime& runtime::acquire(thread_level level) {
     static_cast<void>(std::atexit([] {
       if (instance->users_ == 0 && instance->joined_as_ == ::getpid()) instance->leave();
     }));
+  }
+  if (instance->left_) {
+    fail(errc::other,
+         "this process left its job in MPI_Finalize\n"
+         "  to use MPI after that call, open a session before it");
   }
   if (level == thread_level::multiple) instance->lane_->allow_threads();
   ++instance->users_;

@@ -8,13 +8,20 @@
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/comm/runtime.hpp"
 #include "mpixx/comm/send_buffer.hpp"
+#include "mpixx/comm/session_state.hpp"
 
 namespace mpixx::detail {
 namespace {
 
+const buffer_slot& buffer_for(const comm_state& comm) noexcept {
+  if (comm.attached_buffer) return comm.attached_buffer;
+  const session_state* const session = comm.local.session.get();
+  return session != nullptr && session->attached_buffer ? session->attached_buffer
+                                                        : runtime::current()->attached_buffer;
+}
+
 void send_buffered(const comm_state& comm, const destination& where, const buffer& data) {
-  send_buffered(comm.attached_buffer ? comm.attached_buffer : runtime::current()->attached_buffer,
-                where.to, where.key, data);
+  send_buffered(buffer_for(comm), where.to, where.key, data);
 }
 
 class persistent_buffered_send final : public operation {

@@ -11,7 +11,8 @@ constinit handle_tables handles;
 
 void handle_tables::set_concurrent(bool concurrent) noexcept {
   const auto set = [&](auto&... tables) { (tables.set_concurrent(concurrent), ...); };
-  set(requests, communicators, windows, datatypes, reductions, groups, messages, attribute_keys);
+  set(requests, communicators, windows, files, datatypes, reductions, groups, messages,
+      attribute_keys);
 }
 
 }  // namespace mpixx::detail

@@ -7,6 +7,8 @@
 #include "mpixx/base/handle_table.hpp"
 #include "mpixx/base/info.hpp"
 #include "mpixx/comm/point_to_point.hpp"
+#include "mpixx/comm/session_state.hpp"
+#include "mpixx/file/file_state.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/type/reduction.hpp"
 #include "mpixx/window/window_state.hpp"
@@ -14,12 +16,14 @@
 namespace mpixx::detail {
 
 struct handle_tables {
-  /// Info objects and error handlers stay concurrent: any thread may make them at any time.
+  /// Infos, error handlers and sessions stay concurrent: any thread may make them at any time.
   void set_concurrent(bool concurrent) noexcept;
 
   handle_table<request, handle_kind::request> requests;
   handle_table<std::shared_ptr<comm_state>, handle_kind::communicator> communicators;
   handle_table<std::shared_ptr<window_state>, handle_kind::window> windows;
+  handle_table<std::shared_ptr<file_state>, handle_kind::file> files;
+  handle_table<std::shared_ptr<session_state>, handle_kind::session> sessions;
   handle_table<datatype, handle_kind::datatype> datatypes;
   handle_table<reduction, handle_kind::reduction> reductions;
   handle_table<group, handle_kind::group> groups;

@@ -1,0 +1,73 @@
+// File handles, and the arguments that only I/O calls have.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "capi/errors.hpp"
+#include "mpixx/file/access.hpp"
+#include "mpixx/file/agreement.hpp"
+#include "mpixx/file/lifetime.hpp"
+#include "mpixx/file/pointers.hpp"
+
+namespace mpixx::capi {
+
+struct files : family<MPI_File, &handle_tables::files> {
+  static constexpr object_kind kind = object_kind::file;
+  static handle null() noexcept { return MPI_FILE_NULL; }
+  static const object& object_of(const value& file) noexcept { return *file; }
+  static handle add(const value& file);
+};
+
+/// Gives a new file the error handler of MPI_FILE_NULL.
+files::value with_default_handler(files::value file);
+/// The handle is gone even if closing fails.
+void close_handle(argument<MPI_File*> handle);
+
+int constant_of_mode(int mode) noexcept;
+/// A derived type is a new one, which the program frees.
+datatype for_program(const datatype& type);
+
+void register_datarep(std::string_view name, MPI_Datarep_conversion_function* read,
+                      MPI_Datarep_conversion_function* write, MPI_Datarep_extent_function* extent,
+                      void* extra_state);
+void register_datarep(std::string_view name, MPI_Datarep_conversion_function_c* read,
+                      MPI_Datarep_conversion_function_c* write, MPI_Datarep_extent_function* extent,
+                      void* extra_state);
+
+/// An error of no valid file goes to the handler of MPI_FILE_NULL.
+[[gnu::cold]] int report_on_file(const char* call, MPI_File file);
+[[gnu::cold]] int report_on_file(const char* call, const MPI_File* file);
+inline int report_on_null_file(const char* call, const char* /*name*/) {
+  return report_on_file(call, files::null());
+}
+
+namespace in {
+
+inline file_state& file(argument<MPI_File> given) { return *files::find(given); }
+/// What holds the error handler.
+const object& file_or_null(argument<MPI_File> given);
+
+int access_mode(argument<int> given);
+seek_origin whence(argument<int> given);
+inline file_place file_offset(argument<MPI_Offset> given) noexcept {
+  return {positioning::offset, given.value};
+}
+inline std::optional<std::int64_t> view_displacement(argument<MPI_Offset> given) noexcept {
+  return given.value == MPI_DISPLACEMENT_CURRENT ? std::nullopt : std::optional{given.value};
+}
+
+}  // namespace in
+
+namespace out {
+
+using file = handle_output<files>;
+
+}  // namespace out
+
+namespace inout {
+
+inline argument<MPI_File*> file(argument<MPI_File*> given) noexcept { return given; }
+
+}  // namespace inout
+}  // namespace mpixx::capi

@@ -1,0 +1,45 @@
+// Session handles.
+#pragma once
+
+#include "capi/errors.hpp"
+#include "mpixx/comm/session_state.hpp"
+
+namespace mpixx::capi {
+
+struct sessions : family<MPI_Session, &handle_tables::sessions> {
+  static constexpr object_kind kind = object_kind::session;
+  static handle null() noexcept { return MPI_SESSION_NULL; }
+  static const object& object_of(const value& session) noexcept { return *session; }
+  static handle add(const value& session);
+  static void free(handle valid, const value& session);
+};
+
+sessions::value open_session(const info& hints, const errhandlers::value& handler);
+
+/// As the standard asks, `length` comes in as the room and goes out as the room that is needed.
+void write_process_set(int index, int& length, argument<char*> name);
+
+[[gnu::cold]] int report_on_session(const char* call, MPI_Session session);
+[[gnu::cold]] int report_on_session(const char* call, const MPI_Session* session);
+/// For the calls that are given the handler of the object that they make.
+[[gnu::cold]] int report_on_session_errhandler(const char* call, MPI_Errhandler handler);
+[[gnu::cold]] int report_on_comm_errhandler(const char* call, MPI_Errhandler handler);
+
+namespace in {
+
+inline session_state& session(argument<MPI_Session> given) { return *sessions::find(given); }
+
+}  // namespace in
+
+namespace out {
+
+using session = handle_output<sessions>;
+
+}  // namespace out
+
+namespace inout {
+
+using session = handle_reference<sessions>;
+
+}  // namespace inout
+}  // namespace mpixx::capi

@@ -1,0 +1,33 @@
+// The state behind a session handle, and the process sets that every session has.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "mpixx/comm/runtime.hpp"
+
+namespace mpixx::detail {
+
+/// One user of the runtime, as a native `session` and MPI_Init are.
+struct session_state : object, std::enable_shared_from_this<session_state> {
+  /// The hint "thread_level" names the level. Without it, any thread may call at any time.
+  explicit session_state(const info& hints);
+
+  /// Waits for buffered messages, and ends the use of the runtime.
+  void close();
+  /// The hints that are in effect.
+  [[nodiscard]] info hints() const;
+  /// The members of a process set. Its name is compared without regard to case.
+  [[nodiscard]] group members_of(std::string_view process_set);
+
+  const thread_level level;
+  runtime& core;
+  /// For buffered sends on the session's communicators that have no buffer of their own.
+  std::shared_ptr<send_buffer> attached_buffer;
+};
+
+std::span<const std::string_view> process_sets() noexcept;
+std::string_view process_set_at(int index);
+
+}  // namespace mpixx::detail

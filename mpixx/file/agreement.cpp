@@ -1,0 +1,98 @@
+// The checks and the error exchange that calls on files share.
+#include "mpixx/file/agreement.hpp"
+
+#include <array>
+#include <new>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+collective::allreduce largest_of(std::span<std::int64_t> values) noexcept {
+  return {.receive = {values.data(), std::ssize(values), state_of(predefined::int64_t)},
+          .operation = predefined_reduction::max,
+          .in_place = true};
+}
+
+}  // namespace
+
+void shared_outcome::attempt(const std::function<void()>& work) {
+  if (failed()) return;
+  const auto note = [&](errc error_class) {
+    worst_ = static_cast<std::int64_t>(error_class) << 32 | rank_;
+    own_ = std::current_exception();
+  };
+  try {
+    work();
+  } catch (const error& problem) {
+    note(problem.error_class());
+  } catch (const std::bad_alloc&) {
+    note(errc::no_mem);
+  }
+}
+
+collective::allreduce shared_outcome::exchange() noexcept { return largest_of({&worst_, 1}); }
+
+void shared_outcome::raise(const system_file& file) const {
+  if (own_) std::rethrow_exception(own_);
+  if (!failed()) return;
+  const auto error_class = static_cast<errc>(worst_ >> 32);
+  fail(error_class, "rank {} failed on \"{}\": {}", static_cast<std::int32_t>(worst_), file.name(),
+       make_error_code(error_class).message());
+}
+
+void together(comm_state& comm, const system_file& file, const std::function<void()>& work) {
+  shared_outcome outcome{comm.rank};
+  outcome.attempt(work);
+  collective::run(comm, outcome.exchange());
+  outcome.raise(file);
+}
+
+void together(file_state& file, const std::function<void()>& work) {
+  together(file.comm(), file.storage, work);
+}
+
+void require_same(comm_state& comm, std::int64_t value, std::string_view what) {
+  std::array bounds{value, ~value};
+  collective::run(comm, largest_of(bounds));
+  if (bounds[0] != ~bounds[1]) {
+    fail(errc::not_same, "the ranks differ in {}, which must be the same on all", what);
+  }
+}
+
+void check_no_split(const file_state& file) {
+  if (file.split.pending) {
+    fail(errc::io, "a split collective on \"{}\" has begun\n  make its _end call first",
+         file.storage.name());
+  }
+}
+
+void finish_collective_accesses(file_state& file) {
+  check_no_split(file);
+  lane& home = file.comm().home;
+  const std::scoped_lock held{home};
+  home.wait_until([&] { return file.collective_line.empty(); });
+}
+
+void check_random_access(const file_state& file) {
+  if (file.has(file_mode::sequential)) {
+    fail(errc::unsupported_operation,
+         "\"{}\" was opened with MPI_MODE_SEQUENTIAL\n  use the _shared and _ordered accesses",
+         file.storage.name());
+  }
+}
+
+void check_direction(const file_state& file, direction way) {
+  if (way == direction::write && file.has(file_mode::read_only)) {
+    fail(errc::read_only, "cannot change \"{}\": it was opened with MPI_MODE_RDONLY",
+         file.storage.name());
+  }
+  if (way == direction::read && file.has(file_mode::write_only)) {
+    fail(errc::access, "cannot read \"{}\": it was opened with MPI_MODE_WRONLY",
+         file.storage.name());
+  }
+}
+
+}  // namespace mpixx::detail

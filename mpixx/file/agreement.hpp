@@ -1,0 +1,51 @@
+// Makes the ranks of a collective call on a file all succeed or all fail.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <string_view>
+
+#include "mpixx/comm/collectives.hpp"
+#include "mpixx/file/file_state.hpp"
+
+namespace mpixx::detail {
+
+/// Holds back a rank's error until the others have heard of it.
+class shared_outcome {
+ public:
+  explicit shared_outcome(int rank) noexcept : rank_{rank} {}
+
+  /// Does nothing after a failure.
+  void attempt(const std::function<void()>& work);
+  [[nodiscard]] bool failed() const noexcept { return worst_ != 0; }
+
+  /// The collective that tells everyone.
+  collective::allreduce exchange() noexcept;
+  /// Throws this rank's error, or else one of the same class as another rank's.
+  void raise(const system_file& file) const;
+
+ private:
+  int rank_;
+  std::int64_t worst_ = 0;  ///< An error class above a rank.
+  std::exception_ptr own_;
+};
+
+/// Runs `work` on every rank, and returns when all have finished it.
+void together(comm_state& comm, const system_file& file, const std::function<void()>& work);
+void together(file_state& file, const std::function<void()>& work);
+
+/// Refuses ranks that pass different values. No rank returns before all have called.
+void require_same(comm_state& comm, std::int64_t value, std::string_view what);
+
+/// Refuses a collective call inside a split collective.
+void check_no_split(const file_state& file);
+/// Begins a blocking collective call: earlier collective accesses must not mix with it.
+void finish_collective_accesses(file_state& file);
+
+/// Refuses a call that MPI_MODE_SEQUENTIAL forbids.
+void check_random_access(const file_state& file);
+/// Refuses a direction that the access mode forbids.
+void check_direction(const file_state& file, direction way);
+
+}  // namespace mpixx::detail

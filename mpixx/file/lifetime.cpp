@@ -1,0 +1,175 @@
+// The collective calls on a file that move no data.
+#include "mpixx/file/lifetime.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <string>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/file/agreement.hpp"
+#include "mpixx/file/pointers.hpp"
+#include "mpixx/window/epochs.hpp"
+#include "mpixx/window/lifetime.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::int64_t default_aggregators = 64;
+constexpr std::int64_t default_chunk_size = std::int64_t{2} << 20;
+/// Places in a chunk travel as 32-bit numbers.
+constexpr std::int64_t largest_chunk_size = std::int64_t{1} << 30;
+
+void check_mode(int mode) {
+  using namespace file_mode;  // NOLINT(google-build-using-namespace)
+  const auto refuse = [](std::string_view rule) { fail(errc::amode, "the access mode {}", rule); };
+  if (!std::has_single_bit(static_cast<unsigned>(mode & (read_only | read_write | write_only)))) {
+    refuse("needs exactly one of MPI_MODE_RDONLY, MPI_MODE_RDWR and MPI_MODE_WRONLY");
+  }
+  if ((mode & read_only) != 0 && (mode & (create | exclusive)) != 0) {
+    refuse("cannot have MPI_MODE_CREATE or MPI_MODE_EXCL with MPI_MODE_RDONLY");
+  }
+  if ((mode & read_write) != 0 && (mode & sequential) != 0) {
+    refuse("cannot have MPI_MODE_SEQUENTIAL with MPI_MODE_RDWR");
+  }
+}
+
+std::optional<std::int64_t> number_in(const info& hints, std::string_view key, int base = 10) {
+  const std::string_view value = hints.get(key).value_or("");
+  std::int64_t number = 0;
+  const auto [end, problem] = std::from_chars(value.begin(), value.end(), number, base);
+  if (problem != std::errc{} || end != value.end() || number <= 0) return std::nullopt;
+  return number;
+}
+
+void take_hints(file_state& file, const info& given) {
+  const auto take = [&](std::string_view key, std::int64_t otherwise, std::int64_t most) {
+    const std::int64_t value = std::min(
+        number_in(given, key).value_or(number_in(file.hints, key).value_or(otherwise)), most);
+    file.hints.set(key, std::to_string(value));
+    return value;
+  };
+  file.plan = {.aggregators = take("cb_nodes", default_aggregators, file.comm().size()),
+               .chunk_size = take("cb_buffer_size", default_chunk_size, largest_chunk_size)};
+  if (const auto value = given.get("collective_buffering"); value == "true" || value == "false") {
+    file.hints.set("collective_buffering", *value);
+  }
+  if (file.hints.get("collective_buffering") == "false") file.plan.aggregators = 0;
+}
+
+/// Rank 0 goes first, so that only one process creates the file.
+void open_everywhere(comm_state& comm, file_state& file, const info& hints) {
+  int flags = file.has(file_mode::read_only) ? O_RDONLY : O_RDWR;
+  if (file.has(file_mode::write_only)) flags = O_WRONLY;
+  const int exclusive = file.has(file_mode::exclusive) ? O_EXCL : 0;
+  const int creation = file.has(file_mode::create) ? O_CREAT : 0;
+  const unsigned permissions = number_in(hints, "file_perm", 8).value_or(0666) & 07777;
+  together(comm, file.storage, [&] {
+    if (comm.rank != 0) return;
+    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions);
+  });
+  together(comm, file.storage, [&] {
+    if (comm.rank != 0) file.storage.open(flags, 0);
+  });
+}
+
+/// The first agreement also waits for every rank's earlier accesses.
+void change_size(file_state& file, std::int64_t size,
+                 void (system_file::*change)(std::int64_t) const) {
+  check_random_access(file);
+  check_direction(file, direction::write);
+  finish_collective_accesses(file);
+  require_same(file.comm(), size, "the size");
+  if (size < 0) fail(errc::arg, "the size {} is negative", size);
+  together(file, [&] {
+    if (file.comm().rank == 0) (file.storage.*change)(size);
+  });
+}
+
+std::int64_t displacement_for(file_state& file, std::optional<std::int64_t> given) {
+  if (file.has(file_mode::sequential) == given.has_value()) {
+    fail(errc::arg,
+         "the displacement must be MPI_DISPLACEMENT_CURRENT if the file was opened with "
+         "MPI_MODE_SEQUENTIAL, and only then");
+  }
+  return given ? *given : byte_offset_of(file, advance(file, positioning::shared, 0));
+}
+
+}  // namespace
+
+std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, int mode,
+                                      const info& hints) {
+  if (comm.is_inter()) fail(errc::comm, "a file cannot be opened over an intercommunicator");
+  require_same(comm, mode, "the access mode");
+  check_mode(mode);
+  auto file = std::make_shared<file_state>(system_file{name}, mode);
+  open_everywhere(comm, *file, hints);
+
+  const window_part pointer{.size = comm.rank == 0 ? std::int64_t{sizeof(std::int64_t)} : 0};
+  file->shared_pointer = make_window(comm, window_flavor::allocate, pointer, {});
+  lock_all(*file->shared_pointer, assertion::no_check);
+  reset_pointers(*file, file->has(file_mode::append) ? file->storage.size() : 0);
+
+  file->hints = {{"collective_buffering", "true"}, {"mpi_memory_alloc_kinds", "mpi,system"}};
+  if (!name.empty() && name.size() <= info::longest_value) file->hints.set("filename", name);
+  take_hints(*file, hints);
+  return file;
+}
+
+void close_file(file_state& file) {
+  finish_collective_accesses(file);
+  unlock_all(*file.shared_pointer);
+  close_window(*file.shared_pointer);
+  together(file, [&] { file.storage.close(); });
+  if (!file.has(file_mode::delete_on_close)) return;
+  together(file, [&] {
+    if (file.comm().rank == 0) file.storage.remove();
+  });
+}
+
+void delete_file(std::string_view name) { system_file{name}.remove(); }
+
+void resize(file_state& file, std::int64_t size) { change_size(file, size, &system_file::resize); }
+
+void preallocate(file_state& file, std::int64_t size) {
+  change_size(file, size, &system_file::preallocate);
+}
+
+void synchronise(file_state& file) {
+  finish_collective_accesses(file);
+  together(file, [&] {
+    if (!file.has(file_mode::read_only)) file.storage.synchronise();
+  });
+}
+
+void set_atomicity(file_state& file, bool atomic) {
+  finish_collective_accesses(file);
+  require_same(file.comm(), atomic ? 1 : 0, "the flag");
+  file.atomic = atomic;
+}
+
+void set_hints(file_state& file, const info& hints) {
+  finish_collective_accesses(file);
+  take_hints(file, hints);
+}
+
+void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
+              const datatype& filetype, std::string_view representation, const info& hints) {
+  finish_collective_accesses(file);
+  // After this, every rank has made its accesses through the shared pointer.
+  require_same(file.comm(),
+               std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),
+               "the data representation");
+  file_view next;
+  together(file, [&] {
+    next = {displacement_for(file, displacement), etype, filetype,
+            find_representation(representation), !file.has(file_mode::read_only)};
+  });
+  file.view = std::move(next);
+  take_hints(file, hints);
+  reset_pointers(file, 0);
+}
+
+}  // namespace mpixx::detail
