@@ -9,6 +9,8 @@ namespace {
 
 using counts = std::vector<MPI_Count>;
 
+void ignore_error(MPI_Comm* /*comm*/, int* /*code*/, ...) {}
+
 /// Which elements of an array of ints the new type picks, in order.
 template <class Constructor, class... Inputs>
 ints picked_by(Constructor constructor, Inputs... inputs) {
@@ -169,7 +171,7 @@ TEST_CASE("the calls that MPI-3 removed do what their successors do") {
   MPI_Errhandler seen = MPI_ERRHANDLER_NULL;
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_SELF, &comm);
-  MPI_Errhandler_create([](MPI_Comm*, int*, ...) {}, &made);
+  MPI_Errhandler_create(ignore_error, &made);
   MPI_Errhandler_set(comm, made);
   MPI_Errhandler_get(comm, &seen);
   CHECK(seen == made);
