@@ -13,6 +13,10 @@ dependencies:
   - fmt=12.2
   - cli11=2.7
   - libboost-headers=1.91
+  - cuda-driver-dev=12.9
+  - cuda-cudart-dev=12.9
+  - cuda-nvcc-tools=12.9
+  - cuda-nvcc-impl=12.9
   - clang-tools=22.1
   - python=3.12
   - jinja2
