@@ -19,6 +19,12 @@ inline comms::value with_handler(const errhandlers::value& handler, comms::value
   return made;
 }
 
+inline info hints_in_use(const comm_state& comm) {
+  info hints = comm.hints;
+  hints.set("mpi_memory_alloc_kinds", memory_allocation_kinds);
+  return hints;
+}
+
 /// Refuses an intracommunicator.
 inline const group& remote_group_of(const comm_state& comm) {
   if (!comm.is_inter()) fail(errc::comm, "comm is no intercommunicator, so it has no remote group");

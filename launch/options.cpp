@@ -94,6 +94,9 @@ class part_parser {
            [&](const std::string& name) { job.policy = binding_named(name); });
     option("--host,--hosts", "HOSTS", "accepted if it names only this machine",
            require_this_machine);
+    option("--memory-alloc-kinds", "KINDS",
+           "accepted and ignored: every supported kind is always on",
+           [](const std::string& /*kinds*/) {});
     parser_
         .add_option("--grace", job.grace, "time from a forwarded signal to SIGKILL (default: 5)")
         ->check(CLI::Range(0, 1000000).description(""))

@@ -21,6 +21,7 @@
 #include "mpixx/comm/requests.hpp"
 #include "mpixx/comm/session.hpp"
 #include "mpixx/comm/topologies.hpp"
+#include "mpixx/device_memory.hpp"
 #include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 

@@ -70,7 +70,7 @@ def parse_row(text: str, kinds: dict[str, Kind]) -> Function:
     if not body and "callback" not in flags:
         raise TableError("the row has no body")
     return Function(
-        name="MPI_" + match["name"],
+        name=match["name"] if match["name"].startswith("MPIX_") else "MPI_" + match["name"],
         parameters=tuple(parse_parameter(p, kinds) for p in split_at_commas(match["parameters"])),
         body=body,
         flags=flags,

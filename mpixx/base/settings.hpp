@@ -33,6 +33,10 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_FEW_CROWDED_RANKS", "64",
      "up to this many ranks of a machine with too few cores, collectives use a star and no tree"},
     {"MPIXX_SCRATCH_KEPT", "64M", "the most temporary memory that collectives keep for reuse"},
+    {"MPIXX_GPU_SCRATCH_KEPT", "256M",
+     "the most temporary device and pinned memory that is kept for reuse in a CUDA context"},
+    {"MPIXX_GPU_MAPPINGS_KEPT", "32",
+     "how many device allocations of other ranks stay mapped in a CUDA context after a transfer"},
 });
 
 /// The value of a declared setting. A name that is not declared does not compile.

@@ -53,6 +53,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
   send_operation sending{where.to, where.key, data, mode == send_mode::synchronous};
   sending.start();
   comm.home.wait_until([&] { return sending.done(); });
+  if (sending.failure) std::rethrow_exception(sending.failure);
 }
 
 [[gnu::noinline]] request start_with_state(comm_state& comm, const destination& where,

@@ -79,8 +79,8 @@ class buffered_message final : completion_handler {
       : owner_{std::move(owner)},
         allocated_{owner_->memory ? nullptr
                                   : std::make_unique_for_overwrite<std::byte[]>(data.size)},
-        packed_{buffer::of_bytes(
-            owner_->memory ? owner_->memory->data() + offset : allocated_.get(), data.size)},
+        packed_{owner_->memory ? owner_->memory->data() + offset : allocated_.get(),
+                static_cast<std::int64_t>(data.size), byte_type()},
         offset_{offset},
         send_{to, key, packed_, false} {
     copy(data, packed_, data.size);
@@ -93,6 +93,7 @@ class buffered_message final : completion_handler {
 
  private:
   void completed(operation& /*finished*/) noexcept override {
+    send_.home->end_job_on(send_.failure);
     owner_->give_back(number_, offset_, packed_.size);
     delete this;
   }

@@ -39,6 +39,7 @@ class exchange_operation final : public operation, completion_handler {
   }
 
   void check() override {
+    if (send_) send_->check();
     if (receive_) receive_->check();
   }
 

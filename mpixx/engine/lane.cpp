@@ -131,6 +131,14 @@ void lane::end_job(const std::exception& problem) noexcept {
   std::abort();
 }
 
+void lane::end_job_on(const std::exception_ptr& failure) noexcept {
+  try {
+    if (failure) std::rethrow_exception(failure);
+  } catch (const std::exception& problem) {
+    end_job(problem);
+  }
+}
+
 void lane::start_helper() {
   local_->open_helper_bell();
   helper_ = std::make_unique<helper>(*this);

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
@@ -110,6 +111,8 @@ class lane final : packet_receiver {
   void close();
   /// Reports what cannot be thrown to a caller, and aborts. The lane need not be held.
   [[noreturn]] void end_job(const std::exception& problem) noexcept;
+  /// The same if there is a failure, of a transfer that has no request to report it.
+  void end_job_on(const std::exception_ptr& failure) noexcept;
 
   posted_receives<receive_operation> posted;
   unexpected_messages<unexpected_message> unexpected;

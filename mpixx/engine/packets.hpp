@@ -12,17 +12,20 @@
 namespace mpixx::detail {
 
 enum class packet_kind : std::uint8_t {
-  more,       ///< The next piece of the message that this link has begun.
-  eager,      ///< An envelope with its data.
-  offer,      ///< An envelope whose data waits at the sender.
-  request,    ///< Asks for a range of an offer's data.
-  data,       ///< That range.
-  written,    ///< That range has been put in place directly.
-  settled,    ///< The receiver has fetched, or does not want, some of an offer's bytes.
-  withdraw,   ///< Asks to cancel an offer.
-  withdrawn,  ///< The offer was cancelled.
-  credit,     ///< Room for more eager data.
-  window,     ///< One-sided communication, which has its own variants.
+  more,            ///< The next piece of the message that this link has begun.
+  eager,           ///< An envelope with its data.
+  offer,           ///< An envelope whose data waits at the sender.
+  request,         ///< Asks for a range of an offer's data.
+  data,            ///< That range.
+  written,         ///< That range has been put in place directly.
+  settled,         ///< The receiver has fetched, or does not want, some of an offer's bytes.
+  withdraw,        ///< Asks to cancel an offer.
+  withdrawn,       ///< The offer was cancelled.
+  credit,          ///< Room for more eager data.
+  window,          ///< One-sided communication, which has its own variants.
+  device_request,  ///< Asks for an offer's data to be written to device memory, by CUDA IPC.
+  device_written,  ///< That has been done.
+  unreadable,      ///< The rest of a range will not come, because its device has failed.
   count,
 };
 

@@ -24,6 +24,15 @@ bool send_at_once(link& path, const packet_header& header, std::span<const std::
 
 }  // namespace
 
+/// Only device memory can fail to be read, and a message that has begun cannot be taken back.
+inline void peer::pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept {
+  try {
+    pack(message.data, message.position, to);
+  } catch (const std::exception& problem) {
+    home.end_job(problem);
+  }
+}
+
 /// Sends the next packet of a message, if the link has room.
 bool peer::push(outgoing& message) {
   const std::size_t prefix = message.begun ? 0 : message.prefix_size;
@@ -35,7 +44,7 @@ bool peer::push(outgoing& message) {
   std::byte* space = path.reserve(prefix + piece);
   if (space == nullptr) return false;
   copy_run(space, message.prefix.data(), prefix);
-  if (piece != 0) pack(message.data, message.position, {space + prefix, piece});
+  if (piece != 0) pack_or_end_job(message, {space + prefix, piece});
   path.commit(message.begun ? header_of(packet_kind::more) : message.header, prefix + piece, false);
   message.begun = true;
   message.position += piece;

@@ -14,6 +14,7 @@
 namespace mpixx::detail {
 
 class lane;
+class staged_range;
 
 /// A message on its way into a link: a header, a few fixed fields, and a range of a buffer.
 class outgoing {
@@ -110,11 +111,13 @@ class peer {
   std::size_t credit;           ///< Eager bytes that this peer still has room for.
   std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
   sink* incoming = nullptr;
+  staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
 
  private:
   friend class lane;
 
   bool push(outgoing& message);
+  void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;
 
   queue<outgoing> outbox_;
   std::size_t incoming_left_ = 0;

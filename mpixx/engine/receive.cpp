@@ -59,6 +59,9 @@ inline void receive_operation::matched(const envelope& message, std::size_t size
 inline void receive_operation::store(std::span<const std::byte> piece, std::size_t offset) {
   if (offset >= data_.size) return;
   piece = piece.first(std::min(piece.size(), data_.size - offset));
+  if (data_.kind != memory_kind::host) [[unlikely]] {
+    return store_on_device(piece, offset);
+  }
   if (combination_ == nullptr) [[likely]] {
     unpack(piece, data_, offset);
     return;
@@ -153,16 +156,21 @@ void receive_operation::request_range(std::uint64_t sender, std::size_t offset, 
 /// can do that. The sender is done when each byte is either provided or settled.
 void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
   const std::size_t wanted = outcome.bytes;
-  const bool direct = offer.address != 0 && data_.is_host_run() && combination_ == nullptr;
+  const bool direct =
+      offer.address > offer_fields::on_device && data_.is_host_run() && combination_ == nullptr;
   const bulk_plan plan =
       direct && wanted != 0 ? from.path.plan(wanted, *this) : bulk_plan{.exposed = false};
   std::size_t share = plan.fetched;
   offered_by_ = &from;
   from.expect_action();
   missing_ = wanted;
-  if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
-  if (share != 0 && !from.path.fetch(offer.address, {data_.first(), share})) {
-    request_range(offer.sender, 0, std::exchange(share, 0), false);
+  if (offer.address == offer_fields::on_device || data_.kind == memory_kind::device) [[unlikely]] {
+    share = request_with_device(offer);
+  } else {
+    if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
+    if (share != 0 && !from.path.fetch(offer.address, {data_.first(), share})) {
+      request_range(offer.sender, 0, std::exchange(share, 0), false);
+    }
   }
   const std::size_t settled = share + (offer.size - wanted);
   if (settled != 0 || offer.size == 0) {
@@ -190,6 +198,8 @@ void receive_operation::install_handlers(lane& home) noexcept {
   home.set_handler(packet_kind::eager, on_eager);
   home.set_handler(packet_kind::offer, on_offer);
   home.set_handler(packet_kind::withdraw, on_withdraw);
+  home.set_handler(packet_kind::device_written, on_device_written);
+  home.set_handler(packet_kind::unreadable, on_unreadable);
   home.set_handler(packet_kind::data, [](peer& from, const packet_header& header, payload rest) {
     auto& receive = from_token<receive_operation>(header.word);
     receive.position_ = take_front<std::uint64_t>(rest);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 
@@ -10,6 +11,8 @@
 #include "mpixx/engine/send.hpp"
 
 namespace mpixx::detail {
+
+struct device_arrival;
 
 /// An eager message with its data behind it in the same allocation, or an offer.
 class unexpected_message final : public sink {
@@ -63,6 +66,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   void combine(const combination& how) noexcept { combination_ = &how; }
 
   void start() final {
+    if (failure) failure = nullptr;
     if (unexpected_message* message = home->unexpected.find(key)) {
       home->unexpected.remove(*message);
       start_with(*message);
@@ -75,6 +79,9 @@ class receive_operation : public operation, sink, bulk_transfer {
   void cancel() final;
   [[nodiscard]] bool only_receives() const noexcept final { return true; }
   void check() final {
+    if (failure) [[unlikely]] {
+      std::rethrow_exception(failure);
+    }
     if (truncated()) [[unlikely]] {
       fail_truncated();
     }
@@ -91,6 +98,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   envelope key;
   receive_operation* next = nullptr;
   std::uint64_t order = 0;
+  std::exception_ptr failure;  ///< Why device memory could not be written, or read by the sender.
 
  private:
   static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
@@ -106,12 +114,22 @@ class receive_operation : public operation, sink, bulk_transfer {
   void moved(std::size_t bytes) final;
   [[noreturn]] void fail_truncated() const;
 
+  // For device memory, on either side.
+  static void on_device_written(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields);
+  static void on_unreadable(peer& from, const packet_header& header,
+                            std::span<const std::byte> fields);
+  std::size_t request_with_device(const offer_fields& offer);
+  bool request_by_ipc(std::uint64_t sender);
+  void store_on_device(std::span<const std::byte> piece, std::size_t offset) noexcept;
+
   buffer data_;
   const combination* combination_ = nullptr;
   std::size_t message_size_ = 0;
   std::size_t position_ = 0;  ///< Where the next piece in packets belongs.
   std::size_t missing_ = 0;   ///< Bytes that the sender has yet to provide.
   peer* offered_by_ = nullptr;
+  std::shared_ptr<device_arrival> device_;
   std::shared_ptr<const type_state> type_;
 };
 

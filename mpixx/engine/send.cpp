@@ -25,6 +25,11 @@ class streamed_range final : public outgoing, public recycled {
   bulk_transfer& transfer_;
 };
 
+std::uint64_t offered_address(const buffer& data) noexcept {
+  if (data.is_host_run()) return reinterpret_cast<std::uintptr_t>(data.first());
+  return data.kind == memory_kind::device ? offer_fields::on_device : 0;
+}
+
 }  // namespace
 
 void send_operation::start() {
@@ -34,7 +39,13 @@ void send_operation::start() {
   };
   while (!synchronous_ && lacks_credit() && home->take_arrivals()) {
   }
-  if (!synchronous_ && may_send_eagerly(to_, data.size)) {
+  const bool eager = !synchronous_ && may_send_eagerly(to_, data.size);
+  const bool on_host = data.kind == memory_kind::host;
+  if (!on_host) [[unlikely]] {
+    failure = nullptr;
+    if (eager && send_copy()) return;
+  }
+  if (eager && on_host) {
     to_.credit -= credit_for(data.size);
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
@@ -42,9 +53,7 @@ void send_operation::start() {
     stage_ = stage::offered;
     unaccounted_ = data.size;
     const offer_fields offer{
-        .size = data.size,
-        .sender = token_of(*this),
-        .address = data.is_host_run() ? reinterpret_cast<std::uintptr_t>(data.first()) : 0};
+        .size = data.size, .sender = token_of(*this), .address = offered_address(data)};
     prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
     to_.expect_action();
   }
@@ -69,6 +78,7 @@ void send_operation::account(std::size_t bytes) {
 
 void send_operation::answer(const request_fields& request) {
   stage_ = stage::answered;
+  if (data.kind == memory_kind::device) return send_staged(request);
   const delivery result =
       request.key == 0
           ? delivery::refused
@@ -99,6 +109,7 @@ void send_operation::install_handlers(lane& home) noexcept {
   home.set_handler(packet_kind::request, [](peer&, const packet_header& header, payload fields) {
     from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
   });
+  home.set_handler(packet_kind::device_request, on_device_request);
   home.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);
   });

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 
 #include "mpixx/engine/lane.hpp"
@@ -21,9 +22,11 @@ inline packet_header envelope_header(packet_kind kind, const envelope& key,
 
 /// The fields of an `offer` packet.
 struct offer_fields {
+  static constexpr std::uint64_t on_device = 1;
+
   std::uint64_t size;
   std::uint64_t sender;
-  std::uint64_t address;  ///< Of the data, or 0 if it is not one run of host memory.
+  std::uint64_t address;  ///< Of data that is one run of host memory; else `on_device` or 0.
 };
 
 /// The fields of a `request` packet.
@@ -61,10 +64,20 @@ class send_operation : public operation, outgoing, bulk_transfer {
 
   void start() override;
   void cancel() override;
+  void check() override {
+    if (failure) [[unlikely]] {
+      std::rethrow_exception(failure);
+    }
+  }
+
+  [[nodiscard]] const buffer& source() const noexcept { return data; }
 
   static void install_handlers(lane& home) noexcept;
 
+  std::exception_ptr failure;  ///< Why device memory could not be read.
+
  private:
+  friend class staged_range;
   enum class stage : std::uint8_t { idle, eager, offered, answered };
 
   void sent() override;
@@ -72,6 +85,12 @@ class send_operation : public operation, outgoing, bulk_transfer {
   void answer(const request_fields& request);
   void account(std::size_t bytes);
   void end() noexcept;
+
+  // For device memory.
+  static void on_device_request(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields);
+  bool send_copy();
+  void send_staged(const request_fields& request);
 
   peer& to_;
   envelope key_;

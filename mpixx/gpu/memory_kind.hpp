@@ -1,13 +1,36 @@
-// What kind of memory an address lies in.
+// The kinds of memory, and the quick test that spares a program without CUDA from telling them
+// apart.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <string_view>
+
+struct link_map;
 
 namespace mpixx::detail {
 
-/// The copy primitive chooses its means by this. Only host memory is supported.
-enum class memory_kind : std::uint8_t { host };
+/// The copy primitive chooses its means by this.
+enum class memory_kind : std::uint8_t {
+  host,    ///< Pinned memory too.
+  device,  ///< Within one allocation of a GPU. Managed memory too, which then need not migrate.
+  mixed,   ///< Perhaps in several allocations, so each run has a kind of its own.
+};
 
-inline memory_kind kind_of(const void* /*address*/) noexcept { return memory_kind::host; }
+/// The value of the info key `mpi_memory_alloc_kinds`.
+inline constexpr std::string_view memory_allocation_kinds =
+    "mpi,system,cuda,mpi:alloc_mem,mpi:win_allocate,mpi:win_allocate_shared,"
+    "cuda:device,cuda:managed,cuda:host";
+
+/// Points into the dynamic linker's list of libraries: at the `l_next` of one that stays loaded,
+/// and that the CUDA driver does not precede. Loading anything appends to that list.
+extern constinit std::atomic<link_map* const*> next_library;
+
+/// If this is false, there is no device memory.
+inline bool driver_may_be_loaded() noexcept {
+  // Relaxed: any value of `next_library` is right, and a caller that has a device address is
+  // ordered after the loading of the driver that it came from.
+  return __atomic_load_n(next_library.load(std::memory_order_relaxed), __ATOMIC_RELAXED) != nullptr;
+}
 
 }  // namespace mpixx::detail

@@ -34,6 +34,9 @@ struct strided_runs {
 /// A committed type of one run, whose extent is the stride. Each thread remembers its last few.
 datatype type_of_run(const type_state& element, std::int64_t length, std::int64_t stride);
 
+/// Refuses a range in device memory that would have to be gathered element by element.
+void check_gatherable(const void* first_element);
+
 /// Compares addresses, and reads no element.
 template <class Range>
 std::optional<strided_runs> find_runs(Range& range) {
@@ -73,6 +76,7 @@ class range_stage {
         layout_ = type_of_run(element, runs->length, runs->stride);
         return {runs->first, runs->count, layout_.state()};
       }
+      check_gatherable(std::addressof(*std::ranges::begin(range)));
     }
     if constexpr (std::ranges::sized_range<Range&>) {
       copy_.reserve(static_cast<std::size_t>(std::ranges::size(range)));

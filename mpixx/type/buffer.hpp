@@ -15,6 +15,10 @@ inline std::byte* displaced(const void* base, std::int64_t offset) noexcept {
                                       static_cast<std::uintptr_t>(offset));
 }
 
+/// Asks the CUDA driver, if the program has loaded it.
+[[gnu::cold]] memory_kind kind_of(const void* base, std::int64_t count,
+                                  const type_state& type) noexcept;
+
 /// A view: it keeps neither the memory nor the type alive.
 struct buffer {
   buffer() = default;
@@ -25,11 +29,14 @@ struct buffer {
         size{static_cast<std::size_t>(count * element.size)},
         type{&element},
         contiguous{element.dense || count == 0 || (count == 1 && element.single_run)},
-        kind{kind_of(address)} {}
+        kind{driver_may_be_loaded() ? kind_of(address, count, element) : memory_kind::host} {}
 
-  /// Plain bytes in host memory.
+  /// Plain bytes that are known to be in host memory, which a program's own are not.
   static buffer of_bytes(const void* address, std::size_t bytes) noexcept {
-    return {address, static_cast<std::int64_t>(bytes), byte_type()};
+    buffer made;
+    made.base = displaced(address, 0);
+    made.size = bytes;
+    return made;
   }
 
   /// Whether the data is one run of host memory, which starts at `first()`.

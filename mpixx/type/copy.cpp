@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "mpixx/type/copy_rows.hpp"
+#include "mpixx/type/device_copy.hpp"
 #include "mpixx/type/layout_walk.hpp"
 
 namespace mpixx::detail {
@@ -128,10 +130,10 @@ std::optional<std::int64_t> even_spacing(const type_state& type, std::size_t byt
   return root.is_leaf() && even ? std::optional{root.stride} : std::nullopt;
 }
 
-void copy_through_bounce(const buffer& from, const buffer& to, std::size_t bytes) {
-  alignas(64) std::array<std::byte, bounce_bytes> bounce;  // NOLINT(*-member-init)
-  for (std::size_t done = 0; done < bytes; done += bounce_bytes) {
-    const std::span part{bounce.data(), std::min(bounce_bytes, bytes - done)};
+void copy_through(std::span<std::byte> bounce, const buffer& from, const buffer& to,
+                  std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes; done += bounce.size()) {
+    const std::span part = bounce.first(std::min(bounce.size(), bytes - done));
     pack_general(from, done, part);
     unpack_general(part, to, done);
   }
@@ -151,17 +153,26 @@ void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
   } else if (lie_alike(*from.type, *to.type, bytes)) {
     layout_walk{*from.type, translate(target - source)}(address_of(from), 0, bytes);
   } else {
-    copy_through_bounce(from, to, bytes);
+    alignas(64) std::array<std::byte, bounce_bytes> bounce;  // NOLINT(*-member-init)
+    copy_through(bounce, from, to, bytes);
   }
+}
+
+void copy_with_device(const buffer& from, const buffer& to, std::size_t bytes) {
+  if (update_on_device(from, to, bytes)) return;
+  const std::size_t room = std::min(bytes, device_bounce_bytes);
+  copy_through({std::make_unique_for_overwrite<std::byte[]>(room).get(), room}, from, to, bytes);
 }
 
 }  // namespace
 
 void pack_general(const buffer& from, std::size_t offset, std::span<std::byte> to) {
+  if (from.kind != memory_kind::host) return pack_from_device(from, offset, to);
   layout_walk{*from.type, gather(to.data())}(address_of(from), offset, to.size());
 }
 
 void unpack_general(std::span<const std::byte> from, const buffer& to, std::size_t offset) {
+  if (to.kind != memory_kind::host) return unpack_to_device(from, to, offset);
   layout_walk{*to.type, scatter(from.data())}(address_of(to), offset, from.size());
 }
 
@@ -171,7 +182,8 @@ void copy(const buffer& from, const buffer& to, std::size_t bytes) {
   } else if (to.is_host_run()) {
     pack_general(from, 0, {to.first(), bytes});
   } else if (bytes != 0) {
-    copy_general(from, to, bytes);
+    const bool on_host = from.kind == memory_kind::host && to.kind == memory_kind::host;
+    (on_host ? copy_general : copy_with_device)(from, to, bytes);
   }
 }
 

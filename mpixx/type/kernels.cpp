@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "mpixx/type/combine.hpp"
 #include "mpixx/type/instruction_set.hpp"
 #include "mpixx/type/predefined_facts.hpp"
 #include "mpixx/type/reduction.hpp"
@@ -14,21 +15,6 @@ namespace mpixx::detail {
 namespace {
 
 using enum predefined_reduction;
-
-/// Integers add and multiply as unsigned, where they wrap. `1U *` stops promotion to int.
-template <predefined_reduction Operation, class T>
-T combine(T left, T right) {
-  if constexpr (Operation == sum) return left + right;
-  if constexpr (Operation == prod) return 1U * left * right;
-  if constexpr (Operation == min) return left < right ? left : right;
-  if constexpr (Operation == max) return left > right ? left : right;
-  if constexpr (Operation == band) return left & right;
-  if constexpr (Operation == bor) return left | right;
-  if constexpr (Operation == bxor) return left ^ right;
-  if constexpr (Operation == land) return (left != 0) & (right != 0);
-  if constexpr (Operation == lor) return (left | right) != 0;
-  if constexpr (Operation == lxor) return (left != 0) != (right != 0);
-}
 
 /// `Parts` is 2 for the sum of complex numbers.
 template <predefined_reduction Operation, class T, std::size_t Parts>
@@ -57,7 +43,6 @@ void complex_product(const std::byte* left, const std::byte* right, std::byte* o
   }
 }
 
-/// Of equal values, the one with the lower index wins.
 template <predefined_reduction Operation, class Value, class Index>
 void locate(const std::byte* left, const std::byte* right, std::byte* out, std::size_t count) {
 #pragma omp simd
@@ -68,8 +53,8 @@ void locate(const std::byte* left, const std::byte* right, std::byte* out, std::
     const auto right_value = load<Value>(right + value);
     const auto left_index = load<Index>(left + index);
     const auto right_index = load<Index>(right + index);
-    const bool better = Operation == minloc ? left_value < right_value : left_value > right_value;
-    const bool left_wins = better || (left_value == right_value && left_index < right_index);
+    const bool left_wins =
+        left_is_located(Operation, left_value, left_index, right_value, right_index);
     store(out + value, left_wins ? left_value : right_value);
     store(out + index, left_wins ? left_index : right_index);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/type/copy.hpp"
@@ -38,6 +39,11 @@ std::span<Byte> part_at(std::span<Byte> packed, std::int64_t position, std::int6
   return packed.subspan(position, bytes);
 }
 
+/// The program's packed bytes, which may be on a device like any others.
+buffer buffer_of_packed(std::span<const std::byte> packed) {
+  return {packed.data(), std::ssize(packed), byte_type()};
+}
+
 /// Calls `step(basic, native, offset, external_offset)` for pieces of the stream that have one
 /// basic type. `native` is scratch space of the piece's size.
 template <class Step>
@@ -65,13 +71,13 @@ std::int64_t packed_size(std::int64_t count, const type_state& type) {
 
 std::int64_t pack_at(const buffer& from, std::span<std::byte> packed, std::int64_t position) {
   const auto bytes = static_cast<std::int64_t>(from.size);
-  pack(from, 0, part_at(packed, position, bytes));
+  copy(from, buffer_of_packed(part_at(packed, position, bytes)), from.size);
   return position + bytes;
 }
 
 std::int64_t unpack_at(std::span<const std::byte> packed, std::int64_t position, const buffer& to) {
   const auto bytes = static_cast<std::int64_t>(to.size);
-  unpack(part_at(packed, position, bytes), to, 0);
+  copy(buffer_of_packed(part_at(packed, position, bytes)), to, to.size);
   return position + bytes;
 }
 
@@ -88,18 +94,26 @@ std::int64_t external32_size(std::int64_t count, const type_state& type) {
 
 std::int64_t pack_external32(const buffer& from, std::span<std::byte> packed,
                              std::int64_t position) {
-  const auto external = part_at(packed, position, external32_size(from.count(), *from.type));
+  auto external = part_at(packed, position, external32_size(from.count(), *from.type));
+  const buffer target = buffer_of_packed(external);
+  std::vector<std::byte> on_host(target.is_host_run() ? 0 : target.size);
+  if (!on_host.empty()) external = on_host;
   in_uniform_pieces(from, [&](predefined basic, std::span<std::byte> native, std::size_t offset,
                               std::size_t external_offset) {
     pack(from, offset, native);
     to_external32(basic, native, &external[external_offset]);
   });
+  unpack(on_host, target, 0);
   return position + std::ssize(external);
 }
 
 std::int64_t unpack_external32(std::span<const std::byte> packed, std::int64_t position,
                                const buffer& to) {
-  const auto external = part_at(packed, position, external32_size(to.count(), *to.type));
+  auto external = part_at(packed, position, external32_size(to.count(), *to.type));
+  const buffer source = buffer_of_packed(external);
+  std::vector<std::byte> on_host(source.is_host_run() ? 0 : source.size);
+  pack(source, 0, on_host);
+  if (!on_host.empty()) external = on_host;
   in_uniform_pieces(to, [&](predefined basic, std::span<std::byte> native, std::size_t offset,
                             std::size_t external_offset) {
     from_external32(basic, &external[external_offset], native);

@@ -117,7 +117,7 @@ window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor k
             {"mpi_accumulate_granularity", "0"},
             {"same_size", "false"},
             {"same_disp_unit", "false"},
-            {"mpi_memory_alloc_kinds", "mpi,system"}} {}
+            {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}} {}
 
 window_state::~window_state() {
   if (arena_offset) comm->home.local().memory().free(*arena_offset, shared_memory.size());
@@ -213,8 +213,9 @@ window_part query_part(window_state& window, int rank) {
 }
 
 void set_hints(window_state& window, const info& hints) {
-  for (const std::string_view key : {"no_locks", "accumulate_ordering", "accumulate_ops",
-                                     "mpi_accumulate_granularity", "same_size", "same_disp_unit"}) {
+  for (const std::string_view key :
+       {"no_locks", "accumulate_ordering", "accumulate_ops", "mpi_accumulate_granularity",
+        "same_size", "same_disp_unit", "mpi_assert_memory_alloc_kinds"}) {
     if (const auto value = hints.get(key)) window.hints.set(key, *value);
   }
 }

@@ -79,7 +79,11 @@ class pending_access final : public operation, outgoing, completion_handler {
     part.start();
   }
   void sent() override { part_done(); }
-  void completed(operation& /*part*/) noexcept override { part_done(); }
+  void completed(operation& /*part*/) noexcept override {
+    if (send_) home->end_job_on(send_->failure);
+    if (receive_) home->end_job_on(receive_->failure);
+    part_done();
+  }
 
   std::weak_ptr<window_state> window_;
   peer& to_;

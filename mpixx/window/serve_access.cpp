@@ -53,7 +53,10 @@ class pending_result final : completion_handler, being_served, public recycled {
     send_.keep_type();
     send_.handler = this;
   }
-  void completed(operation& /*finished*/) noexcept override { delete this; }
+  void completed(operation& /*finished*/) noexcept override {
+    send_.home->end_job_on(send_.failure);
+    delete this;
+  }
 
   send_operation send_;
   owned_bytes storage_;
@@ -74,6 +77,7 @@ class long_put_receive final : completion_handler, being_served, public recycled
     receive_.handler = this;
   }
   void completed(operation& /*finished*/) noexcept override {
+    receive_.home->end_job_on(receive_.failure);
     notify(window_, origin_, window_action::confirm);
     delete this;
   }

@@ -100,3 +100,7 @@ TEST_CASE("the hardware that a process is confined to is listed") {
   CHECK(value_of(resources, "hwloc://Machine") == "true");
   MPI_Info_free(&resources);
 }
+
+TEST_CASE("every build supports CUDA's memory") {
+  CHECK(MPIX_Query_cuda_support() == MPIX_CUDA_AWARE_SUPPORT);
+}

@@ -52,7 +52,7 @@ class GeneratorTest(unittest.TestCase):
 
     def test_some_test_uses_every_function(self) -> None:
         tests = [*Path("test").glob("**/*.cpp"), *Path("test").glob("**/*.c")]
-        used = {name for path in tests for name in re.findall(r"MPI_\w+", path.read_text())}
+        used = {name for path in tests for name in re.findall(r"MPIX?_\w+", path.read_text())}
         table = functions("\n".join(p.read_text() for p in Path("capi/table").glob("*.table")))
         exported = {name for name, each in table.items() if "callback" not in each.flags}
         self.assertEqual(exported - used, set())

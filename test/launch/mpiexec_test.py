@@ -79,6 +79,7 @@ class CommandLine(Case):
 
     def test_flags_for_other_launchers_are_accepted(self) -> None:
         flags = "--oversubscribe --allow-run-as-root -host localhost:2 -bind-to none --np=2"
+        flags += " -memory-alloc-kinds system,cuda:device"
         self.assert_prints(mpiexec(flags, "echo", "hi"), ["hi", "hi"])
 
     def test_questions_are_answered(self) -> None:

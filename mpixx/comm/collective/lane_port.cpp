@@ -16,6 +16,7 @@ class lane_port::departure final : public send_operation, completion_handler {
 
  private:
   void completed(operation& /*finished*/) noexcept override {
+    if (failure) port_.note_failure(failure);
     port_.transfer_completed();
     delete this;
   }
@@ -38,6 +39,7 @@ class lane_port::arrival final : public receive_operation, completion_handler {
 
  private:
   void completed(operation& /*finished*/) noexcept override {
+    if (failure) port_.note_failure(failure);
     if (message_size() != expected_) [[unlikely]] {
       port_.note_mismatch(from_, message_size(), expected_);
     }

@@ -9,6 +9,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/recycler.hpp"
 #include "mpixx/base/settings.hpp"
+#include "mpixx/type/device_copy.hpp"
 
 namespace mpixx::detail::collective {
 
@@ -16,6 +17,7 @@ namespace mpixx::detail::collective {
 struct scratch_memory::piece {
   piece* next;
   std::size_t size;
+  lent_memory on_device{};  ///< If this is set, the piece is only its head.
 };
 
 namespace {
@@ -26,7 +28,10 @@ constexpr std::size_t alignment = 64;
 /// Below this, malloc reuses memory without the system's help.
 constexpr std::size_t smallest_kept = std::size_t{64} << 10;
 
-void destroy(piece* old) noexcept { recycler::deallocate(old, old->size); }
+void destroy(piece* old) noexcept {
+  old->on_device.reset();
+  recycler::deallocate(old, old->size);
+}
 
 /// Large pieces that are not in use, the most recently used first.
 class spare_pieces {
@@ -87,6 +92,16 @@ std::byte* scratch_memory::allocate(std::size_t size) {
   return displaced(made + 1, static_cast<std::int64_t>(-start % alignment));
 }
 
+/// Large operands stay on their device, where messages need not pass through the host to meet them.
+std::byte* scratch_memory::allocate_beside(const buffer& model, std::size_t size) {
+  if (model.kind != memory_kind::device || model.size < smallest_kept) return allocate(size);
+  lent_memory lent = try_borrow_beside(model, size);
+  if (lent == nullptr) return allocate(size);
+  allocate(0);
+  newest_->on_device = std::move(lent);
+  return newest_->on_device.get();
+}
+
 void scratch_memory::release() noexcept {
   while (newest_ != nullptr) {
     piece* old = std::exchange(newest_, newest_->next);
@@ -106,7 +121,8 @@ buffer scratch_memory::like(const buffer& model) {
   // Rounding down keeps each member as aligned as in the user's memory. A user's operation may
   // assign whole structs, so there is room for the last one's padding too.
   const std::int64_t start = lower & -std::int64_t{alignment};
-  const std::byte* memory = allocate(static_cast<std::size_t>(upper - start) + alignment);
+  const std::byte* memory =
+      allocate_beside(model, static_cast<std::size_t>(upper - start) + alignment);
   return {displaced(memory, -start), count, *model.type};
 }
 

@@ -17,7 +17,8 @@ class scratch_memory {
   ~scratch_memory() { clear(); }
 
   buffer bytes(std::size_t size);
-  /// Room for the same count of the same type, wherever that type puts its data.
+  /// Room for the same count of the same type, wherever that type puts its data. It may be on
+  /// the device that the model is on.
   buffer like(const buffer& model);
 
   void clear() noexcept {
@@ -28,6 +29,7 @@ class scratch_memory {
 
  private:
   std::byte* allocate(std::size_t size);
+  std::byte* allocate_beside(const buffer& model, std::size_t size);
   void release() noexcept;
 
   piece* newest_ = nullptr;

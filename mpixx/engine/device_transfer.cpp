@@ -1,0 +1,232 @@
+// Messages to and from device memory.
+//
+// Within a process, the receiver copies. Between local processes with device memory on both sides,
+// the sender packs straight into the receiver's memory by CUDA IPC. Everything else, and whatever
+// those fail to move, travels in packets through pinned memory.
+#include <optional>
+#include <vector>
+
+#include "mpixx/base/error.hpp"
+#include "mpixx/engine/receive.hpp"
+#include "mpixx/type/device_copy.hpp"
+#include "mpixx/type/device_staging.hpp"
+
+namespace mpixx::detail {
+
+/// What a receive into device memory holds while its data is on the way.
+struct device_arrival {
+  lent_memory landing;                  ///< Where the sender writes, if not to the buffer itself.
+  std::optional<device_writer> writer;  ///< For data that comes in packets.
+};
+
+/// The data of a `device_request` packet.
+struct device_request_fields {
+  request_fields request;
+  exported_address target;
+};
+
+/// One range of an offer's data, as a `data` message for each staged piece. Ranges for one peer
+/// take turns, which bounds the pinned memory in use.
+class staged_range final : public outgoing {
+ public:
+  static void send(send_operation& owner, const request_fields& request) {
+    auto* const range = new staged_range{owner, request};
+    if (staged_range* const before = std::exchange(owner.to_.newest_staged, range)) {
+      before->successor_ = range;
+    } else {
+      send_next(range);
+    }
+  }
+
+ private:
+  staged_range(send_operation& owner, const request_fields& request)
+      : owner_{owner}, rest_{request}, size_{request.size} {}
+
+  static void send_next(staged_range* range) {
+    while (range != nullptr && !range->stage_piece()) range = range->finish();
+    if (range != nullptr) range->owner_.to_.send(*range);
+  }
+
+  /// False at the end, and after a failure, which both ends then report.
+  bool stage_piece() {
+    if (rest_.size == 0) return false;
+    try {
+      if (!reader_) reader_.emplace(owner_.source(), rest_.offset, rest_.size);
+      const std::span<const std::byte> piece = reader_->next();
+      data = buffer::of_bytes(piece.data(), piece.size());
+    } catch (const std::exception&) {
+      owner_.failure = std::current_exception();
+      owner_.to_.send_fields(header_of(packet_kind::unreadable, rest_.receiver, rest_.size));
+      return false;
+    }
+    prepare(header_of(packet_kind::data, rest_.receiver, data.size), bytes_of(rest_.offset));
+    rest_.offset += data.size;
+    rest_.size -= data.size;
+    return true;
+  }
+
+  /// Gives the range whose turn it is.
+  staged_range* finish() {
+    const std::unique_ptr<staged_range> self{this};
+    reader_.reset();
+    if (successor_ == nullptr) owner_.to_.newest_staged = nullptr;
+    owner_.account(size_);
+    return successor_;
+  }
+
+  void sent() override { send_next(this); }
+
+  send_operation& owner_;
+  request_fields rest_;
+  std::size_t size_;
+  std::optional<device_reader> reader_;
+  staged_range* successor_ = nullptr;
+};
+
+namespace {
+
+/// A message that has its data with it, and then tells `original`, if there is one.
+class copied_message final : public outgoing {
+ public:
+  copied_message(const packet_header& first_header, const buffer& source, outgoing* original)
+      : bytes_(source.size), original_{original} {
+    pack(source, 0, bytes_);
+    data = buffer::of_bytes(bytes_.data(), bytes_.size());
+    prepare(first_header, {});
+  }
+
+ private:
+  void sent() override {
+    if (original_ != nullptr) original_->sent();
+    delete this;
+  }
+
+  std::vector<std::byte> bytes_;
+  outgoing* original_;
+};
+
+/// Whether a quicker way worked. If the memory is at fault, the slower way will report that.
+template <class Attempt>
+bool succeeds(Attempt attempt) {
+  try {
+    attempt();
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+// One wait for the GPU, instead of one for each packet.
+bool send_operation::send_copy() {
+  outgoing* copy = nullptr;
+  const packet_header first_header = envelope_header(packet_kind::eager, key_, data.size);
+  if (!succeeds([&] { copy = new copied_message{first_header, data, this}; })) return false;
+  to_.credit -= credit_for(data.size);
+  stage_ = stage::eager;
+  to_.send(*copy);
+  return true;
+}
+
+void send_operation::send_staged(const request_fields& request) {
+  staged_range::send(*this, request);
+}
+
+void send_operation::on_device_request(peer& from, const packet_header& header,
+                                       std::span<const std::byte> fields) {
+  auto& send = from_token<send_operation>(header.word);
+  const auto asked = take_front<device_request_fields>(fields);
+  const std::size_t size = asked.request.size;
+  if (succeeds([&] { pack_to_process(send.data, size, from.path.other().bits(), asked.target); })) {
+    from.send_overtaking(header_of(packet_kind::device_written, asked.request.receiver, size));
+    send.account(size);
+  } else {
+    send.answer(asked.request);
+  }
+}
+
+/// Memory that cannot be exported, or is not one run, is filled from a landing that can be.
+bool receive_operation::request_by_ipc(std::uint64_t sender) {
+  std::optional<exported_address> target;
+  const auto find_target = [&] {
+    // CUDA does not check the bounds of a mapping.
+    if (data_.contiguous) target = export_address(data_.first());
+    if (target && outcome.bytes <= target->size - target->offset) return;
+    device_ = std::make_shared<device_arrival>();
+    device_->landing = try_borrow_beside(data_, outcome.bytes);
+    target = export_address(device_->landing.get());
+  };
+  if (!succeeds(find_target) || !target) {
+    device_.reset();
+    return false;
+  }
+  const device_request_fields fields{
+      {.receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0}, *target};
+  offered_by_->send(
+      *new copied_message{header_of(packet_kind::device_request, sender, sizeof fields),
+                          buffer::of_bytes(&fields, sizeof fields), nullptr});
+  return true;
+}
+
+/// Gives the bytes that it has moved itself, and asks for the rest.
+std::size_t receive_operation::request_with_device(const offer_fields& offer) {
+  const std::size_t wanted = outcome.bytes;
+  const lane& own = offered_by_->home;
+  const process_id other = offered_by_->path.other();
+  if (wanted == 0) return 0;
+  if (other == own.self() && combination_ == nullptr) {
+    const buffer& source = from_token<send_operation>(offer.sender).source();
+    if (succeeds([&] { copy(source, data_, wanted); })) return wanted;
+  } else if (offer.address == offer_fields::on_device && data_.kind == memory_kind::device &&
+             own.is_local(other) && request_by_ipc(offer.sender)) {
+    return 0;
+  }
+  request_range(offer.sender, 0, wanted, false);
+  return 0;
+}
+
+// Pieces for device memory come in order. After a failure they are dropped.
+void receive_operation::store_on_device(std::span<const std::byte> piece,
+                                        std::size_t offset) noexcept {
+  if (failure || piece.empty()) return;
+  try {
+    if (piece.size() == outcome.bytes || data_.kind == memory_kind::mixed) {
+      unpack(piece, data_, offset);
+    } else {
+      if (offset == 0) {
+        device_ = std::make_shared<device_arrival>();
+        device_->writer.emplace(data_, 0, outcome.bytes);
+      }
+      device_->writer->write(piece);
+    }
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  if (failure || offset + piece.size() == outcome.bytes) device_.reset();
+}
+
+void receive_operation::on_device_written(peer& /*from*/, const packet_header& header,
+                                          std::span<const std::byte> /*fields*/) {
+  auto& receive = from_token<receive_operation>(header.word);
+  if (const auto arrival = std::move(receive.device_)) {
+    try {
+      copy({arrival->landing.get(), static_cast<std::int64_t>(header.size), byte_type()},
+           receive.data_, header.size);
+    } catch (const error&) {
+      receive.failure = std::current_exception();
+    }
+  }
+  receive.moved(header.size);
+}
+
+void receive_operation::on_unreadable(peer& /*from*/, const packet_header& header,
+                                      std::span<const std::byte> /*fields*/) {
+  auto& receive = from_token<receive_operation>(header.word);
+  receive.device_.reset();
+  receive.failure = std::make_exception_ptr(
+      error{errc::other, "the message is incomplete: its sender could not read its device memory"});
+  receive.moved(header.size);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,178 @@
+// Starts work on a device, and keeps what is costly to make for the next time.
+#include "mpixx/gpu/device_context.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
+#include "mpixx/gpu/driver.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::int64_t threads_per_block = 256;
+constexpr std::int64_t most_blocks = 65535;
+constexpr std::size_t smallest_block = 4096;
+constexpr std::size_t most_constants = 64;
+
+/// Moves the first wanted item to the front, and says whether there was one.
+template <class Item, class Predicate>
+bool bring_to_front(std::list<Item>& items, Predicate wanted) {
+  const auto found = std::ranges::find_if(items, wanted);
+  if (found == items.end()) return false;
+  items.splice(items.begin(), items, found);
+  return true;
+}
+
+/// For giving things back. If that fails, they go with the context.
+template <class Action>
+void quietly_in(CUcontext context, Action action) noexcept {
+  try {
+    const current_context entered{context};
+    action();
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+}  // namespace
+
+device_context& device_context::of(const void* address) {
+  const auto memory = allocation_at(address);
+  if (!memory) fail(errc::buffer, "the device memory at {} has been freed while in use", address);
+  CUcontext context = memory->context != nullptr ? memory->context : context_on(memory->device);
+  // By id, because a later context may have the handle of one that was destroyed.
+  unsigned long long id = 0;
+  CUDA(cuCtxGetId, context, &id);
+
+  static std::mutex mutex;
+  static auto& known = *new std::map<unsigned long long, device_context*>;
+  const std::scoped_lock held{mutex};
+  device_context*& found = known[id];
+  if (found == nullptr) found = new device_context{context};
+  return *found;
+}
+
+device_context::device_context(CUcontext context)
+    : context_{context},
+      most_spare_bytes_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()},
+      most_mappings_{setting{"MPIXX_GPU_MAPPINGS_KEPT"}.number()} {
+  const current_context entered{context_};
+  CUDA(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+}
+
+void device_context::start_copy(void* to, const void* from, std::size_t bytes) {
+  const current_context entered{context_};
+  CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, stream_);
+}
+
+CUfunction device_context::kernel_named(const char* ptx, const char* name) {
+  const std::scoped_lock held{mutex_};
+  if (module_ == nullptr) CUDA(cuModuleLoadData, &module_, ptx);
+  CUfunction& kernel = kernels_[name];
+  if (kernel == nullptr) CUDA(cuModuleGetFunction, &kernel, module_, name);
+  return kernel;
+}
+
+void device_context::start_kernel(const char* ptx, const char* name, const void* parameter,
+                                  std::int64_t items) {
+  const current_context entered{context_};
+  const auto blocks = static_cast<unsigned>(std::min(items / threads_per_block + 1, most_blocks));
+  void* parameters = const_cast<void*>(parameter);
+  CUDA(cuLaunchKernel, kernel_named(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0, stream_,
+       &parameters, nullptr);
+}
+
+void device_context::wait() {
+  const current_context entered{context_};
+  CUDA(cuStreamSynchronize, stream_);
+}
+
+void device_context::wait_quietly() noexcept {
+  quietly_in(context_, [&] { CUDA(cuStreamSynchronize, stream_); });
+}
+
+device_context::block device_context::obtain(place where, std::size_t bytes) {
+  const std::scoped_lock held{mutex_};
+  if (bring_to_front(spares_, [&](const block& spare) {
+        return spare.where == where && spare.size >= bytes && spare.size / 4 <= bytes;
+      })) {
+    const block found = spares_.front();
+    spares_.pop_front();
+    return found;
+  }
+  const current_context entered{context_};
+  if (where == place::pinned) {
+    void* memory = nullptr;
+    CUDA(cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
+    return {where, bytes, static_cast<std::byte*>(memory)};
+  }
+  CUdeviceptr memory = 0;
+  CUDA(cuMemAlloc, &memory, bytes);
+  return {where, bytes, reinterpret_cast<std::byte*>(memory)};
+}
+
+void device_context::keep(const block& spare) noexcept {
+  const std::scoped_lock held{mutex_};
+  spares_.push_front(spare);
+  std::size_t room = most_spare_bytes_;
+  spares_.remove_if([&](const block& each) {
+    if (each.size <= room) {
+      room -= each.size;
+      return false;
+    }
+    quietly_in(context_, [&] {
+      if (each.where == place::pinned) return CUDA(cuMemFreeHost, each.memory);
+      CUDA(cuMemFree, device_pointer(each.memory));
+    });
+    return true;
+  });
+}
+
+lent_memory device_context::borrow(place where, std::size_t bytes) {
+  const block lent = obtain(where, std::max(bytes, smallest_block));
+  return {lent.memory, [this, lent](std::byte* /*memory*/) { keep(lent); }};
+}
+
+lent_memory device_context::copy_of(std::span<const std::byte> bytes,
+                                    const std::shared_ptr<const void>& owner) {
+  const std::scoped_lock held{mutex_};
+  // The weak pointer keeps a later owner from passing for the same one.
+  if (!bring_to_front(constants_, [&](const constant& each) {
+        return each.original == bytes.data() && !each.owner.owner_before(owner) &&
+               !owner.owner_before(each.owner);
+      })) {
+    lent_memory copy = borrow(place::device, bytes.size());
+    start_copy(copy.get(), bytes.data(), bytes.size());
+    wait();
+    constants_.push_front({bytes.data(), owner, std::move(copy)});
+    if (constants_.size() > most_constants) constants_.pop_back();
+  }
+  return constants_.front().copy;
+}
+
+lent_memory device_context::map(std::uint64_t process, const exported_address& theirs) {
+  const std::scoped_lock held{mutex_};
+  if (!bring_to_front(mappings_, [&](const mapping& each) {
+        return each.process == process && each.theirs.id == theirs.id;
+      })) {
+    // An allocation that overlaps the new one has been freed.
+    mappings_.remove_if([&](const mapping& each) {
+      return each.process == process && each.theirs.start < theirs.start + theirs.size &&
+             theirs.start < each.theirs.start + each.theirs.size;
+    });
+    const current_context entered{context_};
+    CUdeviceptr start = 0;
+    CUDA(cuIpcOpenMemHandle, &start, std::bit_cast<CUipcMemHandle>(theirs.handle),
+         CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    const auto close = [this](std::byte* opened) {
+      quietly_in(context_, [&] { CUDA(cuIpcCloseMemHandle, device_pointer(opened)); });
+    };
+    mappings_.push_front({process, theirs, {reinterpret_cast<std::byte*>(start), close}});
+  }
+  lent_memory start = mappings_.front().start;
+  if (mappings_.size() > most_mappings_) mappings_.pop_back();
+  return {start, start.get() + theirs.offset};
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,86 @@
+// What the library keeps in one of the program's CUDA contexts: a stream, kernels, temporary
+// memory, and mappings of other processes' memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+
+#include "mpixx/gpu/allocation.hpp"
+
+struct CUfunc_st;
+struct CUmod_st;
+struct CUstream_st;
+
+namespace mpixx::detail {
+
+/// Memory that is given back when the last copy of this goes. No work on it may be under way then.
+using lent_memory = std::shared_ptr<std::byte>;
+
+/// Any thread may call any member, whichever context it has current. What is started runs in order,
+/// and apart from all of the program's streams.
+class device_context {
+ public:
+  enum class place : bool { device, pinned };
+
+  /// The context in which to work on the device memory at an address. It is never destroyed: the
+  /// driver frees what it holds with the program's context.
+  static device_context& of(const void* address);
+
+  void start_copy(void* to, const void* from, std::size_t bytes);
+  /// The kernel has one parameter, and shares `items` out among whatever threads it gets. `ptx` is
+  /// always the same, and `name` lasts.
+  void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items);
+  void wait();
+  /// For a destructor, when the failure has been reported or no longer matters.
+  void wait_quietly() noexcept;
+
+  /// Kernels reach pinned memory at its host address.
+  lent_memory borrow(place where, std::size_t bytes);
+  /// A copy on the device of bytes that do not change while `owner` lives.
+  lent_memory copy_of(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
+  /// The address here of another process's memory.
+  lent_memory map(std::uint64_t process, const exported_address& theirs);
+
+ private:
+  struct block {
+    place where;
+    std::size_t size;
+    std::byte* memory;
+  };
+  struct constant {
+    const std::byte* original;
+    std::weak_ptr<const void> owner;
+    lent_memory copy;
+  };
+  struct mapping {
+    std::uint64_t process;
+    exported_address theirs;
+    lent_memory start;
+  };
+
+  explicit device_context(CUctx_st* context);
+
+  CUfunc_st* kernel_named(const char* ptx, const char* name);
+  block obtain(place where, std::size_t bytes);
+  void keep(const block& spare) noexcept;
+
+  CUctx_st* context_;
+  CUstream_st* stream_ = nullptr;
+  std::size_t most_spare_bytes_;
+  std::size_t most_mappings_;
+
+  std::recursive_mutex mutex_;  ///< Guards the rest. Each list has its most recently used first.
+  CUmod_st* module_ = nullptr;
+  std::map<std::string_view, CUfunc_st*> kernels_;
+  std::list<block> spares_;
+  std::list<constant> constants_;
+  std::list<mapping> mappings_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,46 @@
+// Calls into the CUDA driver, which only the program's own wish ever loads.
+#pragma once
+
+#include <cuda.h>
+
+#define CUDA_SYMBOL(name) #name
+
+/// The driver's function. cuda.h has turned `name` into that of a version, such as cuMemAlloc_v2.
+#define CUDA_FUNCTION(name)                                                                     \
+  [] {                                                                                          \
+    static const auto function =                                                                \
+        reinterpret_cast<decltype(&(name))>(::mpixx::detail::driver_symbol(CUDA_SYMBOL(name))); \
+    return function;                                                                            \
+  }()
+
+/// Calls the driver, and throws if that fails.
+#define CUDA(name, ...) ::mpixx::detail::check_cuda(#name, CUDA_FUNCTION(name)(__VA_ARGS__))
+
+namespace mpixx::detail {
+
+/// Loads and initialises the driver, for a program that asks us for device memory.
+void start_driver();
+
+void* driver_symbol(const char* name);
+void check_cuda(const char* call, CUresult result);
+
+inline CUdeviceptr device_pointer(const void* address) noexcept {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+/// Makes a context current, and then leaves the thread as the program had it.
+class current_context {
+ public:
+  explicit current_context(CUcontext context) { CUDA(cuCtxPushCurrent, context); }
+  current_context(const current_context&) = delete;
+  current_context& operator=(const current_context&) = delete;
+  ~current_context() {
+    CUcontext popped = nullptr;
+    CUDA_FUNCTION(cuCtxPopCurrent)(&popped);
+  }
+};
+
+/// The thread's context if that is on the device, and else the device's primary context.
+CUcontext context_on(int device);
+
+}  // namespace mpixx::detail

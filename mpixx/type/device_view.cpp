@@ -1,0 +1,106 @@
+// Chooses the copy or the kernel that moves data between two layouts on a GPU.
+#include "mpixx/type/device_view.hpp"
+
+#include <bit>
+#include <optional>
+
+#include "mpixx/type/device_work.hpp"
+#include "mpixx/type/predefined_facts.hpp"
+
+namespace mpixx::detail {
+
+/// Made from device_kernels.cu by the build.
+extern const char* const device_kernels_ptx;
+
+namespace {
+
+std::optional<device_number> pair_number(predefined pair) noexcept {
+  using enum device_number;
+  switch (pair) {
+    case predefined::short_int:
+      return int16_and_int32;
+    case predefined::two_int:
+    case predefined::two_integer:
+      return int32_and_int32;
+    case predefined::long_int:
+      return sizeof(long) == 8 ? int64_and_int32 : int32_and_int32;
+    case predefined::float_int:
+      return float32_and_int32;
+    case predefined::double_int:
+      return float64_and_int32;
+    case predefined::two_real:
+      return two_float32;
+    case predefined::two_double_precision:
+      return two_float64;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::optional<device_number> number_of(const type_state& type) noexcept {
+  using enum device_number;
+  if (!type.element) return std::nullopt;
+  const predefined_facts& facts = facts_of(*type.element);
+  if (facts.is_pair()) return pair_number(*type.element);
+  if (facts.width > 8 || facts.format == number_format::long_double) return std::nullopt;
+  if (facts.format != number_format::ieee) {
+    const device_number narrowest = facts.format == number_format::signed_integer ? int8 : uint8;
+    return static_cast<device_number>(static_cast<int>(narrowest) +
+                                      std::countr_zero(static_cast<unsigned>(facts.width)));
+  }
+  if (facts.width < 4) return std::nullopt;
+  if (facts.parts() == 2) return facts.width == 4 ? complex_float32 : complex_float64;
+  return facts.width == 4 ? float32 : float64;
+}
+
+}  // namespace
+
+bool reduces_on_device(const type_state& type) noexcept { return number_of(type).has_value(); }
+
+device_view::device_view(device_context& context, const buffer& data)
+    : context_{context}, data_{data} {
+  if (data.contiguous) return;
+  const type_state& type = *data.type;
+  if (data.count() > 1) offset_bits_ = type.extent;
+  for (const layout_node& node : type.layout) {
+    offset_bits_ |= node.displacement | node.size | (node.count > 1 ? node.stride : 0);
+  }
+  if (!type.layout.back().is_leaf()) {
+    nodes_ = context.copy_of(std::as_bytes(type.layout), type.share());
+  }
+}
+
+device_stream device_view::stream_from(std::size_t offset) const noexcept {
+  const auto start = static_cast<std::int64_t>(offset);
+  if (data_.contiguous) {
+    return {.base = reinterpret_cast<std::uintptr_t>(data_.first()), .offset = start};
+  }
+  return {.base = reinterpret_cast<std::uintptr_t>(data_.base),
+          .offset = start,
+          .size = data_.type->size,
+          .extent = data_.type->extent,
+          .root = data_.type->layout.back(),
+          .nodes = reinterpret_cast<std::uintptr_t>(nodes_.get())};
+}
+
+void device_view::start_update(std::size_t offset, const device_view& from, std::size_t from_offset,
+                               std::size_t bytes, predefined_reduction operation) const {
+  const device_stream source = from.stream_from(from_offset);
+  const device_stream target = stream_from(offset);
+  const auto length = static_cast<std::int64_t>(bytes);
+  if (operation != predefined_reduction::replace) {
+    const reduce_work work{source, target, length / data_.type->element_size, operation,
+                           *number_of(*data_.type)};
+    context_.start_kernel(device_kernels_ptx, "mpixx_reduce", &work, work.items);
+  } else if (data_.contiguous && from.data_.contiguous) {
+    context_.start_copy(data_.first() + offset, from.data_.first() + from_offset, bytes);
+  } else {
+    const std::uint64_t bits = offset_bits_ | from.offset_bits_ | source.base | target.base |
+                               offset | from_offset | bytes | sizeof(two_words);
+    const std::int64_t width = std::int64_t{1} << std::countr_zero(bits);
+    const move_work work{source, target, length / width, width};
+    context_.start_kernel(device_kernels_ptx, "mpixx_move", &work, work.items);
+  }
+}
+
+}  // namespace mpixx::detail

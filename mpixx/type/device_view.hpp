@@ -1,0 +1,43 @@
+// A buffer as a GPU's copy engine and kernels see it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "mpixx/gpu/device_context.hpp"
+#include "mpixx/type/reduction.hpp"
+
+namespace mpixx::detail {
+
+struct device_stream;
+
+/// It must last until the work that it is part of has been waited for.
+class device_view {
+ public:
+  /// `data` is memory that the context's kernels can reach, or else one run.
+  device_view(device_context& context, const buffer& data);
+
+  /// Starts to set `bytes` bytes of this stream, from `offset` on, to `from op this`. The operation
+  /// is `replace`, or one for which `reduces_on_device` holds.
+  void start_update(std::size_t offset, const device_view& from, std::size_t from_offset,
+                    std::size_t bytes,
+                    predefined_reduction operation = predefined_reduction::replace) const;
+
+  [[nodiscard]] device_context& context() const noexcept { return context_; }
+
+ private:
+  [[nodiscard]] device_stream stream_from(std::size_t offset) const noexcept;
+
+  device_context& context_;
+  buffer data_;
+  lent_memory nodes_;
+  std::uint64_t offset_bits_ = 0;  ///< Every run's address and length, or-ed.
+};
+
+/// Whether there is a kernel for the elements of a type.
+bool reduces_on_device(const type_state& type) noexcept;
+
+/// The context for a buffer whose kind is `device`.
+inline device_context& context_of(const buffer& data) { return device_context::of(data.first()); }
+
+}  // namespace mpixx::detail
