@@ -1,0 +1,204 @@
+// The contexts, streams and kernels of the driver's test double.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "mpixx/type/device_work.hpp"
+#include "test/gpu/double_memory.hpp"
+
+struct CUctx_st {
+  int device = 0;
+  unsigned long long id = 0;  ///< 0 while a primary context is not active.
+};
+
+struct CUstream_st {
+  CUcontext context;
+  unsigned long long context_id;
+  std::vector<std::function<void()>> work{};
+  bool queried = false;
+};
+
+struct CUmod_st {
+  unsigned long long context_id;
+  std::string_view ptx;
+};
+
+struct CUfunc_st {
+  unsigned long long context_id;
+  std::string name;
+};
+
+namespace driver_double {
+
+struct driver_state {
+  std::mutex mutex;
+  bool initialised = false;
+  std::array<CUctx_st, 2> primary{{{.device = 0}, {.device = 1}}};
+  unsigned long long contexts_made = 0;
+  address_space memory;
+  std::vector<CUstream> streams;
+  std::map<std::string, long, std::less<>> calls;
+  std::map<std::string, CUresult, std::less<>> failures;
+  std::vector<CUmodule> modules;
+  std::vector<CUfunction> functions;
+};
+
+inline driver_state& state = *new driver_state;
+inline thread_local std::array<CUcontext, 8> stack{};
+inline thread_local std::size_t depth = 0;
+
+inline CUcontext current() { return stack[depth]; }
+
+enum class needs : std::uint8_t { nothing, initialisation, context };
+
+/// What every entry point does before its body.
+template <class Body>
+CUresult call(std::string_view name, needs need, Body body) {
+  const std::scoped_lock held{state.mutex};
+  const auto counted = state.calls.find(name);
+  ++(counted != state.calls.end() ? counted->second : state.calls[std::string{name}]);
+  if (need != needs::nothing && !state.initialised) return CUDA_ERROR_NOT_INITIALIZED;
+  if (need == needs::context && current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (need == needs::context && current()->id == 0) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (const auto failure = state.failures.find(name); failure != state.failures.end()) {
+    return failure->second;
+  }
+  if constexpr (std::is_void_v<decltype(body())>) {
+    body();
+    return CUDA_SUCCESS;
+  } else {
+    return body();
+  }
+}
+
+inline CUstream_st& own(CUstream stream) {
+  require(stream != nullptr, "the default stream belongs to the program");
+  require(stream->context_id == stream->context->id, "a stream has outlived its context");
+  return *stream;
+}
+
+inline void run(CUstream_st& stream) {
+  for (const auto& each : std::exchange(stream.work, {})) each();
+  stream.queried = false;
+}
+
+inline CUdeviceptr allocate(origin source, std::size_t size) {
+  return state.memory
+      .add(source, source == origin::pool ? nullptr : current(), current()->device, size)
+      .start;
+}
+
+template <class... Origins>
+CUresult release(CUdeviceptr address, Origins... allowed) {
+  const allocation* const found = state.memory.at(address);
+  if (found == nullptr || found->start != address || ((found->source != allowed) && ...)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  state.memory.remove(*found);
+  return CUDA_SUCCESS;
+}
+
+inline std::byte* bytes_at(CUdeviceptr address) {
+  const allocation* const found = state.memory.at(address);
+  return found != nullptr ? found->bytes + (address - found->start)
+                          : reinterpret_cast<std::byte*>(address);
+}
+
+inline bool fits(CUdeviceptr address, std::size_t size) {
+  const allocation* const found = state.memory.at(address);
+  return found == nullptr || size <= found->start + found->size - address;
+}
+
+/// Memory as a kernel sees it. It remembers the allocations that it has checked.
+class kernel_memory {
+ public:
+  explicit kernel_memory(CUcontext context) : context_{context} {}
+
+  void* operator()(std::uint64_t address, std::size_t size) {
+    for (const allocation* each : seen_) {
+      const std::uint64_t offset = address - each->start;
+      if (offset < each->size && size <= each->size - offset) return each->bytes + offset;
+    }
+    const allocation* const found = state.memory.at(address);
+    require(found != nullptr && fits(address, size), "a kernel touched memory that is not CUDA's");
+    require(found->context == context_ || found->source == origin::pinned ||
+                (found->source == origin::pool && found->device == context_->device),
+            "a kernel touched another context's memory");
+    seen_.push_back(found);
+    return bytes_at(address);
+  }
+
+ private:
+  CUcontext context_;
+  std::vector<const allocation*> seen_;
+};
+
+/// Items run backwards, since a GPU promises no order.
+template <class Work>
+void start_kernel(CUstream_st& stream, const void* parameter) {
+  stream.work.emplace_back([work = *static_cast<const Work*>(parameter), &stream] {
+    kernel_memory memory{stream.context};
+    auto checked = [&](std::uint64_t address, std::size_t size) {
+      if constexpr (std::is_same_v<Work, mpixx::detail::move_work>) {
+        require(size > 16 || address % size == 0, "a kernel's access is not aligned");
+      }
+      return memory(address, size);
+    };
+    for (std::int64_t item = work.items; item-- != 0;) run_item(work, item, checked);
+  });
+}
+
+inline void answer(CUpointer_attribute asked, const allocation* found, void* to) {
+  const allocation known = found != nullptr ? *found : allocation{};
+  const auto give = [&](auto value) { std::memcpy(to, &value, sizeof value); };
+  const auto is = [&](origin source) { return found != nullptr && known.source == source; };
+  switch (asked) {
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      if (found == nullptr) return give(0U);
+      return give(is(origin::pinned) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return give(unsigned{is(origin::managed)});
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return give(unsigned{is(origin::device)});
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+      return give(reinterpret_cast<std::uintptr_t>(known.context));
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return give(known.device);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return give(known.start);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return give(known.size);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+      return give(known.id);
+    default:
+      require(false, "that pointer attribute is not modelled");
+  }
+}
+
+inline CUresult open_handle(CUdeviceptr* mapped, const ipc_name& name) {
+  if (name.process == ::getpid()) return CUDA_ERROR_INVALID_CONTEXT;
+  if (state.memory.find([&](const allocation& each) {
+        const ipc_name& held = each.imported;
+        return held.process == name.process && held.start < name.start + name.size &&
+               name.start < held.start + held.size;
+      }) != nullptr) {
+    return CUDA_ERROR_ALREADY_MAPPED;
+  }
+  const std::string path =
+      "/proc/" + std::to_string(name.process) + "/fd/" + std::to_string(name.file);
+  const int file = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (file < 0) return CUDA_ERROR_MAP_FAILED;
+  allocation& made =
+      state.memory.add(origin::imported, current(), current()->device, name.size, file);
+  made.imported = name;
+  *mapped = made.start;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace driver_double

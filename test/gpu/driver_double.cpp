@@ -1,0 +1,244 @@
+// A test double of libcuda.so.1, with two devices. It is as strict as cuda.h allows: calls need a
+// current context, nothing in a stream happens until somebody waits for it, and a kernel reaches
+// only aligned addresses of its own context. Kernels are the library's, compiled for the host.
+#include "test/gpu/double_state.hpp"
+
+using namespace driver_double;
+using enum needs;
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// For tests: how often a function has been called, and making it fail until told otherwise.
+
+long double_calls(const char* name) {
+  const std::scoped_lock held{state.mutex};
+  return state.calls[name];
+}
+
+void double_fail(const char* name, CUresult result) {
+  const std::scoped_lock held{state.mutex};
+  state.failures.erase(name);
+  if (result != CUDA_SUCCESS) state.failures[name] = result;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  *name = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : nullptr;
+  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGetErrorString(CUresult error, const char** reason) {
+  *reason = error == CUDA_ERROR_ILLEGAL_ADDRESS ? "an illegal memory access" : nullptr;
+  return *reason != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuInit(unsigned /*flags*/) {
+  return call(__func__, nothing, [] { state.initialised = true; });
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  return call(__func__, initialisation, [&] { *count = state.primary.size(); });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return call(__func__, initialisation, [&] {
+    *device = ordinal;
+    return ordinal == 0 || ordinal == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* retained, CUdevice device) {
+  return call(__func__, initialisation, [&] {
+    *retained = &state.primary.at(device);
+    if ((*retained)->id == 0) (*retained)->id = ++state.contexts_made;
+  });
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  return call(__func__, initialisation, [&] {
+    *flags = 0;
+    *active = state.primary.at(device).id != 0 ? 1 : 0;
+  });
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return call(__func__, initialisation, [&] {
+    CUctx_st& reset = state.primary.at(device);
+    const auto belongs = [&](const allocation& each) { return each.context == &reset; };
+    while (const allocation* each = state.memory.find(belongs)) state.memory.remove(*each);
+    reset.id = 0;
+  });
+}
+
+CUresult cuCtxGetId(CUcontext asked, unsigned long long* id) {
+  return call(__func__, initialisation, [&] {
+    *id = asked->id;
+    return *id != 0 ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  });
+}
+
+CUresult cuCtxGetCurrent(CUcontext* found) {
+  return call(__func__, initialisation, [&] { *found = current(); });
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return call(__func__, context, [&] { *device = current()->device; });
+}
+
+CUresult cuCtxPushCurrent(CUcontext pushed) {
+  return call(__func__, initialisation, [&] { stack.at(++depth) = pushed; });
+}
+
+CUresult cuCtxPopCurrent(CUcontext* popped) {
+  return call(__func__, initialisation, [&] {
+    require(depth != 0, "no context to pop");
+    *popped = stack[depth--];
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void** answers,
+                                CUdeviceptr address) {
+  return call(__func__, initialisation, [&] {
+    const allocation* const found = state.memory.at(address);
+    for (unsigned each = 0; each < count; ++each) answer(asked[each], found, answers[each]);
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* made, std::size_t size) {
+  return call(__func__, context, [&] {
+    if (size == 0) return CUDA_ERROR_INVALID_VALUE;
+    if (size > std::size_t{1} << 32) return CUDA_ERROR_OUT_OF_MEMORY;
+    *made = allocate(origin::device, size);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr* made, std::size_t size, unsigned /*flags*/) {
+  return call(__func__, context, [&] { *made = allocate(origin::managed, size); });
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* made, std::size_t size, CUstream /*stream*/) {
+  return call(__func__, context, [&] { *made = allocate(origin::pool, size); });
+}
+
+CUresult cuMemHostAlloc(void** made, std::size_t size, unsigned /*flags*/) {
+  return call(__func__, context,
+              [&] { *made = reinterpret_cast<void*>(allocate(origin::pinned, size)); });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return call(__func__, context,
+              [&] { return release(address, origin::device, origin::managed, origin::pool); });
+}
+
+CUresult cuMemFreeHost(void* address) {
+  return call(__func__, context,
+              [&] { return release(reinterpret_cast<CUdeviceptr>(address), origin::pinned); });
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
+  return call(__func__, context, [&] {
+    const allocation* const found = state.memory.at(address);
+    if (found == nullptr || found->start != address || found->source != origin::device) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+    const ipc_name name{::getpid(), found->file, found->id, found->start, found->size};
+    std::memcpy(handle->reserved, &name, sizeof name);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuIpcOpenMemHandle(CUdeviceptr* mapped, CUipcMemHandle handle, unsigned flags) {
+  return call(__func__, context, [&] {
+    ipc_name name{};
+    std::memcpy(&name, handle.reserved, sizeof name);
+    return flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS ? open_handle(mapped, name)
+                                                       : CUDA_ERROR_INVALID_VALUE;
+  });
+}
+
+CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
+  return call(__func__, context, [&] { return release(address, origin::imported); });
+}
+
+CUresult cuStreamCreate(CUstream* made, unsigned /*flags*/) {
+  return call(__func__, context, [&] {
+    *made = state.streams.emplace_back(new CUstream_st{current(), current()->id});
+  });
+}
+
+// Work that fails is lost.
+CUresult cuStreamSynchronize(CUstream stream) {
+  const CUresult result = call(__func__, context, [&] { run(own(stream)); });
+  const std::scoped_lock held{state.mutex};
+  if (result != CUDA_SUCCESS) stream->work.clear();
+  return result;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  return call(__func__, context, [&] {
+    if (!own(stream).work.empty() && !std::exchange(stream->queried, true)) {
+      return CUDA_ERROR_NOT_READY;
+    }
+    run(*stream);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
+  return call(__func__, context, [&] {
+    if (!fits(to, size) || !fits(from, size)) return CUDA_ERROR_INVALID_VALUE;
+    own(stream).work.emplace_back([=] { std::memcpy(bytes_at(to), bytes_at(from), size); });
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
+  return call(__func__, context, [&] {
+    own(stream).work.emplace_back([rows = *copy] {
+      for (std::size_t row = 0; row < rows.Height; ++row) {
+        std::memcpy(bytes_at(rows.dstDevice + row * rows.dstPitch),
+                    bytes_at(rows.srcDevice + row * rows.srcPitch), rows.WidthInBytes);
+      }
+    });
+  });
+}
+
+CUresult cuModuleLoadData(CUmodule* made, const void* image) {
+  return call(__func__, context, [&] {
+    const std::string_view ptx = static_cast<const char*>(image);
+    if (ptx.find("\n.version 8.0\n") == ptx.npos) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    *made = state.modules.emplace_back(new CUmod_st{current()->id, ptx});
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* found, CUmodule module, const char* name) {
+  return call(__func__, context, [&] {
+    if (module->ptx.find(".entry " + std::string{name} + "(") == module->ptx.npos) {
+      return CUDA_ERROR_NOT_FOUND;
+    }
+    *found = state.functions.emplace_back(new CUfunc_st{module->context_id, name});
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned /*y*/, unsigned /*z*/,
+                        unsigned threads, unsigned /*y*/, unsigned /*z*/, unsigned /*shared*/,
+                        CUstream stream, void** parameters, void** /*extra*/) {
+  return call(__func__, context, [&] {
+    if (kernel->context_id != current()->id || own(stream).context != current()) {
+      return CUDA_ERROR_INVALID_HANDLE;
+    }
+    if (blocks == 0 || threads == 0 || threads > 1024) return CUDA_ERROR_INVALID_VALUE;
+    if (kernel->name == "mpixx_move") {
+      start_kernel<mpixx::detail::move_work>(*stream, parameters[0]);
+    } else {
+      start_kernel<mpixx::detail::reduce_work>(*stream, parameters[0]);
+    }
+    return CUDA_SUCCESS;
+  });
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

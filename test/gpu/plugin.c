@@ -1,0 +1,2 @@
+/* A library that a test loads and unloads again. */
+int plugin_answer(void) { return 42; }
