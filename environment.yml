@@ -12,7 +12,6 @@ dependencies:
   - libhwloc=2.13
   - fmt=12.2
   - cli11=2.7
-  - libboost-headers=1.91
   - cuda-driver-dev=12.9
   - cuda-cudart-dev=12.9
   - cuda-nvcc-tools=12.9

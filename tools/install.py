@@ -13,7 +13,6 @@ ENVIRONMENT = Path(sys.prefix)
 # The header-only libraries that our public headers include, by conda package.
 HEADERS = {
     "asio": ["asio", "asio.hpp"],
-    "libboost-headers": ["boost/pfr", "boost/pfr.hpp"],
     "range-v3": ["concepts", "meta", "range", "std"],
 }
 COMPILED_IN = ["cli11", "fmt"]

@@ -71,6 +71,7 @@ template <detail::request_range Requests>
 template <detail::request_range Requests>
 std::optional<finished_request> wait_any(Requests&& requests) {
   std::vector<std::common_type_t<request*, decltype(&*std::ranges::begin(requests))>> listed;
+  if constexpr (std::ranges::sized_range<Requests&>) listed.reserve(std::ranges::size(requests));
   for (request& each : requests) listed.push_back(&each);
   const auto index = wait_until_any(listed);
   if (!index) return std::nullopt;

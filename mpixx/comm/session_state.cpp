@@ -7,6 +7,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/send_buffer.hpp"
+#include "mpixx/gpu/memory_kind.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -54,7 +55,7 @@ void session_state::close() {
 info session_state::hints() const {
   return {
       {"thread_level", std::string{std::ranges::find(levels, level, &named_level::level)->name}},
-      {"mpi_memory_alloc_kinds", "mpi,system"}};
+      {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}};
 }
 
 group session_state::members_of(std::string_view process_set) {

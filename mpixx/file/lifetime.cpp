@@ -112,7 +112,8 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
   lock_all(*file->shared_pointer, assertion::no_check);
   reset_pointers(*file, file->has(file_mode::append) ? file->storage.size() : 0);
 
-  file->hints = {{"collective_buffering", "true"}, {"mpi_memory_alloc_kinds", "mpi,system"}};
+  file->hints = {{"collective_buffering", "true"},
+                 {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}};
   if (!name.empty() && name.size() <= info::longest_value) file->hints.set("filename", name);
   take_hints(*file, hints);
   return file;
