@@ -156,6 +156,7 @@ class sending_side final : public partitioned_operation, completion_handler {
 
  private:
   void completed(operation& message) noexcept override {
+    home->end_job_on(static_cast<send_operation&>(message).failure);
     delete &message;
     one_less_pending();
   }
@@ -248,6 +249,7 @@ class receiving_side final : public partitioned_operation, task {
 
    private:
     void completed(operation& /*finished*/) noexcept override {
+      home->end_job_on(failure);
       receiving_side& side = side_;
       if (!staged_.empty()) {
         unpack(staged_, side.whole_, index_ * side.sender_->heard.partition_size);

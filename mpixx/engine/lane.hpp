@@ -67,7 +67,7 @@ class lane final : packet_receiver {
   }
 
   /// Drives all communication until `done()`, which is asked with the lane held. Other threads may
-  /// take the lane meanwhile.
+  /// take the lane meanwhile, and deferred tasks run.
   template <class Condition>
   void wait_until(Condition done) {
     for (patience waited; !done();) step(waited);
@@ -85,6 +85,8 @@ class lane final : packet_receiver {
 
   /// Runs a task soon, with the lane held, on a thread of the program. It must not wait or throw.
   void schedule(task& work) noexcept { scheduled_.push(work); }
+  /// The same without the lane, so that it may call MPI or block on a file. It must not throw.
+  void defer(task& work) noexcept { deferred_.push(work); }
 
   /// Starts the helper thread, which serves peers that wait for us while the program computes.
   void need_helper() {
@@ -143,9 +145,11 @@ class lane final : packet_receiver {
   bool exchange() noexcept;
   bool flush_backed_up();
   bool poll();
+  void run_deferred() noexcept;
   void step(patience& waited);
   void idle(patience& waited);
   void yield() noexcept;
+  void note_yield(clock::time_point began, clock::time_point ended) noexcept;
   void hand_over() noexcept;
   bool await_room();
   void nudge_awaited_peers();
@@ -167,11 +171,13 @@ class lane final : packet_receiver {
   bool exchanging_ = false;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   queue<task> scheduled_;
+  queue<task> deferred_;
   std::vector<peer*> backed_up_;
   std::vector<peer*> awaited_;
   std::vector<std::unique_ptr<peer>> peers_;
   std::uint32_t fruitless_tests_ = 0;
   clock::time_point no_yields_until_;
+  clock::duration pause_in_yields_{};
 
   int sleepers_ = 0;            ///< Threads asleep that have not been roused.
   bool door_attended_ = false;  ///< One sleeper waits on the transports; the rest on `rousings_`.

@@ -42,10 +42,21 @@ bool lane::exchange() noexcept {
 inline bool lane::poll() {
   bool any = exchange();
   for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
+  if (!deferred_.empty()) [[unlikely]] {
+    run_deferred();
+    any = true;
+  }
   if (any && sleepers_ != 0) [[unlikely]] {
     rouse_sleepers();
   }
   return any;
+}
+
+void lane::run_deferred() noexcept {
+  task& work = deferred_.pop();
+  unlock();
+  work.run();
+  lock();
 }
 
 void lane::step(patience& waited) {
@@ -95,9 +106,17 @@ void lane::idle(patience& waited) {
     sleep(waited);
   } else if (waited.yielding) {
     yield();
-    const clock::duration away = clock::now() - now;
-    if (away >= whole_time_slice) no_yields_until_ = now + std::min<clock::duration>(16 * away, 1s);
+    note_yield(now, clock::now());
   }
+}
+
+/// One long yield may have gone to a rank with a long step, so the pause starts short, and grows
+/// only while each try after it fails again.
+void lane::note_yield(clock::time_point began, clock::time_point ended) noexcept {
+  if (ended - began < whole_time_slice) return;
+  const bool again = began < no_yields_until_ + whole_time_slice;
+  pause_in_yields_ = again ? std::min<clock::duration>(2 * pause_in_yields_, 128ms) : 1ms;
+  no_yields_until_ = ended + pause_in_yields_;
 }
 
 /// With a biased lock nobody else needs the lane, and peers see that this process is still in MPI.

@@ -13,7 +13,7 @@ namespace {
 
 using detail::buffer;
 
-/// Around the sizes of a slot, a fragment, the eager limit, a ring, and a direct copy.
+/// Around the sizes of a slot, a fragment, the eager limit, and rings.
 std::vector<std::size_t> telling_sizes() {
   std::vector<std::size_t> sizes{0, 1};
   for (const std::size_t threshold : {32, 4 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20}) {

@@ -24,8 +24,8 @@ struct alignas(sharing_distance) machine_state {
 ring_shape shape_for(std::size_t ranks) noexcept {
   constexpr std::size_t budget = std::size_t{2} << 20;
   const auto bytes = static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(std::bit_floor(budget / ranks), 32 << 10, 256 << 10));
-  return {.slots = std::max(bytes / 512, 128U), .bytes = bytes};
+      std::clamp<std::size_t>(std::bit_floor(budget / ranks), 32 << 10, 1 << 20));
+  return {.slots = std::clamp(bytes / 512, 128U, 512U), .bytes = bytes};
 }
 
 single_copy_policy choose_single_copy(bool crowded) {
