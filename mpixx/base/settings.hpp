@@ -23,6 +23,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload held for receives not yet posted"},
     {"MPIXX_SINGLE_COPY", "auto",
      "whether large local messages use process_vm_readv: auto, always or never"},
+    {"MPIXX_DISTANT_NANOSECONDS", "100",
+     "if a cache line takes this long to come from a local peer, data for it bypasses the caches"},
     {"MPIXX_SPLIT_REDUCTION", "16K", "from this size on, ranks share the work of a reduction"},
     {"MPIXX_SPLIT_BROADCAST", "256K",
      "from this size on, a broadcast is scattered and allgathered"},

@@ -116,7 +116,7 @@ class operation_with_buffers final : public holding_operation {
 /// `start(on, input, out)` opens the output and gives the core's request. The result is a
 /// `request`, or a `pending` if the output is returned.
 template <class Target, class In, class Out, class Start>
-auto launch_on(Target& on, In in, Out out, Start start) {
+auto launch_on(Target& on, In in, Out out, Start&& start) {
   if constexpr (In::dispensable && Out::dispensable) {
     return start(on, in.open(), out);
   } else {
@@ -137,21 +137,22 @@ auto launch_on(Target& on, In in, Out out, Start start) {
 /// `Report` is what an asynchronous call hands to its handler if it has no result: `status` or
 /// `void`.
 template <class Report, class Form, class In, class Out, class Start>
-auto launch(Form /*form*/, comm_state& comm, In in, Out out, Start start) {
+auto launch(Form /*form*/, comm_state& comm, In in, Out out, Start&& start) {
   static_assert(!Out::returned || !std::is_same_v<Form, persistent_form>,
                 "mpixx: a persistent operation writes to storage that the caller keeps");
-  return launch_on(comm, std::move(in), std::move(out), std::move(start));
+  return launch_on(comm, std::move(in), std::move(out), std::forward<Start>(start));
 }
 
 /// A token may start the operation much later, so until then its arguments are kept by value.
 template <class Report, class Token, class In, class Out, class Start>
-auto launch(async_form<Token> form, comm_state& comm, In in, Out out, Start start) {
+auto launch(async_form<Token> form, comm_state& comm, In in, Out out, Start&& start) {
   static_assert(
       requires { sizeof(asio_layer<Token>); },
       "mpixx: an async_ call needs #include <mpixx/async.hpp>");
   return asio_layer<Token>::template initiate<Report>(
-      std::forward<Token>(form.token), [kept = comm.shared_from_this(), in = std::move(in),
-                                        out = std::move(out), start = std::move(start)]() mutable {
+      std::forward<Token>(form.token),
+      [kept = comm.shared_from_this(), in = std::move(in), out = std::move(out),
+       start = std::forward<Start>(start)]() mutable {
         return launch_on(*kept, std::move(in), std::move(out), std::move(start));
       });
 }

@@ -157,22 +157,22 @@ auto run_collective(Form form, comm_state& comm, In in, Out out, Describe&& desc
 template <class Made, buffer_shape Shape = buffer_shape::elementwise, class Form, class Data,
           class Result, class Describe>
 auto collect(Form form, comm_state& comm, Data&& data, [[maybe_unused]] Result result,
-             Describe describe) {
+             Describe&& describe) {
   static_assert(result_choice<Result>,
                 "mpixx: a result goes mpixx::into(storage) or mpixx::in_place, or is returned");
   if constexpr (is_in_place<Result>) {
     return run_collective(std::move(form), comm, no_buffer{},
                           storage_output<Data, Shape>{std::forward<Data>(data)},
-                          std::move(describe));
+                          std::forward<Describe>(describe));
   } else if constexpr (std::is_same_v<Result, by_value_t>) {
     static_assert(!described_data<Data>, "mpixx: a typed_span's result needs mpixx::into(storage)");
     return run_collective(std::move(form), comm, input_of<Form, Data, Shape>(data), Made{},
-                          std::move(describe));
+                          std::forward<Describe>(describe));
   } else {
     using storage = decltype(result.storage);
     return run_collective(std::move(form), comm, input_of<Form, Data, Shape>(data),
                           storage_output<storage, Shape>{std::forward<storage>(result.storage)},
-                          std::move(describe));
+                          std::forward<Describe>(describe));
   }
 }
 

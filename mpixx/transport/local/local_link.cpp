@@ -9,8 +9,6 @@
 namespace mpixx::detail {
 namespace {
 
-constexpr std::size_t smallest_fragment_bytes = 4096;
-constexpr std::size_t largest_fragment_bytes = 32768;
 /// Below this, two system calls always cost more than the second copy.
 constexpr std::size_t smallest_single_copy = 32768;
 
@@ -31,8 +29,8 @@ bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t rem
 }  // namespace
 
 local_link::local_link(const local_setup& setup, process_id other, home& other_home)
-    : link{other, smallest_fragment_bytes,
-           std::min<std::size_t>(largest_fragment_bytes, setup.shape.bytes / 4)},
+    : link{other, smallest_local_fragment,
+           std::min<std::size_t>(largest_local_fragment, setup.shape.bytes / 4)},
       other_{other_home},
       setup_{setup} {
   const std::uint64_t offset = setup.memory.allocate(setup.shape.total_bytes());
@@ -52,6 +50,18 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
 void local_link::attach_incoming(mapping ring) noexcept {
   in_memory_ = std::move(ring);
   in_ = {in_memory_.data(), setup_.shape};
+}
+
+std::byte* local_link::maybe_stage(std::byte* space) noexcept {
+  if (!setup_.stage || !distance_.reader_is_distant(out_, setup_.distant_read)) return space;
+  staged_for_ = space;
+  return setup_.stage->bytes.data();
+}
+
+void local_link::write_staged(std::size_t bytes) noexcept {
+  if constexpr (can_write_past_caches) {
+    write_past_caches(staged_for_, setup_.stage->bytes.data(), bytes);
+  }
 }
 
 void local_link::wake() noexcept {

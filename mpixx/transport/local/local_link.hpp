@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "mpixx/base/mapping.hpp"
 #include "mpixx/transport/link.hpp"
 #include "mpixx/transport/local/arena.hpp"
 #include "mpixx/transport/local/copy_choice.hpp"
+#include "mpixx/transport/local/distance.hpp"
 #include "mpixx/transport/local/home.hpp"
 
 namespace mpixx::detail {
@@ -20,6 +22,14 @@ enum class single_copy_policy : std::uint8_t {
   by_receiver,  ///< Always, and with no help from the sender, which may not have a core.
 };
 
+inline constexpr std::size_t smallest_local_fragment = 4096;
+inline constexpr std::size_t largest_local_fragment = 32768;
+
+/// Where a payload is put together before it is written past the caches.
+struct alignas(cache_line) payload_stage {
+  std::array<std::byte, largest_local_fragment> bytes;
+};
+
 /// What the links of one process have in common.
 struct local_setup {
   const arena& memory;
@@ -27,6 +37,8 @@ struct local_setup {
   process_id self;
   ring_shape shape;
   single_copy_policy single_copy;
+  std::chrono::nanoseconds distant_read;
+  std::unique_ptr<payload_stage> stage;  ///< Null where nothing is written past the caches.
 };
 
 class local_link final : public link {
@@ -34,8 +46,15 @@ class local_link final : public link {
   /// Makes the outgoing ring, and announces it to the other process.
   local_link(const local_setup& setup, process_id other, home& other_home);
 
-  std::byte* reserve(std::size_t bytes) override { return out_.reserve(bytes); }
+  std::byte* reserve(std::size_t bytes) override {
+    std::byte* space = out_.reserve(bytes);
+    staged_for_ = nullptr;
+    return bytes < smallest_local_fragment || space == nullptr ? space : maybe_stage(space);
+  }
   void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
+    if (staged_for_ != nullptr) [[unlikely]] {
+      write_staged(bytes);
+    }
     out_.commit(header, bytes);
     if (other_.asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
         [[unlikely]] {
@@ -72,6 +91,8 @@ class local_link final : public link {
   }
 
  private:
+  std::byte* maybe_stage(std::byte* space) noexcept;
+  void write_staged(std::size_t bytes) noexcept;
   void alert() noexcept;
   void wake() noexcept;
   void wake_writer() noexcept;
@@ -88,10 +109,12 @@ class local_link final : public link {
 
   ring_writer out_;
   ring_reader in_;
+  std::byte* staged_for_ = nullptr;
   home& other_;
   const local_setup& setup_;
   std::uint32_t packets_seen_ = 0;
   std::optional<bool> reachable_;
+  distance_gauge distance_;
   copy_choice choice_;
   timed_transfer timed_;
   mapping out_memory_;

@@ -103,9 +103,7 @@ class ring_writer : public ring_end {
   /// A payload is at most half the ring's bytes.
   std::byte* reserve(std::size_t size) noexcept {
     if (!has_room(size)) [[unlikely]] {
-      // Pairs with the releases in `ring_reader::read`.
-      slots_read_ = control_->slots_read.load(std::memory_order_acquire);
-      bytes_read_ = control_->bytes_read.load(std::memory_order_acquire);
+      look_at_reader();
       if (!has_room(size)) return nullptr;
     }
     return payload(size);
@@ -122,6 +120,15 @@ class ring_writer : public ring_end {
     if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
       prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
     }
+  }
+
+  /// Learns how far the reader is, and says whether it has moved.
+  bool look_at_reader() noexcept {
+    const std::uint32_t before = slots_read_;
+    // Pairs with the releases in `ring_reader::read`.
+    slots_read_ = control_->slots_read.load(std::memory_order_acquire);
+    bytes_read_ = control_->bytes_read.load(std::memory_order_acquire);
+    return slots_read_ != before;
   }
 
   /// Whether the reader has made room since `reserve` last looked.

@@ -42,11 +42,14 @@ shared_memory::shared_memory(job& processes, process_id self)
       memory_{processes, sizeof(machine_state) + ranks_.size() * sizeof(home)},
       home_{home_of(self.rank)},
       links_(ranks_.size()),
-      setup_{.memory = memory_,
-             .bell = bell_,
-             .self = self,
-             .shape = shape_for(ranks_.size()),
-             .single_copy = {}} {
+      setup_{
+          .memory = memory_,
+          .bell = bell_,
+          .self = self,
+          .shape = shape_for(ranks_.size()),
+          .single_copy = {},
+          .distant_read = std::chrono::nanoseconds{setting{"MPIXX_DISTANT_NANOSECONDS"}.number()},
+          .stage = {}} {
   home_.bells[static_cast<std::size_t>(listener::caller)] = bell_.name();
   home_.pid = ::getpid();
   home_.signature_address = reinterpret_cast<std::uintptr_t>(&home_.signature);
@@ -59,6 +62,8 @@ shared_memory::shared_memory(job& processes, process_id self)
   processes.barrier();
   crowded_ = std::ssize(ranks_) > cores.usable_cores();
   setup_.single_copy = choose_single_copy(crowded_);
+  // Ranks that take turns on the cores have no steady distance.
+  if (can_write_past_caches && !crowded_) setup_.stage = std::make_unique<payload_stage>();
 }
 
 std::size_t shared_memory::index_of(int rank) const noexcept {
