@@ -97,7 +97,7 @@ inline constexpr auto predefined_table = [] {
       row(type::double_, "MPI_DOUBLE", group::floating, ieee, 8),
       row(type::long_double, "MPI_LONG_DOUBLE", group::floating, long_double, wide, 16),
       row(type::c_bool, "MPI_C_BOOL", group::logical, unsigned_integer, 1),
-      row(type::c_float_complex, "MPI_C_FLOAT_COMPLEX", group::complex, ieee, 4),
+      row(type::c_float_complex, "MPI_C_COMPLEX", group::complex, ieee, 4),
       row(type::c_double_complex, "MPI_C_DOUBLE_COMPLEX", group::complex, ieee, 8),
       row(type::c_long_double_complex, "MPI_C_LONG_DOUBLE_COMPLEX", group::complex, long_double,
           wide, 16),

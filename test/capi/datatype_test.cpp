@@ -138,8 +138,10 @@ TEST_CASE("a type's contents give back the handle that made it, or a new one onc
   MPI_Type_free(&outer);
 }
 
-TEST_CASE("null handles have their own names") {
+TEST_CASE("null handles have their own names, and a synonym has its original's") {
   std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  ask(MPI_Type_get_name, MPI_C_FLOAT_COMPLEX, name.data());
+  CHECK(std::string{name.data()} == "MPI_C_COMPLEX");
   ask(MPI_Type_get_name, MPI_DATATYPE_NULL, name.data());
   CHECK(std::string{name.data()} == "MPI_DATATYPE_NULL");
   ask(MPI_Comm_get_name, MPI_COMM_NULL, name.data());
