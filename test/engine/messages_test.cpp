@@ -136,12 +136,18 @@ TEST_CASE_METHOD(ring,
 TEST_CASE_METHOD(ring, "a rank that only sends still gets its credit back") {
   if (size == 1 || std::getenv("MPIXX_UNEXPECTED_LIMIT") != nullptr) return;
   std::vector<char> data(60000);
+  // A sender that is a whole credit ahead rightly stops sending eagerly. So it is held back,
+  // through shared memory, since any MPI call would collect the credit for it.
+  const auto rounds_received = window<int>::shared(world, 1);
+  const std::atomic_ref received{rounds_received.part(1)[0]};
   // The second message can pass the first only while that one is sent eagerly.
   for (int rounds = 0; rank < 2 && rounds < 1500; ++rounds) {
+    if (rank == 0) compute_until([&] { return received.load() + 16 > rounds; });
     if (rank == 0) world.send(data, to{1}, tag{1});
     if (rank == 0) world.send(rounds, to{1}, tag{2});
     if (rank == 1) REQUIRE(world.receive<int>(from{0}, tag{2}) == rounds);
     if (rank == 1) world.receive(data, from{0}, tag{1});
+    if (rank == 1) received.store(rounds + 1);
   }
 }
 
