@@ -14,6 +14,7 @@
 #include "capi/messages.hpp"
 #include "capi/requests.hpp"
 #include "capi/sessions.hpp"
+#include "capi/tools.hpp"
 #include "capi/topologies.hpp"
 #include "capi/type_contents.hpp"
 #include "capi/windows.hpp"

@@ -31,7 +31,7 @@ struct answer {
 
 std::string settings_listing() {
   std::string listing;
-  for (const auto& [variable, default_value, meaning] : detail::all_settings) {
+  for (const auto& [variable, default_value, meaning, changed] : detail::all_settings) {
     listing += text("{} (default: {})\n    {}\n", variable, default_value, meaning);
   }
   return listing;

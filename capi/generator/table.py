@@ -7,7 +7,7 @@ from pathlib import Path
 
 from capi.generator.model import Function, Kind, Parameter
 
-FLAGS = {"anytime", "callback", "collective", "deprecated", "variadic"}
+FLAGS = {"anytime", "callback", "collective", "deprecated", "tool", "variadic"}
 
 ROW = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)"

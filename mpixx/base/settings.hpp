@@ -4,38 +4,52 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <string_view>
 
 namespace mpixx::detail {
 
+/// Whether a tool may change a number while the job runs. Its readers then use `follow_settings`.
+enum class changes : std::uint8_t { never, on_one_rank, on_all_ranks };
+
 struct setting_declaration {
   const char* variable;
   std::string_view default_value;
   std::string_view meaning;
+  changes changed = changes::never;
 };
 
 inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_TRANSPORT", "auto",
      "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
-    {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps"},
-    {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted"},
+    {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps",
+     changes::on_one_rank},
+    {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",
+     changes::on_one_rank},
     {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload held for receives not yet posted"},
     {"MPIXX_SINGLE_COPY", "auto",
      "whether large local messages use process_vm_readv: auto, always or never"},
     {"MPIXX_DISTANT_NANOSECONDS", "100",
      "if a cache line takes this long to come from a local peer, data for it bypasses the caches"},
-    {"MPIXX_SPLIT_REDUCTION", "16K", "from this size on, ranks share the work of a reduction"},
-    {"MPIXX_SPLIT_BROADCAST", "256K",
-     "from this size on, a broadcast is scattered and allgathered"},
+    {"MPIXX_SPLIT_REDUCTION", "16K", "from this size on, ranks share the work of a reduction",
+     changes::on_all_ranks},
+    {"MPIXX_SPLIT_BROADCAST", "256K", "from this size on, a broadcast is scattered and allgathered",
+     changes::on_all_ranks},
     {"MPIXX_DIRECT_BLOCK", "8K",
-     "from this size on, each rank's block of a collective travels as a message of its own"},
-    {"MPIXX_DIRECT_ALLTOALL", "256", "the same for the blocks of an all-to-all"},
-    {"MPIXX_FEW_RANKS", "8", "up to this many ranks, blocks of any size travel on their own"},
+     "from this size on, each rank's block of a collective travels as a message of its own",
+     changes::on_all_ranks},
+    {"MPIXX_DIRECT_ALLTOALL", "256", "the same for the blocks of an all-to-all",
+     changes::on_all_ranks},
+    {"MPIXX_FEW_RANKS", "8", "up to this many ranks, blocks of any size travel on their own",
+     changes::on_all_ranks},
     {"MPIXX_FEW_CROWDED_RANKS", "64",
-     "up to this many ranks of a machine with too few cores, collectives use a star and no tree"},
+     "up to this many ranks of a machine with too few cores, collectives use a star and no tree",
+     changes::on_all_ranks},
     {"MPIXX_DIRECT_FILE_RUN", "32K",
-     "from this mean size of runs on, each rank moves its own data in a collective file access"},
+     "from this mean size of runs on, each rank moves its own data in a collective file access",
+     changes::on_all_ranks},
     {"MPIXX_SCRATCH_KEPT", "64M", "the most temporary memory that collectives keep for reuse"},
     {"MPIXX_GPU_SCRATCH_KEPT", "256M",
      "the most temporary device and pinned memory that is kept for reuse in a CUDA context"},
@@ -48,15 +62,21 @@ class setting {
  public:
   consteval explicit setting(std::string_view variable)
       : declared_{*std::ranges::find(all_settings, variable, &setting_declaration::variable)} {}
+  explicit setting(const setting_declaration& declared) noexcept : declared_{declared} {}
 
   [[nodiscard]] std::string_view text() const;
   /// A whole number, with an optional K, M or G for a power of 1024.
   [[nodiscard]] std::size_t number() const;
   /// The text, which must be one of `choices`.
   [[nodiscard]] std::string_view one_of(std::initializer_list<std::string_view> choices) const;
+  /// Replaces the number, and runs every follower. The lane is held, if there is one.
+  void change(std::size_t number) const;
 
  private:
   setting_declaration declared_;
 };
+
+/// Runs `read` now, and again whenever a setting has changed, for as long as the process lives.
+void follow_settings(std::function<void()> read);
 
 }  // namespace mpixx::detail

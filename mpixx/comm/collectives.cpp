@@ -19,6 +19,7 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent };
 /// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
 channel next_channel(comm_state& comm, const description& what, form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
+  instruments.collectives.add();
   const std::uint32_t tag = comm.collectives_started++ << 7 | (comm.is_inter() ? 64U : 0U) |
                             static_cast<std::uint32_t>(how) << 4 |
                             static_cast<std::uint32_t>(what.index());

@@ -36,17 +36,19 @@ lane* lane::current = nullptr;
 
 // The network comes first, so that the barriers of shared memory's set-up publish its address too.
 lane::lane(job& processes)
-    : eager_limit{setting{"MPIXX_EAGER_LIMIT"}.number()},
-      credit_per_peer{credit_for_each_of(processes.size())},
+    : credit_per_peer{credit_for_each_of(processes.size())},
       job_{processes},
       self_{identify(processes)},
-      spin_time_{setting{"MPIXX_SPIN_MICROSECONDS"}.number()},
       network_only_{setting{"MPIXX_TRANSPORT"}.one_of({"auto", "ofi"}) == "ofi"},
       has_network_{processes.size() > (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
       network_{has_network_ ? open_fabric(processes, self_) : nullptr},
       local_{std::make_unique<shared_memory>(processes, self_)},
       lock_{local_->inside_mpi()},
       crowded_{local_->crowded()} {
+  follow_settings([this] {
+    eager_limit = setting{"MPIXX_EAGER_LIMIT"}.number();
+    spin_time_ = std::chrono::microseconds{setting{"MPIXX_SPIN_MICROSECONDS"}.number()};
+  });
   set_handler(packet_kind::more,
               [](peer& from, const packet_header&, std::span<const std::byte> piece) {
                 from.receive_more(piece);
@@ -79,6 +81,7 @@ peer& lane::peer_of(process_id other) {
 peer& lane::adopt(link& path) {
   peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit_per_peer));
   path.owner = &made;
+  instruments.peers.add();
   return made;
 }
 

@@ -51,7 +51,13 @@ class lane final : packet_receiver {
     lock_.unlock();
   }
   /// For MPI_THREAD_MULTIPLE. The lane is not held.
-  void allow_threads() noexcept { lock_.end_bias(); }
+  void allow_threads() noexcept {
+    lock_.end_bias();
+    threads_allowed_.store(true, std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool threads_allowed() const noexcept {
+    return threads_allowed_.load(std::memory_order_relaxed);
+  }
 
   [[nodiscard]] process_id self() const noexcept { return self_; }
   [[nodiscard]] shared_memory& local() const noexcept { return *local_; }
@@ -117,7 +123,7 @@ class lane final : packet_receiver {
   unexpected_messages<unexpected_message> unexpected;
   /// The helper runs this when it leaves scheduled tasks, which are not its to run.
   task* on_stalled_tasks = nullptr;
-  const std::size_t eager_limit;
+  std::size_t eager_limit = 0;
   const std::size_t credit_per_peer;
 
  private:
@@ -160,7 +166,7 @@ class lane final : packet_receiver {
 
   job& job_;
   process_id self_;
-  std::chrono::microseconds spin_time_;
+  std::chrono::microseconds spin_time_{};
   bool network_only_;
   bool has_network_;
   std::unique_ptr<transport> network_;
@@ -168,6 +174,7 @@ class lane final : packet_receiver {
   lane_lock lock_;
   bool crowded_;
   bool closing_ = false;
+  std::atomic<bool> threads_allowed_ = false;
   bool exchanging_ = false;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   queue<task> scheduled_;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/instruments.hpp"
 #include "mpixx/base/queue.hpp"
 #include "mpixx/engine/status.hpp"
 
@@ -48,13 +49,14 @@ class envelope {
 template <class Item>
 class envelope_table {
  public:
-  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard]] std::size_t size() const noexcept { return size_.value(); }
 
   void insert(Item& item) {
-    if (size_ >= buckets_.size()) [[unlikely]] {
+    if (size() >= buckets_.size()) [[unlikely]] {
       grow();
     }
-    ++size_;
+    size_.add();
     bucket(item.key).push(item);
   }
 
@@ -74,13 +76,13 @@ class envelope_table {
     queue<Item>& items = bucket(key);
     Item* before = items.find_before([&](const Item& item) { return item.key == key; });
     if (before == nullptr) return nullptr;
-    --size_;
+    size_.subtract();
     return &items.remove_after(*before);
   }
 
   bool remove(const Item& item) noexcept {
     const bool found = bucket(item.key).remove(item);
-    size_ -= found ? 1 : 0;
+    size_.subtract(found ? 1 : 0);
     return found;
   }
 
@@ -102,13 +104,16 @@ class envelope_table {
 
   std::vector<queue<Item>> buckets_ = std::vector<queue<Item>>(std::size_t{1} << first_bits);
   int shift_ = 64 - first_bits;
-  std::size_t size_ = 0;
+  tally size_;
 };
 
 /// Receives that wait for a message. `Receive` also has an `order` that this sets.
 template <class Receive>
 class posted_receives {
  public:
+  /// Any thread may ask this.
+  [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
+
   void post(Receive& receive) {
     table_.insert(receive);
     receive.order = posted_++;

@@ -17,6 +17,16 @@ void return_credit(peer& to, std::size_t bytes) {
   }
 }
 
+void count_arrival(std::size_t bytes) noexcept {
+  instruments.messages_arrived.add();
+  instruments.bytes_arrived.add(bytes);
+}
+
+void announce(event_kind kind, const envelope& key, std::size_t size) {
+  instruments.announce(kind, key.context(),
+                       {key.source(), key.tag(), static_cast<std::int64_t>(size)});
+}
+
 void on_withdraw(peer& from, const packet_header& header, std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
   unexpected_message* message = from.home.unexpected.find_exactly(
@@ -33,10 +43,16 @@ void on_withdraw(peer& from, const packet_header& header, std::span<const std::b
 unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
                                              bool offered) {
   void* memory = recycler::allocate(sizeof(unexpected_message) + (offered ? 0 : size));
+  instruments.unexpected_arrivals.add();
+  instruments.unexpected_messages.raise(1);
+  instruments.unexpected_bytes.raise(offered ? 0 : size);
+  announce(event_kind::unexpected, key, size);
   return *new (memory) unexpected_message{from, key, size};
 }
 
 void unexpected_message::destroy() noexcept {
+  instruments.unexpected_messages.level.subtract();
+  instruments.unexpected_bytes.level.subtract(is_offer() ? 0 : size);
   recycler::deallocate(this, sizeof(unexpected_message) + (is_offer() ? 0 : size));
 }
 
@@ -92,6 +108,7 @@ void receive_operation::moved(std::size_t bytes) {
 void receive_operation::on_eager(peer& from, const packet_header& header,
                                  std::span<const std::byte> first) {
   const envelope key{header.context, header.word};
+  count_arrival(header.size);
   receive_operation* receive = from.home.posted.match(key);
   if (receive == nullptr) {
     auto& message = unexpected_message::make(from, key, header.size, false);
@@ -115,6 +132,7 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
                                  std::span<const std::byte> fields) {
   const envelope key{header.context, header.word};
   const auto offer = take_front<offer_fields>(fields);
+  count_arrival(offer.size);
   if (receive_operation* receive = from.home.posted.match(key)) {
     receive->matched(key, offer.size);
     receive->accept_offer(from, offer);
@@ -155,6 +173,7 @@ void receive_operation::request_range(std::uint64_t sender, std::size_t offset, 
 /// The sender provides the end of the message while this side fetches the start, where the link
 /// can do that. The sender is done when each byte is either provided or settled.
 void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
+  announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, offer.size);
   const std::size_t wanted = outcome.bytes;
   const bool direct =
       offer.address > offer_fields::on_device && data_.is_host_run() && combination_ == nullptr;

@@ -40,6 +40,7 @@ void send_operation::start() {
   while (!synchronous_ && lacks_credit() && home->take_arrivals()) {
   }
   const bool eager = !synchronous_ && may_send_eagerly(to_, data.size);
+  count_sent(data.size);
   const bool on_host = data.kind == memory_kind::host;
   if (!on_host) [[unlikely]] {
     failure = nullptr;
@@ -50,6 +51,8 @@ void send_operation::start() {
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
   } else {
+    instruments.offers.add();
+    if (!synchronous_ && lacks_credit()) instruments.offers_for_lack_of_credit.add();
     stage_ = stage::offered;
     unaccounted_ = data.size;
     const offer_fields offer{

@@ -41,6 +41,11 @@ inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
   return bytes <= to.home.eager_limit && credit_for(bytes) <= to.credit;
 }
 
+inline void count_sent(std::size_t bytes) noexcept {
+  instruments.messages_sent.add();
+  instruments.bytes_sent.add(bytes);
+}
+
 /// Sends a small message at once and with no state, or returns false. The lane is held.
 inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_linger = false) {
   if (!may_send_eagerly(to, data.size) ||
@@ -48,6 +53,7 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
     return false;
   }
   to.credit -= credit_for(data.size);
+  count_sent(data.size);
   return true;
 }
 

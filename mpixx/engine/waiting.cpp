@@ -24,6 +24,12 @@ constexpr auto whole_time_slice = 1500us;
 /// Sleeps are timed, and grow from this; see transport/local/wake.hpp.
 constexpr auto first_sleep = 2000us;
 
+void note_sleep(std::chrono::nanoseconds length) {
+  instruments.sleeps.add();
+  instruments.nanoseconds_asleep.add(length.count());
+  instruments.announce(event_kind::sleep, 0, {length.count()});
+}
+
 }  // namespace
 
 bool lane::exchange() noexcept {
@@ -156,8 +162,10 @@ void lane::sleep(patience& waited) {
       door_attended_ = true;
       ++sleepers_;
       if (shared) lock_.unlock();
+      const clock::time_point began = clock::now();
       sleeper_->sleep(sources, waited.next_sleep);
       if (shared) lock_.lock();
+      note_sleep(clock::now() - began);
       door_attended_ = false;
       if (rousings_.load(std::memory_order_relaxed) == rousings) {
         --sleepers_;

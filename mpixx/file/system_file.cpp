@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/instruments.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -123,6 +124,8 @@ std::size_t system_file::read(std::int64_t offset, std::span<std::byte> to) cons
     if (got == 0) break;
     done += got;
   }
+  instruments.file_reads.add_atomically(1);
+  instruments.file_bytes_read.add_atomically(done);
   return done;
 }
 
@@ -135,6 +138,8 @@ void system_file::write(std::int64_t offset, std::span<const std::byte> from) co
     if (put <= 0) refuse(put < 0 ? errno : EIO, "write to");
     done += put;
   }
+  instruments.file_writes.add_atomically(1);
+  instruments.file_bytes_written.add_atomically(from.size());
 }
 
 system_file::range_lock::range_lock(const system_file& file, direction way, std::int64_t first,

@@ -67,7 +67,7 @@ blocks laid_out(const void* start, const std::vector<notice>& notices,
 
 /// Data that many ranks read is left alone: an aggregator would hold a copy for each.
 bool is_worth_aggregating(std::vector<claim> claims) {
-  static const auto large_run = setting{"MPIXX_DIRECT_FILE_RUN"}.number();
+  const auto large_run = setting{"MPIXX_DIRECT_FILE_RUN"}.number();
   if (std::ranges::any_of(claims, [](const claim& each) { return each.plan.aggregators == 0; })) {
     return false;
   }

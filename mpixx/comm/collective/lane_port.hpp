@@ -53,7 +53,7 @@ class lane_port : public port_base {
   class arrival;
 
   static const thresholds& chosen_thresholds() {
-    static const thresholds chosen = thresholds::from_settings();
+    static const thresholds& chosen = thresholds::following_settings();
     return chosen;
   }
 

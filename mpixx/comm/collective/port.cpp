@@ -15,6 +15,12 @@ thresholds thresholds::from_settings() {
           .few_crowded_ranks = setting{"MPIXX_FEW_CROWDED_RANKS"}.number()};
 }
 
+const thresholds& thresholds::following_settings() {
+  static thresholds chosen;
+  follow_settings([] { chosen = from_settings(); });
+  return chosen;
+}
+
 buffer port_base::fold_later(const fold& how) {
   // An operation overwrites its right side, so that side had best be in the result already.
   const bool into_result = how.operand_is_left && !same_place(how.operand, how.result);

@@ -36,6 +36,8 @@ struct thresholds {
   std::size_t few_crowded_ranks;
 
   static thresholds from_settings();
+  /// The same, kept up to date when a tool changes a setting.
+  static const thresholds& following_settings();
 };
 
 struct team {

@@ -1,0 +1,32 @@
+// Counts the tools that are at work.
+#include "mpixx/tool/interface.hpp"
+
+#include <atomic>
+
+#include "mpixx/tool/events.hpp"
+#include "mpixx/tool/variables.hpp"
+
+namespace mpixx::detail::tool {
+namespace {
+
+constinit std::atomic<int> users = 0;
+
+}  // namespace
+
+void initialize() { ++users; }
+
+void finalize() {
+  if (users == 1) free_registrations();  // First, since their callbacks may use the interface.
+  if (--users == 0) free_variable_handles();
+}
+
+void require_initialized() {
+  if (users <= 0) throw refusal{refusal::not_initialized};
+}
+
+handle new_handle() noexcept {
+  static constinit std::atomic<handle> next = 0x1000;  // Above the ABIs' constants.
+  return next++;
+}
+
+}  // namespace mpixx::detail::tool
