@@ -8,6 +8,7 @@
 #include "capi/callbacks.hpp"
 #include "capi/collectives.hpp"
 #include "capi/communicators.hpp"
+#include "capi/dynamic.hpp"
 #include "capi/environment.hpp"
 #include "capi/files.hpp"
 #include "capi/keyvals.hpp"

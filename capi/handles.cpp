@@ -45,6 +45,7 @@ MPI_Comm comms::add(const value& comm) {
 void comms::free(handle valid, const value& comm) {
   if (table_type::is_predefined(bits_of(valid))) fail_predefined(errc::comm, bits_of(valid));
   if (comm->attached_buffer) detach_buffer(comm->attached_buffer);
+  if (comm == runtime::current()->parents) runtime::current()->parents.reset();
   if (handler_of(*comm)) keep_for_pending_requests(comm);
   release_object<comms>(*comm);
 }

@@ -2,6 +2,7 @@
 #include "capi/keyvals.hpp"
 
 #include "mpixx/boot/job.hpp"
+#include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/runtime.hpp"
 
 namespace mpixx::capi {
@@ -40,6 +41,10 @@ const int* predefined_comm_attribute(int keyval) {
     case MPI_WTIME_IS_GLOBAL: {
       static const int one_clock = std::ssize(processes.local_ranks()) == processes.size() ? 1 : 0;
       return &one_clock;
+    }
+    case MPI_UNIVERSE_SIZE: {
+      static const int size = universe_size(*runtime::current()->world());
+      return &size;
     }
     case MPI_APPNUM: {
       static const int program = processes.program_number();
@@ -92,7 +97,6 @@ bool get_attr(object_kind kind, const object& owner, int keyval, void*& value) {
 }
 
 bool get_comm_attr(const comm_state& comm, int keyval, void*& value) {
-  if (keyval == MPI_UNIVERSE_SIZE) return false;
   if (const int* const predefined = predefined_comm_attribute(keyval)) {
     value = const_cast<int*>(predefined);
     return true;

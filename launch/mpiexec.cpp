@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "launch/options.hpp"
+#include "launch/parent_link.hpp"
 #include "launch/process.hpp"
 #include "launch/supervisor.hpp"
 
@@ -25,11 +26,27 @@ int complain(const std::exception& problem, int status) {
   return status;
 }
 
+/// `mpiexec --for-parent SEPARATOR ...` is how the library spawns a job. A failure to start is an
+/// error of the parent's call, which its program may handle.
+int run_for_parent(std::span<const std::string> words) {
+  const mpixx::launch::parent_link parent;
+  try {
+    auto request = mpixx::launch::parse_command_line(words.subspan(1), words[0]).value();
+    request.spawned = true;
+    return mpixx::launch::run_job(request);
+  } catch (const std::exception& problem) {
+    parent.report(1, problem.what());
+    return 1;
+  }
+}
+
 }  // namespace
 
 int main(int count, char** words) try {
   open_standard_streams();
   const std::vector<std::string> arguments(words + 1, words + count);
+  if (count > 2 && arguments[0] == "--for-parent")
+    return run_for_parent(std::span{arguments}.subspan(1));
   const auto request = mpixx::launch::parse_command_line(arguments);
   return request ? mpixx::launch::run_job(*request) : 0;
 } catch (const mpixx::launch::unrunnable& problem) {

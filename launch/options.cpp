@@ -94,6 +94,9 @@ class part_parser {
            [&](const std::string& name) { job.policy = binding_named(name); });
     option("--host,--hosts", "HOSTS", "accepted if it names only this machine",
            require_this_machine);
+    option("--usize", "COUNT", "the value of MPI_UNIVERSE_SIZE", [&](const std::string& count) {
+      everywhere["MPIXX_UNIVERSE_SIZE"] = std::to_string(rank_count(count));
+    });
     option("--memory-alloc-kinds", "KINDS",
            "accepted and ignored: every supported kind is always on",
            [](const std::string& /*kinds*/) {});
@@ -178,11 +181,12 @@ int job_request::size() const {
   return size;
 }
 
-std::optional<job_request> parse_command_line(std::span<const std::string> words) try {
+std::optional<job_request> parse_command_line(std::span<const std::string> words,
+                                              const std::string& separator) try {
   job_request job;
   variables everywhere;
   for (auto first = words.begin();;) {
-    const auto colon = std::find(first, words.end(), ":");
+    const auto colon = std::find(first, words.end(), separator);
     parse_part({first, colon}, job, everywhere);
     if (colon == words.end()) break;
     first = colon + 1;

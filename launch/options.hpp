@@ -26,6 +26,7 @@ struct job_request {
   std::vector<program_request> programs;
   binding policy = binding::share;
   bool label_output = false;
+  bool spawned = false;  ///< by a process of another job
   /// How long ranks may run on after a forwarded signal that asks them to end.
   std::chrono::seconds grace{5};
 
@@ -33,6 +34,7 @@ struct job_request {
 };
 
 /// Gives nothing if the command line asked a question, such as `--help`, which is then answered.
-std::optional<job_request> parse_command_line(std::span<const std::string> words);
+std::optional<job_request> parse_command_line(std::span<const std::string> words,
+                                              const std::string& separator = ":");
 
 }  // namespace mpixx::launch

@@ -18,11 +18,13 @@
 #include <string_view>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/protocol.hpp"
 
 namespace mpixx::launch {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::c_strings;
 using detail::descriptor;
 using detail::fail_system;
 using detail::text;
@@ -52,14 +54,6 @@ std::string find_program(const program& wanted) {
     if (::access((folder / name).c_str(), F_OK) == 0) obstacle = found;
   }
   throw unrunnable{text("cannot run {:?}", name), obstacle};
-}
-
-std::vector<char*> c_strings(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 std::vector<std::string> assignments(variables environment, int rank, int size, int pmi) {

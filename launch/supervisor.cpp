@@ -16,11 +16,13 @@
 #include <map>
 
 #include "launch/output_relay.hpp"
+#include "launch/parent_link.hpp"
 #include "launch/pmi_server.hpp"
 #include "launch/process.hpp"
 #include "launch/signals.hpp"
 #include "launch/terminal_relay.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/name_table.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -58,7 +60,11 @@ class supervisor {
     output_.start();
     input_.start();
     watch_signals();
+    if (parent_) watch_parent();
     events_.run();
+    if (parent_)
+      parent_->report(status_.value_or(0),
+                      ending_ || ending_signal_ != 0 ? std::optional{cause_} : std::nullopt);
     return status_.value_or(0);
   }
 
@@ -103,7 +109,11 @@ class supervisor {
       const detail::pmi_message request{unread.substr(0, end)};
       unread.erase(0, end + 1);
       if (request.at("cmd") == "abort") return on_abort(rank, request.number("exitcode"));
-      server_.serve(rank, request);
+      if (detail::name_table::serves(request)) {
+        reply(rank, (parent_ ? parent_->ask(request) : names_.serve(request)) + '\n');
+      } else {
+        server_.serve(rank, request);
+      }
     }
     if (unread.size() > detail::longest_pmi_line) detail::fail(errc::other, "a line has no end");
     check_for_deserter();
@@ -123,6 +133,19 @@ class supervisor {
     if (!status_) aborted_ = true;
     fail_job(detail::exit_status_of(code),
              text("rank {} aborted the job with code {}", rank, code));
+  }
+
+  /// The parent only ever answers, and it outlives us unless it fails.
+  void watch_parent() {
+    if (!parent_socket_.is_open()) parent_socket_.assign(detail::parent_socket_number);
+    parent_socket_.async_wait(readable, [this](auto) {
+      char next = 0;
+      if (::recv(detail::parent_socket_number, &next, 1, MSG_DONTWAIT | MSG_PEEK) < 0 &&
+          errno == EAGAIN) {
+        return watch_parent();
+      }
+      fail_job(1, "the process that spawned it has ended");
+    });
   }
 
   void watch_signals() {
@@ -207,9 +230,10 @@ class supervisor {
   void record_failure(int status, const std::string& cause) {
     if (status_) return;
     status_ = ending_signal_ != 0 && status > 128 ? 128 + ending_signal_ : status;
-    report_ +=
-        text("mpiexec: {}\n",
-             ending_signal_ != 0 ? "the job ended on " + describe_signal(ending_signal_) : cause);
+    cause_ = ending_signal_ != 0 ? "the job ended on " + describe_signal(ending_signal_) : cause;
+    // The signal came from the parent's launcher, which reports it.
+    if (parent_ && ending_signal_ != 0) return;
+    report_ += text("mpiexec: {}{}\n", parent_ ? "in a spawned job, " : "", cause_);
   }
 
   void end_job() {
@@ -251,6 +275,10 @@ class supervisor {
   asio::posix::stream_descriptor signals_{events_, capture_signals().release()};
   asio::steady_timer timer_{events_};
   pmi_server server_;
+  detail::name_table names_;
+  std::optional<parent_link> parent_ =
+      request_.spawned ? std::optional{parent_link{}} : std::nullopt;
+  asio::posix::stream_descriptor parent_socket_{events_};
   output_relay output_;
   terminal_relay input_;
   process_starter starter_;
@@ -259,6 +287,7 @@ class supervisor {
   std::optional<int> gone_;  ///< a rank that has exited
 
   std::optional<int> status_;
+  std::string cause_;
   std::string report_;
   bool aborted_ = false;      ///< the status is that of an abort
   bool ending_ = false;       ///< a failure is ending the job

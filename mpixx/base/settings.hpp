@@ -24,6 +24,11 @@ struct setting_declaration {
 inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_TRANSPORT", "auto",
      "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
+    {"MPIXX_INTERFACE", "any", "the network interface on which a port listens"},
+    {"MPIXX_CONNECT_SECONDS", "60", "how long MPI_Comm_connect waits to be accepted"},
+    {"MPIXX_NAME_FOLDER", "none", "a folder in which jobs share the names that they publish"},
+    {"MPIXX_UNIVERSE_SIZE", "processors", "the value of MPI_UNIVERSE_SIZE"},
+    {"MPIXX_MPIEXEC", "installed", "the mpiexec that starts spawned jobs"},
     {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps",
      changes::on_one_rank},
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",

@@ -9,9 +9,11 @@
 #include <cstdlib>
 #include <functional>
 #include <map>
+#include <mutex>
 #include <optional>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/pmi_job.hpp"
 #include "mpixx/boot/protocol.hpp"
 
@@ -37,6 +39,10 @@ class world_of_one final : public job {
     return found->second;
   }
   void barrier() override {}
+  pmi_message ask_of_names(const pmi_message& request) override {
+    const std::scoped_lock held{names_guard_};
+    return pmi_message{names_.serve(request)};
+  }
 
   void leave() override {}
   [[noreturn]] void abort(int status) override {
@@ -48,6 +54,8 @@ class world_of_one final : public job {
   int rank_ = 0;
   std::string name_ = fresh_job_name();
   std::map<std::string, std::string, std::less<>> published_;
+  std::mutex names_guard_;
+  name_table names_;
 };
 
 std::optional<int> number_in(const char* variable) {

@@ -7,10 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include "mpixx/boot/protocol.hpp"
+
 namespace mpixx::detail {
 
 /// This process's place in the job that a launcher started, or in a world of one.
-/// Calls block, throw `error`, and are made by one thread at a time; `abort` by any thread.
+/// Calls block, throw `error`, and may be made by any thread.
 class job {
  public:
   /// Joins the launcher that the environment names; with none, makes a world of one.
@@ -34,6 +36,8 @@ class job {
   virtual void publish(std::string_view key, std::string_view bytes) = 0;
   virtual std::string look_up(int rank, std::string_view key) = 0;
   virtual void barrier() = 0;
+  /// Answers one of the requests of `name_table`.
+  virtual pmi_message ask_of_names(const pmi_message& request) = 0;
 
   /// Tells the launcher that this process may now exit.
   virtual void leave() = 0;

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace mpixx::detail {
 
@@ -23,10 +24,41 @@ class pmi_message {
   /// These two throw if the field is missing or malformed.
   [[nodiscard]] std::string_view at(std::string_view field) const;
   [[nodiscard]] int number(std::string_view field) const;
+  [[nodiscard]] bool succeeded() const { return find("rc").value_or("0") == "0"; }
 
  private:
   std::string line_;
 };
+
+/// The asking end of a connection, on which one line at a time is in flight. Calls block.
+class pmi_socket {
+ public:
+  explicit pmi_socket(int number) noexcept : number_{number} {}
+
+  [[nodiscard]] int number() const noexcept { return number_; }
+  /// Adds the newline. False if the other end has gone.
+  [[nodiscard]] bool send(std::string line) const;
+  [[nodiscard]] pmi_message receive() const;
+
+ private:
+  [[nodiscard]] bool may_retry(short readiness) const;
+
+  int number_;
+};
+
+/// Where the mpiexec of a spawned job finds its connection to the parent.
+inline constexpr int parent_socket_number = 3;
+
+/// Any bytes as one word of a line: two hexadecimal digits each, and `end_of_digits`. That also
+/// keeps the word from being empty, which Hydra refuses.
+inline constexpr char end_of_digits = '.';
+std::string to_digits(std::string_view bytes);
+std::string from_digits(std::string_view digits);
+/// Two hexadecimal digits for each of so many bytes that nobody can guess.
+std::string random_digits(std::size_t bytes);
+
+/// For exec: pointers to the strings, and a null.
+std::vector<char*> c_strings(const std::vector<std::string>& strings);
 
 /// The decimal number that is the whole of `digits`.
 std::optional<int> parse_integer(std::string_view digits);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <exception>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -123,11 +122,11 @@ class meeting {
   }
 
   /// Between two leaders.
-  cards exchange(const cards& ours) {
+  std::string exchange(std::string_view ours) {
     const int other = 1 - members_.rank;
     std::array<std::size_t, 2> sizes{ours.size(), ours.size()};
     run(collective::allgather{.receive = blocks{bytes_at(sizes.data())}, .in_place = true});
-    cards theirs(sizes[other]);
+    std::string theirs(sizes[other], '\0');
     std::vector<buffer> both(2, bytes_at(ours.data(), ours.size()));
     both[other] = bytes_at(theirs.data(), theirs.size());
     run(collective::allgather{.receive = blocks{std::move(both)}, .in_place = true});
@@ -185,33 +184,24 @@ group leaders(process_id one, process_id other) {
   return group{{std::min(one, other), std::max(one, other)}};
 }
 
-/// Makes an intercommunicator. On the leader, `exchange` trades the groups' cards.
-std::shared_ptr<comm_state> join_groups(comm_state& local, int leader, info hints,
-                                        const std::function<cards(const cards&)>& exchange) {
-  founding part{local.home, true};
-  collective::run(local, part.roll_call(local));
-  std::exception_ptr failure;
-  errc outcome = errc::success;
-  try {
-    if (local.rank == leader) part.remote = exchange(part.local);
-  } catch (const error& problem) {
-    failure = std::current_exception();
-    outcome = problem.error_class();
-  }
-  std::array<int, 2> news{static_cast<int>(outcome), static_cast<int>(part.remote.size())};
-  collective::run(local, collective::broadcast{.data = bytes_at(&news), .root = leader});
-  if (failure) std::rethrow_exception(failure);
-  if (news[0] != 0) fail(errc{news[0]}, "the call failed on the local leader, rank {}", leader);
-  part.remote.resize(news[1]);
-  collective::run(local,
-                  collective::broadcast{.data = bytes_at(part.remote.data(), part.remote.size()),
-                                        .root = leader});
+}  // namespace
+
+std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
+  founding part{groups.local.home, true};
+  auto [ours, theirs] = groups.share(part.mine);
+  part.local = std::move(ours);
+  part.remote = std::move(theirs);
   auto made = part.finish(std::move(hints));
   check_disjoint(made->local, made->remote);
+  const auto of_our_job = [&](const card& each) {
+    return each.process.job == part.mine.process.job;
+  };
+  if (!std::ranges::all_of(part.local, of_our_job) ||
+      !std::ranges::all_of(part.remote, of_our_job)) {
+    groups.introduce();
+  }
   return made;
 }
-
-}  // namespace
 
 std::shared_ptr<comm_state> duplicate(comm_state& original, info hints) {
   pending_duplicate pending = start_duplicate(original, std::move(hints));
@@ -281,13 +271,15 @@ std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, co
                                          int remote_leader, int tag) {
   check_intra(local);
   check_leader("local", local_leader, local.local);
-  return join_groups(local, local_leader, {}, [&](const cards& ours) {
-    if (bridge == nullptr) fail(errc::comm, "the leader's peer communicator is MPI_COMM_NULL");
-    check_tag(tag);
-    check_leader("remote", remote_leader, bridge->remote);
-    const group pair = leaders(local.home.self(), bridge->remote.member(remote_leader));
-    return meeting{*bridge, pair, tag}.exchange(ours);
-  });
+  return join_groups({local, local_leader, [&](std::string_view ours) {
+                        if (bridge == nullptr)
+                          fail(errc::comm, "the leader's peer communicator is MPI_COMM_NULL");
+                        check_tag(tag);
+                        check_leader("remote", remote_leader, bridge->remote);
+                        const group pair =
+                            leaders(local.home.self(), bridge->remote.member(remote_leader));
+                        return meeting{*bridge, pair, tag}.exchange(ours);
+                      }});
 }
 
 std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& local,
@@ -300,9 +292,10 @@ std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& lo
   check_leader("remote", remote_leader, remote);
   check_disjoint(local, remote);
   const auto ours = create_from_group(home, local, tag);
-  return join_groups(*ours, local_leader, std::move(hints), [&](const cards& members) {
+  const auto swap = [&](std::string_view members) {
     return meeting{home, leaders(home.self(), remote.member(remote_leader)), tag}.exchange(members);
-  });
+  };
+  return join_groups({*ours, local_leader, swap}, std::move(hints));
 }
 
 std::shared_ptr<comm_state> merge(comm_state& inter, bool high) {

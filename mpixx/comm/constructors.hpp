@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "mpixx/comm/comm_state.hpp"
+#include "mpixx/comm/two_groups.hpp"
 #include "mpixx/engine/request.hpp"
 
 namespace mpixx::detail {
@@ -51,6 +52,8 @@ std::shared_ptr<comm_state> create_group(comm_state& parent, const group& member
 std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,
                                               std::string_view tag, info hints = {});
 
+/// The intercommunicator of two groups, which may hold processes of any jobs.
+std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints = {});
 /// MPI_Intercomm_create. `bridge` and `remote_leader` matter only on the local leader, so the
 /// others may pass null.
 std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, comm_state* bridge,

@@ -10,6 +10,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/collectives.hpp"
+#include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 #include "mpixx/engine/lane.hpp"
 
@@ -39,8 +40,13 @@ runtime& runtime::acquire(thread_level level) {
     // A process that exits with users left does not leave, so the launcher ends the job. A child
     // made by fork never speaks for its parent.
     static_cast<void>(std::atexit([] {
-      if (instance->users_ == 0 && instance->joined_as_ == ::getpid()) instance->leave();
+      if (instance->users_ != 0 || instance->joined_as_ != ::getpid()) return;
+      instance->leave();
+      // Spawned jobs would end with this process. glibc lets a handler call exit, and goes on with
+      // the remaining handlers.
+      if (const int status = await_spawned_jobs(); status != 0) std::exit(status);
     }));
+    instance->parents = meet_parents(*instance->world_);
   }
   if (instance->left_) {
     fail(errc::other,

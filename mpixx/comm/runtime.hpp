@@ -44,6 +44,8 @@ class runtime {
 
   /// For buffered sends on communicators that have no buffer of their own.
   std::shared_ptr<send_buffer> attached_buffer;
+  /// In a spawned job, its connection to the parents, until the program frees that.
+  std::shared_ptr<comm_state> parents;
 
  private:
   runtime();

@@ -52,7 +52,7 @@ void helper::run() noexcept {
   ask_for_short_time_slice();
   try {
     while (!stopping_.load(std::memory_order_relaxed)) {
-      const bool watching = lane_.has_network_ ||
+      const bool watching = lane_.has_network() ||
                             lane_.backlog_left_.load(std::memory_order_relaxed) ||
                             lane_.watchers_.load(std::memory_order_relaxed) != 0;
       wake_sources sources;

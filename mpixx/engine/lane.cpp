@@ -12,6 +12,7 @@
 #include "mpixx/base/thread.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/engine/helper.hpp"
+#include "mpixx/engine/other_jobs.hpp"
 #include "mpixx/engine/receive.hpp"
 #include "mpixx/transport/fabric/fabric.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
@@ -19,10 +20,12 @@
 namespace mpixx::detail {
 namespace {
 
+/// Both ends must agree on their credit, so this is also what a process of another job gets.
+constexpr std::size_t least_credit = 256 << 10;
+
 std::size_t credit_for_each_of(int processes) {
-  constexpr std::size_t least = 256 << 10;
   const std::size_t limit = setting{"MPIXX_UNEXPECTED_LIMIT"}.number();
-  return std::max(std::min(limit, least), limit / processes);
+  return std::max(std::min(limit, least_credit), limit / processes);
 }
 
 process_id identify(const job& processes) {
@@ -40,8 +43,10 @@ lane::lane(job& processes)
       job_{processes},
       self_{identify(processes)},
       network_only_{setting{"MPIXX_TRANSPORT"}.one_of({"auto", "ofi"}) == "ofi"},
-      has_network_{processes.size() > (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
-      network_{has_network_ ? open_fabric(processes, self_) : nullptr},
+      job_needs_network_{processes.size() >
+                         (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
+      has_network_{job_needs_network_},
+      network_{job_needs_network_ ? open_fabric(processes, self_) : nullptr},
       local_{std::make_unique<shared_memory>(processes, self_)},
       lock_{local_->inside_mpi()},
       crowded_{local_->crowded()} {
@@ -55,7 +60,7 @@ lane::lane(job& processes)
               });
   send_operation::install_handlers(*this);
   receive_operation::install_handlers(*this);
-  if (has_network_) {
+  if (job_needs_network_) {
     // Connections are made, and lingering packets sent, only while somebody polls.
     const std::scoped_lock held{*this};
     need_helper();
@@ -71,23 +76,23 @@ bool lane::is_local(process_id other) const noexcept {
 bool lane::on_this_machine(process_id other) const noexcept { return local_->reaches(other); }
 
 peer& lane::peer_of(process_id other) {
+  if (other.job != self_.job) return other_jobs_->peer_of(other);
   if (!is_local(other) && network_ == nullptr) {
     fail(errc::other, "rank {} cannot be reached: MPI_Finalize has closed the network", other.rank);
   }
-  link& path = is_local(other) ? local_->connect(other) : network_->connect(other);
-  return path.owner != nullptr ? *static_cast<peer*>(path.owner) : adopt(path);
+  return peer_on(is_local(other) ? local_->connect(other) : network_->connect(other));
 }
 
 peer& lane::adopt(link& path) {
-  peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit_per_peer));
+  const std::size_t credit = path.other().job == self_.job ? credit_per_peer : least_credit;
+  peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit));
   path.owner = &made;
   instruments.peers.add();
   return made;
 }
 
 void lane::receive(link& from, const packet_header& header, std::span<const std::byte> payload) {
-  peer& sender = from.owner != nullptr ? *static_cast<peer*>(from.owner) : adopt(from);
-  if (header.kind < handlers_.size()) handlers_[header.kind](sender, header, payload);
+  if (header.kind < handlers_.size()) handlers_[header.kind](peer_on(from), header, payload);
 }
 
 void lane::note_backed_up(peer& other) {
@@ -161,26 +166,40 @@ void lane::wake_waiters() noexcept {
 
 void lane::interrupt() const noexcept { local_->ring_own_bell(listener::caller); }
 
-// A provider may need polls to deliver what it has taken, and the launcher's barrier blocks; so
-// that runs on a thread of its own.
+void lane::serve_during(const std::function<void()>& blocking) {
+  std::exception_ptr failure;
+  std::atomic<bool> done = false;
+  std::thread caller = thread_without_signals([&] {
+    try {
+      blocking();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    // Pairs with the acquire below.
+    done.store(true, std::memory_order_release);
+    wake_waiters();
+  });
+  {
+    const std::scoped_lock held{*this};
+    wait_until([&] { return done.load(std::memory_order_acquire); });
+  }
+  caller.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
 void lane::close() {
   helper_.reset();
-  const std::scoped_lock held{*this};
+  std::unique_lock held{*this};
   closing_ = true;
-  if (network_ == nullptr) return;
-  network_->begin_closing();
-  std::atomic<bool> everyone_here = false;
-  std::thread barrier = thread_without_signals([&] {
-    try {
-      job_.barrier();
-    } catch (const std::exception& problem) {
-      end_job(problem);
-    }
-    everyone_here.store(true, std::memory_order_release);
-    interrupt();
-  });
-  wait_until([&] { return everyone_here.load(std::memory_order_acquire); });
-  barrier.join();
+  if (other_jobs_) other_jobs_->say_farewell();
+  if (job_needs_network_) {
+    // A provider may need polls to deliver what it has taken.
+    network_->begin_closing();
+    held.unlock();
+    serve_during([&] { job_.barrier(); });
+    held.lock();
+  }
+  local_->announce_leaving();
   backed_up_.clear();
   awaited_.clear();
   network_.reset();

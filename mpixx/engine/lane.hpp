@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -22,6 +23,7 @@ namespace mpixx::detail {
 
 class helper;
 class job;
+class other_jobs;
 class receive_operation;
 class shared_memory;
 class sleeper;
@@ -61,7 +63,8 @@ class lane final : packet_receiver {
 
   [[nodiscard]] process_id self() const noexcept { return self_; }
   [[nodiscard]] shared_memory& local() const noexcept { return *local_; }
-  /// Whether packets to a process go through shared memory. The lane need not be held.
+  /// Whether a process is of this job, and packets to it go through shared memory. The lane need
+  /// not be held.
   [[nodiscard]] bool is_local(process_id other) const noexcept;
   /// The same but for MPIXX_TRANSPORT=ofi, under which such processes can still share a window.
   [[nodiscard]] bool on_this_machine(process_id other) const noexcept;
@@ -78,6 +81,9 @@ class lane final : packet_receiver {
   void wait_until(Condition done) {
     for (patience waited; !done();) step(waited);
   }
+  /// Runs a call that blocks on a thread of its own, and drives communication meanwhile. The lane
+  /// is not held.
+  void serve_during(const std::function<void()>& blocking);
   /// What a test call does: a bounded amount of work, and no waiting.
   void progress();
   /// Polls once and runs no task. False if nothing moved, or if a packet is being handled already.
@@ -87,7 +93,9 @@ class lane final : packet_receiver {
     if (network_ != nullptr) network_->send_lingering();
   }
   /// Whether there can be such packets. The lane need not be held.
-  [[nodiscard]] bool has_network() const noexcept { return has_network_; }
+  [[nodiscard]] bool has_network() const noexcept {
+    return has_network_.load(std::memory_order_relaxed);
+  }
 
   /// Runs a task soon, with the lane held, on a thread of the program. It must not wait or throw.
   void schedule(task& work) noexcept { scheduled_.push(work); }
@@ -128,6 +136,7 @@ class lane final : packet_receiver {
 
  private:
   friend class helper;
+  friend class other_jobs;
   friend class peer;
   using clock = std::chrono::steady_clock;
 
@@ -143,6 +152,9 @@ class lane final : packet_receiver {
 
   void receive(link& from, const packet_header& header,
                std::span<const std::byte> payload) override;
+  peer& peer_on(link& path) {
+    return path.owner != nullptr ? *static_cast<peer*>(path.owner) : adopt(path);
+  }
   peer& adopt(link& path);
   void note_backed_up(peer& other);
   void note_awaited(peer& other);
@@ -168,7 +180,8 @@ class lane final : packet_receiver {
   process_id self_;
   std::chrono::microseconds spin_time_{};
   bool network_only_;
-  bool has_network_;
+  bool job_needs_network_;
+  std::atomic<bool> has_network_;  ///< The same, or another job does.
   std::unique_ptr<transport> network_;
   std::unique_ptr<shared_memory> local_;
   lane_lock lock_;
@@ -192,6 +205,7 @@ class lane final : packet_receiver {
   std::unique_ptr<sleeper> sleeper_;
   std::atomic<int> watchers_ = 0;
   std::atomic<bool> backlog_left_ = false;  ///< Makes the helper watch until it finds none.
+  std::unique_ptr<other_jobs> other_jobs_;
   std::unique_ptr<helper> helper_;
 };
 

@@ -26,6 +26,7 @@ enum class packet_kind : std::uint8_t {
   device_request,  ///< Asks for an offer's data to be written to device memory, by CUDA IPC.
   device_written,  ///< That has been done.
   unreadable,      ///< The rest of a range will not come, because its device has failed.
+  farewell,        ///< Between jobs, when one of them finalizes.
   count,
 };
 

@@ -63,7 +63,7 @@ class sink {
 class peer {
  public:
   peer(lane& home, link& path, std::size_t credit) noexcept
-      : home{home}, path{path}, credit{credit} {}
+      : home{home}, path{path}, credit{credit}, credit_batch{credit / 4} {}
 
   /// Sends a message now and in one packet, or returns false.
   bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
@@ -105,11 +105,13 @@ class peer {
   /// Brackets a wait for something that this peer must do, so that its helper can be woken.
   void expect_action();
   void action_done() noexcept { --expected_actions_; }
+  [[nodiscard]] bool is_quiet() const noexcept { return outbox_.empty() && expected_actions_ == 0; }
 
   lane& home;
   link& path;
   std::size_t credit;           ///< Eager bytes that this peer still has room for.
   std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
+  std::size_t credit_batch;     ///< Credit goes back once this much is owed.
   sink* incoming = nullptr;
   staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
 

@@ -12,7 +12,7 @@ namespace {
 /// An eager message has left this process's hands. Credit goes back in batches.
 void return_credit(peer& to, std::size_t bytes) {
   to.credit_owed += credit_for(bytes);
-  if (to.credit_owed >= to.home.credit_per_peer / 4) [[unlikely]] {
+  if (to.credit_owed >= to.credit_batch) [[unlikely]] {
     to.send_overtaking(header_of(packet_kind::credit, 0, std::exchange(to.credit_owed, 0)));
   }
 }

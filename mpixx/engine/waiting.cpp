@@ -5,6 +5,7 @@
 
 #include "mpixx/engine/helper.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/other_jobs.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
 
 namespace mpixx::detail {
@@ -87,6 +88,7 @@ void lane::progress() {
   // A loop of tests is a wait, and has the same duties.
   const bool long_run = ++fruitless_tests_ % (lock_.biased() ? 256 : 16) == 0;
   if (long_run) nudge_awaited_peers();
+  if (long_run && other_jobs_) other_jobs_->review();
   if (long_run || crowded_) yield();
 }
 
@@ -155,6 +157,7 @@ void lane::sleep(patience& waited) {
     return;
   }
   wake_sources sources;
+  if (other_jobs_) other_jobs_->review();
   try {
     if (prepare_to_sleep(listener::caller, sources)) {
       if (sleeper_ == nullptr) sleeper_ = std::make_unique<sleeper>();

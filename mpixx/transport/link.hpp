@@ -11,6 +11,8 @@
 
 namespace mpixx::detail {
 
+struct contact;
+
 /// The fixed part of every packet. Only the engine gives the fields a meaning.
 struct packet_header {
   std::uint8_t kind = 0;
@@ -115,7 +117,11 @@ class transport {
   transport& operator=(const transport&) = delete;
   virtual ~transport() = default;
 
-  /// The one link to a process, made on first use.
+  /// Fills in this transport's part of how this process is reached.
+  virtual void describe(contact& own) const = 0;
+  /// Admits a process of another job.
+  virtual void introduce(const contact& other) = 0;
+  /// The one link to a process of this job, or to one that was introduced. It is made on first use.
   virtual link& connect(process_id other) = 0;
   /// Hands over some packets that have arrived, and says whether anything happened.
   virtual bool poll(packet_receiver& receiver) = 0;

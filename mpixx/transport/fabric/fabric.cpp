@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mpixx/boot/job.hpp"
+#include "mpixx/transport/contact.hpp"
 #include "mpixx/transport/fabric/fabric_link.hpp"
 
 namespace mpixx::detail {
@@ -23,6 +24,16 @@ class fabric final : public transport {
     processes.publish(address_key, setup_.port.own_address());
   }
   ~fabric() override { setup_.port.close(); }
+
+  void describe(contact& own) const override {
+    setup_.port.own_address().copy(own.network_address.data(), own.network_address.size());
+  }
+
+  void introduce(const contact& other) override {
+    const fi_addr_t address =
+        setup_.port.resolve({other.network_address.data(), other.network_address.size()});
+    links_[other.process.bits()] = std::make_unique<fabric_link>(setup_, other.process, address);
+  }
 
   link& connect(process_id other) override {
     std::unique_ptr<fabric_link>& found = links_[other.bits()];
@@ -92,14 +103,15 @@ class fabric final : public transport {
     while (!unposted_.empty() && unposted_.back()->try_post()) unposted_.pop_back();
   }
 
-  /// Drops what cannot have come from a process of this job.
+  /// Drops what cannot have come from a process of this job, or from one that was introduced.
   void receive(std::span<const std::byte> datagram) {
     datagram_header header;
     if (datagram.size() < sizeof header) return;
     std::memcpy(&header, datagram.data(), sizeof header);
     const process_id from = header.from;
-    if (from.job != setup_.self.job || from.rank < 0 || from.rank >= job_.size()) return;
-    if (closing_ && !links_.contains(from.bits())) return;
+    const bool may_look_up =
+        !closing_ && from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
+    if (!may_look_up && !links_.contains(from.bits())) return;
     static_cast<fabric_link&>(connect(from))
         .receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
   }

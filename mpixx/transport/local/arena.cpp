@@ -2,6 +2,7 @@
 #include "mpixx/transport/local/arena.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/job.hpp"
+#include "mpixx/transport/contact.hpp"
 #include "mpixx/transport/local/unix_socket.hpp"
 
 namespace mpixx::detail {
@@ -64,6 +66,23 @@ arena::arena(job& processes, std::size_t common_bytes) {
   start_ = map(0, start_bytes);
 }
 
+arena::arena(const contact& owner)
+    : file_{::open(text("/proc/{}/fd/{}", owner.pid, owner.arena_descriptor).c_str(),
+                   O_RDWR | O_CLOEXEC)} {
+  if (!file_) {
+    fail_system(text("share memory with process {} (MPIXX_TRANSPORT=ofi needs none)", owner.pid));
+  }
+  start_ = map(0, owner.arena_start_bytes);
+}
+
+void arena::describe(contact& own) const {
+  struct stat status{};
+  if (::fstat(file_.get(), &status) != 0) fail_system("identify shared memory");
+  own.arena_descriptor = file_.get();
+  own.arena_inode = status.st_ino;
+  own.arena_start_bytes = start_.size();
+}
+
 std::byte* arena::common() const noexcept { return start_.data() + sizeof(arena_header); }
 
 // Unlike ftruncate, this never shrinks a file that another rank has just extended further.
@@ -93,6 +112,12 @@ mapping arena::map(std::uint64_t offset, std::size_t bytes) const {
 void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
   ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
               static_cast<off_t>(whole_pages(bytes)));
+}
+
+void blank(const mapping& range) noexcept {
+  if (range.size() == 0) return;
+  static_cast<void>(::mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0));
 }
 
 }  // namespace mpixx::detail

@@ -13,12 +13,17 @@
 namespace mpixx::detail {
 
 class job;
+struct contact;
 
 class arena {
  public:
   /// Collective over the job. Every rank maps the first `common_bytes` bytes.
   arena(job& processes, std::size_t common_bytes);
+  /// That of another job, as `describe` gave it in one of its processes.
+  explicit arena(const contact& owner);
 
+  void describe(contact& own) const;
+  [[nodiscard]] const mapping& start() const noexcept { return start_; }
   [[nodiscard]] std::byte* common() const noexcept;
 
   /// The offset of `bytes` zeroed bytes, which take memory only when touched. Any thread may call.
@@ -32,5 +37,9 @@ class arena {
   descriptor file_;
   mapping start_;
 };
+
+/// Puts private zeros in the place of a range that nobody else uses now, but that may be pointed
+/// to.
+void blank(const mapping& range) noexcept;
 
 }  // namespace mpixx::detail

@@ -18,6 +18,7 @@ struct home {
   /// Where the process has mapped `signature`, which proves that `pid` is it and can be read.
   std::uint64_t signature_address;
   std::uint64_t signature;
+  std::atomic<bool> left;  ///< It has finalized, and will write to no ring again.
 
   alignas(sharing_distance) std::atomic<bool> knocked;  ///< A parked ring has a packet.
   std::atomic<std::uint64_t> newest_ring;  ///< The top of a stack of rings not yet seen, by offset.

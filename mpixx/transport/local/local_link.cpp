@@ -28,14 +28,15 @@ bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t rem
 
 }  // namespace
 
-local_link::local_link(const local_setup& setup, process_id other, home& other_home)
+local_link::local_link(const local_setup& setup, process_id other, home& other_home,
+                       const arena& memory, ring_shape shape)
     : link{other, smallest_local_fragment,
-           std::min<std::size_t>(largest_local_fragment, setup.shape.bytes / 4)},
+           std::min<std::size_t>(largest_local_fragment, shape.bytes / 4)},
       other_{other_home},
       setup_{setup} {
-  const std::uint64_t offset = setup.memory.allocate(setup.shape.total_bytes());
-  out_memory_ = setup.memory.map(offset, setup.shape.total_bytes());
-  out_ = {out_memory_.data(), setup.shape};
+  const std::uint64_t offset = memory.allocate(shape.total_bytes());
+  out_memory_ = memory.map(offset, shape.total_bytes());
+  out_ = {out_memory_.data(), shape};
   ring_control& control = out_.control();
   control.writer = setup.self;
   control.parked.store(true, std::memory_order_relaxed);
@@ -50,6 +51,12 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
 void local_link::attach_incoming(mapping ring) noexcept {
   in_memory_ = std::move(ring);
   in_ = {in_memory_.data(), setup_.shape};
+}
+
+void local_link::abandon() noexcept {
+  if (in_) ::madvise(in_memory_.data(), in_memory_.size(), MADV_REMOVE);
+  blank(in_memory_);
+  blank(out_memory_);
 }
 
 std::byte* local_link::maybe_stage(std::byte* space) noexcept {

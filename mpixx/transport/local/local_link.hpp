@@ -32,7 +32,6 @@ struct alignas(cache_line) payload_stage {
 
 /// What the links of one process have in common.
 struct local_setup {
-  const arena& memory;
   const doorbell& bell;
   process_id self;
   ring_shape shape;
@@ -43,8 +42,9 @@ struct local_setup {
 
 class local_link final : public link {
  public:
-  /// Makes the outgoing ring, and announces it to the other process.
-  local_link(const local_setup& setup, process_id other, home& other_home);
+  /// Makes the outgoing ring, in the other process's arena and of its shape, and announces it.
+  local_link(const local_setup& setup, process_id other, home& other_home, const arena& memory,
+             ring_shape shape);
 
   std::byte* reserve(std::size_t bytes) override {
     std::byte* space = out_.reserve(bytes);
@@ -73,6 +73,9 @@ class local_link final : public link {
 
   void attach_incoming(mapping ring) noexcept;
   [[nodiscard]] bool has_packet() const noexcept { return in_.has_packet(); }
+  [[nodiscard]] bool has_unread_packet() const noexcept { return in_ && has_packet(); }
+  /// Gives the rings' memory back, once the other process has gone.
+  void abandon() noexcept;
   void read_packet(packet_receiver& receiver) {
     in_.read([&](const packet_header& header, std::span<const std::byte> payload) {
       receiver.receive(*this, header, payload);

@@ -43,7 +43,6 @@ shared_memory::shared_memory(job& processes, process_id self)
       home_{home_of(self.rank)},
       links_(ranks_.size()),
       setup_{
-          .memory = memory_,
           .bell = bell_,
           .self = self,
           .shape = shape_for(ranks_.size()),
@@ -79,8 +78,11 @@ bool shared_memory::reaches(process_id other) const noexcept {
 }
 
 link& shared_memory::connect(process_id other) {
+  if (other.job != setup_.self.job) return connect_visitor(other);
   std::unique_ptr<local_link>& found = links_[index_of(other.rank)];
-  if (!found) found = std::make_unique<local_link>(setup_, other, home_of(other.rank));
+  if (!found) {
+    found = std::make_unique<local_link>(setup_, other, home_of(other.rank), memory_, setup_.shape);
+  }
   return *found;
 }
 

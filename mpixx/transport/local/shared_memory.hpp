@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,6 +14,8 @@
 
 namespace mpixx::detail {
 
+enum class presence : std::uint8_t { present, left, died };
+
 class shared_memory final : public transport {
  public:
   /// Collective over the job.
@@ -23,7 +26,13 @@ class shared_memory final : public transport {
   [[nodiscard]] const arena& memory() const noexcept { return memory_; }
   [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return home_.inside_mpi; }
 
+  void describe(contact& own) const override;
+  void introduce(const contact& other) override;
   link& connect(process_id other) override;
+  /// Of a process that was introduced. One that has ended is let go once all its packets are read,
+  /// and must not be asked about again.
+  presence check_on(process_id other);
+  void announce_leaving() noexcept { home_.left.store(true, std::memory_order_release); }
 
   /// One packet from each ring, so that a waiter can stop as soon as it has what it wants.
   bool poll(packet_receiver& receiver) override {
@@ -54,6 +63,16 @@ class shared_memory final : public transport {
  private:
   static constexpr std::uint32_t polls_between_reviews = 1 << 16;
 
+  /// A process of another job.
+  struct visitor {
+    std::shared_ptr<const arena> memory;  ///< Null once it has ended.
+    mapping start;
+    home* its_home;
+    ring_shape shape;
+    std::unique_ptr<local_link> path;
+  };
+
+  link& connect_visitor(process_id other);
   [[nodiscard]] std::size_t index_of(int rank) const noexcept;
   [[nodiscard]] home& home_of(int rank) const noexcept;
   [[nodiscard]] const doorbell& bell_of(listener who) const noexcept;
@@ -71,6 +90,8 @@ class shared_memory final : public transport {
   std::optional<doorbell> helper_bell_;
   local_setup setup_;
   bool crowded_ = false;
+  std::map<process_id, visitor> visitors_;
+  std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< By inode.
 };
 
 }  // namespace mpixx::detail

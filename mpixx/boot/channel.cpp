@@ -1,0 +1,66 @@
+// Moves bytes both ways over a stream socket.
+#include "mpixx/boot/channel.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/version.hpp"
+#include "mpixx/boot/protocol.hpp"
+
+namespace mpixx::detail {
+
+bool await_socket(int socket, short events, deadline end) {
+  using namespace std::chrono;
+  for (pollfd wanted{.fd = socket, .events = events, .revents = 0};;) {
+    const auto left = ceil<milliseconds>(end - steady_clock::now()).count();
+    if (::poll(&wanted, 1, static_cast<int>(std::clamp<long>(left, 0, INT_MAX))) > 0) return true;
+    if (left <= 0) return false;
+  }
+}
+
+std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::size_t bytes,
+                                      deadline end) {
+  const auto broke = [](ssize_t count) {
+    return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+  };
+  std::string theirs(bytes, '\0');
+  for (std::size_t read = 0; !ours.empty() || read < bytes;) {
+    if (!await_socket(socket, (ours.empty() ? 0 : POLLOUT) | (read < bytes ? POLLIN : 0), end)) {
+      return std::nullopt;
+    }
+    if (!ours.empty()) {
+      const ssize_t count = ::send(socket, ours.data(), ours.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      if (broke(count)) return std::nullopt;
+      ours.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+    if (read < bytes) {
+      const ssize_t count = ::recv(socket, theirs.data() + read, bytes - read, MSG_DONTWAIT);
+      if (broke(count)) return std::nullopt;
+      read += std::max<ssize_t>(count, 0);
+    }
+  }
+  return theirs;
+}
+
+std::string swap_messages(int socket, std::string_view ours) {
+  const auto swap = [&](std::string_view sent, std::size_t bytes) {
+    if (auto received = swap_bytes(socket, sent, bytes)) return std::move(*received);
+    fail(errc::port, "the connection to the other group's leader has ended");
+  };
+  // Packets and shared memory may differ between releases.
+  const std::string release = text("mpixx {:<16}", library_version);
+  const std::string header = text("{}{:010}", release, ours.size());
+  const std::string theirs = swap(header, header.size());
+  const int size = parse_integer(std::string_view{theirs}.substr(release.size())).value_or(-1);
+  if (!theirs.starts_with(release) || size < 0) {
+    fail(errc::port, "the other end does not run mpixx {}: it sent {:?}", library_version, theirs);
+  }
+  return swap(ours, size);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,24 @@
+// A stream socket between two processes that cannot yet send each other messages.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace mpixx::detail {
+
+using deadline = std::chrono::steady_clock::time_point;
+
+/// Waits for the events of poll(2). False if the time ran out.
+bool await_socket(int socket, short events, deadline end);
+
+/// Sends `ours` while it reads exactly `bytes` bytes, so that neither end can block the other.
+/// Gives nothing if the connection ends or the time runs out. The socket's mode does not matter.
+std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::size_t bytes,
+                                      deadline end = deadline::max());
+
+/// Gives what the other end passed to this same call. A failure is an `errc::port`.
+std::string swap_messages(int socket, std::string_view ours);
+
+}  // namespace mpixx::detail

@@ -1,0 +1,44 @@
+// A job that this process has started, under an mpiexec of its own.
+//
+// That works the same under every launcher, and under none. The two are joined by a socket: each
+// notices the other's end by it, and the child's requests for published names go through it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "mpixx/base/info.hpp"
+
+namespace mpixx {
+
+/// One of the programs of a job to be spawned.
+struct program {
+  std::string command;
+  std::vector<std::string> arguments{};
+  int ranks = 1;
+  info hints{};  ///< `wdir`, `path`, `host` and `env`.
+};
+
+namespace detail {
+
+class job;
+
+/// Where a spawned process finds its parent's port.
+inline constexpr const char* parent_port_variable = "MPIXX_PARENT_PORT";
+
+struct spawn_outcome {
+  int status = 0;
+  std::optional<std::string> failure;  ///< Why the job could not start, or was ended.
+};
+
+/// The thread serves the job, and calls `ended` when all its processes have gone.
+[[nodiscard]] std::thread start_job(job& parent, std::span<const program> programs,
+                                    const std::string& parent_port,
+                                    std::function<void(const spawn_outcome&)> ended);
+
+}  // namespace detail
+}  // namespace mpixx
