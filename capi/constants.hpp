@@ -28,10 +28,13 @@ namespace in {
 constexpr int rank(argument<int> given) noexcept {
   if (given.value == MPI_ANY_SOURCE) return any_source;
   if (given.value == MPI_PROC_NULL) return proc_null;
-  return given.value == MPI_ROOT ? this_root : given.value;
+  if (given.value == MPI_ROOT) return this_root;
+  // A number that is special only to the core is no rank.
+  return given.value == this_root ? this_root - 1 : given.value;
 }
 constexpr int tag(argument<int> given) noexcept {
-  return given.value == MPI_ANY_TAG ? any_tag : given.value;
+  if (given.value == MPI_ANY_TAG) return any_tag;
+  return given.value == any_tag ? MPI_ANY_TAG : given.value;
 }
 
 array_order order(argument<int> given);

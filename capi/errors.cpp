@@ -5,6 +5,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "capi/predefined.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/runtime.hpp"
 
@@ -43,7 +44,7 @@ int raise(const char* call, const comms::value& argument) {
 }  // namespace
 
 error_codes& codes() {
-  static auto* const never_destroyed = new error_codes{MPI_ERR_LASTCODE};
+  static auto* const never_destroyed = new error_codes{error_classes(), MPI_ERR_LASTCODE};
   return *never_destroyed;
 }
 

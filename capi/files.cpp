@@ -39,9 +39,6 @@ void check_conversion(int code, const char* callback) {
 }
 
 template <class Count>
-using conversion_function = int(void*, MPI_Datatype, Count, void*, MPI_Offset, void*);
-
-template <class Count>
 representation::conversion wrap(conversion_function<Count>* function, void* extra_state) {
   if (function == nullptr) return {};
   return [=](const buffer& data, const stream_prefix& part, std::byte* in_file) {

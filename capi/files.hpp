@@ -28,6 +28,9 @@ int constant_of_mode(int mode) noexcept;
 /// A derived type is a new one, which the program frees.
 datatype for_program(const datatype& type);
 
+template <class Count>
+using conversion_function = int(void*, MPI_Datatype, Count, void*, MPI_Offset, void*);
+
 void register_datarep(std::string_view name, MPI_Datarep_conversion_function* read,
                       MPI_Datarep_conversion_function* write, MPI_Datarep_extent_function* extent,
                       void* extra_state);

@@ -1,6 +1,6 @@
 """Runs the binding generator at build time."""
 
-def generated(name, out, template, chapters = [], abi = "//capi:abi/standard.toml", **kwargs):
+def generated(name, out, template, chapters, abi, **kwargs):
     """Renders a template.
 
     Args:

@@ -8,22 +8,6 @@
 namespace mpixx::capi {
 namespace {
 
-bool is_predefined_key(int keyval) {
-  constexpr std::array keys{MPI_TAG_UB,
-                            MPI_IO,
-                            MPI_HOST,
-                            MPI_WTIME_IS_GLOBAL,
-                            MPI_APPNUM,
-                            MPI_LASTUSEDCODE,
-                            MPI_UNIVERSE_SIZE,
-                            MPI_WIN_BASE,
-                            MPI_WIN_DISP_UNIT,
-                            MPI_WIN_SIZE,
-                            MPI_WIN_CREATE_FLAVOR,
-                            MPI_WIN_MODEL};
-  return std::ranges::find(keys, keyval) != keys.end();
-}
-
 /// Null for a key that is not a predefined one of communicators.
 const int* predefined_comm_attribute(int keyval) {
   static constexpr int any_rank = MPI_ANY_SOURCE;
@@ -63,6 +47,22 @@ numbered_key::numbered_key(object_kind for_kind, language callbacks)
 
 numbered_key::~numbered_key() { handles.attribute_keys.remove(keyval); }
 
+bool is_predefined_key(int keyval) {
+  constexpr std::array keys{MPI_TAG_UB,
+                            MPI_IO,
+                            MPI_HOST,
+                            MPI_WTIME_IS_GLOBAL,
+                            MPI_APPNUM,
+                            MPI_LASTUSEDCODE,
+                            MPI_UNIVERSE_SIZE,
+                            MPI_WIN_BASE,
+                            MPI_WIN_DISP_UNIT,
+                            MPI_WIN_SIZE,
+                            MPI_WIN_CREATE_FLAVOR,
+                            MPI_WIN_MODEL};
+  return std::ranges::find(keys, keyval) != keys.end();
+}
+
 attribute_key& find_key(object_kind kind, int keyval) {
   if (is_predefined_key(keyval)) {
     fail(errc::keyval, "the key {} is predefined: it can only be read, from its own kind of object",
@@ -90,9 +90,7 @@ void set_attr(object_kind kind, const object& owner, int keyval, void* value) {
 bool get_attr(object_kind kind, const object& owner, int keyval, void*& value) {
   const attribute_value* const found = find_attribute(owner, find_key(kind, keyval));
   if (found == nullptr) return false;
-  // C sees an integer that Fortran stored through a pointer to it.
-  value = found->set_from == language::c ? reinterpret_cast<void*>(found->bits)
-                                         : const_cast<std::intptr_t*>(&found->bits);
+  value = seen_from_c(*found);
   return true;
 }
 

@@ -16,6 +16,12 @@ class numbered_key : public attribute_key {
   const int keyval;
 };
 
+/// C sees an integer that Fortran stored through a pointer to it.
+inline void* seen_from_c(const attribute_value& value) noexcept {
+  return value.set_from == language::c ? reinterpret_cast<void*>(value.bits)
+                                       : const_cast<std::intptr_t*>(&value.bits);
+}
+
 template <class Family>
 class c_key final : public numbered_key {
  public:
@@ -37,17 +43,18 @@ class c_key final : public numbered_key {
     void* copied = nullptr;
     int flag = 0;
     check_callback(on_copy_(handle_from<handle>(original.handle), keyval, extra_state_,
-                            reinterpret_cast<void*>(value.bits), &copied, &flag),
+                            seen_from_c(value), &copied, &flag),
                    "attribute copy");
     if (flag == 0) return std::nullopt;
+    if (copied == seen_from_c(value)) return value;
     return attribute_value{reinterpret_cast<std::intptr_t>(copied)};
   }
 
   void discard(const object& owner, attribute_value value) const override {
     if (bits_of(on_delete_) == bits_of(MPI_COMM_NULL_DELETE_FN)) return;
-    check_callback(on_delete_(handle_from<handle>(owner.handle), keyval,
-                              reinterpret_cast<void*>(value.bits), extra_state_),
-                   "attribute delete");
+    check_callback(
+        on_delete_(handle_from<handle>(owner.handle), keyval, seen_from_c(value), extra_state_),
+        "attribute delete");
   }
 
  private:
@@ -56,14 +63,18 @@ class c_key final : public numbered_key {
   void* extra_state_;
 };
 
-template <class Family>
-int create_keyval(typename c_key<Family>::copy_function* on_copy,
-                  typename c_key<Family>::delete_function* on_delete, void* extra_state) {
-  const auto key = std::make_shared<c_key<Family>>(on_copy, on_delete, extra_state);
+inline int hand_to_program(const std::shared_ptr<numbered_key>& key) {
   key->held_by_program = key;
   return key->keyval;
 }
 
+template <class Family>
+int create_keyval(typename c_key<Family>::copy_function* on_copy,
+                  typename c_key<Family>::delete_function* on_delete, void* extra_state) {
+  return hand_to_program(std::make_shared<c_key<Family>>(on_copy, on_delete, extra_state));
+}
+
+bool is_predefined_key(int keyval);
 /// A key that the program created for this kind of object.
 attribute_key& find_key(object_kind kind, int keyval);
 void free_keyval(object_kind kind, int& keyval);

@@ -6,7 +6,13 @@
 namespace mpixx::capi {
 
 void define_type(MPI_Datatype handle, predefined type);
-/// Generated from the ABI.
+
+// The rest is generated from the ABI.
+
 void define_types_and_operations();
+/// The ABI's number for each `errc`.
+std::span<const int> error_classes();
+/// How much larger the ABI makes a predefined attribute's key in Fortran.
+extern const int fortran_key_offset;
 
 }  // namespace mpixx::capi

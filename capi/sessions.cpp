@@ -36,12 +36,6 @@ sessions::value open_session(const info& hints, const errhandlers::value& handle
   return session;
 }
 
-void write_process_set(int index, int& length, argument<char*> name) {
-  const std::string_view found = process_set_at(index);
-  if (length != 0) write_string(found, not_null(name), length);
-  length = static_cast<int>(found.size()) + 1;
-}
-
 int report_on_session(const char* call, MPI_Session session) {
   const sessions::value* const found = sessions::table().find(bits_of(session));
   if (found == nullptr) return report(call);

@@ -16,9 +16,6 @@ struct sessions : family<MPI_Session, &handle_tables::sessions> {
 
 sessions::value open_session(const info& hints, const errhandlers::value& handler);
 
-/// As the standard asks, `length` comes in as the room and goes out as the room that is needed.
-void write_process_set(int index, int& length, argument<char*> name);
-
 [[gnu::cold]] int report_on_session(const char* call, MPI_Session session);
 [[gnu::cold]] int report_on_session(const char* call, const MPI_Session* session);
 /// For the calls that are given the handler of the object that they make.

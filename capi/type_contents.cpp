@@ -1,6 +1,8 @@
 // MPI_Type_get_contents.
 #include "capi/type_contents.hpp"
 
+#include <array>
+
 namespace mpixx::capi {
 namespace {
 
@@ -10,11 +12,20 @@ void check_room(const char* parameter, std::size_t room, std::size_t needed) {
        parameter, room, needed);
 }
 
-/// A darray's integers end with its distributions, their arguments, the grid and the order.
-void restore_default_distributions(std::vector<int>& integers) {
+/// The integers of a subarray end with its order. Those of a darray end with its distributions,
+/// their arguments, the grid and the order.
+void restore_constants(combiner made_by, std::vector<int>& integers) {
+  if (made_by != combiner::subarray && made_by != combiner::darray) return;
+  integers.back() =
+      array_order{integers.back()} == array_order::c ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
+  if (made_by == combiner::subarray) return;
   const int dimensions = integers[2];
   const auto arguments = integers.end() - 1 - 2 * std::ptrdiff_t{dimensions};
   std::replace(arguments, arguments + dimensions, default_distribution, MPI_DISTRIBUTE_DFLT_DARG);
+  constexpr std::array constants{MPI_DISTRIBUTE_NONE, MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC};
+  for (int& each : std::span{arguments - dimensions, arguments}) {
+    each = constants[each - static_cast<int>(distribution::none)];
+  }
 }
 
 }  // namespace
@@ -27,8 +38,7 @@ void write_contents(const datatype& type, count_form form, std::span<int> intege
   check_room("max_addresses", addresses.size(), contents.addresses.size());
   check_room("max_large_counts", large_counts.size(), contents.large_counts.size());
   check_room("max_datatypes", types.size(), contents.datatypes.size());
-  if (type.envelope().combiner == combiner::darray)
-    restore_default_distributions(contents.integers);
+  restore_constants(type.envelope().combiner, contents.integers);
   std::ranges::copy(contents.integers, integers.begin());
   std::ranges::copy(contents.addresses, addresses.begin());
   std::ranges::copy(contents.large_counts, large_counts.begin());

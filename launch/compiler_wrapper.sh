@@ -18,13 +18,47 @@ case $language in
     # It comes before the user's flags, so that their own -std wins.
     standard=(-std=c++20)
     ;;
+  fortran)
+    variable=MPIXX_FC chosen=${MPIXX_FC:-gfortran}
+    standard=()
+    ;;
 esac
 
 # The choice is one path, which may hold spaces, or a command such as "ccache gcc".
 compiler=("$chosen")
 command -v -- "$chosen" >/dev/null || read -ra compiler <<<"$chosen"
 
-compile_flags=("-I$prefix/include")
+# Prints the folder of modules that were compiled for a gfortran that cannot read the installed ones.
+own_modules() {
+  local source=$prefix/lib/mpixx/modules.f90 key folder draft
+  command -v -- "${compiler[0]}" >/dev/null || return 0
+  "${compiler[@]}" -fsyntax-only "-I$prefix/include" -ffree-form -x f95 - \
+    <<<"use mpi_f08_types; end" &>/dev/null && return
+  key=$({ "${compiler[@]}" --version && cat -- "$source" "$prefix/include/mpif.h"; } | cksum)
+  folder=${XDG_CACHE_HOME:-$HOME/.cache}/mpixx/modules-${key%% *}
+  if [[ ! -d $folder ]]; then
+    # The folder appears whole, as a parallel build runs many of us at once.
+    mkdir -p "${folder%/*}" && draft=$(mktemp -d "$folder.XXXXXX") || return
+    if ! { cp -- "$source" "$prefix/include/mpif.h" "$draft" &&
+      "${compiler[@]}" -fsyntax-only -w "-I$draft" "-J$draft" "$draft/modules.f90"; } >&2; then
+      echo "${0##*/}: '$chosen' can neither read nor compile the modules of mpixx;" \
+        "name gfortran 10 or later in $variable" >&2
+      rm -r "$draft" && return 1
+    fi
+    mv -T "$draft" "$folder" 2>/dev/null || rm -r "$draft"
+  fi
+  echo "$folder"
+}
+
+includes=("$prefix/include")
+leniency=()
+if [[ $language == fortran ]]; then
+  modules=$(own_modules)
+  includes=(${modules:+"$modules"} "${includes[@]}")
+  # With mpif.h, one procedure gets buffers of different types, which gfortran would refuse.
+  leniency=(-fallow-argument-mismatch)
+fi
+compile_flags=("${includes[@]/#/-I}" "${leniency[@]}")
 run_path=("-Wl,-rpath,$prefix/lib")
 [[ $prefix != *,* ]] || run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
 link_flags=("-L$prefix/lib" "${run_path[@]}" "${libraries[@]}")
@@ -51,7 +85,7 @@ for argument; do
   case $argument in
     -showme:compile | --showme:compile) show "${compile_flags[@]}" ;;
     -showme:link | --showme:link) show "${link_flags[@]}" ;;
-    -showme:incdirs | --showme:incdirs) show "$prefix/include" ;;
+    -showme:incdirs | --showme:incdirs) show "${includes[@]}" ;;
     -showme:libdirs | --showme:libdirs) show "$prefix/lib" ;;
     -showme:version | --showme:version) show mpixx "$version" ;;
     -show | -showme | --showme | -link[-_]info) showing=true && continue ;;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/drop_in.hpp"
 #include "launch/options.hpp"
 #include "launch/parent_link.hpp"
 #include "launch/process.hpp"
@@ -47,7 +48,8 @@ int main(int count, char** words) try {
   const std::vector<std::string> arguments(words + 1, words + count);
   if (count > 2 && arguments[0] == "--for-parent")
     return run_for_parent(std::span{arguments}.subspan(1));
-  const auto request = mpixx::launch::parse_command_line(arguments);
+  auto request = mpixx::launch::parse_command_line(arguments);
+  if (request) mpixx::launch::choose_library(*request);
   return request ? mpixx::launch::run_job(*request) : 0;
 } catch (const mpixx::launch::unrunnable& problem) {
   return complain(problem, problem.status);

@@ -106,6 +106,8 @@ class part_parser {
         ->type_name("SECONDS");
     parser_.add_flag("-l,--label,--prepend-rank,--tag-output", job.label_output,
                      "start each line of output with its rank");
+    parser_.add_flag("--drop-in", job.drop_in,
+                     "run programs built for MPICH or Intel MPI on mpixx");
     parser_.add_flag("--oversubscribe,--allow-run-as-root,--genvall")
         ->description("accepted and ignored: this is always so");
     question("--settings", "list the library's settings", settings_listing);

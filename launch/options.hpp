@@ -24,6 +24,7 @@ struct program_request {
 
 struct job_request {
   std::vector<program_request> programs;
+  bool drop_in = false;
   binding policy = binding::share;
   bool label_output = false;
   bool spawned = false;  ///< by a process of another job

@@ -5,16 +5,49 @@ TRANSPORTS = {
     "shm": {},
 }
 
-def mpi_binary(name, deps, **kwargs):
+# The shared libraries behind each binding.
+_LIBRARIES = {
+    "//capi:fortran": ["//capi:libmpifort_abi", "//capi:libmpi_abi"],
+    "//capi:mpi": ["//capi:libmpi_abi"],
+    "//capi:mpich_fortran": ["//capi:libmpifort", "//capi:libmpi"],
+    "//capi:mpich_mpi": ["//capi:libmpi"],
+}
+
+def _fortran_object(name, source, binding):
+    interfaces = binding.removesuffix("fortran")
+    native.genrule(
+        name = name + "_object",
+        srcs = [source, interfaces + "modules", interfaces + "mpif_h", "//test:check.inc"],
+        outs = [name + ".pic.o"],
+        cmd = """modules=$$(mktemp -d)
+            gfortran -c -O2 -fPIC -fallow-argument-mismatch -w -J$$modules -Itest \\
+                -I$$(dirname $(location %smpif_h)) $(location %s) -o $@
+            rm -r $$modules""" % (interfaces, source),
+    )
+    return name + ".pic.o"
+
+def mpi_binary(name, srcs, deps, linkopts = [], **kwargs):
     """A program that loads the shared libraries, as a user's does.
 
     Args:
       name: the program.
-      deps: its libraries. With `//capi:mpi` among them it links the C library too.
-      **kwargs: passed to `cc_binary`.
+      srcs: its sources. A Fortran program has one.
+      deps: its libraries. With `//capi:mpi` or `//capi:fortran` it links that binding too.
+      linkopts: passed to `cc_binary`.
+      **kwargs: likewise.
     """
-    libraries = ["//mpixx:libmpixx"] + (["//capi:libmpi_abi"] if "//capi:mpi" in deps else [])
-    native.cc_binary(name = name, deps = deps, dynamic_deps = libraries, **kwargs)
+    libraries = [library for dep in deps for library in _LIBRARIES.get(dep, [])]
+    if deps[0].endswith("fortran"):
+        srcs = [_fortran_object(name, srcs[0], deps[0])]
+        linkopts = linkopts + ["-lgfortran"]
+    native.cc_binary(
+        name = name,
+        srcs = srcs,
+        deps = deps,
+        dynamic_deps = libraries + ["//mpixx:libmpixx"],
+        linkopts = linkopts,
+        **kwargs
+    )
 
 def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 120, transports = TRANSPORTS.keys(), tags = [], program = None, **kwargs):
     """Builds `NAME_program` and declares the suite `NAME`, of tests such as `NAME_2_shm`.

@@ -1,7 +1,7 @@
 """An application binary interface, as read from a file in capi/abi."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -16,6 +16,10 @@ class Abi:
     """Topic, then name, then value."""
     constants: dict[str, dict[str, int]]
     """C type, then name, then value."""
+    fortran_key_offset: int = 0
+    """How much larger a predefined attribute's key is in Fortran than in C."""
+    f08_synonyms: dict[str, str] = field(default_factory=dict)
+    """Further symbols for the procedures of mpi_f08, as patterns and their replacements."""
 
 
 def read_abi(path: Path) -> Abi:

@@ -75,6 +75,17 @@ def error_owner(function: Function) -> Parameter | None:
     return next((p for p in function.parameters if p.kind.raises and p.direction != "out"), None)
 
 
+def reporter(owner: Parameter) -> str:
+    return "report_on_" + (owner.kind.reporter or owner.kind.c.removeprefix("MPI_").lower())
+
+
+def symbol(function: Function) -> str:
+    """The name of the entry point. One that only Fortran calls has no twin for profilers."""
+    if "fortran" in function.flags:
+        return function.name.replace("MPI_", "mpixx_fortran_")
+    return "P" + function.name
+
+
 def enumerator(constant: str) -> str:
     """The core's name for a predefined datatype or operation."""
     name = re.sub(r"^2", "two_", constant.removeprefix("MPI_").lower())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from capi.generator import c_binding
+from capi.generator import c_binding, fortran, fortran_entry
 from capi.generator.abi import Abi, read_abi
 from capi.generator.forms import all_forms
 from capi.generator.model import Function, Kind
@@ -30,7 +30,7 @@ def render(template: Path, abi: Abi, chapters: dict[str, list[Function]]) -> str
         keep_trailing_newline=True,
     )
     return environment.from_string(template.read_text()).render(
-        abi=abi, chapters=chapters, c=c_binding
+        abi=abi, chapters=chapters, c=c_binding, fortran=fortran, entry=fortran_entry
     )
 
 

@@ -16,6 +16,7 @@ class Kind:
     takes_unconverted: bool = False
     raises: bool = False
     reporter: str = ""
+    fortran: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from capi.generator.model import Function, Kind, Parameter
 
-FLAGS = {"anytime", "callback", "collective", "deprecated", "tool", "variadic"}
+FLAGS = {"anytime", "callback", "collective", "deprecated", "fortran", "mpi1", "tool", "variadic"}
 
 ROW = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)"

@@ -7,33 +7,34 @@
 #include "mpixx/base/fail.hpp"
 
 namespace mpixx::detail {
-namespace {
 
-bool is_standard_class(int number) { return number >= 0 && number <= static_cast<int>(errc::abi); }
-
-}  // namespace
+bool error_codes::is_standard_class(int number) const {
+  return std::ranges::find(classes_, number) != classes_.end();
+}
 
 int error_codes::record(errc error_class, std::string message) {
   static_assert(static_cast<int>(errc::abi) < class_count);
   const std::scoped_lock lock{guard_};
   const int slot = std::exchange(next_slot_, (next_slot_ + 1) % remembered);
-  recent_[slot] = {static_cast<int>(error_class), std::move(message)};
+  recent_[slot] = {classes_[static_cast<int>(error_class)], std::move(message)};
   return first_recorded + class_count * slot + static_cast<int>(error_class);
 }
 
 error_codes::entry error_codes::describe(int code) const {
   const std::scoped_lock lock{guard_};
-  if (is_standard_class(code)) return {code, error_category().message(code)};
+  if (const auto found = std::ranges::find(classes_, code); found != classes_.end()) {
+    return {code, error_category().message(found - classes_.begin())};
+  }
   if (code == last_predefined_) return {code, "last predefined error code"};
   if (const auto found = added_.find(code); found != added_.end()) return found->second;
   const int error_class = code % class_count;
   if (code < first_recorded || code >= first_recorded + class_count * remembered ||
-      error_class == 0 || !is_standard_class(error_class)) {
+      error_class == 0 || error_class >= std::ssize(classes_)) {
     fail(errc::arg, "{} is not an error code", code);
   }
   const entry& recent = recent_[(code - first_recorded) / class_count];
-  if (recent.error_class == error_class) return recent;
-  return {error_class, error_category().message(error_class)};
+  if (recent.error_class == classes_[error_class]) return recent;
+  return {classes_[error_class], error_category().message(error_class)};
 }
 
 int error_codes::class_of(int code) const { return describe(code).error_class; }

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,9 +15,10 @@ namespace mpixx::detail {
 /// Any thread may call any member. A number that is no error code is refused with `errc::arg`.
 class error_codes {
  public:
-  /// A program's own numbers begin after `last_predefined`, the ABI's MPI_ERR_LASTCODE.
-  explicit error_codes(int last_predefined) noexcept
-      : last_predefined_{last_predefined}, last_class_{last_predefined} {}
+  /// `classes` has the ABI's number for each `errc`. A program's own numbers begin after
+  /// `last_predefined`, the ABI's MPI_ERR_LASTCODE.
+  error_codes(std::span<const int> classes, int last_predefined) noexcept
+      : classes_{classes}, last_predefined_{last_predefined}, last_class_{last_predefined} {}
 
   /// A code whose text is `message`, until enough later failures have displaced it.
   int record(errc error_class, std::string message);
@@ -34,7 +36,7 @@ class error_codes {
   void remove_text(int code);
 
  private:
-  // A recorded code is `first_recorded + class_count * slot + class`. That lies above the classes
+  // A recorded code is `first_recorded + class_count * slot + errc`. That lies above the classes
   // of the tool interface, and below the standard ABI's MPI_ERR_LASTCODE.
   static constexpr int class_count = 64;
   static constexpr int first_recorded = 2048;
@@ -45,11 +47,13 @@ class error_codes {
     std::string text;
   };
 
+  [[nodiscard]] bool is_standard_class(int number) const;
   [[nodiscard]] entry describe(int code) const;
   [[nodiscard]] int unused_number() const;
   entry& added(int code);
 
   mutable std::mutex guard_;
+  std::span<const int> classes_;
   int last_predefined_;
   int last_class_;
   int next_slot_ = 0;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 sys.path.insert(0, ".")
 
-from capi.generator import c_binding
+from capi.generator import c_binding, fortran, fortran_entry
 from capi.generator.forms import all_forms
 from capi.generator.model import Function
 from capi.generator.table import TableError, parse_rows, read_kinds
@@ -41,6 +41,27 @@ class GeneratorTest(unittest.TestCase):
         order = [name for name, _ in c_binding.conversions(made["MPI_Mix"])]
         self.assertEqual(order, ["comm", "root", "in_place", "buf"])
 
+    def test_a_fortran_row_takes_the_place_of_the_c_row(self) -> None:
+        rows = {"b": "Mix(comm, level: int) fortran:\n    mix();", "a": "Mix(comm):\n    mix();"}
+        chapters = {name: list(functions(row).values()) for name, row in rows.items()}
+        (procedure,) = fortran.procedures(chapters, f08=False)
+        self.assertIn("mpixx_fortran_Mix(", fortran_entry.call(procedure))
+        self.assertIn("MPI_Mix(comm, level, ierror)", fortran.interface(procedure))
+
+    def test_a_generic_has_only_the_forms_that_fortran_can_tell_apart(self) -> None:
+        rows = "Mix(buf: data(count, datatype), count, datatype):\n    mix();\n"
+        rows += "Span(out extent: bytes):\n    extent = 1;\nMake(user_function):\n    make();"
+        generics = fortran.generics({"all": list(functions(rows).values())})
+        self.assertEqual(
+            {name: [each.name for each in forms] for name, forms in generics.items()},
+            {
+                "MPI_Mix": ["MPI_Mix_f08ts", "MPI_Mix_c_f08ts"],
+                "MPI_Span": ["MPI_Span_f08"],
+                "MPI_Make": ["MPI_Make_f08"],
+                "MPI_Make_c": ["MPI_Make_c_f08"],
+            },
+        )
+
     def test_a_wrong_row_is_named(self) -> None:
         for row, complaint in [
             ("Mix(size: weight):\n    mix();", "'weight' is not a kind"),
@@ -51,7 +72,7 @@ class GeneratorTest(unittest.TestCase):
                 functions(row)
 
     def test_some_test_uses_every_function(self) -> None:
-        tests = [*Path("test").glob("**/*.cpp"), *Path("test").glob("**/*.c")]
+        tests = [path for end in ("cpp", "c", "f90") for path in Path("test").glob(f"**/*.{end}")]
         used = {name for path in tests for name in re.findall(r"MPIX?_\w+", path.read_text())}
         table = functions("\n".join(p.read_text() for p in Path("capi/table").glob("*.table")))
         exported = {name for name, each in table.items() if "callback" not in each.flags}

@@ -1,4 +1,4 @@
-"""Declares a test of each self-checking C program, on every transport."""
+"""Declares a test of each self-checking program, on every transport and with MPICH's ABI."""
 
 load("//test:mpi_test.bzl", "TRANSPORTS", "mpi_binary")
 
@@ -7,26 +7,31 @@ def cases(name, srcs):
 
     Args:
       name: the suite.
-      srcs: the programs, one file each. judge.py says what their first lines mean.
+      srcs: the programs in C or Fortran, one file each. judge.py says what their first lines mean.
     """
     runs = []
     for source in srcs:
-        program = source.removesuffix(".c")
-        mpi_binary(
-            name = program,
-            srcs = [source],
-            deps = ["//capi:mpi"],
-            linkopts = ["-pthread"],
-            testonly = True,
-        )
-        for transport, env in TRANSPORTS.items():
-            runs.append(program + "_" + transport)
-            inputs = ["//launch:mpiexec", program, source]
-            native.sh_test(
-                name = runs[-1],
-                srcs = ["judge.py"],
-                args = ["$(rootpath %s)" % each for each in inputs],
-                data = inputs,
-                env = env,
+        stem, _, suffix = source.rpartition(".")
+
+        # An ABI has no part in how data travels, so one transport is enough for the second.
+        for program, abi, transports in [(stem, "", TRANSPORTS), (stem + "_mpich", "mpich_", ["shm"])]:
+            mpi_binary(
+                name = program,
+                srcs = [source],
+                deps = ["//capi:" + abi + ("mpi" if suffix == "c" else "fortran")],
+                # GCC takes MPICH's MPI_STATUSES_IGNORE for an array with no room.
+                copts = ["-Wno-stringop-overflow"] if abi else [],
+                linkopts = ["-pthread"],
+                testonly = True,
             )
+            for transport in transports:
+                runs.append(program + "_" + transport)
+                inputs = ["//launch:mpiexec", program, source]
+                native.sh_test(
+                    name = runs[-1],
+                    srcs = ["judge.py"],
+                    args = ["$(rootpath %s)" % each for each in inputs],
+                    data = inputs,
+                    env = TRANSPORTS[transport],
+                )
     native.test_suite(name = name, tests = runs)

@@ -19,7 +19,7 @@ TIMED_OUT = 124
 
 
 def fault(source: str, status: int, output: str) -> str | None:
-    says = re.search(r"says: (.*?) \*/", source)
+    says = re.search(r"says: (.*?)(?: \*/|\n)", source)
     if status == TIMED_OUT:
         return "the job hangs"
     if not says:
@@ -35,7 +35,9 @@ def main(mpiexec: str, program: str, source_path: str) -> str | None:
     ranks = re.findall(r"ranks: (\d+)", source)[0]
     job = subprocess.run(
         ["timeout", "--kill-after=10", str(LIMIT_SECONDS), mpiexec, "-n", ranks, program],
-        env=os.environ | dict(re.findall(r"Needs (\w+)=(\w+)", source)),
+        env=os.environ
+        | {"MPIXX_MPIEXEC": mpiexec}
+        | dict(re.findall(r"Needs (\w+)=(\w+)", source)),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

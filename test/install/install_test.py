@@ -1,20 +1,12 @@
 #!/usr/bin/env python3
 """Builds and runs programs with a tree that was installed and then moved."""
 
-import os
 import shlex
 import shutil
-import subprocess
-import sys
 import unittest
-from pathlib import Path
 
-SOURCES = Path("test/install").absolute()
-SCRATCH = Path(os.environ["TEST_TMPDIR"])
-PREFIX = SCRATCH / "moved tree"
-# The system's tools come first, as they would for a user, who has no conda environment.
-PATH = f"{PREFIX}/bin:/usr/bin:/bin:{sys.prefix}/bin"
-OFI = {"MPIXX_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, install, run
+
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
 project(sum C CXX)
@@ -24,22 +16,10 @@ target_link_libraries(sum MPI::MPI_C)
 """
 
 
-def run(*command: str | Path, **variables: str) -> str:
-    """Gives the output of a command that must succeed without a warning."""
-    environment = {"PATH": PATH, **variables}
-    outcome = subprocess.run(
-        command, cwd=SCRATCH, env=environment, capture_output=True, text=True, timeout=200
-    )
-    assert (outcome.returncode, outcome.stderr) == (0, ""), outcome
-    return outcome.stdout
-
-
 class InstalledTree(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
-        for _ in ["afresh", "over itself"]:
-            subprocess.run(["tools/install", SCRATCH / "first"], check=True)
-        (SCRATCH / "first").rename(PREFIX)
+        install()
 
     def assert_sums(self, program: str, **variables: str) -> None:
         self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")

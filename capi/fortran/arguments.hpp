@@ -1,0 +1,272 @@
+// Converts Fortran's arguments to those of the C functions, which check them.
+//
+// An output is a temporary of the call's expression, and its destructor writes the result back.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "capi/fortran/descriptor.hpp"
+
+// A sentinel is known by its address. The modules define them, in common blocks for mpif.h and
+// `use mpi`, and under the names that MPICH gives them, so that one text serves both ABIs.
+extern "C" {
+extern int mpipriv1_[];                      // MPI_BOTTOM, MPI_IN_PLACE, MPI_STATUS_IGNORE
+extern int mpipriv2_[];                      // MPI_STATUSES_IGNORE, MPI_ERRCODES_IGNORE
+extern char mpiprivc_[];                     // MPI_ARGVS_NULL, MPI_ARGV_NULL
+extern int mpifcmb5_, mpifcmb9_, mpifcmba_;  // MPI_UNWEIGHTED, _WEIGHTS_EMPTY, _BUFFER_AUTOMATIC
+extern int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+extern MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+extern int f08_unweighted asm("__mpi_f08_link_constants_MOD_mpi_unweighted");
+extern int f08_weights_empty asm("__mpi_f08_link_constants_MOD_mpi_weights_empty");
+extern int f08_buffer_automatic asm("__mpi_f08_link_constants_MOD_mpi_buffer_automatic");
+extern int f08_errcodes_ignore asm("__mpi_f08_link_constants_MOD_mpi_errcodes_ignore");
+extern char f08_argv_null asm("__mpi_f08_link_constants_MOD_mpi_argv_null");
+extern char f08_argvs_null asm("__mpi_f08_link_constants_MOD_mpi_argvs_null");
+
+// A program has its own address for each name that it uses.
+void mpi_conversion_fn_null_();
+void mpi_conversion_fn_null_c_();
+void f08_conversion_fn_null() asm("__mpi_f08_callbacks_MOD_mpi_conversion_fn_null");
+void f08_conversion_fn_null_c() asm("__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c");
+}
+
+namespace mpixx::capi::fortran {
+
+[[gnu::always_inline]] inline void set_ierror(int* ierror, int code) noexcept {
+  if (ierror != nullptr) *ierror = code;
+}
+
+inline void* choice(void* given) noexcept {
+  if (given == &mpipriv1_[0] || given == &MPIR_F08_MPI_BOTTOM) return MPI_BOTTOM;
+  if (given == &mpipriv1_[1] || given == &MPIR_F08_MPI_IN_PLACE) return MPI_IN_PLACE;
+  return given == &mpifcmba_ || given == &f08_buffer_automatic ? MPI_BUFFER_AUTOMATIC : given;
+}
+
+/// Programs mix up the two sentinels, which are one value in C.
+inline MPI_Status* status(void* given) noexcept {
+  const bool ignored = given == &mpipriv1_[2] || given == &MPIR_F08_MPI_STATUS_IGNORE_OBJ ||
+                       given == &mpipriv2_[0] || given == &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+  return ignored ? MPI_STATUS_IGNORE : static_cast<MPI_Status*>(given);
+}
+inline MPI_Status* f08_status(void* given) noexcept { return static_cast<MPI_Status*>(given); }
+
+inline int* weights(int* given) noexcept {
+  if (given == &mpifcmb5_ || given == &f08_unweighted) return MPI_UNWEIGHTED;
+  return given == &mpifcmb9_ || given == &f08_weights_empty ? MPI_WEIGHTS_EMPTY : given;
+}
+
+inline int* errcodes(int* given) noexcept {
+  const bool ignored = given == &mpipriv2_[MPI_F_STATUS_SIZE] || given == &f08_errcodes_ignore;
+  return ignored ? MPI_ERRCODES_IGNORE : given;
+}
+
+inline auto ranges(int* given) noexcept { return reinterpret_cast<int (*)[3]>(given); }
+
+template <class Function>
+Function procedure(void* given) noexcept {
+  for (const auto null : {mpi_conversion_fn_null_, mpi_conversion_fn_null_c_,
+                          f08_conversion_fn_null, f08_conversion_fn_null_c}) {
+    if (given == reinterpret_cast<void*>(null)) return nullptr;
+  }
+  return reinterpret_cast<Function>(given);
+}
+
+template <class Handle>
+[[gnu::always_inline]] inline Handle in_handle(const int* given) noexcept {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return reinterpret_cast<Handle>(std::uintptr_t{static_cast<std::uint32_t>(*given)});
+  } else {
+    return *given;
+  }
+}
+
+template <class Handle>
+[[gnu::always_inline]] inline int number_of(Handle handle) noexcept {
+  return static_cast<int>(std::intptr_t(handle));
+}
+
+// NOLINTBEGIN(google-explicit-constructor): each of these stands for its C argument.
+
+template <class Handle>
+class out_handle {
+ public:
+  explicit out_handle(int* given) noexcept : to_{given}, handle_{in_handle<Handle>(given)} {}
+  out_handle(const out_handle&) = delete;
+  ~out_handle() { *to_ = number_of(handle_); }
+  operator Handle*() noexcept { return &handle_; }
+
+ private:
+  int* to_;
+  Handle handle_;
+};
+
+/// Writes only a change: another thread may be waiting for the request that this one cancels.
+template <class Handle>
+class inout_handle {
+ public:
+  explicit inout_handle(int* given) noexcept
+      : to_{given}, before_{in_handle<Handle>(given)}, handle_{before_} {}
+  inout_handle(const inout_handle&) = delete;
+  ~inout_handle() {
+    if (handle_ != before_) *to_ = number_of(handle_);
+  }
+  operator Handle*() noexcept { return &handle_; }
+
+ private:
+  int* to_;
+  Handle before_;
+  Handle handle_;
+};
+
+/// An array of handles that are wider in C.
+template <class Handle>
+class wide_handles {
+ public:
+  [[gnu::noinline]] wide_handles(int* given, std::int64_t length)
+      : to_{given}, length_{std::max<std::int64_t>(length, 0)} {
+    if (length_ > std::ssize(few_)) many_ = std::make_unique_for_overwrite<element[]>(length_);
+    element* const wide = *this;
+    for (std::int64_t i = 0; i < length_; ++i) wide[i] = in_handle<element>(given + i);
+  }
+  wide_handles(const wide_handles&) = delete;
+  [[gnu::noinline]] ~wide_handles() {
+    if constexpr (!std::is_const_v<Handle>) {
+      const element* const wide = *this;
+      for (std::int64_t i = 0; i < length_; ++i) to_[i] = number_of(wide[i]);
+    }
+  }
+
+  using element = std::remove_const_t<Handle>;
+  operator element*() noexcept { return many_ ? many_.get() : few_.data(); }
+
+ private:
+  int* to_;
+  std::int64_t length_;
+  std::array<element, 64> few_;
+  std::unique_ptr<element[]> many_;
+};
+
+template <class Handle>
+auto handles(int* given, std::int64_t length) {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return wide_handles<Handle>{given, length};
+  } else {
+    return given;
+  }
+}
+
+/// Into an array of requests, which Fortran counts from one.
+class index {
+ public:
+  explicit index(int* given) noexcept : to_{given} {}
+  ~index() { *to_ = index_ == MPI_UNDEFINED ? index_ : index_ + 1; }
+  operator int*() noexcept { return &index_; }
+
+ private:
+  int* to_;
+  int index_ = MPI_UNDEFINED;
+};
+
+class indices {
+ public:
+  indices(int* given, const int* count, int most) noexcept
+      : to_{given}, count_{count}, most_{most} {}
+  ~indices() {
+    for (int i = 0; i < std::min(*count_, most_); ++i) ++to_[i];
+  }
+  operator int*() const noexcept { return to_; }
+
+ private:
+  int* to_;
+  const int* count_;
+  int most_;
+};
+
+/// The length of a string, where C counts the terminator too.
+class room {
+ public:
+  explicit room(int* given) noexcept
+      : to_{given}, room_{*given > 0 ? std::min(*given, INT32_MAX - 1) + 1 : *given} {}
+  ~room() { *to_ = room_ > 0 ? room_ - 1 : room_; }
+  operator int*() noexcept { return &room_; }
+
+ private:
+  int* to_;
+  int room_;
+};
+
+/// The address of a detached buffer. Only mpi_f08 has a place for it.
+class detached {
+ public:
+  explicit detached(void* given) noexcept : to_{static_cast<void**>(given)} {}
+  ~detached() {
+    if (to_ != nullptr) *to_ = address_ == MPI_BUFFER_AUTOMATIC ? &f08_buffer_automatic : address_;
+  }
+  operator void*() noexcept { return &address_; }
+
+ private:
+  void** to_;
+  void* address_ = nullptr;
+};
+
+/// Is padded with blanks if the call writes it, and else stays as it was.
+class out_string {
+ public:
+  /// The call writes at most `capacity` characters and a terminator.
+  out_string(char* given, std::size_t length, std::int64_t capacity);
+  ~out_string();
+  operator char*() const noexcept { return text_.get(); }
+
+ private:
+  char* to_;
+  std::size_t length_;
+  std::unique_ptr<char[]> text_;
+};
+
+// NOLINTEND(google-explicit-constructor)
+
+/// Without the blanks at its end.
+std::string in_label(const char* given, std::size_t length);
+/// Without those at either end.
+std::string in_string(const char* given, std::size_t length);
+
+/// The words of `count` programs to spawn, each a row of an array of strings.
+class word_lists {
+ public:
+  word_lists(const char* given, std::size_t length, int count) noexcept
+      : given_{given}, length_{length}, count_{std::max(count, 0)} {}
+
+  /// One word of each.
+  char** commands();
+  /// A blank word ends a program's arguments.
+  char*** argvs();
+  char** argv() { return argvs() != nullptr ? starts_[0] : MPI_ARGV_NULL; }
+
+ private:
+  char* word(std::int64_t index);
+
+  const char* given_;
+  std::size_t length_;
+  int count_;
+  std::list<std::string> words_;
+  std::list<std::vector<char*>> lists_;
+  std::vector<char**> starts_;
+};
+
+bool is_root(int comm, int root) noexcept;
+/// The lengths of a collective's arrays; 0 for a communicator that the call will refuse.
+int peers(int comm) noexcept;
+int in_degree(int comm) noexcept;
+int out_degree(int comm) noexcept;
+
+}  // namespace mpixx::capi::fortran

@@ -1,0 +1,127 @@
+// Attributes as Fortran sees them, and the callbacks that are written in it.
+//
+// A procedure comes under the type of its C counterpart, but takes every argument by address, and
+// gives its error code through the last. Operations and error handlers need nothing here: C passes
+// their arguments by address too, and a C handle begins with its Fortran value.
+#pragma once
+
+#include <bit>
+#include <optional>
+
+#include "capi/callbacks.hpp"
+#include "capi/files.hpp"
+#include "capi/keyvals.hpp"
+#include "capi/windows.hpp"
+
+namespace mpixx::capi {
+
+static_assert(std::endian::native == std::endian::little);
+
+using fortran_procedure = void (*)();
+
+/// Gives the error code. Each argument is copied, unless it is a pointer already.
+template <class... Arguments>
+int call_fortran(fortran_procedure procedure, Arguments... arguments) {
+  const auto address = []<class T>(T& argument) -> void* {
+    if constexpr (std::is_pointer_v<T>) {
+      return argument;
+    } else {
+      return &argument;
+    }
+  };
+  int code = MPI_SUCCESS;
+  using called = void(std::conditional_t<true, void*, Arguments>..., int*);
+  reinterpret_cast<called*>(procedure)(address(arguments)..., &code);
+  return code;
+}
+
+template <class Function>
+fortran_procedure as_fortran(Function* function) noexcept {
+  return reinterpret_cast<fortran_procedure>(function);
+}
+
+/// `Integer` is the kind of the values: `int` for the keys of MPI-1.
+template <class Integer>
+class fortran_key final : public numbered_key {
+ public:
+  fortran_key(object_kind for_kind, fortran_procedure on_copy, fortran_procedure on_delete,
+              Integer extra_state)
+      : numbered_key{for_kind, language::fortran},
+        on_copy_{on_copy},
+        on_delete_{on_delete},
+        extra_state_{extra_state} {}
+
+  [[nodiscard]] std::optional<attribute_value> copy(const object& original,
+                                                    attribute_value value) const override {
+    const auto given = static_cast<Integer>(value.bits);
+    Integer copied = 0;
+    int flag = 0;
+    check_callback(
+        call_fortran(on_copy_, original.handle, keyval, &extra_state_, given, &copied, &flag),
+        "attribute copy");
+    if (flag == 0) return std::nullopt;
+    return copied == given ? value : attribute_value{copied, language::fortran};
+  }
+
+  void discard(const object& owner, attribute_value value) const override {
+    check_callback(call_fortran(on_delete_, owner.handle, keyval, static_cast<Integer>(value.bits),
+                                &extra_state_),
+                   "attribute delete");
+  }
+
+ private:
+  fortran_procedure on_copy_;
+  fortran_procedure on_delete_;
+  mutable Integer extra_state_;
+};
+
+template <class Integer>
+int fortran_keyval(object_kind kind, auto* on_copy, auto* on_delete, Integer extra_state) {
+  return hand_to_program(std::make_shared<fortran_key<Integer>>(
+      kind, as_fortran(on_copy), as_fortran(on_delete), extra_state));
+}
+
+/// What C stored reads as its address.
+std::optional<MPI_Aint> integer_attr(object_kind kind, const object& owner, int keyval);
+/// These also know the predefined attributes, which are values here and not addresses.
+std::optional<MPI_Aint> integer_attr(const comm_state& comm, int keyval);
+std::optional<MPI_Aint> integer_attr(window_state& window, int keyval);
+
+template <class Integer>
+bool store(std::optional<MPI_Aint> found, Integer& to) noexcept {
+  if (found) to = static_cast<Integer>(*found);
+  return found.has_value();
+}
+
+MPI_Request start_fortran_request(MPI_Grequest_query_function* on_query,
+                                  MPI_Grequest_free_function* on_free,
+                                  MPI_Grequest_cancel_function* on_cancel, MPI_Aint extra_state);
+
+template <class Count>
+void register_fortran_datarep(std::string_view name, conversion_function<Count>* read,
+                              conversion_function<Count>* write,
+                              MPI_Datarep_extent_function* extent, MPI_Aint extra_state) {
+  struct procedures {
+    fortran_procedure read, write, extent;
+    MPI_Aint extra_state;
+  };
+  const auto converter = []<auto Which>(bool wanted) -> conversion_function<Count>* {
+    if (!wanted) return nullptr;
+    return [](void* data, MPI_Datatype type, Count count, void* in_file, MPI_Offset at, void* own) {
+      auto& all = *static_cast<procedures*>(own);
+      return call_fortran(all.*Which, data, to_int(type), count, in_file, at, &all.extra_state);
+    };
+  };
+  const auto extent_of = [](MPI_Datatype type, MPI_Aint* size, void* own) {
+    auto& all = *static_cast<procedures*>(own);
+    return call_fortran(all.extent, to_int(type), size, &all.extra_state);
+  };
+  auto kept = std::make_unique<procedures>(
+      procedures{as_fortran(read), as_fortran(write), as_fortran(extent), extra_state});
+  register_datarep(name, converter.template operator()<&procedures::read>(read != nullptr),
+                   converter.template operator()<&procedures::write>(write != nullptr), extent_of,
+                   kept.get());
+  std::ignore = kept.release();  // A representation is never removed.
+}
+
+}  // namespace mpixx::capi

@@ -1,0 +1,137 @@
+"""How a Fortran procedure, written in C++, passes its arguments on to the C function.
+
+The converters are in capi/fortran/arguments.hpp, and those of array sections in sections.hpp.
+"""
+
+import re
+
+from capi.generator import c_binding
+from capi.generator.abi import Abi
+from capi.generator.fortran import Procedure, c_type, sort_of
+from capi.generator.model import Parameter
+
+TEXTS = ("string", "label", "argv", "argvs", "commands")
+
+
+def argument_type(parameter: Parameter, procedure: Procedure) -> str:
+    sort = sort_of(parameter)
+    if sort in TEXTS:
+        return "char"
+    if sort in ("choice", "baseptr", "detached", "any", "procedure", "status", "f08_status"):
+        return "void"
+    return "int" if sort == "handle" else c_type(parameter, procedure.function.large)
+
+
+def parameter_list(procedure: Procedure, described: bool = False) -> list[tuple[str, str]]:
+    """gfortran passes everything by address, and the lengths of strings after it all."""
+    descriptors = procedure.buffers if described else []
+    found = [
+        ("descriptor*" if p in descriptors else argument_type(p, procedure) + "*", f"f_{p.name}")
+        for p in procedure.parameters
+    ]
+    found += [("int*", "ierror")] * procedure.has_ierror
+    texts = [p for p in procedure.parameters if sort_of(p) in TEXTS]
+    return found + [("std::size_t", f"{p.name}_length") for p in texts]
+
+
+def evaluated(expression: str, procedure: Procedure) -> str:
+    """One of the table's lengths, in terms of Fortran's arguments."""
+    names = {p.name for p in procedure.parameters}
+    return re.sub(r"\w+", lambda m: f"*f_{m[0]}" if m[0] in names else m[0], expression)
+
+
+def length_of(array: Parameter, procedure: Procedure) -> str:
+    if array.condition == "comm.rank == root":
+        # Only the root need have passed a count. One list of arguments has none.
+        return f"is_root(*f_comm, *f_root) ? {'1' if sort_of(array) == 'argv' else '*f_count'} : 0"
+    if array.length:
+        return evaluated(array.length, procedure)
+    buffer = next(p for p in procedure.parameters if array.name in p.arguments)
+    length = evaluated(buffer.arguments[-1], procedure)
+    return f"choice(f_{buffer.name}) == MPI_IN_PLACE ? 0 : {length}"
+
+
+def convert(parameter: Parameter, procedure: Procedure) -> str:
+    given, sort = f"f_{parameter.name}", sort_of(parameter)
+    c = c_type(parameter, procedure.function.large)
+    is_array, is_input = parameter.length is not None, parameter.direction == "in"
+    text = f"{given}, {parameter.name}_length"
+    match sort:
+        case "handle" if is_array:
+            return f"handles<{'const ' * is_input}{c}>({given}, {length_of(parameter, procedure)})"
+        case "handle":
+            return f"{parameter.direction}_handle<{c}>({given})"
+        case "string" if not is_input:
+            return f"out_string({text}, {evaluated(parameter.arguments[0], procedure)})"
+        case "string" | "label":
+            return f"in_{sort}({text}).c_str()"
+        case "argv" | "argvs" | "commands":
+            return f"word_lists({text}, {length_of(parameter, procedure)}).{sort}()"
+        case "index" if is_array:
+            return f"indices({given}, f_outcount, {length_of(parameter, procedure)})"
+        case "detached":
+            return f"detached({given if procedure.f08 else 'nullptr'})"
+        case "procedure":
+            return f"procedure<{c}>({given})"
+        case (
+            "choice"
+            | "status"
+            | "f08_status"
+            | "index"
+            | "ranges"
+            | "room"
+            | "weights"
+            | "errcodes"
+        ):
+            return f"{sort}({given})"
+    is_value = sort in ("number", "logical") and is_input and not is_array
+    return "*" * is_value + given
+
+
+def call(procedure: Procedure) -> str:
+    arguments = ", ".join(convert(p, procedure) for p in procedure.parameters)
+    made = f"{c_binding.symbol(procedure.function)}({arguments})"
+    return f"set_ierror(ierror, {made})" if procedure.has_ierror else made
+
+
+def describe_section(buffer: Parameter, procedure: Procedure) -> str:
+    """Gives the address to pass for a buffer that may be strided, and may change its count."""
+    kind, arguments = buffer.kind.name, buffer.arguments
+    given = f'{{*f_{buffer.name}, "{buffer.name}"}}'
+    written = "true" if buffer.direction != "in" else "false"
+    pair = ", ".join(f"f_{each}" for each in arguments)
+    if any(p.name == "partitions" for p in procedure.parameters):
+        return f"strided.partitions({given}, {pair})"
+    is_reduction = any(p.name == "op" for p in procedure.parameters) and "datatype" in arguments
+    if kind == "data" and not is_reduction:
+        return f"strided.data({given}, {pair})"
+    if kind == "equal_blocks":
+        return f"strided.equal_blocks({given}, {written}, {pair})"
+    if kind == "varying_blocks":
+        return f"strided.varying_blocks({given}, {written}, f_{arguments[2]})"
+    if kind == "data" and "is_root" not in buffer.condition and arguments[0].isidentifier():
+        return f"strided.staged({given}, {written}, {evaluated(', '.join(arguments), procedure)})"
+    if kind in ("data", "typed_blocks", "packed") or buffer.name == "sendbuf":
+        return f"strided.staged({given}, {written})"
+    if kind == "send_buffer" or (kind, buffer.name) == ("address", "base"):
+        return f"whole({given})"
+    return f"f_{buffer.name}->address"
+
+
+def report(procedure: Procedure) -> str:
+    """Calls the error handler for a section that cannot be used."""
+    name, owner = procedure.function.name, c_binding.error_owner(procedure.function)
+    if owner is None:
+        return f'report("{name}")'
+    return f'{c_binding.reporter(owner)}("{name}", in_handle<{owner.kind.c}>(f_{owner.name}))'
+
+
+def symbols(procedure: Procedure, abi: Abi) -> list[str]:
+    name = procedure.name.lower()
+    if not procedure.f08:
+        stems = [name] + [f"{name}_cptr"] * ("baseptr" in map(sort_of, procedure.parameters))
+        return [f"{p}{stem}{end}" for stem in stems for p in ("", "p") for end in ("_", "__")]
+    names = [f"{name}_", f"p{name}_"]
+    for pattern, replacement in abi.f08_synonyms.items():
+        names += [re.sub(pattern, replacement, each) for each in names]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,100 @@
+"""Declares the headers, the Fortran modules and the two libraries of one ABI."""
+
+load(":generate.bzl", "generated")
+
+PUBLIC = ["//visibility:public"]
+
+def _shared_library(name, soname, exports, **kwargs):
+    native.cc_shared_library(
+        name = name,
+        additional_linker_inputs = [exports],
+        shared_lib_name = soname,
+        user_link_flags = [
+            "-Wl,-soname," + soname,
+            "-Wl,--version-script=$(location %s)" % exports,
+            "-Wl,--no-undefined",
+        ],
+        visibility = PUBLIC,
+        **kwargs
+    )
+
+def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = []):
+    """Declares `NAMEmpi` and `NAMEfortran`, for programs to depend on, and the shared libraries.
+
+    Args:
+      name: what the names of the targets and of the generated folders begin with.
+      abi: a file in capi/abi.
+      c_library: a file name. Its part before `.so` names the target.
+      fortran_library: likewise.
+      srcs: the C library's sources that only this ABI has.
+      fortran_srcs: likewise for the Fortran library.
+    """
+    table = native.glob(["table/*.table"])
+    include = name + "include"
+
+    # A row that only Fortran has is in a chapter of its own, which mpi.h leaves out.
+    for target, out, template, chapters in [
+        ("mpi_h", include + "/mpi.h", "mpi.h", [each for each in table if each != "table/fortran.table"]),
+        ("mpif_h", include + "/mpif.h", "mpif.h", table),
+        ("modules_f90", name + "generated/modules.f90", "modules.f90", table),
+        ("fortran_cpp", name + "generated/fortran_procedures.cpp", "fortran_entry_points.cpp", table),
+        ("predefined_cpp", name + "generated/predefined_handles.cpp", "predefined.cpp", []),
+    ]:
+        generated(name + target, out, "templates/%s.jinja" % template, chapters, abi, visibility = PUBLIC)
+
+    # Each chapter is a translation unit, so that a changed row rebuilds little.
+    entry_points = []
+    for path in table:
+        chapter = path.removeprefix("table/").removesuffix(".table")
+        if chapter != "callbacks":
+            entry_points.append("%sgenerated/%s_entry_points.cpp" % (name, chapter))
+            generated(name + chapter + "_entry_points", entry_points[-1], "templates/entry_points.cpp.jinja", [path], abi)
+
+    # For `#include <mpi.h>`. A program also names the shared library in its `dynamic_deps`.
+    native.cc_library(
+        name = name + "mpi",
+        hdrs = [name + "mpi_h"],
+        implementation_deps = [name + "bindings"],
+        includes = [include],
+        visibility = PUBLIC,
+    )
+    native.cc_library(
+        name = name + "bindings",
+        srcs = native.glob(["*.cpp", "*.hpp"]) + srcs + [name + "mpi_h", name + "predefined_cpp"] + entry_points,
+        includes = [include],
+        deps = ["//mpixx"],
+        alwayslink = True,
+    )
+    _shared_library(
+        name = c_library.partition(".so")[0],
+        soname = c_library,
+        exports = "exports.map",
+        dynamic_deps = ["//mpixx:libmpixx"],
+        deps = [name + "bindings", name + "mpi"],
+    )
+
+    # A module holds all that it uses of others, so these are enough.
+    modules = ["%s/%s.mod" % (include, module) for module in ["mpi", "mpi_f08", "mpi_f08_types"]]
+    native.genrule(
+        name = name + "compile_modules",
+        srcs = [name + "modules_f90", name + "mpif_h"],
+        outs = [name + "generated/modules.pic.o"] + modules,
+        cmd = "gfortran -c -O2 -fPIC -I{0} -J{0} $(location {1}modules_f90) -o $(location {1}generated/modules.pic.o)"
+            .format("$(RULEDIR)/" + include, name),
+    )
+    native.filegroup(name = name + "modules", srcs = modules, visibility = PUBLIC)
+    native.cc_library(
+        name = name + "fortran",
+        srcs = native.glob(["fortran/*pp"]) + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
+        deps = [name + "mpi", "//mpixx"],
+        alwayslink = True,
+        linkstatic = True,
+        visibility = PUBLIC,
+    )
+    _shared_library(
+        name = fortran_library.partition(".so")[0],
+        soname = fortran_library,
+        exports = "fortran/exports.map",
+        dynamic_deps = [c_library.partition(".so")[0], "//mpixx:libmpixx"],
+        deps = [name + "fortran"],
+    )

@@ -1,0 +1,54 @@
+// What programs built for MPICH import besides the standard's functions.
+#include "capi/errors.hpp"
+
+namespace {
+
+using mpixx::capi::errhandlers;
+
+/// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.
+[[gnu::constructor]] void define_throwing_handler() {
+  auto handler = std::make_shared<mpixx::detail::error_handler>();
+  handler->handle = 0x54000002;
+  handler->does = mpixx::detail::error_handler::action::return_code;
+  errhandlers::define(static_cast<MPI_Errhandler>(handler->handle), handler);
+}
+
+}  // namespace
+
+extern "C" {
+
+// MPICH's header declares these constants as variables, and ours as macros.
+extern int* const unweighted asm("MPI_UNWEIGHTED") = MPI_UNWEIGHTED;
+extern int* const weights_empty asm("MPI_WEIGHTS_EMPTY") = MPI_WEIGHTS_EMPTY;
+extern void* const all_handles asm("MPI_T_PVAR_ALL_HANDLES") = MPI_T_PVAR_ALL_HANDLES;
+
+/// MPI_COMM_DUP_FN and its like.
+int MPIR_Dup_fn(MPI_Comm /*owner*/, int /*keyval*/, void* /*extra_state*/, void* in, void* out,
+                int* flag) {
+  *static_cast<void**>(out) = in;
+  *flag = 1;
+  return MPI_SUCCESS;
+}
+
+int MPIX_Query_hip_support() { return 0; }
+int MPIX_Query_ze_support() { return 0; }
+
+int MPIX_GPU_query_support(int gpu_type, int* is_supported) {
+  constexpr int cuda = 0;
+  *is_supported = gpu_type == cuda ? PMPIX_Query_cuda_support() : 0;
+  return MPI_SUCCESS;
+}
+
+/// Many C++ programs are linked to MPICH's libmpicxx without using it, and it does not load without
+/// these hooks. Their arguments differ from one release to the next.
+static void refuse_cxx_callback() {
+  mpixx::capi::end_job("libmpicxx",
+                       "a callback of the C++ bindings, which MPI-3 removed, cannot run on mpixx\n"
+                       "  make the operation, key or error handler with the C function",
+                       MPI_ERR_UNSUPPORTED_OPERATION);
+}
+[[gnu::alias("refuse_cxx_callback")]] decltype(refuse_cxx_callback) MPII_Errhandler_set_cxx,
+    MPII_Keyval_set_proxy, MPII_Op_set_cxx, MPIX_Comm_create_errhandler_x,
+    MPIX_File_create_errhandler_x, MPIX_Op_create_x, MPIX_Win_create_errhandler_x;
+
+}  // extern "C"

@@ -1,0 +1,13 @@
+// The libraries that `mpiexec --drop-in` replaces.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace mpixx::launch {
+
+/// Those of MPICH and Intel MPI, then Debian's names for them. Our `lib` folder has each.
+inline constexpr std::array<std::string_view, 4> mpich_names{
+    "libmpi.so.12", "libmpifort.so.12", "libmpich.so.12", "libmpichfort.so.12"};
+
+}  // namespace mpixx::launch

@@ -1,0 +1,78 @@
+#!/usr/bin/env python3
+"""Builds and runs Fortran programs with an installed tree."""
+
+import shutil
+import unittest
+from pathlib import Path
+
+from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
+
+HALO = Path("examples/halo.f90").absolute()
+CMAKE_PROJECT = f"""
+cmake_minimum_required(VERSION 3.16)
+project(halo Fortran)
+find_package(MPI 5.0 REQUIRED COMPONENTS Fortran)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE
+        AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "a binding is missing")
+endif()
+add_executable(halo "{HALO}")
+target_link_libraries(halo MPI::MPI_Fortran)
+"""
+
+
+class Fortran(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls) -> None:
+        install()
+
+    def assert_smooths(self, program: str, **variables: str) -> None:
+        self.assertIn("has risen to 0.4", run("mpiexec", "-n", "3", program, **variables))
+
+    def test_the_example_runs_and_explains_displacement_zero(self) -> None:
+        run("mpifort", "-Wall", "-std=f2018", "-O2", HALO, "-o", "halo")
+        self.assert_smooths("./halo")
+        self.assert_smooths("./halo", **OFI)
+        wrong = attempt("mpiexec", "-n", "2", "./halo", "zero")
+        self.assertNotEqual(wrong.returncode, 0)
+        self.assertIn("MPI_Put: address 0x0 (512 bytes) is not in memory that rank", wrong.stderr)
+        self.assertIn("get it there with MPI_Get_address", wrong.stderr)
+
+    def test_buffers_of_different_types_compile_with_mpif_h(self) -> None:
+        source = Path("test/cases/valid/fixed_form_program_with_mpif_h.f").absolute()
+        run("mpif77", "-w", source, "-o", "fixed")
+        run("mpiexec", "-n", "2", "./fixed")
+
+    def test_c_and_fortran_share_objects(self) -> None:
+        run("mpicc", "-c", SOURCES / "mixed.c", "-o", "c_half.o")
+        run("mpif90", SOURCES / "mixed.f90", "c_half.o", "-o", "mixed")
+        self.assertEqual(run("./mixed"), "7 3\n")
+
+    def test_the_module_mpi_checks_arguments(self) -> None:
+        (SCRATCH / "wrong.f90").write_text("use mpi\ncall MPI_Barrier(MPI_COMM_WORLD)\nend\n")
+        self.assertIn("ierror", attempt("mpifort", "-c", "wrong.f90").stderr)
+
+    def test_modules_that_cannot_be_read_are_compiled_once(self) -> None:
+        other, cache = SCRATCH / "other tree", SCRATCH / "cache"
+        shutil.copytree(
+            PREFIX, other, symlinks=True, ignore=shutil.ignore_patterns("asio", "range")
+        )
+        for module in other.glob("include/*.mod"):
+            module.write_text("GFORTRAN module version '99' created from modules.f90\n")
+        for _ in ["compiled", "found"]:
+            run(other / "bin/mpifort", HALO, "-o", "rebuilt", XDG_CACHE_HOME=str(cache))
+            self.assertEqual(len(list(cache.glob("mpixx/*"))), 1)
+        self.assert_smooths("./rebuilt")
+        refused = attempt("mpifort", HALO, MPIXX_FC="false", XDG_CACHE_HOME=str(cache))
+        self.assertIn("name gfortran 10 or later in MPIXX_FC", refused.stderr)
+
+    @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
+    def test_cmake_finds_all_three_bindings(self) -> None:
+        (SCRATCH / "CMakeLists.txt").write_text(CMAKE_PROJECT)
+        self.assertIn(str(PREFIX), run("cmake", "-S", ".", "-B", "build"))
+        run("cmake", "--build", "build")
+        self.assert_smooths("build/halo")
+
+
+if __name__ == "__main__":
+    unittest.main()
