@@ -251,8 +251,11 @@ class receiving_side final : public partitioned_operation, task {
     void completed(operation& /*finished*/) noexcept override {
       home->end_job_on(failure);
       receiving_side& side = side_;
-      if (!staged_.empty()) {
-        unpack(staged_, side.whole_, index_ * side.sender_->heard.partition_size);
+      try {
+        if (!staged_.empty())
+          unpack(staged_, side.whole_, index_ * side.sender_->heard.partition_size);
+      } catch (const std::exception& problem) {
+        home->end_job(problem);
       }
       side.arrived_[index_] = true;
       delete this;

@@ -85,26 +85,6 @@ class staged_range final : public outgoing {
 
 namespace {
 
-/// A message that has its data with it, and then tells `original`, if there is one.
-class copied_message final : public outgoing {
- public:
-  copied_message(const packet_header& first_header, const buffer& source, outgoing* original)
-      : bytes_(source.size), original_{original} {
-    pack(source, 0, bytes_);
-    data = buffer::of_bytes(bytes_.data(), bytes_.size());
-    prepare(first_header, {});
-  }
-
- private:
-  void sent() override {
-    if (original_ != nullptr) original_->sent();
-    delete this;
-  }
-
-  std::vector<std::byte> bytes_;
-  outgoing* original_;
-};
-
 /// Whether a quicker way worked. If the memory is at fault, the slower way will report that.
 template <class Attempt>
 bool succeeds(Attempt attempt) {
@@ -120,12 +100,11 @@ bool succeeds(Attempt attempt) {
 
 // One wait for the GPU, instead of one for each packet.
 bool send_operation::send_copy() {
-  outgoing* copy = nullptr;
-  const packet_header first_header = envelope_header(packet_kind::eager, key_, data.size);
-  if (!succeeds([&] { copy = new copied_message{first_header, data, this}; })) return false;
+  std::vector<std::byte> packed(data.size);
+  if (!succeeds([&] { pack(data, 0, packed); })) return false;
   to_.credit -= credit_for(data.size);
   stage_ = stage::eager;
-  to_.send(*copy);
+  to_.send_copy(envelope_header(packet_kind::eager, key_, data.size), {}, std::move(packed), this);
   return true;
 }
 
@@ -163,9 +142,9 @@ bool receive_operation::request_by_ipc(std::uint64_t sender) {
   }
   const device_request_fields fields{
       {.receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0}, *target};
-  offered_by_->send(
-      *new copied_message{header_of(packet_kind::device_request, sender, sizeof fields),
-                          buffer::of_bytes(&fields, sizeof fields), nullptr});
+  const std::span<const std::byte> bytes = bytes_of(fields);
+  offered_by_->send_copy(header_of(packet_kind::device_request, sender, bytes.size()), {},
+                         {bytes.begin(), bytes.end()});
   return true;
 }
 

@@ -9,9 +9,21 @@
 namespace mpixx::detail {
 namespace {
 
-class waiting_fields final : public outgoing, public recycled {
+class copied_message final : public outgoing, public recycled {
  public:
-  void sent() override { delete this; }
+  copied_message(std::vector<std::byte> bytes, outgoing* original) noexcept
+      : bytes_{std::move(bytes)}, original_{original} {
+    data = buffer::of_bytes(bytes_.data(), bytes_.size());
+  }
+
+  void sent() override {
+    if (original_ != nullptr) original_->sent();
+    delete this;
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+  outgoing* original_;
 };
 
 bool send_at_once(link& path, const packet_header& header, std::span<const std::byte> fields) {
@@ -69,12 +81,16 @@ void peer::send(outgoing& message) {
   if (backed_up()) home.note_backed_up(*this);
 }
 
-void peer::send_fields(const packet_header& header, std::span<const std::byte> fields) {
-  if (outbox_.empty() && send_at_once(path, header, fields)) return;
-  auto* message = new waiting_fields;
+void peer::send_copy(const packet_header& header, std::span<const std::byte> fields,
+                     std::vector<std::byte> data, outgoing* original) {
+  auto* message = new copied_message{std::move(data), original};
   message->prepare(header, fields);
-  message->left = 0;
+  message->left = message->data.size;
   send(*message);
+}
+
+void peer::send_fields(const packet_header& header, std::span<const std::byte> fields) {
+  if (!outbox_.empty() || !send_at_once(path, header, fields)) send_copy(header, fields, {});
 }
 
 void peer::send_overtaking(const packet_header& header, std::span<const std::byte> fields) {

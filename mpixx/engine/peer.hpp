@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "mpixx/base/queue.hpp"
 #include "mpixx/engine/packets.hpp"
@@ -80,6 +81,9 @@ class peer {
 
   /// Sends after everything sent before. `sent` may be called before this returns.
   void send(outgoing& message);
+  /// The same for a message that takes its data along. `original` is told when it has been sent.
+  void send_copy(const packet_header& header, std::span<const std::byte> fields,
+                 std::vector<std::byte> data, outgoing* original = nullptr);
   /// The same for a message with no data, whose fields are copied if they must wait.
   void send_fields(const packet_header& header, std::span<const std::byte> fields = {});
   /// The same for one whose place in the order does not matter, so that it can pass long data.

@@ -2,13 +2,12 @@
 #include "mpixx/file/representation.hpp"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <mutex>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
-#include "mpixx/type/copy.hpp"
+#include "mpixx/type/bounce.hpp"
 #include "mpixx/type/derived_type.hpp"
 #include "mpixx/type/external32.hpp"
 #include "mpixx/type/packing.hpp"
@@ -25,21 +24,18 @@ void write_external32(const buffer& data, const stream_prefix& part, std::byte* 
 
 /// The file may end inside an element of the buffer's type.
 void read_external32(const buffer& data, const stream_prefix& part, const std::byte* in_file) {
-  std::array<std::byte, 4096> bounce{};
-  std::int64_t done = 0;
-  visit_signature(*data.type, data.count(), [&](predefined basic, std::int64_t count) {
-    const type_state& type = state_of(basic);
-    while (count != 0 && done != part.memory_bytes) {
-      const std::int64_t taken =
-          std::min(count, std::min(std::ssize(bounce), part.memory_bytes - done) / type.size);
-      const auto native = std::span{bounce}.first(taken * type.size);
-      from_external32(basic, in_file, native);
-      unpack(native, data, done);
-      in_file += taken * external_size_of(type);
-      done += taken * type.size;
-      count -= taken;
-    }
-  });
+  fill_from_external32(in_file, data, part.memory_bytes);
+}
+
+/// A user's conversion function cannot reach device memory.
+template <class Byte>
+void convert_on_host(std::function<void(const buffer&, const stream_prefix&, Byte*)>& conversion) {
+  if (!conversion) return;
+  conversion = [inner = conversion](const buffer& data, const stream_prefix& part, Byte* in_file) {
+    const host_copy on_host{data};
+    inner(on_host.data, part, in_file);
+    if constexpr (std::is_const_v<Byte>) on_host.write_back();
+  };
 }
 
 struct registry {
@@ -168,6 +164,8 @@ void register_representation(representation added) {
   if (known().find(added.name) != nullptr) {
     fail(errc::dup_datarep, "there is a data representation \"{}\" already", added.name);
   }
+  convert_on_host(added.read);
+  convert_on_host(added.write);
   known().all.push_back(std::move(added));
 }
 

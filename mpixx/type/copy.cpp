@@ -2,19 +2,15 @@
 #include "mpixx/type/copy.hpp"
 
 #include <algorithm>
-#include <array>
-#include <memory>
 #include <optional>
 
+#include "mpixx/type/bounce.hpp"
 #include "mpixx/type/copy_rows.hpp"
 #include "mpixx/type/device_copy.hpp"
 #include "mpixx/type/layout_walk.hpp"
 
 namespace mpixx::detail {
 namespace {
-
-/// Small enough to stay in the first-level cache beside the data on both sides of it.
-constexpr std::size_t bounce_bytes = 8192;
 
 /// Comparing longer layouts would cost more than the second copy that it saves.
 constexpr std::size_t most_compared_nodes = 64;
@@ -113,13 +109,11 @@ std::optional<std::int64_t> even_spacing(const type_state& type, std::size_t byt
   return root.is_leaf() && even ? std::optional{root.stride} : std::nullopt;
 }
 
-void copy_through(std::span<std::byte> bounce, const buffer& from, const buffer& to,
-                  std::size_t bytes) {
-  for (std::size_t done = 0; done < bytes; done += bounce.size()) {
-    const std::span part = bounce.first(std::min(bounce.size(), bytes - done));
-    pack_general(from, done, part);
-    unpack_general(part, to, done);
-  }
+void copy_in_pieces(const buffer& from, const buffer& to, std::size_t bytes, bool with_device) {
+  in_pieces(bytes, 1, with_device, [&](std::size_t offset, std::span<std::byte> piece) {
+    pack_general(from, offset, piece);
+    unpack_general(piece, to, offset);
+  });
 }
 
 void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
@@ -136,15 +130,12 @@ void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
   } else if (lie_alike(*from.type, *to.type, bytes)) {
     layout_walk{*from.type, translate{target - source}}(address_of(from), 0, bytes);
   } else {
-    alignas(64) std::array<std::byte, bounce_bytes> bounce;  // NOLINT(*-member-init)
-    copy_through(bounce, from, to, bytes);
+    copy_in_pieces(from, to, bytes, false);
   }
 }
 
 void copy_with_device(const buffer& from, const buffer& to, std::size_t bytes) {
-  if (update_on_device(from, to, bytes)) return;
-  const std::size_t room = std::min(bytes, device_bounce_bytes);
-  copy_through({std::make_unique_for_overwrite<std::byte[]>(room).get(), room}, from, to, bytes);
+  if (!update_on_device(from, to, bytes)) copy_in_pieces(from, to, bytes, true);
 }
 
 }  // namespace

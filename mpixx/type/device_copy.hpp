@@ -24,7 +24,4 @@ void pack_to_process(const buffer& from, std::size_t bytes, std::uint64_t proces
 /// Temporary memory on the device of a buffer of kind `device`. Null if there is none to spare.
 lent_memory try_borrow_beside(const buffer& data, std::size_t bytes) noexcept;
 
-/// How much to move at a time through host memory, so that waiting for the GPU costs little.
-inline constexpr std::size_t device_bounce_bytes = std::size_t{2} << 20;
-
 }  // namespace mpixx::detail

@@ -2,18 +2,15 @@
 #include "mpixx/type/packing.hpp"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
-#include "mpixx/type/copy.hpp"
+#include "mpixx/type/bounce.hpp"
 #include "mpixx/type/external32.hpp"
 #include "mpixx/type/signature.hpp"
 
 namespace mpixx::detail {
 namespace {
-
-constexpr std::int64_t bounce_bytes = 4096;
 
 std::int64_t size_of(std::int64_t count, std::int64_t each) {
   if (count < 0) fail(errc::count, "count {} is negative", count);
@@ -45,22 +42,38 @@ buffer buffer_of_packed(std::span<const std::byte> packed) {
   return {packed.data(), std::ssize(packed), byte_type()};
 }
 
-/// Calls `step(basic, native, offset, external_offset)` for pieces of the stream that have one
-/// basic type. `native` is scratch space of the piece's size.
+/// The first bytes of a stream, for work in many small pieces. Those of device memory are held on
+/// the host, which saves a wait for the GPU on each piece.
+class host_stream {
+ public:
+  host_stream(const buffer& original, std::size_t bytes)
+      : original_{original}, held_(original.kind == memory_kind::host ? 0 : bytes) {}
+
+  [[nodiscard]] buffer data() const noexcept {
+    return held_.empty() ? original_ : buffer::of_bytes(held_.data(), held_.size());
+  }
+  void load() { pack(original_, 0, held_); }
+  void store() const { unpack(held_, original_, 0); }
+
+ private:
+  buffer original_;
+  std::vector<std::byte> held_;
+};
+
+/// Calls `step(basic, native, offset, external_offset)` for pieces of the stream's first `bytes`
+/// bytes that have one basic type. `native` is scratch space of the piece's size.
 template <class Step>
-void in_uniform_pieces(const buffer& data, Step step) {
-  std::array<std::byte, bounce_bytes> bounce{};
+void in_uniform_pieces(const buffer& data, std::size_t bytes, Step step) {
   std::size_t offset = 0;
   std::size_t external_offset = 0;
   visit_signature(*data.type, data.count(), [&](predefined basic, std::int64_t count) {
     const type_state& type = state_of(basic);
-    while (count != 0) {
-      const std::int64_t taken = std::min(count, bounce_bytes / type.size);
-      step(basic, std::span{bounce}.first(taken * type.size), offset, external_offset);
-      offset += taken * type.size;
-      external_offset += taken * external_size_of(type);
-      count -= taken;
-    }
+    in_pieces(std::min<std::size_t>(count * type.size, bytes - offset), type.size, false,
+              [&](std::size_t /*done*/, std::span<std::byte> native) {
+                step(basic, native, offset, external_offset);
+                offset += native.size();
+                external_offset += native.size() / type.size * external_size_of(type);
+              });
   });
 }
 
@@ -95,32 +108,38 @@ std::int64_t external32_size(std::int64_t count, const type_state& type) {
 
 std::int64_t pack_external32(const buffer& from, std::span<std::byte> packed,
                              std::int64_t position) {
-  auto external = part_at(packed, position, external32_size(from.count(), *from.type));
-  const buffer target = buffer_of_packed(external);
-  std::vector<std::byte> on_host(target.is_host_run() ? 0 : target.size);
-  if (!on_host.empty()) external = on_host;
-  in_uniform_pieces(from, [&](predefined basic, std::span<std::byte> native, std::size_t offset,
-                              std::size_t external_offset) {
-    pack(from, offset, native);
-    to_external32(basic, native, &external[external_offset]);
-  });
-  unpack(on_host, target, 0);
+  const auto external = part_at(packed, position, external32_size(from.count(), *from.type));
+  host_stream source{from, from.size};
+  const host_stream target{buffer_of_packed(external), external.size()};
+  source.load();
+  in_uniform_pieces(from, from.size,
+                    [&](predefined basic, std::span<std::byte> native, std::size_t offset,
+                        std::size_t external_offset) {
+                      pack(source.data(), offset, native);
+                      to_external32(basic, native, target.data().first() + external_offset);
+                    });
+  target.store();
   return position + std::ssize(external);
 }
 
 std::int64_t unpack_external32(std::span<const std::byte> packed, std::int64_t position,
                                const buffer& to) {
-  auto external = part_at(packed, position, external32_size(to.count(), *to.type));
-  const buffer source = buffer_of_packed(external);
-  std::vector<std::byte> on_host(source.is_host_run() ? 0 : source.size);
-  pack(source, 0, on_host);
-  if (!on_host.empty()) external = on_host;
-  in_uniform_pieces(to, [&](predefined basic, std::span<std::byte> native, std::size_t offset,
-                            std::size_t external_offset) {
-    from_external32(basic, &external[external_offset], native);
-    unpack(native, to, offset);
-  });
+  const auto external = part_at(packed, position, external32_size(to.count(), *to.type));
+  host_stream source{buffer_of_packed(external), external.size()};
+  source.load();
+  fill_from_external32(source.data().first(), to, to.size);
   return position + std::ssize(external);
+}
+
+void fill_from_external32(const std::byte* external, const buffer& to, std::size_t bytes) {
+  const host_stream target{to, bytes};
+  in_uniform_pieces(to, bytes,
+                    [&](predefined basic, std::span<std::byte> native, std::size_t offset,
+                        std::size_t external_offset) {
+                      from_external32(basic, external + external_offset, native);
+                      unpack(native, target.data(), offset);
+                    });
+  target.store();
 }
 
 }  // namespace mpixx::detail

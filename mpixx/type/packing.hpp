@@ -24,5 +24,7 @@ std::int64_t pack_external32(const buffer& from, std::span<std::byte> packed,
                              std::int64_t position);
 std::int64_t unpack_external32(std::span<const std::byte> packed, std::int64_t position,
                                const buffer& to);
+/// Sets the first `bytes` bytes of a stream, which are whole basic elements, from host memory.
+void fill_from_external32(const std::byte* external, const buffer& to, std::size_t bytes);
 
 }  // namespace mpixx::detail

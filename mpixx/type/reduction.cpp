@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <vector>
 
 #include "mpixx/base/fail.hpp"
-#include "mpixx/type/copy.hpp"
+#include "mpixx/type/bounce.hpp"
 #include "mpixx/type/derived_type.hpp"
 #include "mpixx/type/device_copy.hpp"
 #include "mpixx/type/device_staging.hpp"
@@ -23,8 +22,6 @@ std::string_view name_of(predefined_reduction operation) noexcept {
 
 namespace detail {
 namespace {
-
-constexpr std::size_t bounce_bytes = 4096;
 
 std::string_view operands_of(predefined_reduction operation) {
   using enum predefined_reduction;
@@ -52,19 +49,6 @@ void check_operands(predefined_reduction operation, const type_state& type) {
   }
 }
 
-/// Calls `step(offset, scratch)` for pieces of a stream that hold whole predefined elements.
-template <class Step>
-void in_pieces(const buffer& data, std::size_t bytes, Step step) {
-  alignas(64) std::array<std::byte, bounce_bytes> small;  // NOLINT(*-member-init)
-  std::vector<std::byte> large(
-      data.kind == memory_kind::host ? 0 : std::min(bytes, device_bounce_bytes));
-  const std::span<std::byte> bounce = large.empty() ? std::span<std::byte>{small} : large;
-  const std::size_t piece = bounce.size() - bounce.size() % data.type->element_size;
-  for (std::size_t done = 0; done < bytes; done += piece) {
-    step(done, std::span{bounce.data(), std::min(piece, bytes - done)});
-  }
-}
-
 void call_user(const reduction::function& function, const buffer& in, const buffer& inout) {
   const type_state& type = *inout.type;
   const std::int64_t count = inout.count();
@@ -74,31 +58,10 @@ void call_user(const reduction::function& function, const buffer& in, const buff
   }
 }
 
-/// A buffer's data in host memory, laid out as before, for a user's operation to work on.
-class host_copy {
- public:
-  explicit host_copy(const buffer& original) : data{original} {
-    if (original.kind == memory_kind::host) return;
-    // Members stay as aligned as they were, and there is room for the last struct's padding.
-    constexpr std::int64_t alignment = alignof(std::max_align_t);
-    const auto [lower, upper] = footprint_of(original.count(), *original.type);
-    const std::int64_t start = lower & -alignment;
-    memory_ = std::make_unique_for_overwrite<std::byte[]>(upper - start + 4 * alignment);
-    data.base = displaced(memory_.get(), -start);
-    data.kind = memory_kind::host;
-    copy(original, data, data.size);
-  }
-
-  buffer data;
-
- private:
-  std::unique_ptr<std::byte[]> memory_;
-};
-
 void call_user_on_host(const reduction::function& function, const buffer& in, const buffer& inout) {
   const host_copy right{inout};
   call_user(function, host_copy{in}.data, right.data);
-  if (inout.kind != memory_kind::host) copy(right.data, inout, inout.size);
+  right.write_back();
 }
 
 }  // namespace
@@ -125,7 +88,8 @@ void reduce(const reduction& operation, const buffer& in, const buffer& inout) {
   } else if (in.is_host_run()) {
     accumulate(operation, {in.first(), inout.size}, inout, 0);
   } else if (!update_on_device(in, inout, inout.size, *operation.as_predefined())) {
-    in_pieces(in.kind != memory_kind::host ? in : inout, inout.size,
+    const bool with_device = in.kind != memory_kind::host || inout.kind != memory_kind::host;
+    in_pieces(inout.size, inout.type->element_size, with_device,
               [&](std::size_t offset, std::span<std::byte> piece) {
                 pack(in, offset, piece);
                 accumulate(operation, piece, inout, offset);
@@ -151,11 +115,12 @@ void accumulate(const reduction& operation, std::span<const std::byte> packed, c
     return device_writer{to, offset, packed.size(), *known}.write(packed);
   }
   // Gathering first lets the kernel run on whole vectors, however short the runs are.
-  in_pieces(to, packed.size(), [&](std::size_t done, std::span<std::byte> piece) {
-    pack(to, offset + done, piece);
-    combine(&packed[done], piece.data(), piece.data(), piece.size() / type.element_size);
-    unpack(piece, to, offset + done);
-  });
+  in_pieces(packed.size(), type.element_size, to.kind != memory_kind::host,
+            [&](std::size_t done, std::span<std::byte> piece) {
+              pack(to, offset + done, piece);
+              combine(&packed[done], piece.data(), piece.data(), piece.size() / type.element_size);
+              unpack(piece, to, offset + done);
+            });
 }
 
 }  // namespace detail

@@ -17,17 +17,6 @@ auto& served_windows() {
   return *windows;
 }
 
-class copied_message final : public outgoing {
- public:
-  explicit copied_message(std::span<const std::byte> bytes) : bytes_{bytes.begin(), bytes.end()} {
-    data = buffer::of_bytes(bytes_.data(), bytes_.size());
-  }
-  void sent() override { delete this; }
-
- private:
-  std::vector<std::byte> bytes_;
-};
-
 /// Puts a message together, and hands it over whole.
 class collected_message final : public sink {
  public:
@@ -129,10 +118,7 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
   packet_header header = window_header(window, to, action, window.comm->rank);
   header.detail = detail;
   header.size = bytes.size();
-  peer& receiver = peer_of(window, to);
-  auto* message = new copied_message{bytes};
-  message->prepare(header, {});
-  receiver.send(*message);
+  peer_of(window, to).send_copy(header, {}, {bytes.begin(), bytes.end()});
 }
 
 void begin_serving(std::shared_ptr<window_state> window) {
