@@ -23,18 +23,20 @@ class device_tile {
   mpixx::datatype column_ = mpixx::datatype::vector(side, 1, pitch, mpixx::datatype::of<double>());
 };
 
-// A solver that has just launched its stencil would first wait with `tile.cells().after(stream)`.
-void exchange_halos(const mpixx::cartesian_communicator& grid, device_tile& tile) {
-  std::vector<mpixx::request> halos;
+// All of this takes its turn in the stream, between a solver's kernels, and the host runs ahead.
+// Sends come first, because the stream waits at a receive.
+void exchange_halos(const mpixx::cartesian_communicator& grid, mpixx::stream_queue& queue,
+                    device_tile& tile) {
   for (const int step : {1, -1}) {
     const int edge = step == 1 ? side : 1;
     const int halo = side + 1 - edge - step;
     const auto [above, below] = grid.shift(0, step);
     const auto [left, right] = grid.shift(1, step);
-    halos.push_back(grid.start_send_receive(tile.row(edge), below, tile.row(halo), above));
-    halos.push_back(grid.start_send_receive(tile.column(edge), right, tile.column(halo), left));
+    queue.send(tile.row(edge), below);
+    queue.send(tile.column(edge), right);
+    queue.receive(tile.row(halo), above);
+    queue.receive(tile.column(halo), left);
   }
-  mpixx::wait_all(halos);
 }
 
 }  // namespace
@@ -58,7 +60,10 @@ int main() {
   }
 
   device_tile tile{cells};
-  exchange_halos(grid, tile);
+  mpixx::cuda_stream default_stream = nullptr;
+  mpixx::stream_queue queue{grid, default_stream};
+  exchange_halos(grid, queue, tile);
+  queue.wait();
   cells = tile.cells().download();
 
   int wrong = 0;

@@ -22,6 +22,7 @@
 #include "mpixx/comm/session.hpp"
 #include "mpixx/comm/topologies.hpp"
 #include "mpixx/device_memory.hpp"
+#include "mpixx/stream_queue.hpp"
 #include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 

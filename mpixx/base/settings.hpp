@@ -59,7 +59,9 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_GPU_SCRATCH_KEPT", "256M",
      "the most temporary device and pinned memory that is kept for reuse in a CUDA context"},
     {"MPIXX_GPU_MAPPINGS_KEPT", "32",
-     "how many device allocations of other ranks stay mapped in a CUDA context after a transfer"},
+     "how many device allocations stay mapped from other ranks, and registered with the network"},
+    {"MPIXX_GPU_DIRECT", "auto",
+     "whether the network reads and writes device memory, by libfabric's FI_HMEM: auto or never"},
 });
 
 /// The value of a declared setting. A name that is not declared does not compile.

@@ -1,8 +1,9 @@
 // Messages to and from device memory.
 //
 // Within a process, the receiver copies. Between local processes with device memory on both sides,
-// the sender packs straight into the receiver's memory by CUDA IPC. Everything else, and whatever
-// those fail to move, travels in packets through pinned memory.
+// the sender packs straight into the receiver's memory by CUDA IPC. Between machines the network
+// moves one run to another itself, if it can. Everything else, and whatever those fail to move,
+// travels in packets through pinned memory.
 #include <optional>
 #include <vector>
 
@@ -125,6 +126,31 @@ void send_operation::on_device_request(peer& from, const packet_header& header,
   }
 }
 
+void send_operation::on_direct_request(peer& from, const packet_header& header,
+                                       std::span<const std::byte> fields) {
+  auto& send = from_token<send_operation>(header.word);
+  const auto asked = take_front<request_fields>(fields);
+  send.stage_ = stage::answered;
+  if (from.path.deliver_direct({send.data.first(), asked.size},
+                               send.data.kind == memory_kind::device, fields,
+                               send) == delivery::refused) {
+    send.answer(asked);
+  }
+}
+
+bool receive_operation::request_direct(std::uint64_t sender) {
+  if (!data_.contiguous || data_.kind == memory_kind::mixed || combination_ != nullptr)
+    return false;
+  std::vector<std::byte> message = offered_by_->path.expose_direct(
+      {data_.first(), outcome.bytes}, data_.kind == memory_kind::device, *this);
+  if (message.empty()) return false;
+  const request_fields request{
+      .receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0};
+  const packet_header header = header_of(packet_kind::direct_request, sender, message.size());
+  offered_by_->send_copy(header, bytes_of(request), std::move(message));
+  return true;
+}
+
 /// Memory that cannot be exported, or is not one run, is filled from a landing that can be.
 bool receive_operation::request_by_ipc(std::uint64_t sender) {
   std::optional<exported_address> target;
@@ -157,8 +183,10 @@ std::size_t receive_operation::request_with_device(const offer_fields& offer) {
   if (other == own.self() && combination_ == nullptr) {
     const buffer& source = from_token<send_operation>(offer.sender).source();
     if (succeeds([&] { copy(source, data_, wanted); })) return wanted;
-  } else if (offer.address == offer_fields::on_device && data_.kind == memory_kind::device &&
-             own.is_local(other) && request_by_ipc(offer.sender)) {
+  } else if (own.is_local(other)) {
+    if (offer.is_on_device() && data_.kind == memory_kind::device && request_by_ipc(offer.sender))
+      return 0;
+  } else if (offer.address >= offer_fields::direct_on_device && request_direct(offer.sender)) {
     return 0;
   }
   request_range(offer.sender, 0, wanted, false);

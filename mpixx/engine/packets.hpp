@@ -25,6 +25,7 @@ enum class packet_kind : std::uint8_t {
   window,          ///< One-sided communication, which has its own variants.
   device_request,  ///< Asks for an offer's data to be written to device memory, by CUDA IPC.
   device_written,  ///< That has been done.
+  direct_request,  ///< Asks for it to be moved by the network, to or from device memory.
   unreadable,      ///< The rest of a range will not come, because its device has failed.
   farewell,        ///< Between jobs, when one of them finalizes.
   count,

@@ -175,15 +175,14 @@ void receive_operation::request_range(std::uint64_t sender, std::size_t offset, 
 void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
   announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, offer.size);
   const std::size_t wanted = outcome.bytes;
-  const bool direct =
-      offer.address > offer_fields::on_device && data_.is_host_run() && combination_ == nullptr;
+  const bool direct = offer.is_host_run() && data_.is_host_run() && combination_ == nullptr;
   const bulk_plan plan =
       direct && wanted != 0 ? from.path.plan(wanted, *this) : bulk_plan{.exposed = false};
   std::size_t share = plan.fetched;
   offered_by_ = &from;
   from.expect_action();
   missing_ = wanted;
-  if (offer.address == offer_fields::on_device || data_.kind == memory_kind::device) [[unlikely]] {
+  if (offer.is_on_device() || data_.kind == memory_kind::device) [[unlikely]] {
     share = request_with_device(offer);
   } else {
     if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);

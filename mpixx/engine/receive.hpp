@@ -121,6 +121,7 @@ class receive_operation : public operation, sink, bulk_transfer {
                             std::span<const std::byte> fields);
   std::size_t request_with_device(const offer_fields& offer);
   bool request_by_ipc(std::uint64_t sender);
+  bool request_direct(std::uint64_t sender);
   void store_on_device(std::span<const std::byte> piece, std::size_t offset) noexcept;
 
   buffer data_;

@@ -25,9 +25,12 @@ class streamed_range final : public outgoing, public recycled {
   bulk_transfer& transfer_;
 };
 
-std::uint64_t offered_address(const buffer& data) noexcept {
+std::uint64_t offered_address(const buffer& data, link& path) {
   if (data.is_host_run()) return reinterpret_cast<std::uintptr_t>(data.first());
-  return data.kind == memory_kind::device ? offer_fields::on_device : 0;
+  if (data.kind != memory_kind::device) return 0;
+  return data.contiguous && path.reaches_device({data.first(), data.size})
+             ? offer_fields::direct_on_device
+             : offer_fields::on_device;
 }
 
 }  // namespace
@@ -56,7 +59,7 @@ void send_operation::start() {
     stage_ = stage::offered;
     unaccounted_ = data.size;
     const offer_fields offer{
-        .size = data.size, .sender = token_of(*this), .address = offered_address(data)};
+        .size = data.size, .sender = token_of(*this), .address = offered_address(data, to_.path)};
     prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
     to_.expect_action();
   }
@@ -113,6 +116,7 @@ void send_operation::install_handlers(lane& home) noexcept {
     from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
   });
   home.set_handler(packet_kind::device_request, on_device_request);
+  home.set_handler(packet_kind::direct_request, on_direct_request);
   home.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);
   });

@@ -23,10 +23,14 @@ inline packet_header envelope_header(packet_kind kind, const envelope& key,
 /// The fields of an `offer` packet.
 struct offer_fields {
   static constexpr std::uint64_t on_device = 1;
+  static constexpr std::uint64_t direct_on_device = 2;  ///< The link can read it there.
+
+  [[nodiscard]] bool is_host_run() const noexcept { return address > direct_on_device; }
+  [[nodiscard]] bool is_on_device() const noexcept { return address != 0 && !is_host_run(); }
 
   std::uint64_t size;
   std::uint64_t sender;
-  std::uint64_t address;  ///< Of data that is one run of host memory; else `on_device` or 0.
+  std::uint64_t address;  ///< Of data that is one run of host memory; else one of the above, or 0.
 };
 
 /// The fields of a `request` packet.
@@ -94,6 +98,8 @@ class send_operation : public operation, outgoing, bulk_transfer {
 
   // For device memory.
   static void on_device_request(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields);
+  static void on_direct_request(peer& from, const packet_header& header,
                                 std::span<const std::byte> fields);
   bool send_copy();
   void send_staged(const request_fields& request);

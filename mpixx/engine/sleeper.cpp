@@ -47,6 +47,7 @@ void sleeper::sleep(const wake_sources& sources, std::chrono::microseconds limit
   context.restart();
   const borrowed_descriptor doorbell{context, sources.doorbell};
   const borrowed_descriptor network{context, sources.network};
+  const borrowed_descriptor device_network{context, sources.device_network};
   reactor_->timer.async_wait([](std::error_code) {});
   context.run_one();
 }

@@ -28,13 +28,13 @@ void read_external32(const buffer& data, const stream_prefix& part, const std::b
 }
 
 /// A user's conversion function cannot reach device memory.
-template <class Byte>
-void convert_on_host(std::function<void(const buffer&, const stream_prefix&, Byte*)>& conversion) {
+void convert_on_host(representation::conversion& conversion, bool writes_data) {
   if (!conversion) return;
-  conversion = [inner = conversion](const buffer& data, const stream_prefix& part, Byte* in_file) {
+  conversion = [=, inner = conversion](const buffer& data, const stream_prefix& part,
+                                       std::byte* in_file) {
     const host_copy on_host{data};
     inner(on_host.data, part, in_file);
-    if constexpr (std::is_const_v<Byte>) on_host.write_back();
+    if (writes_data) on_host.write_back();
   };
 }
 
@@ -164,8 +164,8 @@ void register_representation(representation added) {
   if (known().find(added.name) != nullptr) {
     fail(errc::dup_datarep, "there is a data representation \"{}\" already", added.name);
   }
-  convert_on_host(added.read);
-  convert_on_host(added.write);
+  convert_on_host(added.read, true);
+  convert_on_host(added.write, false);
   known().all.push_back(std::move(added));
 }
 

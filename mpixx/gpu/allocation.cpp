@@ -45,4 +45,15 @@ std::optional<exported_address> export_address(const void* address) {
                           .offset = device_pointer(address) - whole->start};
 }
 
+// Without the attribute, cudaMemcpy may return before its data is where the card reads it.
+void share_with_network(const device_allocation& whole,
+                        const std::function<void(int)>& register_it) {
+  const current_context entered{whole.context};
+  const unsigned yes = 1;
+  CUDA(cuPointerSetAttribute, &yes, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, whole.start);
+  CUdevice device = 0;
+  CUDA(cuDeviceGet, &device, whole.device);
+  register_it(device);
+}
+
 }  // namespace mpixx::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 struct CUctx_st;
@@ -39,5 +40,10 @@ struct exported_address {
 
 /// Nothing if CUDA IPC cannot share that memory.
 std::optional<exported_address> export_address(const void* address);
+
+/// Readies exportable memory for a network card, and calls `register_it` with its CUdevice while
+/// its context is current.
+void share_with_network(const device_allocation& whole,
+                        const std::function<void(int)>& register_it);
 
 }  // namespace mpixx::detail

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/gpu/driver.hpp"
+#include "mpixx/gpu/stream_hold.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -35,12 +37,44 @@ void quietly_in(CUcontext context, Action action) noexcept {
   }
 }
 
+template <class Action>
+void give_back_in(CUcontext context, Action action) noexcept {
+  stream_hold::once_none([=] { quietly_in(context, action); });
+}
+
 }  // namespace
+
+void check_stream(int result) {
+  check_cuda("work in the CUDA stream", static_cast<CUresult>(result));
+}
 
 device_context& device_context::of(const void* address) {
   const auto memory = allocation_at(address);
   if (!memory) fail(errc::buffer, "the device memory at {} has been freed while in use", address);
-  CUcontext context = memory->context != nullptr ? memory->context : context_on(memory->device);
+  return in(memory->context != nullptr ? memory->context : context_on(memory->device));
+}
+
+device_context& device_context::of_stream(CUstream stream, const void* address) {
+  // The default streams are those of the current context, which a thread need not have yet.
+  CUcontext context = nullptr;
+  CUDA(cuCtxGetCurrent, &context);
+  if (context == nullptr) context = address != nullptr ? of(address).context_ : context_on(0);
+  const current_context entered{context};
+  CUstreamCaptureStatus capture{};
+  CUDA(cuStreamIsCapturing, stream, &capture);
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    fail(errc::unsupported_operation, "a transfer cannot be captured into a CUDA graph");
+  }
+  CUDA(cuStreamGetCtx, stream, &context);
+  device_context& found = in(context);
+  if (const current_context its{context}; address != nullptr && &of(address) != &found) {
+    fail(errc::buffer,
+         "the memory at {} and the CUDA stream belong to different devices or contexts", address);
+  }
+  return found;
+}
+
+device_context& device_context::in(CUcontext context) {
   // By id, because a later context may have the handle of one that was destroyed.
   unsigned long long id = 0;
   CUDA(cuCtxGetId, context, &id);
@@ -58,12 +92,16 @@ device_context::device_context(CUcontext context)
       most_spare_bytes_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()},
       most_mappings_{setting{"MPIXX_GPU_MAPPINGS_KEPT"}.number()} {
   const current_context entered{context_};
-  CUDA(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+  // A rank waits for this stream, so it must not queue behind the program's long kernels. The
+  // driver clamps the priority to its highest.
+  CUDA(cuStreamCreateWithPriority, &stream_, CU_STREAM_NON_BLOCKING,
+       std::numeric_limits<short>::min());
 }
 
-void device_context::start_copy(void* to, const void* from, std::size_t bytes) {
+void device_context::start_copy(void* to, const void* from, std::size_t bytes,
+                                chosen_stream stream) {
   const current_context entered{context_};
-  CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, stream_);
+  CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, stream.value_or(stream_));
 }
 
 CUfunction device_context::kernel_named(const char* ptx, const char* name) {
@@ -74,13 +112,32 @@ CUfunction device_context::kernel_named(const char* ptx, const char* name) {
   return kernel;
 }
 
+void device_context::load_kernel(const char* ptx, const char* name) {
+  const current_context entered{context_};
+  kernel_named(ptx, name);
+}
+
 void device_context::start_kernel(const char* ptx, const char* name, const void* parameter,
-                                  std::int64_t items) {
+                                  std::int64_t items, chosen_stream stream) {
   const current_context entered{context_};
   const auto blocks = static_cast<unsigned>(std::min(items / threads_per_block + 1, most_blocks));
   void* parameters = const_cast<void*>(parameter);
-  CUDA(cuLaunchKernel, kernel_named(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0, stream_,
-       &parameters, nullptr);
+  CUDA(cuLaunchKernel, kernel_named(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0,
+       stream.value_or(stream_), &parameters, nullptr);
+}
+
+void device_context::wait_in(CUstream stream, const std::uint32_t& word) {
+  const current_context entered{context_};
+  CUDA(cuStreamWaitValue32, stream, device_pointer(&word), 1, CU_STREAM_WAIT_VALUE_EQ);
+}
+
+// cuLaunchHostFunc would never call after a failure.
+void device_context::call_back(CUstream stream, stream_listener& listener) {
+  const current_context entered{context_};
+  const CUstreamCallback tell = [](CUstream /*stream*/, CUresult result, void* told) {
+    static_cast<stream_listener*>(told)->stream_reached(result);
+  };
+  CUDA(cuStreamAddCallback, stream, tell, &listener, 0);
 }
 
 void device_context::wait() {
@@ -115,13 +172,14 @@ device_context::block device_context::obtain(place where, std::size_t bytes) {
 void device_context::keep(const block& spare) noexcept {
   const std::scoped_lock held{mutex_};
   spares_.push_front(spare);
+  if (stream_hold::any()) return;  // What cannot be freed yet had better be reused.
   std::size_t room = most_spare_bytes_;
   spares_.remove_if([&](const block& each) {
     if (each.size <= room) {
       room -= each.size;
       return false;
     }
-    quietly_in(context_, [&] {
+    give_back_in(context_, [each] {
       if (each.where == place::pinned) return CUDA(cuMemFreeHost, each.memory);
       CUDA(cuMemFree, device_pointer(each.memory));
     });
@@ -151,6 +209,16 @@ lent_memory device_context::copy_of(std::span<const std::byte> bytes,
   return constants_.front().copy;
 }
 
+lent_memory device_context::open(const exported_address& theirs) {
+  const current_context entered{context_};
+  CUdeviceptr start = 0;
+  CUDA(cuIpcOpenMemHandle, &start, std::bit_cast<CUipcMemHandle>(theirs.handle),
+       CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+  return {reinterpret_cast<std::byte*>(start), [this, start](std::byte* /*opened*/) {
+            give_back_in(context_, [start] { CUDA(cuIpcCloseMemHandle, start); });
+          }};
+}
+
 lent_memory device_context::map(std::uint64_t process, const exported_address& theirs) {
   const std::scoped_lock held{mutex_};
   if (!bring_to_front(mappings_, [&](const mapping& each) {
@@ -161,14 +229,16 @@ lent_memory device_context::map(std::uint64_t process, const exported_address& t
       return each.process == process && each.theirs.start < theirs.start + theirs.size &&
              theirs.start < each.theirs.start + each.theirs.size;
     });
-    const current_context entered{context_};
-    CUdeviceptr start = 0;
-    CUDA(cuIpcOpenMemHandle, &start, std::bit_cast<CUipcMemHandle>(theirs.handle),
-         CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-    const auto close = [this](std::byte* opened) {
-      quietly_in(context_, [&] { CUDA(cuIpcCloseMemHandle, device_pointer(opened)); });
-    };
-    mappings_.push_front({process, theirs, {reinterpret_cast<std::byte*>(start), close}});
+    lent_memory start;
+    try {
+      start = open(theirs);
+    } catch (const error&) {
+      // Other memory that the process has freed may be in the way, and is known only by this.
+      if (mappings_.remove_if([&](const mapping& each) { return each.process == process; }) == 0)
+        throw;
+      start = open(theirs);
+    }
+    mappings_.push_front({process, theirs, std::move(start)});
   }
   lent_memory start = mappings_.front().start;
   if (mappings_.size() > most_mappings_) mappings_.pop_back();

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -22,8 +23,23 @@ namespace mpixx::detail {
 /// Memory that is given back when the last copy of this goes. No work on it may be under way then.
 using lent_memory = std::shared_ptr<std::byte>;
 
+/// One of the program's streams, of which null is one; or else the library's own.
+using chosen_stream = std::optional<CUstream_st*>;
+
+class stream_listener {
+ public:
+  /// Runs on a thread of the driver's, and must not call CUDA. `result` is for `check_stream`.
+  virtual void stream_reached(int result) noexcept = 0;
+
+ protected:
+  ~stream_listener() = default;
+};
+
+/// Throws if a stream had failed.
+void check_stream(int result);
+
 /// Any thread may call any member, whichever context it has current. What is started runs in order,
-/// and apart from all of the program's streams.
+/// and apart from all of the program's streams unless one of those is chosen.
 class device_context {
  public:
   enum class place : bool { device, pinned };
@@ -31,11 +47,20 @@ class device_context {
   /// The context in which to work on the device memory at an address. It is never destroyed: the
   /// driver frees what it holds with the program's context.
   static device_context& of(const void* address);
+  /// The context of one of the program's streams. Refuses a stream that is being captured, or that
+  /// cannot work on the device memory at `address`, which may be null.
+  static device_context& of_stream(CUstream_st* stream, const void* address);
 
-  void start_copy(void* to, const void* from, std::size_t bytes);
+  void start_copy(void* to, const void* from, std::size_t bytes, chosen_stream stream = {});
+  void load_kernel(const char* ptx, const char* name);
   /// The kernel has one parameter, and shares `items` out among whatever threads it gets. `ptx` is
   /// always the same, and `name` lasts.
-  void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items);
+  void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items,
+                    chosen_stream stream = {});
+  /// Makes later work in a stream wait until a word of pinned memory is 1.
+  void wait_in(CUstream_st* stream, const std::uint32_t& word);
+  /// Tells the listener once, when the work so far in a stream has finished or failed.
+  void call_back(CUstream_st* stream, stream_listener& listener);
   void wait();
   /// For a destructor, when the failure has been reported or no longer matters.
   void wait_quietly() noexcept;
@@ -65,8 +90,10 @@ class device_context {
   };
 
   explicit device_context(CUctx_st* context);
+  static device_context& in(CUctx_st* context);
 
   CUfunc_st* kernel_named(const char* ptx, const char* name);
+  lent_memory open(const exported_address& theirs);
   block obtain(place where, std::size_t bytes);
   void keep(const block& spare) noexcept;
 

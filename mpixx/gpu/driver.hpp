@@ -28,16 +28,25 @@ inline CUdeviceptr device_pointer(const void* address) noexcept {
   return reinterpret_cast<CUdeviceptr>(address);
 }
 
-/// Makes a context current, and then leaves the thread as the program had it.
+/// Makes a context current, and then leaves the thread as the program had it. Meanwhile the
+/// thread's calls are no part of any graph that the program is capturing, and so may allocate and
+/// wait.
 class current_context {
  public:
-  explicit current_context(CUcontext context) { CUDA(cuCtxPushCurrent, context); }
+  explicit current_context(CUcontext context) {
+    CUDA(cuCtxPushCurrent, context);
+    CUDA_FUNCTION(cuThreadExchangeStreamCaptureMode)(&mode_);
+  }
   current_context(const current_context&) = delete;
   current_context& operator=(const current_context&) = delete;
   ~current_context() {
+    CUDA_FUNCTION(cuThreadExchangeStreamCaptureMode)(&mode_);
     CUcontext popped = nullptr;
     CUDA_FUNCTION(cuCtxPopCurrent)(&popped);
   }
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 /// The thread's context if that is on the device, and else the device's primary context.

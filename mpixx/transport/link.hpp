@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "mpixx/transport/process_id.hpp"
 
@@ -79,6 +80,20 @@ class link {
   virtual delivery deliver(std::span<const std::byte> from, std::uint64_t key,
                            bulk_transfer& transfer) = 0;
 
+  /// Whether the link could move this device memory itself.
+  virtual bool reaches_device(std::span<const std::byte> /*memory*/) { return false; }
+  /// As `expose` and `deliver`, where one end or both are on a device. The key is a ticket of any
+  /// length, or empty. If the data comes in packets after all, `arrived` takes the room back.
+  virtual std::vector<std::byte> expose_direct(std::span<std::byte> /*to*/, bool /*on_device*/,
+                                               bulk_transfer& /*transfer*/) {
+    return {};
+  }
+  virtual delivery deliver_direct(std::span<const std::byte> /*from*/, bool /*on_device*/,
+                                  std::span<const std::byte> /*ticket*/,
+                                  bulk_transfer& /*transfer*/) {
+    return delivery::refused;
+  }
+
   /// Wakes the other process's helper thread, if that process is busy outside MPI.
   virtual void nudge() {}
 
@@ -107,6 +122,7 @@ enum class listener : std::uint8_t { caller, helper };
 struct wake_sources {
   int doorbell = -1;
   int network = -1;
+  int device_network = -1;
   std::chrono::microseconds longest = std::chrono::seconds{1};
 };
 

@@ -14,6 +14,9 @@ extern const char* const device_kernels_ptx;
 
 namespace {
 
+constexpr const char* move_kernel = "mpixx_move";
+constexpr const char* reduce_kernel = "mpixx_reduce";
+
 std::optional<device_number> pair_number(predefined pair) noexcept {
   using enum device_number;
   switch (pair) {
@@ -55,10 +58,15 @@ std::optional<device_number> number_of(const type_state& type) noexcept {
 
 }  // namespace
 
+void load_kernels(device_context& context) {
+  for (const char* name : {move_kernel, reduce_kernel})
+    context.load_kernel(device_kernels_ptx, name);
+}
+
 bool reduces_on_device(const type_state& type) noexcept { return number_of(type).has_value(); }
 
-device_view::device_view(device_context& context, const buffer& data)
-    : context_{context}, data_{data} {
+device_view::device_view(device_context& context, const buffer& data, chosen_stream stream)
+    : context_{context}, data_{data}, stream_{stream} {
   if (data.contiguous) return;
   const type_state& type = *data.type;
   if (data.count() > 1) offset_bits_ = type.extent;
@@ -91,15 +99,15 @@ void device_view::start_update(std::size_t offset, const device_view& from, std:
   if (operation != predefined_reduction::replace) {
     const reduce_work work{source, target, length / data_.type->element_size, operation,
                            *number_of(*data_.type)};
-    context_.start_kernel(device_kernels_ptx, "mpixx_reduce", &work, work.items);
+    context_.start_kernel(device_kernels_ptx, reduce_kernel, &work, work.items, stream_);
   } else if (data_.contiguous && from.data_.contiguous) {
-    context_.start_copy(data_.first() + offset, from.data_.first() + from_offset, bytes);
+    context_.start_copy(data_.first() + offset, from.data_.first() + from_offset, bytes, stream_);
   } else {
     const std::uint64_t bits = offset_bits_ | from.offset_bits_ | source.base | target.base |
                                offset | from_offset | bytes | sizeof(two_words);
     const std::int64_t width = std::int64_t{1} << std::countr_zero(bits);
     const move_work work{source, target, length / width, width};
-    context_.start_kernel(device_kernels_ptx, "mpixx_move", &work, work.items);
+    context_.start_kernel(device_kernels_ptx, move_kernel, &work, work.items, stream_);
   }
 }
 

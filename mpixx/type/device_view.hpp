@@ -14,8 +14,9 @@ struct device_stream;
 /// It must last until the work that it is part of has been waited for.
 class device_view {
  public:
-  /// `data` is memory that the context's kernels can reach, or else one run.
-  device_view(device_context& context, const buffer& data);
+  /// `data` is memory that the context's kernels can reach, or else one run. Updates of this
+  /// view go into `stream`.
+  device_view(device_context& context, const buffer& data, chosen_stream stream = {});
 
   /// Starts to set `bytes` bytes of this stream, from `offset` on, to `from op this`. The operation
   /// is `replace`, or one for which `reduces_on_device` holds.
@@ -30,9 +31,13 @@ class device_view {
 
   device_context& context_;
   buffer data_;
+  chosen_stream stream_;
   lent_memory nodes_;
   std::uint64_t offset_bits_ = 0;  ///< Every run's address and length, or-ed.
 };
+
+/// Otherwise each is loaded when it is first needed.
+void load_kernels(device_context& context);
 
 /// Whether there is a kernel for the elements of a type.
 bool reduces_on_device(const type_state& type) noexcept;

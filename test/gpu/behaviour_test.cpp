@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <catch2/catch_session.hpp>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -12,56 +11,11 @@
 #include <numeric>
 #include <thread>
 
-#include "test/gpu/program.hpp"
+#include "test/gpu/support.hpp"
 
 using Catch::Matchers::ContainsSubstring;
-using program::bytes;
-using program::gpu;
-using program::kind;
-using program::memory;
-using program::pattern;
 
 namespace {
-
-constexpr int large = 1 << 20;
-int rank = 0;
-int other = 0;
-bool is_local = true;
-
-long calls(const char* name) {
-  return reinterpret_cast<long (*)(const char*)>(program::driver_function("double_calls"))(name);
-}
-
-/// While this lasts, one of the driver's functions fails.
-class failing {
- public:
-  explicit failing(const char* name, bool here = true) : name_{name} {
-    if (here) set(CUDA_ERROR_ILLEGAL_ADDRESS);
-  }
-  failing(const failing&) = delete;
-  failing& operator=(const failing&) = delete;
-  ~failing() { set(CUDA_SUCCESS); }
-
- private:
-  void set(CUresult result) const {
-    using function = void (*)(const char*, CUresult);
-    reinterpret_cast<function>(program::driver_function("double_fail"))(name_, result);
-  }
-  const char* name_;
-};
-
-int exchange(const void* in, void* out, int size, int with = other) {
-  return MPI_Sendrecv(in, size, MPI_BYTE, with, 0, out, size, MPI_BYTE, with, 0, MPI_COMM_WORLD,
-                      MPI_STATUS_IGNORE);
-}
-
-/// Exchanges fresh data between fresh allocations, and says whether it arrived.
-bool exchanges(const gpu& device, int size, unsigned seed, kind sort = kind::device) {
-  const memory in{device, sort, pattern(size, seed + rank)};
-  const memory out{device, sort, static_cast<std::size_t>(size)};
-  return exchange(in.data(), out.data(), size) == MPI_SUCCESS &&
-         out.read() == pattern(size, seed + other);
-}
 
 std::string text_of(int code) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -387,14 +341,15 @@ TEST_CASE("a call on a span comes after the work in its stream") {
   CHECK(data.span().download() == std::vector{7});
 }
 
-int main(int argc, char** argv) {
-  int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
-  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  other = 1 - rank;
-  is_local = std::getenv("MPIXX_TRANSPORT") == nullptr;
-  const int failures = Catch::Session{}.run(argc, argv);
-  MPI_Finalize();
-  return failures;
+TEST_CASE("a transfer does not disturb a graph that the program is capturing") {
+  const gpu device{0};
+  const memory in{device, kind::device, pattern(7 * large, rank)};
+  const memory out{device, kind::managed, 7 * large};
+  {
+    const capturing graph{device.stream};
+    CHECK(exchange(in.data(), out.data(), 7 * large) == MPI_SUCCESS);
+  }
+  CHECK(out.read() == pattern(7 * large, other));
 }
+
+TEST_CASE("the default stream is left to the program") { CHECK(calls("default stream") == 0); }

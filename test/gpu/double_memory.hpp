@@ -40,6 +40,7 @@ struct allocation {
   std::byte* bytes;
   int file;
   ipc_name imported{};
+  bool synchronised = false;  ///< CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
 };
 
 class address_space {

@@ -2,10 +2,14 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <chrono>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -17,10 +21,18 @@ struct CUctx_st {
   unsigned long long id = 0;  ///< 0 while a primary context is not active.
 };
 
+/// One of these three.
+struct stream_step {
+  std::function<void()> on_device{};
+  std::function<bool()> awaited{};
+  std::function<void(CUresult)> on_host{};
+};
+
 struct CUstream_st {
   CUcontext context;
   unsigned long long context_id;
-  std::vector<std::function<void()>> work{};
+  std::deque<stream_step> work{};
+  bool capturing = false;
   bool queried = false;
 };
 
@@ -43,6 +55,8 @@ struct driver_state {
   unsigned long long contexts_made = 0;
   address_space memory;
   std::vector<CUstream> streams;
+  std::map<unsigned long long, CUstream> default_streams;
+  bool calls_back = false;
   std::map<std::string, long, std::less<>> calls;
   std::map<std::string, CUresult, std::less<>> failures;
   std::vector<CUmodule> modules;
@@ -52,6 +66,8 @@ struct driver_state {
 inline driver_state& state = *new driver_state;
 inline thread_local std::array<CUcontext, 8> stack{};
 inline thread_local std::size_t depth = 0;
+inline thread_local bool in_callback = false;
+inline thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 inline CUcontext current() { return stack[depth]; }
 
@@ -60,6 +76,7 @@ enum class needs : std::uint8_t { nothing, initialisation, context };
 /// What every entry point does before its body.
 template <class Body>
 CUresult call(std::string_view name, needs need, Body body) {
+  require(!in_callback, "a stream's callback has called CUDA");
   const std::scoped_lock held{state.mutex};
   const auto counted = state.calls.find(name);
   ++(counted != state.calls.end() ? counted->second : state.calls[std::string{name}]);
@@ -77,18 +94,84 @@ CUresult call(std::string_view name, needs need, Body body) {
   }
 }
 
+inline CUstream make_stream() {
+  return state.streams.emplace_back(new CUstream_st{current(), current()->id});
+}
+
 inline CUstream_st& own(CUstream stream) {
-  require(stream != nullptr, "the default stream belongs to the program");
+  if (stream == nullptr) {
+    ++state.calls["default stream"];
+    CUstream& known = state.default_streams[current()->id];
+    stream = known = known != nullptr ? known : make_stream();
+  }
   require(stream->context_id == stream->context->id, "a stream has outlived its context");
   return *stream;
 }
 
+inline void enqueue(CUstream_st& stream, std::function<void()> work) {
+  stream.work.push_back({.on_device = std::move(work)});
+}
+
+/// Runs work up to a wait that is not over, or to a callback. Says whether that was all.
+inline bool advance(CUstream_st& stream) {
+  for (stream.queried = false; !stream.work.empty(); stream.work.pop_front()) {
+    const stream_step& step = stream.work.front();
+    if (step.on_host || (step.awaited && !step.awaited())) return false;
+    if (step.on_device) step.on_device();
+  }
+  return true;
+}
+
+/// Lets other threads into the double meanwhile.
+template <class Action>
+void unlocked(Action action) {
+  state.mutex.unlock();
+  action();
+  state.mutex.lock();
+}
+
+inline void pause() {
+  unlocked([] { std::this_thread::sleep_for(std::chrono::microseconds{200}); });
+}
+
 inline void run(CUstream_st& stream) {
-  for (const auto& each : std::exchange(stream.work, {})) each();
-  stream.queried = false;
+  while (!advance(stream)) pause();
+}
+
+/// A thread of the driver's. Nobody need wait for work that has a callback behind it.
+[[noreturn]] inline void call_back_for_ever() {
+  in_callback = true;
+  for (state.mutex.lock();; pause()) {
+    for (CUstream stream : std::vector{state.streams}) {
+      const auto calls_back = [](const stream_step& step) { return step.on_host != nullptr; };
+      if (std::ranges::none_of(stream->work, calls_back)) continue;
+      advance(*stream);
+      const auto callback = stream->work.front().on_host;
+      if (!callback) continue;
+      const auto failure = state.failures.find("stream");
+      const CUresult result = failure != state.failures.end() ? failure->second : CUDA_SUCCESS;
+      unlocked([&] { callback(result); });
+      stream->work.pop_front();
+    }
+  }
+}
+
+/// For a call that may wait for all of the device's work, where that can do harm.
+inline void synchronise_implicitly() {
+  const auto waits = [](const stream_step& step) { return step.awaited && !step.awaited(); };
+  const auto is_held = [&](CUstream each) { return std::ranges::any_of(each->work, waits); };
+  while (std::ranges::any_of(state.streams, is_held)) pause();
+}
+
+/// For a call that is "potentially unsafe" during a capture.
+inline void require_no_capture() {
+  require(capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+              std::ranges::none_of(state.streams, &CUstream_st::capturing),
+          "a call has invalidated the program's capture");
 }
 
 inline CUdeviceptr allocate(origin source, std::size_t size) {
+  require_no_capture();
   return state.memory
       .add(source, source == origin::pool ? nullptr : current(), current()->device, size)
       .start;
@@ -96,6 +179,8 @@ inline CUdeviceptr allocate(origin source, std::size_t size) {
 
 template <class... Origins>
 CUresult release(CUdeviceptr address, Origins... allowed) {
+  require_no_capture();
+  synchronise_implicitly();
   const allocation* const found = state.memory.at(address);
   if (found == nullptr || found->start != address || ((found->source != allowed) && ...)) {
     return CUDA_ERROR_INVALID_VALUE;
@@ -142,7 +227,7 @@ class kernel_memory {
 /// Items run backwards, since a GPU promises no order.
 template <class Work>
 void start_kernel(CUstream_st& stream, const void* parameter) {
-  stream.work.emplace_back([work = *static_cast<const Work*>(parameter), &stream] {
+  enqueue(stream, [work = *static_cast<const Work*>(parameter), &stream] {
     kernel_memory memory{stream.context};
     auto checked = [&](std::uint64_t address, std::size_t size) {
       if constexpr (std::is_same_v<Work, mpixx::detail::move_work>) {

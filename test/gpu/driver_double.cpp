@@ -1,6 +1,7 @@
 // A test double of libcuda.so.1, with two devices. It is as strict as cuda.h allows: calls need a
 // current context, nothing in a stream happens until somebody waits for it, and a kernel reaches
-// only aligned addresses of its own context. Kernels are the library's, compiled for the host.
+// only aligned addresses of its own context. Freeing memory and loading kernels wait for streams
+// that are waiting. Kernels are the library's, compiled for the host.
 #include "test/gpu/double_state.hpp"
 
 using namespace driver_double;
@@ -20,6 +21,18 @@ void double_fail(const char* name, CUresult result) {
   const std::scoped_lock held{state.mutex};
   state.failures.erase(name);
   if (result != CUDA_SUCCESS) state.failures[name] = result;
+}
+
+// For libfabric's double: where the bytes of device memory are, or null.
+void* double_device_memory(const void* address, std::uint64_t* id, int* device,
+                           bool* synchronised) {
+  const std::scoped_lock held{state.mutex};
+  const allocation* const found = state.memory.at(reinterpret_cast<CUdeviceptr>(address));
+  if (found == nullptr || found->source == origin::pinned) return nullptr;
+  *id = found->id;
+  *device = found->device;
+  *synchronised = found->synchronised;
+  return bytes_at(reinterpret_cast<CUdeviceptr>(address));
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
@@ -104,6 +117,18 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void
   });
 }
 
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute set, CUdeviceptr address) {
+  return call(__func__, context, [&] {
+    allocation* const found = state.memory.at(address);
+    if (set != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || found == nullptr ||
+        found->source != origin::device) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+    found->synchronised = *static_cast<const unsigned*>(value) != 0;
+    return CUDA_SUCCESS;
+  });
+}
+
 CUresult cuMemAlloc(CUdeviceptr* made, std::size_t size) {
   return call(__func__, context, [&] {
     if (size == 0) return CUDA_ERROR_INVALID_VALUE;
@@ -162,14 +187,23 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
 }
 
 CUresult cuStreamCreate(CUstream* made, unsigned /*flags*/) {
-  return call(__func__, context, [&] {
-    *made = state.streams.emplace_back(new CUstream_st{current(), current()->id});
-  });
+  return call(__func__, context, [&] { *made = make_stream(); });
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* made, unsigned flags, int /*priority*/) {
+  return cuStreamCreate(made, flags);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* found) {
+  return call(__func__, context, [&] { *found = own(stream).context; });
 }
 
 // Work that fails is lost.
 CUresult cuStreamSynchronize(CUstream stream) {
-  const CUresult result = call(__func__, context, [&] { run(own(stream)); });
+  const CUresult result = call(__func__, context, [&] {
+    require_no_capture();
+    run(own(stream));
+  });
   const std::scoped_lock held{state.mutex};
   if (result != CUDA_SUCCESS) stream->work.clear();
   return result;
@@ -177,25 +211,65 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuStreamQuery(CUstream stream) {
   return call(__func__, context, [&] {
-    if (!own(stream).work.empty() && !std::exchange(stream->queried, true)) {
-      return CUDA_ERROR_NOT_READY;
-    }
-    run(*stream);
-    return CUDA_SUCCESS;
+    CUstream_st& asked = own(stream);
+    const bool may_run = asked.work.empty() || std::exchange(asked.queried, true);
+    return may_run && advance(asked) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
+}
+
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  return call(__func__, context, [&] {
+    const allocation* const found = state.memory.at(address);
+    require(found != nullptr && found->source == origin::pinned && fits(address, sizeof value) &&
+                address % sizeof value == 0 && flags == CU_STREAM_WAIT_VALUE_EQ,
+            "that wait is not modelled");
+    const std::atomic_ref word{*reinterpret_cast<cuuint32_t*>(address)};
+    own(stream).work.push_back({.awaited = [=] { return word.load() == value; }});
+  });
+}
+
+// Its callbacks are told of a failure that a test has set under the name "stream".
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data,
+                             unsigned /*flags*/) {
+  return call(__func__, context, [&] {
+    own(stream).work.push_back(
+        {.on_host = [=](CUresult result) { callback(stream, result, data); }});
+    if (!std::exchange(state.calls_back, true)) std::thread{call_back_for_ever}.detach();
+  });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return call(__func__, context, [&] { own(stream).capturing = true; });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* /*graph*/) {
+  return call(__func__, context, [&] { own(stream).capturing = false; });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return call(__func__, context, [&] {
+    *status =
+        own(stream).capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
   return call(__func__, context, [&] {
     if (!fits(to, size) || !fits(from, size)) return CUDA_ERROR_INVALID_VALUE;
-    own(stream).work.emplace_back([=] { std::memcpy(bytes_at(to), bytes_at(from), size); });
+    enqueue(own(stream), [=] { std::memcpy(bytes_at(to), bytes_at(from), size); });
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
   return call(__func__, context, [&] {
-    own(stream).work.emplace_back([rows = *copy] {
+    enqueue(own(stream), [rows = *copy] {
       for (std::size_t row = 0; row < rows.Height; ++row) {
         std::memcpy(bytes_at(rows.dstDevice + row * rows.dstPitch),
                     bytes_at(rows.srcDevice + row * rows.srcPitch), rows.WidthInBytes);
@@ -206,6 +280,7 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
 
 CUresult cuModuleLoadData(CUmodule* made, const void* image) {
   return call(__func__, context, [&] {
+    synchronise_implicitly();
     const std::string_view ptx = static_cast<const char*>(image);
     if (ptx.find("\n.version 8.0\n") == ptx.npos) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     *made = state.modules.emplace_back(new CUmod_st{current()->id, ptx});
@@ -215,6 +290,7 @@ CUresult cuModuleLoadData(CUmodule* made, const void* image) {
 
 CUresult cuModuleGetFunction(CUfunction* found, CUmodule module, const char* name) {
   return call(__func__, context, [&] {
+    synchronise_implicitly();
     if (module->ptx.find(".entry " + std::string{name} + "(") == module->ptx.npos) {
       return CUDA_ERROR_NOT_FOUND;
     }
@@ -232,9 +308,9 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned /*y*/, unsi
     }
     if (blocks == 0 || threads == 0 || threads > 1024) return CUDA_ERROR_INVALID_VALUE;
     if (kernel->name == "mpixx_move") {
-      start_kernel<mpixx::detail::move_work>(*stream, parameters[0]);
+      start_kernel<mpixx::detail::move_work>(own(stream), parameters[0]);
     } else {
-      start_kernel<mpixx::detail::reduce_work>(*stream, parameters[0]);
+      start_kernel<mpixx::detail::reduce_work>(own(stream), parameters[0]);
     }
     return CUDA_SUCCESS;
   });

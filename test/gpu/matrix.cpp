@@ -2,10 +2,13 @@
 // gaps included, to what the same call does in host memory. It needs only MPI and a CUDA driver.
 //
 // Usage: matrix [THINNING...]. For the sizes in turn, only one case in so many runs.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <deque>
+#include <filesystem>
 
 #include "test/gpu/operations.hpp"
 #include "test/gpu/program.hpp"
@@ -83,7 +86,21 @@ struct site {
 
 class runner {
  public:
-  runner(int rank, int size) : rank_{rank}, size_{size}, gpu_{rank} {}
+  runner(int rank, int size) : rank_{rank}, size_{size}, gpu_{rank} {
+    const int periodic = 1;
+    MPI_Cart_create(WORLD, 1, &size, &periodic, 0, &ring_);
+    register_packed_representation();
+    int number = ::getpid();
+    MPI_Bcast(&number, 1, MPI_INT, 0, WORLD);
+    const auto name =
+        std::filesystem::temp_directory_path() / ("mpixx-matrix-" + std::to_string(number));
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_File_open(WORLD, name.c_str(),
+                  MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                  MPI_INFO_NULL, &file_);
+  }
+
+  void close() { MPI_File_close(&file_); }
 
   void run_size(int count, int thinning) {
     const MPI_Aint room = widest_extent * count * (size_ + 1);
@@ -106,7 +123,9 @@ class runner {
                 size_,
                 target.window,
                 target.dynamic,
-                target.addresses[(rank_ + 1) % size_]});
+                target.addresses[(rank_ + 1) % size_],
+                ring_,
+                file_});
       return std::array{sites[from].in.read(), target.out.read()};
     };
     int turn = 0;
@@ -211,6 +230,8 @@ class runner {
   int rank_;
   int size_;
   program::gpu gpu_;
+  MPI_Comm ring_{};
+  MPI_File file_{};
   std::vector<layout> layouts_ = make_layouts();
 };
 
@@ -231,6 +252,7 @@ int main(int argc, char** argv) {
     for (const int count : matrix::counts) {
       all.run_size(count, ++argument < argc ? std::max(1, std::stoi(argv[argument])) : 1);
     }
+    all.close();
     MPI_Allreduce(&all.failures, &failures, 1, MPI_LONG, MPI_SUM, WORLD);
     if (rank == 0)
       std::printf("%ld cases on each of %d ranks, %ld wrong\n", all.cases, size, failures);

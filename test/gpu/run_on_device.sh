@@ -1,5 +1,6 @@
 #!/bin/sh
-# Builds the matrix and the benchmark against an installed tree, and runs them on this machine's GPU.
+# Builds the matrix, the benchmark and the halo example against an installed tree, and runs them on
+# this machine's GPU. The time limits leave half a minute of five for compiling.
 set -eu
 if [ $# != 1 ]; then
   echo "Usage: [CUDA_HOME=/usr/local/cuda] $0 PREFIX" >&2
@@ -10,11 +11,12 @@ root=$(dirname "$0")/../..
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-for program in matrix benchmark; do
+for source in test/gpu/matrix test/gpu/benchmark examples/gpu_halo; do
   "$bin/mpicxx" -std=c++20 -O1 -I"$root" -isystem "${CUDA_HOME:-/usr/local/cuda}/include" \
-    -o "$work/$program" "$root/test/gpu/$program.cpp" -ldl
+    -o "$work/${source##*/}" "$root/$source.cpp" -ldl
 done
-timeout 30 "$bin/mpiexec" -n 2 "$work/benchmark"
-timeout 150 "$bin/mpiexec" -n 2 "$work/matrix" 1 1 1 7
-MPIXX_TRANSPORT=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo \
-  timeout 90 "$bin/mpiexec" -n 2 "$work/matrix" 3 3 3 31
+timeout -v 30 "$bin/mpiexec" -n 2 "$work/benchmark"
+timeout -v 15 "$bin/mpiexec" -n 2 "$work/gpu_halo"
+timeout -v 135 "$bin/mpiexec" -n 2 "$work/matrix" 1 1 3 31
+MPIXX_TRANSPORT=ofi FI_PROVIDER=${FI_PROVIDER:-tcp} FI_TCP_IFACE=lo \
+  timeout -v 90 "$bin/mpiexec" -n 2 "$work/matrix" 3 3 7 61

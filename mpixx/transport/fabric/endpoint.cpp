@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <tuple>
 
 #include "mpixx/base/fail.hpp"
 
@@ -50,9 +51,8 @@ const library& libfabric() {
   return loaded;
 }
 
-/// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
-fabric_owner<fi_info> choose_provider() {
-  const fabric_owner<fi_info> hints{libfabric().dupinfo(nullptr)};
+fabric_owner<fi_info> make_hints() {
+  fabric_owner<fi_info> hints{libfabric().dupinfo(nullptr)};
   if (!hints) throw std::bad_alloc{};
   hints->caps = FI_MSG | FI_TAGGED;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
@@ -61,6 +61,12 @@ fabric_owner<fi_info> choose_provider() {
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
   hints->domain_attr->mr_mode =
       FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  return hints;
+}
+
+/// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
+fabric_owner<fi_info> choose_provider() {
+  const fabric_owner<fi_info> hints = make_hints();
   fi_info* found = nullptr;
   if (const int result = libfabric().getinfo(api_version, nullptr, nullptr, 0, hints.get(), &found);
       result != 0) {
@@ -93,7 +99,9 @@ class into {
 
 void fabric_closer::operator()(fi_info* info) const noexcept { libfabric().freeinfo(info); }
 
-endpoint::endpoint() : info_{choose_provider()} {
+endpoint::endpoint() : endpoint{choose_provider()} {}
+
+endpoint::endpoint(fabric_owner<fi_info> info) : info_{std::move(info)} {
   check(libfabric().fabric(info_->fabric_attr, into{fabric_}, nullptr), "fi_fabric");
   check(fi_domain(fabric_.get(), info_.get(), into{domain_}, nullptr), "fi_domain");
   fi_av_attr address_table{};
@@ -104,6 +112,30 @@ endpoint::endpoint() : info_{choose_provider()} {
   check(fi_ep_bind(get(), &addresses_->fid, 0), "fi_ep_bind");
   check(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   check(fi_enable(get()), "fi_enable");
+}
+
+// The two talk to each other, so they must have one protocol.
+std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
+  const fabric_owner<fi_info> hints = make_hints();
+  hints->caps |= FI_HMEM;
+  hints->domain_attr->mr_mode |= FI_MR_HMEM;
+  fabric_owner<fi_info> all;
+  if (libfabric().getinfo(api_version, nullptr, nullptr, 0, hints.get(), into{all}) != 0)
+    return nullptr;
+  const auto identity = [](const fi_info& info) {
+    const auto text = [](const char* name) {
+      return std::string_view{name != nullptr ? name : ""};
+    };
+    return std::tuple{text(info.fabric_attr->prov_name), text(info.fabric_attr->name),
+                      text(info.domain_attr->name), info.ep_attr->protocol, info.addr_format};
+  };
+  for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
+    if (identity(*each) != identity(*info_)) continue;
+    fabric_owner<fi_info> chosen{libfabric().dupinfo(each)};
+    if (!chosen) throw std::bad_alloc{};
+    return std::make_unique<endpoint>(std::move(chosen));
+  }
+  return nullptr;
 }
 
 // Some providers, such as shm, have no descriptor to sleep on.
@@ -148,18 +180,35 @@ fi_addr_t endpoint::resolve(std::string_view address) {
   return resolved;
 }
 
-registration endpoint::register_memory(std::span<const std::byte> memory) {
+fi_addr_t endpoint::resolve_once(const std::string& address) {
+  const auto found = resolved_.find(address);
+  return found != resolved_.end() ? found->second : resolved_[address] = resolve(address);
+}
+
+// Device memory is registered even where that is optional, to learn whether the provider takes it.
+registration endpoint::register_memory(std::span<const std::byte> memory,
+                                       std::optional<int> device) {
   const int mode = info_->domain_attr->mr_mode;
-  if ((mode & FI_MR_LOCAL) == 0) return {};
+  if ((mode & FI_MR_LOCAL) == 0 && !device) return {};
+  const iovec range{const_cast<std::byte*>(memory.data()), memory.size()};
+  fi_mr_attr attributes{};
+  attributes.mr_iov = &range;
+  attributes.iov_count = 1;
+  attributes.access = FI_SEND | FI_RECV;
+  attributes.requested_key = ++last_key_;
+  attributes.iface = device ? FI_HMEM_CUDA : FI_HMEM_SYSTEM;
+  attributes.device.cuda = device.value_or(0);
   fabric_owner<fid_mr> region;
-  check(fi_mr_reg(domain_.get(), memory.data(), memory.size(), FI_SEND | FI_RECV, 0, ++last_key_, 0,
-                  into{region}, nullptr),
-        "fi_mr_reg");
+  check(fi_mr_regattr(domain_.get(), &attributes, 0, into{region}), "fi_mr_regattr");
   if ((mode & FI_MR_ENDPOINT) != 0) {
     check(fi_mr_bind(region.get(), &endpoint_->fid, 0), "fi_mr_bind");
     check(fi_mr_enable(region.get()), "fi_mr_enable");
   }
   return registration{std::move(region)};
+}
+
+void endpoint::cancel(std::unique_ptr<posting> receive) {
+  fi_cancel(&endpoint_->fid, cancelled_.emplace_back(std::move(receive))->context());
 }
 
 bool endpoint::poll() {
@@ -180,6 +229,8 @@ bool endpoint::poll() {
 void endpoint::read_failure() {
   fi_cq_err_entry failure{};
   if (fi_cq_readerr(completions_.get(), &failure, 0) <= 0 || ignoring_failures_) return;
+  const auto has_failed = [&](const auto& each) { return each->context() == failure.op_context; };
+  if (std::erase_if(cancelled_, has_failed) != 0) return;
   fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
        info_->fabric_attr->prov_name, libfabric().strerror(failure.err),
        fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));
@@ -190,7 +241,7 @@ bool endpoint::prepare_to_sleep(wake_sources& sources) {
     sources.longest = std::min(sources.longest, std::chrono::microseconds{200});
     return true;
   }
-  sources.network = wait_descriptor_;
+  (sources.network < 0 ? sources.network : sources.device_network) = wait_descriptor_;
   fid* awaited = &completions_->fid;
   return fi_trywait(fabric_.get(), &awaited, 1) == FI_SUCCESS;
 }

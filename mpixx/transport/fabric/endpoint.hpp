@@ -7,10 +7,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mpixx/transport/link.hpp"
 
@@ -28,17 +31,19 @@ template <class Object>
 using fabric_owner = std::unique_ptr<Object, fabric_closer>;
 
 /// Memory that the provider may use. It is empty where the provider needs no registration.
+/// Copies share it.
 class registration {
  public:
   registration() = default;
-  explicit registration(fabric_owner<fid_mr> region) noexcept : region_{std::move(region)} {}
+  explicit registration(fabric_owner<fid_mr> region) : region_{std::move(region)} {}
 
+  explicit operator bool() const noexcept { return region_ != nullptr; }
   [[nodiscard]] void* descriptor() const noexcept {
     return region_ ? fi_mr_desc(region_.get()) : nullptr;
   }
 
  private:
-  fabric_owner<fid_mr> region_;
+  std::shared_ptr<fid_mr> region_;
 };
 
 /// The context of something posted to an endpoint. The provider owns the block until completion.
@@ -57,6 +62,9 @@ class posting : public fi_context2 {
 class endpoint {
  public:
   endpoint();
+  explicit endpoint(fabric_owner<fi_info> info);
+  /// One of the same provider and domain that has FI_HMEM, or null if there is none.
+  [[nodiscard]] std::unique_ptr<endpoint> twin_for_devices() const;
 
   [[nodiscard]] fid_ep* get() const noexcept { return endpoint_.get(); }
   [[nodiscard]] std::size_t largest_inject() const noexcept { return info_->tx_attr->inject_size; }
@@ -66,10 +74,15 @@ class endpoint {
 
   [[nodiscard]] std::string own_address() const;
   fi_addr_t resolve(std::string_view address);
-  registration register_memory(std::span<const std::byte> memory);
+  /// The same for an address that may have been resolved by this before.
+  fi_addr_t resolve_once(const std::string& address);
+  /// Of host memory, or else of a CUDA device's.
+  registration register_memory(std::span<const std::byte> memory, std::optional<int> device = {});
 
   /// Whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
   bool taken(ssize_t result, std::string_view call) const;
+  /// Takes back a receive that nothing will match. It is not told.
+  void cancel(std::unique_ptr<posting> receive);
   /// Runs the postings that have completed, and says whether there were any.
   bool poll();
   bool prepare_to_sleep(wake_sources& sources);
@@ -88,7 +101,9 @@ class endpoint {
   fabric_owner<fid_domain> domain_;
   fabric_owner<fid_av> addresses_;
   fabric_owner<fid_cq> completions_;
+  std::vector<std::unique_ptr<posting>> cancelled_;
   fabric_owner<fid_ep> endpoint_;
+  std::map<std::string, fi_addr_t> resolved_;
   int wait_descriptor_ = -1;
   std::uint64_t last_key_ = 0;
   bool ignoring_failures_ = false;

@@ -49,7 +49,7 @@ class fabric final : public transport {
     receiver_ = &receiver;
     const bool flushed = flush();
     post_receives();
-    return setup_.port.poll() || flushed;
+    return setup_.poll() || flushed;
   }
 
   bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
@@ -57,7 +57,7 @@ class fabric final : public transport {
     if (!setup_.unflushed.empty() || !unposted_.empty()) {
       sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
     }
-    return setup_.port.prepare_to_sleep(sources);
+    return setup_.prepare_to_sleep(sources);
   }
 
   void send_lingering() override {
@@ -67,7 +67,7 @@ class fabric final : public transport {
 
   void begin_closing() override {
     closing_ = true;
-    setup_.port.ignore_failures();
+    setup_.ignore_failures();
   }
 
  private:

@@ -3,7 +3,6 @@
 
 #include <rdma/fi_tagged.h>
 
-#include <tuple>
 #include <utility>
 
 namespace mpixx::detail {
@@ -16,38 +15,16 @@ constexpr int most_datagrams_per_link = 8;
 /// stays below it, and its messages leave at once.
 constexpr std::uint64_t burst_sent_singly = 6;
 
-class bulk_receive final : public posting {
- public:
-  bulk_receive(endpoint& port, std::span<std::byte> to, bulk_transfer& transfer)
-      : memory{port.register_memory(to)}, transfer_{transfer} {}
-
-  void completed(std::size_t bytes) override {
-    bulk_transfer& transfer = transfer_;
-    delete this;
-    transfer.moved(bytes);
-  }
-
-  registration memory;
-
- private:
-  bulk_transfer& transfer_;
-};
-
 class bulk_send final : public fabric_send {
  public:
-  bulk_send(endpoint& port, fi_addr_t to, std::uint64_t tag, std::span<const std::byte> data,
+  bulk_send(bulk_memory memory, fi_addr_t to, std::uint64_t tag, std::span<const std::byte> data,
             bulk_transfer& transfer)
-      : port_{port},
-        to_{to},
-        tag_{tag},
-        data_{data},
-        memory_{port.register_memory(data)},
-        transfer_{transfer} {}
+      : memory_{std::move(memory)}, to_{to}, tag_{tag}, data_{data}, transfer_{transfer} {}
 
   bool try_post() override {
-    return port_.taken(fi_tsend(port_.get(), data_.data(), data_.size(), memory_.descriptor(), to_,
-                                tag_, context()),
-                       "fi_tsend");
+    return memory_.port.taken(fi_tsend(memory_.port.get(), data_.data(), data_.size(),
+                                       memory_.region.descriptor(), to_, tag_, context()),
+                              "fi_tsend");
   }
 
   void completed(std::size_t /*bytes*/) override {
@@ -58,15 +35,33 @@ class bulk_send final : public fabric_send {
   }
 
  private:
-  endpoint& port_;
+  bulk_memory memory_;
   fi_addr_t to_;
   std::uint64_t tag_;
   std::span<const std::byte> data_;
-  registration memory_;
   bulk_transfer& transfer_;
 };
 
 }  // namespace
+
+class bulk_receive final : public posting {
+ public:
+  bulk_receive(fabric_link& from, bulk_memory memory, bulk_transfer& transfer)
+      : memory{std::move(memory)}, from_{from}, transfer_{transfer} {}
+
+  void completed(std::size_t bytes) override {
+    bulk_transfer& transfer = transfer_;
+    from_.exposed_.erase(&transfer);
+    delete this;
+    transfer.moved(bytes);
+  }
+
+  bulk_memory memory;
+
+ private:
+  fabric_link& from_;
+  bulk_transfer& transfer_;
+};
 
 class outgoing_datagram final : public fabric_send {
  public:
@@ -129,6 +124,16 @@ fabric_setup::fabric_setup(process_id self) : self{self} {}
 
 fabric_setup::~fabric_setup() = default;
 
+bool fabric_setup::prepare_to_sleep(wake_sources& sources) {
+  return port.prepare_to_sleep(sources) &&
+         (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources));
+}
+
+void fabric_setup::ignore_failures() noexcept {
+  port.ignore_failures();
+  if (devices.get() != nullptr) devices.get()->ignore_failures();
+}
+
 fabric_link::fabric_link(fabric_setup& setup, process_id other, fi_addr_t address) noexcept
     : link{other, largest_datagram_payload, largest_datagram_payload},
       setup_{setup},
@@ -176,26 +181,83 @@ bool fabric_link::flush() {
   return !listed_;
 }
 
-std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
-  endpoint& port = setup_.port;
-  if (to.size() <= largest_datagram_payload || to.size() > port.largest_message()) return 0;
+/// Nothing if packets are better, or are the only way.
+std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte> memory,
+                                                       bool on_device) {
+  if (memory.size() <= largest_datagram_payload || memory.size() > setup_.port.largest_message())
+    return std::nullopt;
+  if (!on_device) return bulk_memory{setup_.port, setup_.port.register_memory(memory)};
+  registration region = setup_.devices.cover(memory);
+  if (!region || memory.size() > setup_.devices.get()->largest_message()) return std::nullopt;
+  return bulk_memory{*setup_.devices.get(), std::move(region)};
+}
+
+/// Gives the receive's tag, or 0 if the provider has no room for it.
+std::uint64_t fabric_link::post_receive(std::span<std::byte> to, bulk_memory memory,
+                                        bulk_transfer& transfer) {
+  const endpoint& port = memory.port;
   // Some providers keep a tag's high bits for themselves.
   const std::uint64_t tag = (setup_.last_tag++ & 0xffff'ffff) + 1;
-  auto posted = std::make_unique<bulk_receive>(port, to, transfer);
-  if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.descriptor(),
+  auto posted = std::make_unique<bulk_receive>(*this, std::move(memory), transfer);
+  if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.region.descriptor(),
                            FI_ADDR_UNSPEC, tag, 0, posted->context()),
                   "fi_trecv")) {
     return 0;
   }
-  std::ignore = posted.release();  // It deletes itself on completion.
+  exposed_[&transfer] = posted.release();  // It deletes itself on completion.
   return tag;
+}
+
+delivery fabric_link::post_send(fabric_send& send) {
+  waiting_.push(send);
+  if (!post_waiting()) list_as_unflushed();
+  return delivery::posted;
+}
+
+std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(to, false);
+  return memory ? post_receive(to, std::move(*memory), transfer) : 0;
 }
 
 delivery fabric_link::deliver(std::span<const std::byte> from, std::uint64_t key,
                               bulk_transfer& transfer) {
-  waiting_.push(*new bulk_send{setup_.port, address_, key, from, transfer});
-  if (!post_waiting()) list_as_unflushed();
-  return delivery::posted;
+  return post_send(*new bulk_send{
+      {setup_.port, setup_.port.register_memory(from)}, address_, key, from, transfer});
+}
+
+bool fabric_link::reaches_device(std::span<const std::byte> memory) {
+  return ready_for_bulk(memory, true).has_value();
+}
+
+// A ticket is the tag, and the address of the endpoint that has the receive.
+std::vector<std::byte> fabric_link::expose_direct(std::span<std::byte> to, bool on_device,
+                                                  bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(to, on_device);
+  if (!memory) return {};
+  const std::string address = memory->port.own_address();
+  const std::uint64_t tag = post_receive(to, std::move(*memory), transfer);
+  if (tag == 0) return {};
+  std::vector<std::byte> ticket(sizeof tag + address.size());
+  std::memcpy(ticket.data(), &tag, sizeof tag);
+  std::memcpy(ticket.data() + sizeof tag, address.data(), address.size());
+  return ticket;
+}
+
+delivery fabric_link::deliver_direct(std::span<const std::byte> from, bool on_device,
+                                     std::span<const std::byte> ticket, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(from, on_device);
+  if (!memory) return delivery::refused;
+  std::uint64_t tag = 0;
+  std::memcpy(&tag, ticket.data(), sizeof tag);
+  const fi_addr_t to = memory->port.resolve_once(
+      {reinterpret_cast<const char*>(ticket.data()) + sizeof tag, ticket.size() - sizeof tag});
+  return post_send(*new bulk_send{std::move(*memory), to, tag, from, transfer});
+}
+
+void fabric_link::arrived(const bulk_transfer& transfer) noexcept {
+  if (const auto unused = exposed_.extract(&transfer)) {
+    unused.mapped()->memory.port.cancel(std::unique_ptr<posting>{unused.mapped()});
+  }
 }
 
 void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,

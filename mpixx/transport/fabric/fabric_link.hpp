@@ -8,6 +8,7 @@
 
 #include "mpixx/base/queue.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/fabric/device_port.hpp"
 #include "mpixx/transport/fabric/endpoint.hpp"
 
 namespace mpixx::detail {
@@ -22,6 +23,7 @@ class fabric_send : public posting {
   fabric_send* next = nullptr;
 };
 
+class bulk_receive;
 class outgoing_datagram;
 
 /// What the links of one endpoint have in common.
@@ -29,13 +31,28 @@ struct fabric_setup {
   explicit fabric_setup(process_id self);
   ~fabric_setup();
 
+  // These are for both endpoints.
+  bool poll() {
+    const bool any = devices.get() != nullptr && devices.get()->poll();
+    return port.poll() || any;
+  }
+  bool prepare_to_sleep(wake_sources& sources);
+  void ignore_failures() noexcept;
+
   endpoint port;
+  device_port devices{port};
   process_id self;
   std::uint64_t last_tag = 0;
   std::uint64_t polls = 0;
   std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
   std::vector<outgoing_datagram*> spare;
   std::vector<std::unique_ptr<outgoing_datagram>> datagrams;
+};
+
+/// The endpoint through which some memory moves, and its registration there.
+struct bulk_memory {
+  endpoint& port;
+  registration region;
 };
 
 class fabric_link final : public link {
@@ -47,6 +64,12 @@ class fabric_link final : public link {
   std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
   delivery deliver(std::span<const std::byte> from, std::uint64_t key,
                    bulk_transfer& transfer) override;
+  bool reaches_device(std::span<const std::byte> memory) override;
+  std::vector<std::byte> expose_direct(std::span<std::byte> to, bool on_device,
+                                       bulk_transfer& transfer) override;
+  delivery deliver_direct(std::span<const std::byte> from, bool on_device,
+                          std::span<const std::byte> ticket, bulk_transfer& transfer) override;
+  void arrived(const bulk_transfer& transfer) noexcept override;
 
   /// Posts what waits, and says whether all of it went. If so, the link counts as flushed.
   bool flush();
@@ -55,8 +78,12 @@ class fabric_link final : public link {
                packet_receiver& receiver);
 
  private:
+  friend class bulk_receive;
   friend class outgoing_datagram;
 
+  std::optional<bulk_memory> ready_for_bulk(std::span<const std::byte> memory, bool on_device);
+  std::uint64_t post_receive(std::span<std::byte> to, bulk_memory memory, bulk_transfer& transfer);
+  delivery post_send(fabric_send& send);
   void seal();
   bool post_waiting();
   void list_as_unflushed();
@@ -72,6 +99,7 @@ class fabric_link final : public link {
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;
   std::map<std::uint64_t, std::vector<std::byte>> early_;
+  std::map<const bulk_transfer*, bulk_receive*> exposed_;
 };
 
 }  // namespace mpixx::detail

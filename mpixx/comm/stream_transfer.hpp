@@ -1,0 +1,33 @@
+// Sends and receives of device memory that take their turn in a CUDA stream.
+#pragma once
+
+#include <deque>
+
+#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/engine/request.hpp"
+#include "mpixx/gpu/program_memory.hpp"
+#include "mpixx/type/buffer.hpp"
+
+namespace mpixx::detail {
+
+/// The transfers that have been put into one stream, and that nobody has waited for yet.
+class stream_transfers {
+ public:
+  explicit stream_transfers(CUstream_st* stream) noexcept : stream_{stream} {}
+  stream_transfers(const stream_transfers&) = delete;
+  stream_transfers& operator=(const stream_transfers&) = delete;
+  ~stream_transfers();
+
+  void send(comm_state& comm, const buffer& data, int to, int tag);
+  void receive(comm_state& comm, const buffer& data, int from, int tag);
+  void wait();
+
+ private:
+  void finish_oldest();
+  void finish_ready();
+
+  CUstream_st* stream_;
+  std::deque<request> pending_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,132 @@
+// What libfabric's test double demands of memory, by fi_mr(3) and NVIDIA's rules for GPUDirect
+// RDMA.
+#pragma once
+
+#include <dlfcn.h>
+#include <rdma/fi_domain.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+namespace fabric_double {
+
+inline constexpr int demanded_modes = FI_MR_LOCAL | FI_MR_HMEM;
+
+inline void require(bool holds, const char* complaint) {
+  if (holds) return;
+  std::fprintf(stderr, "libfabric test double: %s\n", complaint);
+  std::abort();
+}
+
+/// What a network card sees at an address of the CUDA driver's double.
+struct device_memory {
+  void* bytes = nullptr;
+  std::uint64_t id = 0;
+  int device = 0;
+  bool synchronised =
+      false;  ///< It has CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, which only cuMemAlloc's can.
+};
+
+inline std::optional<device_memory> device_memory_at(const void* address) {
+  void* const driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (driver == nullptr) return std::nullopt;
+  const auto look = reinterpret_cast<void* (*)(const void*, std::uint64_t*, int*, bool*)>(
+      ::dlsym(driver, "double_device_memory"));
+  device_memory found;
+  found.bytes = look(address, &found.id, &found.device, &found.synchronised);
+  return found.bytes != nullptr ? std::optional{found} : std::nullopt;
+}
+
+struct region : fid_mr {
+  const ::fid* domain;
+  std::uintptr_t start, end;
+  std::uint64_t access;
+  std::uint64_t allocation;  ///< 0 for host memory.
+  int uses = 0;
+};
+
+/// The library has one thread in libfabric at a time, and so do the tests that read these.
+struct double_state {
+  std::set<const fid*> domains_with_hmem;
+  std::set<region*> regions;
+  std::map<void*, region*> posted;  ///< By context.
+  std::map<std::string, long> counts;
+  bool refuses_devices = false;
+};
+
+inline double_state& state = *new double_state;
+
+inline int close_region(fid* closed) {
+  auto* const old = reinterpret_cast<region*>(closed);
+  require(old->uses == 0, "a region was closed while a transfer uses it");
+  state.regions.erase(old);
+  delete old;
+  return 0;
+}
+
+inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /*flags*/,
+                           fid_mr** made) {
+  require(asked->iov_count == 1, "a region has one range");
+  const auto memory = device_memory_at(asked->mr_iov->iov_base);
+  const auto start = reinterpret_cast<std::uintptr_t>(asked->mr_iov->iov_base);
+  const std::uintptr_t end = start + asked->mr_iov->iov_len;
+  require(asked->iface == (memory ? FI_HMEM_CUDA : FI_HMEM_SYSTEM), "a region has the wrong iface");
+  if (memory) {
+    require(state.domains_with_hmem.contains(domain), "device memory needs FI_HMEM");
+    require(asked->device.cuda == memory->device, "a region names the wrong device");
+    require(memory->synchronised, "device memory needs CU_POINTER_ATTRIBUTE_SYNC_MEMOPS");
+    for (const region* each : state.regions) {
+      require(each->allocation == 0 || each->allocation == memory->id || each->end <= start ||
+                  end <= each->start,
+              "freed device memory is still registered where new memory is");
+    }
+    ++state.counts["device registrations"];
+    if (state.refuses_devices) return -FI_ENOMEM;
+  }
+  static fi_ops operations = [] {
+    fi_ops table{};
+    table.size = sizeof table;
+    table.close = close_region;
+    return table;
+  }();
+  auto* const added = new region{{}, domain, start, end, asked->access, memory ? memory->id : 0};
+  added->fid.ops = &operations;
+  added->mem_desc = added;
+  *made = *state.regions.insert(added).first;
+  return 0;
+}
+
+/// Checks a transfer's memory, and gives the address at which the host reaches it.
+inline void* reach(const fid* domain, const void* address, std::size_t size, void* descriptor,
+                   std::uint64_t access) {
+  auto* const used = static_cast<region*>(descriptor);
+  const auto start = reinterpret_cast<std::uintptr_t>(address);
+  require(state.regions.contains(used), "a transfer has no valid descriptor");
+  require(used->domain == domain, "a descriptor belongs to another domain");
+  require(used->start <= start && start + size <= used->end, "a transfer overruns its region");
+  require((used->access & access) == access, "a region does not allow this access");
+  const auto memory = device_memory_at(address);
+  require(used->allocation == (memory ? memory->id : 0), "a region is for memory that was freed");
+  if (!memory) return const_cast<void*>(address);
+  ++state.counts[access == FI_SEND ? "device sends" : "device receives"];
+  return memory->bytes;
+}
+
+inline ssize_t note_posted(ssize_t result, void* context, void* descriptor) {
+  if (result != 0) return result;
+  require(state.posted.emplace(context, static_cast<region*>(descriptor)).second,
+          "a context is in use");
+  ++static_cast<region*>(descriptor)->uses;
+  return 0;
+}
+
+inline void note_completed(void* context) {
+  if (const auto ended = state.posted.extract(context)) --ended.mapped()->uses;
+}
+
+}  // namespace fabric_double
