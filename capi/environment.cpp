@@ -10,6 +10,7 @@
 
 #include "capi/errors.hpp"
 #include "mpixx/boot/job.hpp"
+#include "mpixx/comm/session_observer.hpp"
 
 namespace mpixx::capi {
 namespace {
@@ -25,6 +26,49 @@ void define_comm(MPI_Comm handle, const comms::value& comm, const char* name) {
   comm->handle = bits_of(handle);
   comm->name = name;
   comms::define(handle, comm);
+}
+
+/// The predefined communicators exist while MPI_Init or any native session needs them.
+constinit int world_users = 0;
+
+void add_world_user() {
+  const std::scoped_lock held{models_guard};
+  if (world_users++ != 0) return;
+  define_comm(MPI_COMM_WORLD, runtime::current()->world(), "MPI_COMM_WORLD");
+  define_comm(MPI_COMM_SELF, runtime::current()->self(), "MPI_COMM_SELF");
+}
+
+void remove_world_user() {
+  const std::scoped_lock held{models_guard};
+  if (--world_users != 0) return;
+  comms::table().undefine(bits_of(MPI_COMM_WORLD));
+  comms::table().undefine(bits_of(MPI_COMM_SELF));
+}
+
+// MPI_COMM_SELF's come first: libraries use their callbacks to clean up while MPI still works.
+void delete_predefined_attributes(const runtime& core) {
+  delete_attributes(*core.self());
+  delete_attributes(*core.world());
+  for (const type_state& type : predefined_states.states) delete_attributes(type);
+}
+
+constinit std::atomic<int> native_sessions = 0;
+
+[[gnu::constructor]] void follow_native_sessions() {
+  const auto opened = [](thread_level level) {
+    add_world_user();
+    begin_model(model::session, level);
+    ++native_sessions;
+  };
+  const auto closing = [] {
+    if (native_sessions == 1 && current_stage != stage::running) {
+      delete_predefined_attributes(*runtime::current());
+    }
+    --native_sessions;
+    remove_world_user();
+    end_model();
+  };
+  observe_sessions({opened, closing});
 }
 
 }  // namespace
@@ -59,24 +103,25 @@ void initialize(thread_level level) {
   if (current_stage == stage::running) {
     fail(errc::other, "MPI is initialized already\n  MPI_Initialized tells whether it is");
   }
-  const runtime& core = runtime::acquire(level);
-  define_comm(MPI_COMM_WORLD, core.world(), "MPI_COMM_WORLD");
-  define_comm(MPI_COMM_SELF, core.self(), "MPI_COMM_SELF");
+  runtime::acquire(level);
+  add_world_user();
   begin_model(model::world, level);
   current_stage = stage::running;
 }
 
+bool is_initialized() noexcept {
+  return current_stage != stage::not_started || native_sessions != 0;
+}
+
 void finalize() {
+  // A program that found MPI initialized by a native session may still finalize it.
+  if (current_stage == stage::not_started && is_initialized()) initialize(level_in_use);
   if (current_stage != stage::running) fail_not_running();
   runtime& core = *runtime::current();
-  // MPI_COMM_SELF's come first: libraries use their callbacks to clean up while MPI still works.
-  delete_attributes(*core.self());
-  delete_attributes(*core.world());
-  for (const type_state& type : predefined_states.states) delete_attributes(type);
+  delete_predefined_attributes(core);
   // A program that uses sessions may open another one later.
   core.release(!sessions_used);
-  comms::table().undefine(bits_of(MPI_COMM_WORLD));
-  comms::table().undefine(bits_of(MPI_COMM_SELF));
+  remove_world_user();
   current_stage = stage::finalized;
   end_model();
 }

@@ -33,6 +33,8 @@ inline void end_model() noexcept { --open_models; }
 }
 
 void initialize(thread_level level);
+/// Also while a native session is open.
+bool is_initialized() noexcept;
 void finalize();
 [[noreturn]] void abort_job(int status);
 

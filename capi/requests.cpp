@@ -1,7 +1,7 @@
 // Completes requests, and reports their errors in the way that each family of calls must.
 #include "capi/requests.hpp"
 
-#include <vector>
+#include "mpixx/comm/readiness.hpp"
 
 namespace mpixx::capi {
 namespace {
@@ -134,19 +134,8 @@ void conclude_ready(batch&& results, request_list list, int& count, std::span<in
   results.end();
 }
 
-std::optional<std::size_t> first_ready(request_list list) {
-  const auto found = std::ranges::find_if(list, is_ready);
-  if (found == list.end()) return std::nullopt;
-  return found - list.begin();
-}
-
-/// Nothing if no request is active.
-std::optional<std::size_t> wait_until_ready(request_list list) {
-  if (const auto ready = first_ready(list)) return ready;
-  std::vector<const request*> awaited(list.size());
-  std::ranges::transform(list, awaited.begin(), find_active);
-  return wait_until_any(awaited);
-}
+/// A type of its own, so that the searches inline it.
+constexpr auto active_of = [](MPI_Request handle) -> const request* { return find_active(handle); };
 
 void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
                   then action) {
@@ -176,18 +165,16 @@ void wait_all(const char* call, request_list list, MPI_Status* statuses) {
 }
 
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action) {
-  if (std::ranges::any_of(list, is_pending)) progress();
-  flag = std::ranges::any_of(list, is_pending) ? 0 : 1;
+  flag = poll_all(list, active_of) ? 1 : 0;
   if (flag != 0) conclude_all({call, statuses, action}, list);
 }
 
 void wait_any(request_list list, int& index, MPI_Status* status) {
-  conclude_one(list, wait_until_ready(list), index, status, then::finish);
+  conclude_one(list, await_any(list, active_of), index, status, then::finish);
 }
 
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
-  if (!first_ready(list)) progress();
-  const auto ready = first_ready(list);
+  const auto ready = poll_any(list, active_of);
   index = MPI_UNDEFINED;
   flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
   if (flag != 0) conclude_one(list, ready, index, status, action);
@@ -197,7 +184,7 @@ void wait_some(const char* call, request_list list, int& count, std::span<int> i
                MPI_Status* statuses) {
   // Without this, a request that is always ready would starve the others.
   progress();
-  wait_until_ready(list);
+  await_any(list, active_of);
   conclude_ready({call, statuses, then::finish}, list, count, indices);
 }
 

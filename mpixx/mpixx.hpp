@@ -11,6 +11,7 @@
 #include "mpixx/comm/calls/arrivals.hpp"
 #include "mpixx/comm/calls/results.hpp"
 #include "mpixx/comm/calls/sends.hpp"
+#include "mpixx/window/accesses.hpp"
 // clang-format on
 
 // IWYU pragma: begin_exports
@@ -18,11 +19,14 @@
 #include "mpixx/base/info.hpp"
 #include "mpixx/base/version.hpp"
 #include "mpixx/comm/communicator.hpp"
+#include "mpixx/comm/port.hpp"
 #include "mpixx/comm/requests.hpp"
 #include "mpixx/comm/session.hpp"
 #include "mpixx/comm/topologies.hpp"
 #include "mpixx/device_memory.hpp"
+#include "mpixx/file/file.hpp"
 #include "mpixx/stream_queue.hpp"
+#include "mpixx/type/strided_span.hpp"
 #include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 

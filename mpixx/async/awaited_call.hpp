@@ -135,7 +135,7 @@ class awaited_call final : public awaiting {
   }
 
   auto value_of([[maybe_unused]] const status& outcome) {
-    if constexpr (std::is_same_v<std::remove_reference_t<Request>, request>) {
+    if constexpr (!requires(Request& started) { started.get(); }) {
       return outcome;
     } else {
       return static_cast<Request&>(*started_).get();

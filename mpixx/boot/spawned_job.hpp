@@ -11,19 +11,9 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/base/info.hpp"
+#include "mpixx/boot/program.hpp"
 
-namespace mpixx {
-
-/// One of the programs of a job to be spawned.
-struct program {
-  std::string command;
-  std::vector<std::string> arguments{};
-  int ranks = 1;
-  info hints{};  ///< `wdir`, `path`, `host` and `env`.
-};
-
-namespace detail {
+namespace mpixx::detail {
 
 class job;
 
@@ -40,5 +30,4 @@ struct spawn_outcome {
                                     const std::string& parent_port,
                                     std::function<void(const spawn_outcome&)> ended);
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -88,6 +88,15 @@ struct tag : detail::label {
 
 // NOLINTEND(google-explicit-constructor)
 
+/// In a window, the index of an element in the target's part; in a dynamic one, what `attach`
+/// returned there. In a file, an offset in the elements of its view, which at first are bytes.
+struct at : detail::label {
+  template <std::integral Number>
+  constexpr explicit at(Number number) noexcept : index{static_cast<std::int64_t>(number)} {}
+
+  std::int64_t index;
+};
+
 /// A collective's result is its return value. This is the default.
 struct by_value_t {};
 inline constexpr by_value_t by_value{};
@@ -99,7 +108,7 @@ inline constexpr in_place_t in_place{};
 /// A collective's result goes to the caller's storage, which is never resized.
 template <class Storage>
 struct into {
-  explicit into(Storage&& storage) : storage{std::forward<Storage>(storage)} {}
+  explicit into(Storage&& given) : storage{std::forward<Storage>(given)} {}
 
   Storage storage;
 };
@@ -152,6 +161,8 @@ class gathered : public std::vector<T> {
     }
   }
 
+  /// The number of parts.
+  [[nodiscard]] int parts() const noexcept { return static_cast<int>(parts_.size()); }
   /// One rank's elements, until the vector's size is changed. Throws `std::out_of_range`.
   [[nodiscard]] std::span<const T> part(int rank) const {
     const auto [first, size] = parts_.at(static_cast<std::size_t>(rank));

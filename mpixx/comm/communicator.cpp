@@ -3,12 +3,31 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/constructors.hpp"
+#include "mpixx/comm/dynamic.hpp"
+#include "mpixx/comm/last_copy.hpp"
 #include "mpixx/comm/runtime.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 
 namespace mpixx {
 
 using detail::fail;
+
+// The predefined communicators never end, and `session::world` then costs no allocation.
+communicator::communicator(std::shared_ptr<detail::comm_state> state) : state_{std::move(state)} {
+  const detail::runtime* const core = detail::runtime::current();
+  if (state_ == nullptr || state_ == core->world() || state_ == core->self()) return;
+  state_ = detail::last_copy::share(std::move(state_));
+}
+
+pending<communicator> communicator::start_duplicate(info hints) const {
+  auto [made, completion] = detail::start_duplicate(state(), std::move(hints));
+  return {std::move(completion), std::make_shared<communicator>(std::move(made))};
+}
+
+communicator communicator::split_by_hardware(std::string_view resource, int key) const {
+  return communicator{detail::split_type(state(), detail::split_kind::hardware_guided, key,
+                                         {{"mpi_hw_resource_type", std::string{resource}}})};
+}
 
 communicator communicator::duplicate(info hints) const {
   return communicator{detail::duplicate(state(), std::move(hints))};
@@ -40,6 +59,25 @@ communicator communicator::merge(bool high) const {
   return communicator{detail::merge(state(), high)};
 }
 
+communicator communicator::spawn(const std::vector<program>& programs, root leader) const {
+  return communicator{detail::spawn(state(), leader.rank, programs)};
+}
+
+communicator communicator::accept(std::string_view port_name, root leader) const {
+  return communicator{detail::accept(state(), leader.rank, port_name)};
+}
+
+communicator communicator::connect(std::string_view port_name, root leader,
+                                   const info& hints) const {
+  return communicator{detail::connect(state(), leader.rank, port_name, hints)};
+}
+
+void communicator::disconnect() {
+  detail::disconnect(state());
+  if (auto& parents = detail::runtime::current()->parents; parents == state_) parents.reset();
+  state_.reset();
+}
+
 void communicator::attach_buffer(std::span<std::byte> memory) const {
   detail::attach_buffer(state().attached_buffer, memory);
 }
@@ -58,17 +96,12 @@ void communicator::refuse_null() {
        "  split and create give it to the ranks that they leave out: test it with `if (comm)`");
 }
 
-const detail::matched_message& message::take() {
-  if (!std::exchange(waiting_, false)) fail(errc::request, "this message was already received");
-  return matched_;
-}
-
-// The sender may be waiting for an answer, which a receive with no room gives.
-void message::drop() noexcept {
-  try {
-    detail::start_receive(matched_, detail::buffer{}).detach();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody wants the message.
+detail::buffer detail::first_partition(const buffer& whole, int partitions) {
+  if (partitions < 1 || whole.count() % partitions != 0) {
+    fail(errc::count, "{} elements do not divide evenly into {} partitions", whole.count(),
+         partitions);
   }
+  return {whole.base, whole.count() / partitions, *whole.type};
 }
 
 void detail::refuse_missing_result() {

@@ -7,11 +7,13 @@
 #include <string>
 #include <utility>
 
+#include "mpixx/boot/program.hpp"
 #include "mpixx/comm/calls/allgathers.hpp"
 #include "mpixx/comm/calls/alltoalls.hpp"
 #include "mpixx/comm/calls/broadcasts.hpp"
 #include "mpixx/comm/calls/exchanges.hpp"
 #include "mpixx/comm/calls/gathers.hpp"
+#include "mpixx/comm/calls/partitions.hpp"
 #include "mpixx/comm/calls/receives.hpp"
 #include "mpixx/comm/calls/reduce_scatters.hpp"
 #include "mpixx/comm/calls/reductions.hpp"
@@ -27,6 +29,7 @@ namespace mpixx {
 class communicator : public detail::send_calls<communicator>,
                      public detail::receive_calls<communicator>,
                      public detail::exchange_calls<communicator>,
+                     public detail::partitioned_calls<communicator>,
                      public detail::broadcast_calls<communicator>,
                      public detail::gather_calls<communicator>,
                      public detail::allgather_calls<communicator>,
@@ -38,8 +41,7 @@ class communicator : public detail::send_calls<communicator>,
  public:
   /// The null communicator, which refuses every call.
   communicator() = default;
-  explicit communicator(std::shared_ptr<detail::comm_state> state) noexcept
-      : state_{std::move(state)} {}
+  explicit communicator(std::shared_ptr<detail::comm_state> state);
 
   explicit operator bool() const noexcept { return state_ != nullptr; }
 
@@ -52,11 +54,21 @@ class communicator : public detail::send_calls<communicator>,
   [[nodiscard]] info hints() const { return state().hints; }
 
   [[nodiscard]] communicator duplicate(info hints = {}) const;
+  [[nodiscard]] pending<communicator> start_duplicate(info hints = {}) const;
+  template <class Token = detail::default_token>
+  auto async_duplicate(Token&& token = {}) const {
+    return detail::launch_async<void>(std::forward<Token>(token), *this, [](const auto& original) {
+      return original.start_duplicate();
+    });
+  }
   /// Ranks of one color stay together, in the order of their keys and then of their ranks. The
   /// color `undefined` gives the null communicator.
   [[nodiscard]] communicator split(int color, int key = 0) const;
   /// Ranks that can share memory stay together.
   [[nodiscard]] communicator split_shared(int key = 0) const;
+  /// Ranks that are bound to one such part of a machine as "NUMANode" or "L3Cache" stay together.
+  /// The others get the null communicator.
+  [[nodiscard]] communicator split_by_hardware(std::string_view resource, int key = 0) const;
   /// Every rank calls this. One that is not among `members` gets the null communicator.
   [[nodiscard]] communicator create(const mpixx::group& members) const;
   /// Only `members` call this.
@@ -71,6 +83,16 @@ class communicator : public detail::send_calls<communicator>,
   [[nodiscard]] mpixx::group remote_group() const { return state().remote; }
   /// Both groups of an intercommunicator as one. The group that says `high` comes second.
   [[nodiscard]] communicator merge(bool high = false) const;
+
+  // Each of these three is collective, and gives an intercommunicator to the other job. The other
+  // arguments matter only at the root.
+  [[nodiscard]] communicator spawn(const std::vector<program>& programs,
+                                   root leader = root{0}) const;
+  [[nodiscard]] communicator accept(std::string_view port_name, root leader = root{0}) const;
+  [[nodiscard]] communicator connect(std::string_view port_name, root leader = root{0},
+                                     const info& hints = {}) const;
+  /// Collective. Afterwards either job may end without the other, and this copy is null.
+  void disconnect();
 
   /// Buffered sends on this communicator copy to `memory`, or to memory allocated as needed.
   void attach_buffer(std::span<std::byte> memory) const;

@@ -78,6 +78,9 @@ class tag_range {
 /// What both sides have.
 class partitioned_operation : public operation {
  public:
+  /// Like a collective, it cannot be cancelled, and has steps that only the program's threads run.
+  [[nodiscard]] bool is_collective() const noexcept override { return true; }
+
   void check_partition(int partition) const {
     if (partition < 0 || partition >= partitions_) {
       fail(errc::arg, "invalid partition {}: the request has {}", partition, partitions_);

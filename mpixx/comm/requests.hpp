@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "mpixx/engine/request.hpp"
+#include "mpixx/comm/readiness.hpp"
 
 namespace mpixx {
 namespace detail {
@@ -17,6 +17,10 @@ namespace detail {
 template <class Requests>
 concept request_range = std::ranges::forward_range<Requests> &&
                         std::convertible_to<std::ranges::range_reference_t<Requests>, request&>;
+
+inline const request* if_active(const request& each) noexcept {
+  return each.active() ? &each : nullptr;
+}
 
 /// Keeps the first error.
 inline void wait_noting_error(request& awaited, std::exception_ptr& first_error) {
@@ -59,35 +63,61 @@ void wait_all(Requests&&... requests) {
 /// Finishes all of them, or none.
 template <detail::request_range Requests>
 [[nodiscard]] bool test_all(Requests&& requests) {
-  progress();
-  for (const request& each : requests) {
-    if (!each.ready()) return false;
-  }
+  if (!detail::poll_all(requests, detail::if_active)) return false;
   wait_all(requests);
   return true;
 }
 
+namespace detail {
+
+template <class Requests>
+std::optional<finished_request> finish_one(Requests& requests, std::optional<std::size_t> index) {
+  if (!index) return std::nullopt;
+  request& ready =
+      *std::ranges::next(std::ranges::begin(requests), static_cast<std::ptrdiff_t>(*index));
+  return finished_request{*index, ready.wait()};
+}
+
+}  // namespace detail
+
 /// Finishes one active request. Gives nothing if none is active.
 template <detail::request_range Requests>
 std::optional<finished_request> wait_any(Requests&& requests) {
-  std::vector<std::common_type_t<request*, decltype(&*std::ranges::begin(requests))>> listed;
-  if constexpr (std::ranges::sized_range<Requests&>) listed.reserve(std::ranges::size(requests));
-  for (request& each : requests) listed.push_back(&each);
-  const auto index = wait_until_any(listed);
-  if (!index) return std::nullopt;
-  return finished_request{*index, listed[*index]->wait()};
+  return detail::finish_one(requests, detail::await_any(requests, detail::if_active));
 }
 
 /// Finishes one active request, if one is ready.
 template <detail::request_range Requests>
 [[nodiscard]] std::optional<finished_request> test_any(Requests&& requests) {
+  return detail::finish_one(requests, detail::poll_any(requests, detail::if_active));
+}
+
+/// Finishes the active requests that are ready.
+template <detail::request_range Requests>
+[[nodiscard]] std::vector<finished_request> test_some(Requests&& requests) {
   progress();
+  std::vector<finished_request> finished;
   std::size_t index = 0;
   for (request& each : requests) {
-    if (each.active() && each.ready()) return finished_request{index, each.wait()};
+    // A peek throws a request's error before any other is finished, whose status would be lost.
+    try {
+      if (each.active() && each.ready())
+        each.peek(finished.emplace_back(finished_request{index, {}}).outcome);
+    } catch (const std::exception&) {
+      each.wait();
+      throw;
+    }
     ++index;
   }
-  return std::nullopt;
+  for (const finished_request& each : finished) detail::finish_one(requests, each.index);
+  return finished;
+}
+
+/// The same, once at least one is ready or none is active.
+template <detail::request_range Requests>
+std::vector<finished_request> wait_some(Requests&& requests) {
+  detail::await_any(requests, detail::if_active);
+  return test_some(requests);
 }
 
 }  // namespace mpixx

@@ -66,7 +66,7 @@ class exchange_operation final : public operation, completion_handler {
   void part_done() noexcept {
     if (--unfinished_ != 0) return;
     outcome = receive_ ? receive_->outcome : nothing_received;
-    if (send_ && !receive_) outcome.cancelled = send_->outcome.cancelled;
+    if (send_) outcome.cancelled |= send_->outcome.cancelled;
     complete();
   }
 

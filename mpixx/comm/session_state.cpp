@@ -59,14 +59,18 @@ info session_state::hints() const {
 }
 
 group session_state::members_of(std::string_view process_set) {
+  group members = detail::members_of(core, process_set);
+  members.session = shared_from_this();
+  return members;
+}
+
+group members_of(const runtime& core, std::string_view process_set) {
   const bool is_world = same_but_for_case(process_set, world_set);
   if (!is_world && !same_but_for_case(process_set, self_set)) {
     fail(errc::arg, "there is no process set \"{}\"\n  there are {} and {}", process_set, world_set,
          self_set);
   }
-  group members = (is_world ? core.world() : core.self())->local;
-  members.session = shared_from_this();
-  return members;
+  return (is_world ? core.world() : core.self())->local;
 }
 
 std::span<const std::string_view> process_sets() noexcept { return all_sets; }

@@ -29,5 +29,6 @@ struct session_state : object, std::enable_shared_from_this<session_state> {
 
 std::span<const std::string_view> process_sets() noexcept;
 std::string_view process_set_at(int index);
+group members_of(const runtime& core, std::string_view process_set);
 
 }  // namespace mpixx::detail

@@ -9,7 +9,10 @@
 namespace mpixx::detail {
 
 request holding_operation::hold(std::unique_ptr<holding_operation> holder, request inner) {
-  if (inner.state() == &finished_send) return inner;
+  if (inner.state() == &finished_send) {
+    holder->finish();
+    return inner;
+  }
   holder->inner_.reset(inner.release());
   operation& held = *holder->inner_;
   holder->home = held.home;

@@ -94,6 +94,8 @@ class receive_operation : public operation, sink, bulk_transfer {
   }
 
   static void install_handlers(lane& home) noexcept;
+  static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
+  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
 
   envelope key;
   receive_operation* next = nullptr;
@@ -101,9 +103,6 @@ class receive_operation : public operation, sink, bulk_transfer {
   std::exception_ptr failure;  ///< Why device memory could not be written, or read by the sender.
 
  private:
-  static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
-  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
-
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
   virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
   void matched(const envelope& message, std::size_t size) noexcept;

@@ -127,8 +127,8 @@ void request::abandon() noexcept {
       const bool unwinding = std::uncaught_exceptions() != 0;
       if (unwinding || operation_->only_receives()) cancel();
       if (unwinding && operation_->is_collective()) {
-        operation_->home->end_job(
-            error{errc::other, "an exception left a collective operation unfinished"});
+        operation_->home->end_job(error{
+            errc::other, "an exception left a collective or partitioned operation unfinished"});
       }
       detail::wait_for(*operation_);
     }

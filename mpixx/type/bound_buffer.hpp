@@ -10,56 +10,11 @@
 #include <optional>
 #include <vector>
 
-#include "mpixx/type/buffer_traits.hpp"
+#include "mpixx/type/view_shape.hpp"
 
 namespace mpixx::detail {
 
 enum class buffer_use : bool { read, write };
-
-/// What a call needs of the buffer's type.
-enum class buffer_shape : std::uint8_t {
-  any,
-  elementwise,  ///< The buffer's count is the number of elements.
-  packed,       ///< Its type is that of the elements, too.
-};
-
-/// Runs of `length` adjacent elements, each `stride` bytes after the one before.
-struct strided_runs {
-  const void* first = nullptr;
-  std::int64_t count = 1;
-  std::int64_t length = 0;
-  std::int64_t stride = 0;
-};
-
-/// A committed type of one run, whose extent is the stride. Each thread remembers its last few.
-datatype type_of_run(const type_state& element, std::int64_t length, std::int64_t stride);
-
-/// Refuses a range in device memory that would have to be gathered element by element.
-void check_gatherable(const void* first_element);
-
-/// Compares addresses, and reads no element.
-template <class Range>
-std::optional<strided_runs> find_runs(Range& range) {
-  auto at = std::ranges::begin(range);
-  const auto end = std::ranges::end(range);
-  if (at == end) return strided_runs{};
-  constexpr std::int64_t width = sizeof(*at);
-  strided_runs found{.first = std::addressof(*at)};
-  const auto offset = [&] {
-    return static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(std::addressof(*at)) -
-                                     reinterpret_cast<std::uintptr_t>(found.first));
-  };
-  for (; at != end && offset() == found.length * width; ++at) ++found.length;
-  if (at == end) return found;
-  found.stride = offset();
-  if (found.stride < found.length * width) return std::nullopt;
-  for (; at != end; ++found.count) {
-    for (std::int64_t each = 0; each < found.length; ++each, ++at) {
-      if (at == end || offset() != found.count * found.stride + each * width) return std::nullopt;
-    }
-  }
-  return found;
-}
 
 /// The layout of a range that is not contiguous, or else a copy of its elements.
 template <class Element>
@@ -68,20 +23,19 @@ class range_stage {
   template <class Range>
   buffer open(Range& range, buffer_shape shape) {
     const type_state& element = state_of<Element>();
-    if constexpr (addressable_data<Range>) {
-      const std::optional<strided_runs> runs = find_runs(range);
-      if (runs && runs->count == 1) return {runs->first, runs->length, element};
-      if (runs && shape != buffer_shape::packed &&
-          (runs->length == 1 || shape == buffer_shape::any)) {
-        layout_ = type_of_run(element, runs->length, runs->stride);
-        return {runs->first, runs->count, layout_.state()};
+    if constexpr (data_traits<Range&>::addressable) {
+      view_shape found{element};
+      if (const auto as_it_lies = found.in_place(trace(range, found), shape, layout_)) {
+        return *as_it_lies;
       }
-      check_gatherable(std::addressof(*std::ranges::begin(range)));
     }
     if constexpr (std::ranges::sized_range<Range&>) {
       copy_.reserve(static_cast<std::size_t>(std::ranges::size(range)));
     }
-    for (auto&& each : range) copy_.push_back({static_cast<Element>(each)});
+    visit_elements(range, [&](auto&& each) {
+      copy_.push_back({static_cast<Element>(each)});
+      return true;
+    });
     return {copy_.data(), std::ssize(copy_), element};
   }
 
@@ -91,7 +45,7 @@ class range_stage {
   }
   template <class Range>
   void scatter(Range& range, std::size_t count) {
-    visit(range, count, [](auto&& original, const Element& copy) { original = copy; });
+    visit(range, count, [](auto& original, const Element& copy) { original = copy; });
   }
 
  private:
@@ -104,11 +58,11 @@ class range_stage {
   void visit(Range& range, std::size_t count, Action action) {
     if (count > copy_.size()) count = copy_.size();
     if (count == 0) return;
-    const auto end = std::ranges::end(range);
     std::size_t index = 0;
-    for (auto at = std::ranges::begin(range); index < count && at != end; ++at) {
-      action(*at, copy_[index++].value);
-    }
+    visit_elements(range, [&](auto&& each) {
+      action(each, copy_[index].value);
+      return ++index < count;
+    });
   }
 
   datatype layout_;
@@ -126,7 +80,8 @@ class bound_buffer {
   static_assert(described_data<Data> || transmittable<element>,
                 "mpixx: this type cannot travel. Data is a number, an enumeration, an array or "
                 "aggregate of those with no pointer member, or a range of any of them. For a "
-                "pointer and a count, pass a std::span or an mpixx::typed_span");
+                "pointer and a count, pass a std::span or an mpixx::typed_span. Nested containers "
+                "travel only in sends, receives and blocking collectives that return their result");
   static_assert(Use == buffer_use::read || data_traits<Data>::writable,
                 "mpixx: cannot receive into const data, or into a view that computes its elements");
 
@@ -150,7 +105,9 @@ class bound_buffer {
 
   /// Before each run of a persistent operation.
   void reload() {
-    if constexpr (!direct_data<Data> && std::ranges::forward_range<Data&>) stage_.gather(data_);
+    if constexpr (!direct_data<Data>) {
+      if constexpr (data_traits<Data>::repeatable) stage_.gather(data_);
+    }
   }
 
   /// After the first `bytes` bytes of the buffer have been written.

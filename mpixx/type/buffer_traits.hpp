@@ -55,23 +55,29 @@ template <class Data>
 concept described_data = is_typed_span<std::remove_cvref_t<Data>>;
 template <class Data>
 concept range_data = std::ranges::input_range<Data&>;
+/// A `std::mdspan` with strides, or anything that has these members of it.
 template <class Data>
-concept value_data = !range_data<Data> && !described_data<Data>;
+concept multidimensional_data = !range_data<Data> && requires(Data& data) {
+  requires std::is_pointer_v<std::remove_cvref_t<decltype(data.data_handle())>>;
+  data.extent(data.rank() - 1);
+  data.stride(data.rank() - 1);
+};
+template <class Data>
+concept value_data = !range_data<Data> && !described_data<Data> && !multidimensional_data<Data>;
 template <class Data>
 concept contiguous_data = std::ranges::contiguous_range<Data&> && std::ranges::sized_range<Data&>;
 
 /// range-v3's views have a base of their own, which its injected name finds without its headers.
 template <class Data>
-concept view_data = std::ranges::view<std::remove_cvref_t<Data>> ||
+concept view_data = std::ranges::view<std::remove_cvref_t<Data>> || multidimensional_data<Data> ||
                     requires { typename std::remove_cvref_t<Data>::view_base; };
 
-/// The elements lie in memory where they can be found again, perhaps at regular distances.
+/// A view that makes views, as `chunk` does. Their elements travel one after another.
 template <class Data>
-concept addressable_data =
-    std::ranges::forward_range<Data&> &&
-    std::is_lvalue_reference_v<std::ranges::range_reference_t<Data&>> &&
-    std::is_same_v<std::remove_cvref_t<std::ranges::range_reference_t<Data&>>,
-                   std::ranges::range_value_t<Data&>>;
+concept chunked_data = range_data<Data> && view_data<Data> &&
+                       !std::is_reference_v<std::ranges::range_reference_t<Data&>> &&
+                       range_data<std::ranges::range_reference_t<Data&>> &&
+                       view_data<std::ranges::range_reference_t<Data&>>;
 
 /// A temporary that holds its data, so that whoever takes it over owns the data.
 template <class Data>
@@ -84,6 +90,15 @@ template <class Data>
 struct data_traits {
   using element = std::remove_cvref_t<Data>;
   static constexpr bool writable = !std::is_const_v<std::remove_reference_t<Data>>;
+};
+
+template <multidimensional_data Data>
+struct data_traits<Data> {
+  using stored = std::remove_reference_t<decltype(*std::declval<Data&>().data_handle())>;
+  using element = std::remove_cv_t<stored>;
+  static constexpr bool writable = !std::is_const_v<stored>;
+  static constexpr bool repeatable = true;
+  static constexpr bool addressable = true;
 };
 
 template <described_data Data>
@@ -105,6 +120,20 @@ struct data_traits<Data> {
           : std::ranges::forward_range<Data&> &&
                 !std::is_same_v<std::remove_cvref_t<reference>, element> &&
                 std::is_assignable_v<reference, const element&>;
+  /// It can be visited more than once.
+  static constexpr bool repeatable = std::ranges::forward_range<Data&>;
+  /// The elements lie in memory where they can be found again, perhaps at regular distances.
+  static constexpr bool addressable = repeatable && std::is_lvalue_reference_v<reference> &&
+                                      std::is_same_v<std::remove_cvref_t<reference>, element>;
+};
+
+template <chunked_data Data>
+struct data_traits<Data> {
+  using chunk = data_traits<std::ranges::range_reference_t<Data&>>;
+  using element = typename chunk::element;
+  static constexpr bool repeatable = std::ranges::forward_range<Data&> && chunk::repeatable;
+  static constexpr bool writable = repeatable && chunk::writable;
+  static constexpr bool addressable = repeatable && chunk::addressable;
 };
 
 /// `void` for a `typed_span`.
@@ -113,7 +142,7 @@ using element_of = typename data_traits<Data>::element;
 
 /// Data that is one buffer as it stands.
 template <class Data>
-concept direct_data = !range_data<Data> || contiguous_data<Data>;
+concept direct_data = value_data<Data> || described_data<Data> || contiguous_data<Data>;
 
 template <direct_data Data>
 buffer buffer_of(Data& data) {

@@ -241,7 +241,7 @@ template <class T>
 const type_state& state_of() {
   static_assert(transmittable<T>,
                 "mpixx: this type cannot be sent: it is or holds a pointer, a reference, a union, "
-                "or a class that is not an aggregate of at most 24 members. An address means "
+                "or a class that is not an aggregate of at most 64 members. An address means "
                 "nothing to another process; for a class, specialise mpixx::type_map");
   if constexpr (!std::is_same_v<T, std::remove_cv_t<T>>) {
     return state_of<std::remove_cv_t<T>>();

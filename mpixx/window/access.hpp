@@ -6,7 +6,7 @@
 
 #include "mpixx/engine/request.hpp"
 #include "mpixx/type/reduction.hpp"
-#include "mpixx/window/window_state.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 

@@ -6,6 +6,7 @@
 
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/window/epochs.hpp"
+#include "mpixx/window/window_state.hpp"
 
 namespace mpixx::detail {
 

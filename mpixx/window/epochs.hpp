@@ -5,7 +5,7 @@
 #pragma once
 
 #include "mpixx/comm/group.hpp"
-#include "mpixx/window/window_state.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 

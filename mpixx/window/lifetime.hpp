@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "mpixx/window/window_state.hpp"
+#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 

@@ -6,12 +6,9 @@
 #include <atomic>
 #include <cstdint>
 
-namespace mpixx {
+#include "mpixx/window/kinds.hpp"
 
-/// The values are those of the standard ABI.
-enum class lock_type : int { exclusive = 301, shared = 302 };
-
-namespace detail {
+namespace mpixx::detail {
 
 /// Every accumulate holds this while it reads and writes, whichever process or thread runs it. That
 /// makes elements of any size and alignment atomic, and leaves long accumulates vectorised.
@@ -83,5 +80,4 @@ struct alignas(128) target_locks {
   epoch_lock epochs;
 };
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

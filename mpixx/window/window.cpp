@@ -4,39 +4,18 @@
 #include <limits>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/comm/last_copy.hpp"
 #include "mpixx/window/completion.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-class window_owner {
- public:
-  explicit window_owner(std::shared_ptr<window_state> owned) noexcept : window{std::move(owned)} {}
-  window_owner(const window_owner&) = delete;
-  window_owner& operator=(const window_owner&) = delete;
-
-  ~window_owner() {
-    lane& home = window->comm->home;
-    if (std::uncaught_exceptions() > exceptions_at_start_) {
-      const held_lane held{home};
-      window->own().size = 0;
-      window->regions = {};
-      home.wait_until([&] { return window->accesses_being_served == 0; });
-      return;
-    }
-    try {
-      finish_abandoned_post(*window);
-      close_window(*window);
-    } catch (const std::exception& problem) {
-      home.end_job(problem);
-    }
-  }
-
-  std::shared_ptr<window_state> window;
-
- private:
-  int exceptions_at_start_ = std::uncaught_exceptions();
-};
+void close_last_copy(object& state, ending how) {
+  auto& window = static_cast<window_state&>(state);
+  if (how == ending::unwinding) return abandon_window(window);
+  finish_abandoned_post(window);
+  close_window(window);
+}
 
 }  // namespace
 
@@ -49,8 +28,27 @@ std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor 
       .base = static_cast<std::byte*>(base),
       .size = static_cast<std::int64_t>(count * element_size),
       .unit = flavor == window_flavor::dynamic ? 1 : static_cast<std::int64_t>(element_size)};
-  const auto owner = std::make_shared<window_owner>(make_window(comm, flavor, mine, {}));
-  return {owner, owner->window.get()};
+  return last_copy::share(make_window(comm, flavor, mine, {}), close_last_copy);
+}
+
+int rank_in(const window_state& window) noexcept { return window.comm->rank; }
+
+void abandon_window(window_state& window) {
+  const held_lane held{window.comm->home};
+  window.own().size = 0;
+  window.regions = {};
+  window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
+}
+
+void check_units(const window_state& window, std::size_t element_size) {
+  if (window.flavor == window_flavor::dynamic) return;
+  for (const target_state& target : window.targets) {
+    if (target.size == 0 || std::cmp_equal(target.unit, element_size)) continue;
+    fail(errc::disp,
+         "rank {} of the window has a displacement unit of {} bytes, but an element has {}\n"
+         "  make the window with that unit, or take it as a window of std::byte",
+         &target - window.targets.data(), target.unit, element_size);
+  }
 }
 
 void finish_abandoned_post(window_state& window) {

@@ -20,6 +20,12 @@ namespace detail {
 std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor flavor, void* base,
                                                 std::size_t count, std::size_t element_size);
 
+int rank_in(const window_state& window) noexcept;
+/// Refuses further accesses, and waits only for those that are being served.
+void abandon_window(window_state& window);
+/// Refuses a window whose displacements do not count elements of this size.
+void check_units(const window_state& window, std::size_t element_size);
+
 /// Waits for the origins of an exposure epoch that an exception left, if there is one.
 void finish_abandoned_post(window_state& window);
 
@@ -39,6 +45,10 @@ class window {
   /// Exposes the program's own memory, which must outlive the window.
   window(const communicator& ranks, std::span<T> memory)
       : window{ranks, window_flavor::create, memory.data(), memory.size()} {}
+  /// Shares a window that the C bindings made, and leaves it to them to free.
+  explicit window(std::shared_ptr<detail::window_state> state) : state_{std::move(state)} {
+    detail::check_units(*state_, sizeof(T));
+  }
   /// Allocates one array, in rank order, that ranks of one machine can all load from and store to.
   [[nodiscard]] static window shared(const communicator& ranks, std::size_t count) {
     return {ranks, window_flavor::shared, nullptr, count};
@@ -48,7 +58,7 @@ class window {
     return {ranks, window_flavor::dynamic, nullptr, 0};
   }
 
-  [[nodiscard]] std::span<T> local() const { return part(state_->comm->rank); }
+  [[nodiscard]] std::span<T> local() const { return part(detail::rank_in(*state_)); }
   /// Another rank's elements, or none if they are not mapped here.
   [[nodiscard]] std::span<T> part(int rank) const {
     const detail::window_part found = detail::query_part(*state_, rank);
@@ -101,6 +111,9 @@ class window {
   }
 
   [[nodiscard]] detail::window_state& state() const noexcept { return *state_; }
+  [[nodiscard]] const std::shared_ptr<detail::window_state>& shared_state() const noexcept {
+    return state_;
+  }
 
  private:
   window(const communicator& ranks, window_flavor flavor, T* base, std::size_t count)

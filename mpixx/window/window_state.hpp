@@ -17,12 +17,7 @@
 #include "mpixx/window/attached_regions.hpp"
 #include "mpixx/window/target_locks.hpp"
 
-namespace mpixx {
-
-/// The values are those of the standard ABI.
-enum class window_flavor : int { create = 311, allocate, dynamic, shared };
-
-namespace detail {
+namespace mpixx::detail {
 
 /// A target remembers this many of each origin's derived types. The origin chooses the slot.
 inline constexpr std::size_t type_slots = 32;
@@ -105,5 +100,4 @@ struct window_state : object, std::enable_shared_from_this<window_state> {
   } attribute_values;
 };
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -188,3 +188,76 @@ TEST_CASE_METHOD(async_ring, "a context that ends takes its receives with it") {
   CHECK(comm.receive<int>(previous) == 5);
   CHECK(got == -1);
 }
+
+TEST_CASE_METHOD(async_ring, "exchanges, probes and duplicates can be awaited") {
+  run([&]() -> asio::awaitable<void> {
+    const mpixx::communicator copy = co_await comm.async_duplicate();
+    int got = -1;
+    co_await copy.async_send_receive(rank, next, got, previous);
+    CHECK(got == previous.rank);
+    co_await copy.async_send_receive_replace(got, mpixx::to{previous.rank}, mpixx::from{next.rank},
+                                             tag{1}, tag{1}, use_awaitable);
+    CHECK(got == rank);
+
+    const auto [late, nothing] = co_await copy.async_probe(
+        previous, tag{9}, asio::cancel_after(1ms, asio::as_tuple(use_awaitable)));
+    CHECK(late == asio::error::operation_aborted);
+    dawdle();
+    const std::vector<std::string> words(2, "word");
+    co_await copy.async_send(words, next, tag{2});
+    const mpixx::status seen = co_await copy.async_probe(previous);
+    CHECK(seen.tag == 2);
+    mpixx::message taken = co_await copy.async_match(previous);
+    const auto arrived = co_await taken.async_receive(std::vector<std::string>{});
+    CHECK(arrived == words);
+  });
+}
+
+TEST_CASE_METHOD(async_ring, "a partitioned receive completes while its executor sleeps") {
+  run([&]() -> asio::awaitable<void> {
+    int got = -1;
+    auto receiving = comm.partitioned_receive(got, 1, previous);
+    receiving.start();
+    dawdle();
+    auto sending = comm.partitioned_send(rank, 1, next);
+    sending.start();
+    sending.mark_ready(0);
+    co_await mpixx::async_wait(receiving);
+    CHECK(got == previous.rank);
+  });
+}
+
+TEST_CASE_METHOD(async_ring, "a window's accesses can be awaited") {
+  run([&]() -> asio::awaitable<void> {
+    std::vector<int> cells(many);
+    const mpixx::window<int> exposed{comm, cells};
+    const mpixx::from same{next.rank};
+    const mpixx::at first{0};
+    const auto epoch = exposed.lock_all();
+    co_await epoch.async_put(ascending(many, 0), next, first);
+    epoch.flush();
+    co_await epoch.async_accumulate(5, next, first, std::plus{});
+    const int before = co_await epoch.async_fetch_and_op(2, next, first, std::plus{});
+    const int swapped = co_await epoch.async_compare_and_swap(7, 0, next, first);
+    const int second = co_await epoch.async_get(same, mpixx::at{1});
+    const std::vector<int> all = co_await epoch.async_get(std::vector<int>(many), same, first);
+    CHECK(std::tuple{before, swapped, second} == std::tuple{5, 7, 1});
+    CHECK(all == ascending(many, 0));
+  });
+}
+
+TEST_CASE_METHOD(async_ring, "a file's accesses can be awaited") {
+  run([&]() -> asio::awaitable<void> {
+    const mpixx::file shared{comm, scratch_name(),
+                             mpixx::open_mode::read_write | mpixx::open_mode::create};
+    shared.set_view<int>(0, {2, size}, {0, rank}, {2, 1});
+    dawdle();
+    co_await shared.async_write_all(ascending(2, rank), mpixx::at{0});
+    const int second = co_await shared.async_read(int{}, mpixx::at{1});
+    CHECK(second == rank + 1);
+    co_await shared.async_write(9, mpixx::at{1});
+    dawdle();
+    const std::vector<int> both = co_await shared.async_read_all(std::vector<int>(2), mpixx::at{0});
+    CHECK(both == std::vector{rank, 9});
+  });
+}

@@ -197,3 +197,41 @@ TEST_CASE_METHOD(ring, "neighbours exchange along a grid and a graph") {
   CHECK(chain.neighbor_alltoallv(std::vector(rank, rank), counts{rank}) == expected);
   CHECK(chain.start_neighbor_alltoall(std::array{rank}).get() == std::vector{previous.rank});
 }
+
+TEST_CASE_METHOD(ring, "gathers, scatters and alltoallv work in place") {
+  const root last{size - 1};
+  const bool is_root = rank == size - 1;
+  std::vector<int> data(is_root ? size : 1, rank);
+  comm.gather(data, last, in_place);
+  CHECK(data == (is_root ? ascending(size, 0) : std::vector{rank}));
+  data = is_root ? ascending(size, 10) : std::vector{0};
+  comm.start_scatter(data, last, in_place).wait();
+  CHECK(data.back() == 10 + rank);
+
+  const counts stairs{ascending(size, 0)};
+  data.assign(is_root ? staircase(size).size() : rank, rank);
+  comm.gatherv(data, stairs, last, in_place);
+  if (is_root) CHECK(data == staircase(size));
+  if (!is_root) data.assign(rank, -1);
+  comm.scatterv(data, stairs, last, in_place);
+  CHECK(data == (is_root ? staircase(size) : std::vector(rank, rank)));
+
+  data.assign(size, rank);
+  const counts one_each{std::vector(size, 1)};
+  comm.alltoallv(data, {}, one_each, in_place);
+  CHECK(data == ascending(size, 0));
+}
+
+TEST_CASE_METHOD(ring, "a session makes communicators from its process sets") {
+  const mpixx::session& session = test_session();
+  const mpixx::group all = session.members_of(session.process_sets().front());
+  CHECK(compare(session.create(all, "test"), comm) == mpixx::likeness::congruent);
+  CHECK(error_of([&] { return session.members_of("nobody"); }) == errc::arg);
+  CHECK(!comm.split_by_hardware("no such part"));
+  CHECK(comm.start_duplicate().get().allreduce(1, std::plus{}) == size);
+  if (size == 1) return;
+  const mpixx::group first = all.include(std::array{0});
+  const mpixx::group mine = rank == 0 ? first : all - first;
+  const mpixx::communicator across = session.create_inter(mine, all - mine, "halves");
+  CHECK(across.allreduce(1, std::plus{}) == size - mine.size());
+}

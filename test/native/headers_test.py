@@ -9,6 +9,9 @@ from pathlib import Path
 PROGRAM = """
 #include <mpixx/mpixx.hpp>
 struct linked { int value; linked* next; };
+extern std::vector<std::string> words;
+extern mpixx::window<int> counters;
+extern mpixx::file saved;
 void use(mpixx::communicator world, std::vector<int>& data, const std::vector<int>& fixed) { %s; }
 """
 MISUSES = {
@@ -23,6 +26,14 @@ MISUSES = {
     "world.send(data, 1)": "the destination belongs here",
     "world.allreduce(data, [](int one) { return one; })": "takes two elements",
     "world.async_send(data, mpixx::to{0})": "#include <mpixx/async.hpp>",
+    "counters.put(1, mpixx::at{0})": "accessed through an epoch",
+    "counters.lock(0).put(1.5, mpixx::at{0})": "not of the window's type",
+    "counters.lock(0).get(1, mpixx::at{0})": "into a temporary would be lost",
+    "saved.read(fixed)": "cannot read into const",
+    "saved.write(data, 8)": "the offset belongs here",
+    "world.send(std::vector<std::vector<linked>>{}, mpixx::to{0})": "no pointer member",
+    "auto sending = world.persistent_send(words, mpixx::to{0})": "cannot be persistent",
+    "auto sending = world.partitioned_send(std::vector{1}, 1, mpixx::to{0})": "that you keep",
 }
 FIRST_LINES = 8
 
@@ -37,7 +48,7 @@ def diagnose(statement: str) -> list[str]:
 
 class Headers(unittest.TestCase):
     def test_every_installed_header_is_needed_and_none_is_missing(self) -> None:
-        needed = [Path("mpixx/async.hpp")]
+        needed = [Path("mpixx/async.hpp"), Path("mpixx/c_handles.hpp")]
         for header in needed:
             self.assertTrue(header.exists(), f"add {header} to //mpixx:installed_headers")
             included = map(Path, re.findall(r'#include "(.+)"', header.read_text()))

@@ -169,3 +169,57 @@ TEST_CASE_METHOD(ring, "a wrong call throws the standard's error class") {
   CHECK(error_of([&] { return comm.receive<std::vector<short>>(previous); }) == errc::type);
   CHECK(comm.receive<std::string>(from{mpixx::proc_null}).empty());
 }
+
+TEST_CASE_METHOD(ring, "wait_some finishes all that are ready") {
+  std::array<int, 3> got{};
+  std::vector<mpixx::request> requests;
+  for (const int each : {0, 1, 2})
+    requests.push_back(comm.start_receive(got[each], previous, tag{each}));
+  CHECK(mpixx::test_some(std::span{requests}.first(1)).empty());
+  for (const int each : {1, 2, 3}) comm.send(each, next, tag{each});
+  CHECK(comm.receive<int>(previous, tag{3}) == 3);
+  const std::vector<mpixx::finished_request> finished = mpixx::wait_some(requests);
+  REQUIRE(finished.size() == 2);
+  CHECK(finished[1].index == 2);
+  CHECK(finished[1].outcome.tag == 2);
+  CHECK(!requests[1]);
+}
+
+TEST_CASE_METHOD(ring, "pending probes see a message that comes later, and only one takes it") {
+  mpixx::request seeing = comm.start_probe(previous);
+  auto taking = comm.start_match(from{mpixx::any_source}, tag{1});
+  auto too_late = comm.start_match(previous, tag{1});
+  auto dropped = comm.start_match(previous, tag{2});
+  comm.barrier();
+  mpixx::request sending = comm.start_send(ascending(many, 0), next, tag{1});
+  comm.send(1, next, tag{2});
+  CHECK(mpixx::count_in<int>(seeing.wait()) == many);
+  CHECK(taking.get().receive<std::vector<int>>() == ascending(many, 0));
+  dropped.wait();
+  too_late.cancel();
+  CHECK(too_late.wait().cancelled);
+  CHECK(!comm.try_probe(previous));
+  CHECK(comm.start_match(from{mpixx::proc_null}).get().receive<std::string>().empty());
+}
+
+TEST_CASE_METHOD(ring, "partitions travel as they become ready") {
+  std::vector<int> sent(12);
+  std::vector<int> got(12);
+  auto sending = comm.partitioned_send(sent, 4, next);
+  auto receiving = comm.partitioned_receive(got, 2, previous);
+  for (int round = 0; round < 2; ++round) {
+    std::iota(sent.begin(), sent.end(), round);
+    sending.start();
+    receiving.start();
+    sending.mark_ready(2, 3);
+    while (!receiving.has_arrived(1)) continue;
+    CHECK(got[11] == 11 + round);
+    CHECK(!receiving.has_arrived(0));
+    comm.barrier();
+    sending.mark_ready(1);
+    sending.mark_ready(0);
+    mpixx::wait_all(sending, receiving);
+    CHECK(got == sent);
+  }
+  CHECK(error_of([&] { return comm.partitioned_send(sent, 5, next); }) == errc::count);
+}

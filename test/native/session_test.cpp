@@ -39,5 +39,7 @@ TEST_CASE("C calls and native calls share one world") {
     CHECK(got == world.rank());
   }
   CHECK(MPI_Barrier(MPI_COMM_WORLD) == MPI_SUCCESS);
+  const mpixx::session outlasting;
   MPI_Finalize();
+  CHECK(outlasting.world().allreduce(1, std::plus{}) == outlasting.world().size());
 }

@@ -3,8 +3,10 @@
 
 #include <array>
 #include <catch2/catch_test_macros.hpp>
+#include <cstdlib>
 #include <mpixx/mpixx.hpp>
 #include <numeric>
+#include <string>
 #include <vector>
 
 mpixx::session& test_session();
@@ -34,6 +36,8 @@ inline std::vector<int> ascending(int count, int first) {
   std::iota(numbers.begin(), numbers.end(), first);
   return numbers;
 }
+
+inline std::string scratch_name() { return std::string{std::getenv("TEST_TMPDIR")} + "/data"; }
 
 template <class Call>
 mpixx::errc error_of(Call call) {

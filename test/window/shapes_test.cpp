@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cstring>
 
+#include "mpixx/window/window_state.hpp"
 #include "test/engine/support.hpp"
 #include "test/type/model.hpp"
 

@@ -1,7 +1,7 @@
 // A communicator's collectives that bring every rank's data to all ranks.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 
 namespace mpixx::detail {
 
@@ -12,7 +12,11 @@ class allgather_calls {
   /// sent.
   template <class Data, class Result = by_value_t>
   auto allgather(Data&& data, Result result = {}) const {
-    return allgather_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      return std::vector<element_of<Data>>(allgatherv(data));
+    } else {
+      return allgather_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_allgather(Data&& data, Result result = {}) const {
@@ -35,7 +39,11 @@ class allgather_calls {
   /// Ranks give any amount.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> allgatherv(Data&& data) const {
-    return allgatherv(data, counts{allgather(element_count(data))});
+    if constexpr (nested_data<Data>) {
+      return decoded_parts<element_of<Data>>(allgatherv(encoded(data)));
+    } else {
+      return allgatherv(data, counts{allgather(element_count(data))});
+    }
   }
 
   /// Every rank knows the counts.

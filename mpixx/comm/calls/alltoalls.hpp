@@ -1,7 +1,7 @@
 // A communicator's collectives in which each rank has something for each other.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 
 namespace mpixx::detail {
 
@@ -11,7 +11,12 @@ class alltoall_calls {
   /// The data has an equal part for each rank.
   template <class Data, class Result = by_value_t>
   auto alltoall(Data&& data, Result result = {}) const {
-    return alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      return std::vector<element_of<Data>>(
+          alltoallv(data, equal_counts(element_count(data), ranks_addressed(comm()))));
+    } else {
+      return alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_alltoall(Data&& data, Result result = {}) const {
@@ -34,27 +39,38 @@ class alltoall_calls {
   /// `sent` says how many elements go to each rank.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> alltoallv(Data&& data, counts sent) const {
-    elements_needed(sent, ranks_addressed(comm()));
-    counts received{alltoall(sent.sizes())};
-    return alltoallv(data, std::move(sent), std::move(received));
+    if constexpr (nested_data<Data>) {
+      return decoded_parts<element_of<Data>>(
+          alltoallv(encoded_parts(data, sent, ranks_addressed(comm()))));
+    } else {
+      elements_needed(sent, ranks_addressed(comm()));
+      counts received{alltoall(sent.sizes())};
+      return alltoallv(data, std::move(sent), std::move(received));
+    }
   }
 
   /// Takes a contiguous range for each rank, such as a vector of vectors.
   template <class Parts>
   [[nodiscard]] auto alltoallv(Parts&& parts) const {
-    const blocks sent = listed_blocks<buffer_use::read>(parts);
-    std::vector<std::int64_t> sizes;
-    for (const buffer& part : sent.listed()) sizes.push_back(part.count());
-    const counts received{alltoall(sizes)};
-    return run_collective(
-        blocking_form{}, comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
-        [&](comm_state& on, const buffer& /*send*/, auto& out) {
-          return collective::alltoall{.send = sent,
-                                      .receive = out.open_for(received, ranks_addressed(on))};
-        });
+    using part = std::ranges::range_reference_t<Parts&>;
+    if constexpr (nested_data<part>) {
+      return decoded_parts<element_of<part>>(alltoallv(encoded_parts(parts)));
+    } else {
+      const blocks sent = listed_blocks<buffer_use::read>(parts);
+      std::vector<std::int64_t> sizes;
+      for (const buffer& each : sent.listed()) sizes.push_back(each.count());
+      const counts received{alltoall(sizes)};
+      return run_collective(blocking_form{}, comm(), no_buffer{},
+                            gathered_output<std::ranges::range_value_t<Parts&>>{},
+                            [&](comm_state& on, const buffer& /*send*/, auto& out) {
+                              return collective::alltoall{
+                                  .send = sent,
+                                  .receive = out.open_for(received, ranks_addressed(on))};
+                            });
+    }
   }
 
-  /// Each rank also knows how much it receives.
+  /// Each rank also knows how much it receives. In place, `received` describes both directions.
   template <class Data, class Result = by_value_t>
   auto alltoallv(Data&& data, counts sent, counts received, Result result = {}) const {
     return alltoallv_as(blocking_form{}, std::forward<Data>(data), std::move(sent),
@@ -123,13 +139,15 @@ class alltoall_calls {
 
   template <class Form, class Data, class Result>
   auto alltoallv_as(Form form, Data&& data, counts sent, counts received, Result result) const {
-    check_not_in_place<Result>();
     return collect<gathered_output<Data>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [sent = std::move(sent), received = std::move(received)](comm_state& on, const buffer& send,
                                                                  auto& out) {
-          return collective::alltoall{.send = counted_blocks(send, sent, ranks_addressed(on)),
-                                      .receive = out.open_for(received, ranks_addressed(on))};
+          const std::size_t parts = ranks_addressed(on);
+          return collective::alltoall{
+              .send = is_in_place<Result> ? blocks{} : counted_blocks(send, sent, parts),
+              .receive = out.open_for(received, parts),
+              .in_place = is_in_place<Result>};
         });
   }
 

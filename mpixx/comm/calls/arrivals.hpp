@@ -4,6 +4,7 @@
 #include "mpixx/comm/calls/forms.hpp"
 #include "mpixx/comm/unsized_receive.hpp"
 #include "mpixx/type/copy.hpp"
+#include "mpixx/type/nested.hpp"
 
 namespace mpixx::detail {
 
@@ -63,6 +64,25 @@ struct unsized_arrival : value_arrival<T> {
   }
 
   std::unique_ptr<std::byte[]> bytes;
+};
+
+/// Nested data: a value that is made, or an lvalue whose contents are replaced.
+template <class Data>
+struct decoded_arrival {
+  static_assert(!std::is_const_v<std::remove_reference_t<Data>>,
+                "mpixx: cannot receive into const data");
+  static constexpr bool dispensable = false;
+  static constexpr bool returned = owning_data<Data>;
+
+  static void reload() noexcept {}
+  void finish(const status& outcome) {
+    if (outcome.source == proc_null || outcome.cancelled) return;
+    decoder{{bytes.get(), outcome.bytes}}.read_all(data);
+  }
+  auto& result() noexcept { return data; }
+
+  Data data;
+  std::unique_ptr<std::byte[]> bytes{};
 };
 
 template <class Data>

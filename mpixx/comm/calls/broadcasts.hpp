@@ -1,7 +1,7 @@
 // A communicator's barrier and broadcast.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 
 namespace mpixx::detail {
 
@@ -17,15 +17,20 @@ class broadcast_calls {
   }
   template <completion_token Token = default_token>
   auto async_barrier(Token&& token = {}) const {
-    return run_collective(
-        async_with(std::forward<Token>(token)), comm(), no_buffer{}, no_buffer{},
-        [](comm_state&, const buffer&, no_buffer&) { return collective::barrier{}; });
+    return launch_async<void>(std::forward<Token>(token), comm(), [](comm_state& on) {
+      return collective_forms<collective::barrier>::start(on, {});
+    });
   }
 
   /// The data has the same size on every rank. A temporary comes back as the result.
   template <class Data>
   auto broadcast(Data&& data, root origin) const {
-    return broadcast_as(blocking_form{}, std::forward<Data>(data), origin);
+    if constexpr (decoded_data<Data>) {
+      broadcastv(data, origin);
+      if constexpr (owning_data<Data>) return std::forward<Data>(data);
+    } else {
+      return broadcast_as(blocking_form{}, std::forward<Data>(data), origin);
+    }
   }
   template <class Data>
   [[nodiscard]] auto start_broadcast(Data&& data, root origin) const {
@@ -43,9 +48,17 @@ class broadcast_calls {
   /// First gives a container the size that it has on the root.
   template <class Container>
   void broadcastv(Container& data, root origin) const {
-    static_assert(resizable_data<Container>, "mpixx: broadcastv takes a container that has resize");
-    data.resize(static_cast<std::size_t>(broadcast(element_count(data), origin)));
-    broadcast(data, origin);
+    if constexpr (decoded_data<Container>) {
+      const collective::role role = collective::role_of(comm(), origin.rank);
+      byte_vector bytes = role.is_root ? encoded(data) : byte_vector{};
+      broadcastv(bytes, origin);
+      if (role.is_member && !role.is_root) decoder{bytes}.read_all(data);
+    } else {
+      static_assert(resizable_data<Container>,
+                    "mpixx: broadcastv takes a container that has resize");
+      data.resize(static_cast<std::size_t>(broadcast(element_count(data), origin)));
+      broadcast(data, origin);
+    }
   }
 
  private:

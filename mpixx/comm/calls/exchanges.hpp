@@ -13,7 +13,7 @@ class exchange_calls {
   status send_receive(Sent&& sent, to destination, Received&& received, from source,
                       tag sent_tag = tag{0}, tag received_tag = tag{any_tag}) const {
     check_receives_into<Received>();
-    read_buffer<Sent&> in{sent};
+    auto in = message_of<blocking_form, Sent>(sent);
     storage_arrival<Received&> out{received};
     status outcome;
     detail::send_receive(comm(), in.open(), destination.rank, sent_tag.value, out.open(),
@@ -22,18 +22,37 @@ class exchange_calls {
     return outcome;
   }
 
+  /// Returns a value, or a container of whatever size was sent.
+  template <class T, class Sent>
+  [[nodiscard]] T send_receive(Sent&& sent, to destination, from source, tag sent_tag = tag{0},
+                               tag received_tag = tag{any_tag}) const {
+    const auto& self = *static_cast<const Communicator*>(this);
+    request sending = self.start_send(sent, destination, sent_tag);
+    T received = self.template receive<T>(source, received_tag);
+    sending.wait();
+    return received;
+  }
+
   template <class Sent, class Received>
   [[nodiscard]] auto start_send_receive(Sent&& sent, to destination, Received&& received,
                                         from source, tag sent_tag = tag{0},
                                         tag received_tag = tag{any_tag}) const {
-    check_lent_to_send<Sent>();
-    return launch_on(comm(), input_of<nonblocking_form, Sent>(sent),
-                     storage_arrival<Received>{std::forward<Received>(received)},
-                     [=](comm_state& on, const buffer& input, storage_arrival<Received>& out) {
-                       return detail::start_send_receive(on, input, destination.rank,
-                                                         sent_tag.value, out.open(), source.rank,
-                                                         received_tag.value);
-                     });
+    return exchange_as(nonblocking_form{}, std::forward<Sent>(sent),
+                       std::forward<Received>(received),
+                       {destination, source, sent_tag, received_tag});
+  }
+  template <class Sent, class Received, completion_token Token = default_token>
+  auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
+                          Token&& token = {}) const {
+    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
+                       std::forward<Received>(received), {destination, source});
+  }
+  template <class Sent, class Received, completion_token Token = default_token>
+  auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
+                          tag sent_tag, tag received_tag, Token&& token = {}) const {
+    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
+                       std::forward<Received>(received),
+                       {destination, source, sent_tag, received_tag});
   }
 
   template <class Data>
@@ -52,16 +71,53 @@ class exchange_calls {
   [[nodiscard]] auto start_send_receive_replace(Data&& data, to destination, from source,
                                                 tag sent_tag = tag{0},
                                                 tag received_tag = tag{any_tag}) const {
-    return launch_on(comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
-                     [=](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-                       return detail::start_send_receive_replace(on, out.open(), destination.rank,
-                                                                 sent_tag.value, source.rank,
-                                                                 received_tag.value);
-                     });
+    return replace_as(nonblocking_form{}, std::forward<Data>(data),
+                      {destination, source, sent_tag, received_tag});
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_send_receive_replace(Data&& data, to destination, from source,
+                                  Token&& token = {}) const {
+    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                      {destination, source});
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_send_receive_replace(Data&& data, to destination, from source, tag sent_tag,
+                                  tag received_tag, Token&& token = {}) const {
+    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                      {destination, source, sent_tag, received_tag});
   }
 
  private:
+  struct ends {
+    to destination;
+    from source;
+    tag sent{0};
+    tag received{any_tag};
+  };
+
   comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Form, class Sent, class Received>
+  auto exchange_as(Form form, Sent&& sent, Received&& received, ends both) const {
+    return launch<status>(
+        std::move(form), comm(), message_of<Form, Sent>(sent),
+        storage_arrival<Received>{std::forward<Received>(received)},
+        [both](comm_state& on, const buffer& input, storage_arrival<Received>& out) {
+          return detail::start_send_receive(on, input, both.destination.rank, both.sent.value,
+                                            out.open(), both.source.rank, both.received.value);
+        });
+  }
+
+  template <class Form, class Data>
+  auto replace_as(Form form, Data&& data, ends both) const {
+    return launch<status>(
+        std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
+        [both](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
+          return detail::start_send_receive_replace(on, out.open(), both.destination.rank,
+                                                    both.sent.value, both.source.rank,
+                                                    both.received.value);
+        });
+  }
 };
 
 }  // namespace mpixx::detail

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -136,25 +137,43 @@ auto launch_on(Target& on, In in, Out out, Start&& start) {
 
 /// `Report` is what an asynchronous call hands to its handler if it has no result: `status` or
 /// `void`.
-template <class Report, class Form, class In, class Out, class Start>
-auto launch(Form /*form*/, comm_state& comm, In in, Out out, Start&& start) {
+template <class Report, class Form, class Target, class In, class Out, class Start>
+auto launch(Form /*form*/, Target& on, In in, Out out, Start&& start) {
   static_assert(!Out::returned || !std::is_same_v<Form, persistent_form>,
                 "mpixx: a persistent operation writes to storage that the caller keeps");
-  return launch_on(comm, std::move(in), std::move(out), std::forward<Start>(start));
+  return launch_on(on, std::move(in), std::move(out), std::forward<Start>(start));
+}
+
+/// What keeps the target of an asynchronous call alive: it is shared state, or else a value.
+template <class Target>
+auto keeper_of(Target& on) {
+  if constexpr (requires { on.shared_from_this(); }) {
+    return on.shared_from_this();
+  } else {
+    return std::optional<std::remove_const_t<Target>>{std::move(on)};
+  }
 }
 
 /// A token may start the operation much later, so until then its arguments are kept by value.
-template <class Report, class Token, class In, class Out, class Start>
-auto launch(async_form<Token> form, comm_state& comm, In in, Out out, Start&& start) {
+template <class Report, class Token, class Target, class In, class Out, class Start>
+auto launch(async_form<Token> form, Target& on, In in, Out out, Start&& start) {
   static_assert(
       requires { sizeof(asio_layer<Token>); },
       "mpixx: an async_ call needs #include <mpixx/async.hpp>");
   return asio_layer<Token>::template initiate<Report>(
       std::forward<Token>(form.token),
-      [kept = comm.shared_from_this(), in = std::move(in), out = std::move(out),
+      [kept = keeper_of(on), in = std::move(in), out = std::move(out),
        start = std::forward<Start>(start)]() mutable {
         return launch_on(*kept, std::move(in), std::move(out), std::move(start));
       });
+}
+
+/// For an operation without buffers. `start(on)` gives a request or a `pending`.
+template <class Report, class Token, class Target, class Start>
+auto launch_async(Token&& token, Target& on, Start start) {
+  return launch<Report>(
+      async_with(std::forward<Token>(token)), on, no_buffer{}, no_buffer{},
+      [start = std::move(start)](auto& kept, const buffer&, no_buffer&) { return start(kept); });
 }
 
 /// Each family of calls is a base of the communicator, and finds its state with this.

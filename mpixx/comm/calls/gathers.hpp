@@ -1,17 +1,22 @@
 // A communicator's collectives that bring every rank's data to one rank.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 
 namespace mpixx::detail {
 
 template <class Communicator>
 class gather_calls {
  public:
-  /// Each rank gives as much. The result is a vector, which is empty except on the root.
+  /// Each rank gives as much. The result is a vector, which is empty except on the root. In place,
+  /// the root's data has a part for each rank, of which its own is already there.
   template <class Data, class Result = by_value_t>
   auto gather(Data&& data, root origin, Result result = {}) const {
-    return gather_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      return std::vector<element_of<Data>>(gatherv(data, origin));
+    } else {
+      return gather_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_gather(Data&& data, root origin, Result result = {}) const {
@@ -35,7 +40,11 @@ class gather_calls {
   /// Ranks give any amount. The result is a `gathered`, which is empty except on the root.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> gatherv(Data&& data, root origin) const {
-    return gatherv(data, counts{gather(element_count(data), origin)}, origin);
+    if constexpr (nested_data<Data>) {
+      return decoded_parts<element_of<Data>>(gatherv(encoded(data), origin));
+    } else {
+      return gatherv(data, counts{gather(element_count(data), origin)}, origin);
+    }
   }
 
   /// The root knows the counts.
@@ -71,17 +80,28 @@ class gather_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
+  /// All but the root's blocks.
+  template <class Result, class Out>
+  static collective::gather describe(collective::role role, const buffer& send, Out& out,
+                                     root origin) {
+    collective::gather what{.root = origin.rank,
+                            .in_place = is_in_place<Result> && role.is_root && role.is_member};
+    if (role.is_member && !what.in_place) what.send = is_in_place<Result> ? out.open() : send;
+    return what;
+  }
+
   template <class Form, class Data, class Result>
   auto gather_as(Form form, Data&& data, root origin, Result result) const {
-    check_not_in_place<Result>();
     return collect<vector_output<Data>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [origin](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
           const std::size_t parts = ranks_addressed(on);
-          collective::gather what{.send = role.is_member ? send : buffer{}, .root = origin.rank};
+          collective::gather what = describe<Result>(role, send, out, origin);
           if (role.is_root) {
-            what.receive = blocks_like(on, send, out.open_for(send.size * parts), parts);
+            const buffer whole = out.open_for(send.size * parts);
+            what.receive =
+                what.in_place ? equal_blocks(whole, parts) : blocks_like(on, send, whole, parts);
           }
           return what;
         });
@@ -89,16 +109,14 @@ class gather_calls {
 
   template <class Form, class Data, class Result>
   auto gatherv_as(Form form, Data&& data, counts shares, root origin, Result result) const {
-    check_not_in_place<Result>();
     return collect<gathered_output<Data>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [origin, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
-          return collective::gather{
-              .send = role.is_member ? send : buffer{},
-              .receive = role.is_root ? out.open_for(shares, ranks_addressed(on)) : blocks{},
-              .root = origin.rank,
-              .varying = true};
+          collective::gather what = describe<Result>(role, send, out, origin);
+          if (role.is_root) what.receive = out.open_for(shares, ranks_addressed(on));
+          what.varying = true;
+          return what;
         });
   }
 };

@@ -1,7 +1,7 @@
 // Collectives in which each rank sends the same to all of its neighbours.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 #include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
@@ -12,7 +12,11 @@ class neighbor_allgather_calls {
   /// Each rank gives as much. The part of a neighbour that is `proc_null` is left as it is.
   template <class Data, class Result = by_value_t>
   auto neighbor_allgather(Data&& data, Result result = {}) const {
-    return neighbor_allgather_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      return std::vector<element_of<Data>>(neighbor_allgatherv(data));
+    } else {
+      return neighbor_allgather_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_neighbor_allgather(Data&& data, Result result = {}) const {
@@ -36,7 +40,11 @@ class neighbor_allgather_calls {
   /// Ranks give any amount.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_allgatherv(Data&& data) const {
-    return neighbor_allgatherv(data, counts{neighbor_allgather(element_count(data))});
+    if constexpr (nested_data<Data>) {
+      return decoded_parts<element_of<Data>>(neighbor_allgatherv(encoded(data)));
+    } else {
+      return neighbor_allgatherv(data, counts{neighbor_allgather(element_count(data))});
+    }
   }
 
   /// Each rank knows its neighbours' counts.

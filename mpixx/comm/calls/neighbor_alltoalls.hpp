@@ -1,7 +1,7 @@
 // Collectives in which each rank has something for each of its neighbours.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 #include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
@@ -12,7 +12,12 @@ class neighbor_alltoall_calls {
   /// The data has an equal part for each neighbour.
   template <class Data, class Result = by_value_t>
   auto neighbor_alltoall(Data&& data, Result result = {}) const {
-    return neighbor_alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      return std::vector<element_of<Data>>(neighbor_alltoallv(
+          data, equal_counts(element_count(data), destinations_of(comm()).size())));
+    } else {
+      return neighbor_alltoall_as(blocking_form{}, std::forward<Data>(data), std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_neighbor_alltoall(Data&& data, Result result = {}) const {
@@ -36,24 +41,35 @@ class neighbor_alltoall_calls {
   /// `sent` says how many elements go to each neighbour.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_alltoallv(Data&& data, counts sent) const {
-    elements_needed(sent, destinations_of(comm()).size());
-    counts received{neighbor_alltoall(sent.sizes())};
-    return neighbor_alltoallv(data, std::move(sent), std::move(received));
+    if constexpr (nested_data<Data>) {
+      return decoded_parts<element_of<Data>>(
+          neighbor_alltoallv(encoded_parts(data, sent, destinations_of(comm()).size())));
+    } else {
+      elements_needed(sent, destinations_of(comm()).size());
+      counts received{neighbor_alltoall(sent.sizes())};
+      return neighbor_alltoallv(data, std::move(sent), std::move(received));
+    }
   }
 
   /// Takes a contiguous range for each neighbour, such as a vector of vectors.
   template <class Parts>
   [[nodiscard]] auto neighbor_alltoallv(Parts&& parts) const {
-    const blocks sent = listed_blocks<buffer_use::read>(parts);
-    std::vector<std::int64_t> sizes;
-    for (const buffer& part : sent.listed()) sizes.push_back(part.count());
-    const counts received{neighbor_alltoall(sizes)};
-    return run_collective(
-        blocking_form{}, comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
-        [&](comm_state& on, const buffer& /*send*/, auto& out) {
-          return collective::neighbor_alltoall{
-              .send = sent, .receive = out.open_for(received, sources_of(on).size())};
-        });
+    using part = std::ranges::range_reference_t<Parts&>;
+    if constexpr (nested_data<part>) {
+      return decoded_parts<element_of<part>>(neighbor_alltoallv(encoded_parts(parts)));
+    } else {
+      const blocks sent = listed_blocks<buffer_use::read>(parts);
+      std::vector<std::int64_t> sizes;
+      for (const buffer& each : sent.listed()) sizes.push_back(each.count());
+      const counts received{neighbor_alltoall(sizes)};
+      return run_collective(blocking_form{}, comm(), no_buffer{},
+                            gathered_output<std::ranges::range_value_t<Parts&>>{},
+                            [&](comm_state& on, const buffer& /*send*/, auto& out) {
+                              return collective::neighbor_alltoall{
+                                  .send = sent,
+                                  .receive = out.open_for(received, sources_of(on).size())};
+                            });
+    }
   }
 
   /// Each rank also knows how much it receives.

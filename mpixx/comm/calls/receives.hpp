@@ -1,9 +1,9 @@
-// A communicator's receives and probes, and the message that a matched probe gives.
+// A communicator's receives and probes.
 #pragma once
 
 #include <optional>
 
-#include "mpixx/comm/calls/arrivals.hpp"
+#include "mpixx/comm/calls/message.hpp"
 
 namespace mpixx {
 
@@ -13,85 +13,30 @@ template <class T>
   return detail::read_buffer<T(&)[1]>::elements_in(outcome.bytes);
 }
 
-/// A message that only this object can receive, once. One that is never received is dropped.
-class message {
- public:
-  explicit message(const detail::matched_message& matched) noexcept
-      : matched_{matched}, waiting_{true} {}
-  message(message&& other) noexcept
-      : matched_{other.matched_}, waiting_{std::exchange(other.waiting_, false)} {}
-  message& operator=(message&& other) noexcept {
-    std::swap(matched_, other.matched_);
-    std::swap(waiting_, other.waiting_);
-    return *this;
-  }
-  ~message() {
-    if (waiting_) drop();
-  }
-
-  /// Its source, tag and size.
-  [[nodiscard]] const status& envelope() const noexcept { return matched_.envelope; }
-
-  template <class Data>
-  status receive(Data&& data) {
-    detail::check_receives_into<Data>();
-    detail::storage_arrival<Data&> out{data};
-    return receive_to(out, out.open());
-  }
-
-  template <class T>
-  [[nodiscard]] T receive() {
-    detail::value_arrival<T> out;
-    receive_to(out, out.open_for(envelope().bytes));
-    return std::move(out.result());
-  }
-
-  template <class Data>
-  [[nodiscard]] auto start_receive(Data&& data) {
-    return detail::launch_on(*this, detail::no_buffer{},
-                             detail::storage_arrival<Data>{std::forward<Data>(data)},
-                             [](message& self, const detail::buffer& /*sent*/, auto& out) {
-                               const detail::buffer room = out.open();
-                               return detail::start_receive(self.take(), room);
-                             });
-  }
-
- private:
-  template <class Out>
-  status receive_to(Out& out, const detail::buffer& room) {
-    status outcome;
-    detail::receive(take(), room, outcome);
-    out.finish(outcome);
-    return outcome;
-  }
-
-  const detail::matched_message& take();
-  void drop() noexcept;
-
-  detail::matched_message matched_;
-  bool waiting_;
-};
-
 namespace detail {
 
 template <class Communicator>
 class receive_calls {
  public:
-  /// Into storage that is large enough. It is never resized.
+  /// Into storage that is large enough. It is never resized, unless it is nested data.
   template <class Data>
   status receive(Data&& data, from source, tag label = tag{any_tag}) const {
     check_receives_into<Data>();
-    storage_arrival<Data&> out{data};
-    status outcome;
-    detail::receive(comm(), out.open(), source.rank, label.value, outcome);
-    out.finish(outcome);
-    return outcome;
+    if constexpr (decoded_data<Data>) {
+      return match(source, label).receive(data);
+    } else {
+      storage_arrival<Data&> out{data};
+      status outcome;
+      detail::receive(comm(), out.open(), source.rank, label.value, outcome);
+      out.finish(outcome);
+      return outcome;
+    }
   }
 
   /// A value, or a container of whatever size was sent.
   template <class T>
   [[nodiscard]] T receive(from source, tag label = tag{any_tag}) const {
-    if constexpr (resizable_data<T>) {
+    if constexpr (resizable_data<T> || decoded_data<T>) {
       return match(source, label).template receive<T>();
     } else {
       value_arrival<T> out;
@@ -144,6 +89,19 @@ class receive_calls {
   [[nodiscard]] std::optional<status> try_probe(from source, tag label = tag{any_tag}) const {
     return detail::try_probe(comm(), source.rank, label.value);
   }
+  [[nodiscard]] request start_probe(from source, tag label = tag{any_tag}) const {
+    return detail::start_probe(comm(), source.rank, label.value);
+  }
+  template <completion_token Token = default_token>
+  auto async_probe(from source, Token&& token = {}) const {
+    return async_probe(source, tag{any_tag}, std::forward<Token>(token));
+  }
+  template <completion_token Token = default_token>
+  auto async_probe(from source, tag label, Token&& token = {}) const {
+    return launch_async<status>(std::forward<Token>(token), comm(), [=](comm_state& on) {
+      return detail::start_probe(on, source.rank, label.value);
+    });
+  }
 
   /// The matched probe: takes the next message, so that no other receive can.
   [[nodiscard]] message match(from source, tag label = tag{any_tag}) const {
@@ -153,32 +111,60 @@ class receive_calls {
     const auto found = detail::try_match(comm(), source.rank, label.value);
     return found ? std::optional<message>{std::in_place, *found} : std::nullopt;
   }
+  [[nodiscard]] pending<message> start_match(from source, tag label = tag{any_tag}) const {
+    return detail::start_match(comm(), source.rank, label.value);
+  }
+  template <completion_token Token = default_token>
+  auto async_match(from source, Token&& token = {}) const {
+    return async_match(source, tag{any_tag}, std::forward<Token>(token));
+  }
+  template <completion_token Token = default_token>
+  auto async_match(from source, tag label, Token&& token = {}) const {
+    return launch_async<void>(std::forward<Token>(token), comm(), [=](comm_state& on) {
+      return detail::start_match(on, source.rank, label.value);
+    });
+  }
 
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
   template <class Form, class Data>
   auto receive_as(Form form, Data&& data, from source, tag label) const {
-    return launch<status>(
-        std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
-        [=](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-          return std::is_same_v<Form, persistent_form>
-                     ? detail::persistent_receive(on, out.open(), source.rank, label.value)
-                     : detail::start_receive(on, out.open(), source.rank, label.value);
-        });
+    constexpr bool persistent = std::is_same_v<Form, persistent_form>;
+    if constexpr (decoded_data<Data>) {
+      static_assert(!persistent, "mpixx: a receive of nested data cannot be persistent");
+      return receive_unsized(std::move(form), decoded_arrival<Data>{std::forward<Data>(data)},
+                             source, label);
+    } else {
+      return launch<status>(
+          std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
+          [=](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
+            return persistent ? detail::persistent_receive(on, out.open(), source.rank, label.value)
+                              : detail::start_receive(on, out.open(), source.rank, label.value);
+          });
+    }
   }
 
   template <class T, class Form>
   auto receive_value_as(Form form, from source, tag label) const {
-    using arrival = std::conditional_t<resizable_data<T>, unsized_arrival<T>, value_arrival<T>>;
-    return launch<status>(std::move(form), comm(), no_buffer{}, arrival{},
-                          [=](comm_state& on, const buffer& /*sent*/, arrival& out) {
-                            if constexpr (resizable_data<T>) {
-                              return start_unsized_receive(on, out.bytes, source.rank, label.value);
-                            } else {
+    if constexpr (decoded_data<T>) {
+      return receive_as(std::move(form), T{}, source, label);
+    } else if constexpr (resizable_data<T>) {
+      return receive_unsized(std::move(form), unsized_arrival<T>{}, source, label);
+    } else {
+      return launch<status>(std::move(form), comm(), no_buffer{}, value_arrival<T>{},
+                            [=](comm_state& on, const buffer& /*sent*/, value_arrival<T>& out) {
                               return detail::start_receive(on, out.open_for(0), source.rank,
                                                            label.value);
-                            }
+                            });
+    }
+  }
+
+  template <class Form, class Arrival>
+  auto receive_unsized(Form form, Arrival arrival, from source, tag label) const {
+    return launch<status>(std::move(form), comm(), no_buffer{}, std::move(arrival),
+                          [=](comm_state& on, const buffer& /*sent*/, Arrival& out) {
+                            return start_unsized_receive(on, out.bytes, source.rank, label.value);
                           });
   }
 };

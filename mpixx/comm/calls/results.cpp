@@ -31,6 +31,13 @@ std::int64_t visit_parts(const counts& shares, std::size_t parts, Visit visit) {
   return furthest;
 }
 
+void check_part(std::size_t part, std::int64_t first, std::int64_t size, std::int64_t elements) {
+  if (size != 0 && first + size > elements) {
+    fail(errc::count, "part {} is elements {} to {}, but the buffer has only {}", part, first,
+         first + size - 1, elements);
+  }
+}
+
 }  // namespace
 
 template <class What>
@@ -61,11 +68,11 @@ template struct collective_forms<collective::scan>;
 template struct collective_forms<collective::neighbor_allgather>;
 template struct collective_forms<collective::neighbor_alltoall>;
 
-void refuse_division(const buffer& whole, std::size_t parts) {
+void refuse_division(std::int64_t elements, std::size_t parts) {
   fail(errc::count,
        "{} elements do not divide evenly among {} ranks\n"
        "  for parts of different sizes, use the collective's `v` form",
-       whole.count(), parts);
+       elements, parts);
 }
 
 void refuse_block_size(const buffer& own, const buffer& block) {
@@ -83,14 +90,28 @@ blocks counted_blocks(const buffer& whole, const counts& shares, std::size_t par
   std::vector<buffer> listed;
   listed.reserve(parts);
   visit_parts(shares, parts, [&](std::int64_t first, std::int64_t size) {
-    if (size != 0 && first + size > whole.count()) {
-      fail(errc::count, "part {} is elements {} to {}, but the buffer has only {}", listed.size(),
-           first, first + size - 1, whole.count());
-    }
+    check_part(listed.size(), first, size, whole.count());
     const std::int64_t offset = size == 0 ? 0 : first * whole.type->extent;
     listed.push_back(blocks::block_at(whole.base, offset, size, *whole.type));
   });
   return blocks{std::move(listed)};
+}
+
+counts equal_counts(std::int64_t elements, std::size_t parts) {
+  if (parts == 0) return {};
+  const auto ranks = static_cast<std::int64_t>(parts);
+  if (elements % ranks != 0) refuse_division(elements, parts);
+  return counts{std::vector(parts, elements / ranks)};
+}
+
+std::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts,
+                                    std::int64_t elements) {
+  std::vector<std::int64_t> starts;
+  visit_parts(shares, parts, [&](std::int64_t first, std::int64_t size) {
+    check_part(starts.size(), first, size, elements);
+    starts.push_back(size == 0 ? 0 : first);
+  });
+  return starts;
 }
 
 std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank) {

@@ -20,13 +20,13 @@ struct collective_forms {
   static request persistent(comm_state& comm, What&& what);
 };
 
-[[noreturn]] void refuse_division(const buffer& whole, std::size_t parts);
+[[noreturn]] void refuse_division(std::int64_t elements, std::size_t parts);
 [[noreturn]] void refuse_block_size(const buffer& own, const buffer& block);
 
 inline blocks equal_blocks(const buffer& whole, std::size_t parts) {
   if (parts == 0) return {};
   const auto count = static_cast<std::size_t>(whole.count());
-  if (count % parts != 0) refuse_division(whole, parts);
+  if (count % parts != 0) refuse_division(whole.count(), parts);
   return blocks{buffer{whole.base, static_cast<std::int64_t>(count / parts), *whole.type}};
 }
 
@@ -40,12 +40,17 @@ inline blocks blocks_like(const comm_state& comm, const buffer& own, const buffe
   return result;
 }
 
-// These three refuse a wrong number of counts, and negative ones.
+/// Refuses a remainder.
+counts equal_counts(std::int64_t elements, std::size_t parts);
+
+// These four refuse a wrong number of counts, and negative ones.
 
 /// How many elements a buffer needs for them.
 std::size_t elements_needed(const counts& shares, std::size_t parts);
 /// Refuses a block that does not lie in `whole`.
 blocks counted_blocks(const buffer& whole, const counts& shares, std::size_t parts);
+/// The first element of each part, likewise.
+std::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts, std::int64_t elements);
 
 /// For a reduction, whose parts follow each other. Gives the size of `rank`'s, in bytes.
 std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank);
@@ -180,10 +185,21 @@ auto collect(Form form, comm_state& comm, Data&& data, [[maybe_unused]] Result r
 /// before it is gathered.
 template <class Data>
 std::int64_t element_count(Data& data) {
-  if constexpr (range_data<Data>) {
-    static_assert(std::ranges::forward_range<Data&> || std::ranges::sized_range<Data&>,
-                  "mpixx: counts cannot be worked out for a range that can be read only once");
-    return static_cast<std::int64_t>(std::ranges::distance(data));
+  if constexpr (multidimensional_data<Data>) {
+    std::int64_t count = 1;
+    for (const auto& loop : loops_of(data)) count *= loop.count;
+    return count;
+  } else if constexpr (range_data<Data>) {
+    static_assert(
+        data_traits<Data&>::repeatable || (std::ranges::sized_range<Data&> && !chunked_data<Data>),
+        "mpixx: counts cannot be worked out for a range that can be read only once");
+    if constexpr (chunked_data<Data>) {
+      std::int64_t count = 0;
+      for (auto&& chunk : data) count += element_count(chunk);
+      return count;
+    } else {
+      return static_cast<std::int64_t>(std::ranges::distance(data));
+    }
   } else {
     return 1;
   }

@@ -12,66 +12,66 @@ class scan_calls {
   /// Includes the rank's own data. The result is as for `allreduce`.
   template <class Data, class Operation, class Result = by_value_t>
   auto scan(Data&& data, Operation operation, Result result = {}) const {
-    return scan_as(blocking_form{}, std::forward<Data>(data), std::move(operation),
-                   std::move(result));
+    return scan_as<false>(blocking_form{}, std::forward<Data>(data), std::move(operation),
+                          std::move(result));
   }
   template <class Data, class Operation, class Result = by_value_t>
   [[nodiscard]] auto start_scan(Data&& data, Operation operation, Result result = {}) const {
-    return scan_as(nonblocking_form{}, std::forward<Data>(data), std::move(operation),
-                   std::move(result));
+    return scan_as<false>(nonblocking_form{}, std::forward<Data>(data), std::move(operation),
+                          std::move(result));
   }
   template <class Data, class Operation, class Result>
   [[nodiscard]] request persistent_scan(Data&& data, Operation operation, Result result) const {
-    return scan_as(persistent_form{}, std::forward<Data>(data), std::move(operation),
-                   std::move(result));
+    return scan_as<false>(persistent_form{}, std::forward<Data>(data), std::move(operation),
+                          std::move(result));
   }
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return scan_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                   std::move(operation), by_value);
+    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                          std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Result result, Token&& token = {}) const {
-    return scan_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                   std::move(operation), std::move(result));
+    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                          std::move(operation), std::move(result));
   }
 
   /// Rank 0 gets value-initialised elements, or its storage is left as it is.
   template <class Data, class Operation, class Result = by_value_t>
   auto exclusive_scan(Data&& data, Operation operation, Result result = {}) const {
-    return exclusive_scan_as(blocking_form{}, std::forward<Data>(data), std::move(operation),
-                             std::move(result));
+    return scan_as<true>(blocking_form{}, std::forward<Data>(data), std::move(operation),
+                         std::move(result));
   }
   template <class Data, class Operation, class Result = by_value_t>
   [[nodiscard]] auto start_exclusive_scan(Data&& data, Operation operation,
                                           Result result = {}) const {
-    return exclusive_scan_as(nonblocking_form{}, std::forward<Data>(data), std::move(operation),
-                             std::move(result));
+    return scan_as<true>(nonblocking_form{}, std::forward<Data>(data), std::move(operation),
+                         std::move(result));
   }
   template <class Data, class Operation, class Result>
   [[nodiscard]] request persistent_exclusive_scan(Data&& data, Operation operation,
                                                   Result result) const {
-    return exclusive_scan_as(persistent_form{}, std::forward<Data>(data), std::move(operation),
-                             std::move(result));
+    return scan_as<true>(persistent_form{}, std::forward<Data>(data), std::move(operation),
+                         std::move(result));
   }
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return exclusive_scan_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                             std::move(operation), by_value);
+    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                         std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Result result,
                             Token&& token = {}) const {
-    return exclusive_scan_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                             std::move(operation), std::move(result));
+    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                         std::move(operation), std::move(result));
   }
 
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
-  template <class Form, class Data, class Operation, class Result>
+  template <bool Exclusive, class Form, class Data, class Operation, class Result>
   auto scan_as(Form form, Data&& data, Operation operation, Result result) const {
     return collect<made_output<reduced<Data>>, buffer_shape::packed>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
@@ -81,21 +81,7 @@ class scan_calls {
                                   .receive = out.open_for(send.size),
                                   .operation = combine,
                                   .in_place = is_in_place<Result>,
-                                  .exclusive = false};
-        });
-  }
-
-  template <class Form, class Data, class Operation, class Result>
-  auto exclusive_scan_as(Form form, Data&& data, Operation operation, Result result) const {
-    return collect<made_output<reduced<Data>>, buffer_shape::packed>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
-        [combine = reduction_for<element_of<Data>>(std::move(operation))](
-            comm_state& /*on*/, const buffer& send, auto& out) {
-          return collective::scan{.send = send,
-                                  .receive = out.open_for(send.size),
-                                  .operation = combine,
-                                  .in_place = is_in_place<Result>,
-                                  .exclusive = true};
+                                  .exclusive = Exclusive};
         });
   }
 };

@@ -1,7 +1,7 @@
 // A communicator's collectives that deal one rank's data out to all ranks.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 
 namespace mpixx::detail {
 
@@ -9,9 +9,20 @@ template <class Communicator>
 class scatter_calls {
  public:
   /// Only the root's data matters. Each rank gets one element, or as many as its storage holds.
+  /// In place, the root's own part stays where it is, and the others receive into their data.
   template <class Data, class Result = by_value_t>
   auto scatter(Data&& data, root origin, Result result = {}) const {
-    return scatter_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      element_of<Data> mine{};
+      const counts shares = collective::role_of(comm(), origin.rank).is_root
+                                ? equal_counts(element_count(data), ranks_addressed(comm()))
+                                : counts{};
+      const byte_vector bytes = scatter_encoded(data, shares, origin);
+      if (origin.rank >= 0) decoder{bytes}.read_one(mine);
+      return mine;
+    } else {
+      return scatter_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_scatter(Data&& data, root origin, Result result = {}) const {
@@ -36,8 +47,14 @@ class scatter_calls {
   /// first tells each rank its count.
   template <class Data, class Result = by_value_t>
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
-    return scatterv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
-                       std::move(result));
+    if constexpr (returned_nested<Data, Result>) {
+      std::vector<element_of<Data>> mine;
+      decoder{scatter_encoded(data, shares, origin)}.add_all(mine);
+      return mine;
+    } else {
+      return scatterv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
+                         std::move(result));
+    }
   }
   template <class Data, class Result>
   [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin, Result result) const {
@@ -60,16 +77,34 @@ class scatter_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
+  template <class Data>
+  byte_vector scatter_encoded(Data& data, const counts& shares, root origin) const {
+    byte_vector all;
+    std::vector<std::size_t> sizes;
+    if (collective::role_of(comm(), origin.rank).is_root) {
+      for (const byte_vector& part : encoded_parts(data, shares, ranks_addressed(comm()))) {
+        all.insert(all.end(), part.begin(), part.end());
+        sizes.push_back(part.size());
+      }
+    }
+    return scatterv(all, counts{sizes}, origin);
+  }
+
   template <class Form, class Data, class Result>
   auto scatter_as(Form form, Data&& data, root origin, Result result) const {
-    check_not_in_place<Result>();
     return collect<made_output<element_of<Data>>>(
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [origin](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
+          const std::size_t parts = ranks_addressed(on);
+          if (is_in_place<Result> && role.is_root) {
+            return collective::scatter{.send = equal_blocks(out.open(), parts),
+                                       .root = origin.rank,
+                                       .in_place = role.is_member};
+          }
           const buffer own = role.is_member ? out.open() : buffer{};
           return collective::scatter{
-              .send = role.is_root ? blocks_like(on, own, send, ranks_addressed(on)) : blocks{},
+              .send = role.is_root ? blocks_like(on, own, send, parts) : blocks{},
               .receive = own,
               .root = origin.rank};
         });
@@ -77,7 +112,6 @@ class scatter_calls {
 
   template <class Form, class Data, class Result>
   auto scatterv_as(Form form, Data&& data, counts shares, root origin, Result result) const {
-    check_not_in_place<Result>();
     std::size_t bytes = 0;
     if constexpr (std::is_same_v<Result, by_value_t>) {
       static_assert(std::is_same_v<Form, blocking_form>,
@@ -91,11 +125,15 @@ class scatter_calls {
         std::move(form), comm(), std::forward<Data>(data), std::move(result),
         [origin, bytes, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
-          return collective::scatter{
-              .send = role.is_root ? counted_blocks(send, shares, ranks_addressed(on)) : blocks{},
-              .receive = role.is_member ? out.open_for(bytes) : buffer{},
+          collective::scatter what{
               .root = origin.rank,
+              .in_place = is_in_place<Result> && role.is_root && role.is_member,
               .varying = true};
+          if (role.is_root)
+            what.send = counted_blocks(is_in_place<Result> ? out.open() : send, shares,
+                                       ranks_addressed(on));
+          if (role.is_member && !what.in_place) what.receive = out.open_for(bytes);
+          return what;
         });
   }
 };

@@ -2,15 +2,23 @@
 #pragma once
 
 #include "mpixx/comm/calls/forms.hpp"
+#include "mpixx/type/nested.hpp"
 
 namespace mpixx::detail {
 
-/// The deduced return type makes the compiler check this before anything that follows its use.
-template <class Data>
-constexpr auto check_lent_to_send() noexcept {
-  static_assert(!(owning_data<Data> && value_data<Data>),
-                "mpixx: a pending send cannot borrow a temporary. Give the value a name that "
-                "outlives the send, or hand it over with mpixx::owned(value)");
+/// The input of a send. Nested data is encoded at once, so the send borrows nothing of it.
+template <class Form, class Data>
+auto message_of(std::remove_reference_t<Data>& data) {
+  if constexpr (nested_data<Data>) {
+    static_assert(!std::is_same_v<Form, persistent_form>,
+                  "mpixx: nested data may change its size, so its send cannot be persistent");
+    return read_buffer<byte_vector>{encoded(data)};
+  } else {
+    static_assert(std::is_same_v<Form, blocking_form> || !(owning_data<Data> && value_data<Data>),
+                  "mpixx: a pending send cannot borrow a temporary. Give the value a name that "
+                  "outlives the send, or hand it over with mpixx::owned(value)");
+    return input_of<Form, Data>(data);
+  }
 }
 
 template <class Communicator>
@@ -19,7 +27,7 @@ class send_calls {
   template <class Data>
   void send(Data&& data, to destination, tag label = tag{0},
             send_mode mode = send_mode::standard) const {
-    read_buffer<Data&> in{data};
+    auto in = message_of<blocking_form, Data>(data);
     detail::send(comm(), in.open(), destination.rank, label.value, mode);
   }
 
@@ -57,9 +65,8 @@ class send_calls {
 
   template <class Form, class Data>
   auto send_as(Form form, Data&& data, to destination, tag label, send_mode mode) const {
-    check_lent_to_send<Data>();
     return launch<void>(
-        std::move(form), comm(), input_of<Form, Data>(data), no_buffer{},
+        std::move(form), comm(), message_of<Form, Data>(data), no_buffer{},
         [=](comm_state& on, const buffer& sent, no_buffer& /*out*/) {
           return std::is_same_v<Form, persistent_form>
                      ? detail::persistent_send(on, sent, destination.rank, label.value, mode)

@@ -1,0 +1,18 @@
+// One of the programs of a job to be spawned.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mpixx/base/info.hpp"
+
+namespace mpixx {
+
+struct program {
+  std::string command;
+  std::vector<std::string> arguments{};
+  int ranks = 1;
+  info hints{};  ///< `wdir`, `path`, `host` and `env`.
+};
+
+}  // namespace mpixx

@@ -1,0 +1,125 @@
+// Takes and drops matched messages, and makes requests of probes.
+#include "mpixx/comm/calls/message.hpp"
+
+#include <list>
+#include <mutex>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/comm/addressing.hpp"
+#include "mpixx/comm/immediate.hpp"
+#include "mpixx/engine/receive.hpp"
+
+namespace mpixx {
+
+const detail::matched_message& message::take() {
+  if (!std::exchange(waiting_, false)) {
+    detail::fail(errc::request, "this message was already received");
+  }
+  return matched_;
+}
+
+// The sender may be waiting for an answer, which a receive with no room gives.
+void message::drop() noexcept {
+  try {
+    detail::start_receive(matched_, detail::buffer{}).detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody wants the message.
+  }
+}
+
+namespace detail {
+namespace {
+
+/// While any probe waits, the lane has other handlers for messages, which also tell the probes.
+/// So a program without one pays nothing.
+class probe_operation final : public operation {
+ public:
+  /// With a place for the message, this is a matched probe.
+  probe_operation(comm_state& comm, int from, int tag, std::shared_ptr<message> place)
+      : operation{&comm.home, comm.context.value()},
+        pattern_{pattern_for(comm, from, tag)},
+        place_{std::move(place)} {}
+
+  void start() override {
+    if (search()) return complete();
+    waiting().push_back(this);
+    home->set_handler(packet_kind::eager, and_search<receive_operation::on_eager>);
+    home->set_handler(packet_kind::offer, and_search<receive_operation::on_offer>);
+  }
+
+  void cancel() override {
+    const std::scoped_lock held{*home};
+    if (std::erase(waiting(), this) == 0) return;
+    restore_handlers(*home);
+    outcome.cancelled = true;
+    complete();
+  }
+
+  void check() override {
+    if (taken_ != nullptr) *place_ = message{{std::exchange(taken_, nullptr), context, outcome}};
+  }
+  /// A message that nobody asked for is then dropped with its place.
+  void retire() override { check(); }
+  [[nodiscard]] bool only_receives() const noexcept override { return true; }
+
+ private:
+  /// Oldest first. The lane guards this.
+  static std::list<probe_operation*>& waiting() {
+    static auto* const never_destroyed = new std::list<probe_operation*>;
+    return *never_destroyed;
+  }
+
+  static void restore_handlers(lane& home) noexcept {
+    if (!waiting().empty()) return;
+    home.set_handler(packet_kind::eager, receive_operation::on_eager);
+    home.set_handler(packet_kind::offer, receive_operation::on_offer);
+  }
+
+  template <packet_handler Usual>
+  static void and_search(peer& from, const packet_header& header, std::span<const std::byte> rest) {
+    const envelope key{header.context, header.word};
+    Usual(from, header, rest);
+    waiting().remove_if([&](probe_operation* probe) {
+      const bool found = probe->pattern_.accepts(key) && probe->search();
+      if (found) probe->complete();
+      return found;
+    });
+    restore_handlers(from.home);
+  }
+
+  bool search() noexcept {
+    unexpected_message* const found = home->unexpected.find(pattern_);
+    if (found == nullptr) return false;
+    outcome = found->describe();
+    if (place_) home->unexpected.remove(*(taken_ = found));
+    return true;
+  }
+
+  envelope pattern_;
+  std::shared_ptr<message> place_;
+  unexpected_message* taken_ = nullptr;
+};
+
+request start_looking(comm_state& comm, int from, int tag, const std::shared_ptr<message>& place) {
+  if (!check_source(comm, from, tag)) {
+    if (place) *place = message{match(comm, from, tag)};
+    return immediate_request(comm.home, nothing_received);
+  }
+  auto looking = std::make_unique<probe_operation>(comm, from, tag, place);
+  const std::scoped_lock held{comm.home};
+  looking->start();
+  return request{std::move(looking)};
+}
+
+}  // namespace
+
+request start_probe(comm_state& comm, int from, int tag) {
+  return start_looking(comm, from, tag, nullptr);
+}
+
+pending<message> start_match(comm_state& comm, int from, int tag) {
+  const auto place = std::make_shared<message>();
+  return {start_looking(comm, from, tag, place), place};
+}
+
+}  // namespace detail
+}  // namespace mpixx

@@ -1,0 +1,73 @@
+// A communicator's partitioned sends and receives, whose parts travel as each becomes ready.
+#pragma once
+
+#include "mpixx/comm/calls/forms.hpp"
+#include "mpixx/comm/partitioned.hpp"
+
+namespace mpixx {
+
+/// A persistent request. After each `start`, every partition must be marked before it can finish.
+class partitioned_send_request : public request {
+ public:
+  partitioned_send_request() = default;
+  explicit partitioned_send_request(request made) noexcept : request{std::move(made)} {}
+
+  void mark_ready(int partition) const { mark_ready(partition, partition); }
+  /// Both ends are included.
+  void mark_ready(int first, int last) const { detail::mark_ready(*this, first, last); }
+};
+
+/// A persistent request.
+class partitioned_receive_request : public request {
+ public:
+  partitioned_receive_request() = default;
+  explicit partitioned_receive_request(request made) noexcept : request{std::move(made)} {}
+
+  /// Makes progress, and never blocks.
+  [[nodiscard]] bool has_arrived(int partition) const {
+    return detail::has_arrived(*this, partition);
+  }
+};
+
+namespace detail {
+
+/// Refuses elements that do not divide evenly.
+buffer first_partition(const buffer& whole, int partitions);
+
+template <class Communicator>
+class partitioned_calls {
+ public:
+  /// The two sides pair up in the order in which they are made. They may divide the data
+  /// differently.
+  template <class Data>
+  [[nodiscard]] partitioned_send_request partitioned_send(Data&& data, int partitions,
+                                                          to destination,
+                                                          tag label = tag{0}) const {
+    return partitioned_send_request{
+        detail::partitioned_send(comm(), first_of<Data, buffer_use::read>(data, partitions),
+                                 partitions, destination.rank, label.value)};
+  }
+
+  /// Takes no wildcard.
+  template <class Data>
+  [[nodiscard]] partitioned_receive_request partitioned_receive(Data&& data, int partitions,
+                                                                from source,
+                                                                tag label = tag{0}) const {
+    return partitioned_receive_request{
+        detail::partitioned_receive(comm(), first_of<Data, buffer_use::write>(data, partitions),
+                                    partitions, source.rank, label.value)};
+  }
+
+ private:
+  comm_state& comm() const { return state_behind<Communicator>(this); }
+
+  template <class Data, buffer_use Use>
+  static auto first_of(std::remove_reference_t<Data>& data, int partitions) {
+    static_assert(bound_buffer<Data, Use>::dispensable,
+                  "mpixx: partitioned data is a contiguous range or a typed_span that you keep");
+    return first_partition(buffer_of(data), partitions);
+  }
+};
+
+}  // namespace detail
+}  // namespace mpixx

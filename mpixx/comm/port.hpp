@@ -1,0 +1,36 @@
+// Where another job can connect to this one.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace mpixx {
+
+/// It is open, and its services are published, until it is destroyed.
+class port {
+ public:
+  port();
+  port(port&& other) noexcept
+      : name_{std::exchange(other.name_, {})}, services_{std::move(other.services_)} {}
+  port& operator=(port&& other) noexcept {
+    name_.swap(other.name_);
+    services_.swap(other.services_);
+    return *this;
+  }
+  ~port();
+
+  /// For `accept` and `connect`. Whoever knows it can connect.
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+
+  void publish(std::string service);
+  /// The name of the port that has been published as this service.
+  [[nodiscard]] static std::string look_up(std::string_view service);
+
+ private:
+  std::string name_;
+  std::vector<std::string> services_;
+};
+
+}  // namespace mpixx

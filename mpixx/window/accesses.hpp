@@ -1,0 +1,248 @@
+// The accesses that every epoch of the native API has, in their three forms.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/type/operators.hpp"
+#include "mpixx/window/access.hpp"
+
+namespace mpixx::detail {
+
+/// Only a view that is plainly a loan, such as a `std::span`, is used after its call returns. Other
+/// data is often declared after its epoch, and so is destroyed before the epoch completes.
+template <class Data>
+concept lent_to_epoch = direct_data<Data> && std::ranges::borrowed_range<std::remove_cvref_t<Data>>;
+
+template <class Label, class>
+using for_each_target = Label;
+
+/// `Named` has one type if accesses name their target, as `to` or `from`, and else none. A request
+/// is complete when the caller's data is free or has arrived; only a flush or the epoch's end says
+/// that the target has it.
+template <class Epoch, class T, class... Named>
+class epoch_accesses {
+  template <class Each>
+  using dest = for_each_target<to, Each>;
+  template <class Each>
+  using source = for_each_target<from, Each>;
+
+ public:
+  template <class Data>
+  void put(Data&& data, dest<Named>... target, at position) const {
+    put_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
+  }
+  template <class Data>
+  [[nodiscard]] request start_put(Data&& data, dest<Named>... target, at position) const {
+    return put_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_put(Data&& data, dest<Named>... target, at position, Token&& token = {}) const {
+    return put_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                  spot_of(position, target.rank...));
+  }
+
+  template <class Data>
+  void get(Data&& data, source<Named>... target, at position) const {
+    static_assert(!owning_data<Data>, "mpixx: a get into a temporary would be lost");
+    get_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
+  }
+  /// A container that is moved in comes back as the result.
+  template <class Data>
+  [[nodiscard]] auto start_get(Data&& data, source<Named>... target, at position) const {
+    return get_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_get(Data&& data, source<Named>... target, at position, Token&& token = {}) const {
+    return get_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                  spot_of(position, target.rank...));
+  }
+
+  [[nodiscard]] T get(source<Named>... target, at position) const {
+    return get_as(blocking_form{}, T{}, spot_of(position, target.rank...));
+  }
+  [[nodiscard]] pending<T> start_get(source<Named>... target, at position) const {
+    return start_get(T{}, target..., position);
+  }
+  template <completion_token Token = default_token>
+  auto async_get(source<Named>... target, at position, Token&& token = {}) const {
+    return async_get(T{}, target..., position, std::forward<Token>(token));
+  }
+
+  template <class Data, class Operation>
+  void accumulate(Data&& data, dest<Named>... target, at position, Operation operation) const {
+    accumulate_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
+                  predefined_for(operation));
+  }
+  template <class Data, class Operation>
+  [[nodiscard]] request start_accumulate(Data&& data, dest<Named>... target, at position,
+                                         Operation operation) const {
+    return accumulate_as(nonblocking_form{}, std::forward<Data>(data),
+                         spot_of(position, target.rank...), predefined_for(operation));
+  }
+  template <class Data, class Operation, completion_token Token = default_token>
+  auto async_accumulate(Data&& data, dest<Named>... target, at position, Operation operation,
+                        Token&& token = {}) const {
+    return accumulate_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                         spot_of(position, target.rank...), predefined_for(operation));
+  }
+
+  /// Gives the elements from before, in the shape that `allreduce` would.
+  template <class Data, class Operation>
+  auto get_accumulate(Data&& data, dest<Named>... target, at position, Operation operation) const {
+    return fetch_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
+                    predefined_for(operation));
+  }
+  template <class Data, class Operation>
+  [[nodiscard]] auto start_get_accumulate(Data&& data, dest<Named>... target, at position,
+                                          Operation operation) const {
+    return fetch_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
+                    predefined_for(operation));
+  }
+  template <class Data, class Operation, completion_token Token = default_token>
+  auto async_get_accumulate(Data&& data, dest<Named>... target, at position, Operation operation,
+                            Token&& token = {}) const {
+    return fetch_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                    spot_of(position, target.rank...), predefined_for(operation));
+  }
+
+  /// The same for one element. `predefined_reduction::no_op` makes it an atomic read.
+  template <class Operation>
+  T fetch_and_op(const T& value, dest<Named>... target, at position, Operation operation) const {
+    return get_accumulate(value, target..., position, operation);
+  }
+  template <class Operation>
+  [[nodiscard]] pending<T> start_fetch_and_op(T value, dest<Named>... target, at position,
+                                              Operation operation) const {
+    return start_get_accumulate(std::move(value), target..., position, operation);
+  }
+  template <class Operation, completion_token Token = default_token>
+  auto async_fetch_and_op(T value, dest<Named>... target, at position, Operation operation,
+                          Token&& token = {}) const {
+    return async_get_accumulate(std::move(value), target..., position, operation,
+                                std::forward<Token>(token));
+  }
+
+  /// Stores `desired` if the element equals `expected`, and gives the value from before.
+  T compare_and_swap(const T& expected, const T& desired, dest<Named>... target,
+                     at position) const {
+    return swap_as(blocking_form{}, {expected, desired}, spot_of(position, target.rank...));
+  }
+  [[nodiscard]] pending<T> start_compare_and_swap(const T& expected, const T& desired,
+                                                  dest<Named>... target, at position) const {
+    return swap_as(nonblocking_form{}, {expected, desired}, spot_of(position, target.rank...));
+  }
+  template <completion_token Token = default_token>
+  auto async_compare_and_swap(const T& expected, const T& desired, dest<Named>... target,
+                              at position, Token&& token = {}) const {
+    return swap_as(async_with(std::forward<Token>(token)), {expected, desired},
+                   spot_of(position, target.rank...));
+  }
+
+ private:
+  struct spot {
+    /// As many elements as `data` has.
+    [[nodiscard]] place holding(const buffer& data) const {
+      const type_state& element = state_of<T>();
+      const std::int64_t width = predefined_of<T>() ? std::int64_t{sizeof(T)} : element.size;
+      return {rank, index, static_cast<std::int64_t>(data.size) / width, element};
+    }
+
+    int rank;
+    std::int64_t index;
+  };
+
+  const Epoch& epoch() const noexcept { return static_cast<const Epoch&>(*this); }
+  spot spot_of(at position) const noexcept { return {epoch().locked_rank(), position.index}; }
+  static spot spot_of(at position, int rank) noexcept { return {rank, position.index}; }
+
+  template <class Operation>
+  static predefined_reduction predefined_for(Operation operation) {
+    if constexpr (std::same_as<Operation, predefined_reduction>) {
+      return operation;
+    } else {
+      constexpr auto known = predefined_like<Operation, T>();
+      static_assert(known.has_value(),
+                    "mpixx: a window takes only the predefined operations, such as std::plus{}, "
+                    "mpixx::maximum{} or mpixx::predefined_reduction::replace");
+      return *known;
+    }
+  }
+
+  /// `access(window, input, out, tracker)` opens the output, and calls the core.
+  template <class Data, bool Lends = lent_to_epoch<Data>, class Form, class In, class Out,
+            class Access>
+  auto run(Form form, In in, Out out, Access access) const {
+    static_assert(described_data<Data> || std::same_as<element_of<Data>, T> ||
+                      std::same_as<std::remove_cvref_t<Data>, T>,
+                  "mpixx: the data's elements are not of the window's type");
+    if constexpr (std::is_same_v<Form, blocking_form>) {
+      request tracker;
+      access(epoch().window(), in.open(), out, Lends ? nullptr : &tracker);
+      if (!Lends) tracker.wait();
+      out.finish({});
+      if constexpr (Out::returned) return std::move(out.result());
+    } else {
+      return launch<void>(std::move(form), epoch().shared_window(), std::move(in), std::move(out),
+                          [access](const auto& on, const buffer& input, Out& output) {
+                            request tracker;
+                            access(*on, input, output, &tracker);
+                            return tracker;
+                          });
+    }
+  }
+
+  template <class Form, class Data>
+  auto put_as(Form form, Data&& data, spot where) const {
+    return run<Data>(std::move(form), input_of<Form, Data>(data), no_buffer{},
+                     [where](window_state& on, const buffer& origin, no_buffer&, request* tracker) {
+                       detail::put(on, origin, where.holding(origin), tracker);
+                     });
+  }
+
+  template <class Form, class Data>
+  auto get_as(Form form, Data&& data, spot where) const {
+    return run<Data>(std::move(form), no_buffer{},
+                     storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
+                     [where](window_state& on, const buffer&, auto& out, request* tracker) {
+                       const buffer result = out.open();
+                       detail::get(on, result, where.holding(result), tracker);
+                     });
+  }
+
+  template <class Form, class Data>
+  auto accumulate_as(Form form, Data&& data, spot where, predefined_reduction operation) const {
+    return run<Data>(std::move(form), input_of<Form, Data>(data), no_buffer{},
+                     [=](window_state& on, const buffer& origin, no_buffer&, request* tracker) {
+                       detail::accumulate(on, origin, where.holding(origin), operation, tracker);
+                     });
+  }
+
+  template <class Form, class Data>
+  auto fetch_as(Form form, Data&& data, spot where, predefined_reduction operation) const {
+    using result = std::conditional_t<described_data<Data>, std::vector<T>, reduced<Data>>;
+    return run<Data, false>(
+        std::move(form), input_of<Form, Data>(data), made_output<result>{},
+        [=](window_state& on, const buffer& origin, auto& out, request* tracker) {
+          detail::get_accumulate(on, origin, out.open_for(origin.size), where.holding(origin),
+                                 operation, tracker);
+        });
+  }
+
+  template <class Form>
+  auto swap_as(Form form, std::array<T, 2> values, spot where) const {
+    return run<T>(std::move(form), read_buffer<std::array<T, 2>>{std::move(values)},
+                  made_output<T>{},
+                  [where](window_state& on, const buffer& both, auto& out, request* tracker) {
+                    const T* const expected = reinterpret_cast<const T*>(both.base);
+                    const buffer result = out.open();
+                    detail::compare_and_swap(on, buffer_of(expected[1]), buffer_of(expected[0]),
+                                             result, where.holding(result), tracker);
+                  });
+  }
+};
+
+}  // namespace mpixx::detail
