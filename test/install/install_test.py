@@ -13,6 +13,11 @@ project(sum C CXX)
 find_package(MPI 5.0 REQUIRED)
 add_executable(sum "{SOURCES}/sum.c")
 target_link_libraries(sum MPI::MPI_C)
+find_package(mpixx 0.1 REQUIRED)
+add_executable(native "{SOURCES}/native.cpp")
+target_link_libraries(native mpixx::mpixx)
+add_executable(direct "{SOURCES}/sum.c")
+target_link_libraries(direct mpixx::mpi)
 """
 
 
@@ -70,7 +75,8 @@ class InstalledTree(unittest.TestCase):
         (SCRATCH / "CMakeLists.txt").write_text(CMAKE_PROJECT)
         self.assertIn(str(PREFIX), run("cmake", "-S", ".", "-B", "build"))
         run("cmake", "--build", "build")
-        self.assert_sums("build/sum")
+        for program in ["sum", "native", "direct"]:
+            self.assert_sums(f"build/{program}")
 
 
 if __name__ == "__main__":
