@@ -52,6 +52,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_FEW_CROWDED_RANKS", "64",
      "up to this many ranks of a machine with too few cores, collectives use a star and no tree",
      changes::on_all_ranks},
+    {"MPIXX_BOARD_RANKS", "64",
+     "up to this many ranks of one machine, some collectives share memory and send no messages"},
     {"MPIXX_DIRECT_FILE_RUN", "32K",
      "from this mean size of runs on, each rank moves its own data in a collective file access",
      changes::on_all_ranks},

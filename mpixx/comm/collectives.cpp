@@ -7,19 +7,21 @@
 #include <vector>
 
 #include "mpixx/comm/collective/algorithms.hpp"
+#include "mpixx/comm/collective/board.hpp"
 #include "mpixx/comm/collective/checks.hpp"
 #include "mpixx/comm/collective/lane_port.hpp"
+#include "mpixx/comm/collective/on_board.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
 
-enum class form : std::uint8_t { blocking, nonblocking, persistent };
+enum class form : std::uint8_t { blocking, nonblocking, persistent, board_set_up };
 
 /// The tag has the call's number, kind and form, so that calls that do not belong together never
 /// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
 channel next_channel(comm_state& comm, const description& what, form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
-  instruments.collectives.add();
+  if (how != form::board_set_up) instruments.collectives.add();
   const std::uint32_t tag = comm.collectives_started++ << 7 | (comm.is_inter() ? 64U : 0U) |
                             static_cast<std::uint32_t>(how) << 4 |
                             static_cast<std::uint32_t>(what.index());
@@ -35,6 +37,35 @@ void run_to_end(comm_state& comm, const channel& way, const description& what) {
     port.step_complete();
   }
   port.check();
+}
+
+/// Either every rank gets one, or none does.
+[[gnu::cold]] void set_up_board(comm_state& comm) {
+  comm.calls_before_board = -1;
+  if (!board::suits(comm)) return;
+  const auto run_by_messages = [&](const description& what) {
+    run_to_end(comm, next_channel(comm, what, form::board_set_up), what);
+  };
+  std::uint64_t offset = comm.rank == 0 ? board::allocate(comm) : 0;
+  run_by_messages(broadcast{.data = buffer::of_bytes(&offset, sizeof offset), .root = 0});
+  auto attached = board::attach(comm, offset);
+  bool everywhere = attached != nullptr;
+  run_by_messages(allreduce{.receive = buffer::of_bytes(&everywhere, 1),
+                            .operation = predefined_reduction::band,
+                            .in_place = true});
+  if (everywhere) comm.board = std::move(attached);
+}
+
+/// A communicator that is used for a few calls only is spared the set-up.
+bool run_on_board(comm_state& comm, const description& what) {
+  if (!comm.board && comm.calls_before_board < 0) return false;
+  const board_use use = use_of_board(what);
+  if (use == board_use::none) return false;
+  if (!comm.board && (use == board_use::always || comm.calls_before_board-- == 0))
+    set_up_board(comm);
+  if (!comm.board || !run_on(*comm.board, what, comm.home.crowded())) return false;
+  instruments.collectives.add();
+  return true;
 }
 
 class pending_collective final : public operation, task {
@@ -96,7 +127,7 @@ class pending_collective final : public operation, task {
 void run(comm_state& comm, const description& what) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.home};
-  run_to_end(comm, next_channel(comm, what, form::blocking), what);
+  if (!run_on_board(comm, what)) run_to_end(comm, next_channel(comm, what, form::blocking), what);
 }
 
 void run_apart(comm_state& members, std::uint32_t context, int tag, const description& what) {

@@ -17,6 +17,9 @@ class lane;
 class peer;
 class send_buffer;
 struct topology;
+namespace collective {
+class board;
+}  // namespace collective
 
 /// How to reach one rank of a communicator.
 struct route {
@@ -58,6 +61,8 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
   std::uint32_t collectives_started = 0;  ///< Guarded by the lane.
+  int calls_before_board = 16;            ///< Negative once it is settled whether there is one.
+  std::shared_ptr<collective::board> board;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
   std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.

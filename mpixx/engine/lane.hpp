@@ -32,6 +32,15 @@ class unexpected_message;
 using packet_handler = void (*)(peer& from, const packet_header& header,
                                 std::span<const std::byte> payload);
 
+/// What other processes of this machine make true by writing to shared memory, with no packet.
+class shared_condition {
+ public:
+  virtual bool holds() noexcept = 0;
+
+ protected:
+  ~shared_condition() = default;
+};
+
 /// Unless a member says otherwise, its caller holds the lane: `std::scoped_lock held{lane}`.
 /// The lock is not recursive.
 class lane final : packet_receiver {
@@ -80,6 +89,13 @@ class lane final : packet_receiver {
   template <class Condition>
   void wait_until(Condition done) {
     for (patience waited; !done();) step(waited);
+  }
+  /// The same for such a condition, which is also asked after this process has said that it sleeps.
+  template <class... Arguments>
+  void wait_for_neighbors(shared_condition& condition, const Arguments&... of_wait_until) {
+    shared_conditions_.push_back(&condition);
+    wait_until(of_wait_until...);
+    std::erase(shared_conditions_, &condition);
   }
   /// Runs a call that blocks on a thread of its own, and drives communication meanwhile. The lane
   /// is not held.
@@ -194,6 +210,7 @@ class lane final : packet_receiver {
   queue<task> deferred_;
   std::vector<peer*> backed_up_;
   std::vector<peer*> awaited_;
+  std::vector<shared_condition*> shared_conditions_;
   std::vector<std::unique_ptr<peer>> peers_;
   std::uint32_t fruitless_tests_ = 0;
   clock::time_point no_yields_until_;

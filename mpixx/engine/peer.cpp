@@ -26,14 +26,6 @@ class copied_message final : public outgoing, public recycled {
   outgoing* original_;
 };
 
-bool send_at_once(link& path, const packet_header& header, std::span<const std::byte> fields) {
-  std::byte* space = path.reserve(fields.size());
-  if (space == nullptr) return false;
-  copy_run(space, fields.data(), fields.size());
-  path.commit(header, fields.size(), false);
-  return true;
-}
-
 }  // namespace
 
 /// Only device memory can fail to be read, and a message that has begun cannot be taken back.
@@ -53,11 +45,17 @@ bool peer::push(outgoing& message) {
   // A prefix travels alone before long data, which keeps the data's pieces aligned.
   if (prefix + piece > fragment) piece = prefix != 0 ? 0 : fragment - fragment % message.granule;
 
-  std::byte* space = path.reserve(prefix + piece);
-  if (space == nullptr) return false;
-  copy_run(space, message.prefix.data(), prefix);
-  if (piece != 0) pack_or_end_job(message, {space + prefix, piece});
-  path.commit(message.begun ? header_of(packet_kind::more) : message.header, prefix + piece, false);
+  const packet_header header = message.begun ? header_of(packet_kind::more) : message.header;
+  if (prefix == 0 && message.data.is_host_run()) {
+    if (!path.send(header, {displaced(message.data.first(), message.position), piece}))
+      return false;
+  } else {
+    std::byte* space = path.reserve(prefix + piece);
+    if (space == nullptr) return false;
+    copy_run(space, message.prefix.data(), prefix);
+    if (piece != 0) pack_or_end_job(message, {space + prefix, piece});
+    path.commit(header, prefix + piece, false);
+  }
   message.begun = true;
   message.position += piece;
   message.left -= piece;
@@ -90,11 +88,11 @@ void peer::send_copy(const packet_header& header, std::span<const std::byte> fie
 }
 
 void peer::send_fields(const packet_header& header, std::span<const std::byte> fields) {
-  if (!outbox_.empty() || !send_at_once(path, header, fields)) send_copy(header, fields, {});
+  if (!outbox_.empty() || !path.send(header, fields)) send_copy(header, fields, {});
 }
 
 void peer::send_overtaking(const packet_header& header, std::span<const std::byte> fields) {
-  if (!send_at_once(path, header, fields)) send_fields(header, fields);
+  if (!path.send(header, fields)) send_fields(header, fields);
 }
 
 void peer::expect_action() {

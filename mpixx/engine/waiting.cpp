@@ -159,7 +159,10 @@ void lane::sleep(patience& waited) {
   wake_sources sources;
   if (other_jobs_) other_jobs_->review();
   try {
-    if (prepare_to_sleep(listener::caller, sources)) {
+    const bool nothing_came = prepare_to_sleep(listener::caller, sources);
+    if (std::ranges::any_of(shared_conditions_, &shared_condition::holds)) {
+      rouse_sleepers();
+    } else if (nothing_came) {
       if (sleeper_ == nullptr) sleeper_ = std::make_unique<sleeper>();
       const bool shared = !lock_.biased();
       door_attended_ = true;

@@ -59,13 +59,21 @@ class link {
   [[nodiscard]] std::size_t smallest_fragment() const noexcept { return smallest_fragment_; }
   /// Pieces small enough that both ends copy at once, and large enough to be worth a packet.
   [[nodiscard]] std::size_t fragment_for(std::size_t message_bytes) const noexcept {
-    return std::clamp(message_bytes / 8, smallest_fragment_, largest_fragment_);
+    return std::clamp(message_bytes / 2, smallest_fragment_, largest_fragment_);
   }
 
   /// Room for the next packet's payload, or null if there is none until a later poll.
   virtual std::byte* reserve(std::size_t bytes) = 0;
   /// Sends the packet just reserved. If `may_linger`, it may wait for company until the next poll.
   virtual void commit(const packet_header& header, std::size_t bytes, bool may_linger) = 0;
+  /// Sends a packet whose payload is ready in memory, or returns false if there is no room.
+  virtual bool send(const packet_header& header, std::span<const std::byte> payload) {
+    std::byte* const space = reserve(payload.size());
+    if (space == nullptr) return false;
+    std::ranges::copy(payload, space);
+    commit(header, payload.size(), false);
+    return true;
+  }
   /// After `reserve` failed: asks to be woken when there is room. False if there may be by now.
   virtual bool await_room() { return true; }
 

@@ -94,6 +94,7 @@ TEST_CASE("a ring gives back every packet, and always has room when it is empty"
     REQUIRE(reader.has_packet() == !model.empty());
     if (random() % 2 == 0) {
       const std::size_t size = random() % (random() % 2 == 0 ? 40 : shape.bytes / 2 + 1);
+      if (step % 5 == 0) writer.rewind_if_empty();
       std::byte* space = writer.reserve(size);
       REQUIRE((space != nullptr || !model.empty()));
       if (space == nullptr) continue;

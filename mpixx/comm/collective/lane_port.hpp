@@ -39,6 +39,11 @@ class lane_port : public port_base {
   }
   void receive_remote(int from, const buffer& data) { receive_under(way_.context, from, data, {}); }
 
+  /// A network writes a large message straight to where it belongs.
+  [[nodiscard]] bool arrives_in_packets(int from, std::size_t bytes) const noexcept {
+    return bytes <= comm_.home.eager_limit || comm_.home.is_local(comm_.local.member(from));
+  }
+
   bool step_complete() {
     if (resumer_ == nullptr) comm_.home.wait_until([this] { return pending_ == 0; });
     return pending_ == 0;

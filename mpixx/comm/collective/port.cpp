@@ -22,8 +22,10 @@ const thresholds& thresholds::following_settings() {
 }
 
 buffer port_base::fold_later(const fold& how) {
-  // An operation overwrites its right side, so that side had best be in the result already.
-  const bool into_result = how.operand_is_left && !same_place(how.operand, how.result);
+  // An operation overwrites its right side, so that side had best be in the result already. A
+  // kernel may overwrite either.
+  const bool into_result =
+      (how.operand_is_left || kernel_of(how) != nullptr) && !same_place(how.operand, how.result);
   waiting_fold_ = {.operation = &how.operation,
                    .operand = how.operand,
                    .result = how.result,
@@ -32,21 +34,23 @@ buffer port_base::fold_later(const fold& how) {
   return waiting_fold_->message;
 }
 
-void port_base::finish_fold() noexcept {
+void port_base::finish_fold() noexcept try {
   const auto [operation, operand, result, message, operand_is_left] = *waiting_fold_;
   waiting_fold_.reset();
   if (failed() || message.size == 0) return;
-  try {
-    if (operand_is_left) {
-      detail::reduce(*operation, operand, message);
-      copy(message, result);
-    } else {
-      copy(operand, result);
-      detail::reduce(*operation, message, result);
-    }
-  } catch (...) {
-    note_failure(std::current_exception());
+  if (const kernel combine = kernel_of({*operation, operand, result, operand_is_left})) {
+    combine((operand_is_left ? operand : message).first(),
+            (operand_is_left ? message : operand).first(), result.first(),
+            result.size / result.type->element_size);
+  } else if (operand_is_left) {
+    detail::reduce(*operation, operand, message);
+    copy(message, result);
+  } else {
+    copy(operand, result);
+    detail::reduce(*operation, message, result);
   }
+} catch (...) {
+  note_failure(std::current_exception());
 }
 
 void port_base::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
@@ -55,11 +59,14 @@ void port_base::note_mismatch(int from, std::size_t sent, std::size_t expected) 
 
 void port_base::throw_failure() const {
   if (!mismatch_) std::rethrow_exception(failure_);
+  fail_sizes_differ(mismatch_->from, mismatch_->sent, mismatch_->expected);
+}
+
+void fail_sizes_differ(int from, std::size_t sent, std::size_t expected) {
   fail(errc::truncate,
        "ranks disagree on the size of the data: rank {} sent {} bytes where {} were expected{}\n"
        "  in a collective, each count and datatype must describe as much data as its counterpart",
-       mismatch_->from, mismatch_->sent, mismatch_->expected,
-       mismatch_->sent == 0 ? ", or the call had already failed there" : "");
+       from, sent, expected, sent == 0 ? ", or the call had already failed there" : "");
 }
 
 }  // namespace mpixx::detail::collective

@@ -5,6 +5,7 @@
 //   bool send(int to, const buffer&)      if true, the buffer may be changed at once
 //   void receive(int from, const buffer&, const combination& = {})
 //   send_remote, receive_remote           the same for the remote group, if there are two
+//   bool arrives_in_packets(int from, size_t)   if not, a combination would cost a copy
 //   bool step_complete()                  whether all that has started has completed
 //   void resume_when_complete(std::coroutine_handle<>)
 //
@@ -67,6 +68,15 @@ struct fold {
   bool operand_is_left;
 };
 
+[[noreturn]] void fail_sizes_differ(int from, std::size_t sent, std::size_t expected);
+
+/// Null unless a kernel can do it, on runs of host memory.
+inline kernel kernel_of(const fold& how) {
+  return how.operand.is_host_run() && how.result.is_host_run()
+             ? kernel_for(how.operation, *how.result.type)
+             : nullptr;
+}
+
 /// The part of a port that does not communicate. It outlives every transfer, so memory that it
 /// lends is safe even if the algorithm ends with an exception.
 class port_base : public team {
@@ -83,6 +93,8 @@ class port_base : public team {
     const int other = rank + distance;
     return other < 0 ? other + size : other >= size ? other - size : other;
   }
+
+  static bool arrives_in_packets(int /*from*/, std::size_t /*bytes*/) noexcept { return true; }
 
   /// A message from this rank to itself.
   void copy(const buffer& from, const buffer& to) {
@@ -164,11 +176,10 @@ class end_of_step {
 template <class Port>
 [[gnu::always_inline]] inline void receive_folded(Port& port, int from, const fold& how,
                                                   bool result_is_lent = false) {
-  const type_state& type = *how.result.type;
-  const kernel combine = kernel_for(how.operation, type);
-  const auto width = static_cast<std::uint64_t>(type.element_size);
+  const kernel combine = kernel_of(how);
+  const auto width = static_cast<std::uint64_t>(how.result.type->element_size);
   if (combine != nullptr && !result_is_lent && (width & (width - 1)) == 0 &&
-      how.operand.is_host_run() && how.result.is_host_run()) [[likely]] {
+      port.arrives_in_packets(from, how.result.size)) [[likely]] {
     port.receive(from, how.result,
                  {.kernel = combine,
                   .operand = how.operand.first(),

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstring>
 
 #include "mpixx/transport/local/ring.hpp"
 
@@ -15,23 +16,25 @@ namespace mpixx::detail {
 #ifdef __x86_64__
 inline constexpr bool can_write_past_caches = true;
 
-/// Copies whole cache lines. Both sides are aligned to one.
+/// `to` is aligned to a cache line.
 inline void write_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
   using chunk [[gnu::vector_size(16), gnu::may_alias]] = long long;
-  for (std::size_t line = 0; line < bytes; line += cache_line) {
+  const std::size_t whole = bytes - bytes % cache_line;
 #pragma GCC unroll 4
-    for (std::size_t part = line; part < line + cache_line; part += sizeof(chunk)) {
-      asm("movntdq %1, %0"
-          : "=m"(*reinterpret_cast<chunk*>(to + part))
-          : "x"(*reinterpret_cast<const chunk*>(from + part)));
-    }
+  for (std::size_t part = 0; part < whole; part += sizeof(chunk)) {
+    chunk value;
+    std::memcpy(&value, from + part, sizeof value);
+    asm("movntdq %1, %0" : "=m"(*reinterpret_cast<chunk*>(to + part)) : "x"(value));
   }
+  std::memcpy(to + whole, from + whole, bytes - whole);
   // These stores are not ordered before the ready mark by themselves.
   asm volatile("sfence" ::: "memory");
 }
 #else
 inline constexpr bool can_write_past_caches = false;
-void write_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
+inline void write_past_caches(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  std::memcpy(to, from, bytes);
+}
 #endif
 
 class distance_gauge {

@@ -29,6 +29,9 @@ struct home {
   [[nodiscard]] const socket_name& bell(listener who) const noexcept {
     return bells[static_cast<std::size_t>(who)];
   }
+  void wake(const doorbell& callers) noexcept {
+    asleep.wake([&](listener who) { callers.ring(bell(who)); });
+  }
 };
 
 }  // namespace mpixx::detail

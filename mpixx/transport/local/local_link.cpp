@@ -12,6 +12,11 @@ namespace {
 /// Below this, two system calls always cost more than the second copy.
 constexpr std::size_t smallest_single_copy = 32768;
 
+/// Where ranks take turns on the cores, both ends cannot copy at once, and no piece is smaller.
+std::size_t largest_fragment_in(ring_shape shape) noexcept {
+  return std::min<std::size_t>(largest_local_fragment, shape.bytes / 4);
+}
+
 /// `call` is process_vm_readv or process_vm_writev, which move at most 2 GiB at a time.
 template <class Call>
 bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t remote,
@@ -30,8 +35,8 @@ bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t rem
 
 local_link::local_link(const local_setup& setup, process_id other, home& other_home,
                        const arena& memory, ring_shape shape)
-    : link{other, smallest_local_fragment,
-           std::min<std::size_t>(largest_local_fragment, shape.bytes / 4)},
+    : link{other, setup.crowded ? largest_fragment_in(shape) : smallest_local_fragment,
+           largest_fragment_in(shape)},
       other_{other_home},
       setup_{setup} {
   const std::uint64_t offset = memory.allocate(shape.total_bytes());
@@ -59,21 +64,30 @@ void local_link::abandon() noexcept {
   blank(out_memory_);
 }
 
-std::byte* local_link::maybe_stage(std::byte* space) noexcept {
-  if (!setup_.stage || !distance_.reader_is_distant(out_, setup_.distant_read)) return space;
+std::byte* local_link::reserve_long(std::size_t bytes) noexcept {
+  if (setup_.crowded) out_.rewind_if_empty();
+  std::byte* const space = out_.reserve(bytes);
+  if (space == nullptr || !setup_.stage ||
+      !distance_.reader_is_distant(out_, setup_.distant_read)) {
+    return space;
+  }
   staged_for_ = space;
   return setup_.stage->bytes.data();
 }
 
-void local_link::write_staged(std::size_t bytes) noexcept {
-  if constexpr (can_write_past_caches) {
-    write_past_caches(staged_for_, setup_.stage->bytes.data(), bytes);
+bool local_link::send(const packet_header& header, std::span<const std::byte> payload) {
+  std::byte* const space = reserve(payload.size());
+  if (space == nullptr) return false;
+  if (staged_for_ != nullptr) {
+    write_past_caches(std::exchange(staged_for_, nullptr), payload.data(), payload.size());
+  } else {
+    std::ranges::copy(payload, space);
   }
+  commit(header, payload.size(), false);
+  return true;
 }
 
-void local_link::wake() noexcept {
-  other_.asleep.wake([&](listener who) { setup_.bell.ring(other_.bell(who)); });
-}
+void local_link::wake() noexcept { other_.wake(setup_.bell); }
 
 void local_link::alert() noexcept {
   // Pairs with the exchange in `shared_memory::sweep`.

@@ -22,7 +22,9 @@ enum class single_copy_policy : std::uint8_t {
   by_receiver,  ///< Always, and with no help from the sender, which may not have a core.
 };
 
-inline constexpr std::size_t smallest_local_fragment = 4096;
+/// From this size on, it matters which caches hold the memory that a payload goes to.
+inline constexpr std::size_t long_payload = 4096;
+inline constexpr std::size_t smallest_local_fragment = 8192;
 inline constexpr std::size_t largest_local_fragment = 32768;
 
 /// Where a payload is put together before it is written past the caches.
@@ -35,6 +37,7 @@ struct local_setup {
   const doorbell& bell;
   process_id self;
   ring_shape shape;
+  bool crowded;
   single_copy_policy single_copy;
   std::chrono::nanoseconds distant_read;
   std::unique_ptr<payload_stage> stage;  ///< Null where nothing is written past the caches.
@@ -47,13 +50,12 @@ class local_link final : public link {
              ring_shape shape);
 
   std::byte* reserve(std::size_t bytes) override {
-    std::byte* space = out_.reserve(bytes);
     staged_for_ = nullptr;
-    return bytes < smallest_local_fragment || space == nullptr ? space : maybe_stage(space);
+    return bytes < long_payload ? out_.reserve(bytes) : reserve_long(bytes);
   }
   void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
     if (staged_for_ != nullptr) [[unlikely]] {
-      write_staged(bytes);
+      write_past_caches(staged_for_, setup_.stage->bytes.data(), bytes);
     }
     out_.commit(header, bytes);
     if (other_.asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
@@ -61,6 +63,7 @@ class local_link final : public link {
       alert();
     }
   }
+  bool send(const packet_header& header, std::span<const std::byte> payload) override;
   bool await_room() override;
 
   bulk_plan plan(std::size_t bytes, const bulk_transfer& transfer) override;
@@ -94,8 +97,7 @@ class local_link final : public link {
   }
 
  private:
-  std::byte* maybe_stage(std::byte* space) noexcept;
-  void write_staged(std::size_t bytes) noexcept;
+  std::byte* reserve_long(std::size_t bytes) noexcept;
   void alert() noexcept;
   void wake() noexcept;
   void wake_writer() noexcept;

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "mpixx/base/spin.hpp"
 #include "mpixx/transport/link.hpp"
@@ -21,7 +22,8 @@ inline constexpr std::size_t sharing_distance = 128;
 
 struct alignas(cache_line) ring_slot {
   std::atomic<std::uint32_t> number;  ///< Counts from 1, so no earlier lap's value is the next one.
-  std::uint32_t size;
+  std::uint16_t size;
+  std::uint16_t rewinds;  ///< The payload lies at the start of the ring's bytes.
   packet_header header;
   std::array<std::byte, 32> payload;
 };
@@ -79,6 +81,7 @@ class ring_end {
     const std::uint32_t to_end = shape_.bytes - (byte_count_ & (shape_.bytes - 1));
     return size <= to_end ? byte_count_ : byte_count_ + to_end;
   }
+  void rewind() noexcept { byte_count_ = (byte_count_ + shape_.bytes - 1) & ~(shape_.bytes - 1); }
   [[nodiscard]] std::byte* payload(std::size_t size) const noexcept {
     return fits_in_slot(size) ? slot().payload.data()
                               : bytes_ + (start_of(size) & (shape_.bytes - 1));
@@ -100,7 +103,7 @@ class ring_writer : public ring_end {
  public:
   using ring_end::ring_end;
 
-  /// A payload is at most half the ring's bytes.
+  /// A payload is at most half the ring's bytes, and less than 64 KiB.
   std::byte* reserve(std::size_t size) noexcept {
     if (!has_room(size)) [[unlikely]] {
       look_at_reader();
@@ -111,7 +114,8 @@ class ring_writer : public ring_end {
 
   void commit(const packet_header& header, std::size_t size) noexcept {
     ring_slot& next = slot();
-    next.size = static_cast<std::uint32_t>(size);
+    next.size = static_cast<std::uint16_t>(size);
+    next.rewinds = std::exchange(rewound_, false) ? 1 : 0;
     next.header = header;
     advance(size);
     // Pairs with the acquire in `ring_reader::has_packet`.
@@ -122,12 +126,23 @@ class ring_writer : public ring_end {
     }
   }
 
+  /// If the reader has read all, the next payload goes to the start, which is still in the caches.
+  void rewind_if_empty() noexcept {
+    look_at_reader();
+    if (slots_read_ != slot_count_) return;
+    rewind();
+    bytes_read_ = byte_count_;
+    rewound_ = true;
+  }
+
   /// Learns how far the reader is, and says whether it has moved.
   bool look_at_reader() noexcept {
     const std::uint32_t before = slots_read_;
     // Pairs with the releases in `ring_reader::read`.
     slots_read_ = control_->slots_read.load(std::memory_order_acquire);
-    bytes_read_ = control_->bytes_read.load(std::memory_order_acquire);
+    const std::uint32_t bytes = control_->bytes_read.load(std::memory_order_acquire);
+    // It is behind until it has seen a rewind.
+    if (static_cast<std::int32_t>(bytes - bytes_read_) > 0) bytes_read_ = bytes;
     return slots_read_ != before;
   }
 
@@ -146,6 +161,7 @@ class ring_writer : public ring_end {
 
   std::uint32_t slots_read_ = 0;
   std::uint32_t bytes_read_ = 0;
+  bool rewound_ = false;
 };
 
 class ring_reader : public ring_end {
@@ -161,6 +177,7 @@ class ring_reader : public ring_end {
   void read(Use use) {
     const ring_slot& next = slot();
     const std::size_t size = next.size;
+    if (next.rewinds != 0) rewind();
     use(next.header, std::span<const std::byte>{payload(size), size});
     advance(size);
     control_->bytes_read.store(byte_count_, std::memory_order_release);

@@ -46,6 +46,7 @@ shared_memory::shared_memory(job& processes, process_id self)
           .bell = bell_,
           .self = self,
           .shape = shape_for(ranks_.size()),
+          .crowded = false,
           .single_copy = {},
           .distant_read = std::chrono::nanoseconds{setting{"MPIXX_DISTANT_NANOSECONDS"}.number()},
           .stage = {}} {
@@ -59,10 +60,10 @@ shared_memory::shared_memory(job& processes, process_id self)
   core_census& cores = reinterpret_cast<machine_state*>(memory_.common())->cores;
   cores.add_this_process();
   processes.barrier();
-  crowded_ = std::ssize(ranks_) > cores.usable_cores();
-  setup_.single_copy = choose_single_copy(crowded_);
+  setup_.crowded = std::ssize(ranks_) > cores.usable_cores();
+  setup_.single_copy = choose_single_copy(setup_.crowded);
   // Ranks that take turns on the cores have no steady distance.
-  if (can_write_past_caches && !crowded_) setup_.stage = std::make_unique<payload_stage>();
+  if (can_write_past_caches && !setup_.crowded) setup_.stage = std::make_unique<payload_stage>();
 }
 
 std::size_t shared_memory::index_of(int rank) const noexcept {

@@ -22,9 +22,12 @@ class shared_memory final : public transport {
   shared_memory(job& processes, process_id self);
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
-  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+  [[nodiscard]] bool crowded() const noexcept { return setup_.crowded; }
   [[nodiscard]] const arena& memory() const noexcept { return memory_; }
   [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return home_.inside_mpi; }
+
+  [[nodiscard]] home& home_of(int rank) const noexcept;
+  void wake(home& other) const noexcept { other.wake(bell_); }
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
@@ -74,7 +77,6 @@ class shared_memory final : public transport {
 
   link& connect_visitor(process_id other);
   [[nodiscard]] std::size_t index_of(int rank) const noexcept;
-  [[nodiscard]] home& home_of(int rank) const noexcept;
   [[nodiscard]] const doorbell& bell_of(listener who) const noexcept;
   void sweep();
   void park_silent_rings();
@@ -89,7 +91,6 @@ class shared_memory final : public transport {
   doorbell bell_;
   std::optional<doorbell> helper_bell_;
   local_setup setup_;
-  bool crowded_ = false;
   std::map<process_id, visitor> visitors_;
   std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< By inode.
 };

@@ -1,0 +1,78 @@
+// Memory that all ranks of a communicator share, through which some collectives need no messages.
+//
+// The ranks go through rounds. In each, a rank fills its area, pins its notice, and waits for all
+// notices; it may then read every area until it pins the next. So two sets, used in turn, suffice.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "mpixx/base/mapping.hpp"
+#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+
+struct home;
+
+namespace collective {
+
+/// Everything but the destructor runs with the lane held.
+class board final : shared_condition {
+ public:
+  static constexpr std::size_t area_bytes = 256 << 10;
+
+  /// One cache line, which a small payload shares.
+  struct alignas(128) notice {
+    std::atomic<std::uint32_t> round;
+    std::uint16_t call;  ///< What this rank is doing, so that a disagreement is seen.
+    bool declines;       ///< It needs messages for this call.
+    std::uint64_t bytes;
+    alignas(16) std::array<std::byte, 48> payload;
+  };
+
+  /// Whether the communicator is of one machine, and small enough. All ranks answer alike.
+  static bool suits(const comm_state& comm);
+  /// The offset of a new board's memory, or 0.
+  static std::uint64_t allocate(const comm_state& comm) noexcept;
+  /// Null if this process cannot have another.
+  static std::shared_ptr<board> attach(const comm_state& comm, std::uint64_t offset) noexcept;
+
+  board(const comm_state& comm, std::uint64_t offset);
+  ~board();
+
+  /// Those of the round that has ended, or with `ahead` 1 of the next.
+  [[nodiscard]] notice& notice_of(int rank, unsigned ahead = 0) const noexcept {
+    return notices_[2 * rank + (round_ + ahead) % 2];
+  }
+  [[nodiscard]] std::byte* area_of(int rank, unsigned ahead = 0) const noexcept {
+    return areas_ + (3 * rank + (round_ + ahead) % 2) * area_bytes;
+  }
+  /// As large as an area, and this rank's alone.
+  [[nodiscard]] std::byte* spare() const noexcept { return areas_ + (3 * rank + 2) * area_bytes; }
+
+  /// Pins this rank's notice, and waits for the others'.
+  void end_round();
+
+  const int rank;
+  const int size;
+
+ private:
+  bool holds() noexcept override;
+
+  lane& lane_;
+  std::uint64_t offset_;
+  mapping memory_;
+  notice* notices_;
+  std::byte* areas_;
+  std::vector<home*> others_;
+  std::uint32_t round_ = 0;
+  int awaited_ = 0;  ///< The ranks below this have pinned their notices.
+};
+
+}  // namespace collective
+}  // namespace mpixx::detail

@@ -1,0 +1,194 @@
+// Barrier, allreduce and all-to-all through a board.
+#include "mpixx/comm/collective/on_board.hpp"
+
+#include <algorithm>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/comm/collective/board.hpp"
+#include "mpixx/comm/collective/port.hpp"
+#include "mpixx/type/predefined_facts.hpp"
+
+namespace mpixx::detail::collective {
+namespace {
+
+/// The values below these are those of the operations of an allreduce.
+enum call : std::uint16_t { in_barrier = 100, in_alltoall };
+
+std::string name_of_call(std::uint16_t which) {
+  if (which == in_barrier) return "a barrier";
+  if (which == in_alltoall) return "an all-to-all";
+  return text("an allreduce with {}", name_of(static_cast<predefined_reduction>(which)));
+}
+
+/// Ends a call's first round, and says whether every rank can go on without messages.
+bool agree(board& shared, std::uint16_t which, std::size_t bytes, bool declines) {
+  board::notice& mine = shared.notice_of(shared.rank, 1);
+  mine.call = which;
+  mine.declines = declines;
+  mine.bytes = bytes;
+  shared.end_round();
+  for (int rank = 0; rank < shared.size; ++rank) {
+    if (rank == shared.rank) continue;
+    const board::notice& theirs = shared.notice_of(rank);
+    if (theirs.call != which) [[unlikely]] {
+      fail(errc::not_same,
+           "ranks disagree on a collective: rank {} is in {}, and rank {} in {}\n"
+           "  all ranks must make the same collective calls, in the same order",
+           shared.rank, name_of_call(which), rank, name_of_call(theirs.call));
+    }
+    if (theirs.bytes != bytes) [[unlikely]] {
+      fail_sizes_differ(rank, theirs.bytes, bytes);
+    }
+    declines |= theirs.declines;
+  }
+  return !declines;
+}
+
+/// Reduces `operand(0)` to `operand(size - 1)`, none of which is `result`.
+template <class Operand>
+void reduce_all(int size, kernel combine, Operand operand, std::byte* result, std::size_t count) {
+  combine(operand(0), operand(1), result, count);
+  for (int rank = 2; rank < size; ++rank) combine(result, operand(rank), result, count);
+}
+
+/// Every rank reduces all the data.
+bool allreduce_whole(board& shared, std::uint16_t which, kernel combine, const buffer& in,
+                     const buffer& out) {
+  const auto place = [&](int rank, unsigned ahead = 0) {
+    auto& small = shared.notice_of(rank, ahead).payload;
+    return in.size <= small.size() ? small.data() : shared.area_of(rank, ahead);
+  };
+  pack(in, 0, {place(shared.rank, 1), in.size});
+  // What others have read may have moved to their caches, so this rank reads a copy of its own.
+  pack(in, 0, {shared.spare(), in.size});
+  if (!agree(shared, which, in.size, false)) return false;
+  const auto operand = [&](int rank) { return rank == shared.rank ? shared.spare() : place(rank); };
+  std::byte* const result = out.is_host_run() ? out.first() : shared.spare() + in.size;
+  reduce_all(shared.size, combine, operand, result, in.size / in.type->element_size);
+  if (!out.is_host_run()) unpack({result, out.size}, out, 0);
+  return true;
+}
+
+/// The data goes through in chunks that stay in the caches, and each rank reduces one piece of
+/// each. In a round, a rank shows the others their pieces of one chunk, and in the place of its own
+/// piece the result for the chunk before.
+bool allreduce_in_pieces(board& shared, std::uint16_t which, kernel combine, const buffer& in,
+                         const buffer& out) {
+  const std::size_t ranks = shared.size;
+  const std::size_t element = in.type->element_size;
+  const std::size_t grain = 64 * element;
+  const std::size_t piece =
+      std::min(board::area_bytes / ranks / grain, (in.size - 1) / (ranks * grain) + 1) * grain;
+  const std::size_t chunk = piece * ranks;
+  const auto for_pieces = [&](std::size_t start, auto action) {
+    for (std::size_t rank = 0; rank < ranks && start + rank * piece < in.size; ++rank) {
+      const std::size_t offset = start + rank * piece;
+      action(static_cast<int>(rank), offset, std::min(piece, in.size - offset));
+    }
+  };
+  const auto show_inputs = [&](int rank, std::size_t offset, std::size_t bytes) {
+    if (rank != shared.rank)
+      pack(in, offset, {shared.area_of(shared.rank, 1) + rank * piece, bytes});
+  };
+  const auto reduce_own = [&](int rank, std::size_t offset, std::size_t bytes) {
+    if (rank != shared.rank) return;
+    if (!in.is_host_run()) pack(in, offset, {shared.spare(), bytes});
+    const std::byte* const own = in.is_host_run() ? in.first() + offset : shared.spare();
+    const auto operand = [&](int from) {
+      return from == rank ? own : shared.area_of(from) + rank * piece;
+    };
+    // A kernel's stores would fetch each line from its last reader, which a copy need not do.
+    const bool direct = out.is_host_run() && out.first() + offset != own;
+    std::byte* const result = direct ? out.first() + offset : shared.spare() + piece;
+    reduce_all(shared.size, combine, operand, result, bytes / element);
+    std::memcpy(shared.area_of(rank, 1) + rank * piece, result, bytes);
+    if (!direct) unpack({result, bytes}, out, offset);
+  };
+  for_pieces(0, show_inputs);
+  if (!agree(shared, which, in.size, false)) return false;
+  for (std::size_t start = 0; start < in.size; start += chunk) {
+    for_pieces(start, reduce_own);
+    for_pieces(start + chunk, show_inputs);
+    shared.end_round();
+    for_pieces(start, [&](int rank, std::size_t offset, std::size_t bytes) {
+      if (rank != shared.rank) unpack({shared.area_of(rank) + rank * piece, bytes}, out, offset);
+    });
+  }
+  return true;
+}
+
+bool on_host(const buffer& one, const buffer& other) noexcept {
+  return one.kind == memory_kind::host && other.kind == memory_kind::host;
+}
+
+bool run_allreduce(board& shared, const allreduce& what) {
+  constexpr std::size_t most_read_twice = 8 << 10;
+  const predefined_reduction operation = *what.operation.as_predefined();
+  const auto which = static_cast<std::uint16_t>(operation);
+  const buffer& in = what.in_place ? what.receive : what.send;
+  if (in.size == 0) return agree(shared, which, 0, false);
+  if (!on_host(in, what.receive)) return agree(shared, which, in.size, true);
+  const kernel combine = kernel_for(operation, *in.type->element);
+  return in.size * (shared.size - 1) <= most_read_twice
+             ? allreduce_whole(shared, which, combine, in, what.receive)
+             : allreduce_in_pieces(shared, which, combine, in, what.receive);
+}
+
+bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
+  const blocks& out = what.in_place ? what.receive : what.send;
+  const std::size_t bytes = what.receive[0].size;
+  // A long message may be copied only once, which pays where ranks have their own cores.
+  constexpr std::size_t longest_block = 128 << 10;
+  if (!on_host(out[0], what.receive[0]) || out[0].size != bytes ||
+      (!crowded && bytes > longest_block)) {
+    return agree(shared, in_alltoall, bytes, true);
+  }
+  const std::size_t piece = std::min(board::area_bytes / shared.size / 64 * 64, bytes);
+  std::size_t offset = 0;
+  do {
+    const std::size_t length = std::min(piece, bytes - offset);
+    for (int rank = 0; rank < shared.size; ++rank) {
+      if (rank == shared.rank) continue;
+      pack(out[rank], offset, {shared.area_of(shared.rank, 1) + rank * piece, length});
+    }
+    if (offset != 0) {
+      shared.end_round();
+    } else if (!agree(shared, in_alltoall, bytes, false)) {
+      return false;
+    }
+    for (int rank = 0; rank < shared.size; ++rank) {
+      if (rank == shared.rank) continue;
+      unpack({shared.area_of(rank) + shared.rank * piece, length}, what.receive[rank], offset);
+    }
+  } while ((offset += piece) < bytes);
+  if (!what.in_place) copy(out[shared.rank], what.receive[shared.rank], bytes);
+  return true;
+}
+
+}  // namespace
+
+board_use use_of_board(const description& what) noexcept {
+  if (std::holds_alternative<barrier>(what)) return board_use::if_frequent;
+  if (const auto* const reducing = std::get_if<allreduce>(&what)) {
+    if (!reducing->operation.as_predefined()) return board_use::none;
+    const auto element = reducing->receive.type->element;
+    const bool exact = element && !facts_of(*element).is_pair() &&
+                       facts_of(*element).format <= number_format::unsigned_integer;
+    return exact ? board_use::if_frequent : board_use::always;
+  }
+  const auto* const exchanging = std::get_if<alltoall>(&what);
+  return exchanging != nullptr && exchanging->receive.equal() ? board_use::if_frequent
+                                                              : board_use::none;
+}
+
+bool run_on(board& shared, const description& what, bool crowded) {
+  if (const auto* const reducing = std::get_if<allreduce>(&what)) {
+    return run_allreduce(shared, *reducing);
+  }
+  if (const auto* const exchanging = std::get_if<alltoall>(&what)) {
+    return run_alltoall(shared, *exchanging, crowded);
+  }
+  return agree(shared, in_barrier, 0, false);
+}
+
+}  // namespace mpixx::detail::collective

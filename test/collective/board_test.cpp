@@ -1,0 +1,146 @@
+// The collectives that run on a board where ranks share memory, held to a model on both transports.
+#include <catch2/catch_test_macros.hpp>
+#include <chrono>
+#include <cstdint>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "mpixx/comm/collectives.hpp"
+#include "mpixx/engine/lane.hpp"
+#include "mpixx/type/datatype.hpp"
+#include "test/collective/world.hpp"
+
+namespace mpixx::test {
+namespace {
+
+using detail::blocks;
+using detail::buffer;
+using detail::comm_state;
+namespace collective = detail::collective;
+
+double sum_over(comm_state& comm, double value) {
+  collective::run(
+      comm, collective::allreduce{.receive = {&value, 1, detail::state_of(predefined::double_)},
+                                  .in_place = true});
+  return value;
+}
+
+bool shares_memory() {
+  return world().size() > 1 &&
+         world().home.is_local(world().local.member(world().rank == 0 ? 1 : 0));
+}
+
+/// Doubles that lie `stride` apart.
+struct spaced {
+  spaced(int count, int stride)
+      : values(static_cast<std::size_t>(count) * stride, -1),
+        stride{stride},
+        type{datatype::resized(predefined::double_, 0, std::int64_t{8} * stride)} {
+    type.commit();
+  }
+  double& operator[](int index) { return values[static_cast<std::size_t>(index) * stride]; }
+  buffer first(int count) { return {values.data(), count, type.state()}; }
+
+  std::vector<double> values;
+  int stride;
+  datatype type;
+};
+
+TEST_CASE("allreduce and alltoall are right at any size, whatever layout each rank has") {
+  const int ranks = world().size();
+  const int me = world().rank;
+  std::mt19937 random{1};
+  for (int step = 0; step < 48; ++step) {
+    const auto count = static_cast<int>(step < 8 ? step : random() % (16 << step % 14));
+    const bool in_place = random() % 2 == 0;
+    const int stride = (random() + me) % 3 == 0 ? 2 : 1;
+    CAPTURE(step, count, in_place, stride);
+    spaced in{count, stride};
+    spaced out{count, stride};
+    spaced& given = in_place ? out : in;
+    const auto fill = [&] {
+      for (int each = 0; each < count; ++each) given[each] = each * 8 + me;
+    };
+    const buffer result = out.first(count);
+    fill();
+    collective::run(world(), collective::allreduce{.send = {in.values.data(), count, *result.type},
+                                                   .receive = result,
+                                                   .in_place = in_place});
+    spaced wanted{count, stride};
+    for (int each = 0; each < count; ++each)
+      wanted[each] =
+          each * 8 * ranks + ranks * (ranks - 1) / 2;  // NOLINT(bugprone-integer-division)
+    REQUIRE((out.values == wanted.values));
+
+    const int block = count / ranks;
+    fill();
+    collective::run(world(), collective::alltoall{.send = blocks{in.first(block)},
+                                                  .receive = blocks{out.first(block)},
+                                                  .in_place = in_place});
+    int wrong = 0;
+    for (int each = 0; each < block * ranks; ++each) {
+      const int from = each / block;
+      wrong += out[each] == (me * block + each % block) * 8 + from ? 0 : 1;
+    }
+    REQUIRE(wrong == 0);
+  }
+  CHECK((world().board != nullptr) == shares_memory());
+}
+
+TEST_CASE("a floating-point sum has the same bits in a communicator's first call as later") {
+  const auto comm = duplicate(world());
+  const double mine = 0.1 * (comm->rank % 2 == 0 ? 1e15 : -1e15) + 1.0 / (comm->rank + 3);
+  const double first = sum_over(*comm, mine);
+  for (int call = 0; call < 40; ++call) REQUIRE(sum_over(*comm, mine) == first);
+}
+
+TEST_CASE("ranks that have fallen asleep in a barrier wait for the last, and go on") {
+  using clock = std::chrono::steady_clock;
+  for (int late = 0; late < world().size(); ++late) {
+    if (world().rank == late) std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    clock::time_point entered = clock::now();
+    collective::run(world(), collective::barrier{});
+    const clock::time_point left = clock::now();
+    collective::run(world(),
+                    collective::broadcast{buffer::of_bytes(&entered, sizeof entered), late});
+    CHECK(left >= entered);
+  }
+}
+
+TEST_CASE("on a board, a disagreement is an error on every rank") {
+  if (!shares_memory()) return;
+  const bool odd_one = world().rank == 1;
+  sum_over(world(), 0);
+  std::vector<double> values(100'000);
+  const auto reduce = [&](int count, predefined_reduction operation) {
+    collective::run(world(),
+                    collective::allreduce{
+                        .receive = {values.data(), count, detail::state_of(predefined::double_)},
+                        .operation = operation,
+                        .in_place = true});
+  };
+  using enum predefined_reduction;
+  CHECK(outcome_of([&] { reduce(odd_one ? 100'000 : 1, sum); }) == errc::truncate);
+  CHECK(outcome_of([&] { reduce(1, odd_one ? max : sum); }) == errc::not_same);
+  CHECK(outcome_of([&] {
+          odd_one ? collective::run(world(), collective::barrier{}) : reduce(0, sum);
+        }) == errc::not_same);
+  CHECK(sum_over(world(), 1) == world().size());
+}
+
+TEST_CASE("communicators past the limit on boards use messages") {
+  if (!shares_memory() || world().size() != 2) return;
+  std::vector<std::shared_ptr<comm_state>> many;
+  for (int each = 0; each < 1030; ++each) {
+    REQUIRE(sum_over(*many.emplace_back(duplicate(world())), 1) == 2);
+  }
+  CHECK(many.back()->board == nullptr);
+  many.clear();
+  const auto later = duplicate(world());
+  CHECK(sum_over(*later, 1) == 2);
+  CHECK(later->board != nullptr);
+}
+
+}  // namespace
+}  // namespace mpixx::test
