@@ -13,7 +13,11 @@ comm_state::comm_state(lane& home, context_id id, const group& members, const gr
       rank{members.rank()},
       local{members},
       remote{addressed},
-      routes(addressed.size(), route{.context = context.value()}) {}
+      routes(addressed.size(), route{.context = context.value()}) {
+  for (int each = 0; each < remote.size(); ++each) {
+    if (const auto job = remote.member(each).job; job != home.self().job) ties.add(job);
+  }
+}
 
 std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id, const group& members) {
   auto made = std::make_shared<comm_state>(home, std::move(id), members, members);

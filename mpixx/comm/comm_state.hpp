@@ -10,6 +10,7 @@
 #include "mpixx/base/object.hpp"
 #include "mpixx/comm/context.hpp"
 #include "mpixx/comm/group.hpp"
+#include "mpixx/engine/job_ties.hpp"
 
 namespace mpixx::detail {
 
@@ -65,6 +66,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::shared_ptr<collective::board> board;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
+  job_ties ties;                                     ///< To the other jobs in `remote`.
   std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.
 
  private:

@@ -17,15 +17,14 @@
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/comm/runtime.hpp"
-#include "mpixx/engine/other_jobs.hpp"
+#include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail {
 namespace {
 
 struct child_job {
   std::shared_ptr<listening_port> port = std::make_shared<listening_port>(false);
-  const other_jobs* known_to = nullptr;  ///< Set with `id`, once it has been met.
-  std::uint32_t id = 0;
+  std::optional<std::uint32_t> id;  ///< Once it has been met.
   std::optional<spawn_outcome> outcome;
   std::thread server;
 };
@@ -78,10 +77,10 @@ std::chrono::seconds patience_in(const info& hints) {
 
 /// A failure of connected children ends this job too. The registry is locked.
 void judge(const child_job& child) {
-  if (child.known_to == nullptr || !child.outcome) return;
+  if (!child.id || !child.outcome) return;
   if (state().first_failure == 0) state().first_failure = child.outcome->status;
   if (!child.outcome->failure) return;
-  if (child.known_to->connected_to(child.id)) runtime::abort(child.outcome->status);
+  if (job_ties::exist_to(*child.id)) runtime::abort(child.outcome->status);
 }
 
 void start_child(const std::shared_ptr<child_job>& child, std::span<const program> programs) {
@@ -155,10 +154,8 @@ void disconnect(comm_state& comm) {
     fail(errc::comm, "{} cannot be disconnected", comm.name);
   }
   collective::run(comm, collective::barrier{});
-  const std::scoped_lock held{comm.home};
-  for (int rank = 0; rank < comm.remote.size(); ++rank) {
-    other_jobs::of(comm.home).disconnect(comm.remote.member(rank));
-  }
+  comm.ties.cut();
+  if (comm.is_inter()) comm.local_half->ties.cut();
 }
 
 std::shared_ptr<comm_state> spawn(comm_state& comm, int root,
@@ -172,8 +169,6 @@ std::shared_ptr<comm_state> spawn(comm_state& comm, int root,
   });
   if (child) {
     const std::scoped_lock held{state().mutex};
-    const std::scoped_lock lane_held{comm.home};
-    child->known_to = &other_jobs::of(comm.home);
     child->port.reset();
     child->id = made->remote.member(0).job;
     judge(*child);

@@ -72,7 +72,7 @@ void two_groups::introduce() const {
   }
   attempt_together(*this, [&](other_jobs& jobs) {
     for (const contact& other : all.theirs) {
-      if (other.process.job != own.process.job) jobs.connect(other);
+      if (other.process.job != own.process.job) jobs.introduce(other);
     }
   });
 }

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <vector>
 
 #include "mpixx/engine/lane.hpp"
@@ -12,7 +11,7 @@
 
 namespace mpixx::detail {
 
-/// Everything here but `connected_to` is used with the lane held.
+/// Everything here is used with the lane held.
 class other_jobs {
  public:
   explicit other_jobs(lane& home);
@@ -21,11 +20,8 @@ class other_jobs {
 
   /// `with_network` opens the network, if this job had no need of it. `wake_helper` must follow.
   contact own_contact(bool with_network);
-  /// Adds a connection. Neither process may send before both have done this.
-  void connect(const contact& other);
-  void disconnect(process_id other) noexcept;
-  /// Whether a process of that job has a connection left, so that its failure ends this job too.
-  [[nodiscard]] bool connected_to(std::uint32_t job) const noexcept;
+  /// Neither process may send before both have done this.
+  void introduce(const contact& other);
 
   peer& peer_of(process_id other);
 
@@ -41,16 +37,14 @@ class other_jobs {
   struct acquaintance {
     std::uint64_t signature = 0;
     bool beside = false;
-    int connections = 0;
     bool closing = false;   ///< It will post nothing more.
+    bool leaving = false;   ///< It needs nothing more from us, and may be gone.
     bool answered = false;  ///< It has all that we sent.
   };
 
   static void on_farewell(peer& from, const packet_header& header, std::span<const std::byte>);
-  void note_closing(process_id other) noexcept;
 
   lane& home_;
-  mutable std::mutex guard_;  ///< Taken to add to `known_`, and to change a count of connections.
   std::map<process_id, acquaintance> known_;
   std::vector<process_id> watched_;
   clock::time_point next_review_;

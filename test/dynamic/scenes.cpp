@@ -229,10 +229,18 @@ void many_children() {
   }
 }
 
+void keep_only_a_duplicate(MPI_Comm& comm) {
+  MPI_Comm original = comm;
+  MPI_Comm_dup(original, &comm);
+  MPI_Comm_disconnect(&original);
+}
+
 void child_fails() {
   const std::string how = words[0];
   if (parent == MPI_COMM_NULL) {
     MPI_Comm child = spawn(MPI_COMM_WORLD, 2, "child_fails", how.c_str());
+    if (how == "abort") keep_only_a_duplicate(child);
+    if (how != "late") MPI_Barrier(child);
     if (how != "late") MPI_Recv(nullptr, 0, MPI_INT, 0, 0, child, MPI_STATUS_IGNORE);
     return;
   }
@@ -242,7 +250,8 @@ void child_fails() {
     std::puts("the child outlives its parent's MPI_Finalize");
     std::exit(5);
   }
-  MPI_Barrier(MPI_COMM_WORLD);
+  if (how == "abort") keep_only_a_duplicate(parent);
+  MPI_Barrier(parent);
   if (how == "abort" && rank == 1) MPI_Abort(MPI_COMM_WORLD, 7);
   if (how == "kill" && rank == 1) std::raise(SIGKILL);
   if (how == "wait" && rank == 1) std::printf("%d\n", ::getpid());

@@ -25,7 +25,9 @@ std::size_t bytes_for(std::size_t ranks) noexcept {
 
 bool board::suits(const comm_state& comm) {
   const auto ranks = static_cast<std::size_t>(comm.size());
-  if (comm.is_inter() || ranks < 2 || ranks > setting{"MPIXX_BOARD_RANKS"}.number()) return false;
+  // An area must have room for a piece for every rank, of the widest elements.
+  const std::size_t most = std::min<std::size_t>(setting{"MPIXX_BOARD_RANKS"}.number(), 128);
+  if (comm.is_inter() || ranks < 2 || ranks > most) return false;
   for (int rank = 0; rank < comm.size(); ++rank) {
     if (!comm.home.is_local(comm.local.member(rank))) return false;
   }
