@@ -76,7 +76,8 @@ bool path_leads_to_ours(const variables& environment, const std::string& library
   return false;
 }
 
-std::string hint_for(const program& found, bool drop_in) {
+std::string hint_for(const program_request& request, bool drop_in) try {
+  const program found{request};
   const linkage links{found.path};
   for (const std::string& library : links.needed) {
     if (std::ranges::find(mpich_names, library) != mpich_names.end()) {
@@ -90,19 +91,20 @@ std::string hint_for(const program& found, bool drop_in) {
     }
   }
   return {};
+} catch (const std::runtime_error&) {
+  return {};  // It may be on another host. If not, starting it says what is wrong.
 }
 
-void add_audit(const program& found, variables& environment) {
+void add_audit(variables& environment) {
   const fs::path ours =
       fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / audit_library;
   if (!fs::exists(ours)) {
     detail::fail(errc::other, "--drop-in needs an installed tree, but there is no {}",
                  ours.string());
   }
-  std::string& libraries = environment["LD_AUDIT"];
-  if (const auto given = found.environment.find("LD_AUDIT"); given != found.environment.end()) {
-    libraries = given->second;
-  }
+  const char* const inherited = std::getenv("LD_AUDIT");
+  std::string& libraries =
+      environment.try_emplace("LD_AUDIT", inherited != nullptr ? inherited : "").first->second;
   if (libraries.find(ours.string()) != std::string::npos) return;
   libraries = libraries.empty() ? ours.string() : ours.string() + ':' + libraries;
 }
@@ -112,9 +114,8 @@ void add_audit(const program& found, variables& environment) {
 void choose_library(job_request& job) {
   bool hinted = false;
   for (program_request& request : job.programs) {
-    const program found{request};
-    if (job.drop_in) add_audit(found, request.environment);
-    const std::string hint = hinted ? "" : hint_for(found, job.drop_in);
+    if (job.drop_in) add_audit(request.environment);
+    const std::string hint = hinted ? "" : hint_for(request, job.drop_in);
     if (hint.empty()) continue;
     std::fputs(detail::text("mpiexec: {:?} {}\n", request.command.front(), hint).c_str(), stderr);
     hinted = true;

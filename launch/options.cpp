@@ -1,16 +1,13 @@
 // Reads mpiexec's command line.
 #include "launch/options.hpp"
 
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
+#include "launch/placement.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/base/version.hpp"
@@ -21,8 +18,6 @@ namespace {
 
 using detail::fail;
 using detail::text;
-
-constexpr int most_ranks = 65536;
 
 /// An answer that takes the place of running a job.
 struct answer {
@@ -53,19 +48,6 @@ int rank_count(const std::string& digits) {
   return count;
 }
 
-/// `HOST[:SLOTS],...`, compared as text, so that no name is looked up.
-void require_this_machine(const std::string& hosts) {
-  std::array<char, HOST_NAME_MAX + 1> own{};
-  ::gethostname(own.data(), own.size() - 1);
-  for (const std::string& entry : CLI::detail::split(hosts, ',')) {
-    const std::string host = entry.substr(0, entry.find(':'));
-    if (host != "localhost" && host != "127.0.0.1" && host != own.data()) {
-      fail(errc::arg, "cannot start ranks on {:?}: this mpiexec runs jobs on its own machine only",
-           host);
-    }
-  }
-}
-
 binding binding_named(const std::string& name) {
   if (name == "share") return binding::share;
   if (name == "core") return binding::core;
@@ -82,7 +64,7 @@ class part_parser {
     parser_.footer("Long options also work with one dash, as in -np 4.");
     parser_.set_help_flag();
 
-    option("-n,--np", "COUNT", "how many ranks run this program (default: 1)",
+    option("-n,--np", "COUNT", "how many ranks run this program (default: 1, or the hosts' slots)",
            [&](const std::string& count) { program.ranks = rank_count(count); });
     option("--env", "NAME VALUE", "set a variable for this program",
            [&](const std::string& assignment) { assign(program.environment, assignment); });
@@ -92,8 +74,14 @@ class part_parser {
            [&](const std::string& folder) { program.directory = folder; });
     option("--bind-to", "share|core|none", "the cores of each rank, if ranks fit (default: share)",
            [&](const std::string& name) { job.policy = binding_named(name); });
-    option("--host,--hosts", "HOSTS", "accepted if it names only this machine",
-           require_this_machine);
+    option("--host,-H", "HOST[:SLOTS],...", "where this program runs",
+           [&](const std::string& list) { add_hosts(program.hosts, list); });
+    option("--hosts", "HOST[:SLOTS],...", "where the job runs",
+           [&](const std::string& list) { add_hosts(job.hosts, list); });
+    option("-f,--hostfile,--machinefile", "FILE", "the same, with a host on each line",
+           [&](const std::string& path) { add_host_file(job.hosts, path); });
+    option("-N,--ppn,--npernode,--perhost", "COUNT", "how many ranks each host takes in its turn",
+           [&](const std::string& count) { job.ranks_per_host = rank_count(count); });
     option("--usize", "COUNT", "the value of MPI_UNIVERSE_SIZE", [&](const std::string& count) {
       everywhere["MPIXX_UNIVERSE_SIZE"] = std::to_string(rank_count(count));
     });
@@ -158,7 +146,7 @@ class part_parser {
     return is_long ? '-' + word : word;
   }
 
-  CLI::App parser_{"Runs an MPI job on this machine.", "mpiexec"};
+  CLI::App parser_{"Runs an MPI job on this machine, or on several.", "mpiexec"};
 };
 
 void parse_part(std::span<const std::string> words, job_request& job, variables& everywhere) {
@@ -172,16 +160,9 @@ void parse_part(std::span<const std::string> words, job_request& job, variables&
   if (command.empty()) fail(errc::arg, "no program to run; try mpiexec -n 2 ./program, or --help");
   program.command.assign(command.begin(), command.end());
   job.programs.push_back(std::move(program));
-  if (job.size() > most_ranks) fail(errc::arg, "a job may have at most {} ranks", most_ranks);
 }
 
 }  // namespace
-
-int job_request::size() const {
-  int size = 0;
-  for (const program_request& program : programs) size += program.ranks;
-  return size;
-}
 
 std::optional<job_request> parse_command_line(std::span<const std::string> words,
                                               const std::string& separator) try {
@@ -193,6 +174,7 @@ std::optional<job_request> parse_command_line(std::span<const std::string> words
     if (colon == words.end()) break;
     first = colon + 1;
   }
+  place_job(job);
   // Inserting leaves a program's own value in place.
   for (auto& program : job.programs)
     program.environment.insert(everywhere.begin(), everywhere.end());

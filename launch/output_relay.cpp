@@ -14,10 +14,12 @@
 #include <cerrno>
 #include <cstring>
 #include <deque>
+#include <optional>
 #include <string_view>
 #include <thread>
 #include <utility>
 
+#include "launch/frames.hpp"
 #include "launch/line_merger.hpp"
 #include "mpixx/base/fail.hpp"
 
@@ -28,10 +30,19 @@ using clock = line_merger::clock;
 
 /// One of our own two streams. Other processes share it, so its mode is left as it is.
 struct sink {
-  sink(int stream, int ranks, bool labelled)
-      : number{stream}, lines{ranks, labelled, [this](std::string_view bytes) { write(bytes); }} {}
+  sink(int stream, int ranks, bool labelled, std::optional<frame_kind> framed = {})
+      : number{stream},
+        framed{framed},
+        lines{ranks, labelled, [this](std::string_view bytes) { write(bytes); }} {}
   sink(const sink&) = delete;
   sink& operator=(const sink&) = delete;
+
+  /// No bytes mean the end of the rank's stream.
+  void take(int rank, std::string_view bytes) {
+    if (framed) return write(encode({*framed, rank, bytes}));
+    if (bytes.empty()) return lines.end(rank, clock::now());
+    lines.add(rank, bytes, clock::now());
+  }
 
   void write(std::string_view bytes) {
     while (!bytes.empty() && failure == 0) {
@@ -48,9 +59,13 @@ struct sink {
   }
 
   /// A reader that has gone, such as `head`, wanted no more.
-  [[nodiscard]] bool lost_output() const { return failure != 0 && failure != EPIPE; }
+  [[nodiscard]] bool reader_has_gone() const {
+    return failure == EPIPE || (framed && failure != 0);
+  }
+  [[nodiscard]] bool lost_output() const { return failure != 0 && !reader_has_gone(); }
 
   int number;
+  std::optional<frame_kind> framed;
   int failure = 0;
   line_merger lines;
 };
@@ -61,12 +76,22 @@ struct source {
   asio::posix::stream_descriptor pipe;
 };
 
+struct host_source {
+  asio::posix::stream_descriptor connection;
+  frame_reader frames;
+};
+
 }  // namespace
 
 class output_relay::state {
  public:
   state(int ranks, bool labelled)
-      : output_{STDOUT_FILENO, ranks, labelled}, errors_{STDERR_FILENO, ranks, labelled} {}
+      : output_{STDOUT_FILENO, ranks, labelled},
+        errors_{STDERR_FILENO, ranks, labelled},
+        ranks_{ranks} {}
+  explicit state(int connection)
+      : output_{connection, 0, false, frame_kind::output},
+        errors_{connection, 0, false, frame_kind::errors} {}
   state(const state&) = delete;
   state& operator=(const state&) = delete;
   ~state() { events_.stop(); }
@@ -75,6 +100,11 @@ class output_relay::state {
     watch(sources_.emplace_back(source{rank, &output_, {events_, output.release()}}));
     watch(sources_.emplace_back(source{rank, &errors_, {events_, errors.release()}}));
     open_sources_ += 2;
+  }
+
+  void add_host(detail::descriptor connection) {
+    watch(hosts_.emplace_back(host_source{{events_, connection.release()}, {}}));
+    ++open_hosts_;
   }
 
   void start() {
@@ -93,19 +123,41 @@ class output_relay::state {
       linger_.expires_after(open_sources_ > 0 ? linger : std::chrono::milliseconds{0});
       linger_.async_wait([this](auto) {
         for (source& from : sources_) drain(from);
-        release_due();
-        write_report();
-        done_(output_.lost_output() || errors_.lost_output());
+        drained_ = true;
+        end_if_done();
       });
     });
   }
 
  private:
+  void end_if_done() {
+    if (!drained_ || open_hosts_ != 0) return;
+    release_due();
+    write_report();
+    done_(output_.lost_output() || errors_.lost_output());
+  }
+
+  void watch(host_source& from) {
+    from.connection.async_wait(asio::posix::descriptor_base::wait_read, [this, &from](auto) {
+      std::error_code ended;
+      const std::size_t count = from.connection.read_some(asio::buffer(block_), ended);
+      const bool sound = from.frames.add({block_.data(), count}, [this](const frame& each) {
+        if (each.number < 0 || each.number >= ranks_) return;
+        (each.kind == frame_kind::output ? output_ : errors_).take(each.number, each.bytes);
+      });
+      keep_ticking();
+      if (!ended && sound && !output_.reader_has_gone()) return watch(from);
+      from.connection.close();
+      --open_hosts_;
+      end_if_done();
+    });
+  }
+
   void watch(source& from) {
     from.pipe.async_wait(asio::posix::descriptor_base::wait_read, [this, &from](auto) {
       if (!from.pipe.is_open()) return;
       // Once our reader has gone, the rank gets SIGPIPE, as it would without us in between.
-      if (pass_block(from) == 0 || from.to->failure == EPIPE) return close(from);
+      if (pass_block(from) == 0 || from.to->reader_has_gone()) return close(from);
       watch(from);
     });
   }
@@ -114,7 +166,7 @@ class output_relay::state {
   std::size_t pass_block(source& from) {
     std::error_code ended;
     const std::size_t count = from.pipe.read_some(asio::buffer(block_), ended);
-    from.to->lines.add(from.rank, {block_.data(), count}, clock::now());
+    if (count != 0) from.to->take(from.rank, {block_.data(), count});
     keep_ticking();
     return count;
   }
@@ -130,7 +182,7 @@ class output_relay::state {
 
   void close(source& from) {
     from.pipe.close();
-    from.to->lines.end(from.rank, clock::now());
+    from.to->take(from.rank, {});
     if (--open_sources_ == 0 && finishing_) linger_.cancel();
   }
 
@@ -166,11 +218,15 @@ class output_relay::state {
   sink errors_;
   std::deque<source> sources_;
   int open_sources_ = 0;
+  int ranks_ = 0;
+  std::deque<host_source> hosts_;
+  int open_hosts_ = 0;
   std::array<char, 65536> block_;
   asio::steady_timer tick_{events_};
   bool ticking_ = false;
   asio::steady_timer linger_{events_};
   bool finishing_ = false;
+  bool drained_ = false;
   std::string report_;  ///< set, like `done_`, before the handler that reads it is posted
   std::function<void(bool)> done_;
   std::jthread thread_;
@@ -179,10 +235,17 @@ class output_relay::state {
 output_relay::output_relay(int ranks, bool labelled)
     : state_{std::make_unique<state>(ranks, labelled)} {}
 
+output_relay::output_relay(const detail::descriptor& connection)
+    : state_{std::make_unique<state>(connection.get())} {}
+
 output_relay::~output_relay() = default;
 
 void output_relay::add(int rank, detail::descriptor output, detail::descriptor errors) {
   state_->add(rank, std::move(output), std::move(errors));
+}
+
+void output_relay::add_host(detail::descriptor connection) {
+  state_->add_host(std::move(connection));
 }
 
 void output_relay::start() { state_->start(); }

@@ -15,12 +15,16 @@ namespace mpixx::launch {
 class output_relay {
  public:
   output_relay(int ranks, bool labelled);
+  /// An agent's: it writes frames to `connection`, which stays the caller's.
+  explicit output_relay(const detail::descriptor& connection);
   output_relay(const output_relay&) = delete;
   output_relay& operator=(const output_relay&) = delete;
   ~output_relay();
 
   /// Takes a rank's pipes, before `start`.
   void add(int rank, detail::descriptor output, detail::descriptor errors);
+  /// Takes the connection on which an agent sends its ranks' output. `finish` awaits its end.
+  void add_host(detail::descriptor connection);
   void start();
   /// Waits up to `linger` for the pipes to close, passes on what they hold, and writes `report` to
   /// standard error. Then calls `done`, on the relay's thread, with whether any write failed.

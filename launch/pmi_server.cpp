@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/process_mapping.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -16,11 +17,12 @@ constexpr const char* mapping_key = "PMI_process_mapping";
 
 }  // namespace
 
-pmi_server::pmi_server(std::vector<int> program_numbers, reply_sender send)
+pmi_server::pmi_server(std::vector<int> program_numbers, std::span<const int> hosts,
+                       reply_sender send)
     : program_numbers_{std::move(program_numbers)},
       send_{std::move(send)},
       stages_(program_numbers_.size(), stage::started),
-      values_{{mapping_key, text("(vector,(0,1,{}))", stages_.size())}} {}
+      values_{{mapping_key, detail::process_mapping_of(hosts)}} {}
 
 void pmi_server::serve(int rank, const detail::pmi_message& request) {
   if (request.at("cmd") == "barrier_in") return enter_barrier(rank);

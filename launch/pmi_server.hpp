@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -16,8 +17,8 @@ class pmi_server {
   enum class stage { started, joined, in_barrier, left };
   using reply_sender = std::function<void(int rank, const std::string& line)>;
 
-  /// `program_numbers` has an entry for each rank.
-  pmi_server(std::vector<int> program_numbers, reply_sender send);
+  /// `program_numbers` and `hosts` have an entry for each rank.
+  pmi_server(std::vector<int> program_numbers, std::span<const int> hosts, reply_sender send);
 
   /// Throws if the request is malformed or unknown. An abort is the caller's business.
   void serve(int rank, const detail::pmi_message& request);

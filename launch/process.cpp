@@ -56,10 +56,9 @@ std::string find_program(const program& wanted) {
   throw unrunnable{text("cannot run {:?}", name), obstacle};
 }
 
-std::vector<std::string> assignments(variables environment, int rank, int size, int pmi) {
+std::vector<std::string> assignments(variables environment, const variables& more, int pmi) {
   environment["PMI_FD"] = std::to_string(pmi);
-  environment["PMI_RANK"] = environment["MPI_LOCALRANKID"] = std::to_string(rank);
-  environment["PMI_SIZE"] = environment["MPI_LOCALNRANKS"] = std::to_string(size);
+  for (const auto& [name, value] : more) environment[name] = value;
   std::vector<std::string> lines;
   for (const auto& [name, value] : environment) lines.push_back(name + '=' + value);
   return lines;
@@ -137,6 +136,15 @@ void reserve_descriptors(int ranks) {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+variables own_environment() {
+  variables all;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (char* equals = std::strchr(*entry, '='))
+      all.emplace(std::string{*entry, equals}, equals + 1);
+  }
+  return all;
+}
+
 program::program(const program_request& request)
     : command{request.command}, directory{request.directory}, environment{request.environment} {
   if (!directory.empty()) {
@@ -145,11 +153,7 @@ program::program(const program_request& request)
     }
     environment.emplace("PWD", fs::canonical(directory));
   }
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (char* equals = std::strchr(*entry, '=')) {
-      environment.emplace(std::string{*entry, equals}, equals + 1);
-    }
-  }
+  environment.merge(own_environment());
   path = find_program(*this);
 }
 
@@ -158,18 +162,18 @@ process_starter::process_starter()
       lifeline_{make_pipe().second},
       lifeline_path_{text("/proc/self/fd/{}", lifeline_.get())} {}
 
-rank_process process_starter::start(const program& what, int rank, int size, int input,
+rank_process process_starter::start(const program& what, const variables& more, int input,
                                     const processors& cores) {
   std::array<int, 2> sockets{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
-    fail_system(text("connect to rank {}", rank));
+    fail_system("connect to a new process");
   }
   descriptor our_pmi{sockets[0]};
   const descriptor its_pmi{sockets[1]};
   auto [our_output, its_output] = make_pipe();
   auto [our_errors, its_errors] = make_pipe();
 
-  const auto environment = assignments(what.environment, rank, size, its_pmi.get());
+  const auto environment = assignments(what.environment, more, its_pmi.get());
   child_plan plan{
       .what = &what,
       .arguments = c_strings(what.command),
@@ -180,7 +184,7 @@ rank_process process_starter::start(const program& what, int rank, int size, int
   for (const int processor : cores) CPU_SET(processor, &plan.cores);
 
   const pid_t child = spawn(plan);
-  if (child < 0) fail_system(text("start rank {} (see ulimit -u)", rank));
+  if (child < 0) fail_system("start another process (see ulimit -u)");
   if (plan.failure != 0) {
     // The file was there a moment ago, so what is missing is what it names.
     const char* which = plan.failure == ENOENT ? "the interpreter or loader of " : "";

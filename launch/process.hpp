@@ -26,6 +26,8 @@ std::pair<detail::descriptor, detail::descriptor> make_pipe();
 /// Raises the limit on descriptors as far as this many ranks need, or says that it is too low.
 void reserve_descriptors(int ranks);
 
+variables own_environment();
+
 /// A program that has been found, ready to be started any number of times.
 struct program {
   explicit program(const program_request& request);
@@ -51,7 +53,8 @@ class process_starter {
   process_starter();
 
   /// With `input` -1 the rank reads nothing; with no `cores` it is unbound.
-  rank_process start(const program& what, int rank, int size, int input, const processors& cores);
+  rank_process start(const program& what, const variables& more, int input,
+                     const processors& cores);
   /// Kills whatever still runs in the ranks' process groups.
   void cut_lifeline() { lifeline_ = {}; }
 

@@ -5,20 +5,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <cerrno>
 #include <csignal>
-#include <deque>
-#include <map>
 
+#include "launch/local_ranks.hpp"
 #include "launch/output_relay.hpp"
 #include "launch/parent_link.hpp"
+#include "launch/placement.hpp"
 #include "launch/pmi_server.hpp"
-#include "launch/process.hpp"
+#include "launch/remote_hosts.hpp"
 #include "launch/signals.hpp"
 #include "launch/terminal_relay.hpp"
 #include "mpixx/base/fail.hpp"
@@ -38,27 +37,24 @@ constexpr auto time_to_clean_up = 400ms;
 constexpr auto time_for_stragglers = 1s;
 constexpr auto readable = asio::posix::descriptor_base::wait_read;
 
-std::vector<int> program_numbers(const job_request& request) {
-  std::vector<int> numbers;
-  int number = 0;
-  for (const auto& program : request.programs)
-    numbers.insert(numbers.end(), program.ranks, number++);
-  return numbers;
-}
-
-class supervisor {
+class supervisor final : rank_listener {
  public:
-  explicit supervisor(const job_request& request)
+  supervisor(const job_request& request, host_starter& hosts)
       : request_{request},
-        server_{program_numbers(request),
+        server_{request.program_numbers(), request.host_of_rank,
                 [this](int rank, const std::string& line) { reply(rank, line); }},
-        output_{request.size(), request.label_output} {}
+        output_{request.size(), request.label_output},
+        local_{events_, *this, output_},
+        remote_{events_, *this, output_, request, hosts},
+        unread_(request.size(), ""),
+        running_{request.size()} {}
 
   int run() {
     start_ranks();
     // Threads start last: the kernel is slow to grow a table of descriptors that they share.
     output_.start();
-    input_.start();
+    if (is_local(0)) input_.start();
+    remote_.start();
     watch_signals();
     if (parent_) watch_parent();
     events_.run();
@@ -69,42 +65,20 @@ class supervisor {
   }
 
  private:
-  struct connection {
-    asio::posix::stream_descriptor socket;
-    std::string unread;
-  };
+  [[nodiscard]] bool is_local(int rank) const {
+    return request_.host_names[request_.host_of_rank[rank]].empty();
+  }
 
   void start_ranks() {
-    const std::vector<program> programs(request_.programs.begin(), request_.programs.end());
-    const int size = request_.size();
-    std::vector<processors> places = place_ranks(size, request_.policy);
-    places.resize(size);
-    for (int rank = 0; const int number : program_numbers(request_)) {
-      const int input = rank == 0 ? input_.source() : -1;
-      rank_process started = starter_.start(programs[number], rank, size, input, places[rank]);
-      running_[started.id] = rank;
-      output_.add(rank, std::move(started.output), std::move(started.errors));
-      connections_.push_back({{events_, started.pmi.release()}, {}});
-      watch_requests(rank++);
-    }
+    host_share own = share_of(request_, "");
+    remote_.tell_address(own);
+    local_.start(own, input_.source());
   }
 
-  void watch_requests(int rank) {
-    if (!connections_[rank].socket.is_open()) return;
-    connections_[rank].socket.async_wait(readable, [this, rank](auto) {
-      read_requests(rank);
-      watch_requests(rank);
-    });
-  }
-
-  void read_requests(int rank) try {
-    auto& [socket, unread] = connections_[rank];
-    if (!socket.is_open()) return;
-    std::array<char, 4096> block;
-    const ssize_t count = ::recv(socket.native_handle(), block.data(), block.size(), MSG_DONTWAIT);
-    if (count < 0 && errno == EAGAIN) return;
-    if (count <= 0) return socket.close();
-    unread.append(block.data(), count);
+  void on_bytes(int rank, std::string_view bytes) override try {
+    if (!unread_[rank]) return;
+    std::string& unread = *unread_[rank];
+    unread += bytes;
     for (std::size_t end = 0; (end = unread.find('\n')) != std::string::npos;) {
       const detail::pmi_message request{unread.substr(0, end)};
       unread.erase(0, end + 1);
@@ -118,21 +92,30 @@ class supervisor {
     if (unread.size() > detail::longest_pmi_line) detail::fail(errc::other, "a line has no end");
     check_for_deserter();
   } catch (const error& problem) {
-    connections_[rank].socket.close();
+    hang_up(rank);
     fail_job(
-        1, text("rank {} wrote what mpiexec cannot serve to its PMI_FD: {}", rank, problem.what()));
+        1, text("{} wrote what mpiexec cannot serve to its PMI_FD: {}", who(rank), problem.what()));
   }
 
-  /// A client awaits each reply, so there is room for it. One that has died is reaped elsewhere.
   void reply(int rank, const std::string& line) {
-    ::send(connections_[rank].socket.native_handle(), line.data(), line.size(), MSG_DONTWAIT);
+    is_local(rank) ? local_.send(rank, line) : remote_.send(rank, line);
+  }
+
+  void hang_up(int rank) {
+    unread_[rank].reset();
+    reply(rank, "");
+  }
+
+  [[nodiscard]] std::string who(int rank) const {
+    if (is_local(rank)) return text("rank {}", rank);
+    return text("rank {} on {}", rank, request_.host_names[request_.host_of_rank[rank]]);
   }
 
   void on_abort(int rank, int code) {
-    connections_[rank].socket.close();
+    hang_up(rank);
     if (!status_) aborted_ = true;
     fail_job(detail::exit_status_of(code),
-             text("rank {} aborted the job with code {}", rank, code));
+             text("{} aborted the job with code {}", who(rank), code));
   }
 
   /// The parent only ever answers, and it outlives us unless it fails.
@@ -156,7 +139,7 @@ class supervisor {
   }
 
   void on_signal(int number) {
-    if (number == SIGCHLD) return reap();
+    if (number == SIGCHLD) return local_.reap();
     signal_ranks(number);
     if (number == SIGTSTP) std::raise(SIGSTOP);
     if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
@@ -167,48 +150,47 @@ class supervisor {
   void on_request_to_end(int number) {
     const bool repeated = std::exchange(ending_signal_, number) != 0;
     // Only output is left, and whoever should read it does not.
-    if (running_.empty()) return after(time_for_stragglers, [this] { give_up_on_output(); });
+    if (running_ == 0) return after(time_for_stragglers, [this] { give_up_on_output(); });
     if (repeated && number == SIGINT) return signal_ranks(SIGKILL);
     if (!repeated && !ending_) after(request_.grace, [this] { signal_ranks(SIGKILL); });
   }
 
   void signal_ranks(int number) {
-    for (const auto& [process, rank] : running_) {
-      if (::kill(-process, number) != 0) ::kill(process, number);
-    }
+    local_.signal(number);
+    remote_.signal(number);
   }
 
-  void reap() {
-    int how = 0;
-    for (pid_t process = 0; (process = ::waitpid(-1, &how, WNOHANG)) > 0;) {
-      const auto reaped = running_.extract(process);
-      if (!reaped) continue;
-      read_requests(reaped.mapped());
-      if (WIFSIGNALED(how)) {
-        on_killed(reaped.mapped(), WTERMSIG(how));
-      } else {
-        on_exit(reaped.mapped(), WEXITSTATUS(how));
-      }
-      if (running_.empty()) finish();
-    }
+  void on_end(int rank, int how) override {
+    WIFSIGNALED(how) ? on_killed(rank, WTERMSIG(how)) : on_exit(rank, WEXITSTATUS(how));
+    if (--running_ == 0) finish();
   }
 
-  void on_killed(int rank, int number) {
-    // Its peers may notice a death, and abort, before the kernel tells us of it.
+  void on_host_lost(int ranks, int status, const std::string& cause) override {
+    overrule_abort();
+    fail_job(status, cause);
+    if ((running_ -= ranks) == 0) finish();
+  }
+
+  /// Its peers may notice a death, and abort, before we hear of it.
+  void overrule_abort() {
     if (aborted_ && !terminating_) {
       aborted_ = false;
       status_.reset();
     }
-    fail_job(128 + number, text("rank {} was killed by {}", rank, describe_signal(number)));
+  }
+
+  void on_killed(int rank, int number) {
+    overrule_abort();
+    fail_job(128 + number, text("{} was killed by {}", who(rank), describe_signal(number)));
   }
 
   void on_exit(int rank, int status) {
     const stage reached = server_.stage_of(rank);
     if (reached == stage::joined || reached == stage::in_barrier) {
       fail_job(std::max(status, 1),
-               text("rank {} exited with status {} without calling MPI_Finalize", rank, status));
+               text("{} exited with status {} without calling MPI_Finalize", who(rank), status));
     } else if (status != 0) {
-      record_failure(status, text("rank {} exited with status {}", rank, status));
+      record_failure(status, text("{} exited with status {}", who(rank), status));
       // After MPI_Finalize nobody waits for this rank, and others may still be writing results.
       if (reached != stage::left) end_job();
     }
@@ -218,7 +200,7 @@ class supervisor {
 
   void check_for_deserter() {
     if (!gone_ || !server_.barrier_is_pending()) return;
-    fail_job(1, text("rank {} has exited, but other ranks wait for it to call MPI_Init", *gone_));
+    fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone_)));
   }
 
   void fail_job(int status, const std::string& cause) {
@@ -247,10 +229,12 @@ class supervisor {
   }
 
   void finish() {
-    if (ending_ || ending_signal_ != 0) starter_.cut_lifeline();
+    const bool cut_short = ending_ || ending_signal_ != 0;
+    if (cut_short) local_.cut_lifeline();
     timer_.cancel();
     if (ending_signal_ != 0) after(time_for_stragglers, [this] { give_up_on_output(); });
     const std::chrono::milliseconds linger = status_ ? time_to_explain : time_for_stragglers;
+    remote_.finish(linger, cut_short);
     output_.finish(linger, report_, [this](bool lost_output) {
       asio::post(events_, [this, lost_output] {
         if (lost_output && !status_) status_ = 1;
@@ -281,9 +265,10 @@ class supervisor {
   asio::posix::stream_descriptor parent_socket_{events_};
   output_relay output_;
   terminal_relay input_;
-  process_starter starter_;
-  std::deque<connection> connections_;
-  std::map<pid_t, int> running_;
+  local_ranks local_;
+  remote_hosts remote_;
+  std::vector<std::optional<std::string>> unread_;  ///< nothing, once we have hung up
+  int running_;
   std::optional<int> gone_;  ///< a rank that has exited
 
   std::optional<int> status_;
@@ -298,8 +283,12 @@ class supervisor {
 }  // namespace
 
 int run_job(const job_request& request) {
-  reserve_descriptors(request.size());
-  return supervisor{request}.run();
+  reserve_descriptors(std::ssize(share_of(request, "").ranks) +
+                      2 * (std::ssize(request.host_names) - 1));
+  host_starter hosts{request};
+  const int status = supervisor{request, hosts}.run();
+  hosts.await_shells();
+  return status;
 }
 
 }  // namespace mpixx::launch

@@ -16,7 +16,7 @@ HEADERS = {
     "range-v3": ["concepts", "meta", "range", "std"],
 }
 COMPILED_IN = ["cli11", "fmt"]
-LOADED_ON_DEMAND = ["libfabric.so.1", "libhwloc.so.15"]
+LOADED_ON_DEMAND = ["libfabric.so.1", "libhwloc.so.15", "libpmix.so.2"]
 # A private copy of these would shadow the one that the user's compiler needs.
 FROM_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
 RUN_PATHS = {"bin": "$ORIGIN/../lib/mpixx", "lib": "$ORIGIN:$ORIGIN/mpixx"}

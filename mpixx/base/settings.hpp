@@ -24,7 +24,11 @@ struct setting_declaration {
 inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_TRANSPORT", "auto",
      "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
-    {"MPIXX_INTERFACE", "any", "the network interface on which a port listens"},
+    {"MPIXX_INTERFACE", "any",
+     "the network between hosts: an interface such as ib0, or a subnet such as 10.1.0.0/16"},
+    {"MPIXX_HOST_TIMEOUT", "30", "after how many seconds of silence a host counts as lost"},
+    {"MPIXX_LAUNCHER", "auto", "how mpiexec reaches hosts: ssh, srun, or auto for srun in Slurm"},
+    {"MPIXX_SSH", "ssh", "the command, with any options, that runs a command on a host"},
     {"MPIXX_CONNECT_SECONDS", "60", "how long MPI_Comm_connect waits to be accepted"},
     {"MPIXX_NAME_FOLDER", "none", "a folder in which jobs share the names that they publish"},
     {"MPIXX_UNIVERSE_SIZE", "processors", "the value of MPI_UNIVERSE_SIZE"},

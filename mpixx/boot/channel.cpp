@@ -1,7 +1,6 @@
 // Moves bytes both ways over a stream socket.
 #include "mpixx/boot/channel.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -14,13 +13,18 @@
 
 namespace mpixx::detail {
 
-bool await_socket(int socket, short events, deadline end) {
+bool await_sockets(std::span<pollfd> wanted, deadline end) {
   using namespace std::chrono;
-  for (pollfd wanted{.fd = socket, .events = events, .revents = 0};;) {
+  for (;;) {
     const auto left = ceil<milliseconds>(end - steady_clock::now()).count();
-    if (::poll(&wanted, 1, static_cast<int>(std::clamp<long>(left, 0, INT_MAX))) > 0) return true;
+    if (::poll(wanted.data(), wanted.size(), std::clamp<long>(left, 0, INT_MAX)) > 0) return true;
     if (left <= 0) return false;
   }
+}
+
+bool await_socket(int socket, short events, deadline end) {
+  pollfd wanted{.fd = socket, .events = events, .revents = 0};
+  return await_sockets({&wanted, 1}, end);
 }
 
 std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::size_t bytes,

@@ -1,8 +1,11 @@
 // A stream socket between two processes that cannot yet send each other messages.
 #pragma once
 
+#include <poll.h>
+
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,6 +14,7 @@ namespace mpixx::detail {
 using deadline = std::chrono::steady_clock::time_point;
 
 /// Waits for the events of poll(2). False if the time ran out.
+bool await_sockets(std::span<pollfd> wanted, deadline end);
 bool await_socket(int socket, short events, deadline end);
 
 /// Sends `ours` while it reads exactly `bytes` bytes, so that neither end can block the other.

@@ -15,6 +15,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/pmi_job.hpp"
+#include "mpixx/boot/pmix_job.hpp"
 #include "mpixx/boot/protocol.hpp"
 
 namespace mpixx::detail {
@@ -27,6 +28,7 @@ class world_of_one final : public job {
   [[nodiscard]] std::string_view name() const override { return name_; }
   int program_number() override { return 0; }
   [[nodiscard]] std::span<const int> local_ranks() const override { return {&rank_, 1}; }
+  int machine_of(int /*rank*/) override { return 0; }
 
   void publish(std::string_view key, std::string_view bytes) override {
     published_[std::string{key}] = bytes;
@@ -69,8 +71,9 @@ std::optional<int> number_in(const char* variable) {
 void refuse_other_launchers() {
   const auto refuse = [](std::string_view evidence) {
     fail(errc::other,
-         "this process is part of a launch that mpixx cannot join ({}, but PMI_FD is not)\n"
-         "  start it with mpixx's mpiexec, with MPICH's, or with srun --mpi=pmi2",
+         "this process is part of a launch that mpixx cannot join ({}, but PMI_FD and "
+         "PMIX_NAMESPACE are not)\n"
+         "  start it with the mpiexec of mpixx, MPICH or Open MPI, or with srun --mpi=pmi2 or pmix",
          evidence);
   };
   bool alone = false;
@@ -115,6 +118,13 @@ void flush_output_by_line() {
 }  // namespace
 
 std::unique_ptr<job> job::join() {
+  static const bool under_pmix =
+      std::getenv("PMI_FD") == nullptr && std::getenv("PMIX_NAMESPACE") != nullptr;
+  if (under_pmix) {
+    ::setenv("PMI_FD", "-1", 1);  // As in `take_launcher_socket`.
+    flush_output_by_line();
+    return join_through_pmix();
+  }
   // Open for the life of the process, which may join again after it has left.
   static const std::optional<int> socket = take_launcher_socket();
   if (!socket) return std::make_unique<world_of_one>();

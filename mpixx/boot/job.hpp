@@ -31,6 +31,8 @@ class job {
   [[nodiscard]] virtual int program_number() = 0;
   /// The ranks on this machine, this one included, in ascending order.
   [[nodiscard]] virtual std::span<const int> local_ranks() const = 0;
+  /// A number that is equal for the ranks of one machine. No other process is asked.
+  [[nodiscard]] virtual int machine_of(int rank) = 0;
 
   /// Publishes any bytes, which others can look up after the next `barrier`.
   virtual void publish(std::string_view key, std::string_view bytes) = 0;

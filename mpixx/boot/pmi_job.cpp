@@ -29,15 +29,20 @@ class pmi_job final : public job {
     longest_key_ = std::max(limits.number("keylen_max"), 1) - 1;
     part_length_ = std::clamp(limits.number("vallen_max"), 2, longest_part) - 1;
     name_ = learn("kvsname", "cmd=get_my_kvsname", "my_kvsname").at("kvsname");
-    const std::string mapping = process_mapping();
+    mapping_ = process_mapping();
     // A launcher may be unable to express its layout. Sharing nothing is slower, but right.
-    local_ranks_ = mapping.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping);
+    local_ranks_ = mapping_.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping_);
   }
 
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int size() const override { return size_; }
   [[nodiscard]] std::string_view name() const override { return name_; }
   [[nodiscard]] std::span<const int> local_ranks() const override { return local_ranks_; }
+  int machine_of(int rank) override {
+    if (mapping_.empty()) return rank;
+    std::call_once(machines_read_, [this] { machines_ = machines_in(mapping_, size_); });
+    return machines_[rank];
+  }
   int program_number() override {
     return learn("appnum", "cmd=get_appnum", "appnum").number("appnum");
   }
@@ -138,7 +143,10 @@ class pmi_job final : public job {
   std::size_t longest_key_ = 0;
   std::size_t part_length_ = 0;
   std::string name_;
+  std::string mapping_;
   std::vector<int> local_ranks_;
+  std::once_flag machines_read_;
+  std::vector<int> machines_;
 };
 
 }  // namespace

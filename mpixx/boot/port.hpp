@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mpixx/base/descriptor.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::detail {
 
@@ -19,12 +20,14 @@ class listening_port {
 
   /// It has no spaces, and fits the 256 bytes of MPICH's MPI_MAX_PORT_NAME.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-  /// Blocks until a holder of the name has connected.
-  [[nodiscard]] descriptor accept() const;
+  /// Blocks until a holder of the name has connected. Gives nothing if the time runs out.
+  [[nodiscard]] descriptor accept(deadline end = deadline::max()) const;
   /// Makes `accept` fail, also on another thread.
   void close() noexcept;
 
  private:
+  [[nodiscard]] bool admits(int caller) const;
+
   std::string token_;
   std::string name_;
   std::vector<descriptor> sockets_;

@@ -1,4 +1,4 @@
-// Reads PMI_process_mapping, in which a launcher says which ranks share a machine.
+// Reads and writes PMI_process_mapping, in which a launcher says which ranks share a machine.
 #include "mpixx/boot/process_mapping.hpp"
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/protocol.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -18,7 +19,7 @@ class mapping_reader {
   mapping_reader(std::string_view mapping, std::size_t size)
       : whole_{mapping}, rest_{mapping}, size_{size} {}
 
-  std::vector<std::int64_t> machines() && {
+  std::vector<int> machines() && {
     expect("(vector");
     while (accept(",")) read_item();
     expect(")");
@@ -51,7 +52,7 @@ class mapping_reader {
   void place(std::size_t first, std::size_t machines, std::size_t ranks_on_each) {
     const std::size_t count = std::min(machines * ranks_on_each, size_ - machines_.size());
     for (std::size_t i = 0; i < count; ++i) {
-      machines_.push_back(static_cast<std::int64_t>(first + (i / ranks_on_each)));
+      machines_.push_back(static_cast<int>(first + (i / ranks_on_each)));
     }
   }
 
@@ -90,18 +91,42 @@ class mapping_reader {
   std::string_view whole_;
   std::string_view rest_;
   std::size_t size_;
-  std::vector<std::int64_t> machines_;
+  std::vector<int> machines_;
 };
 
 }  // namespace
 
+std::vector<int> machines_in(std::string_view mapping, int size) {
+  return mapping_reader{mapping, static_cast<std::size_t>(size)}.machines();
+}
+
 std::vector<int> ranks_beside(int rank, int size, std::string_view mapping) {
-  const auto machines = mapping_reader{mapping, static_cast<std::size_t>(size)}.machines();
+  const std::vector<int> machines = machines_in(mapping, size);
   std::vector<int> ranks;
   for (int other = 0; other < size; ++other) {
     if (machines[other] == machines[rank]) ranks.push_back(other);
   }
   return ranks;
+}
+
+std::string process_mapping_of(std::span<const int> machines) {
+  const auto run_at = [&](std::size_t first) {
+    std::size_t end = first;
+    while (end < machines.size() && machines[end] == machines[first]) ++end;
+    return end - first;
+  };
+  std::string mapping = "(vector";
+  // A mapping repeats, so it may stop where the rest is its start again.
+  for (std::size_t rank = 0; rank < machines.size();) {
+    const int first = machines[rank];
+    const std::size_t each = run_at(rank);
+    int count = 0;
+    for (; run_at(rank) == each && machines[rank] == first + count; rank += each) ++count;
+    mapping += text(",({},{},{})", first, count, each);
+    if (mapping.size() > longest_pmi_line - 1024) return {};
+    if (std::equal(machines.begin() + rank, machines.end(), machines.begin())) break;
+  }
+  return mapping + ')';
 }
 
 }  // namespace mpixx::detail

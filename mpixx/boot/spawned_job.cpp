@@ -58,9 +58,8 @@ words command_line(std::span<const program> programs) {
   words line{find_mpiexec(), "--for-parent"};
   for (const program& each : programs) {
     line.insert(line.end(), {separator, "--bind-to", "none", "-n", std::to_string(each.ranks)});
-    for (const char* key : {"wdir", "host"}) {
-      if (const auto value = each.hints.get(key)) line.push_back(text("--{}={}", key, *value));
-    }
+    line.push_back(text("--host={}", each.hints.get("host").value_or("localhost")));
+    if (const auto folder = each.hints.get("wdir")) line.push_back(text("--wdir={}", *folder));
     for (const std::string& assignment : parts_of(each.hints.get("env"), '\n')) {
       line.push_back("--env=" + assignment);
     }

@@ -23,7 +23,7 @@ namespace mpixx::detail {
 namespace {
 
 struct child_job {
-  std::shared_ptr<listening_port> port = std::make_shared<listening_port>(false);
+  std::shared_ptr<listening_port> port;
   std::optional<std::uint32_t> id;  ///< Once it has been met.
   std::optional<spawn_outcome> outcome;
   std::thread server;
@@ -88,6 +88,8 @@ void start_child(const std::shared_ptr<child_job>& child, std::span<const progra
   for (const program& each : programs) {
     if (each.ranks < 1) fail(errc::arg, "maxprocs is {}, but must be 1 or more", each.ranks);
   }
+  child->port = std::make_shared<listening_port>(std::ranges::any_of(
+      programs, [](const program& each) { return each.hints.get("host").has_value(); }));
   std::fflush(stdout);
   const std::scoped_lock held{state().mutex};
   std::erase_if(state().children, [](const auto& each) {

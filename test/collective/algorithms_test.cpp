@@ -1,5 +1,6 @@
 // Every algorithm on a simulated machine: its results, its cost, and how it fails.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
@@ -154,6 +155,152 @@ TEST_CASE("65,536 ranks broadcast, gather, scan and reduce in 16 rounds") {
         [](std::int64_t rank) { return rank * (rank + 1) / 2; });
   check([&](int rank) { return collective::allreduce{in(rank), out(rank)}; },
         [](std::int64_t) { return std::int64_t{size} * (size - 1) / 2; });
+}
+
+TEST_CASE("65,536 ranks meet, scatter, exscan, and reduce by tree and by halving") {
+  constexpr int size = 1 << 16;
+  constexpr int root = 12'345;
+  constexpr std::int64_t sum = std::int64_t{size} * (size - 1) / 2;
+  std::vector<std::int64_t> inputs(size + 3);
+  std::iota(inputs.begin(), inputs.end(), 0);
+  std::vector<std::int64_t> results(size + 3);
+  const auto in = [&](int rank, int count) {
+    return buffer_of(&inputs[rank], count, predefined::int64_t);
+  };
+  const auto out = [&](int rank, int count) {
+    return buffer_of(&results[rank], count, predefined::int64_t);
+  };
+  const auto check = [&](const auto& call, int rounds, std::size_t words) {
+    const simulation result =
+        simulate_each({.size = size, .eager = true, .limits = low_limits}, call);
+    CHECK((result.finished && all_are(result, errc::success)));
+    CHECK(result.rounds <= rounds);
+    CHECK(result.most_sent <= words * sizeof(std::int64_t));
+  };
+  check([&](int) { return collective::barrier{}; }, 16, 0);
+  check([&](int rank) { return collective::scatter{blocks{in(1, 1)}, out(rank, 1), root}; }, 16,
+        size);
+  CHECK(std::equal(results.begin(), results.begin() + size, inputs.begin() + 1));
+  check(
+      [&](int rank) {
+        return collective::scan{.send = in(rank, 1), .receive = out(rank, 1), .exclusive = true};
+      },
+      17, 17);
+  CHECK(results[size - 1] == sum - (size - 1));
+  check(
+      [&](int rank) {
+        return collective::reduce{.send = in(rank, 1), .receive = out(0, 1), .root = root};
+      },
+      16, 1);
+  CHECK(results[0] == sum);
+  check(
+      [&](int rank) {
+        return collective::reduce{.send = in(rank, 3), .receive = out(1, 3), .root = root};
+      },
+      32, 6);
+  CHECK(std::vector(&results[1], &results[4]) == std::vector{sum, sum + size, sum + 2 * size});
+}
+
+// Together, the ranks of these hold the square of their number.
+TEST_CASE("a thousand ranks allgather, exchange all with all, and reduce-scatter") {
+  for (const kind what : {kind::allgather, kind::alltoall, kind::reduce_scatter_block}) {
+    CHECK(run_and_check({.size = 1000}, {.what = what}).rounds <= 11);
+  }
+}
+
+/// Hosts take `each` ranks in turn.
+std::shared_ptr<collective::machine_layout> dealt(int size, int hosts, int each) {
+  std::vector<int> names(size);
+  for (int rank = 0; rank < size; ++rank) names[rank] = hosts - rank / each % hosts;
+  return std::make_shared<collective::machine_layout>(names);
+}
+
+TEST_CASE("every collective agrees with the model on several hosts") {
+  for (const auto& [size, hosts, each] : std::initializer_list<std::array<int, 3>>{
+           {3, 2, 2}, {4, 2, 1}, {7, 3, 3}, {11, 2, 3}, {16, 4, 4}, {23, 6, 4}, {26, 5, 1}}) {
+    for (int what = 0; what < kinds; ++what) {
+      for (std::uint64_t seed = 0; seed < 24; ++seed) {
+        const auto layout = dealt(size, hosts, each);
+        layout->crowded = seed % 4 == 3;
+        CAPTURE(hosts, each, seed);
+        run_and_check(
+            {.size = size,
+             .eager = seed % 3 == 1,
+             .seed = seed,
+             .limits = low_limits,
+             .hosts = layout},
+            scenario::draw(static_cast<kind>(what), seed + 24 * size, {0, 1, 2, 5, 2 * size + 1}));
+      }
+    }
+  }
+}
+
+TEST_CASE("data crosses the network once for a host, however the ranks are dealt") {
+  constexpr std::size_t hosts = 16;
+  constexpr std::size_t bytes = 3 * sizeof(std::uint64_t);
+  for (const int each : {16, 1}) {
+    const auto cost = [&](kind what) {
+      return run_and_check({.size = 256, .hosts = dealt(256, hosts, each)},
+                           {.what = what, .count = 3, .root = 77});
+    };
+    CHECK(cost(kind::broadcast).between_hosts == (hosts - 1) * bytes);
+    CHECK(cost(kind::reduce).between_hosts == (hosts - 1) * bytes);
+    CHECK(cost(kind::allreduce).between_hosts == hosts * 4 * bytes);
+    CHECK(cost(kind::allgather).between_hosts == (hosts - 1) * 256 * bytes);
+    CHECK(cost(kind::barrier).crossings == hosts * 4);
+  }
+}
+
+TEST_CASE("65,536 ranks on 512 hosts meet, broadcast and reduce in logarithmic rounds") {
+  constexpr int size = 1 << 16;
+  constexpr int root = 12'345;
+  constexpr std::int64_t sum = std::int64_t{size} * (size - 1) / 2;
+  const machine where{.size = size, .eager = true, .hosts = dealt(size, 512, 128)};
+  std::vector<std::int64_t> values(size);
+  const auto own = [&](int rank) { return buffer_of(&values[rank], 1, predefined::int64_t); };
+  const auto check = [&](const auto& call, int rounds, std::size_t crossings) {
+    std::iota(values.begin(), values.end(), 0);
+    const simulation result = simulate_each(where, call);
+    CHECK((result.finished && all_are(result, errc::success)));
+    CHECK(result.rounds <= rounds);
+    CHECK(result.crossings == crossings);
+  };
+  check([&](int) { return collective::barrier{}; }, 7 + 9 + 7, 512 * 9);
+  check([&](int rank) { return collective::broadcast{own(rank), root}; }, 16, 511);
+  CHECK(std::ranges::count(values, root) == size);
+  check(
+      [&](int rank) {
+        return collective::reduce{
+            .send = own(rank), .receive = own(rank), .root = root, .in_place = rank == root};
+      },
+      16, 511);
+  CHECK(values[root] == sum);
+  check([&](int rank) { return collective::allreduce{.receive = own(rank), .in_place = true}; },
+        7 + 9 + 7, 512 * 9);
+  CHECK(std::ranges::count(values, sum) == size);
+}
+
+TEST_CASE("on several hosts a failure still reaches every rank, and a barrier waits for the last") {
+  const machine where{.size = 12, .eager = true, .hosts = dealt(12, 3, 2)};
+  CHECK(all_are(simulate(where, std::vector<collective::description>(12), 1), errc::pending));
+  std::vector<std::int64_t> memory(4 * 12);
+  const reduction throwing{[](const void*, void*, std::int64_t, const detail::type_state&) {
+                             throw error{errc::other, "no"};
+                           },
+                           true};
+  for (const bool throws : {false, true}) {
+    const simulation result = simulate_each(where, [&](int rank) {
+      collective::allreduce call{
+          .receive =
+              buffer_of(&memory[4 * rank], rank == 5 && !throws ? 3 : 2, predefined::int64_t),
+          .in_place = true};
+      if (throws) call.operation = throwing;
+      return call;
+    });
+    CHECK(result.finished);
+    CHECK(std::ranges::count(result.outcomes, errc::success) == 0);
+    CHECK(result.outcomes[0] == (throws ? errc::other : errc::truncate));
+  }
 }
 
 TEST_CASE("a floating-point sum has the same bits on every rank and in every run") {

@@ -33,6 +33,8 @@ struct network {
   const machine& where;
   std::unordered_map<std::uint64_t, std::list<transfer>> unmatched{};
   std::vector<simulated_port*> runnable{};
+  std::size_t between_hosts = 0;
+  std::size_t crossings = 0;
 };
 
 std::vector<std::byte> packed(const buffer& data) {
@@ -65,6 +67,7 @@ class simulated_port : public port_base {
     return pending_ == 0;
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
+  [[nodiscard]] shared_layout machines() const { return wires_.where.hosts; }
   static neighborhood neighbors() noexcept { return {}; }
 
   /// Starts, or goes on.
@@ -112,6 +115,11 @@ class simulated_port : public port_base {
   bool send_to(int to, const buffer& data) {
     transfer message{this, true, failed() ? buffer{} : data, {}, round + 1};
     sent += data.size;
+    if (const auto& hosts = wires_.where.hosts;
+        hosts && hosts->machine_of[to] != hosts->machine_of[rank]) {
+      wires_.between_hosts += data.size;
+      ++wires_.crossings;
+    }
     if (wires_.where.eager) {
       message.waiter = nullptr;
       message.copied = packed(message.data);
@@ -184,6 +192,8 @@ simulation simulate(const machine& where, const std::vector<description>& calls,
     port.run(calls[port.index()]);
   }
   simulation result;
+  result.between_hosts = wires.between_hosts;
+  result.crossings = wires.crossings;
   for (const simulated_port& port : ports) {
     result.outcomes.push_back(port.outcome());
     result.rounds = std::max(result.rounds, port.round);

@@ -7,6 +7,7 @@
 
 #include "mpixx/base/error.hpp"
 #include "mpixx/comm/collective/descriptions.hpp"
+#include "mpixx/comm/collective/machines.hpp"
 #include "mpixx/comm/collective/port.hpp"
 
 namespace mpixx::test {
@@ -19,14 +20,18 @@ struct machine {
   bool eager = false;
   std::uint64_t seed = 0;
   detail::collective::thresholds limits = detail::collective::thresholds::from_settings();
+  /// Null where all ranks share one machine.
+  std::shared_ptr<const detail::collective::machine_layout> hosts{};
 };
 
 struct simulation {
-  bool finished = false;       ///< Every rank came to its end, and no message was left over.
-  int rounds = 0;              ///< The longest chain of messages.
-  std::size_t most_sent = 0;   ///< Bytes, by any one rank.
-  int most_messages = 0;       ///< Sent or received by any one rank.
-  std::vector<errc> outcomes;  ///< Of each rank.
+  bool finished = false;          ///< Every rank came to its end, and no message was left over.
+  int rounds = 0;                 ///< The longest chain of messages.
+  std::size_t most_sent = 0;      ///< Bytes, by any one rank.
+  int most_messages = 0;          ///< Sent or received by any one rank.
+  std::size_t between_hosts = 0;  ///< Bytes, in all.
+  std::size_t crossings = 0;      ///< The messages that they were in.
+  std::vector<errc> outcomes;     ///< Of each rank.
 };
 
 /// There is a call for each rank, of which the last `absent` never start.

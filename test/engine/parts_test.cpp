@@ -127,6 +127,26 @@ TEST_CASE("the faster way to copy is found, also when the cores move") {
   CHECK(singles_of_200(50us) < 70);
 }
 
+TEST_CASE("no bytes lead the reader of a datagram outside it") {
+  std::minstd_rand random{1};
+  int packets = 0;
+  for (int each = 0; each < 20'000; ++each) {
+    std::vector<std::byte> datagram(random() % 200);
+    for (std::byte& byte : datagram)
+      byte = static_cast<std::byte>(random() % 12 == 0 ? random() : 0);
+    const std::byte* read = datagram.data();
+    for_each_packet(datagram, [&](const packet_header&, std::span<const std::byte> payload) {
+      if (payload.data() < read ||
+          payload.data() + payload.size() > datagram.data() + datagram.size()) {
+        FAIL(each);
+      }
+      read = payload.data() + payload.size();
+      ++packets;
+    });
+  }
+  CHECK(packets > 10'000);
+}
+
 TEST_CASE("a packet that claims more than its datagram holds is dropped") {
   for (const std::uint64_t claimed :
        {std::uint64_t{9}, std::uint64_t{1} << 40, ~std::uint64_t{0}}) {

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,7 +17,8 @@
 
 namespace fabric_double {
 
-inline constexpr int demanded_modes = FI_MR_LOCAL | FI_MR_HMEM;
+inline constexpr int demanded_modes =
+    FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_HMEM;
 
 inline void require(bool holds, const char* complaint) {
   if (holds) return;
@@ -48,6 +51,8 @@ struct region : fid_mr {
   std::uint64_t access;
   std::uint64_t allocation;  ///< 0 for host memory.
   int uses = 0;
+  bool bound = false;
+  bool enabled = false;
 };
 
 /// The library has one thread in libfabric at a time, and so do the tests that read these.
@@ -57,9 +62,22 @@ struct double_state {
   std::map<void*, region*> posted;  ///< By context.
   std::map<std::string, long> counts;
   bool refuses_devices = false;
+  bool refuses_hosts = false;  ///< Beyond the size of a datagram.
 };
 
 inline double_state& state = *new double_state;
+
+/// A network card pins pages when they are registered, and for writing if it is to receive.
+inline bool has_pages(std::uintptr_t start, std::uintptr_t end, bool writable) {
+  std::ifstream mappings{"/proc/self/maps"};
+  for (std::string line; start < end && std::getline(mappings, line);) {
+    char* rest = nullptr;
+    const std::uintptr_t first = std::strtoull(line.c_str(), &rest, 16);
+    const std::uintptr_t last = std::strtoull(rest + 1, &rest, 16);
+    if (first <= start && start < last && (!writable || rest[2] == 'w')) start = last;
+  }
+  return start >= end;
+}
 
 inline int close_region(fid* closed) {
   auto* const old = reinterpret_cast<region*>(closed);
@@ -87,11 +105,28 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
     }
     ++state.counts["device registrations"];
     if (state.refuses_devices) return -FI_ENOMEM;
+  } else {
+    require(has_pages(start, end, (asked->access & FI_RECV) != 0),
+            "a region's pages cannot be pinned");
+    const bool refused = state.refuses_hosts && end - start > 128 << 10;
+    ++state.counts[refused ? "refused registrations" : "host registrations"];
+    if (refused) return -FI_ENOMEM;
   }
   static fi_ops operations = [] {
     fi_ops table{};
     table.size = sizeof table;
     table.close = close_region;
+    table.bind = [](fid* own, fid* port, std::uint64_t /*flags*/) {
+      require(port->fclass == FI_CLASS_EP, "a region was bound to what is no endpoint");
+      reinterpret_cast<region*>(own)->bound = true;
+      return 0;
+    };
+    table.control = [](fid* own, int command, void* /*argument*/) {
+      auto* const asked = reinterpret_cast<region*>(own);
+      require(command == FI_ENABLE && asked->bound, "a region is bound, and then enabled");
+      asked->enabled = true;
+      return 0;
+    };
     return table;
   }();
   auto* const added = new region{{}, domain, start, end, asked->access, memory ? memory->id : 0};
@@ -107,6 +142,7 @@ inline void* reach(const fid* domain, const void* address, std::size_t size, voi
   auto* const used = static_cast<region*>(descriptor);
   const auto start = reinterpret_cast<std::uintptr_t>(address);
   require(state.regions.contains(used), "a transfer has no valid descriptor");
+  require(used->enabled, "a region has not been enabled");
   require(used->domain == domain, "a descriptor belongs to another domain");
   require(used->start <= start && start + size <= used->end, "a transfer overruns its region");
   require((used->access & access) == access, "a region does not allow this access");
@@ -117,16 +153,24 @@ inline void* reach(const fid* domain, const void* address, std::size_t size, voi
   return memory->bytes;
 }
 
+/// With FI_CONTEXT2 the provider owns the context's block until the completion.
+inline constexpr char in_contexts = 0x5a;
+
 inline ssize_t note_posted(ssize_t result, void* context, void* descriptor) {
   if (result != 0) return result;
   require(state.posted.emplace(context, static_cast<region*>(descriptor)).second,
           "a context is in use");
   ++static_cast<region*>(descriptor)->uses;
+  std::memset(context, in_contexts, sizeof(fi_context2));
   return 0;
 }
 
 inline void note_completed(void* context) {
-  if (const auto ended = state.posted.extract(context)) --ended.mapped()->uses;
+  const auto ended = state.posted.extract(context);
+  if (!ended) return;
+  --ended.mapped()->uses;
+  const std::string_view block{static_cast<const char*>(context), sizeof(fi_context2)};
+  require(block.find_first_not_of(in_contexts) == std::string_view::npos, "a context was changed");
 }
 
 }  // namespace fabric_double

@@ -9,7 +9,7 @@
 #include <memory>
 #include <utility>
 
-#include "test/fabric/double_rules.hpp"
+#include "test/fabric/double_whims.hpp"
 
 namespace fabric_double {
 namespace {
@@ -58,18 +58,22 @@ auto& domain_of = *new std::map<const void*, const fid*>;
 
 void wrap_messages(fi_ops_msg& table) {
   table.send = [](fid_ep* port, const void* from, size_t size, void* descriptor, fi_addr_t to,
-                  void* context) {
+                  void* context) -> ssize_t {
+    if (is_busy(size)) return -FI_EAGAIN;
     from = reach(domain_of[port], from, size, descriptor, FI_SEND);
     return note_posted(original<fi_ops_msg>.send(port, from, size, nullptr, to, context), context,
                        descriptor);
   };
   table.recv = [](fid_ep* port, void* to, size_t size, void* descriptor, fi_addr_t from,
-                  void* context) {
+                  void* context) -> ssize_t {
+    if (is_busy(size)) return -FI_EAGAIN;
     to = reach(domain_of[port], to, size, descriptor, FI_RECV);
     return note_posted(original<fi_ops_msg>.recv(port, to, size, nullptr, from, context), context,
                        descriptor);
   };
-  table.inject = [](fid_ep* port, const void* from, size_t size, fi_addr_t to) {
+  table.inject = [](fid_ep* port, const void* from, size_t size, fi_addr_t to) -> ssize_t {
+    require(size <= largest_inject, "an injected message is over inject_size");
+    if (is_busy(size)) return -FI_EAGAIN;
     require(!device_memory_at(from), "device memory cannot be injected");
     return original<fi_ops_msg>.inject(port, from, size, to);
   };
@@ -77,13 +81,15 @@ void wrap_messages(fi_ops_msg& table) {
 
 void wrap_tagged(fi_ops_tagged& table) {
   table.send = [](fid_ep* port, const void* from, size_t size, void* descriptor, fi_addr_t to,
-                  uint64_t tag, void* context) {
+                  uint64_t tag, void* context) -> ssize_t {
+    if (is_busy(size)) return -FI_EAGAIN;
     from = reach(domain_of[port], from, size, descriptor, FI_SEND);
     return note_posted(original<fi_ops_tagged>.send(port, from, size, nullptr, to, tag, context),
                        context, descriptor);
   };
   table.recv = [](fid_ep* port, void* to, size_t size, void* descriptor, fi_addr_t from,
-                  uint64_t tag, uint64_t ignored, void* context) {
+                  uint64_t tag, uint64_t ignored, void* context) -> ssize_t {
+    if (is_busy(size)) return -FI_EAGAIN;
     to = reach(domain_of[port], to, size, descriptor, FI_RECV);
     return note_posted(
         original<fi_ops_tagged>.recv(port, to, size, nullptr, from, tag, ignored, context), context,
@@ -126,6 +132,8 @@ int open_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** made, void* 
     const ssize_t count = original<fi_ops_cq>.read(queue, entries, room);
     for (ssize_t each = 0; each < count; ++each)
       note_completed(static_cast<fi_cq_msg_entry*>(entries)[each].op_context);
+    if (count > 0)
+      disorder({static_cast<fi_cq_msg_entry*>(entries), static_cast<std::size_t>(count)});
     return count;
   };
   table.readerr = [](fid_cq* queue, fi_cq_err_entry* entry, uint64_t flags) {
@@ -159,11 +167,13 @@ using namespace fabric_double;
 #pragma GCC visibility push(default)
 extern "C" {
 
-// For tests: how often something has happened, and refusing device memory until told otherwise.
+// For tests: how often something has happened, and refusing memory until told otherwise.
 
 long fabric_double_count(const char* what) { return state.counts[what]; }
 
 void fabric_double_refuse_devices(bool refuses) { state.refuses_devices = refuses; }
+
+void fabric_double_refuse_hosts(bool refuses) { state.refuses_hosts = refuses; }
 
 int fi_getinfo(uint32_t version, const char* node, const char* service, uint64_t flags,
                const fi_info* hints, fi_info** found) {
@@ -171,13 +181,17 @@ int fi_getinfo(uint32_t version, const char* node, const char* service, uint64_t
   const std::uint64_t hmem = hints->caps & FI_HMEM;
   const int modes = hmem != 0 ? demanded_modes : demanded_modes & ~FI_MR_HMEM;
   if (hmem != 0) ++state.counts["requests for FI_HMEM"];
-  if ((hints->domain_attr->mr_mode & modes) != modes) return -FI_ENODATA;
+  if ((hints->domain_attr->mr_mode & modes) != modes || (hints->mode & FI_CONTEXT2) == 0)
+    return -FI_ENODATA;
   const int result = call_inside([&] {
     return REAL(fi_getinfo)(version, node, service, flags, without_demands(hints).get(), found);
   });
   for (fi_info* each = result == 0 ? *found : nullptr; each != nullptr; each = each->next) {
     each->caps |= hmem;
     each->domain_attr->mr_mode |= modes;
+    each->mode |= FI_CONTEXT2;
+    each->tx_attr->inject_size = largest_inject;
+    each->ep_attr->max_msg_size = std::min(each->ep_attr->max_msg_size, largest_message);
   }
   return result;
 }

@@ -95,7 +95,10 @@ class CommandLine(Case):
             ("-n 99999999999 true", 1, "from 1 to"),
             ("-frobnicate true", 1, "unknown option -frobnicate"),
             ("--bind-to moon true", 1, "share, core or none"),
-            ("-host elsewhere.invalid true", 1, "own machine only"),
+            ("--hosts a:0 true", 1, "no number of slots"),
+            ("--hosts=-v true", 1, "no host name"),
+            ("--hostfile /no/such true", 1, "host file .*/no/such.*No such file"),
+            ("--hostfile /dev/zero true", 1, "over 16 MiB"),
             ("-wdir /no/such true", 1, "/no/such"),
             ("-n 4 ./missing", 127, "missing.*No such file"),
             ("-n 4 /dev/null", 126, "Permission denied"),
@@ -112,6 +115,7 @@ class Joining(Case):
     def test_a_launch_that_cannot_be_joined_is_refused(self) -> None:
         for setting in ["SLURM_STEP_NUM_TASKS=2", "OMPI_COMM_WORLD_SIZE=2", "PMIX_RANK=0"]:
             self.assertIn("cannot join", run("env", setting, PROBE).stderr)
+        self.assertIn("cannot join", run("env", "PMIX_NAMESPACE=gone", "PMIX_RANK=0", PROBE).stderr)
         self.assertIn("not a connection", run("env", "PMI_FD=1", PROBE).stderr)
         self.assertEqual(run("env", "SLURM_NTASKS=4", PROBE).returncode, 0)
 

@@ -10,16 +10,23 @@
 #include "mpixx/comm/collective/between_groups.hpp"
 #include "mpixx/comm/collective/descriptions.hpp"
 #include "mpixx/comm/collective/scan.hpp"
+#include "mpixx/comm/collective/two_levels.hpp"
 
 namespace mpixx::detail::collective {
 
+// A port also has `shared_layout machines()`, which is null where one level is all there is.
+
 template <class Port>
 steps perform(Port& port, const barrier& /*what*/) {
+  if (auto layout = port.machines()) return barrier_by_machines(port, std::move(layout));
   return port.is_inter ? barrier_between(port) : barrier_within(port);
 }
 
 template <class Port>
 steps perform(Port& port, const broadcast& what) {
+  if (auto layout = port.machines()) {
+    return broadcast_by_machines(port, std::move(layout), what.data, what.root);
+  }
   return port.is_inter ? broadcast_between(port, what.data, what.root)
                        : broadcast_within(port, what.data, what.root);
 }
@@ -41,14 +48,23 @@ steps perform(Port& port, const scatter& what) {
 }
 
 template <class Port>
+steps allgather_among(Port& port, const buffer& mine, const blocks& all) {
+  if (auto layout = port.machines();
+      layout && all.equal() && all[0].size < port.limits.direct_block) {
+    return allgather_by_machines(port, std::move(layout), mine, all);
+  }
+  return allgather_within(port, mine, all);
+}
+
+template <class Port>
 steps perform(Port& port, const allgather& what) {
   if (port.is_inter) return allgather_between(port, what.send, what.receive);
-  return allgather_within(port, what.in_place ? what.receive[port.rank] : what.send, what.receive);
+  return allgather_among(port, what.in_place ? what.receive[port.rank] : what.send, what.receive);
 }
 
 template <class Port>
 steps perform(Port& port, const roll_call& what) {
-  co_await allgather_within(port, what.send, what.local);
+  co_await allgather_among(port, what.send, what.local);
   if (port.is_inter) {
     co_await exchange_through_leaders(port, what.local.run(0, port.size),
                                       what.remote.run(0, port.remote_size));
@@ -65,17 +81,26 @@ steps perform(Port& port, const alltoall& what) {
 }
 
 template <class Port>
+steps reduce_among(Port& port, const buffer& in, const buffer& out, const reduction& operation,
+                   int root) {
+  if (auto layout = port.machines(); layout && (layout->in_rank_order || operation.commutative())) {
+    return reduce_by_machines(port, std::move(layout), in, out, operation, root);
+  }
+  return reduce_within(port, in, out, operation, root);
+}
+
+template <class Port>
 steps perform(Port& port, const reduce& what) {
   const buffer& in = what.in_place ? what.receive : what.send;
   const buffer out = is_root(port, what.root) ? what.receive : buffer{};
   return port.is_inter ? reduce_between(port, in, out, what.operation, what.root)
-                       : reduce_within(port, in, out, what.operation, what.root);
+                       : reduce_among(port, in, out, what.operation, what.root);
 }
 
 template <class Port>
 steps allreduce_into(Port& port, const buffer& in, const buffer& out, const reduction& operation) {
   return port.is_inter ? allreduce_between(port, in, out, operation)
-                       : reduce_within(port, in, out, operation, everyone);
+                       : reduce_among(port, in, out, operation, everyone);
 }
 
 template <class Port>

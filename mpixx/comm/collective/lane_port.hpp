@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "mpixx/comm/collective/alltoall.hpp"
+#include "mpixx/comm/collective/machines.hpp"
 #include "mpixx/comm/collective/port.hpp"
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/engine/receive.hpp"
@@ -51,6 +52,10 @@ class lane_port : public port_base {
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
   void resume() { std::exchange(suspended_, {}).resume(); }
 
+  [[nodiscard]] std::shared_ptr<const machine_layout> machines() const {
+    const bool may_span = size > 2 && comm_.home.has_network() && !is_inter && !way_.apart;
+    return may_span ? machine_layout::of(comm_) : nullptr;
+  }
   [[nodiscard]] neighborhood neighbors() const noexcept;
 
  private:

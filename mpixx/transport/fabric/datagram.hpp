@@ -17,6 +17,7 @@ struct datagram_header {
   process_id from;
   /// Per pair of processes. Providers may complete receives out of order.
   std::uint64_t sequence;
+  std::uint64_t key;  ///< From the receiver's calling card.
 };
 
 /// Precedes each payload, which is padded to a multiple of 8 bytes.

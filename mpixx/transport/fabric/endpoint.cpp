@@ -5,11 +5,15 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <tuple>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/network.hpp"
+#include "mpixx/transport/fabric/datagram.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -25,6 +29,8 @@ struct library {
            "  add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH",
            ::dlerror());
     }
+    // tcp would fill 16 MiB with room for tagged messages that are unexpected, as ours never are.
+    ::setenv("FI_TCP_MAX_RX_SIZE", "512", 0);
     find(getinfo, "fi_getinfo");
     find(dupinfo, "fi_dupinfo");
     find(freeinfo, "fi_freeinfo");
@@ -57,11 +63,36 @@ fabric_owner<fi_info> make_hints() {
   hints->caps = FI_MSG | FI_TAGGED;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
+  hints->ep_attr->max_msg_size = sizeof(datagram_storage);
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
   hints->domain_attr->mr_mode =
       FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   return hints;
+}
+
+std::optional<sockaddr_in> ipv4_address(const fi_info& offer, const void* bytes, std::size_t size) {
+  sockaddr_in address{};
+  const bool of_sockets = offer.addr_format == FI_SOCKADDR_IN || offer.addr_format == FI_SOCKADDR;
+  if (of_sockets && bytes != nullptr && size >= sizeof address)
+    std::memcpy(&address, bytes, sizeof address);
+  return address.sin_family == AF_INET ? std::optional{address} : std::nullopt;
+}
+
+/// A provider makes an offer for each interface, and the first may lead to no other host.
+const fi_info* on_best_interface(const fi_info* first) {
+  std::map<in_addr_t, const fi_info*> offers;
+  for (const fi_info* each = first; each != nullptr; each = each->next) {
+    const auto address = ipv4_address(*each, each->src_addr, each->src_addrlen);
+    if (address && std::strcmp(each->fabric_attr->prov_name, first->fabric_attr->prov_name) == 0) {
+      offers.emplace(address->sin_addr.s_addr, each);
+    }
+  }
+  if (offers.size() < 2) return first;
+  for (const in_addr wanted : outward_addresses()) {
+    if (const auto found = offers.find(wanted.s_addr); found != offers.end()) return found->second;
+  }
+  return first;
 }
 
 /// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
@@ -76,7 +107,10 @@ fabric_owner<fi_info> choose_provider() {
          "  `fi_info -t FI_EP_RDM` lists those that it has",
          libfabric().strerror(-result), chosen != nullptr ? chosen : "not set");
   }
-  return fabric_owner<fi_info>{found};
+  const fabric_owner<fi_info> all{found};
+  fabric_owner<fi_info> chosen{libfabric().dupinfo(on_best_interface(found))};
+  if (!chosen) throw std::bad_alloc{};
+  return chosen;
 }
 
 /// Lets a C call fill in an owner, as C++23's std::out_ptr does.
@@ -138,18 +172,17 @@ std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
   return nullptr;
 }
 
-// Some providers, such as shm, have no descriptor to sleep on.
+// Some providers, such as shm, have no descriptor to sleep on. rxd says so only when asked for it.
 void endpoint::open_completion_queue() {
   fi_cq_attr attributes{};
   attributes.format = FI_CQ_FORMAT_MSG;
   attributes.wait_obj = FI_WAIT_FD;
-  const int result = fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr);
-  if (result == 0) {
-    check(fi_control(&completions_->fid, FI_GETWAIT, &wait_descriptor_), "fi_control");
-  } else {
-    attributes.wait_obj = FI_WAIT_NONE;
-    check(fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr), "fi_cq_open");
-  }
+  if (fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr) != 0)
+    completions_.reset();
+  if (completions_ && fi_control(&completions_->fid, FI_GETWAIT, &wait_descriptor_) == 0) return;
+  wait_descriptor_ = -1;
+  attributes.wait_obj = FI_WAIT_NONE;
+  check(fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr), "fi_cq_open");
 }
 
 void endpoint::check(ssize_t result, std::string_view call) const {
@@ -173,6 +206,12 @@ std::string endpoint::own_address() const {
   return address;
 }
 
+std::optional<sockaddr_in> endpoint::as_socket_address(std::string_view address) const {
+  const std::string_view provider = info_->fabric_attr->prov_name;
+  if (!provider.starts_with("tcp") && !provider.starts_with("udp")) return std::nullopt;
+  return ipv4_address(*info_, address.data(), address.size());
+}
+
 fi_addr_t endpoint::resolve(std::string_view address) {
   fi_addr_t resolved = FI_ADDR_NOTAVAIL;
   const int inserted = fi_av_insert(addresses_.get(), address.data(), 1, &resolved, 0, nullptr);
@@ -186,15 +225,15 @@ fi_addr_t endpoint::resolve_once(const std::string& address) {
 }
 
 // Device memory is registered even where that is optional, to learn whether the provider takes it.
-registration endpoint::register_memory(std::span<const std::byte> memory,
-                                       std::optional<int> device) {
+registration endpoint::register_memory(std::span<const std::byte> memory, std::optional<int> device,
+                                       std::uint64_t access) {
   const int mode = info_->domain_attr->mr_mode;
   if ((mode & FI_MR_LOCAL) == 0 && !device) return {};
   const iovec range{const_cast<std::byte*>(memory.data()), memory.size()};
   fi_mr_attr attributes{};
   attributes.mr_iov = &range;
   attributes.iov_count = 1;
-  attributes.access = FI_SEND | FI_RECV;
+  attributes.access = access;
   attributes.requested_key = ++last_key_;
   attributes.iface = device ? FI_HMEM_CUDA : FI_HMEM_SYSTEM;
   attributes.device.cuda = device.value_or(0);
@@ -240,6 +279,11 @@ bool endpoint::prepare_to_sleep(wake_sources& sources) {
   if (wait_descriptor_ < 0) {
     sources.longest = std::min(sources.longest, std::chrono::microseconds{200});
     return true;
+  }
+  // fi_cxi(7) leaves a race between fi_trywait and the wait open, and asks for short waits.
+  if (std::strcmp(info_->fabric_attr->prov_name, "cxi") == 0) {
+    sources.longest =
+        std::min<std::chrono::microseconds>(sources.longest, std::chrono::milliseconds{10});
   }
   (sources.network < 0 ? sources.network : sources.device_network) = wait_descriptor_;
   fid* awaited = &completions_->fid;

@@ -1,6 +1,7 @@
 // A reliable datagram endpoint of libfabric, which is loaded when the first one is made.
 #pragma once
 
+#include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -73,11 +74,14 @@ class endpoint {
   }
 
   [[nodiscard]] std::string own_address() const;
+  /// Where a peer's address is, if the provider runs on the kernel's TCP or UDP over IPv4.
+  [[nodiscard]] std::optional<sockaddr_in> as_socket_address(std::string_view address) const;
   fi_addr_t resolve(std::string_view address);
   /// The same for an address that may have been resolved by this before.
   fi_addr_t resolve_once(const std::string& address);
-  /// Of host memory, or else of a CUDA device's.
-  registration register_memory(std::span<const std::byte> memory, std::optional<int> device = {});
+  /// Of host memory, or else of a CUDA device's. Memory that is only sent may be read-only.
+  registration register_memory(std::span<const std::byte> memory, std::optional<int> device = {},
+                               std::uint64_t access = FI_SEND | FI_RECV);
 
   /// Whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
   bool taken(ssize_t result, std::string_view call) const;

@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::string_view address_key = "fabric";
 constexpr int receive_buffers = 16;
+constexpr int polls_between_clock_reads = 4096;
+constexpr int most_new_doubts = 16;
 
 class fabric final : public transport {
  public:
@@ -21,31 +23,34 @@ class fabric final : public transport {
       unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
     }
     post_receives();
-    processes.publish(address_key, setup_.port.own_address());
+    processes.publish(address_key, own_card());
   }
   ~fabric() override { setup_.port.close(); }
 
   void describe(contact& own) const override {
-    setup_.port.own_address().copy(own.network_address.data(), own.network_address.size());
+    own_card().copy(own.network_address.data(), own.network_address.size());
   }
 
   void introduce(const contact& other) override {
-    const fi_addr_t address =
-        setup_.port.resolve({other.network_address.data(), other.network_address.size()});
-    links_[other.process.bits()] = std::make_unique<fabric_link>(setup_, other.process, address);
+    const auto card =
+        calling_card::from({other.network_address.data(), other.network_address.size()});
+    links_[other.process.bits()] = std::make_unique<fabric_link>(setup_, other.process, card);
   }
 
   link& connect(process_id other) override {
     std::unique_ptr<fabric_link>& found = links_[other.bits()];
     if (!found) {
-      const fi_addr_t address = setup_.port.resolve(job_.look_up(other.rank, address_key));
-      found = std::make_unique<fabric_link>(setup_, other, address);
+      const auto card = calling_card::from(job_.look_up(other.rank, address_key));
+      found = std::make_unique<fabric_link>(setup_, other, card);
     }
     return *found;
   }
 
   bool poll(packet_receiver& receiver) override {
     ++setup_.polls;
+    if (--polls_until_clock_read_ == 0) [[unlikely]] {
+      review_links();
+    }
     receiver_ = &receiver;
     const bool flushed = flush();
     post_receives();
@@ -53,6 +58,7 @@ class fabric final : public transport {
   }
 
   bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
+    polls_until_clock_read_ = 1;
     // No event says that a refused post would now be taken.
     if (!setup_.unflushed.empty() || !unposted_.empty()) {
       sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
@@ -95,6 +101,20 @@ class fabric final : public transport {
     registration memory_;
   };
 
+  [[nodiscard]] std::string own_card() const {
+    return calling_card{setup_.key, host_name(), setup_.port.own_address()}.packed();
+  }
+
+  void review_links() {
+    polls_until_clock_read_ = polls_between_clock_reads;
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_review_ || closing_) return;
+    next_review_ = now + time_between_reviews_;
+    for (int budget = most_new_doubts; const auto& [name, each] : links_) {
+      if (each) each->review(budget);
+    }
+  }
+
   bool flush() {
     return std::erase_if(setup_.unflushed, [](fabric_link* each) { return each->flush(); }) != 0;
   }
@@ -108,6 +128,7 @@ class fabric final : public transport {
     datagram_header header;
     if (datagram.size() < sizeof header) return;
     std::memcpy(&header, datagram.data(), sizeof header);
+    if (header.key != setup_.key) return;
     const process_id from = header.from;
     const bool may_look_up =
         !closing_ && from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
@@ -119,6 +140,10 @@ class fabric final : public transport {
   job& job_;
   fabric_setup setup_;
   bool closing_ = false;
+  int polls_until_clock_read_ = 1;
+  std::chrono::milliseconds time_between_reviews_ =
+      std::chrono::milliseconds{host_timeout()} / path_watch::reviews_per_timeout;
+  std::chrono::steady_clock::time_point next_review_;
   packet_receiver* receiver_ = nullptr;
   std::vector<std::unique_ptr<receive_buffer>> buffers_;
   std::vector<receive_buffer*> unposted_;

@@ -2,6 +2,7 @@
 #include "mpixx/transport/fabric/fabric_link.hpp"
 
 #include <rdma/fi_tagged.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -14,6 +15,12 @@ constexpr int most_datagrams_per_link = 8;
 /// with no poll between them, more are likely to follow, so they are gathered. A halo exchange
 /// stays below it, and its messages leave at once.
 constexpr std::uint64_t burst_sent_singly = 6;
+
+std::uint64_t random_word() {
+  std::uint64_t word = 0;
+  if (::getentropy(&word, sizeof word) != 0) fail_system("draw random bytes");
+  return word;
+}
 
 class bulk_send final : public fabric_send {
  public:
@@ -77,7 +84,7 @@ class outgoing_datagram final : public fabric_send {
     setup.spare.pop_back();
     ++user.datagrams_in_use_;
     taken.user_ = &user;
-    const datagram_header header{.from = setup.self, .sequence = user.sent_++};
+    const datagram_header header{.from = setup.self, .sequence = user.sent_++, .key = user.key_};
     std::memcpy(taken.storage_.data(), &header, sizeof header);
     taken.size_ = sizeof header;
     return taken;
@@ -120,7 +127,8 @@ class outgoing_datagram final : public fabric_send {
   registration memory_;
 };
 
-fabric_setup::fabric_setup(process_id self) : self{self} {}
+fabric_setup::fabric_setup(process_id self)
+    : self{self}, key{random_word()}, last_tag{random_word()} {}
 
 fabric_setup::~fabric_setup() = default;
 
@@ -134,10 +142,25 @@ void fabric_setup::ignore_failures() noexcept {
   if (devices.get() != nullptr) devices.get()->ignore_failures();
 }
 
-fabric_link::fabric_link(fabric_setup& setup, process_id other, fi_addr_t address) noexcept
+fabric_link::fabric_link(fabric_setup& setup, process_id other, const calling_card& card)
     : link{other, largest_datagram_payload, largest_datagram_payload},
       setup_{setup},
-      address_{address} {}
+      address_{setup.port.resolve(card.address)},
+      key_{card.key} {
+  if (const auto peer = setup.port.as_socket_address(card.address);
+      peer && card.host != host_name()) {
+    watch_.emplace(*peer, other.rank, card.host);
+  }
+}
+
+void fabric_link::review(int& budget) {
+  if (!watch_) return;
+  watch_->review({.sent = sent_,
+                  .received = received_,
+                  .in_flight = datagrams_in_use_ != 0 || !exposed_.empty(),
+                  .refused = !waiting_.empty()},
+                 budget);
+}
 
 std::byte* fabric_link::reserve(std::size_t bytes) {
   if (open_ != nullptr && !open_->has_room(bytes)) {
@@ -183,10 +206,16 @@ bool fabric_link::flush() {
 
 /// Nothing if packets are better, or are the only way.
 std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte> memory,
-                                                       bool on_device) {
+                                                       bool on_device, std::uint64_t access) {
   if (memory.size() <= largest_datagram_payload || memory.size() > setup_.port.largest_message())
     return std::nullopt;
-  if (!on_device) return bulk_memory{setup_.port, setup_.port.register_memory(memory)};
+  // Nothing stays registered, so memory may be freed at will. Providers keep caches of their own.
+  try {
+    if (!on_device)
+      return bulk_memory{setup_.port, setup_.port.register_memory(memory, {}, access)};
+  } catch (const error&) {
+    return std::nullopt;  // The limit on locked memory, say.
+  }
   registration region = setup_.devices.cover(memory);
   if (!region || memory.size() > setup_.devices.get()->largest_message()) return std::nullopt;
   return bulk_memory{*setup_.devices.get(), std::move(region)};
@@ -215,24 +244,25 @@ delivery fabric_link::post_send(fabric_send& send) {
 }
 
 std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(to, false);
+  std::optional<bulk_memory> memory = ready_for_bulk(to, false, FI_RECV);
   return memory ? post_receive(to, std::move(*memory), transfer) : 0;
 }
 
 delivery fabric_link::deliver(std::span<const std::byte> from, std::uint64_t key,
                               bulk_transfer& transfer) {
-  return post_send(*new bulk_send{
-      {setup_.port, setup_.port.register_memory(from)}, address_, key, from, transfer});
+  std::optional<bulk_memory> memory = ready_for_bulk(from, false, FI_SEND);
+  if (!memory) return delivery::refused;
+  return post_send(*new bulk_send{std::move(*memory), address_, key, from, transfer});
 }
 
 bool fabric_link::reaches_device(std::span<const std::byte> memory) {
-  return ready_for_bulk(memory, true).has_value();
+  return ready_for_bulk(memory, true, 0).has_value();
 }
 
 // A ticket is the tag, and the address of the endpoint that has the receive.
 std::vector<std::byte> fabric_link::expose_direct(std::span<std::byte> to, bool on_device,
                                                   bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(to, on_device);
+  std::optional<bulk_memory> memory = ready_for_bulk(to, on_device, FI_RECV);
   if (!memory) return {};
   const std::string address = memory->port.own_address();
   const std::uint64_t tag = post_receive(to, std::move(*memory), transfer);
@@ -245,7 +275,7 @@ std::vector<std::byte> fabric_link::expose_direct(std::span<std::byte> to, bool 
 
 delivery fabric_link::deliver_direct(std::span<const std::byte> from, bool on_device,
                                      std::span<const std::byte> ticket, bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(from, on_device);
+  std::optional<bulk_memory> memory = ready_for_bulk(from, on_device, FI_SEND);
   if (!memory) return delivery::refused;
   std::uint64_t tag = 0;
   std::memcpy(&tag, ticket.data(), sizeof tag);

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "mpixx/base/queue.hpp"
+#include "mpixx/transport/fabric/calling_card.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
 #include "mpixx/transport/fabric/device_port.hpp"
 #include "mpixx/transport/fabric/endpoint.hpp"
+#include "mpixx/transport/fabric/path_watch.hpp"
 
 namespace mpixx::detail {
 
@@ -42,7 +44,8 @@ struct fabric_setup {
   endpoint port;
   device_port devices{port};
   process_id self;
-  std::uint64_t last_tag = 0;
+  std::uint64_t key;
+  std::uint64_t last_tag;  ///< It starts at random, so that a stray message matches nothing.
   std::uint64_t polls = 0;
   std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
   std::vector<outgoing_datagram*> spare;
@@ -57,7 +60,7 @@ struct bulk_memory {
 
 class fabric_link final : public link {
  public:
-  fabric_link(fabric_setup& setup, process_id other, fi_addr_t address) noexcept;
+  fabric_link(fabric_setup& setup, process_id other, const calling_card& card);
 
   std::byte* reserve(std::size_t bytes) override;
   void commit(const packet_header& header, std::size_t bytes, bool may_linger) override;
@@ -71,6 +74,8 @@ class fabric_link final : public link {
                           std::span<const std::byte> ticket, bulk_transfer& transfer) override;
   void arrived(const bulk_transfer& transfer) noexcept override;
 
+  /// Throws if the network no longer leads there. See `path_watch`.
+  void review(int& budget);
   /// Posts what waits, and says whether all of it went. If so, the link counts as flushed.
   bool flush();
   /// Hands over a datagram's packets, after those of all earlier ones.
@@ -81,7 +86,8 @@ class fabric_link final : public link {
   friend class bulk_receive;
   friend class outgoing_datagram;
 
-  std::optional<bulk_memory> ready_for_bulk(std::span<const std::byte> memory, bool on_device);
+  std::optional<bulk_memory> ready_for_bulk(std::span<const std::byte> memory, bool on_device,
+                                            std::uint64_t access);
   std::uint64_t post_receive(std::span<std::byte> to, bulk_memory memory, bulk_transfer& transfer);
   delivery post_send(fabric_send& send);
   void seal();
@@ -90,6 +96,8 @@ class fabric_link final : public link {
 
   fabric_setup& setup_;
   fi_addr_t address_;
+  std::uint64_t key_;
+  std::optional<path_watch> watch_;
   outgoing_datagram* open_ = nullptr;
   queue<fabric_send> waiting_;
   int datagrams_in_use_ = 0;

@@ -1,0 +1,9 @@
+// `mpiexec --agent`, which runs a job's ranks on one host for the mpiexec that started it.
+#pragma once
+
+namespace mpixx::launch {
+
+/// Gives the agent's exit status. Throws if it cannot reach that mpiexec.
+int run_agent();
+
+}  // namespace mpixx::launch

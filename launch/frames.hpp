@@ -1,0 +1,75 @@
+// What travels between mpiexec and its agent on another host.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace mpixx::launch {
+
+/// An agent has a connection for each. So a slow reader of one stream holds up no other.
+enum class agent_channel : std::uint8_t { control, output, input };
+
+enum class frame_kind : std::uint32_t {
+  // The host's share of the job. For the first three, `number` is a program's.
+  argument,
+  variable,  ///< `NAME=VALUE`
+  folder,
+  rank,    ///< `bytes` is its program's number.
+  start,   ///< `number` is the job's size, and `bytes` the binding.
+  signal,  ///< For every rank.
+  finish,  ///< `number` is how many milliseconds to linger. With `bytes`, stragglers are killed.
+  pmi,     ///< Either way, for rank `number`. None, to hang up.
+  ended,   ///< `bytes` is what waitpid has said of rank `number`.
+  failed,  ///< `number` is an exit status, and `bytes` why the share did not start.
+  // Of rank `number`. No bytes mean the end.
+  output,
+  errors,
+};
+
+struct frame {
+  frame_kind kind;
+  int number = 0;
+  std::string_view bytes{};
+};
+
+/// Both ends run the same build, so fields are in its byte order.
+struct frame_header {
+  frame_kind kind;
+  std::int32_t number;
+  std::uint32_t size;
+};
+
+inline std::string encode(const frame& whole) {
+  const frame_header header{whole.kind, whole.number,
+                            static_cast<std::uint32_t>(whole.bytes.size())};
+  return std::string{reinterpret_cast<const char*>(&header), sizeof header}.append(whole.bytes);
+}
+
+class frame_reader {
+ public:
+  /// Above the 128 KiB that Linux allows an argument or a variable.
+  static constexpr std::size_t longest = 1 << 20;
+
+  /// Shows `use` each frame that is now whole. False if these bytes are no frames.
+  template <class Use>
+  [[nodiscard]] bool add(std::string_view bytes, const Use& use) {
+    unread_ += bytes;
+    std::string_view rest = unread_;
+    for (frame_header header; rest.size() >= sizeof header;) {
+      std::memcpy(&header, rest.data(), sizeof header);
+      if (header.size > longest || header.kind > frame_kind::errors) return false;
+      if (rest.size() < sizeof header + header.size) break;
+      use(frame{header.kind, header.number, rest.substr(sizeof header, header.size)});
+      rest.remove_prefix(sizeof header + header.size);
+    }
+    unread_.erase(0, unread_.size() - rest.size());
+    return true;
+  }
+
+ private:
+  std::string unread_;
+};
+
+}  // namespace mpixx::launch

@@ -1,0 +1,25 @@
+// Decides which host runs each rank.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launch/options.hpp"
+
+namespace mpixx::launch {
+
+/// Fills in `host_of_rank`, `host_names`, and the counts of ranks that were left out.
+void place_job(job_request& job);
+
+/// The part of a job that one host runs.
+struct host_share {
+  int job_size = 0;
+  binding policy = binding::share;
+  std::vector<program_request> programs;
+  std::vector<std::pair<int, int>> ranks;  ///< Each with the number of its program.
+};
+
+host_share share_of(const job_request& job, const std::string& host);
+
+}  // namespace mpixx::launch

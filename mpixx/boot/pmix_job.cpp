@@ -1,0 +1,153 @@
+// The PMIx client. Barriers collect nothing, so a value travels only to those who look it up.
+#include "mpixx/boot/pmix_job.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <ranges>
+#include <vector>
+
+#include "mpixx/base/fail.hpp"
+#include "mpixx/boot/name_table.hpp"
+#include "mpixx/boot/pmix_abi.hpp"
+
+#define PMIX(name) \
+  reinterpret_cast<std::add_pointer_t<pmix::PMIx_##name>>(pmix_function("PMIx_" #name))
+
+namespace mpixx::detail {
+namespace {
+
+// PMIx's own plug-ins expect its symbols to be global.
+void* pmix_function(const char* name) {
+  static void* const library = ::dlopen("libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL);
+  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
+  if (function == nullptr) {
+    fail(errc::other,
+         "mpixx cannot join this launch without PMIx: {}\n"
+         "  add the folder that holds libpmix.so.2 to LD_LIBRARY_PATH",
+         ::dlerror());
+  }
+  return function;
+}
+
+void check(pmix::status result, std::string_view action) {
+  if (result != 0) fail(errc::other, "cannot {}: {}", action, PMIX(Error_string)(result));
+}
+
+pmix::value holding(std::string& string) {
+  return {.holds = pmix::type::string, .string = string.data()};
+}
+
+/// Frees what PMIx has allocated for the value.
+std::string take_text(const pmix::value& value) {
+  if (value.holds == pmix::type::uint32) return std::to_string(value.number);
+  if (value.holds != pmix::type::string || value.string == nullptr) return {};
+  const std::unique_ptr<char, void (*)(void*)> owner{value.string, std::free};
+  return value.string;
+}
+
+class pmix_job final : public job {
+ public:
+  pmix_job() {
+    check(PMIX(Init)(&self_, nullptr, 0), "join the launch that PMIX_NAMESPACE names");
+    size_ = parse_integer(get(pmix::every_rank, "pmix.job.size")).value_or(0);
+    const std::string peers = get(pmix::every_rank, "pmix.lpeers");
+    for (const auto part : std::views::split(peers, ',')) {
+      local_ranks_.push_back(parse_integer({part.begin(), part.end()}).value_or(-1));
+    }
+    std::ranges::sort(local_ranks_);
+    if (!std::ranges::binary_search(local_ranks_, rank()) || local_ranks_.front() < 0 ||
+        local_ranks_.back() >= size_) {
+      fail(errc::other, "PMIx says that rank {} of {} runs beside the ranks {:.200?}", rank(),
+           size_, peers);
+    }
+  }
+
+  [[nodiscard]] int rank() const override { return static_cast<int>(self_.rank); }
+  [[nodiscard]] int size() const override { return size_; }
+  [[nodiscard]] std::string_view name() const override { return self_.job.data(); }
+  [[nodiscard]] std::span<const int> local_ranks() const override { return local_ranks_; }
+  int machine_of(int rank) override {
+    std::call_once(machines_read_, [this] {
+      for (int each = 0; each < size_; ++each) {
+        machines_.push_back(parse_integer(get(each, "pmix.nodeid")).value_or(-1 - each));
+      }
+    });
+    return machines_[rank];
+  }
+  int program_number() override try {
+    return parse_integer(get(self_.rank, "pmix.appnum")).value_or(0);
+  } catch (const error&) {
+    return 0;  // A launcher with one program need not say.
+  }
+
+  void publish(std::string_view key, std::string_view bytes) override {
+    std::string digits = to_digits(bytes);
+    pmix::value value = holding(digits);
+    check(PMIX(Put)(pmix::global_scope, text("mpixx.{}", key).c_str(), &value), "put to PMIx");
+    check(PMIX(Commit)(), "commit to PMIx");
+  }
+
+  std::string look_up(int rank, std::string_view key) override {
+    return from_digits(get(rank, text("mpixx.{}", key)));
+  }
+
+  void barrier() override { check(PMIX(Fence)(nullptr, 0, nullptr, 0), "pass PMIx's fence"); }
+
+  pmi_message ask_of_names(const pmi_message& request) override {
+    const std::string_view command = request.at("cmd");
+    std::string service = "mpixx." + std::string{request.at("service")};
+    std::string port{request.find("port").value_or("")};
+    pmix::published found{};
+    if (service.size() >= found.name.size()) {
+      fail(errc::service, "under PMIx a service's name may have 252 characters");
+    }
+    service.copy(found.name.data(), service.size());
+    const bool exists = PMIX(Lookup)(&found, 1, nullptr, 0) == 0;
+    const std::string published = take_text(found.content);
+    const pmix::info entry{.name = found.name, .flags = 0, .content = holding(port)};
+    std::array<char*, 2> keys{service.data(), nullptr};
+    const bool done = command == "publish_name" ? !exists && PMIX(Publish)(&entry, 1) == 0
+                      : command == "unpublish_name"
+                          ? exists && PMIX(Unpublish)(keys.data(), nullptr, 0) == 0
+                          : exists;
+    return pmi_message{done ? text("cmd={} rc=0 port={}", name_table::answer_to(request), published)
+                            : name_table::refusal_of(request)};
+  }
+
+  void leave() override {
+    if (::getpid() == process_) check(PMIX(Finalize)(nullptr, 0), "leave PMIx");
+  }
+
+  [[noreturn]] void abort(int status) override {
+    std::fflush(stdout);
+    if (::getpid() == process_) PMIX(Abort)(exit_status_of(status), "", nullptr, 0);
+    ::_exit(exit_status_of(status));
+  }
+
+ private:
+  [[nodiscard]] std::string get(std::uint32_t rank, const std::string& key) const {
+    const pmix::process owner{.job = self_.job, .rank = rank};
+    pmix::value* value = nullptr;
+    check(PMIX(Get)(&owner, key.c_str(), nullptr, 0, &value), text("get {} from PMIx", key));
+    const std::unique_ptr<pmix::value, void (*)(void*)> owned{value, std::free};
+    return take_text(*value);
+  }
+
+  pmix::process self_{};
+  pid_t process_ = ::getpid();
+  int size_ = 0;
+  std::vector<int> local_ranks_;
+  std::once_flag machines_read_;
+  std::vector<int> machines_;
+};
+
+}  // namespace
+
+std::unique_ptr<job> join_through_pmix() { return std::make_unique<pmix_job>(); }
+
+}  // namespace mpixx::detail

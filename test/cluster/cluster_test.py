@@ -1,0 +1,386 @@
+#!/usr/bin/env python3
+"""Runs jobs across the hosts of hosts.py. With --whole, also the slow ones and other launchers."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+import hosts  # noqa: E402
+
+WHOLE = "--whole" in sys.argv
+MPIEXEC = str(Path("launch/mpiexec").absolute())
+SCENES = str(Path("test/cluster/scenes").absolute())
+FOUR = "--hosts node[1-4]"
+SUITES = ["engine/messages_test_program", "collective/engine_test_program"]
+SUITES += ["window/window_test_program", "capi/calls_program"]
+LIMIT_SECONDS = 180
+TIMEOUT = 4
+os.environ |= {"MPIXX_MPIEXEC": MPIEXEC, "FI_PROVIDER": "tcp"}
+Outcome = subprocess.CompletedProcess[str]
+Job = subprocess.Popen[str]
+cluster: hosts.Cluster
+slow = unittest.skipUnless(WHOLE, "./dev cluster runs this")
+
+
+def run(*command: str, feed: str = "", **variables: str) -> Outcome:
+    """On node1."""
+    return subprocess.run(
+        cluster.on("node1", *command),
+        input=feed,
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        timeout=LIMIT_SECONDS,
+        check=False,
+    )
+
+
+def mpiexec(options: str, *command: str, feed: str = "", **variables: str) -> Outcome:
+    return run(MPIEXEC, *options.split(), *command, feed=feed, **variables)
+
+
+def greetings(*numbers: int) -> list[str]:
+    """What the scene `hello` prints when its ranks are on these nodes."""
+    return [f"{rank} on node{n} with {numbers.count(n)}" for rank, n in enumerate(numbers)]
+
+
+PAIRS = greetings(1, 1, 2, 2, 3, 3, 4, 4)
+
+
+@contextmanager
+def busy_job(**variables: str) -> Iterator[tuple[Job, dict[int, str]]]:
+    """Two ranks on each of four hosts, and their process ids. It works until its input ends."""
+    command = cluster.on("node1", MPIEXEC, *FOUR.split(), "--ppn", "2", SCENES, "busy")
+    pipe = subprocess.PIPE
+    env = os.environ | {"MPIXX_HOST_TIMEOUT": str(TIMEOUT)} | variables
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, env=env) as job:
+        assert job.stdout
+        lines = [job.stdout.readline().split() for _ in range(8)]
+        assert all(lines), job.communicate()
+        yield job, {int(rank): process for rank, process in lines}
+
+
+class Case(unittest.TestCase):
+    def tearDown(self) -> None:
+        for name in cluster.names:
+            hosts.wait_until(lambda: not cluster.processes(name, "scenes", "mpiexec", "ssh"))  # noqa: B023
+
+    def assert_prints(self, outcome: Outcome, lines: list[str]) -> None:
+        self.assertEqual((outcome.returncode, outcome.stderr), (0, ""))
+        self.assertCountEqual(outcome.stdout.splitlines(), lines)
+
+    def assert_fails(self, outcome: Outcome, status: int, pattern: str) -> None:
+        self.assertRegex(outcome.stderr, pattern)
+        self.assertEqual(outcome.returncode, status)
+
+    def assert_passes(self, options: str, program: str, *choice: str, **variables: str) -> None:
+        flags = ["--order=decl", "--rng-seed=1", "--filenames-as-tags", *choice]
+        outcome = mpiexec(options, f"test/{program}", *flags, **variables)
+        self.assertEqual(outcome.returncode, 0, outcome.stdout[-3000:] + outcome.stderr)
+
+    def check_launcher(self, *launcher: str) -> None:
+        """It starts two ranks on each of four hosts."""
+        self.assert_prints(run(*launcher, SCENES, "hello"), PAIRS)
+        self.assert_prints(run(*launcher, SCENES, "tickets"), [])
+        for scene in ("abort", "die"):
+            outcome = run("sh", "-c", '"$@" >/dev/null 2>&1', "sh", *launcher, SCENES, scene)
+            self.assertNotEqual(outcome.returncode, 0)
+
+
+class Launching(Case):
+    def test_ranks_share_memory_on_a_host_and_cross_the_network_between(self) -> None:
+        self.assert_prints(mpiexec(f"{FOUR} --ppn 2", SCENES, "hello"), PAIRS)
+
+    def test_a_host_file_from_windows_works_from_a_host_that_runs_no_rank(self) -> None:
+        file = cluster.folder / "hostfile"
+        file.write_bytes(b"# mine\r\nnode2 slots=2\r\n\r\nnode3:1 # small\r\n")
+        outcome = mpiexec(f"-n 4 --hostfile {file}", SCENES, "hello")
+        self.assert_prints(outcome, greetings(2, 2, 3, 2))
+
+    def test_arguments_and_variables_arrive_as_typed(self) -> None:
+        words = [
+            "",
+            "a  b",
+            "$(x)",
+            "`x`",
+            "'",
+            '"',
+            "\\",
+            "*",
+            "x\ny",
+            "é\udcff",
+            "-n",
+            "w" * 99999,
+        ]
+        value = "".join(words[:-1])
+        show = ["sh", "-c", 'printf "<%s>" "$A" "$B" "$@"', "sh", *words]
+        outcome = mpiexec("--host node2 -env B", value, *show, A=value)
+        self.assertEqual(outcome.stdout, "".join(f"<{word}>" for word in [value, value, *words]))
+
+    def test_programs_have_their_own_hosts_and_folders(self) -> None:
+        show = [
+            "sh",
+            "-c",
+            "echo $PMI_RANK $MPI_LOCALRANKID/$MPI_LOCALNRANKS $(hostname) $(pwd -P)",
+        ]
+        outcome = mpiexec("--host node2:2 -n 2 -wdir /", *show, ":", "--host", "node3", *show)
+        self.assert_prints(outcome, ["0 0/2 node2 /", "1 1/2 node2 /", f"2 0/1 node3 {Path.cwd()}"])
+
+    def test_streams_cross_hosts_whole(self) -> None:
+        data = "".join(f"{number}\n" for number in range(300000))
+        self.assertEqual(mpiexec("--hosts node2,node3", "cat", feed=data).stdout, data)
+        script = "head -c 300000 /dev/zero | tr '\\0' $PMI_RANK; echo"
+        lines = [f"[{rank}] " + str(rank) * 300000 for rank in range(4)]
+        self.assert_prints(mpiexec(f"{FOUR} -l", "sh", "-c", script), lines)
+        outcome = mpiexec("--host node2", "sh", "-c", "printf out; printf err >&2")
+        self.assertEqual((outcome.stdout, outcome.stderr), ("out", "err"))
+        piped = run("bash", "-c", f"{MPIEXEC} --host node2 yes | head -n 1; echo $PIPESTATUS")
+        self.assertEqual(piped.stdout, "y\n141\n")
+
+    def test_what_keeps_a_host_from_starting_is_named(self) -> None:
+        for name, reason in [("absent", "No route|timed out"), ("unknown", "Could not resolve")]:
+            outcome = mpiexec(f"--hosts node1,node2,{name}", "echo", "ran")
+            self.assert_fails(outcome, 1, f"cannot start ranks on {name}: .*\n.*({reason})")
+            self.assertEqual(outcome.stdout, "")
+        self.assert_fails(mpiexec("--host node2 ./missing"), 127, "on node2: cannot run .*missing")
+        self.assert_fails(mpiexec("--host node2 -wdir /no true"), 1, "on node2: .*/no")
+        outcome = mpiexec("--host node2 true", MPIXX_INTERFACE="ib9")
+        self.assert_fails(outcome, 1, r"no such interface; it has .*eth1 \(10.78.0.1\)")
+
+    def test_children_are_spawned_on_other_hosts(self) -> None:
+        outcome = mpiexec("--hosts node1,node2", SCENES, "spawn", "node3,node1")
+        self.assert_prints(outcome, ["child 0 on node3", "child 1 on node1"])
+        self.assert_prints(run(SCENES, "spawn", "node4"), ["child 0 on node4", "child 1 on node4"])
+
+    def test_names_are_shared_between_hosts(self) -> None:
+        self.assert_prints(mpiexec(FOUR, SCENES, "names"), [])
+
+    def test_the_chosen_interface_carries_all_connections(self) -> None:
+        for choice, network in [("any", "10.77."), ("eth1", "10.78."), ("10.78.0.0/16", "10.78.")]:
+            with busy_job(MPIXX_INTERFACE=choice) as (job, _):
+                listing = cluster.sh("node3", "ss -Htn state established '( not sport = :22 )'")
+                ends = [word for word in listing.split() if ":" in word]
+                self.assertGreater(len(ends), 4)
+                self.assertEqual([end for end in ends if not end.startswith(network)], [])
+                self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
+
+
+class TwoLevels(Case):
+    def test_collectives_hold_for_blocks_and_for_dealt_ranks(self) -> None:
+        for options in ["--hosts node1:3,node2:2", "--hosts node1,node2 -n 5"]:
+            self.assert_passes(options, "collective/engine_test_program", "[#collectives_test]")
+
+    def test_windows_mix_mapped_and_remote_targets_and_stay_atomic(self) -> None:
+        self.assert_prints(mpiexec("--hosts node[1-3] --ppn 2", SCENES, "tickets"), [])
+        self.assert_passes(
+            "--hosts node1,node2 --ppn 2", "window/window_test_program", "[#shapes_test]"
+        )
+
+
+class Faults(Case):
+    def assert_ends(self, job: Job, status: int, pattern: str) -> None:
+        job.wait(LIMIT_SECONDS)
+        self.assertRegex(job.communicate()[1], pattern)
+        self.assertEqual(job.returncode, status)
+
+    def test_a_rank_that_dies_or_aborts_is_named_with_its_host(self) -> None:
+        self.assert_fails(mpiexec(FOUR, SCENES, "die"), 137, "rank 3 on node4 was killed by SIGK")
+        self.assert_fails(mpiexec(FOUR, SCENES, "abort"), 7, "rank 3 on node4 aborted")
+
+    def test_a_launcher_that_is_killed_leaves_no_process(self) -> None:
+        for name, status, pattern in [("node1", -9, r"\A\Z"), ("node3", 1, "lost the host node3")]:
+            with busy_job() as (job, _):
+                cluster.sh(name, f"kill -9 {cluster.processes(name, 'mpiexec')[0]}")
+                self.assert_ends(job, status, pattern)
+            self.tearDown()
+
+    def test_a_signal_reaches_every_host(self) -> None:
+        with busy_job() as (job, _):
+            cluster.sh("node1", f"kill -TERM {cluster.processes('node1', 'mpiexec')[0]}")
+            self.assert_ends(job, 143, "ended on SIGTERM")
+
+    def test_a_host_that_vanishes_ends_the_job_on_both_sides(self) -> None:
+        self.addCleanup(cluster.plug, "node3")
+        with busy_job() as (job, _):
+            cluster.plug("node3", "nomaster")
+            self.assert_ends(job, 1, "mpiexec: lost the host node3, with rank 4 and 1 more")
+
+    def test_two_hosts_that_lose_each_other_end_the_job(self) -> None:
+        with busy_job() as (job, _):
+            for name in ("node2", "node3"):
+                self.addCleanup(cluster.plug, name)
+                hosts.sh(f"ip link set {name}-0 type bridge_slave isolated on")
+            self.assert_ends(job, 1, "rank [2-5] on node[23] cannot be reached from node[23]")
+
+    def test_a_stopped_rank_is_not_lost(self) -> None:
+        with busy_job() as (job, processes):
+            cluster.sh("node3", f"kill -STOP {processes[4]} {processes[5]}")
+            time.sleep(2 * TIMEOUT)
+            cluster.sh("node3", f"kill -CONT {processes[4]} {processes[5]}")
+            self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
+
+    def test_lost_packets_only_slow_a_job(self) -> None:
+        hosts.sh("tc qdisc add dev node2-0 root tbf rate 100mbit burst 4k limit 6k")
+        self.addCleanup(hosts.sh, "tc qdisc delete dev node2-0 root")
+        self.assert_prints(mpiexec(f"{FOUR} --ppn 2", SCENES, "hello"), PAIRS)
+        self.assertRegex(hosts.sh("tc -s qdisc show dev node2-0"), r"dropped [1-9]")
+
+
+STRANGER = """
+import socket, sys
+noise = bytes.fromhex(sys.stdin.read())
+for end in sys.argv[1:]:
+    host, port = end.replace("0.0.0.0", "127.0.0.1").split(":")
+    for length in (0, 1, 32, 100, len(noise)):
+        with socket.create_connection((host, int(port))) as connection:
+            connection.send(noise[:length])
+"""
+
+
+class Outsiders(Case):
+    def send_noise(self, name: str) -> int:
+        """To every port of the job on that host."""
+        listing = cluster.sh(name, "ss -Htlnp").splitlines()
+        ends = [line.split()[3] for line in listing if '"scenes"' in line or '"mpiexec"' in line]
+        noise = random.Random(1).randbytes(4000).hex()
+        stranger = cluster.on(name, sys.executable, "-c", STRANGER, *ends)
+        subprocess.run(stranger, input=noise, text=True, check=True)
+        return len(ends)
+
+    def test_stray_bytes_do_the_ranks_no_harm(self) -> None:
+        with busy_job() as (job, _):
+            self.assertEqual([self.send_noise(name) for name in ("node1", "node2")], [2, 2])
+            time.sleep(0.5)
+            self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
+
+    def test_the_launcher_admits_only_its_agents_and_shows_no_secret(self) -> None:
+        gate = cluster.folder / "gate"
+        shell = cluster.folder / "late_ssh"
+        shell.write_text(f'#!/bin/sh\nread -r _ <{gate}\ntee {gate}.seen | ssh "$@"\n')
+        shell.chmod(0o755)
+        os.mkfifo(gate)
+        command = cluster.on("node1", MPIEXEC, "--host", "node2", "sh", "-c", "ps -eo args; env")
+        env = os.environ | {"MPIXX_SSH": str(shell)}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as job:
+            with gate.open("w"):
+                self.assertEqual(self.send_noise("node1"), 1)
+                visible = cluster.sh("node1", "ps -eo args")
+            visible += job.communicate(timeout=LIMIT_SECONDS)[0]
+        self.assertEqual(job.returncode, 0)
+        self.assertIn("--agent", visible)
+        self.assertNotIn(Path(f"{gate}.seen").read_text().split(":")[2], visible)
+
+
+@slow
+class Providers(Case):
+    def check_provider(self, provider: str) -> None:
+        """With the environment's libfabric and the newest. Some suites need a single host."""
+        variables = {"FI_PROVIDER": provider, "MPIXX_TRANSPORT": "ofi"}
+        for library in ("", f"{os.environ['HYDRA_PREFIX']}/lib/libfabric.so.1"):
+            preload = f"-x LD_PRELOAD={library}"
+            for program in SUITES:
+                with self.subTest(program, libfabric=library):
+                    self.assert_passes(f"-n 2 {preload}", program, **variables)
+            for scene, lines in [("hello", PAIRS), ("tickets", [])] * (provider != "shm"):
+                with self.subTest(scene, libfabric=library):
+                    outcome = mpiexec(
+                        f"{FOUR} --ppn 2 {preload}", SCENES, scene, FI_PROVIDER=provider
+                    )
+                    self.assert_prints(outcome, lines)
+
+    def test_tcp(self) -> None:
+        self.check_provider("tcp")
+
+    def test_rxm(self) -> None:
+        self.check_provider("tcp;ofi_rxm")
+
+    def test_rxd(self) -> None:
+        self.check_provider("udp;ofi_rxd")
+
+    def test_shm(self) -> None:
+        self.check_provider("shm")
+
+
+@slow
+class Scale(Case):
+    def test_256_ranks_on_8_hosts_need_under_8_mib_each(self) -> None:
+        for each in (4, 32):
+            outcome = mpiexec(f"--hosts node[1-8] --ppn {each}", SCENES, "memory")
+            self.assertEqual(outcome.stderr, "")
+            print(f"{8 * each} ranks: at most {outcome.stdout.strip()} KiB", end="; ", flush=True)
+            self.assertLess(int(outcome.stdout), 8 << 10)
+
+
+@slow
+class OtherLaunchers(Case):
+    def test_hydra(self) -> None:
+        hydra = [f"{os.environ['HYDRA_PREFIX']}/bin/mpiexec.hydra", "-n", "8", "-ppn", "2"]
+        self.check_launcher(*hydra, "-hosts", "node1,node2,node3,node4")
+
+    def test_prrte(self) -> None:
+        prefix = os.environ["PRRTE_PREFIX"]
+        # It warns of a harmless race of its own now and then.
+        prrte = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+        prrte += [f"{prefix}/bin/mpirun", "--allow-run-as-root", "--prefix", prefix, "-n", "8"]
+        prrte += ["--host", "node1:2,node2:2,node3:2,node4:2", "-x", "FI_PROVIDER"]
+        prrte += ["--bind-to", "none", "--prtemca", "if_include", "eth0"]
+        self.check_launcher(*prrte)
+        self.assert_prints(run(*prrte, SCENES, "names"), [])
+        # After a failed job a daemon may hang, with Open MPI's own programs too.
+        for name in cluster.names:
+            cluster.sh(name, f"kill -9 {' '.join(cluster.processes(name, 'prted'))} 2>&- || true")
+
+
+@slow
+class Slurm(Case):
+    SHAPE = ("--nodelist=node[1-4]", "--nodes=4", "--ntasks-per-node=2")
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        if not all(map(shutil.which, ["slurmctld", "slurmd", "srun", "munged"])):
+            raise RuntimeError("install Debian's slurm-wlm and munge, and libpmix-dev")
+        cluster.start_slurm()
+
+    def test_pmi2(self) -> None:
+        self.check_launcher("srun", "--mpi=pmi2", "--kill-on-bad-exit", *self.SHAPE)
+
+    def test_pmix(self) -> None:
+        self.check_launcher("srun", "--mpi=pmix", "--kill-on-bad-exit", *self.SHAPE)
+
+    def test_ranks_may_be_dealt_in_a_cycle(self) -> None:
+        for kind in ("pmi2", "pmix"):
+            outcome = run("srun", f"--mpi={kind}", "-mcyclic", *self.SHAPE, SCENES, "hello")
+            self.assert_prints(outcome, greetings(1, 2, 3, 4, 1, 2, 3, 4))
+
+    def test_a_launch_without_pmi_is_refused(self) -> None:
+        self.assertIn("cannot join", run("srun", *self.SHAPE, SCENES, "hello").stderr)
+
+    def test_mpiexec_fills_an_allocation_through_srun(self) -> None:
+        salloc = ["salloc", "--quiet", *self.SHAPE, MPIEXEC]
+        self.assert_prints(run(*salloc, SCENES, "hello", MPIXX_SSH="false"), PAIRS)
+        self.assert_fails(run(*salloc, SCENES, "die"), 137, "rank 7 on node4 was killed")
+        outcome = run(*salloc, "-n", "3", SCENES, "spawn", "node4", MPIXX_SSH="false")
+        self.assert_prints(outcome, ["child 0 on node4", "child 1 on node4"])
+
+
+if __name__ == "__main__":
+    if reason := hosts.obstacle():
+        print(f"skipped: there is no test cluster here, as {reason}")
+        sys.exit(WHOLE)
+    hosts.isolate()
+    with tempfile.TemporaryDirectory(prefix="mpixx-cluster-", ignore_cleanup_errors=True) as folder:
+        cluster = hosts.Cluster(Path(folder), 8 if WHOLE else 4)
+        words = [word for word in sys.argv if word != "--whole"]
+        passed = unittest.main(argv=words, verbosity=2, exit=False).result.wasSuccessful()
+    # The kernel ends every process of a namespace with its first one.
+    sys.exit(not passed)
