@@ -13,6 +13,8 @@ def _shared_library(name, soname, exports, **kwargs):
             "-Wl,-soname," + soname,
             "-Wl,--version-script=$(location %s)" % exports,
             "-Wl,--no-undefined",
+            # libmpixx.so keeps pointers to this library's functions.
+            "-Wl,-z,nodelete",
         ],
         visibility = PUBLIC,
         **kwargs

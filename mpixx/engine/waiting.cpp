@@ -64,6 +64,10 @@ void lane::run_deferred() noexcept {
   unlock();
   work.run();
   lock();
+  // This thread's wait may end before it runs what is left, for which parked calls may be waiting.
+  if (on_stalled_tasks != nullptr && !(scheduled_.empty() && deferred_.empty())) {
+    on_stalled_tasks->run();
+  }
 }
 
 void lane::step(patience& waited) {

@@ -261,3 +261,17 @@ TEST_CASE_METHOD(async_ring, "a file's accesses can be awaited") {
     CHECK(both == std::vector{rank, 9});
   });
 }
+
+TEST_CASE_METHOD(async_ring, "collectives that work out their counts can be awaited") {
+  run([&]() -> asio::awaitable<void> {
+    const mpixx::cartesian_communicator line{comm, std::vector(1, mpixx::dimension{0, true})};
+    const std::vector<int> mine(rank, rank);
+    dawdle();
+    const auto around = co_await line.async_neighbor_allgatherv(mine);
+    CHECK(std::ssize(around.part(0)) == previous.rank);
+    dawdle();
+    const auto arrived =
+        co_await line.async_neighbor_alltoallv(std::vector(2, mine), use_awaitable);
+    CHECK(arrived == around);
+  });
+}

@@ -235,3 +235,23 @@ TEST_CASE_METHOD(ring, "a session makes communicators from its process sets") {
   const mpixx::communicator across = session.create_inter(mine, all - mine, "halves");
   CHECK(across.allreduce(1, std::plus{}) == size - mine.size());
 }
+
+TEST_CASE_METHOD(ring, "pending collectives work out their counts, whatever starts meanwhile") {
+  const root last{size - 1};
+  const counts stairs{ascending(size, 0)};
+  const std::vector mine(rank, rank);
+  auto all = comm.start_allgatherv(mine);
+  auto at_root = comm.start_gatherv(std::vector(rank, rank), last);
+  auto dealt = comm.start_scatterv(staircase(size), stairs, last);
+  auto counted = comm.start_alltoallv(staircase(size), stairs);
+  auto in_parts = comm.start_alltoallv(std::vector(size, mine));
+  // So on this rank the second stages come before the barrier, and on others after it.
+  if (rank == 0) mpixx::wait_all(in_parts, counted, dealt, at_root, all);
+  comm.barrier();
+  CHECK(all.get() == staircase(size));
+  CHECK(at_root.get() == (rank == size - 1 ? staircase(size) : std::vector<int>{}));
+  CHECK(dealt.get() == mine);
+  CHECK(counted.get() == std::vector(rank * size, rank));
+  CHECK(in_parts.get() == staircase(size));
+  CHECK(error_of([&] { return comm.start_alltoallv(mine, counts{}); }) == errc::count);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 
 namespace mpixx::detail {
 
@@ -44,6 +45,14 @@ class allgather_calls {
     } else {
       return allgatherv(data, counts{allgather(element_count(data))});
     }
+  }
+  template <class Data>
+  [[nodiscard]] auto start_allgatherv(Data&& data) const {
+    return counted_allgather(nonblocking_form{}, std::forward<Data>(data));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_allgatherv(Data&& data, Token&& token = {}) const {
+    return counted_allgather(async_with(std::forward<Token>(token)), std::forward<Data>(data));
   }
 
   /// Every rank knows the counts.
@@ -99,6 +108,16 @@ class allgather_calls {
           return collective::allgather{.send = send,
                                        .receive = out.open_for(shares, ranks_addressed(on)),
                                        .in_place = is_in_place<Result>};
+        });
+  }
+
+  template <class Form, class Data>
+  auto counted_allgather(Form form, Data&& data) const {
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [](const auto& on, auto& mine) { return on.start_allgather(element_count(mine)); },
+        [](const auto& on, auto& mine, const auto& sizes) {
+          return on.start_allgatherv(mine, counts{sizes});
         });
   }
 };

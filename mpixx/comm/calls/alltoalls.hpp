@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 
 namespace mpixx::detail {
 
@@ -48,6 +49,15 @@ class alltoall_calls {
       return alltoallv(data, std::move(sent), std::move(received));
     }
   }
+  template <class Data>
+  [[nodiscard]] auto start_alltoallv(Data&& data, counts sent) const {
+    return counted_alltoall(nonblocking_form{}, std::forward<Data>(data), std::move(sent));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_alltoallv(Data&& data, counts sent, Token&& token = {}) const {
+    return counted_alltoall(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                            std::move(sent));
+  }
 
   /// Takes a contiguous range for each rank, such as a vector of vectors.
   template <class Parts>
@@ -56,18 +66,17 @@ class alltoall_calls {
     if constexpr (nested_data<part>) {
       return decoded_parts<element_of<part>>(alltoallv(encoded_parts(parts)));
     } else {
-      const blocks sent = listed_blocks<buffer_use::read>(parts);
-      std::vector<std::int64_t> sizes;
-      for (const buffer& each : sent.listed()) sizes.push_back(each.count());
-      const counts received{alltoall(sizes)};
-      return run_collective(blocking_form{}, comm(), no_buffer{},
-                            gathered_output<std::ranges::range_value_t<Parts&>>{},
-                            [&](comm_state& on, const buffer& /*send*/, auto& out) {
-                              return collective::alltoall{
-                                  .send = sent,
-                                  .receive = out.open_for(received, ranks_addressed(on))};
-                            });
+      return alltoall_parts(blocking_form{}, parts, counts{alltoall(sizes_of_parts(parts))});
     }
+  }
+  template <class Parts>
+  [[nodiscard]] auto start_alltoallv(Parts&& parts) const {
+    return alltoall_counted_parts(nonblocking_form{}, std::forward<Parts>(parts));
+  }
+  template <class Parts, completion_token Token = default_token>
+  auto async_alltoallv(Parts&& parts, Token&& token = {}) const {
+    return alltoall_counted_parts(async_with(std::forward<Token>(token)),
+                                  std::forward<Parts>(parts));
   }
 
   /// Each rank also knows how much it receives. In place, `received` describes both directions.
@@ -159,6 +168,39 @@ class alltoall_calls {
                                 .send = listed_blocks<buffer_use::read>(sent),
                                 .receive = listed_blocks<buffer_use::write>(received)};
                           });
+  }
+
+  template <class Form, class Parts>
+  auto alltoall_parts(Form form, Parts& parts, const counts& received) const {
+    return run_collective(
+        std::move(form), comm(), no_buffer{}, gathered_output<std::ranges::range_value_t<Parts&>>{},
+        [&](comm_state& on, const buffer& /*send*/, auto& out) {
+          return collective::alltoall{.send = listed_blocks<buffer_use::read>(parts),
+                                      .receive = out.open_for(received, ranks_addressed(on))};
+        });
+  }
+
+  template <class Form, class Data>
+  auto counted_alltoall(Form form, Data&& data, counts sent) const {
+    starts_of(sent, ranks_addressed(comm()), element_count(data));
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [sent](const auto& on, auto& /*mine*/) {
+          return on.start_alltoall(std::vector(sent.sizes().begin(), sent.sizes().end()));
+        },
+        [sent](const auto& on, auto& mine, const auto& sizes) {
+          return on.start_alltoallv(mine, sent, counts{sizes});
+        });
+  }
+
+  template <class Form, class Parts>
+  auto alltoall_counted_parts(Form form, Parts&& parts) const {
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
+        [](const auto& on, auto& mine) { return on.start_alltoall(sizes_of_parts(mine)); },
+        [](const auto& on, auto& mine, const auto& sizes) {
+          return on.alltoall_parts(nonblocking_form{}, mine, counts{sizes});
+        });
   }
 };
 

@@ -56,7 +56,8 @@ concept result_choice = is_into<T> || std::same_as<T, in_place_t> || std::same_a
 
 /// Asio decides what a token is. This only keeps it apart from optional arguments before it.
 template <class Token, class Plain = std::remove_cvref_t<Token>>
-concept completion_token = !mistaken_label<Plain> && !result_choice<Plain>;
+concept completion_token =
+    !mistaken_label<Plain> && !result_choice<Plain> && !std::same_as<Plain, counts>;
 
 template <class Token>
 async_form<Token> async_with(Token&& token) noexcept {

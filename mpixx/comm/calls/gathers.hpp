@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 
 namespace mpixx::detail {
 
@@ -45,6 +46,14 @@ class gather_calls {
     } else {
       return gatherv(data, counts{gather(element_count(data), origin)}, origin);
     }
+  }
+  template <class Data>
+  [[nodiscard]] auto start_gatherv(Data&& data, root origin) const {
+    return counted_gather(nonblocking_form{}, std::forward<Data>(data), origin);
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
+    return counted_gather(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin);
   }
 
   /// The root knows the counts.
@@ -117,6 +126,18 @@ class gather_calls {
           if (role.is_root) what.receive = out.open_for(shares, ranks_addressed(on));
           what.varying = true;
           return what;
+        });
+  }
+
+  template <class Form, class Data>
+  auto counted_gather(Form form, Data&& data, root origin) const {
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [origin](const auto& on, auto& mine) {
+          return on.start_gather(element_count(mine), origin);
+        },
+        [origin](const auto& on, auto& mine, const auto& sizes) {
+          return on.start_gatherv(mine, counts{sizes}, origin);
         });
   }
 };

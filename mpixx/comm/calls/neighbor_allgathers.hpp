@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 #include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
@@ -45,6 +46,15 @@ class neighbor_allgather_calls {
     } else {
       return neighbor_allgatherv(data, counts{neighbor_allgather(element_count(data))});
     }
+  }
+  template <class Data>
+  [[nodiscard]] auto start_neighbor_allgatherv(Data&& data) const {
+    return counted_neighbor_allgather(nonblocking_form{}, std::forward<Data>(data));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_neighbor_allgatherv(Data&& data, Token&& token = {}) const {
+    return counted_neighbor_allgather(async_with(std::forward<Token>(token)),
+                                      std::forward<Data>(data));
   }
 
   /// Each rank knows its neighbours' counts.
@@ -101,6 +111,16 @@ class neighbor_allgather_calls {
         [shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           return collective::neighbor_allgather{
               .send = send, .receive = out.open_for(shares, sources_of(on).size())};
+        });
+  }
+
+  template <class Form, class Data>
+  auto counted_neighbor_allgather(Form form, Data&& data) const {
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [](const auto& on, auto& mine) { return on.start_neighbor_allgather(element_count(mine)); },
+        [](const auto& on, auto& mine, const auto& sizes) {
+          return on.start_neighbor_allgatherv(mine, counts{sizes});
         });
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 #include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
@@ -50,6 +51,15 @@ class neighbor_alltoall_calls {
       return neighbor_alltoallv(data, std::move(sent), std::move(received));
     }
   }
+  template <class Data>
+  [[nodiscard]] auto start_neighbor_alltoallv(Data&& data, counts sent) const {
+    return counted_neighbor_alltoall(nonblocking_form{}, std::forward<Data>(data), std::move(sent));
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_neighbor_alltoallv(Data&& data, counts sent, Token&& token = {}) const {
+    return counted_neighbor_alltoall(async_with(std::forward<Token>(token)),
+                                     std::forward<Data>(data), std::move(sent));
+  }
 
   /// Takes a contiguous range for each neighbour, such as a vector of vectors.
   template <class Parts>
@@ -58,18 +68,18 @@ class neighbor_alltoall_calls {
     if constexpr (nested_data<part>) {
       return decoded_parts<element_of<part>>(neighbor_alltoallv(encoded_parts(parts)));
     } else {
-      const blocks sent = listed_blocks<buffer_use::read>(parts);
-      std::vector<std::int64_t> sizes;
-      for (const buffer& each : sent.listed()) sizes.push_back(each.count());
-      const counts received{neighbor_alltoall(sizes)};
-      return run_collective(blocking_form{}, comm(), no_buffer{},
-                            gathered_output<std::ranges::range_value_t<Parts&>>{},
-                            [&](comm_state& on, const buffer& /*send*/, auto& out) {
-                              return collective::neighbor_alltoall{
-                                  .send = sent,
-                                  .receive = out.open_for(received, sources_of(on).size())};
-                            });
+      return neighbor_alltoall_parts(blocking_form{}, parts,
+                                     counts{neighbor_alltoall(sizes_of_parts(parts))});
     }
+  }
+  template <class Parts>
+  [[nodiscard]] auto start_neighbor_alltoallv(Parts&& parts) const {
+    return neighbor_alltoall_counted_parts(nonblocking_form{}, std::forward<Parts>(parts));
+  }
+  template <class Parts, completion_token Token = default_token>
+  auto async_neighbor_alltoallv(Parts&& parts, Token&& token = {}) const {
+    return neighbor_alltoall_counted_parts(async_with(std::forward<Token>(token)),
+                                           std::forward<Parts>(parts));
   }
 
   /// Each rank also knows how much it receives.
@@ -159,6 +169,40 @@ class neighbor_alltoall_calls {
                                 .send = listed_blocks<buffer_use::read>(sent),
                                 .receive = listed_blocks<buffer_use::write>(received)};
                           });
+  }
+
+  template <class Form, class Parts>
+  auto neighbor_alltoall_parts(Form form, Parts& parts, const counts& received) const {
+    return run_collective(std::move(form), comm(), no_buffer{},
+                          gathered_output<std::ranges::range_value_t<Parts&>>{},
+                          [&](comm_state& on, const buffer& /*send*/, auto& out) {
+                            return collective::neighbor_alltoall{
+                                .send = listed_blocks<buffer_use::read>(parts),
+                                .receive = out.open_for(received, sources_of(on).size())};
+                          });
+  }
+
+  template <class Form, class Data>
+  auto counted_neighbor_alltoall(Form form, Data&& data, counts sent) const {
+    starts_of(sent, destinations_of(comm()).size(), element_count(data));
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [sent](const auto& on, auto& /*mine*/) {
+          return on.start_neighbor_alltoall(std::vector(sent.sizes().begin(), sent.sizes().end()));
+        },
+        [sent](const auto& on, auto& mine, const auto& sizes) {
+          return on.start_neighbor_alltoallv(mine, sent, counts{sizes});
+        });
+  }
+
+  template <class Form, class Parts>
+  auto neighbor_alltoall_counted_parts(Form form, Parts&& parts) const {
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
+        [](const auto& on, auto& mine) { return on.start_neighbor_alltoall(sizes_of_parts(mine)); },
+        [](const auto& on, auto& mine, const auto& sizes) {
+          return on.neighbor_alltoall_parts(nonblocking_form{}, mine, counts{sizes});
+        });
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 
 namespace mpixx::detail {
 
@@ -43,8 +44,8 @@ class scatter_calls {
                       std::move(result));
   }
 
-  /// Only the root's data and counts matter. Only the blocking form can return a vector, since it
-  /// first tells each rank its count.
+  /// Only the root's data and counts matter. To return a vector, it first tells each rank its
+  /// count.
   template <class Data, class Result = by_value_t>
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
@@ -55,6 +56,15 @@ class scatter_calls {
       return scatterv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
                          std::move(result));
     }
+  }
+  template <class Data>
+  [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin) const {
+    return counted_scatter(nonblocking_form{}, std::forward<Data>(data), std::move(shares), origin);
+  }
+  template <class Data, completion_token Token = default_token>
+  auto async_scatterv(Data&& data, counts shares, root origin, Token&& token = {}) const {
+    return counted_scatter(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+                           std::move(shares), origin);
   }
   template <class Data, class Result>
   [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin, Result result) const {
@@ -115,7 +125,7 @@ class scatter_calls {
     std::size_t bytes = 0;
     if constexpr (std::is_same_v<Result, by_value_t>) {
       static_assert(std::is_same_v<Form, blocking_form>,
-                    "mpixx: a pending scatterv needs mpixx::into(storage) of the right size");
+                    "mpixx: to have a pending scatterv return a vector, leave mpixx::by_value out");
       if (collective::role_of(comm(), origin.rank).is_root)
         elements_needed(shares, ranks_addressed(comm()));
       bytes = static_cast<std::size_t>(scatter(shares.sizes(), origin) *
@@ -134,6 +144,23 @@ class scatter_calls {
                                        ranks_addressed(on));
           if (role.is_member && !what.in_place) what.receive = out.open_for(bytes);
           return what;
+        });
+  }
+
+  template <class Form, class Data>
+  auto counted_scatter(Form form, Data&& data, counts shares, root origin) const {
+    if (collective::role_of(comm(), origin.rank).is_root)
+      elements_needed(shares, ranks_addressed(comm()));
+    return after_counts(
+        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+        [shares, origin](const auto& on, auto& /*mine*/) {
+          return on.start_scatter(std::vector(shares.sizes().begin(), shares.sizes().end()),
+                                  origin);
+        },
+        [shares, origin](const auto& on, auto& mine, std::int64_t size) {
+          return on.start_scatterv(
+              mine, shares, origin,
+              into(std::vector<element_of<Data>>(static_cast<std::size_t>(size))));
         });
   }
 };

@@ -1,0 +1,57 @@
+// Runs the stages of a collective as deferred tasks, since each starts operations of its own.
+#include "mpixx/comm/calls/staged.hpp"
+
+#include <exception>
+#include <mutex>
+
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+class staged_operation final : public operation, public task, completion_handler {
+ public:
+  staged_operation(comm_state& comm, std::function<request*()> next)
+      : operation{&comm.home, comm.context.value()}, next_{std::move(next)} {}
+
+  void run() override {
+    try {
+      while (const request* const awaited = next_()) {
+        const std::scoped_lock held{*home};
+        if (awaited->ready()) continue;
+        awaited->state()->handler = this;
+        return;
+      }
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    next_ = nullptr;
+    const std::scoped_lock held{*home};
+    complete();
+  }
+
+  void check() override {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+  [[nodiscard]] bool is_collective() const noexcept override { return true; }
+
+ private:
+  void completed(operation& awaited) noexcept override {
+    awaited.handler = nullptr;
+    awaited.complete();
+    home->defer(*this);
+  }
+
+  std::function<request*()> next_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+request start_stages(comm_state& comm, std::function<request*()> next) {
+  auto stages = std::make_unique<staged_operation>(comm, std::move(next));
+  stages->run();
+  return request{std::move(stages)};
+}
+
+}  // namespace mpixx::detail
