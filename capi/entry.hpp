@@ -11,6 +11,7 @@
 #include "capi/dynamic.hpp"
 #include "capi/environment.hpp"
 #include "capi/files.hpp"
+#include "capi/inspection.hpp"
 #include "capi/keyvals.hpp"
 #include "capi/messages.hpp"
 #include "capi/requests.hpp"

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "capi/errors.hpp"
+#include "capi/inspection.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/session_observer.hpp"
 
@@ -77,6 +78,8 @@ constinit std::atomic<stage> current_stage = stage::not_started;
 
 constinit std::atomic<int> open_models = 0;
 
+constinit std::atomic<bool> runs_plainly = false;
+
 // Handles outlive models, so their tables stay concurrent once any model has needed that.
 void begin_model(model kind, thread_level level) {
   const std::scoped_lock held{models_guard};
@@ -90,6 +93,12 @@ void begin_model(model kind, thread_level level) {
     main_thread = std::this_thread::get_id();
   }
   ++open_models;
+  runs_plainly = !inspecting.any;
+}
+
+void end_model() noexcept {
+  const std::scoped_lock held{models_guard};
+  if (--open_models == 0) runs_plainly = false;
 }
 
 void fail_not_running() {
@@ -119,6 +128,10 @@ void finalize() {
   if (current_stage != stage::running) fail_not_running();
   runtime& core = *runtime::current();
   delete_predefined_attributes(core);
+  if (inspecting.checks && !sessions_used) {
+    check_no_request_is_pending();
+    warn_of_leaked_handles();
+  }
   // A program that uses sessions may open another one later.
   core.release(!sessions_used);
   remove_world_user();

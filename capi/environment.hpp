@@ -22,7 +22,10 @@ extern constinit std::atomic<int> open_models;
 
 enum class model : bool { world, session };
 void begin_model(model kind, thread_level level);
-inline void end_model() noexcept { --open_models; }
+void end_model() noexcept;
+
+/// Whether MPI is running and no call is inspected. Loads pair with the store in `begin_model`.
+extern constinit std::atomic<bool> runs_plainly;
 
 [[noreturn, gnu::cold]] void fail_not_running();
 

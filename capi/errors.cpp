@@ -1,12 +1,12 @@
 // Finds the handler for an error, and ends the job for a fatal one.
 #include "capi/errors.hpp"
 
-#include <cstdio>
 #include <new>
 #include <stdexcept>
 
 #include "capi/predefined.hpp"
-#include "mpixx/boot/job.hpp"
+#include "mpixx/base/call_site.hpp"
+#include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/runtime.hpp"
 
 namespace mpixx::capi {
@@ -112,9 +112,9 @@ int report_on_comm(const char* call, const MPI_Comm* comm) {
 
 void print_fatal(const char* call, const std::string& message) {
   const runtime* const started = runtime::current();
-  const std::string who = started != nullptr ? text("rank {}: ", started->processes().rank()) : "";
-  std::fflush(nullptr);
-  std::fputs(text("mpixx: {}{}: {}\n", who, call, message).c_str(), stderr);
+  const call_site site = call_site::of_this_thread();
+  complain(started != nullptr ? &started->processes() : nullptr,
+           text("{}: {}{}", call, message, site.as_last_line()));
 }
 
 void end_job(const char* call, const std::string& message, int code) {

@@ -46,7 +46,7 @@ bool is_fatal_on(const comms::value& owner);
 int raise_on_file(const char* call, const std::shared_ptr<file_state>& file,
                   const failure& problem);
 
-/// Prints the message after this process's rank and the call's name.
+/// Shows the message with this process's rank, the call's name and its place in the program.
 void print_fatal(const char* call, const std::string& message);
 [[noreturn]] void end_job(const char* call, const std::string& message, int code);
 

@@ -57,6 +57,9 @@ void write_empty(MPI_Status* to) noexcept {
   };
   try {
     if (!active->state()->done()) wait_for(*active->state());
+    if (inspecting.checks) [[unlikely]] {
+      note_completion(*active->state());
+    }
     action == then::finish ? active->finish(result) : active->peek(result);
   } catch (const std::exception&) {
     hand_over();
@@ -195,7 +198,10 @@ void test_some(const char* call, request_list list, int& count, std::span<int> i
 }
 
 void start(MPI_Request handle) {
-  with_request(handle, [](request& found) { found.start(); });
+  with_request(handle, [](request& found) {
+    if (inspecting.checks) note_start(*found.state());
+    found.start();
+  });
 }
 
 void cancel(MPI_Request handle) {
@@ -207,6 +213,7 @@ void free_request(MPI_Request& handle) {
   MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
   if (freed == requests::finished()) return send_lingering();
   request removed = requests::table().remove(bits_of(freed));
+  if (inspecting.checks) note_free(*removed.state());
   on_request(removed, [&] { removed.detach(); });
 }
 

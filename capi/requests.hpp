@@ -9,6 +9,7 @@
 
 #include "capi/errors.hpp"
 #include "capi/statuses.hpp"
+#include "mpixx/comm/inspect/calls.hpp"
 
 namespace mpixx::capi {
 
@@ -30,6 +31,9 @@ class request_output {
       started.release();
       *to_ = requests::finished();
     } else {
+      if (inspecting.checks) [[unlikely]] {
+        note_request(started.state());
+      }
       *to_ = handle_from<MPI_Request>(requests::table().insert(std::move(started)));
     }
   }

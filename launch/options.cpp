@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "launch/monitor.hpp"
 #include "launch/placement.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
@@ -46,6 +47,13 @@ int rank_count(const std::string& digits) {
     fail(errc::arg, "the number of ranks is {:?}, but must be from 1 to {}", digits, most_ranks);
   }
   return count;
+}
+
+std::chrono::seconds seconds_in(const char* source, const std::string& digits) {
+  const int seconds = detail::parse_integer(digits).value_or(-1);
+  if (seconds < 0)
+    fail(errc::arg, "{} is {:?}, but must be whole seconds, or 0 for no limit", source, digits);
+  return std::chrono::seconds{seconds};
 }
 
 binding binding_named(const std::string& name) {
@@ -92,6 +100,7 @@ class part_parser {
         .add_option("--grace", job.grace, "time from a forwarded signal to SIGKILL (default: 5)")
         ->check(CLI::Range(0, 1000000).description(""))
         ->type_name("SECONDS");
+    add_debugging_options(job, everywhere);
     parser_.add_flag("-l,--label,--prepend-rank,--tag-output", job.label_output,
                      "start each line of output with its rank");
     parser_.add_flag("--drop-in", job.drop_in,
@@ -126,6 +135,30 @@ class part_parser {
   }
 
  private:
+  void add_debugging_options(job_request& job, variables& everywhere) {
+    parser_.add_flag_callback(
+        "--check", [&] { everywhere["MPIXX_CHECK"] = "1"; },
+        "check types, collectives, buffers, windows and leaks");
+    parser_.add_flag_callback(
+        "--profile", [&] { everywhere.emplace("MPIXX_PROFILE", "summary"); },
+        "print time, calls and bytes for each MPI function");
+    option("--timeline", "FILE", "also write every call to a file that Perfetto opens",
+           [&](const std::string& file) {
+             job.timeline = file;
+             everywhere["MPIXX_PROFILE"] = "timeline";
+           });
+    option("--timeout", "SECONDS",
+           "then show what the ranks do, and end the job; also MPIEXEC_TIMEOUT",
+           [&](const std::string& seconds) { job.timeout = seconds_in("--timeout", seconds); });
+    option("--status", "PID", "show what the ranks of a running mpiexec do",
+           [](const std::string& id) {
+             const auto process = detail::parse_integer(id);
+             if (!process)
+               fail(errc::arg, "--status is {:?}, but must be the process id of an mpiexec", id);
+             throw answer{status_of(*process)};
+           });
+  }
+
   void option(const char* names, const char* value, const char* meaning,
               const std::function<void(const std::string&)>& take) {
     parser_.add_option_function(names, take, meaning)->type_name(value)->trigger_on_parse();
@@ -168,6 +201,10 @@ std::optional<job_request> parse_command_line(std::span<const std::string> words
                                               const std::string& separator) try {
   job_request job;
   variables everywhere;
+  if (const char* const limit = std::getenv("MPIEXEC_TIMEOUT");
+      limit != nullptr && *limit != '\0') {
+    job.timeout = seconds_in("MPIEXEC_TIMEOUT", limit);
+  }
   for (auto first = words.begin();;) {
     const auto colon = std::find(first, words.end(), separator);
     parse_part({first, colon}, job, everywhere);

@@ -37,6 +37,8 @@ struct job_request {
   bool spawned = false;  ///< by a process of another job
   /// How long ranks may run on after a forwarded signal that asks them to end.
   std::chrono::seconds grace{5};
+  std::chrono::seconds timeout{0};  ///< 0 is none
+  std::string timeline;             ///< the name of its file, if one is wanted
 
   [[nodiscard]] int size() const { return static_cast<int>(host_of_rank.size()); }
   /// Which program each rank runs.

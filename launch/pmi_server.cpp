@@ -57,7 +57,7 @@ std::string pmi_server::greet(int rank, const detail::pmi_message& request) {
   if (request.number("pmi_version") != 1) return version + " rc=1";
   stages_[rank] = stage::joined;
   // The fields after `rc` spare our own client four round trips. Other clients skip them.
-  return text("{} rc=0 {} kvsname={} appnum={} mapping={}", version, limits, name_,
+  return text("{} rc=0 {} kvsname={} appnum={} mapping={} monitor=1", version, limits, name_,
               program_numbers_[rank], values_.at(mapping_key));
 }
 

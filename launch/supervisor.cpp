@@ -13,6 +13,7 @@
 #include <csignal>
 
 #include "launch/local_ranks.hpp"
+#include "launch/monitor.hpp"
 #include "launch/output_relay.hpp"
 #include "launch/parent_link.hpp"
 #include "launch/placement.hpp"
@@ -83,6 +84,7 @@ class supervisor final : rank_listener {
       const detail::pmi_message request{unread.substr(0, end)};
       unread.erase(0, end + 1);
       if (request.at("cmd") == "abort") return on_abort(rank, request.number("exitcode"));
+      if (monitor_.serve(rank, request)) continue;
       if (detail::name_table::serves(request)) {
         reply(rank, (parent_ ? parent_->ask(request) : names_.serve(request)) + '\n');
       } else {
@@ -235,7 +237,7 @@ class supervisor final : rank_listener {
     if (ending_signal_ != 0) after(time_for_stragglers, [this] { give_up_on_output(); });
     const std::chrono::milliseconds linger = status_ ? time_to_explain : time_for_stragglers;
     remote_.finish(linger, cut_short);
-    output_.finish(linger, report_, [this](bool lost_output) {
+    output_.finish(linger, monitor_.findings() + report_, [this](bool lost_output) {
       asio::post(events_, [this, lost_output] {
         if (lost_output && !status_) status_ = 1;
         events_.stop();
@@ -259,6 +261,11 @@ class supervisor final : rank_listener {
   asio::posix::stream_descriptor signals_{events_, capture_signals().release()};
   asio::steady_timer timer_{events_};
   pmi_server server_;
+  monitor monitor_{events_, request_, server_,
+                   [this](int rank, const std::string& line) { reply(rank, line); },
+                   [this](int status, const std::string& cause) {
+                     if (running_ != 0) fail_job(status, cause);
+                   }};
   detail::name_table names_;
   std::optional<parent_link> parent_ =
       request_.spawned ? std::optional{parent_link{}} : std::nullopt;

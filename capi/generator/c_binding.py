@@ -70,6 +70,37 @@ def conversions(function: Function) -> list[tuple[str, str]]:
     return [(name, expressions[name]) for name in order.static_order()]
 
 
+def is_inspected(function: Function) -> bool:
+    """Whether MPIXX_CHECK and MPIXX_PROFILE see the call."""
+    return not function.flags & {"anytime", "tool"}
+
+
+def arguments(function: Function) -> str:
+    """An entry point's own arguments, each after a comma."""
+    return "".join(
+        f", c_{p.name}" for p in function.parameters if function.large or not p.large_only
+    )
+
+
+def buffer_uses(function: Function) -> list[tuple[str, str]]:
+    """Each of the program's buffers, and an expression for what the call surely does with it."""
+    names = {p.name for p in function.parameters}
+    # These may use less than they are given, or for a shorter time than their request lasts.
+    unsure = names & {"partitions", "win"} or re.search("exscan|neighbor", function.name, re.I)
+    uses = []
+    for each in function.parameters:
+        if each.kind.name not in {"data", "element"} and not each.kind.name.endswith("_blocks"):
+            continue
+        use, peer = ("read", "dest") if each.direction == "in" else ("written", "source")
+        if unsure or each.direction == "inout":
+            use = "unknown"
+        expression = f"buffer_use::{use}"
+        if peer in names and use != "unknown":
+            expression = f"{peer} == proc_null ? buffer_use::unknown : {expression}"
+        uses.append((each.name, expression))
+    return uses if is_inspected(function) else []
+
+
 def error_owner(function: Function) -> Parameter | None:
     """The argument whose error handler is called when the function fails."""
     return next((p for p in function.parameters if p.kind.raises and p.direction != "out"), None)

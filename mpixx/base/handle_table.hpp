@@ -55,6 +55,13 @@ class handle_table {
   /// Whether several threads may insert and remove at once. Change it only while none does.
   void set_concurrent(bool concurrent) noexcept { exclusive_ = !concurrent; }
 
+  /// How many handles are in use, predefined ones aside. It is slow, and no other thread may call.
+  [[nodiscard]] std::size_t size() const noexcept {
+    std::size_t used = made_;
+    for (std::uint32_t each = first_vacant_; each != 0; each = slot_of(each).next_vacant) --used;
+    return used;
+  }
+
   /// Takes no lock: slots never move, and whoever passes a handle has seen its insertion.
   [[nodiscard, gnu::always_inline]] Value* find(std::uint64_t handle) const noexcept {
     slot* const chunk = chunks_[(handle & index_mask) / chunk_size];

@@ -3,11 +3,15 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 #include <utility>
 
 namespace mpixx::detail {
+
+/// How many such threads are at work. Any but the helper may end a wait, so it rules deadlock out.
+inline constinit std::atomic<int> library_threads = 0;
 
 /// The program's signals are for the program's threads.
 template <class Function>
@@ -22,7 +26,12 @@ std::thread thread_without_signals(Function function) {
     sigset_t before{};
   };
   const all_blocked inherited;
-  return std::thread{std::move(function)};
+  struct counted {
+    counted() noexcept { ++library_threads; }
+    counted(const counted& /*other*/) noexcept : counted{} {}
+    ~counted() { --library_threads; }
+  };
+  return std::thread{[function = std::move(function), alive = counted{}]() mutable { function(); }};
 }
 
 }  // namespace mpixx::detail

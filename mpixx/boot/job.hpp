@@ -41,6 +41,11 @@ class job {
   /// Answers one of the requests of `name_table`.
   virtual pmi_message ask_of_names(const pmi_message& request) = 0;
 
+  /// Sends our own launcher a line that has no reply. False if there is no such launcher.
+  virtual bool tell(const std::string& /*line*/) { return false; }
+  /// Whether it has sent an inquiry since this was last true. This does not block.
+  virtual bool is_inquired() { return false; }
+
   /// Tells the launcher that this process may now exit.
   virtual void leave() = 0;
   /// Ends every process of the job, with this exit status.

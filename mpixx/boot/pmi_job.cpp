@@ -5,11 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <mutex>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/complaints.hpp"
 #include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/process_mapping.hpp"
 #include "mpixx/boot/protocol.hpp"
@@ -32,6 +34,8 @@ class pmi_job final : public job {
     mapping_ = process_mapping();
     // A launcher may be unable to express its layout. Sharing nothing is slower, but right.
     local_ranks_ = mapping_.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping_);
+    is_heard_ = greeting_.find("monitor").has_value();
+    if (is_heard_) report_crashes(socket);
   }
 
   [[nodiscard]] int rank() const override { return rank_; }
@@ -72,13 +76,26 @@ class pmi_job final : public job {
     return exchange(request.line(), name_table::answer_to(request));
   }
 
+  bool tell(const std::string& line) override {
+    return is_heard_ && !in_forked_child() && send(line);
+  }
+
+  bool is_inquired() override {
+    const std::unique_lock held{one_at_a_time_, std::try_to_lock};
+    if (!held || !is_heard_) return false;
+    pollfd wanted{.fd = socket_.number(), .events = POLLIN, .revents = 0};
+    if (::poll(&wanted, 1, 0) > 0 && !in_forked_child()) static_cast<void>(receive());
+    return std::exchange(inquired_, false);
+  }
+
   void leave() override {
+    is_heard_ = false;
     if (!in_forked_child()) require("cmd=finalize", "finalize_ack");
   }
 
   [[noreturn]] void abort(int status) override {
     std::fflush(stdout);
-    if (!in_forked_child() && socket_.send(text("cmd=abort exitcode={}", status))) {
+    if (!in_forked_child() && send(text("cmd=abort exitcode={}", status))) {
       // An exit that overtook the request would be reported as a crash. The launcher answers by
       // killing us or by hanging up.
       pollfd hang_up{.fd = socket_.number(), .events = POLLRDHUP, .revents = 0};
@@ -124,10 +141,27 @@ class pmi_job final : public job {
     return reply;
   }
 
+  bool send(const std::string& line) {
+    const std::scoped_lock held{sending_};
+    return socket_.send(line);
+  }
+
+  /// Takes out an inquiry, which may come before, after or without a reply.
+  pmi_message receive() {
+    std::string lines = socket_.receive().line();
+    const std::size_t start = lines.starts_with(inquiry_line) ? 0 : lines.find('\n');
+    if (start != std::string::npos) {
+      lines.erase(start, inquiry_line.size() + 1);
+      inquired_ = true;
+    }
+    return pmi_message{std::move(lines)};
+  }
+
   pmi_message exchange(const std::string& request, std::string_view answer) {
     const std::scoped_lock held{one_at_a_time_};
-    if (!socket_.send(request)) fail_system("write to the launcher");
-    pmi_message reply = socket_.receive();
+    if (!send(request)) fail_system("write to the launcher");
+    pmi_message reply = receive();
+    if (reply.line().empty()) reply = receive();
     if (reply.find("cmd") != answer) {
       fail(errc::other, "the launcher answered {:.100?} with {:.200?}", request, reply.line());
     }
@@ -136,6 +170,9 @@ class pmi_job final : public job {
 
   pmi_socket socket_;
   std::mutex one_at_a_time_;
+  std::mutex sending_;
+  std::atomic<bool> is_heard_ = false;
+  bool inquired_ = false;
   int rank_;
   int size_;
   pid_t process_ = ::getpid();

@@ -35,6 +35,13 @@ int pmi_message::number(std::string_view field) const {
   fail(errc::other, "in the PMI message {:.200?}, {} is not a number", line_, field);
 }
 
+std::uint64_t pmi_message::large_number(std::string_view field) const {
+  const std::string_view digits = at(field);
+  std::uint64_t value = 0;
+  if (std::from_chars(digits.begin(), digits.end(), value).ec == std::errc{}) return value;
+  fail(errc::other, "in the PMI message {:.200?}, {} is not a number", line_, field);
+}
+
 std::optional<int> parse_integer(std::string_view digits) {
   int value = 0;
   const auto [rest, problem] = std::from_chars(digits.begin(), digits.end(), value);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,9 @@ namespace mpixx::detail {
 /// Far above any line that PMI-1's limits on keys and values allow.
 inline constexpr std::size_t longest_pmi_line = 16384;
 
+/// The one line that our launcher sends unasked, and only to our ranks. See launch/inquiry.hpp.
+inline constexpr std::string_view inquiry_line = "cmd=inquire";
+
 /// One line of PMI-1, such as `cmd=get key=colour`, without its newline.
 class pmi_message {
  public:
@@ -21,9 +25,10 @@ class pmi_message {
 
   [[nodiscard]] const std::string& line() const { return line_; }
   [[nodiscard]] std::optional<std::string_view> find(std::string_view field) const;
-  /// These two throw if the field is missing or malformed.
+  /// These three throw if the field is missing or malformed.
   [[nodiscard]] std::string_view at(std::string_view field) const;
   [[nodiscard]] int number(std::string_view field) const;
+  [[nodiscard]] std::uint64_t large_number(std::string_view field) const;
   [[nodiscard]] bool succeeded() const { return find("rc").value_or("0") == "0"; }
 
  private:

@@ -6,11 +6,13 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/comm/collective/algorithms.hpp"
 #include "mpixx/comm/collective/board.hpp"
 #include "mpixx/comm/collective/checks.hpp"
 #include "mpixx/comm/collective/lane_port.hpp"
 #include "mpixx/comm/collective/on_board.hpp"
+#include "mpixx/comm/inspect/agreement.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
@@ -26,6 +28,12 @@ channel next_channel(comm_state& comm, const description& what, form how) noexce
                             static_cast<std::uint32_t>(how) << 4 |
                             static_cast<std::uint32_t>(what.index());
   return {.context = comm.context.value(), .tag = static_cast<int>(tag & 0x7fff'ffff)};
+}
+
+void check_if_wanted(comm_state& comm, const description& what, form how) {
+  if (inspecting.checks) [[unlikely]] {
+    check_agreement(comm, what, static_cast<std::uint8_t>(how));
+  }
 }
 
 void run_to_end(comm_state& comm, const channel& way, const description& what) {
@@ -127,6 +135,7 @@ class pending_collective final : public operation, task {
 void run(comm_state& comm, const description& what) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.home};
+  check_if_wanted(comm, what, form::blocking);
   if (!run_on_board(comm, what)) run_to_end(comm, next_channel(comm, what, form::blocking), what);
 }
 
@@ -138,6 +147,7 @@ void run_apart(comm_state& members, std::uint32_t context, int tag, const descri
 request start(comm_state& comm, description what, std::function<void()> then) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.home};
+  check_if_wanted(comm, what, form::nonblocking);
   auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
                                                       std::move(then));
   pending->start();
@@ -147,6 +157,7 @@ request start(comm_state& comm, description what, std::function<void()> then) {
 request persistent(comm_state& comm, description what) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.home};
+  check_if_wanted(comm, what, form::persistent);
   return request{
       std::make_unique<pending_collective>(comm, std::move(what), form::persistent, nullptr)};
 }

@@ -117,6 +117,7 @@ descriptor await_child(child_job& child) try { return child.port->accept(); } ca
 
 std::string open_port() {
   const auto port = std::make_shared<listening_port>(true);
+  lane::current->expect_outsiders();
   const std::scoped_lock held{state().mutex};
   return state().ports.emplace(port->name(), port).first->first;
 }

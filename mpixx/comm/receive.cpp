@@ -33,7 +33,8 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
     return found.message != nullptr;
   };
   if (wait == waiting::yes) {
-    home.wait_until(search);
+    home.wait_until(
+        search, [&](wait_account& account) { account.for_message(pattern_for(comm, from, tag)); });
   } else if (!search()) {
     home.progress();
     if (!search()) return std::nullopt;
@@ -54,7 +55,8 @@ void receive(comm_state& comm, const buffer& data, int from, int tag, status& re
   {
     const std::scoped_lock held{comm.home};
     receiving.start();
-    comm.home.wait_until([&] { return receiving.done(); });
+    comm.home.wait_until([&] { return receiving.done(); },
+                         [&](wait_account& account) { receiving.explain(account); });
   }
   result = receiving.outcome;
   receiving.check();

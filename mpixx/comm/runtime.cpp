@@ -11,6 +11,7 @@
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/dynamic.hpp"
+#include "mpixx/comm/inspect/calls.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 #include "mpixx/engine/lane.hpp"
 
@@ -23,7 +24,7 @@ constinit std::mutex users_mutex;
 
 runtime* runtime::instance = nullptr;
 
-runtime::runtime() : job_{job::join()}, lane_{new lane{*job_}}, joined_as_{::getpid()} {
+runtime::runtime() : job_{job::join()}, lane_{make_inspected_lane(*job_)}, joined_as_{::getpid()} {
   lane::current = lane_;
   const process_id me = lane_->self();
   world_ = comm_state::make(*lane_, context_id{context_id::world},
@@ -68,8 +69,11 @@ void runtime::release(bool for_good) {
 }
 
 void runtime::leave() noexcept {
-  if (std::exchange(left_, true)) return;
+  if (left_) return;
+  if (inspecting.checks) check_nothing_is_left(*lane_);
+  left_ = true;
   try {
+    if (inspecting.profile) send_profile(*job_);
     lane_->close();
     job_->leave();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first.

@@ -3,12 +3,14 @@
 
 #include <mutex>
 
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/comm/runtime.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 #include "mpixx/comm/session_state.hpp"
+#include "mpixx/engine/checked_send.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -45,22 +47,38 @@ class persistent_buffered_send final : public operation {
   std::shared_ptr<const type_state> type_;
 };
 
+bool is_checked(const destination& where, const buffer& data) noexcept {
+  return inspecting.checks && checked_send::suits(where.to, data);
+}
+
+template <class Send>
+void complete_send(const destination& where, const buffer& data, send_mode mode) {
+  Send sending{where.to, where.key, data, mode == send_mode::synchronous};
+  sending.start();
+  where.to.home.wait_until([&] { return sending.done(); },
+                           [&](wait_account& account) { sending.explain(account); });
+  sending.check();
+}
+
 /// For a send that outlasts its call, and so may have to answer its receiver at any time.
 std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
   where.to.home.need_helper();
-  auto made =
-      std::make_unique<send_operation>(where.to, where.key, data, mode == send_mode::synchronous);
-  made->keep_type();
-  return made;
+  const auto kept = [](auto made) {
+    made->keep_type();
+    return made;
+  };
+  const bool synchronous = mode == send_mode::synchronous;
+  if (is_checked(where, data)) {
+    return kept(std::make_unique<checked_send>(where.to, where.key, data, synchronous));
+  }
+  return kept(std::make_unique<send_operation>(where.to, where.key, data, synchronous));
 }
 
 [[gnu::noinline]] void send_and_wait(comm_state& comm, const destination& where, const buffer& data,
                                      send_mode mode) {
   if (mode == send_mode::buffered) return send_buffered(comm, where, data);
-  send_operation sending{where.to, where.key, data, mode == send_mode::synchronous};
-  sending.start();
-  comm.home.wait_until([&] { return sending.done(); });
-  if (sending.failure) std::rethrow_exception(sending.failure);
+  if (is_checked(where, data)) return complete_send<checked_send>(where, data, mode);
+  complete_send<send_operation>(where, data, mode);
 }
 
 [[gnu::noinline]] request start_with_state(comm_state& comm, const destination& where,
@@ -81,7 +99,7 @@ void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode)
   if (!check_destination(comm, to, tag)) return;
   const std::scoped_lock held{comm.home};
   const destination where{comm, to, tag};
-  if (mode != send_mode::standard || !try_send(where.to, where.key, data)) {
+  if (mode != send_mode::standard || inspecting.checks || !try_send(where.to, where.key, data)) {
     send_and_wait(comm, where, data, mode);
   }
 }
@@ -90,7 +108,8 @@ request start_send(comm_state& comm, const buffer& data, int to, int tag, send_m
   if (!check_destination(comm, to, tag)) return request::finished();
   const std::scoped_lock held{comm.home};
   const destination where{comm, to, tag};
-  if (mode == send_mode::standard && try_send(where.to, where.key, data, true)) {
+  if (mode == send_mode::standard && !inspecting.checks &&
+      try_send(where.to, where.key, data, true)) {
     return request::finished();
   }
   return start_with_state(comm, where, data, mode);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/engine/send.hpp"
 
 namespace mpixx::detail {
@@ -86,6 +87,7 @@ class buffered_message final : completion_handler {
     copy(data, packed_, data.size);
     number_ = owner_->take(offset, data.size);
     send_.handler = this;
+    if (inspecting.checks) send_.label = message_label::of(data, false);
   }
 
   /// From here on the message owns itself.
@@ -150,7 +152,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
          data.size, owner->memory.value_or(std::span<std::byte>{}).size(),
          owner->pending_messages());
   }
-  if (try_send(to, key, data)) return;
+  if (!inspecting.checks && try_send(to, key, data)) return;
   to.home.need_helper();
   (new buffered_message{owner, *offset, to, key, data})->start();
 }

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <optional>
 
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/engine/receive.hpp"
@@ -43,15 +44,23 @@ class exchange_operation final : public operation, completion_handler {
     if (receive_) receive_->check();
   }
 
+  void explain(wait_account& account) const override {
+    if (receive_) receive_->explain(account);
+    if (send_) send_->explain(account);
+  }
+
  private:
   void begin_send(const destination& where, buffer data, bool set_aside) {
-    if (try_send(where.to, where.key, data)) return;
+    if (!inspecting.checks && try_send(where.to, where.key, data)) return;
+    const message_label label =
+        inspecting.checks ? message_label::of(data, false) : message_label{};
     if (set_aside) {
       aside_ = std::make_unique_for_overwrite<std::byte[]>(data.size);
       pack(data, 0, {aside_.get(), data.size});
       data = buffer::of_bytes(aside_.get(), data.size);
     }
     send_.emplace(where.to, where.key, data, false).keep_type();
+    send_->label = label;
     begin_part(*send_);
   }
 
@@ -82,7 +91,8 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
   {
     const std::scoped_lock held{comm.home};
     both.begin(comm, out, in, replace);
-    comm.home.wait_until([&] { return both.done(); });
+    comm.home.wait_until([&] { return both.done(); },
+                         [&](wait_account& account) { both.explain(account); });
   }
   result = both.outcome;
   both.check();

@@ -15,6 +15,7 @@ class holding_operation : public operation, completion_handler {
   void start() final;
   void cancel() final { inner_->cancel(); }
   void check() final;
+  void explain(wait_account& account) const final { inner_->explain(account); }
   [[nodiscard]] bool only_receives() const noexcept final { return inner_->only_receives(); }
   [[nodiscard]] bool is_collective() const noexcept final { return inner_->is_collective(); }
 

@@ -2,7 +2,6 @@
 #include "mpixx/engine/lane.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <mutex>
@@ -10,7 +9,9 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/base/thread.hpp"
+#include "mpixx/boot/complaints.hpp"
 #include "mpixx/boot/job.hpp"
+#include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/helper.hpp"
 #include "mpixx/engine/other_jobs.hpp"
 #include "mpixx/engine/receive.hpp"
@@ -38,7 +39,7 @@ process_id identify(const job& processes) {
 lane* lane::current = nullptr;
 
 // The network comes first, so that the barriers of shared memory's set-up publish its address too.
-lane::lane(job& processes)
+lane::lane(job& processes, packet_handler on_digest)
     : credit_per_peer{credit_for_each_of(processes.size())},
       job_{processes},
       self_{identify(processes)},
@@ -58,6 +59,8 @@ lane::lane(job& processes)
               [](peer& from, const packet_header&, std::span<const std::byte> piece) {
                 from.receive_more(piece);
               });
+  set_handler(packet_kind::receipt, checked_send::on_receipt);
+  set_handler(packet_kind::digest, on_digest);
   send_operation::install_handlers(*this);
   receive_operation::install_handlers(*this);
   if (job_needs_network_) {
@@ -131,10 +134,9 @@ void lane::end_job(const std::exception& problem) noexcept {
   if (known != nullptr && known->error_class() == errc::proc_aborted) {
     std::this_thread::sleep_for(std::chrono::seconds{1});
   }
-  std::fprintf(stderr, "mpixx: rank %d: %s\n", self_.rank,
-               dynamic_cast<const std::bad_alloc*>(&problem) != nullptr
-                   ? "out of memory for arriving messages"
-                   : problem.what());
+  complain(&job_, dynamic_cast<const std::bad_alloc*>(&problem) != nullptr
+                      ? "out of memory for arriving messages"
+                      : problem.what());
   job_.abort(1);
   std::abort();
 }

@@ -10,6 +10,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,7 @@
 #include "mpixx/engine/matching.hpp"
 #include "mpixx/engine/operation.hpp"
 #include "mpixx/engine/peer.hpp"
+#include "mpixx/engine/wait_account.hpp"
 
 namespace mpixx::detail {
 
@@ -46,7 +48,7 @@ class shared_condition {
 class lane final : packet_receiver {
  public:
   /// Collective over the job.
-  explicit lane(job& processes);
+  lane(job& processes, packet_handler on_digest);
   lane(const lane&) = delete;
   lane& operator=(const lane&) = delete;
   ~lane();
@@ -85,10 +87,10 @@ class lane final : packet_receiver {
   }
 
   /// Drives all communication until `done()`, which is asked with the lane held. Other threads may
-  /// take the lane meanwhile, and deferred tasks run.
+  /// take the lane meanwhile, and deferred tasks run. `why` is for a report of deadlock.
   template <class Condition>
-  void wait_until(Condition done) {
-    for (patience waited; !done();) step(waited);
+  void wait_until(Condition done, wait_reason why = {}) {
+    for (patience waited{why}; !done();) step(waited);
   }
   /// The same for such a condition, which is also asked after this process has said that it sleeps.
   template <class... Arguments>
@@ -143,6 +145,15 @@ class lane final : packet_receiver {
   /// The same if there is a failure, of a transfer that has no request to report it.
   void end_job_on(const std::exception_ptr& failure) noexcept;
 
+  /// From now on another thread, or something outside the job, may end a wait. Neither needs the
+  /// lane.
+  void expect_threads() noexcept { threads_expected_ = true; }
+  void expect_outsiders() noexcept { outsiders_expected_ = true; }
+  /// For a waiting thread: nothing, unless only a packet from this job can move this process on.
+  [[nodiscard]] std::optional<traffic_summary> standstill() const;
+  void explain_awaited_peers(wait_account& account) const;
+
+  wait_observer* observer = nullptr;
   posted_receives<receive_operation> posted;
   unexpected_messages<unexpected_message> unexpected;
   /// The helper runs this when it leaves scheduled tasks, which are not its to run.
@@ -158,6 +169,7 @@ class lane final : packet_receiver {
 
   /// How long a wait has gone without anything happening.
   struct patience {
+    wait_reason why;
     std::uint32_t idle_polls = 0;
     bool begun = false;
     bool yielding = false;
@@ -191,6 +203,8 @@ class lane final : packet_receiver {
   void sleep(patience& waited);
   void rouse_sleepers() noexcept;
   void start_helper();
+  bool show_observer(clock::time_point since, clock::time_point now,
+                     const wait_reason* why) noexcept;
 
   job& job_;
   process_id self_;
@@ -215,6 +229,9 @@ class lane final : packet_receiver {
   std::uint32_t fruitless_tests_ = 0;
   clock::time_point no_yields_until_;
   clock::duration pause_in_yields_{};
+  clock::time_point next_look_;
+  std::atomic<bool> threads_expected_ = false;
+  std::atomic<bool> outsiders_expected_ = false;
 
   int sleepers_ = 0;            ///< Threads asleep that have not been roused.
   bool door_attended_ = false;  ///< One sleeper waits on the transports; the rest on `rousings_`.

@@ -80,6 +80,13 @@ class envelope_table {
     return &items.remove_after(*before);
   }
 
+  template <class Action>
+  void for_each(Action action) const {
+    for (const queue<Item>& items : buckets_) {
+      static_cast<void>(items.find_before([&](const Item& item) { return action(item), false; }));
+    }
+  }
+
   bool remove(const Item& item) noexcept {
     const bool found = bucket(item.key).remove(item);
     size_.subtract(found ? 1 : 0);
@@ -113,6 +120,11 @@ class posted_receives {
  public:
   /// Any thread may ask this.
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
+
+  template <class Action>
+  void for_each(Action action) const {
+    table_.for_each(action);
+  }
 
   void post(Receive& receive) {
     table_.insert(receive);
@@ -161,6 +173,8 @@ class unexpected_messages {
     (newest_ != nullptr ? newest_->newer : oldest_) = &message;
     newest_ = &message;
   }
+
+  [[nodiscard]] const Message* oldest() const noexcept { return oldest_; }
 
   /// The oldest message that `pattern` accepts.
   [[nodiscard]] Message* find(const envelope& pattern) noexcept {

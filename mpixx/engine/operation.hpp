@@ -11,6 +11,7 @@ namespace mpixx::detail {
 
 class lane;
 class operation;
+class wait_account;
 
 class completion_handler {
  public:
@@ -52,6 +53,8 @@ class operation : public recycled {
   virtual void check() {}
   /// The last call before a request deletes the operation; may throw. The lane is not held.
   virtual void retire() {}
+  /// Says what a pending operation waits for, if it knows. The lane is held.
+  virtual void explain(wait_account& /*account*/) const {}
   /// These decide what the destructor of a pending request does.
   [[nodiscard]] virtual bool only_receives() const noexcept { return false; }
   [[nodiscard]] virtual bool is_collective() const noexcept { return false; }

@@ -112,11 +112,15 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
   receive_operation* receive = from.home.posted.match(key);
   if (receive == nullptr) {
     auto& message = unexpected_message::make(from, key, header.size, false);
+    message.label = {header.detail, header.variant};
     from.home.unexpected.add(message);
     from.receive_into(message, header.size, first);
     return;
   }
   receive->matched(key, header.size);
+  if (header.variant != 0) [[unlikely]] {
+    receive->check_label(from, key, {header.detail, header.variant});
+  }
   if (first.size() == header.size) [[likely]] {
     receive->store(first, 0);
     receive->complete();
@@ -135,10 +139,12 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
   count_arrival(offer.size);
   if (receive_operation* receive = from.home.posted.match(key)) {
     receive->matched(key, offer.size);
+    if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
     receive->accept_offer(from, offer);
     return;
   }
   auto& message = unexpected_message::make(from, key, offer.size, true);
+  message.label = {header.detail, header.variant};
   message.sender = offer.sender;
   message.address = offer.address;
   from.home.unexpected.add(message);
@@ -147,6 +153,9 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
 void receive_operation::start_with(unexpected_message& message) {
   peer& from = message.from;
   matched(message.key, message.size);
+  if (message.label.variant != 0) [[unlikely]] {
+    check_label(from, message.key, message.label);
+  }
   if (message.is_offer()) {
     accept_offer(from,
                  {.size = message.size, .sender = message.sender, .address = message.address});

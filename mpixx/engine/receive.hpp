@@ -28,7 +28,8 @@ class unexpected_message final : public sink {
   [[nodiscard]] bool is_offer() const noexcept { return sender != 0; }
   [[nodiscard]] std::byte* payload() noexcept { return displaced(this, sizeof *this); }
 
-  envelope key;
+  [[no_unique_address]] envelope key;
+  message_label label;  ///< In the padding of the key.
   unexpected_message* next = nullptr;
   unexpected_message* older = nullptr;
   unexpected_message* newer = nullptr;
@@ -77,6 +78,10 @@ class receive_operation : public operation, sink, bulk_transfer {
   /// Receives a message that has been taken out of matching, and frees it.
   void start_with(unexpected_message& message);
   void cancel() final;
+  void explain(wait_account& account) const final {
+    if (outcome.source == any_source) account.for_message(key);
+    if (offered_by_ != nullptr) account.for_process(offered_by_->path.other(), "to send data");
+  }
   [[nodiscard]] bool only_receives() const noexcept final { return true; }
   void check() final {
     if (failure) [[unlikely]] {
@@ -100,12 +105,13 @@ class receive_operation : public operation, sink, bulk_transfer {
   envelope key;
   receive_operation* next = nullptr;
   std::uint64_t order = 0;
-  std::exception_ptr failure;  ///< Why device memory could not be written, or read by the sender.
+  std::exception_ptr failure;  ///< Of device memory, on either side, or of a label.
 
  private:
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
   virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
   void matched(const envelope& message, std::size_t size) noexcept;
+  void check_label(peer& from, const envelope& message, message_label label);
   void accept_offer(peer& from, const offer_fields& offer);
   void request_range(std::uint64_t sender, std::size_t offset, std::size_t size, bool direct);
   void store(std::span<const std::byte> piece, std::size_t offset);

@@ -16,7 +16,8 @@ constinit operation finished_send{operation::already_done{}};
 void wait_for(const operation& awaited) {
   if (awaited.done()) return;
   const std::scoped_lock held{*awaited.home};
-  awaited.home->wait_until([&] { return awaited.done(); });
+  awaited.home->wait_until([&] { return awaited.done(); },
+                           [&](wait_account& account) { awaited.explain(account); });
 }
 
 void send_lingering() {
@@ -149,7 +150,11 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
   };
   if (!search()) {
     const std::scoped_lock held{*lane::current};
-    lane::current->wait_until(search);
+    lane::current->wait_until(search, [&](detail::wait_account& account) {
+      for (const request* each : requests) {
+        if (is_active(each)) each->state()->explain(account);
+      }
+    });
   }
   return found - requests.begin();
 }

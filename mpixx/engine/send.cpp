@@ -3,6 +3,8 @@
 
 #include <mutex>
 
+#include "mpixx/base/fail.hpp"
+
 namespace mpixx::detail {
 namespace {
 
@@ -63,7 +65,14 @@ void send_operation::start() {
     prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
     to_.expect_action();
   }
+  header.variant = label.variant;
+  header.detail = label.detail;
   to_.send(*this);
+}
+
+void send_operation::explain_with(wait_account& account, std::string_view remark) const {
+  account.for_process(to_.path.other(), text("to receive its message of {} bytes with tag {}{}",
+                                             data.size, key_.tag(), remark));
 }
 
 void send_operation::sent() {

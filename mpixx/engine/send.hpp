@@ -20,6 +20,16 @@ inline packet_header envelope_header(packet_kind kind, const envelope& key,
   return header;
 }
 
+/// What MPIXX_CHECK puts in the spare fields of an envelope's header. Without it, both are 0.
+struct message_label {
+  static constexpr std::uint8_t receipt_bit = 128;  ///< The rest is a `type_label`.
+
+  static message_label of(const buffer& data, bool wants_receipt);
+
+  std::uint16_t detail = 0;
+  std::uint8_t variant = 0;
+};
+
 /// The fields of an `offer` packet.
 struct offer_fields {
   static constexpr std::uint64_t on_device = 1;
@@ -80,11 +90,18 @@ class send_operation : public operation, outgoing, bulk_transfer {
     }
   }
 
+  void explain(wait_account& account) const override {
+    if (stage_ != stage::idle) explain_with(account, "");
+  }
+  void explain_with(wait_account& account, std::string_view remark) const;
+
+  [[nodiscard]] bool is_offered() const noexcept { return stage_ == stage::offered; }
   [[nodiscard]] const buffer& source() const noexcept { return data; }
 
   static void install_handlers(lane& home) noexcept;
 
   std::exception_ptr failure;  ///< Why device memory could not be read.
+  message_label label;
 
  private:
   friend class staged_range;

@@ -24,6 +24,8 @@ constexpr auto time_before_yield = 30us;
 constexpr auto whole_time_slice = 1500us;
 /// Sleeps are timed, and grow from this; see transport/local/wake.hpp.
 constexpr auto first_sleep = 2000us;
+/// The launcher does not wake a rank when it inquires.
+constexpr auto longest_sleep = 200ms;
 
 void note_sleep(std::chrono::nanoseconds length) {
   instruments.sleeps.add();
@@ -93,6 +95,7 @@ void lane::progress() {
   const bool long_run = ++fruitless_tests_ % (lock_.biased() ? 256 : 16) == 0;
   if (long_run) nudge_awaited_peers();
   if (long_run && other_jobs_) other_jobs_->review();
+  if (long_run && clock::now() >= next_look_) show_observer({}, clock::now(), nullptr);
   if (long_run || crowded_) yield();
 }
 
@@ -113,6 +116,7 @@ void lane::idle(patience& waited) {
     nudge_awaited_peers();
   }
   waited.yielding |= elapsed >= time_before_yield;
+  if (waited.yielding && now >= next_look_ && show_observer(waited.since, now, &waited.why)) return;
   // Never both: during a yield, another thread may complete what this one would then sleep for.
   if (elapsed >= spin_time_ || (waited.yielding && now < no_yields_until_)) {
     sleep(waited);
@@ -182,7 +186,7 @@ void lane::sleep(patience& waited) {
       } else {
         waited.idle_polls = 0;
       }
-      waited.next_sleep = std::min<std::chrono::microseconds>(4 * waited.next_sleep, 1s);
+      waited.next_sleep = std::min<std::chrono::microseconds>(4 * waited.next_sleep, longest_sleep);
     }
   } catch (const std::exception& problem) {
     end_job(problem);

@@ -33,6 +33,22 @@ class bulk_transfer {
   ~bulk_transfer() = default;
 };
 
+/// A member of whatever the network moves without packets, so that it counts as on its way.
+struct moving_data {
+  moving_data() noexcept { ++count; }
+  moving_data(const moving_data&) = delete;
+  moving_data& operator=(const moving_data&) = delete;
+  ~moving_data() { --count; }
+
+  static inline std::size_t count = 0;  ///< The lane guards it.
+};
+
+/// In any unit that both ends of a link share, so that nothing is on its way if they agree.
+struct traffic_counts {
+  std::uint64_t sent;
+  std::uint64_t received;
+};
+
 struct bulk_plan {
   std::size_t fetched = 0;  ///< The receiver takes this many bytes from the start, with `fetch`.
   bool exposed = true;      ///< It offers the room for the rest with `expose`.
@@ -101,6 +117,8 @@ class link {
                                   bulk_transfer& /*transfer*/) {
     return delivery::refused;
   }
+
+  [[nodiscard]] virtual traffic_counts traffic() const noexcept = 0;
 
   /// Wakes the other process's helper thread, if that process is busy outside MPI.
   virtual void nudge() {}

@@ -7,6 +7,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/window/conflicts.hpp"
 #include "mpixx/window/remote_access.hpp"
 #include "mpixx/window/update.hpp"
 
@@ -133,6 +134,16 @@ void check_elements(std::string_view side, const buffer& data, const type_state&
   }
 }
 
+/// One branch, unless MPIXX_CHECK is set.
+[[gnu::always_inline]] inline void note(window_state& window, access_kind kind, const buffer& local,
+                                        const place& where, const located& found,
+                                        const request* tracker) {
+  if (inspecting.checks) [[unlikely]] {
+    const std::size_t bytes = std::min(found.bytes, local.size);
+    note_access(window, kind, local, where, found.offset, bytes, tracker != nullptr);
+  }
+}
+
 /// False for `proc_null`. Until an access proves to need more, its request is a finished one.
 bool begin(const place& where, request* tracker) noexcept {
   if (tracker != nullptr) *tracker = request::finished();
@@ -154,6 +165,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("origin", origin.size, "target", found.bytes);
+  note(window, access_kind::put, origin, where, found, tracker);
   if (found.is_mapped()) {
     transfer(origin, found.memory(where), origin.size);
   } else if (origin.size != 0) {
@@ -166,6 +178,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("target", found.bytes, "origin", result.size);
+  note(window, access_kind::get, result, where, found, tracker);
   if (found.is_mapped()) {
     transfer(found.memory(where), result, found.bytes);
   } else if (found.bytes != 0) {
@@ -184,6 +197,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   if (chosen == predefined_reduction::no_op) {
     fail(errc::op, "MPI_NO_OP is only for the accumulates that return a result");
   }
+  note(window, access_kind::accumulate, origin, where, found, tracker);
   combine(window, window_action::accumulate, origin, {}, where, found, chosen, tracker);
 }
 
@@ -197,6 +211,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   check_elements("result", result, where.type);
   const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
   if (chosen == predefined_reduction::no_op) {
+    note(window, access_kind::fetch, result, where, found, tracker);
     return combine(window, window_action::get_accumulate, {}, result, where, found, chosen,
                    tracker);
   }
@@ -205,6 +220,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
          origin.size, found.bytes);
   }
   check_elements("origin", origin, where.type);
+  note(window, access_kind::accumulate, origin, where, found, tracker);
   combine(window, window_action::get_accumulate, origin, result, where, found, chosen, tracker);
 }
 
@@ -221,6 +237,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   }
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
+  note(window, access_kind::accumulate, origin, where, found, tracker);
   std::array<std::byte, 2 * largest_compared> operands;
   pack(origin, 0, {operands.data(), found.bytes});
   pack(compare, 0, {operands.data() + found.bytes, found.bytes});

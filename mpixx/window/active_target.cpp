@@ -4,6 +4,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/window/completion.hpp"
+#include "mpixx/window/conflicts.hpp"
 #include "mpixx/window/protocol.hpp"
 
 namespace mpixx::detail {
@@ -32,12 +33,14 @@ int posted_group_size(const window_state& window) {
 void end_exposure(window_state& window) {
   window.completions -= posted_group_size(window);
   window.posted.reset();
+  if (inspecting.checks) check_exposure(window, exposure_end::wait);
 }
 
 }  // namespace
 
 void fence(window_state& window, int assertions) {
   check_assertions(assertions, no_store | no_put | no_precede | no_succeed | no_check);
+  if (inspecting.checks) check_accesses(window, any_source, true);
   {
     const held_lane held{window.comm->home};
     if (window.posted) {
@@ -53,6 +56,7 @@ void fence(window_state& window, int assertions) {
   }
   collective::run(*window.comm, collective::barrier{});
   const held_lane held{window.comm->home};
+  if (inspecting.checks) check_exposure(window, exposure_end::fence);
   window.fence_open.store((assertions & no_succeed) == 0, std::memory_order_relaxed);
   raise_refusal(window);
 }
@@ -79,7 +83,11 @@ void start(window_state& window, const group& targets, int assertions) {
   for (const int rank : ranks) {
     target_state& target = window.targets[rank];
     if ((assertions & no_check) == 0) {
-      window.comm->home.wait_until([&] { return target.posts != 0; });
+      window.comm->home.wait_until([&] { return target.posts != 0; },
+                                   [&](wait_account& account) {
+                                     account.for_process(window.comm->local.member(rank),
+                                                         "to call MPI_Win_post");
+                                   });
       --target.posts;
     }
     target.right.store(access_right::started, std::memory_order_relaxed);
@@ -87,6 +95,7 @@ void start(window_state& window, const group& targets, int assertions) {
 }
 
 void complete(window_state& window) {
+  if (inspecting.checks) check_accesses(window, any_source, true);
   const held_lane held{window.comm->home};
   if (!window.started) {
     fail(errc::rma_sync, "no access epoch from MPI_Win_start is open");
@@ -107,7 +116,12 @@ void complete(window_state& window) {
 void wait_exposure(window_state& window) {
   const held_lane held{window.comm->home};
   const int origins = posted_group_size(window);
-  window.comm->home.wait_until([&] { return window.completions >= origins; });
+  window.comm->home.wait_until(
+      [&] { return window.completions >= origins; },
+      [&](wait_account& account) {
+        account.for_event(text("{} of the {} ranks of its MPI_Win_post to call MPI_Win_complete",
+                               origins - window.completions, origins));
+      });
   end_exposure(window);
 }
 

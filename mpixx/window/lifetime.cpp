@@ -10,6 +10,7 @@
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
+#include "mpixx/window/conflicts.hpp"
 #include "mpixx/window/protocol.hpp"
 
 namespace mpixx::detail {
@@ -175,6 +176,7 @@ void close_window(window_state& window) {
   collective::run(*window.comm, collective::barrier{});
   const std::scoped_lock held{window.comm->home};
   window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
+  if (inspecting.checks) check_exposure(window, exposure_end::free);
   end_serving(window);
 }
 

@@ -3,6 +3,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/window/completion.hpp"
+#include "mpixx/window/conflicts.hpp"
 #include "mpixx/window/remote_access.hpp"
 
 namespace mpixx::detail {
@@ -93,6 +94,7 @@ void unlock(window_state& window, int rank) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
   if (!is_locked(target)) refuse_unlocked(rank);
+  if (inspecting.checks) check_accesses(window, rank, true);
   {
     const held_lane held{window.comm->home};
     if (window.all_locked) {
@@ -116,6 +118,7 @@ void lock_all(window_state& window, int assertions) {
 }
 
 void unlock_all(window_state& window) {
+  if (inspecting.checks) check_accesses(window, any_source, true);
   {
     const held_lane held{window.comm->home};
     if (!window.all_locked) fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
@@ -131,6 +134,9 @@ void unlock_all(window_state& window) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
   if (!is_locked(target)) refuse_unlocked(rank);
+  if (inspecting.checks) [[unlikely]] {
+    check_accesses(window, rank, wanted == flush_kind::remote);
+  }
   if (target.locks != nullptr) {
     synchronise_directly(window);
   } else {
@@ -143,6 +149,7 @@ void flush_all(window_state& window, flush_kind wanted) {
     fail(errc::rma_sync,
          "no rank is locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first");
   }
+  if (inspecting.checks) check_accesses(window, any_source, wanted == flush_kind::remote);
   {
     const held_lane held{window.comm->home};
     complete_all_accesses(window, wanted);

@@ -7,6 +7,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/type/wire.hpp"
+#include "mpixx/window/conflicts.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -123,6 +124,7 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
 
 void begin_serving(std::shared_ptr<window_state> window) {
   window->comm->home.set_handler(packet_kind::window, on_window_packet);
+  window->comm->home.set_handler(packet_kind::access_note, on_access_note);
   const std::uint32_t context = window->comm->context.value();
   served_windows().emplace(context, std::move(window));
 }

@@ -155,7 +155,10 @@ void acquire_lock(window_state& window, int rank) {
            target.lock);
   }
   window.comm->home.wait_until(
-      [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; });
+      [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; },
+      [&](wait_account& account) {
+        account.for_event(text("the lock of the window's rank {}, which is held", rank));
+      });
 }
 
 void ask_confirmation(window_state& window, int rank) {

@@ -197,6 +197,10 @@ class Faults(Case):
         self.assert_fails(mpiexec(FOUR, SCENES, "die"), 137, "rank 3 on node4 was killed by SIGK")
         self.assert_fails(mpiexec(FOUR, SCENES, "abort"), 7, "rank 3 on node4 aborted")
 
+    def test_a_deadlock_across_hosts_is_reported(self) -> None:
+        outcome = mpiexec(f"{FOUR} --ppn 2", SCENES, "stuck", MPIXX_DEADLOCK_SECONDS="1")
+        self.assert_fails(outcome, 1, r"(?s)deadlock.*0-6 are waiting in MPI_Barrier.*MPI_Probe")
+
     def test_a_launcher_that_is_killed_leaves_no_process(self) -> None:
         for name, status, pattern in [("node1", -9, r"\A\Z"), ("node3", 1, "lost the host node3")]:
             with busy_job() as (job, _):

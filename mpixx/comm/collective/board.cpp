@@ -3,6 +3,7 @@
 
 #include "mpixx/base/settings.hpp"
 #include "mpixx/base/spin.hpp"
+#include "mpixx/comm/inspect/witness.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
 
 namespace mpixx::detail::collective {
@@ -49,6 +50,7 @@ std::shared_ptr<board> board::attach(const comm_state& comm, std::uint64_t offse
 board::board(const comm_state& comm, std::uint64_t offset)
     : rank{comm.rank},
       size{comm.size()},
+      comm_{comm},
       lane_{comm.home},
       offset_{offset},
       memory_{lane_.local().memory().map(offset, bytes_for(size))},
@@ -75,11 +77,20 @@ bool board::holds() noexcept {
   return awaited_ == size;
 }
 
+void board::explain(wait_account& account) const {
+  for (int other = 0; other < size; ++other) {
+    if (notice_of(other).round.load(std::memory_order_relaxed) == round_) continue;
+    account.for_process(comm_.local.member(other),
+                        "to take part on " + describe_communicator(comm_.context.value()));
+  }
+}
+
 void board::end_round() {
   ++round_;
   notice_of(rank).round.store(round_, std::memory_order_release);
   awaited_ = 0;
-  lane_.wait_for_neighbors(*this, [this] { return holds(); });
+  lane_.wait_for_neighbors(
+      *this, [this] { return holds(); }, [this](wait_account& account) { explain(account); });
   prefetch_for_write(&notice_of(rank, 1));
   // The last to come is awake, and gets here.
   for (home* other : others_) {

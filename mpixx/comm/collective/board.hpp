@@ -63,7 +63,9 @@ class board final : shared_condition {
 
  private:
   bool holds() noexcept override;
+  void explain(wait_account& account) const;
 
+  const comm_state& comm_;
   lane& lane_;
   std::uint64_t offset_;
   mapping memory_;

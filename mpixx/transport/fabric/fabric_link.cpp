@@ -47,6 +47,7 @@ class bulk_send final : public fabric_send {
   std::uint64_t tag_;
   std::span<const std::byte> data_;
   bulk_transfer& transfer_;
+  moving_data counted_;
 };
 
 }  // namespace
@@ -68,6 +69,7 @@ class bulk_receive final : public posting {
  private:
   fabric_link& from_;
   bulk_transfer& transfer_;
+  moving_data counted_;
 };
 
 class outgoing_datagram final : public fabric_send {

@@ -73,6 +73,7 @@ class fabric_link final : public link {
   delivery deliver_direct(std::span<const std::byte> from, bool on_device,
                           std::span<const std::byte> ticket, bulk_transfer& transfer) override;
   void arrived(const bulk_transfer& transfer) noexcept override;
+  [[nodiscard]] traffic_counts traffic() const noexcept override { return {sent_, received_}; }
 
   /// Throws if the network no longer leads there. See `path_watch`.
   void review(int& budget);

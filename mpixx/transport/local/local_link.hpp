@@ -73,6 +73,9 @@ class local_link final : public link {
   delivery deliver(std::span<const std::byte> from, std::uint64_t key,
                    bulk_transfer& transfer) override;
   void nudge() override;
+  [[nodiscard]] traffic_counts traffic() const noexcept override {
+    return {out_.packets(), in_.packets()};
+  }
 
   void attach_incoming(mapping ring) noexcept;
   [[nodiscard]] bool has_packet() const noexcept { return in_.has_packet(); }

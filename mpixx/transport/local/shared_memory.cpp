@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cstdlib>
+#include <cstring>
 
 #include "mpixx/base/settings.hpp"
 #include "mpixx/boot/job.hpp"
@@ -31,7 +33,11 @@ ring_shape shape_for(std::size_t ranks) noexcept {
 single_copy_policy choose_single_copy(bool crowded) {
   const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
   if (choice == "never") return single_copy_policy::never;
-  if (crowded) return single_copy_policy::by_receiver;
+  // Valgrind would take the bytes that another process wrote here for uninitialised ones.
+  const char* const preloaded = std::getenv("LD_PRELOAD");
+  const bool under_valgrind =
+      preloaded != nullptr && std::strstr(preloaded, "vgpreload") != nullptr;
+  if (crowded || under_valgrind) return single_copy_policy::by_receiver;
   return choice == "always" ? single_copy_policy::always : single_copy_policy::if_faster;
 }
 

@@ -1,0 +1,60 @@
+// Keeps each rank's last word, and sweeps over the ranks when all seem stuck.
+#include "launch/inquiry.hpp"
+
+#include <ranges>
+#include <string_view>
+#include <utility>
+
+namespace mpixx::launch {
+
+bool inquiry::hear(int rank, const detail::pmi_message& state) {
+  rank_state& heard = ranks_[rank];
+  heard.listens = true;
+  const std::uint64_t stamp = state.large_number("stamp");
+  const std::uint64_t balance = state.large_number("balance");
+  const bool changed = stamp != heard.stamp || balance != heard.balance;
+  if (changed) {
+    stuck_ += (stamp != 0 ? 1 : 0) - (std::exchange(heard.stamp, stamp) != 0 ? 1 : 0);
+    balance_ += balance - std::exchange(heard.balance, balance);
+    ++round_;
+    confirmed_ = 0;
+  }
+  bool is_fresh = false;
+  if (const auto doing = state.find("doing")) {
+    is_fresh = std::exchange(heard.asked_in, std::nullopt) == round_;
+    activity& said =
+        heard.answer.emplace(detail::from_digits(*doing), detail::from_digits(state.at("detail")));
+    for (const auto each : std::views::split(state.at("awaits"), ',')) {
+      const int other = detail::parse_integer({each.begin(), each.end()}).value_or(-1);
+      if (other >= 0 && std::cmp_less(other, ranks_.size())) said.awaited.push_back(other);
+    }
+  }
+  if (stuck_ != ranks_.size() || balance_ != 0) return false;
+  if (changed) {
+    for (int each = 0; std::cmp_less(each, ranks_.size()); ++each) ask(each);
+  } else if (!is_fresh) {
+    ask(rank);
+  } else if (std::exchange(heard.confirmed_in, round_) != round_) {
+    return ++confirmed_ == ranks_.size();
+  }
+  return false;
+}
+
+void inquiry::ask_all() {
+  // A deadlock's report needs every answer, so a sweep starts again.
+  ++round_;
+  confirmed_ = 0;
+  for (int rank = 0; std::cmp_less(rank, ranks_.size()); ++rank) {
+    ranks_[rank].answer.reset();
+    ask(rank);
+  }
+}
+
+void inquiry::ask(int rank) {
+  rank_state& asked = ranks_[rank];
+  if (!asked.listens || asked.asked_in) return;
+  asked.asked_in = round_;
+  ask_(rank);
+}
+
+}  // namespace mpixx::launch

@@ -1,0 +1,31 @@
+// Puts what many ranks say into a few lines.
+#pragma once
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace mpixx::launch {
+
+/// What one rank is doing.
+struct activity {
+  std::string doing;           ///< As in "waiting in MPI_Recv at ring.c:12".
+  std::string detail{};        ///< Whole lines.
+  std::vector<int> awaited{};  ///< Ranks.
+};
+
+/// As in "rank 3" or "ranks 0-4, 7". They are in ascending order.
+std::string name_ranks(std::span<const int> ranks);
+
+/// Groups the ranks that do the same.
+std::string describe_activities(std::span<const activity> ranks);
+
+/// A line with some ranks of which each waits for the next, or nothing if there are none.
+std::string describe_cycle(std::span<const activity> ranks);
+
+/// Gives each complaint once, in the order of their arrival. Those that differ only in the numbers
+/// before their place count as one.
+std::string describe_complaints(std::span<const std::pair<int, std::string>> complaints);
+
+}  // namespace mpixx::launch

@@ -1,0 +1,103 @@
+// Turns inspection on, and follows each thread's calls.
+#include "mpixx/comm/inspect/calls.hpp"
+
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+
+#include "mpixx/base/call_site.hpp"
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
+#include "mpixx/boot/complaints.hpp"
+#include "mpixx/comm/inspect/agreement.hpp"
+#include "mpixx/comm/inspect/witness.hpp"
+#include "mpixx/comm/runtime.hpp"
+#include "mpixx/engine/receive.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constinit thread_local inspected_call* innermost = nullptr;
+
+/// Nothing has been unwound for an exception that nobody catches, so the stack still shows the
+/// call.
+[[noreturn]] void report_uncaught_error() {
+  try {
+    if (std::current_exception() && runtime::current() != nullptr) throw;
+  } catch (const error& problem) {
+    const call_site site = call_site::of_this_thread();
+    complain(&runtime::current()->processes(),
+             text("uncaught mpixx::error: {}{}", problem.what(), site.as_last_line()));
+    std::signal(SIGABRT, SIG_DFL);
+    std::abort();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it is the program's own.
+  }
+  __gnu_cxx::__verbose_terminate_handler();
+  std::abort();
+}
+
+}  // namespace
+
+lane* make_inspected_lane(job& processes) {
+  inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
+  const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
+  auto* const home = new lane{processes, collective::on_digest};
+  // Only our launcher can take a profile.
+  inspecting.profile = begin_witnessing(processes, *home) && profile != "off";
+  inspecting.timeline = inspecting.profile && profile == "timeline";
+  inspecting.any = inspecting.checks || inspecting.profile;
+  if (inspecting.profile) begin_profile();
+  if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler)
+    std::set_terminate(report_uncaught_error);
+  return home;
+}
+
+void end_with_finding(const std::string& finding) noexcept {
+  complain(&runtime::current()->processes(), finding);
+  runtime::abort(1);
+}
+
+void fail_check(const std::string& finding) noexcept {
+  const call_site site = call_site::of_this_thread();
+  const std::string_view call = innermost != nullptr ? innermost->name : site.call;
+  end_with_finding(text("{}{}{}{}", call, call.empty() ? "" : ": ", finding, site.as_last_line()));
+}
+
+inspected_call::inspected_call(const char* name, const void* caller)
+    : name{name}, caller{caller}, outer{std::exchange(innermost, this)} {
+  if (inspecting.profile) began = std::chrono::steady_clock::now();
+}
+
+inspected_call::~inspected_call() {
+  innermost = outer;
+  // The time of a callback's calls is in that of the call that ran it.
+  if (inspecting.profile && outer == nullptr) record_call(*this, std::chrono::steady_clock::now());
+}
+
+inspected_call* inspected_call::current() noexcept { return innermost; }
+
+void inspected_call::note(const buffer& data, buffer_use use) noexcept {
+  if (bytes == 0) bytes = data.size;
+  if (use == buffer_use::unknown || data.kind != memory_kind::host) return;
+  (use == buffer_use::read ? read : written) = data;
+}
+
+void inspected_call::note(const blocks& data, buffer_use /*use*/) noexcept {
+  if (bytes != 0) return;
+  if (data.equal()) bytes = data[0].size;
+  for (const buffer& each : data.listed()) bytes += each.size;
+}
+
+void check_nothing_is_left(lane& home) {
+  const std::scoped_lock held{home};
+  while (home.take_arrivals()) {
+  }
+  collective::check_none_was_skipped();
+  for (const auto* each = home.unexpected.oldest(); each != nullptr; each = each->newer) {
+    if (each->key.context() % 2 != 0) continue;
+    end_with_finding(text("at the end of MPI, {} was never received", describe_message(each->key)));
+  }
+}
+
+}  // namespace mpixx::detail

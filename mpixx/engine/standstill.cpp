@@ -1,0 +1,77 @@
+// Finds out whether only a packet from this job can end the waits of this process.
+#include <sys/time.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "mpixx/base/thread.hpp"
+#include "mpixx/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Stands for "so many packets on this path", in a sum that no other counts would give.
+std::uint64_t weight_of(int from, int to, std::uint64_t packets) noexcept {
+  const auto mix = [](std::uint64_t bits) {
+    bits = (bits ^ bits >> 32) * 0x9e37'79b9'7f4a'7c15;
+    bits = (bits ^ bits >> 29) * 0xd6e8'feb8'6659'fd93;
+    return bits ^ bits >> 32;
+  };
+  return packets == 0 ? 0 : mix(mix(std::uint64_t{from + 1U} << 32 | to) + packets);
+}
+
+/// An alarm with no handler is only a watchdog, which can end the wait in no other way than we do.
+bool has_timer_pending() {
+  itimerval timer{};
+  struct sigaction action{};
+  ::getitimer(ITIMER_REAL, &timer);
+  ::sigaction(SIGALRM, nullptr, &action);
+  if (timerisset(&timer.it_value) && action.sa_handler != SIG_DFL) return true;
+  return std::ifstream{"/proc/self/timers"}.peek() != EOF;
+}
+
+std::ptrdiff_t count_threads() {
+  std::error_code unknown;
+  return std::distance(std::filesystem::directory_iterator{"/proc/self/task", unknown}, {});
+}
+
+}  // namespace
+
+std::optional<traffic_summary> lane::standstill() const {
+  const int helpers = helper_ != nullptr ? 1 : 0;
+  if (closing_ || other_jobs_ || outsiders_expected_ || !backed_up_.empty() ||
+      moving_data::count != 0 || library_threads != helpers || has_timer_pending()) {
+    return std::nullopt;
+  }
+  // A sleeper that has not been roused has seen all that any other thread did.
+  if ((threads_allowed() || threads_expected_) && count_threads() != 1 + sleepers_ + helpers) {
+    return std::nullopt;
+  }
+  traffic_summary summary;
+  for (const auto& each : peers_) {
+    const auto [sent, received] = each->path.traffic();
+    const int other = each->path.other().rank;
+    summary.packets += sent + received;
+    summary.balance += weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
+  }
+  return summary;
+}
+
+bool lane::show_observer(clock::time_point since, clock::time_point now,
+                         const wait_reason* why) noexcept try {
+  const bool again = observer != nullptr && observer->look(since, now, why);
+  next_look_ = again ? now : now + std::chrono::milliseconds{50};
+  return again;
+} catch (const std::exception&) {
+  observer = nullptr;  // The launcher has gone, or memory is short: the wait itself can go on.
+  return false;
+}
+
+void lane::explain_awaited_peers(wait_account& account) const {
+  for (const peer* other : awaited_) {
+    if (other->expected_actions_ != 0) account.for_process(other->path.other(), "to receive");
+  }
+}
+
+}  // namespace mpixx::detail

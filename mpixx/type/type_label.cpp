@@ -1,0 +1,79 @@
+// Hashes the start of a type signature.
+#include "mpixx/type/type_label.hpp"
+
+#include <algorithm>
+
+#include "mpixx/type/derived_type.hpp"
+#include "mpixx/type/predefined_facts.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// The same for types whose values are held in the same way. Characters have no sign here.
+constexpr std::uint32_t representation_of(const predefined_facts& facts) noexcept {
+  const int format = facts.width == 1 ? 0 : static_cast<int>(facts.format);
+  return ((facts.width * 4) + format) * 2 + facts.parts();
+}
+
+/// Unlike `visit_signature`, this stops early, however large the type is.
+class labeller {
+ public:
+  explicit labeller(std::size_t bytes) : left_{std::min<std::int64_t>(bytes, 1024)} {}
+
+  void add(const type_state& type, std::int64_t count) {
+    if (type.size == 0) return;
+    if (type.element && !facts_of(*type.element).is_pair()) {
+      return add_run(facts_of(*type.element), std::min(count, left_) * std::min(type.size, left_));
+    }
+    for (; count > 0 && left_ > 0; --count) {
+      if (type.named) {
+        add(state_of(facts_of(*type.element).value), 1);
+        add(state_of(facts_of(*type.element).index), 1);
+        continue;
+      }
+      const block_list& blocks = as_derived(type).blocks;
+      for (std::int64_t i = 0; i < blocks.count && left_ > 0; ++i)
+        add(blocks.type(i), blocks.length(i));
+    }
+  }
+
+  [[nodiscard]] type_label result() const noexcept {
+    if (untyped_) return {};
+    return {first_, static_cast<std::uint16_t>(runs_ == 1 ? 2 * last_ : sum_ >> 16 | 1)};
+  }
+
+ private:
+  void add_run(const predefined_facts& facts, std::int64_t bytes) noexcept {
+    if (bytes == 0) return;
+    untyped_ |= facts.type == predefined::byte || facts.type == predefined::packed;
+    if (first_ == 0) first_ = static_cast<std::uint16_t>(facts.type) + 1;
+    // Only where the representation changes counts, so it does not matter how runs are divided.
+    if (std::exchange(last_, representation_of(facts)) != representation_of(facts)) {
+      ++runs_;
+      sum_ = (sum_ + (last_ << 11) + static_cast<std::uint32_t>(left_)) * 0x9e37'79b9;
+    }
+    left_ -= std::min(bytes, left_);
+  }
+
+  std::int64_t left_;
+  std::uint16_t first_ = 0;
+  std::uint32_t last_ = 0;
+  std::uint32_t sum_ = 0;
+  int runs_ = 0;
+  bool untyped_ = false;
+};
+
+}  // namespace
+
+type_label type_label::of(const type_state& type, std::size_t bytes) {
+  labeller walk{bytes};
+  walk.add(type, INT64_MAX);
+  return walk.result();
+}
+
+std::string type_label::name() const {
+  const std::string type{name_of(static_cast<predefined>(std::max(first - 1, 0)))};
+  return hash % 2 == 0 ? type : "mixed types that begin with " + type;
+}
+
+}  // namespace mpixx::detail

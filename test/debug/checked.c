@@ -1,0 +1,167 @@
+/* Programs that MPIXX_CHECK must stop, and some that look like them and are right. */
+#include "test/debug/scene.h"
+
+static int data[1 << 16], room[1 << 16];
+
+/* One of each type, in memory that has a gap between them. */
+static MPI_Datatype pair_of(MPI_Datatype first, MPI_Datatype second) {
+  MPI_Datatype made;
+  MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 16}, (MPI_Datatype[]){first, second},
+                         &made);
+  MPI_Type_commit(&made);
+  return made;
+}
+
+static void pass(int count, MPI_Datatype sent, int capacity, MPI_Datatype taken) {
+  if (rank == 0) MPI_Send(data, count, sent, 1, 0, WORLD);
+  if (rank == 1) MPI_Recv(room, capacity, taken, 0, 0, WORLD, IGNORE);
+}
+
+static void messages(void) {
+  const int other = 1 - rank;
+  MPI_Request requests[2];
+  SCENE(large_floats_as_ints) pass(1 << 16, MPI_FLOAT, 1 << 16, MPI_INT);
+  SCENE(swapped_members) pass(3, pair_of(MPI_INT, MPI_DOUBLE), 3, pair_of(MPI_DOUBLE, MPI_INT));
+  SCENE(exchanged_types)
+  MPI_Sendrecv(data, 1, MPI_INT, other, 0, room, 1, MPI_FLOAT, other, 0, WORLD, IGNORE);
+  SCENE(buffered_type) {
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(data, 1, MPI_INT, other, 0, WORLD);
+    MPI_Barrier(WORLD);
+    MPI_Recv(room, 1, MPI_FLOAT, other, 0, WORLD, IGNORE);
+  }
+  SCENE(both_send_first) {
+    MPI_Send(data, 1, MPI_INT, other, 0, WORLD);
+    MPI_Recv(room, 1, MPI_INT, other, 0, WORLD, IGNORE);
+  }
+  SCENE(changed_in_second_run) {
+    MPI_Send_init(data, 1 << 16, MPI_INT, other, 0, WORLD, &requests[0]); /* persistent */
+    for (int run = 0; run < 2; ++run) {
+      data[0] = run;
+      MPI_Start(&requests[0]);
+      data[31234] = run;
+      MPI_Recv(room, 1 << 16, MPI_INT, other, 0, WORLD, IGNORE);
+      MPI_Wait(&requests[0], IGNORE);
+      MPI_Barrier(WORLD);
+    }
+  }
+  SCENE(overlapping_receives) {
+    MPI_Irecv(room, 10, MPI_INT, other, 0, WORLD, &requests[0]);
+    MPI_Irecv(room + 9, 10, MPI_INT, other, 0, WORLD, &requests[1]);
+  }
+  SCENE(send_from_pending_receive) {
+    MPI_Irecv(room, 1, MPI_INT, other, 0, WORLD, &requests[0]);
+    MPI_Send(room, 1, MPI_INT, other, 0, WORLD);
+  }
+  SCENE(leaked_request) MPI_Ibarrier(WORLD, &requests[0]); /* leaked */
+  SCENE(never_received) {
+    MPI_Isend(data, 1, MPI_INT, other, 7, WORLD, &requests[0]);
+    MPI_Request_free(&requests[0]);
+  }
+  SCENE(leaked_handles) {
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    pair_of(MPI_INT, MPI_INT);
+    pair_of(MPI_INT, MPI_INT);
+  }
+  SCENE(right_messages) {
+    MPI_Datatype mixed = pair_of(MPI_DOUBLE, MPI_INT), column;
+    pass(500, mixed, 600, MPI_DOUBLE_INT);
+    pass(1, MPI_DOUBLE, 1, mixed);
+    pass(6, MPI_INT, 3, MPI_2INT);
+    pass(1, MPI_INT, 1, MPI_INT32_T);
+    pass(8, MPI_PACKED, 1, MPI_DOUBLE);
+    pass(0, MPI_INT, 1, MPI_DOUBLE);
+    MPI_Type_vector(100, 1, 2, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    for (int i = 0; i < 2; ++i) MPI_Irecv(room + i, 1, column, other, 0, WORLD, &requests[i]);
+    MPI_Recv(room, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, IGNORE);
+    for (int i = 0; i < 2; ++i) MPI_Send(data, 100, MPI_INT, other, 0, WORLD);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < 2; ++i) MPI_Irecv(room, 1, MPI_INT, other, 0, WORLD, &requests[i]);
+    for (int i = 0; i < 2; ++i) MPI_Send(data, 1, MPI_INT, other, 0, WORLD);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    /* The wait after a cancel needs no receiver, whether or not the message can be taken back. */
+    MPI_Status status;
+    int cancelled;
+    MPI_Isend(data, 1, MPI_INT, rank, 0, WORLD, &requests[0]);
+    MPI_Cancel(&requests[0]);
+    MPI_Wait(&requests[0], &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    if (!cancelled) MPI_Recv(room, 1, MPI_INT, rank, 0, WORLD, IGNORE);
+    MPI_Type_free(&mixed);
+    MPI_Type_free(&column);
+  }
+}
+
+static void collectives(void) {
+  MPI_Request request;
+  SCENE(different_roots) MPI_Bcast(data, 1, MPI_INT, rank, WORLD); /* roots */
+  SCENE(different_counts) MPI_Reduce(data, room, rank, MPI_INT, MPI_SUM, 0, WORLD);
+  SCENE(different_types) MPI_Bcast(data, 1, rank ? MPI_INT : MPI_FLOAT, 0, WORLD);
+  SCENE(own_block_differs) MPI_Allgather(data, 1, MPI_INT, room, 1, MPI_FLOAT, WORLD);
+  SCENE(different_forms) {
+    if (rank == 0) MPI_Barrier(WORLD);
+    MPI_Ibarrier(WORLD, &request);
+    MPI_Wait(&request, IGNORE);
+  }
+  SCENE(skipped_collective) if (rank == 0) MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
+  SCENE(changed_in_reduction) {
+    MPI_Iallreduce(data, room, 4, MPI_INT, MPI_SUM, WORLD, &request);
+    data[3] = 1;
+    MPI_Wait(&request, IGNORE);
+  }
+}
+
+static void windows(void) {
+  MPI_Win window;
+  MPI_Win_create(room, sizeof room, sizeof(int), MPI_INFO_NULL, WORLD, &window);
+  MPI_Win_fence(0, window);
+  SCENE(window_two_puts) MPI_Put(data, 2, MPI_INT, 0, rank, 2, MPI_INT, window);
+  SCENE(window_types) MPI_Get(data, 1, MPI_INT, 0, 0, 1, MPI_FLOAT, window);
+  SCENE(window_origin_changed) {
+    MPI_Put(data, 1, MPI_INT, 0, rank, 1, MPI_INT, window);
+    data[0] = 1;
+  }
+  SCENE(window_unflushed) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Get(data + 1, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_unlock(0, window);
+  }
+  SCENE(window_started) {
+    MPI_Group all;
+    MPI_Win_get_group(window, &all);
+    MPI_Win_post(all, 0, window);
+    MPI_Win_start(all, 0, window);
+    if (rank == 0) MPI_Get(data, 1, MPI_INT, 1, 5, 1, MPI_INT, window);
+    if (rank == 1) MPI_Accumulate(data, 1, MPI_INT, 1, 5, 1, MPI_INT, MPI_SUM, window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+  }
+  SCENE(window_right) {
+    for (int epoch = 0; epoch < 50; ++epoch) {
+      MPI_Put(data, 1, MPI_INT, 0, (rank + epoch) % size, 1, MPI_INT, window);
+      MPI_Accumulate(data, 1, MPI_INT, 0, 10, 1, MPI_INT, MPI_SUM, window);
+      MPI_Get(data + 1, 1, MPI_INT, 0, 11, 1, MPI_INT, window);
+      MPI_Win_fence(0, window);
+    }
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Get(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_flush_local(0, window);
+    MPI_Put(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_flush(0, window);
+    MPI_Get(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_unlock(0, window);
+  }
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+}
+
+static void play(void) {
+  messages();
+  collectives();
+  if (strncmp(wanted_scene, "window", 6) == 0) windows();
+}
+
+int main(int argc, char** argv) { return run_scene(argc, argv); }
