@@ -1,9 +1,13 @@
 // The parts of argument conversion that are not worth inlining.
 #include "capi/arguments.hpp"
 
+#include "capi/stray_errors.hpp"
+
 namespace mpixx::capi {
 
-void fail_null(const char* parameter) { fail(errc::arg, "{} is a null pointer", parameter); }
+void fail_null(const char* parameter) {
+  throw stray_error{errc::arg, text("{} is a null pointer", parameter)};
+}
 
 void fail_negative(errc error_class, const char* parameter, std::int64_t value) {
   fail(error_class, "{} is {}, but must not be negative", parameter, value);

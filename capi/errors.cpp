@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "capi/predefined.hpp"
+#include "capi/stray_errors.hpp"
 #include "mpixx/base/call_site.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/runtime.hpp"
@@ -35,7 +36,8 @@ int raise(const char* call, const comms::value& argument) {
   const failure problem = current_failure();
   if (problem.file) return raise_on_file(call, problem.file, problem);
   const int code = code_of(problem, call);
-  const comms::value owner = or_default(problem.owner ? problem.owner : argument);
+  const comms::value& named = problem.owner ? problem.owner : argument;
+  const comms::value owner = or_default(named && is_error_of(*named) ? named : nullptr);
   if (!owner) end_job(call, problem.what(), code);
   call_error_handler<comms>(call, owner, code, problem.what());
   return code;
@@ -46,6 +48,16 @@ int raise(const char* call, const comms::value& argument) {
 error_codes& codes() {
   static auto* const never_destroyed = new error_codes{error_classes(), MPI_ERR_LASTCODE};
   return *never_destroyed;
+}
+
+bool is_error_of(const object& owner) noexcept {
+  try {
+    throw;
+  } catch (const stray_error&) {
+    return handler_of(owner) != nullptr;
+  } catch (const std::exception&) {
+    return true;
+  }
 }
 
 failure current_failure() {

@@ -28,6 +28,15 @@ void keep_for_pending_requests(comms::value freed) {
   std::swap(kept[count++ % kept.size()], freed);
 }
 
+/// Programs copy a type's handle into the array for a struct, free the original, and use the array
+/// again. That is wrong, but passes elsewhere; so there the last freed handle keeps its meaning.
+struct last_freed_type {
+  static inline constinit std::mutex guard;
+  static inline constinit std::uint64_t handle = 0;
+  static inline auto& type = *new std::optional<datatype>;
+  std::scoped_lock<std::mutex> held{guard};
+};
+
 }  // namespace
 
 void fail_handle(handle_kind kind, std::uint64_t handle, const char* parameter) {
@@ -59,7 +68,11 @@ void datatypes::free(handle valid, const value& type) {
   if (type.is_predefined()) {
     fail(errc::type, "a type from an MPI_Type_create_f90_ call is predefined, and cannot be freed");
   }
+  std::optional<datatype> freed{type};
   release_object<datatypes>(type.state());
+  const last_freed_type last;
+  last.handle = bits_of(valid);
+  last.type.swap(freed);
 }
 
 MPI_Group groups::add(const value& members) {
@@ -85,6 +98,10 @@ std::vector<datatype> in::datatype_array(argument<const MPI_Datatype*> given, st
   for (const auto& each : elements(given, length)) {
     const mpixx::datatype* const found = datatypes::table().find(bits_of(each));
     if (found == nullptr) {
+      if (const last_freed_type last; last.type && last.handle == bits_of(each)) {
+        result.push_back(*last.type);
+        continue;
+      }
       const std::string name = text("{}[{}]", given.name, result.size());
       fail_handle(handle_kind::datatype, bits_of(each), name.c_str());
     }

@@ -1,6 +1,7 @@
 // Finds attribute keys, and answers for the predefined ones.
 #include "capi/keyvals.hpp"
 
+#include "capi/stray_errors.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/runtime.hpp"
@@ -73,7 +74,8 @@ attribute_key& find_key(object_kind kind, int keyval) {
     fail_unknown_handle(handle_kind::attribute_key, bits_of(keyval), "keyval",
                         keyval == MPI_KEYVAL_INVALID ? "MPI_KEYVAL_INVALID" : nullptr);
   }
-  if ((*found)->kind != kind) fail(errc::keyval, "keyval was created for another kind of object");
+  if ((*found)->kind != kind)
+    throw stray_error{errc::keyval, "keyval was created for another kind of object"};
   return **found;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "capi/keyvals.hpp"
+#include "capi/stray_errors.hpp"
 
 namespace mpixx::capi {
 
@@ -21,7 +22,7 @@ void windows::free(handle /*valid*/, const value& window) {
 
 int report_on_win(const char* call, MPI_Win win) {
   const windows::value* const found = windows::table().find(bits_of(win));
-  if (found == nullptr) return report(call);
+  if (found == nullptr || !is_error_of(**found)) return report(call);
   const failure problem = current_failure();
   const int code = code_of(problem, call);
   call_error_handler<windows>(call, windows::value{*found}, code, problem.what());

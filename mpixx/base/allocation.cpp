@@ -21,6 +21,8 @@ std::unordered_set<void*>& allocated() {
   return *never_destroyed;
 }
 
+}  // namespace
+
 std::size_t alignment_for(const info& hints) {
   constexpr std::size_t cache_line = 64;
   const auto hint = hints.get("mpi_minimum_memory_alignment");
@@ -33,8 +35,6 @@ std::size_t alignment_for(const info& hints) {
   }
   return std::max(asked, cache_line);
 }
-
-}  // namespace
 
 void* allocate_memory(std::size_t size, const info& hints) {
   void* address = nullptr;

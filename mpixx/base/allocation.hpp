@@ -7,7 +7,8 @@
 
 namespace mpixx::detail {
 
-/// Aligned to a cache line, or as the hint `mpi_minimum_memory_alignment` asks.
+/// A cache line, or what the hint `mpi_minimum_memory_alignment` asks.
+[[nodiscard]] std::size_t alignment_for(const info& hints);
 [[nodiscard]] void* allocate_memory(std::size_t size, const info& hints);
 /// Refuses an address that is not null and did not come from `allocate_memory`.
 void free_memory(void* address);

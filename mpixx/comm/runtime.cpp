@@ -13,7 +13,7 @@
 #include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/inspect/calls.hpp"
 #include "mpixx/comm/send_buffer.hpp"
-#include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/send.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -62,14 +62,21 @@ runtime& runtime::acquire(thread_level level) {
 void runtime::release(bool for_good) {
   const std::scoped_lock held{users_mutex};
   if (--users_ != 0 || left_) return;
-  // A peer may still need this process, for a send whose request was freed.
-  collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
-                  collective::barrier{});
-  if (for_good) leave();
+  if (for_good) return leave();
+  // Peers may have sessions left, or open more, so only this process's own buffers are waited for.
+  start_flush(attached_buffer).wait();
+  wait_for_detached_sends(*lane_);
 }
 
 void runtime::leave() noexcept {
   if (left_) return;
+  try {
+    // A peer may still need this process, for a send whose request was freed.
+    collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
+                    collective::barrier{});
+  } catch (const std::exception& problem) {
+    lane_->end_job(problem);
+  }
   if (inspecting.checks) check_nothing_is_left(*lane_);
   left_ = true;
   try {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/type/datatype.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -218,6 +219,20 @@ void receive_operation::fail_truncated() const {
        "message truncated: rank {} sent {} bytes with tag {}, and the receive has room for {}\n"
        "  make the receive's count larger, or learn the size first with MPI_Probe",
        outcome.source, message_size_, outcome.tag, data_.size);
+}
+
+/// Contiguous buffers are left alone, since programs often send their contents as bytes.
+void receive_operation::check_whole_elements() const {
+  const auto bytes = static_cast<std::int64_t>(outcome.bytes);
+  if (outcome.bytes == data_.size || outcome.cancelled ||
+      datatype{*data_.type}.elements_in(bytes)) {
+    return;
+  }
+  fail(
+      errc::type,
+      "the {} bytes that rank {} sent with tag {} end inside an element of the receive's datatype\n"
+      "  a send and its receive must have the same sequence of basic types",
+      bytes, outcome.source, outcome.tag);
 }
 
 void receive_operation::install_handlers(lane& home) noexcept {

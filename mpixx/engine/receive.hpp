@@ -90,6 +90,9 @@ class receive_operation : public operation, sink, bulk_transfer {
     if (truncated()) [[unlikely]] {
       fail_truncated();
     }
+    if (!data_.contiguous) [[unlikely]] {
+      check_whole_elements();
+    }
   }
 
   /// The size of the message that matched, which may be more than `outcome.bytes`.
@@ -118,6 +121,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   void take(std::span<const std::byte> piece, bool last) final;
   void moved(std::size_t bytes) final;
   [[noreturn]] void fail_truncated() const;
+  void check_whole_elements() const;
 
   // For device memory, on either side.
   static void on_device_written(peer& from, const packet_header& header,

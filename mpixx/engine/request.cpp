@@ -7,6 +7,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/send.hpp"
 
 namespace mpixx {
 namespace detail {
@@ -34,15 +35,31 @@ using detail::fail;
 using detail::lane;
 using detail::operation;
 
-class deleting_handler final : public detail::completion_handler {
-  void completed(operation& finished) noexcept override { delete &finished; }
+/// The lane guards it.
+struct deleting_handler final : detail::completion_handler {
+  void adopt(operation& detached) noexcept {
+    detached.handler = this;
+    ++pending;
+  }
+  void completed(operation& finished) noexcept override {
+    --pending;
+    delete &finished;
+  }
+
+  std::size_t pending = 0;
 };
 
-constinit deleting_handler delete_on_completion;
+constinit deleting_handler detached_sends;
+constinit deleting_handler other_detached;
 
 void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 
 }  // namespace
+
+void detail::wait_for_detached_sends(lane& home) {
+  const std::scoped_lock held{home};
+  home.wait_until([] { return detached_sends.pending == 0; });
+}
 
 void progress() {
   if (lane::current == nullptr) return;
@@ -114,7 +131,8 @@ void request::detach() {
   if (detached->active && !detached->done()) {
     const std::scoped_lock held{*detached->home};
     if (!detached->done()) {
-      detached->handler = &delete_on_completion;
+      const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr;
+      (sends ? detached_sends : other_detached).adopt(*detached);
       detached->home->need_helper();
       return;
     }

@@ -71,6 +71,9 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
   return true;
 }
 
+/// Waits for the sends whose requests were freed. The lane is not held.
+void wait_for_detached_sends(lane& home);
+
 class send_operation : public operation, outgoing, bulk_transfer {
  public:
   /// `key` holds the receiver's context id and the sender's rank.

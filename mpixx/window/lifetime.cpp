@@ -5,6 +5,7 @@
 #include <limits>
 #include <mutex>
 
+#include "mpixx/base/allocation.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/constructors.hpp"
@@ -65,25 +66,24 @@ std::vector<int> neighbours_in(const window_state& window) {
 /// The memory holds the neighbours' locks, then their parts. Gives each part's offset, then the
 /// end.
 std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
-                                 bool contiguous) {
-  const auto page = static_cast<std::size_t>(::getpagesize());
-  const auto whole_pages = [&](std::size_t bytes) { return (bytes + page - 1) / page * page; };
-  std::vector<std::size_t> offsets{whole_pages(neighbours.size() * sizeof(target_locks))};
+                                 bool contiguous, std::size_t alignment) {
+  const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
+  std::vector<std::size_t> offsets{aligned(neighbours.size() * sizeof(target_locks))};
   for (const int rank : neighbours) {
     const std::size_t end =
         offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
-    offsets.push_back(contiguous ? end : whole_pages(end));
+    offsets.push_back(contiguous ? end : aligned(end));
   }
   return offsets;
 }
 
 /// The first rank of each machine allocates. If any fails, all do.
-void allocate_parts(window_state& window, bool contiguous) {
+void allocate_parts(window_state& window, bool contiguous, std::size_t alignment) {
   constexpr std::uint64_t failed = std::numeric_limits<std::uint64_t>::max();
   comm_state& comm = *window.comm;
   const arena& memory = comm.home.local().memory();
   const std::vector<int> neighbours = neighbours_in(window);
-  const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous);
+  const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
   std::string problem = "another rank could not allocate the window's memory";
   std::uint64_t mine = 0;
   if (neighbours.front() == comm.rank) {
@@ -97,7 +97,7 @@ void allocate_parts(window_state& window, bool contiguous) {
   const std::vector<std::uint64_t> starts = gather_from_all(comm, mine);
   if (std::ranges::find(starts, failed) != starts.end()) fail(errc::no_mem, "{}", problem);
 
-  window.shared_memory = memory.map(starts[neighbours.front()], offsets.back());
+  window.shared_memory = memory.map(starts[neighbours.front()], offsets.back(), alignment);
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
     target.locks = &window.shared_memory.at<target_locks>(each * sizeof(target_locks));
@@ -132,21 +132,26 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   window->attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
 
   struct announcement {
-    std::int64_t size, unit, wants_separate_parts;
+    std::int64_t size, unit, wants_separate_parts, alignment;
   };
+  const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
+  const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
+                                              largest_allocated_part);
   const auto parts = gather_from_all(
-      *window->comm, announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true"});
+      *window->comm, announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
+                                  static_cast<std::int64_t>(wanted)});
   for (int rank = 0; rank < comm.size(); ++rank) {
     window->targets[rank].size = parts[rank].size;
     window->targets[rank].unit = parts[rank].unit;
   }
 
-  if (flavor == window_flavor::allocate || flavor == window_flavor::shared) {
+  if (allocates) {
+    const std::size_t alignment = std::ranges::max(parts, {}, &announcement::alignment).alignment;
     const bool contiguous = flavor == window_flavor::shared &&
                             !std::ranges::all_of(parts, &announcement::wants_separate_parts);
     window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
-    if (!contiguous) window->hints.set(alignment_hint, std::to_string(::getpagesize()));
-    allocate_parts(*window, contiguous);
+    if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
+    allocate_parts(*window, contiguous, alignment);
   } else {
     window->private_locks = std::make_unique<target_locks>();
     window->own().locks = window->private_locks.get();

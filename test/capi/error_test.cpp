@@ -61,10 +61,15 @@ TEST_CASE_METHOD(returning_errors, "a null, foreign, stale or uncommitted handle
   check_error(send(type), MPI_ERR_TYPE, "MPI_Type_commit");
   check_error(MPI_Barrier(reinterpret_cast<MPI_Comm>(type)), MPI_ERR_COMM, "is a datatype");
   const std::array stale{MPI_INT, type};
+  const int stale_size = ask(MPI_Type_size, type);
   MPI_Type_free(&type);
   MPI_Type_dup(MPI_INT, &type);  // Takes the freed slot.
   MPI_Datatype successor = type;
   check_error(send(stale[1]), MPI_ERR_TYPE, "no longer exists");
+  MPI_Type_create_struct(2, ints{1, 1}.data(), std::array<MPI_Aint, 2>{}.data(), stale.data(),
+                         &type);
+  CHECK(ask(MPI_Type_size, type) == 4 + stale_size);
+  MPI_Type_free(&type);  // From now on this is the one that was freed last.
   check_error(MPI_Type_create_struct(2, ints{1, 1}.data(), std::array<MPI_Aint, 2>{}.data(),
                                      stale.data(), &type),
               MPI_ERR_TYPE, "array_of_types[1]");
@@ -188,4 +193,19 @@ TEST_CASE_METHOD(returning_errors, "a code keeps its class after its message is 
     REQUIRE((code <= MPI_ERR_LASTCODE && class_of(code) == MPI_ERR_COMM));
   }
   check_error(old, MPI_ERR_ARG, "invalid argument");
+}
+
+TEST_CASE_METHOD(returning_errors, "a message must not end inside an element of a gapped receive") {
+  MPI_Datatype gapped = MPI_DATATYPE_NULL;
+  MPI_Type_vector(3, 1, 2, MPI_INT, &gapped);
+  MPI_Type_commit(&gapped);
+  std::array<int, 5> sent{};
+  std::array<int, 5> room{};
+  const auto exchange = [&](int bytes) {
+    return MPI_Sendrecv(sent.data(), bytes, MPI_BYTE, next, 0, room.data(), 1, gapped, previous, 0,
+                        comm, MPI_STATUS_IGNORE);
+  };
+  CHECK(exchange(8) == MPI_SUCCESS);
+  check_error(exchange(7), MPI_ERR_TYPE, "inside an element");
+  MPI_Type_free(&gapped);
 }

@@ -247,3 +247,20 @@ TEST_CASE_METHOD(exposed, "wrong synchronisation and wrong accesses are named") 
 }
 
 }  // namespace
+
+TEST_CASE_METHOD(world, "allocated parts have the alignment that a rank asks for") {
+  constexpr std::uintptr_t alignment = 4 << 20;
+  MPI_Info hints = MPI_INFO_NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "mpi_minimum_memory_alignment", std::to_string(alignment).c_str());
+  int* cell = nullptr;
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_allocate(sizeof *cell, 1, hints, comm, static_cast<void*>(&cell), &win);
+  CHECK(reinterpret_cast<std::uintptr_t>(cell) % alignment == 0);
+  MPI_Win_fence(0, win);
+  MPI_Put(&rank, 1, MPI_INT, next, 0, 1, MPI_INT, win);
+  MPI_Win_fence(0, win);
+  CHECK(*cell == previous);
+  MPI_Win_free(&win);
+  MPI_Info_free(&hints);
+}

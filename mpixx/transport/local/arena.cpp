@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -107,6 +108,24 @@ mapping arena::map(std::uint64_t offset, std::size_t bytes) const {
                          static_cast<off_t>(offset));
   if (address == MAP_FAILED) fail_system(text("map {} bytes of shared memory", bytes));
   return mapping{{static_cast<std::byte*>(address), bytes}};
+}
+
+mapping arena::map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const {
+  if (alignment == whole_pages(1)) return map(offset, bytes);
+  bytes = whole_pages(bytes);
+  std::size_t room = bytes + alignment;
+  void* const reserved = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (reserved == MAP_FAILED) fail_system(text("reserve {} bytes of addresses", room));
+  void* address = reserved;
+  auto* const start = static_cast<std::byte*>(std::align(alignment, bytes, address, room));
+  const mapping unused_before{{static_cast<std::byte*>(reserved), start}};
+  const mapping unused_after{{start + bytes, room - bytes}};
+  mapping aligned{{start, bytes}};
+  if (::mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.get(),
+             static_cast<off_t>(offset)) == MAP_FAILED) {
+    fail_system(text("map {} bytes of shared memory", bytes));
+  }
+  return aligned;
 }
 
 void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {

@@ -29,6 +29,8 @@ class arena {
   /// The offset of `bytes` zeroed bytes, which take memory only when touched. Any thread may call.
   [[nodiscard]] std::uint64_t allocate(std::size_t bytes) const;
   [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes) const;
+  /// The same at an address that is a multiple of `alignment`, itself one of a page.
+  [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const;
   void free(std::uint64_t offset, std::size_t bytes) const noexcept;
 
  private:
