@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "mpixx/comm/collective/scratch.hpp"
 #include "mpixx/file/file_state.hpp"
 
 namespace mpixx::detail {
@@ -15,14 +16,16 @@ class staging {
  public:
   std::span<std::byte> room(std::size_t size) {
     if (size > size_) {
-      bytes_ = std::make_unique_for_overwrite<std::byte[]>(size);  // NOLINT(*-avoid-c-arrays)
+      memory_.clear();
+      bytes_ = memory_.bytes(size).base;
       size_ = size;
     }
-    return {bytes_.get(), size};
+    return {bytes_, size};
   }
 
  private:
-  std::unique_ptr<std::byte[]> bytes_;  // NOLINT(*-avoid-c-arrays)
+  collective::scratch_memory memory_;
+  std::byte* bytes_ = nullptr;
   std::size_t size_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "mpixx/file/two_phase.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "mpixx/base/settings.hpp"
@@ -54,15 +55,15 @@ blocks one_each(const std::vector<T>& items) {
 }
 
 /// Consecutive blocks, whose lengths in `unit` are a member of each notice.
-blocks laid_out(const void* start, const std::vector<notice>& notices,
-                std::int64_t notice::* length, std::int64_t unit) {
+std::vector<buffer> laid_out(const void* start, const std::vector<notice>& notices,
+                             std::int64_t notice::* length, std::int64_t unit) {
   std::vector<buffer> listed;
   listed.reserve(notices.size());
   for (const notice& each : notices) {
     listed.push_back(buffer::of_bytes(start, each.*length * unit));
     start = displaced(start, each.*length * unit);
   }
-  return blocks{std::move(listed)};
+  return listed;
 }
 
 /// Data that many ranks read is left alone: an aggregator would hold a copy for each.
@@ -105,16 +106,23 @@ class rounds {
       const byte_range part = list_runs(offset - offset % plan_.chunk_size);
       co_await swap(one_each(sent_), one_each(received_));
       const std::span theirs = make_room();
-      co_await swap(laid_out(my_runs_.data(), sent_, &notice::runs, sizeof(chunk_run)),
-                    laid_out(their_runs_.data(), received_, &notice::runs, sizeof(chunk_run)));
+      co_await swap(
+          blocks{laid_out(my_runs_.data(), sent_, &notice::runs, sizeof(chunk_run))},
+          blocks{laid_out(their_runs_.data(), received_, &notice::runs, sizeof(chunk_run))});
       const std::span own = mine_.host_bytes(part);
-      const blocks own_blocks = laid_out(own.data(), sent_, &notice::bytes, 1);
-      const blocks their_blocks = laid_out(theirs.data(), received_, &notice::bytes, 1);
+      std::vector own_parts = laid_out(own.data(), sent_, &notice::bytes, 1);
+      their_parts_ = laid_out(theirs.data(), received_, &notice::bytes, 1);
+      // This rank's data for its own chunk is used where it is.
+      const buffer staying = std::exchange(own_parts[comm_.rank], {});
+      their_parts_[comm_.rank] = {};
+      const blocks own_blocks{std::move(own_parts)};
+      const blocks their_blocks{their_parts_};
+      their_parts_[comm_.rank] = staying;
       if (mine_.way == direction::write) {
         co_await swap(own_blocks, their_blocks);
-        outcome_.attempt([&] { write_chunk(theirs.data()); });
+        outcome_.attempt([&] { write_chunk(); });
       } else {
-        outcome_.attempt([&] { read_chunk(theirs.data()); });
+        outcome_.attempt([&] { read_chunk(); });
         co_await swap(their_blocks, own_blocks);
         mine_.deliver(part, own);
       }
@@ -174,32 +182,42 @@ class rounds {
     return used;
   }
 
-  void write_chunk(const std::byte* data) {
+  /// Calls `visit(run, data)` for each run of this rank's chunk.
+  void for_each_piece(auto visit) const {
+    const chunk_run* run = their_runs_.data();
+    for (int rank = 0; rank < comm_.size(); ++rank) {
+      std::byte* data = their_parts_[rank].base;
+      for (const chunk_run* const end = run + received_[rank].runs; run != end; ++run) {
+        visit(*run, data);
+        data += run->length;
+      }
+    }
+  }
+
+  void write_chunk() {
     if (their_runs_.empty()) return;
     const byte_range used = used_part();
     const std::span chunk = chunk_.room(used.size());
     filled_.reset(chunk.size());
-    for (const auto [start, length] : their_runs_) {
-      copy_run(&chunk[start - used.first], data, length);
-      filled_.add(start - used.first, length);
-      data += length;
-    }
+    for_each_piece([&](chunk_run run, const std::byte* data) {
+      copy_run(&chunk[run.start - used.first], data, run.length);
+      filled_.add(run.start - used.first, run.length);
+    });
     filled_.for_each_run([&](std::size_t start, std::size_t length) {
       mine_.file.storage.write(my_chunk_ + used.first + start, chunk.subspan(start, length));
     });
   }
 
-  void read_chunk(std::byte* data) {
+  void read_chunk() {
     if (their_runs_.empty()) return;
     const byte_range used = used_part();
     const std::span chunk = chunk_.room(used.size());
     // Ranks ask only for what one of them saw in the file, but another program may shorten it.
     std::ranges::fill(chunk.subspan(mine_.file.storage.read(my_chunk_ + used.first, chunk)),
                       std::byte{});
-    for (const auto [start, length] : their_runs_) {
-      copy_run(data, &chunk[start - used.first], length);
-      data += length;
-    }
+    for_each_piece([&](chunk_run run, std::byte* data) {
+      copy_run(data, &chunk[run.start - used.first], run.length);
+    });
   }
 
   transfer& mine_;
@@ -216,6 +234,7 @@ class rounds {
   std::vector<notice> received_;
   std::vector<chunk_run> their_runs_;
   staging their_data_;
+  std::vector<buffer> their_parts_;
   staging chunk_;
   coverage filled_;
 };
@@ -237,12 +256,22 @@ claim claim_of(transfer& mine, shared_outcome& outcome) {
           .plan = can_aggregate ? file.plan : aggregation{}};
 }
 
-std::int64_t first_offset(const std::vector<claim>& claims) noexcept {
-  std::int64_t first = nowhere;
+byte_range span_of_all(const std::vector<claim>& claims) noexcept {
+  byte_range all{nowhere, 0};
   for (const claim& each : claims) {
-    if (each.bytes != 0) first = std::min(first, each.span.first);
+    if (each.bytes != 0)
+      all = {std::min(all.first, each.span.first), std::max(all.end, each.span.end)};
   }
-  return first;
+  return all;
+}
+
+/// A small access gets smaller chunks, so that every aggregator has a share of it.
+aggregation fitted(aggregation plan, byte_range span) noexcept {
+  constexpr std::int64_t smallest = 256 << 10;
+  const auto share =
+      std::bit_ceil<std::uint64_t>(std::max(span.size() / plan.aggregators, smallest));
+  plan.chunk_size = static_cast<std::int64_t>(std::min<std::uint64_t>(plan.chunk_size, share));
+  return plan;
 }
 
 }  // namespace
@@ -260,8 +289,9 @@ steps move_together(transfer& mine, pause_point& pause) {
       const std::int64_t file_size = std::ranges::max(claims, {}, &claim::file_size).file_size;
       mine.positions = mine.file.view.before(mine.positions, file_size);
     }
-    rounds all{mine, pause, outcome, claims[0].plan};
-    co_await all.run(first_offset(claims));
+    const byte_range span = span_of_all(claims);
+    rounds all{mine, pause, outcome, fitted(claims[0].plan, span)};
+    co_await all.run(span.first);
   } else {
     outcome.attempt([&] { mine.move_alone(); });
   }
