@@ -202,8 +202,9 @@ int await_spawned_jobs() {
 
 int universe_size(const comm_state& world) {
   const setting chosen{"MPIXX_UNIVERSE_SIZE"};
-  const std::size_t size =
-      chosen.text() == "processors" ? std::thread::hardware_concurrency() : chosen.number();
+  // Programs take a universe that the job fills to mean that spawning would fail, and it does not.
+  const std::size_t usual = std::max(std::thread::hardware_concurrency(), world.size() + 1U);
+  const std::size_t size = chosen.text() == "processors" ? usual : chosen.number();
   return static_cast<int>(std::clamp<std::size_t>(size, world.size(), INT32_MAX));
 }
 

@@ -97,7 +97,9 @@ class Spawning(Case):
                 self.assertFalse(child.exists())
 
     def test_the_universe_has_a_size(self) -> None:
-        self.assertEqual(self.play(1, "universe"), [str(os.cpu_count())])
+        for ranks in (1, 3):
+            expected = max(os.cpu_count() or 1, ranks + 1)
+            self.assertEqual(self.play(ranks, "universe"), [str(expected)] * ranks)
         sized = subprocess.check_output([MPIEXEC, "-usize", "9", SCENES, "universe"], text=True)
         self.assertEqual(sized, "9\n")
 
