@@ -3,7 +3,18 @@
 
 namespace {
 
+using mpixx::capi::datatypes;
 using mpixx::capi::errhandlers;
+
+/// MPIX_C_FLOAT16, which mpi4py uses for NumPy's float16, and MPIX_BFLOAT16. The core has no
+/// arithmetic for the second, so it is two bytes.
+[[gnu::constructor]] void define_short_floats() {
+  datatypes::define(0x4c000246, mpixx::predefined::real2);
+  const auto bfloat = mpixx::datatype::contiguous(2, mpixx::predefined::byte).commit();
+  bfloat.state().handle = 0x4c00024c;
+  bfloat.state().name = "MPIX_BFLOAT16";
+  datatypes::define(0x4c00024c, bfloat);
+}
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.
 [[gnu::constructor]] void define_throwing_handler() {

@@ -67,6 +67,19 @@ print(version.value[:5].decode())"""
                 run("mpiexec", "--drop-in", sys.executable, "-c", script, path), "mpixx\n"
             )
 
+    def test_the_symbols_beyond_the_standard_work(self) -> None:
+        library = PREFIX / "lib/libmpi.so.12"
+        run(
+            "cc",
+            f"-I{OUR_HEADERS}",
+            SOURCES / "extensions.c",
+            library,
+            "-o",
+            "extensions",
+            f"-Wl,-rpath,{library.parent}",
+        )
+        run("mpiexec", "--drop-in", "./extensions")
+
     def test_it_leaves_a_program_built_for_mpixx_alone(self) -> None:
         run("mpicc", SOURCES / "foreign.c", "-o", "ours")
         self.assertEqual(run("mpiexec", "--drop-in", "./ours"), "mpixx\n")

@@ -1,0 +1,36 @@
+/* Uses what MPICH's header has beyond the standard's, declared as it is there. */
+#include <assert.h>
+#include <mpi.h>
+#include <stddef.h>
+
+#undef MPI_UNWEIGHTED
+extern int* const MPI_UNWEIGHTED;
+MPI_Comm_copy_attr_function MPIR_Dup_fn;
+int MPIX_GPU_query_support(int gpu_type, int* is_supported);
+enum { c_float16 = 0x4c000246, bfloat16 = 0x4c00024c, cuda = 0, hip = 2 };
+
+int main(void) {
+  unsigned short one = 0x3c00, sum = 0x3c00;
+  int keyval, flag, none;
+  void* value;
+  MPI_Comm graph, copy;
+  MPI_Init(NULL, NULL);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  assert(MPI_Reduce_local(&one, &sum, 1, c_float16, MPI_SUM) == MPI_SUCCESS && sum == 0x4000);
+  assert(MPI_Reduce_local(&one, &sum, 1, bfloat16, MPI_SUM) != MPI_SUCCESS);
+  assert(MPI_Allgather(&one, 1, bfloat16, &sum, 1, bfloat16, MPI_COMM_SELF) == 0 && sum == one);
+
+  MPI_Dist_graph_create_adjacent(MPI_COMM_SELF, 0, NULL, MPI_UNWEIGHTED, 0, NULL, MPI_UNWEIGHTED,
+                                 MPI_INFO_NULL, 0, &graph);
+  MPI_Dist_graph_neighbors_count(graph, &none, &none, &flag);
+  assert(!flag);
+  MPI_Comm_create_keyval(MPIR_Dup_fn, NULL, &keyval, NULL);
+  MPI_Comm_set_attr(graph, keyval, &one);
+  MPI_Comm_dup(graph, &copy);
+  MPI_Comm_get_attr(copy, keyval, &value, &flag);
+  assert(flag && value == &one);
+
+  assert(MPIX_GPU_query_support(cuda, &flag) == MPI_SUCCESS && flag);
+  assert(MPIX_GPU_query_support(hip, &flag) == MPI_SUCCESS && !flag);
+  return MPI_Finalize();
+}
