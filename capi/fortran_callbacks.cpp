@@ -19,9 +19,19 @@ std::optional<int> predefined_key(int keyval) {
   return is_predefined_key(shifted) ? std::optional{shifted} : std::nullopt;
 }
 
+/// A callback gets a copy of the extra state, as the program may have passed a temporary. Programs
+/// also count on a callback's change reaching their variable, so that is written through.
 struct request_procedures {
+  int call(fortran_procedure procedure, auto... arguments) {
+    const MPI_Aint before = extra_state;
+    const int code = call_fortran(procedure, &extra_state, arguments...);
+    if (extra_state != before) *const_cast<MPI_Aint*>(original) = extra_state;
+    return code;
+  }
+
   fortran_procedure query, free, cancel;
-  MPI_Aint extra_state;
+  const MPI_Aint* original;
+  MPI_Aint extra_state = *original;
 };
 
 }  // namespace
@@ -50,18 +60,19 @@ std::optional<MPI_Aint> integer_attr(window_state& window, int keyval) {
 
 MPI_Request start_fortran_request(MPI_Grequest_query_function* on_query,
                                   MPI_Grequest_free_function* on_free,
-                                  MPI_Grequest_cancel_function* on_cancel, MPI_Aint extra_state) {
+                                  MPI_Grequest_cancel_function* on_cancel,
+                                  const MPI_Aint* extra_state) {
   const auto query = [](void* own, MPI_Status* status) {
     auto* const all = static_cast<request_procedures*>(own);
-    return call_fortran(all->query, &all->extra_state, status);
+    return all->call(all->query, status);
   };
   const auto free = [](void* own) {
     const std::unique_ptr<request_procedures> all{static_cast<request_procedures*>(own)};
-    return call_fortran(all->free, &all->extra_state);
+    return all->call(all->free);
   };
   const auto cancel = [](void* own, int complete) {
     auto* const all = static_cast<request_procedures*>(own);
-    return call_fortran(all->cancel, &all->extra_state, complete);
+    return all->call(all->cancel, complete);
   };
   return start_user_request(query, free, cancel,
                             new request_procedures{as_fortran(on_query), as_fortran(on_free),

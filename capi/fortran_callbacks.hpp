@@ -95,7 +95,8 @@ bool store(std::optional<MPI_Aint> found, Integer& to) noexcept {
 
 MPI_Request start_fortran_request(MPI_Grequest_query_function* on_query,
                                   MPI_Grequest_free_function* on_free,
-                                  MPI_Grequest_cancel_function* on_cancel, MPI_Aint extra_state);
+                                  MPI_Grequest_cancel_function* on_cancel,
+                                  const MPI_Aint* extra_state);
 
 template <class Count>
 void register_fortran_datarep(std::string_view name, conversion_function<Count>* read,

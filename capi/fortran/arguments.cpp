@@ -78,8 +78,13 @@ char*** word_lists::argvs() {
 }
 
 bool is_root(int comm, int root) noexcept {
-  return find_comm(comm) != nullptr && find_comm(comm)->rank == root;
+  const detail::comm_state* const found = find_comm(comm);
+  return found != nullptr && root == (found->is_inter() ? MPI_ROOT : found->rank);
 }
+
+int size_of(int comm) noexcept { return find_comm(comm) != nullptr ? find_comm(comm)->size() : 0; }
+
+int rank_in(int comm) noexcept { return find_comm(comm) != nullptr ? find_comm(comm)->rank : 0; }
 
 int peers(int comm) noexcept {
   return find_comm(comm) != nullptr ? find_comm(comm)->remote.size() : 0;

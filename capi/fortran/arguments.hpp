@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -48,7 +49,10 @@ namespace mpixx::capi::fortran {
 
 inline void* choice(void* given) noexcept {
   if (given == &mpipriv1_[0] || given == &MPIR_F08_MPI_BOTTOM) return MPI_BOTTOM;
-  if (given == &mpipriv1_[1] || given == &MPIR_F08_MPI_IN_PLACE) return MPI_IN_PLACE;
+  return given == &mpipriv1_[1] || given == &MPIR_F08_MPI_IN_PLACE ? MPI_IN_PLACE : given;
+}
+
+inline void* send_buffer(void* given) noexcept {
   return given == &mpifcmba_ || given == &f08_buffer_automatic ? MPI_BUFFER_AUTOMATIC : given;
 }
 
@@ -264,9 +268,21 @@ class word_lists {
 };
 
 bool is_root(int comm, int root) noexcept;
+/// Whether this rank's own block counts, which in the root's group of an intercommunicator none
+/// does.
+inline bool is_member(int root) noexcept { return root >= 0; }
 /// The lengths of a collective's arrays; 0 for a communicator that the call will refuse.
 int peers(int comm) noexcept;
 int in_degree(int comm) noexcept;
 int out_degree(int comm) noexcept;
+int size_of(int comm) noexcept;
+int rank_in(int comm) noexcept;
+
+/// The elements that MPI_Reduce_scatter reduces, or only this rank's share of them.
+template <class Count>
+std::int64_t scattered(int comm, const Count* counts, bool all) noexcept {
+  if (all) return std::accumulate(counts, counts + size_of(comm), std::uint64_t{0});
+  return size_of(comm) > 0 ? counts[rank_in(comm)] : 0;
+}
 
 }  // namespace mpixx::capi::fortran

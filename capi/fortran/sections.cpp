@@ -9,7 +9,9 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/handle/tables.hpp"
+#include "mpixx/type/arithmetic.hpp"
 #include "mpixx/type/copy.hpp"
+#include "mpixx/type/signature.hpp"
 
 namespace mpixx::capi::fortran {
 namespace {
@@ -52,11 +54,15 @@ class shape {
     const bool within_extent = state.extent > 0 && state.true_lower_bound >= 0 &&
                                state.true_lower_bound + state.true_extent <= state.extent;
     if (within_extent && run_ % state.extent == 0) return first(count, type);
-    const datatype unit = unit_of(state);
-    if (state.dense && state.true_lower_bound == 0) {
-      return first(count * state.size / unit.size(), unit);
+    if (state.dense && state.true_lower_bound == 0 && state.element &&
+        state_of(*state.element).dense && run_ % state.element_size == 0) {
+      return first(count * state.size / state.element_size, *state.element);
     }
-    return listed(count, state, unit);
+    // An accumulate goes by this, also where a gap parts the two members of a pair.
+    const datatype found = listed(count, state);
+    found.state().element = state.element;
+    found.state().element_size = state.element_size;
+    return found;
   }
 
  private:
@@ -64,13 +70,6 @@ class shape {
     std::int64_t bytes;
     std::int64_t step;
   };
-
-  /// The type's own element if no gap cuts one, since accumulates and files need to know it.
-  [[nodiscard]] datatype unit_of(const type_state& type) const {
-    const bool uncut =
-        type.element && state_of(*type.element).dense && run_ % type.element_size == 0;
-    return uncut ? *type.element : predefined::byte;
-  }
 
   /// The first `count` items, of which a run holds a whole number.
   [[nodiscard]] datatype first(std::int64_t count, const datatype& item) const {
@@ -92,19 +91,28 @@ class shape {
     return datatype::structure(std::vector<std::int64_t>(pieces.size(), 1), offsets, pieces);
   }
 
-  /// For a type with gaps of its own: each of its runs, cut at the section's.
-  [[nodiscard]] datatype listed(std::int64_t count, const type_state& type, datatype unit) const {
+  /// Each run of the type, cut at the section's gaps and where its basic type changes. Only a basic
+  /// element that a gap cuts becomes bytes.
+  [[nodiscard]] datatype listed(std::int64_t count, const type_state& type) const {
     std::vector<std::int64_t> lengths;
     std::vector<std::int64_t> offsets;
-    visit_runs(type, 0, count * type.size, [&](std::int64_t position, std::size_t length) {
-      for (const std::int64_t end = position + length; position < end; position += lengths.back()) {
-        offsets.push_back(offset_of(position));
-        lengths.push_back(std::min(end - position, run_ - position % run_));
-        if (lengths.back() % unit.size() != 0) unit = predefined::byte;
-      }
+    std::vector<datatype> types;
+    std::size_t done = 0;
+    visit_signature(type, count, [&](predefined basic, std::int64_t elements) {
+      const std::int64_t size = state_of(basic).size;
+      visit_runs(type, done, elements * size, [&](std::int64_t position, std::size_t length) {
+        for (const std::int64_t end = position + length; position < end;) {
+          const std::int64_t bytes = std::min(end - position, run_ - position % run_);
+          const bool whole = bytes % size == 0 && (end - position) % size == 0;
+          offsets.push_back(offset_of(position));
+          lengths.push_back(whole ? bytes / size : bytes);
+          types.emplace_back(whole ? basic : predefined::byte);
+          position += bytes;
+        }
+      });
+      done += elements * size;
     });
-    for (std::int64_t& length : lengths) length /= unit.size();
-    return datatype::hindexed(lengths, offsets, unit);
+    return datatype::structure(lengths, offsets, types);
   }
 
   std::int64_t run_;
@@ -127,56 +135,50 @@ void check_fit(section given, std::int64_t count, const datatype& type) {
   }
 }
 
-/// A section and its contiguous image.
+/// A section and its contiguous image. Only the described bytes are copied, since the program, or
+/// another operation, may be using the others.
 class staging {
  public:
-  staging(const descriptor& array, bool written) : written_{written} {
-    const shape layout{array};
+  staging(section given, std::int64_t count, const datatype& described)
+      : written_{given.written},
+        count_{count},
+        described_{described},
+        image_(footprint_of(count, described.state()).upper) {
+    const shape layout{given.array};
     type_ = layout.locate(layout.size(), predefined::byte).commit();
-    original_ = {array.address, 1, type_.state()};
-    image_.resize(layout.size());
+    original_ = {given.array.address, 1, type_.state()};
     load();
   }
 
   void* address() noexcept { return image_.data(); }
 
   void load() {
-    pack(original_, 0, image_);
-    if (!before_.empty()) before_ = image_;
-  }
-
-  /// While an operation is pending, the program may change elements that it does not write.
-  void remember() {
-    if (!written_) return;
-    before_.resize(image_.size());
-    pack(original_, 0, before_);
+    each_run(
+        [&](std::int64_t at, std::size_t bytes) { pack(original_, at, {&image_[at], bytes}); });
   }
 
   void store() {
     if (!written_) return;
-    if (!before_.empty()) {
-      std::vector<std::byte> now(image_.size());
-      pack(original_, 0, now);
-      for (std::size_t i = 0; i < now.size(); ++i) {
-        image_[i] = image_[i] == before_[i] ? now[i] : image_[i];
-      }
-    }
-    unpack(image_, original_, 0);
+    each_run(
+        [&](std::int64_t at, std::size_t bytes) { unpack({&image_[at], bytes}, original_, at); });
   }
 
  private:
+  void each_run(const run_visitor& visit) const {
+    visit_runs(described_.state(), 0, count_ * described_.size(), visit);
+  }
+
   bool written_;
+  std::int64_t count_;
+  datatype described_;
+  std::vector<std::byte> image_;
   datatype type_;
   buffer original_;
-  std::vector<std::byte> image_;
-  std::vector<std::byte> before_;
 };
 
 class staged_operation final : public holding_operation {
  public:
-  explicit staged_operation(std::vector<staging> all) : all_{std::move(all)} {
-    std::ranges::for_each(all_, &staging::remember);
-  }
+  explicit staged_operation(std::vector<staging> all) : all_{std::move(all)} {}
 
  private:
   void reload() override { std::ranges::for_each(all_, &staging::load); }
@@ -219,22 +221,45 @@ bool sections::retype(section given, std::int64_t count, int*& type) {
   return true;
 }
 
-bool sections::retype_blocks(section given, std::int64_t count, int*& type) {
-  const datatype* const old = usable(count, *type);
+bool sections::retype_blocks(section given, std::int64_t count, int*& type, std::int64_t total) {
+  const datatype* const old = usable(total, *type);
   if (old == nullptr || given.array.contiguous()) return false;
+  check_fit(given, total, *old);
   const shape layout{given.array};
-  const auto [lower, upper] = footprint_of(count, old->state());
   const std::int64_t block = count * old->extent();
-  if (lower < 0 || upper > layout.size() || block <= 0 || block % layout.slab() != 0) return false;
-  type =
-      state_->handle_for(datatype::resized(layout.locate(count, *old), 0, layout.offset_of(block)));
+  if (block <= 0 || block % layout.slab() != 0) return false;
+  const datatype first = layout.locate(count, *old);
+  type = state_->handle_for(datatype::resized(first, 0, layout.offset_of(block)));
   return true;
 }
 
-void* sections::partitions(section given, std::int64_t*& count, int*& type) {
-  if (retype_blocks(given, *count, type)) {
+void* sections::listed(section given, const numbers& counts, const numbers& displacements,
+                       int** type, const int* types) {
+  if (given.array.contiguous()) return given.array.address;
+  numbers lengths;
+  numbers offsets;
+  std::vector<datatype> used;
+  for (std::size_t each = 0; each < counts.size(); ++each) {
+    const datatype* const old = usable(counts[each], type != nullptr ? **type : types[each]);
+    if (old == nullptr) continue;
+    used.push_back(*old);
+    lengths.push_back(counts[each]);
+    offsets.push_back(checked_product(displacements[each], type != nullptr ? old->extent() : 1));
+  }
+  if (used.empty()) return given.array.address;
+  const datatype all = datatype::structure(lengths, offsets, used).commit();
+  check_fit(given, 1, all);
+  if (type != nullptr && used[0].true_lower_bound() >= 0 && retype_blocks(given, 1, *type, 1)) {
+    return given.array.address;
+  }
+  return state_->stagings.emplace_back(given, 1, all).address();
+}
+
+void* sections::partitions(section given, std::int64_t*& count, int*& type, int blocks) {
+  const std::int64_t total = product(*count, blocks);
+  if (retype_blocks(given, *count, type, total)) {
     count = one<std::int64_t>();
-  } else if (usable(*count, *type) != nullptr) {
+  } else if (usable(total, *type) != nullptr) {
     fail(errc::buffer,
          "{} is an array section whose partitions are not all laid out alike\n"
          "  let each partition be a whole number of steps in its last dimension",
@@ -243,15 +268,11 @@ void* sections::partitions(section given, std::int64_t*& count, int*& type) {
   return given.array.address;
 }
 
-void* sections::staged(section given, bool written) {
-  if (given.array.contiguous()) return given.array.address;
-  return state_->stagings.emplace_back(given.array, written).address();
-}
-
-void* sections::staged(section given, bool written, std::int64_t count, int type) {
+void* sections::staged(section given, std::int64_t count, int type) {
   const datatype* const old = usable(count, type);
-  if (old != nullptr && !given.array.contiguous()) check_fit(given, count, *old);
-  return staged(given, written);
+  if (old == nullptr || given.array.contiguous()) return given.array.address;
+  check_fit(given, count, *old);
+  return state_->stagings.emplace_back(given, count, *old).address();
 }
 
 void sections::finish(const int* request) {

@@ -3,12 +3,12 @@
 // A count and a datatype describe a section as if its elements were contiguous. They are replaced
 // by a datatype that finds the same data where it really is. Where one datatype serves two buffers,
 // as in a reduction, or blocks are not all laid out alike, the section is staged: the call gets a
-// contiguous copy, which is written back when the operation completes.
+// contiguous copy, whose described bytes are written back when the operation completes.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "capi/fortran/descriptor.hpp"
 
@@ -17,6 +17,7 @@ namespace mpixx::capi::fortran {
 struct section {
   const descriptor& array;
   const char* name;
+  bool written;
 };
 
 /// The address of memory that MPI keeps, as for a window. Refuses a section with gaps.
@@ -35,23 +36,38 @@ class sections {
     return given.array.address;
   }
 
+  /// `blocks` is 0 where a buffer is not significant.
   template <class Count>
-  void* equal_blocks(section given, bool written, Count*& count, int*& type) {
-    if (!retype_blocks(given, *count, type)) return staged(given, written);
+  void* equal_blocks(section given, Count*& count, int*& type, int blocks) {
+    const int element = *type;
+    const std::int64_t total = product(*count, blocks);
+    if (!retype_blocks(given, *count, type, total)) return staged(given, total, element);
     count = one<Count>();
     return given.array.address;
   }
 
-  void* varying_blocks(section given, bool written, int*& type) {
-    return retype_blocks(given, 1, type) ? given.array.address : staged(given, written);
+  template <class Count, class Displacement>
+  void* varying_blocks(section given, Count* counts, Displacement* displacements, int*& type,
+                       int blocks) {
+    return listed(given, {counts, counts + blocks}, {displacements, displacements + blocks}, &type);
+  }
+
+  template <class Count, class Displacement>
+  void* typed_blocks(section given, Count* counts, Displacement* displacements, int* types,
+                     int blocks) {
+    return listed(given, {counts, counts + blocks}, {displacements, displacements + blocks},
+                  nullptr, types);
   }
 
   /// These cannot be staged, as each moves when the program says that it is ready.
-  void* partitions(section given, std::int64_t*& count, int*& type);
+  void* partitions(section given, std::int64_t*& count, int*& type, int blocks);
 
-  void* staged(section given, bool written);
-  /// Also refuses data that the section cannot hold.
-  void* staged(section given, bool written, std::int64_t count, int type);
+  void* staged(section given, std::int64_t count, int type);
+
+  /// Too many for any section if it overflows.
+  static std::int64_t product(std::int64_t count, int blocks) noexcept {
+    return __builtin_mul_overflow(count, blocks, &count) ? INT64_MAX : count;
+  }
 
   /// After a call that succeeded. `request` is null if the operation is complete.
   void finish(const int* request);
@@ -65,7 +81,12 @@ class sections {
 
   /// These give false if they change nothing.
   bool retype(section given, std::int64_t count, int*& type);
-  bool retype_blocks(section given, std::int64_t count, int*& type);
+  bool retype_blocks(section given, std::int64_t count, int*& type, std::int64_t total);
+
+  using numbers = std::vector<std::int64_t>;
+  /// Blocks of one `type`, which counts their displacements, or of `types` at so many bytes.
+  void* listed(section given, const numbers& counts, const numbers& displacements, int** type,
+               const int* types = nullptr);
 
   struct state;
   std::unique_ptr<state> state_;

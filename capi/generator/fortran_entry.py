@@ -71,6 +71,8 @@ def convert(parameter: Parameter, procedure: Procedure) -> str:
             return f"indices({given}, f_outcount, {length_of(parameter, procedure)})"
         case "detached":
             return f"detached({given if procedure.f08 else 'nullptr'})"
+        case "choice" if parameter.kind.name == "send_buffer":
+            return f"send_buffer({given})"
         case "procedure":
             return f"procedure<{c}>({given})"
         case (
@@ -94,25 +96,46 @@ def call(procedure: Procedure) -> str:
     return f"set_ierror(ierror, {made})" if procedure.has_ierror else made
 
 
+def blocks_of(buffer: Parameter, procedure: Procedure) -> str:
+    """How many blocks of a collective's buffer this rank uses."""
+    blocks = "1" if buffer.kind.name == "data" else "peers(*f_comm)"
+    if "eighbor" in procedure.function.name:
+        blocks = f"{'out' if buffer.direction == 'in' else 'in'}_degree(*f_comm)"
+    significant = {
+        "root.is_root": "is_root(*f_comm, *f_root)",
+        "root.is_member": "is_member(*f_root)",
+    }
+    if buffer.condition in significant:
+        return f"{significant[buffer.condition]} ? {blocks} : 0"
+    return f"f_{buffer.name}->contiguous() ? 0 : {blocks}"
+
+
+def reduced(buffer: Parameter, procedure: Procedure) -> str:
+    """How many elements of a reduction's buffer this rank uses."""
+    names = {p.name for p in procedure.parameters}
+    is_input = "true" if buffer.name == "sendbuf" else "choice(f_sendbuf->address) == MPI_IN_PLACE"
+    if "recvcounts" in names:
+        return f"scattered(*f_comm, f_recvcounts, {is_input})"
+    if "recvcount" in names:
+        return f"sections::product(*f_recvcount, {is_input} ? size_of(*f_comm) : 1)"
+    return f"sections::product(*f_count, {blocks_of(buffer, procedure)})"
+
+
 def describe_section(buffer: Parameter, procedure: Procedure) -> str:
     """Gives the address to pass for a buffer that may be strided, and may change its count."""
-    kind, arguments = buffer.kind.name, buffer.arguments
-    given = f'{{*f_{buffer.name}, "{buffer.name}"}}'
-    written = "true" if buffer.direction != "in" else "false"
-    pair = ", ".join(f"f_{each}" for each in arguments)
-    if any(p.name == "partitions" for p in procedure.parameters):
-        return f"strided.partitions({given}, {pair})"
-    is_reduction = any(p.name == "op" for p in procedure.parameters) and "datatype" in arguments
-    if kind == "data" and not is_reduction:
-        return f"strided.data({given}, {pair})"
-    if kind == "equal_blocks":
-        return f"strided.equal_blocks({given}, {written}, {pair})"
-    if kind == "varying_blocks":
-        return f"strided.varying_blocks({given}, {written}, f_{arguments[2]})"
-    if kind == "data" and "is_root" not in buffer.condition and arguments[0].isidentifier():
-        return f"strided.staged({given}, {written}, {evaluated(', '.join(arguments), procedure)})"
-    if kind in ("data", "typed_blocks", "packed") or buffer.name == "sendbuf":
-        return f"strided.staged({given}, {written})"
+    kind, names = buffer.kind.name, {p.name for p in procedure.parameters}
+    given = f'{{*f_{buffer.name}, "{buffer.name}", {str(buffer.direction != "in").lower()}}}'
+    arguments = ", ".join([given, *(f"f_{each}" for each in buffer.arguments if each in names)])
+    if "partitions" in names:
+        return f"strided.partitions({arguments}, *f_partitions)"
+    if {"op", "datatype"} <= names and kind != "element":
+        return f"strided.staged({given}, {reduced(buffer, procedure)}, *f_datatype)"
+    if kind == "data":
+        return f"strided.data({arguments})"
+    if kind.endswith("_blocks"):
+        return f"strided.{kind}({arguments}, {blocks_of(buffer, procedure)})"
+    if kind == "packed":
+        return f"strided.staged({given}, *f_{buffer.arguments[0]}, number_of(MPI_BYTE))"
     if kind == "send_buffer" or (kind, buffer.name) == ("address", "base"):
         return f"whole({given})"
     return f"f_{buffer.name}->address"

@@ -29,6 +29,7 @@ program mixed
   call c_f_pointer(transfer(value, memory), number)
   if (number /= 5) error stop 'Fortran does not see the address that C stored'
 
+  if (MPI_Aint_add(disp=2_8, base=3_8) /= 5) error stop 'a function takes keywords'
   call MPI_Alloc_mem(4_MPI_ADDRESS_KIND, MPI_INFO_NULL, memory, ierror)
   call c_f_pointer(memory, number)
   call MPI_Irecv(number, 1, MPI_INTEGER, 0, MPI_ANY_TAG, comm, request, ierror)

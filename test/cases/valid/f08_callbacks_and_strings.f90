@@ -54,6 +54,7 @@ contains
     integer(MPI_ADDRESS_KIND) :: state
     integer :: ierror
     freed = freed + int(state)
+    state = 0
     ierror = MPI_SUCCESS
   end subroutine
 
@@ -94,6 +95,7 @@ program f08_callbacks_and_strings
   integer, target :: space(200)
   integer, pointer :: shared(:)
   integer(MPI_ADDRESS_KIND) :: value
+  integer(MPI_ADDRESS_KIND), volatile :: extra_state
   integer(MPI_COUNT_KIND) :: size
   character(MPI_MAX_OBJECT_NAME) :: name
   character(8) :: short
@@ -159,7 +161,8 @@ program f08_callbacks_and_strings
   call MPI_Neighbor_alltoallw(me, [1], [0_8], [MPI_INTEGER], number, [1], [0_8], [MPI_INTEGER], comm)
   call check(.not. flag .and. number == 1 - me, 'an unweighted graph')
 
-  call MPI_Grequest_start(query, release, cancel, 7_MPI_ADDRESS_KIND, request)
+  extra_state = 7
+  call MPI_Grequest_start(query, release, cancel, extra_state, request)
   call MPI_Cancel(request)
   call MPI_Grequest_complete(request)
   call MPI_Wait(request, status)
@@ -167,6 +170,7 @@ program f08_callbacks_and_strings
   call MPI_Status_f2f08(old_status, copy)
   call MPI_Get_count(copy, MPI_INTEGER, size)
   call check(freed == 107 .and. old_status(MPI_TAG) == 7 .and. size == 3, 'a generalised request')
+  call check(extra_state == 0, 'what its callback wrote')
 
   call MPI_Type_contiguous(2_MPI_COUNT_KIND**33, MPI_REAL8, type)
   call MPI_Type_size(type, size)

@@ -10,6 +10,9 @@ program sections_serve_every_kind_of_call
   type(MPI_Win) :: win
   type(MPI_File) :: file
   type(MPI_Comm), parameter :: world = MPI_COMM_WORLD
+  type(MPI_Datatype) :: mixed
+  integer(MPI_ADDRESS_KIND) :: place
+  integer(1) :: external(32)
   logical :: done
   call MPI_Init()
   call MPI_Comm_rank(world, me)
@@ -54,6 +57,18 @@ program sections_serve_every_kind_of_call
   mine(1, :) = [(i, i = 1, 6)]
   call MPI_Reduce_scatter_block(mine(1, :), other(2, :), 2, MPI_INTEGER, MPI_SUM, world)
   call check(all(other(2, :2) == 3 * (2 * me + [1, 2])), 'reduce and scatter')
+  other(1, :) = mine(1, :)
+  call MPI_Reduce_scatter(MPI_IN_PLACE, other(1, :), [1, 2, 3], MPI_INTEGER, MPI_SUM, world)
+  call check(other(1, 1) == 3 + 3 * me * (me + 1) / 2, 'reduce and scatter in place')
+
+  all_of = 0
+  if (me == 0) call MPI_Irecv(all_of(1, 6), 1, MPI_INTEGER, 1, 0, world, request)
+  if (me == 0) call MPI_Ireduce(mine(1, :), all_of(1, :), 2, MPI_INTEGER, MPI_SUM, 0, world, requests(1))
+  if (me == 1) call MPI_Ssend(42, 1, MPI_INTEGER, 0, 0, world)
+  if (me /= 0) call MPI_Ireduce(mine(1, :), all_of(1, :2), 2, MPI_INTEGER, MPI_SUM, 0, world, requests(1))
+  if (me == 0) call MPI_Wait(request, MPI_STATUS_IGNORE)
+  call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+  if (me == 0) call check(all(all_of(1, :) == [3, 6, 0, 0, 0, 42]), 'a receive into the rest of a staged section')
 
   all_of = 0
   call MPI_Win_create(all_of, 96_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, world, win)
@@ -63,6 +78,9 @@ program sections_serve_every_kind_of_call
   call MPI_Get(other(1, :), 4, MPI_INTEGER, 0, 0_MPI_ADDRESS_KIND, 4, MPI_INTEGER, win)
   call MPI_Win_fence(0, win)
   call check(all(other(1, :4) == [3, 6, 9, 12]), 'accumulate and get')
+  call MPI_Accumulate(mine(1, 6:1:-1), 2, MPI_2INTEGER, 0, 0_MPI_ADDRESS_KIND, 2, MPI_2INTEGER, MPI_MAXLOC, win)
+  call MPI_Win_fence(0, win)
+  if (me == 0) call check(all(all_of(:, 1) == [6, 5, 9, 12]), 'pairs that a gap parts')
   call MPI_Win_free(win)
 
   other = 0
@@ -79,6 +97,12 @@ program sections_serve_every_kind_of_call
   position = 0
   call MPI_Pack(mine(1, :), 6, MPI_INTEGER, bytes(1, :), 32, position, world)
   call check(position == 24 .and. all(bytes(1, :6) == mine(1, :)), 'packing')
+  call MPI_Type_create_struct(2, [1, 1], [0_8, 4_8], [MPI_INTEGER, MPI_REAL], mixed)
+  call MPI_Type_commit(mixed)
+  place = 0
+  call MPI_Pack_external('external32', mine(1, :), 2, mixed, external, 32_MPI_ADDRESS_KIND, place)
+  call MPI_Pack_external('external32', [-1, -2, -3, -4], 2, mixed, external, 32_MPI_ADDRESS_KIND, place)
+  call check(all(external(:16) == external(17:)) .and. external(8) == -2, 'members that a gap parts')
 
   call MPI_File_open(world, 'sections.data', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, file)
   call MPI_File_set_view(file, 24_MPI_OFFSET_KIND * me, MPI_INTEGER, MPI_INTEGER, 'external32', MPI_INFO_NULL)
@@ -91,6 +115,10 @@ program sections_serve_every_kind_of_call
   call MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN)
   call MPI_Send(mine(1, :), 7, MPI_INTEGER, 0, 0, world, code)
   call check(class_of(code) == MPI_ERR_COUNT, 'a count beyond the section is refused')
+  call MPI_Allgather(mine, 3, MPI_INTEGER, all_of(1, :), 3, MPI_INTEGER, world, code)
+  call check(class_of(code) == MPI_ERR_COUNT, 'blocks beyond the section are refused')
+  call MPI_Allgatherv(mine, 1, MPI_INTEGER, all_of(1, :), [1, 1, 1], [0, 1, 6], MPI_INTEGER, world, code)
+  call check(class_of(code) == MPI_ERR_COUNT, 'varying blocks beyond the section are refused')
   call MPI_Send(mine(1, :), 6, MPI_DATATYPE_NULL, 0, 0, world, code)
   call check(class_of(code) == MPI_ERR_TYPE, 'a section with no datatype is refused')
   call MPI_Win_create(mine(1, :), 24_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, world, win, code)
