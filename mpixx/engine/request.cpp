@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/engine/send.hpp"
 
@@ -131,7 +132,8 @@ void request::detach() {
   if (detached->active && !detached->done()) {
     const std::scoped_lock held{*detached->home};
     if (!detached->done()) {
-      const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr;
+      const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr ||
+                         dynamic_cast<detail::checked_send*>(detached) != nullptr;
       (sends ? detached_sends : other_detached).adopt(*detached);
       detached->home->need_helper();
       return;
