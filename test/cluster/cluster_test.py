@@ -147,6 +147,10 @@ class Launching(Case):
         piped = run("bash", "-c", f"{MPIEXEC} --host node2 yes | head -n 1; echo $PIPESTATUS")
         self.assertEqual(piped.stdout, "y\n141\n")
 
+    def test_a_reader_that_stalls_loses_neither_a_host_nor_output(self) -> None:
+        script = f"{MPIEXEC} --host node2 head -c 50000000 /dev/zero | (sleep 4; wc -c)"
+        self.assert_prints(run("sh", "-c", script, MPIXX_HOST_TIMEOUT="2"), ["50000000"])
+
     def test_what_keeps_a_host_from_starting_is_named(self) -> None:
         for name, reason in [("absent", "No route|timed out"), ("unknown", "Could not resolve")]:
             outcome = mpiexec(f"--hosts node1,node2,{name}", "echo", "ran")

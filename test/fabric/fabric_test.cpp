@@ -54,7 +54,7 @@ void pass_on(ring& all, std::size_t bytes, char value) {
 }
 
 // Were they taken, each would stand in for a datagram that the previous rank has yet to send.
-TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key are dropped") {
+TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key, or are too long, are dropped") {
   const auto card = calling_card::from(runtime::current()->processes().look_up(rank, "fabric"));
   auto stranger = alone([] { return std::make_unique<endpoint>(); });
   const fi_addr_t victim = alone([&] { return stranger->resolve(card.address); });
@@ -67,8 +67,25 @@ TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key are dropped") {
     });
     std::this_thread::sleep_for(std::chrono::microseconds{200});
   }
+  struct : posting {
+    void completed(std::size_t /*bytes*/) override { done = true; }
+    bool done = false;
+  } sending;
+  const std::vector<std::byte> too_long(2 * sizeof(datagram_storage) - 5000);
+  registration region = alone([&] { return stranger->register_memory(too_long); });
+  for (bool posted = false; !sending.done;
+       std::this_thread::sleep_for(std::chrono::milliseconds{1})) {
+    alone([&] {
+      posted = posted || fi_send(stranger->get(), too_long.data(), too_long.size(),
+                                 region.descriptor(), victim, sending.context()) == 0;
+      stranger->poll();
+    });
+  }
   for (int each = 0; each < 100; ++each) pass_on(*this, 100, static_cast<char>(each));
-  alone([&] { stranger.reset(); });
+  alone([&] {
+    region = {};
+    stranger.reset();
+  });
 }
 
 TEST_CASE_METHOD(ring, "memory that is freed and mapped again is registered again") {

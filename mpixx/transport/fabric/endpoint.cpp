@@ -270,6 +270,8 @@ void endpoint::read_failure() {
   if (fi_cq_readerr(completions_.get(), &failure, 0) <= 0 || ignoring_failures_) return;
   const auto has_failed = [&](const auto& each) { return each->context() == failure.op_context; };
   if (std::erase_if(cancelled_, has_failed) != 0) return;
+  auto* const failed = static_cast<posting*>(static_cast<fi_context2*>(failure.op_context));
+  if (failure.err == FI_ETRUNC && failed != nullptr && failed->overrun()) return;
   fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
        info_->fabric_attr->prov_name, libfabric().strerror(failure.err),
        fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));

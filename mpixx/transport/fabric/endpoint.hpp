@@ -57,6 +57,8 @@ class posting : public fi_context2 {
 
   /// `bytes` counts only for a receive.
   virtual void completed(std::size_t bytes) = 0;
+  /// For a receive that was too small. Says whether that is no fault.
+  virtual bool overrun() { return false; }
   void* context() noexcept { return static_cast<fi_context2*>(this); }
 };
 

@@ -95,6 +95,12 @@ class fabric final : public transport {
       owner_.unposted_.push_back(this);
     }
 
+    // Only a stranger sends more than a datagram holds.
+    bool overrun() override {
+      completed(0);
+      return true;
+    }
+
    private:
     fabric& owner_;
     alignas(16) datagram_storage storage_;
