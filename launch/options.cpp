@@ -90,6 +90,8 @@ class part_parser {
            [&](const std::string& path) { add_host_file(job.hosts, path); });
     option("-N,--ppn,--npernode,--perhost", "COUNT", "how many ranks each host takes in its turn",
            [&](const std::string& count) { job.ranks_per_host = rank_count(count); });
+    option("--iface", "NAME", "the network between hosts; it sets MPIXX_INTERFACE",
+           [](const std::string& name) { ::setenv("MPIXX_INTERFACE", name.c_str(), 1); });
     option("--usize", "COUNT", "the value of MPI_UNIVERSE_SIZE", [&](const std::string& count) {
       everywhere["MPIXX_UNIVERSE_SIZE"] = std::to_string(rank_count(count));
     });

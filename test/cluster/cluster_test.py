@@ -158,7 +158,7 @@ class Launching(Case):
             self.assertEqual(outcome.stdout, "")
         self.assert_fails(mpiexec("--host node2 ./missing"), 127, "on node2: cannot run .*missing")
         self.assert_fails(mpiexec("--host node2 -wdir /no true"), 1, "on node2: .*/no")
-        outcome = mpiexec("--host node2 true", MPIXX_INTERFACE="ib9")
+        outcome = mpiexec("--host node2 -iface ib9 true")
         self.assert_fails(outcome, 1, r"no such interface; it has .*eth1 \(10.78.0.1\)")
 
     def test_children_are_spawned_on_other_hosts(self) -> None:
