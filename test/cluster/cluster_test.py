@@ -205,6 +205,10 @@ class Faults(Case):
         outcome = mpiexec(f"{FOUR} --ppn 2", SCENES, "stuck", MPIXX_DEADLOCK_SECONDS="1")
         self.assert_fails(outcome, 1, r"(?s)deadlock.*0-6 are waiting in MPI_Barrier.*MPI_Probe")
 
+    def test_a_deadlock_between_hosts_is_reported(self) -> None:
+        outcome = mpiexec("--hosts node1,node2:2", SCENES, "deadlock")
+        self.assert_fails(outcome, 1, "a cycle of waits: rank 0 -> rank 1 -> rank 2 -> rank 0")
+
     def test_a_launcher_that_is_killed_leaves_no_process(self) -> None:
         for name, status, pattern in [("node1", -9, r"\A\Z"), ("node3", 1, "lost the host node3")]:
             with busy_job() as (job, _):

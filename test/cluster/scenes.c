@@ -150,6 +150,10 @@ int main(int count, char** words) {
   if (!strcmp(words[1], "memory")) memory();
   if (!strcmp(words[1], "spawn")) spawn(words[0], words[2]);
   if (!strcmp(words[1], "names")) names();
+  if (!strcmp(words[1], "deadlock")) {
+    exercise(world, 1);
+    MPI_Recv(NULL, 0, MPI_INT, (rank + 1) % size, 5, world, MPI_STATUS_IGNORE);
+  }
   if (!strcmp(words[1], "abort") && rank == size - 1) MPI_Abort(world, 7);
   if (!strcmp(words[1], "stuck") && rank == size - 1) MPI_Probe(0, 7, world, MPI_STATUS_IGNORE);
   if (!strcmp(words[1], "die") && rank == size - 1) raise(SIGKILL);
