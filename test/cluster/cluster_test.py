@@ -25,6 +25,9 @@ SUITES += ["window/window_test_program", "capi/calls_program"]
 LIMIT_SECONDS = 180
 TIMEOUT = 4
 os.environ |= {"MPIXX_MPIEXEC": MPIEXEC, "FI_PROVIDER": "tcp"}
+# Under Bazel, Catch2 would have every rank write the same files.
+for variable in ("BAZEL_TEST", "XML_OUTPUT_FILE", "TEST_PREMATURE_EXIT_FILE"):
+    os.environ.pop(variable, None)
 Outcome = subprocess.CompletedProcess[str]
 Job = subprocess.Popen[str]
 cluster: hosts.Cluster
