@@ -54,6 +54,8 @@ void delete_predefined_attributes(const runtime& core) {
 }
 
 constinit std::atomic<int> native_sessions = 0;
+/// MPI_Initialized has said yes because of one.
+constinit std::atomic<bool> session_stood_in = false;
 
 [[gnu::constructor]] void follow_native_sessions() {
   const auto opened = [](thread_level level) {
@@ -118,13 +120,29 @@ void initialize(thread_level level) {
   current_stage = stage::running;
 }
 
+/// A program that hears "yes" will not call MPI_Init, so its calls keep working after the session.
 bool is_initialized() noexcept {
-  return current_stage != stage::not_started || native_sessions != 0;
+  if (current_stage != stage::not_started) return true;
+  if (native_sessions != 0 && !session_stood_in.exchange(true)) {
+    add_world_user();
+    begin_model(model::session, level_in_use);
+  }
+  return session_stood_in;
+}
+
+bool is_finalized() noexcept {
+  if (current_stage != stage::not_started) return current_stage == stage::finalized;
+  return session_stood_in && native_sessions == 0;
 }
 
 void finalize() {
-  // A program that found MPI initialized by a native session may still finalize it.
-  if (current_stage == stage::not_started && is_initialized()) initialize(level_in_use);
+  // A program that found MPI initialized by a native session may still finalize it, even at exit.
+  if (current_stage == stage::not_started && is_finalized()) {
+    delete_predefined_attributes(*runtime::current());
+    current_stage = stage::finalized;
+    return;
+  }
+  if (current_stage == stage::not_started && native_sessions != 0) initialize(level_in_use);
   if (current_stage != stage::running) fail_not_running();
   runtime& core = *runtime::current();
   delete_predefined_attributes(core);

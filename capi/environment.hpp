@@ -36,8 +36,9 @@ extern constinit std::atomic<bool> runs_plainly;
 }
 
 void initialize(thread_level level);
-/// Also while a native session is open.
+/// For these two, a native session stands in for MPI_Init, and its end for MPI_Finalize.
 bool is_initialized() noexcept;
+bool is_finalized() noexcept;
 void finalize();
 [[noreturn]] void abort_job(int status);
 

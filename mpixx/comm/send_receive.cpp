@@ -1,4 +1,5 @@
 // A send and a receive as one operation.
+#include <exception>
 #include <mutex>
 #include <optional>
 
@@ -36,7 +37,10 @@ class exchange_operation final : public operation, completion_handler {
 
   void cancel() override {
     if (receive_) receive_->cancel();
-    if (send_) send_->cancel();
+    // A message that has been received must not be reported as cancelled, so then the send goes on
+    // too, unless an exception is ending the call and nobody will look.
+    const bool wanted = receive_ && !receive_->outcome.cancelled && std::uncaught_exceptions() == 0;
+    if (send_ && !wanted) send_->cancel();
   }
 
   void check() override {
@@ -75,7 +79,7 @@ class exchange_operation final : public operation, completion_handler {
   void part_done() noexcept {
     if (--unfinished_ != 0) return;
     outcome = receive_ ? receive_->outcome : nothing_received;
-    if (send_) outcome.cancelled |= send_->outcome.cancelled;
+    if (send_ && !receive_) outcome.cancelled = send_->outcome.cancelled;
     complete();
   }
 

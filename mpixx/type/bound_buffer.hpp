@@ -81,7 +81,7 @@ class bound_buffer {
                 "mpixx: this type cannot travel. Data is a number, an enumeration, an array or "
                 "aggregate of those with no pointer member, or a range of any of them. For a "
                 "pointer and a count, pass a std::span or an mpixx::typed_span. Nested containers "
-                "travel only in sends, receives and blocking collectives that return their result");
+                "travel only in sends, receives and collectives that return their result");
   static_assert(Use == buffer_use::read || data_traits<Data>::writable,
                 "mpixx: cannot receive into const data, or into a view that computes its elements");
 

@@ -36,10 +36,17 @@ class typed_span {
   datatype type_;
 };
 
-/// Gives a value to a pending send, which could otherwise only borrow it.
+/// Gives a value to a pending send, which could otherwise only borrow it. A container that is moved
+/// in is owned anyway, and stays what it is.
 template <class T>
-[[nodiscard]] std::array<T, 1> owned(T value) {
-  return {std::move(value)};
+[[nodiscard]] auto owned(T value) {
+  if constexpr (std::ranges::range<T> && !transmittable<T>) {
+    static_assert(!std::ranges::view<T>,
+                  "mpixx: a view cannot be owned, since it has no elements of its own");
+    return value;
+  } else {
+    return std::array<T, 1>{std::move(value)};
+  }
 }
 
 namespace detail {
@@ -132,8 +139,11 @@ struct data_traits<Data> {
   using chunk = data_traits<std::ranges::range_reference_t<Data&>>;
   using element = typename chunk::element;
   static constexpr bool repeatable = std::ranges::forward_range<Data&> && chunk::repeatable;
-  static constexpr bool writable = repeatable && chunk::writable;
-  static constexpr bool addressable = repeatable && chunk::addressable;
+  /// A chunk that needs a destructor may own its elements, which then go with it.
+  static constexpr bool lasting =
+      repeatable && std::is_trivially_destructible_v<std::ranges::range_reference_t<Data&>>;
+  static constexpr bool writable = lasting && chunk::writable;
+  static constexpr bool addressable = lasting && chunk::addressable;
 };
 
 /// `void` for a `typed_span`.

@@ -56,6 +56,11 @@ bool view_shape::add_row(const void* first, axis row) noexcept {
   return true;
 }
 
+bool view_shape::last_row_is_in(const void* object, std::size_t size) const noexcept {
+  const std::int64_t last = open_row_ + (open_.count - 1) * open_.stride;
+  return static_cast<std::size_t>(distance_between(object, displaced(first_, last))) < size;
+}
+
 /// Rows that happen to touch have come as one.
 bool view_shape::end_row() noexcept {
   if (rank_ == 0) {

@@ -32,6 +32,8 @@ class view_shape {
 
   /// False once the rows so far are not regular.
   bool add_row(const void* first, axis row) noexcept;
+  /// For a chunk that holds its elements itself, as `std::views::single` does.
+  [[nodiscard]] bool last_row_is_in(const void* object, std::size_t size) const noexcept;
   /// In place of rows: the loops themselves, outermost first.
   bool assign(const void* first, std::span<const axis> loops) noexcept;
 
@@ -80,7 +82,7 @@ bool trace(View& view, view_shape& shape) {
     return shape.assign(view.data_handle(), loops_of(view));
   } else if constexpr (chunked_data<View>) {
     for (auto&& chunk : view) {
-      if (!trace(chunk, shape)) return false;
+      if (!trace(chunk, shape) || shape.last_row_is_in(&chunk, sizeof chunk)) return false;
     }
     return true;
   } else if constexpr (contiguous_data<View>) {

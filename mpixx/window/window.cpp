@@ -46,7 +46,7 @@ void check_units(const window_state& window, std::size_t element_size) {
     if (target.size == 0 || std::cmp_equal(target.unit, element_size)) continue;
     fail(errc::disp,
          "rank {} of the window has a displacement unit of {} bytes, but an element has {}\n"
-         "  make the window with that unit, or take it as a window of std::byte",
+         "  make the window with that unit, or take it as a window of elements of that size",
          &target - window.targets.data(), target.unit, element_size);
   }
 }

@@ -23,6 +23,12 @@ bool is_initialized() {
   return flag != 0;
 }
 
+bool is_finalized() {
+  int flag = 0;
+  MPI_Finalized(&flag);
+  return flag != 0;
+}
+
 /// When the attribute goes, `sum` is set through a C call.
 void watch(MPI_Comm comm, int& sum) {
   const auto gone = [](MPI_Comm owner, int /*key*/, void* value, void* /*extra*/) {
@@ -40,9 +46,11 @@ void watch(MPI_Comm comm, int& sum) {
 TEST_CASE("C calls work while a session is open, and its end is their finalize") {
   int cleaned_up = 0;
   for (int round = 0; round < 2; ++round) {
-    CHECK(!is_initialized());
+    CHECK(is_initialized() == (round != 0));
+    CHECK(is_finalized() == (round != 0));
     const mpixx::session session;
     CHECK(is_initialized());
+    CHECK(!is_finalized());
     CHECK(sum_of_ones(MPI_COMM_WORLD) == session.world().size());
     CHECK(to_c(session.world()) == MPI_COMM_WORLD);
     CHECK(from_c<mpixx::communicator>(MPI_COMM_SELF) == session.self());

@@ -81,7 +81,7 @@ TEST_CASE_METHOD(ring, "collectives return nested data") {
   const root last{size - 1};
   const words everyones = for_each_rank(size, [](int each) { return word_of(each); });
   CHECK(comm.broadcast(tree_of(rank), last) == tree_of(size - 1));
-  CHECK(comm.allgather(mpixx::owned(word_of(rank))) == everyones);
+  CHECK(comm.allgather(std::array{word_of(rank)}) == everyones);
   CHECK(comm.gather(tree_of(rank), last).size() == (rank == size - 1 ? size : 0U));
   CHECK(comm.allgatherv(words(rank, "w")).part(size - 1).size() == size - 1U);
   CHECK(comm.scatter(rank == size - 1 ? everyones : words{}, last) == word_of(rank));
@@ -97,4 +97,25 @@ TEST_CASE_METHOD(ring, "collectives return nested data") {
   const words around{word_of(previous.rank), word_of(next.rank)};
   CHECK(line.neighbor_allgather(words{word_of(rank)}) == around);
   CHECK(line.neighbor_alltoall(words(2, word_of(rank))) == around);
+}
+
+TEST_CASE_METHOD(ring, "pending collectives return nested data") {
+  const root last{size - 1};
+  const words everyones = for_each_rank(size, [](int each) { return word_of(each); });
+  const mpixx::counts one_each{std::vector(size, 1)};
+  auto all = comm.start_allgatherv(words{word_of(rank)});
+  auto grown = comm.start_broadcastv(tree_of(rank), last);
+  CHECK(comm.start_broadcastv(word_of(rank), last).get() == everyones.back());
+  CHECK(comm.start_scatterv(everyones, one_each, last).get() == words{word_of(rank)});
+  CHECK(comm.start_alltoallv(words(size, word_of(rank)), one_each).get() == everyones);
+  CHECK(comm.start_alltoallv(std::vector(size, words{word_of(rank)})).get() == everyones);
+  CHECK(comm.start_gatherv(words{word_of(rank)}, last).get() ==
+        (rank == size - 1 ? everyones : words{}));
+  CHECK(grown.get() == tree_of(size - 1));
+  CHECK(all.get() == everyones);
+}
+
+TEST_CASE_METHOD(ring, "an owned container is the same message as a borrowed one") {
+  const mpixx::request sending = comm.start_send(mpixx::owned(ascending(3, 1)), next);
+  CHECK(comm.receive<std::vector<int>>(previous) == ascending(3, 1));
 }

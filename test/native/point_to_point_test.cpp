@@ -223,3 +223,16 @@ TEST_CASE_METHOD(ring, "partitions travel as they become ready") {
   }
   CHECK(error_of([&] { return comm.partitioned_send(sent, 5, next); }) == errc::count);
 }
+
+TEST_CASE_METHOD(ring, "an exchange whose receive has matched is not cancelled") {
+  comm.send(7, next, tag{1});
+  CHECK(comm.probe(previous, tag{1}).tag == 1);
+  int got = 0;
+  mpixx::request both =
+      comm.start_send_receive(ascending(many, 0), next, got, previous, tag{2}, tag{1});
+  both.cancel();
+  comm.barrier();
+  CHECK(comm.receive<std::vector<int>>(previous, tag{2}).size() == many);
+  CHECK(!both.wait().cancelled);
+  CHECK(got == 7);
+}

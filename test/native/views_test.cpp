@@ -105,3 +105,11 @@ TEST_CASE_METHOD(ring, "an aggregate may have 64 members") {
   mine.last = rank;
   CHECK(comm.send_receive<wide>(mine, next, previous).last == previous.rank);
 }
+
+TEST_CASE("chunks that own their elements are copied while they live") {
+  const auto once = std::views::iota(0, 1);
+  const auto on_the_heap = [](int) { return ascending(4, 11) | std::views::take(3); };
+  const auto in_the_chunk = [](int) { return std::views::single(7); };
+  CHECK(as_sent(once | std::views::transform(on_the_heap)) == ascending(3, 11));
+  CHECK(as_sent(once | std::views::transform(in_the_chunk)) == std::vector{7});
+}

@@ -182,25 +182,40 @@ class alltoall_calls {
 
   template <class Form, class Data>
   auto counted_alltoall(Form form, Data&& data, counts sent) const {
-    starts_of(sent, ranks_addressed(comm()), element_count(data));
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-        [sent](const auto& on, auto& /*mine*/) {
-          return on.start_alltoall(std::vector(sent.sizes().begin(), sent.sizes().end()));
-        },
-        [sent](const auto& on, auto& mine, const auto& sizes) {
-          return on.start_alltoallv(mine, sent, counts{sizes});
-        });
+    if constexpr (nested_data<Data>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this),
+          encoded_parts(data, sent, ranks_addressed(comm())),
+          [](const auto& on, auto& bytes) { return on.start_alltoallv(bytes); },
+          decoded_parts<element_of<Data>, std::byte>);
+    } else {
+      starts_of(sent, ranks_addressed(comm()), element_count(data));
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+          [sent](const auto& on, auto& /*mine*/) {
+            return on.start_alltoall(std::vector(sent.sizes().begin(), sent.sizes().end()));
+          },
+          [sent](const auto& on, auto& mine, const auto& sizes) {
+            return on.start_alltoallv(mine, sent, counts{sizes});
+          });
+    }
   }
 
   template <class Form, class Parts>
   auto alltoall_counted_parts(Form form, Parts&& parts) const {
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
-        [](const auto& on, auto& mine) { return on.start_alltoall(sizes_of_parts(mine)); },
-        [](const auto& on, auto& mine, const auto& sizes) {
-          return on.alltoall_parts(nonblocking_form{}, mine, counts{sizes});
-        });
+    if constexpr (nested_data<std::ranges::range_reference_t<Parts&>>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this), encoded_parts(parts),
+          [](const auto& on, auto& bytes) { return on.start_alltoallv(bytes); },
+          decoded_parts<element_of<std::ranges::range_reference_t<Parts&>>, std::byte>);
+    } else {
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
+          [](const auto& on, auto& mine) { return on.start_alltoall(sizes_of_parts(mine)); },
+          [](const auto& on, auto& mine, const auto& sizes) {
+            return on.alltoall_parts(nonblocking_form{}, mine, counts{sizes});
+          });
+    }
   }
 };
 

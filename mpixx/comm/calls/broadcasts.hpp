@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/calls/staged.hpp"
 
 namespace mpixx::detail {
 
@@ -60,6 +61,15 @@ class broadcast_calls {
       broadcast(data, origin);
     }
   }
+  /// These take the container by value, and give it back as the result.
+  template <class Container>
+  [[nodiscard]] pending<Container> start_broadcastv(Container data, root origin) const {
+    return counted_broadcast(nonblocking_form{}, std::move(data), origin);
+  }
+  template <class Container, completion_token Token = default_token>
+  auto async_broadcastv(Container data, root origin, Token&& token = {}) const {
+    return counted_broadcast(async_with(std::forward<Token>(token)), std::move(data), origin);
+  }
 
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
@@ -71,6 +81,31 @@ class broadcast_calls {
                           [origin](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
                             return collective::broadcast{.data = out.open(), .root = origin.rank};
                           });
+  }
+
+  template <class Form, class Container>
+  auto counted_broadcast(Form form, Container data, root origin) const {
+    const auto* const self = static_cast<const Communicator*>(this);
+    if constexpr (decoded_data<Container>) {
+      return then_decode(
+          std::move(form), self, encoded(data),
+          [origin](const auto& on, auto& bytes) {
+            return on.start_broadcastv(std::move(bytes), origin);
+          },
+          decoded<Container>);
+    } else {
+      static_assert(resizable_data<Container>,
+                    "mpixx: broadcastv takes a container that has resize");
+      return after_counts(
+          std::move(form), self, std::move(data),
+          [origin](const auto& on, auto& mine) {
+            return on.start_broadcast(element_count(mine), origin);
+          },
+          [origin](const auto& on, auto& mine, std::int64_t size) {
+            mine.resize(static_cast<std::size_t>(size));
+            return on.start_broadcast(std::move(mine), origin);
+          });
+    }
   }
 };
 

@@ -131,14 +131,21 @@ class gather_calls {
 
   template <class Form, class Data>
   auto counted_gather(Form form, Data&& data, root origin) const {
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-        [origin](const auto& on, auto& mine) {
-          return on.start_gather(element_count(mine), origin);
-        },
-        [origin](const auto& on, auto& mine, const auto& sizes) {
-          return on.start_gatherv(mine, counts{sizes}, origin);
-        });
+    if constexpr (nested_data<Data>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this), encoded(data),
+          [origin](const auto& on, auto& bytes) { return on.start_gatherv(bytes, origin); },
+          decoded_parts<element_of<Data>, std::byte>);
+    } else {
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+          [origin](const auto& on, auto& mine) {
+            return on.start_gather(element_count(mine), origin);
+          },
+          [origin](const auto& on, auto& mine, const auto& sizes) {
+            return on.start_gatherv(mine, counts{sizes}, origin);
+          });
+    }
   }
 };
 

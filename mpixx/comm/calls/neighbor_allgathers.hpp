@@ -116,12 +116,21 @@ class neighbor_allgather_calls {
 
   template <class Form, class Data>
   auto counted_neighbor_allgather(Form form, Data&& data) const {
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-        [](const auto& on, auto& mine) { return on.start_neighbor_allgather(element_count(mine)); },
-        [](const auto& on, auto& mine, const auto& sizes) {
-          return on.start_neighbor_allgatherv(mine, counts{sizes});
-        });
+    if constexpr (nested_data<Data>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this), encoded(data),
+          [](const auto& on, auto& bytes) { return on.start_neighbor_allgatherv(bytes); },
+          decoded_parts<element_of<Data>, std::byte>);
+    } else {
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+          [](const auto& on, auto& mine) {
+            return on.start_neighbor_allgather(element_count(mine));
+          },
+          [](const auto& on, auto& mine, const auto& sizes) {
+            return on.start_neighbor_allgatherv(mine, counts{sizes});
+          });
+    }
   }
 };
 

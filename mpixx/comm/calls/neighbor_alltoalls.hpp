@@ -184,25 +184,43 @@ class neighbor_alltoall_calls {
 
   template <class Form, class Data>
   auto counted_neighbor_alltoall(Form form, Data&& data, counts sent) const {
-    starts_of(sent, destinations_of(comm()).size(), element_count(data));
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-        [sent](const auto& on, auto& /*mine*/) {
-          return on.start_neighbor_alltoall(std::vector(sent.sizes().begin(), sent.sizes().end()));
-        },
-        [sent](const auto& on, auto& mine, const auto& sizes) {
-          return on.start_neighbor_alltoallv(mine, sent, counts{sizes});
-        });
+    if constexpr (nested_data<Data>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this),
+          encoded_parts(data, sent, destinations_of(comm()).size()),
+          [](const auto& on, auto& bytes) { return on.start_neighbor_alltoallv(bytes); },
+          decoded_parts<element_of<Data>, std::byte>);
+    } else {
+      starts_of(sent, destinations_of(comm()).size(), element_count(data));
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+          [sent](const auto& on, auto& /*mine*/) {
+            return on.start_neighbor_alltoall(
+                std::vector(sent.sizes().begin(), sent.sizes().end()));
+          },
+          [sent](const auto& on, auto& mine, const auto& sizes) {
+            return on.start_neighbor_alltoallv(mine, sent, counts{sizes});
+          });
+    }
   }
 
   template <class Form, class Parts>
   auto neighbor_alltoall_counted_parts(Form form, Parts&& parts) const {
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
-        [](const auto& on, auto& mine) { return on.start_neighbor_alltoall(sizes_of_parts(mine)); },
-        [](const auto& on, auto& mine, const auto& sizes) {
-          return on.neighbor_alltoall_parts(nonblocking_form{}, mine, counts{sizes});
-        });
+    if constexpr (nested_data<std::ranges::range_reference_t<Parts&>>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this), encoded_parts(parts),
+          [](const auto& on, auto& bytes) { return on.start_neighbor_alltoallv(bytes); },
+          decoded_parts<element_of<std::ranges::range_reference_t<Parts&>>, std::byte>);
+    } else {
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Parts>(parts),
+          [](const auto& on, auto& mine) {
+            return on.start_neighbor_alltoall(sizes_of_parts(mine));
+          },
+          [](const auto& on, auto& mine, const auto& sizes) {
+            return on.neighbor_alltoall_parts(nonblocking_form{}, mine, counts{sizes});
+          });
+    }
   }
 };
 

@@ -32,6 +32,13 @@ std::vector<byte_vector> encoded_parts(Data& data, const counts& shares, std::si
   return result;
 }
 
+template <class T>
+T decoded(const byte_vector& bytes) {
+  T value{};
+  decoder{bytes}.read_all(value);
+  return value;
+}
+
 template <class T, class Byte>
 gathered<T> decoded_parts(const gathered<Byte>& bytes) {
   std::vector<T> items;

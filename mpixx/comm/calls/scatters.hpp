@@ -49,9 +49,7 @@ class scatter_calls {
   template <class Data, class Result = by_value_t>
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
-      std::vector<element_of<Data>> mine;
-      decoder{scatter_encoded(data, shares, origin)}.add_all(mine);
-      return mine;
+      return decoded<std::vector<element_of<Data>>>(scatter_encoded(data, shares, origin));
     } else {
       return scatterv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
                          std::move(result));
@@ -87,8 +85,10 @@ class scatter_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
+  /// The root's bytes, and how many are for each rank.
   template <class Data>
-  byte_vector scatter_encoded(Data& data, const counts& shares, root origin) const {
+  std::pair<byte_vector, counts> encoded_shares(Data& data, const counts& shares,
+                                                root origin) const {
     byte_vector all;
     std::vector<std::size_t> sizes;
     if (collective::role_of(comm(), origin.rank).is_root) {
@@ -97,7 +97,13 @@ class scatter_calls {
         sizes.push_back(part.size());
       }
     }
-    return scatterv(all, counts{sizes}, origin);
+    return {std::move(all), counts{sizes}};
+  }
+
+  template <class Data>
+  byte_vector scatter_encoded(Data& data, const counts& shares, root origin) const {
+    const auto [all, sizes] = encoded_shares(data, shares, origin);
+    return scatterv(all, sizes, origin);
   }
 
   template <class Form, class Data, class Result>
@@ -149,19 +155,29 @@ class scatter_calls {
 
   template <class Form, class Data>
   auto counted_scatter(Form form, Data&& data, counts shares, root origin) const {
-    if (collective::role_of(comm(), origin.rank).is_root)
-      elements_needed(shares, ranks_addressed(comm()));
-    return after_counts(
-        std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-        [shares, origin](const auto& on, auto& /*mine*/) {
-          return on.start_scatter(std::vector(shares.sizes().begin(), shares.sizes().end()),
-                                  origin);
-        },
-        [shares, origin](const auto& on, auto& mine, std::int64_t size) {
-          return on.start_scatterv(
-              mine, shares, origin,
-              into(std::vector<element_of<Data>>(static_cast<std::size_t>(size))));
-        });
+    if constexpr (nested_data<Data>) {
+      return then_decode(
+          std::move(form), static_cast<const Communicator*>(this),
+          encoded_shares(data, shares, origin),
+          [origin](const auto& on, auto& bytes) {
+            return on.start_scatterv(bytes.first, bytes.second, origin);
+          },
+          decoded<std::vector<element_of<Data>>>);
+    } else {
+      if (collective::role_of(comm(), origin.rank).is_root)
+        elements_needed(shares, ranks_addressed(comm()));
+      return after_counts(
+          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
+          [shares, origin](const auto& on, auto& /*mine*/) {
+            return on.start_scatter(std::vector(shares.sizes().begin(), shares.sizes().end()),
+                                    origin);
+          },
+          [shares, origin](const auto& on, auto& mine, std::int64_t size) {
+            return on.start_scatterv(
+                mine, shares, origin,
+                into(std::vector<element_of<Data>>(static_cast<std::size_t>(size))));
+          });
+    }
   }
 };
 

@@ -15,6 +15,16 @@ namespace mpixx::detail {
 /// null at the end.
 request start_stages(comm_state& comm, std::function<request*()> next);
 
+template <class Form, class Communicator, class Start>
+auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, Start start) {
+  if constexpr (std::is_same_v<Form, nonblocking_form>) {
+    return start(comm);
+  } else {
+    return launch_async<void>(std::forward<decltype(form.token)>(form.token), comm,
+                              std::move(start));
+  }
+}
+
 /// `count(comm, data)` and then `move(duplicate, data, counted)` each give a `pending`. The result
 /// is that of the second.
 template <class Form, class Communicator, class Data, class Count, class Move>
@@ -49,11 +59,24 @@ auto after_counts(Form form, const Communicator* comm, Data&& data, Count count,
     };
     return moving{start_stages(on.state(), next), result};
   };
-  if constexpr (std::is_same_v<Form, nonblocking_form>) {
-    return start(*comm);
-  } else {
-    return launch_async<void>(std::forward<decltype(form.token)>(form.token), *comm, start);
-  }
+  return launch_stages(std::move(form), *comm, start);
+}
+
+/// For nested data: `start(comm, bytes)` gives a `pending`, whose result `decode` is given.
+template <class Form, class Communicator, class Bytes, class Start, class Decode>
+auto then_decode(Form form, const Communicator* comm, Bytes bytes, Start start, Decode decode) {
+  const auto begin = [kept = std::make_shared<Bytes>(std::move(bytes)), start,
+                      decode](const Communicator& on) {
+    const auto moved = std::make_shared<decltype(start(on, *kept))>(start(on, *kept));
+    const auto result = std::make_shared<decltype(decode(moved->get()))>();
+    const auto next = [kept, moved, result, decode]() -> request* {
+      if (!moved->ready()) return moved.get();
+      *result = decode(moved->get());
+      return nullptr;
+    };
+    return pending{start_stages(on.state(), next), result};
+  };
+  return launch_stages(std::move(form), *comm, begin);
 }
 
 /// The number of elements in each of a range of parts.
