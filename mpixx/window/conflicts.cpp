@@ -106,7 +106,7 @@ void note_access(window_state& window, access_kind kind, const buffer& local, co
     notes.sources.push_back(
         {where.rank, local, local.type->share(), checksum_of(local), call->name, call->caller});
   }
-  if (bytes == 0 || (reads && has_request)) return;
+  if (bytes == 0 || has_request) return;
   const access_right right = window.targets[where.rank].right.load(std::memory_order_relaxed);
   const std::int32_t epoch = right == access_right::none      ? notes.fences
                              : right == access_right::started ? started_epoch

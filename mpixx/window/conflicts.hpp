@@ -17,7 +17,7 @@ namespace mpixx::detail {
 enum class access_kind : std::uint8_t { get, put, fetch, accumulate };
 
 /// `local` is the origin's data, or its room for a get. An access that `has_request` may complete
-/// without a flush.
+/// without a flush, so only its type is checked.
 void note_access(window_state& window, access_kind kind, const buffer& local, const place& where,
                  std::int64_t offset, std::size_t bytes, bool has_request);
 
