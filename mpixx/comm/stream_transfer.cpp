@@ -4,8 +4,7 @@
 //
 //   send:     the stream packs, and calls back; then the message starts
 //   receive:  the message is posted now; the stream waits for a word that its arrival sets,
-//   unpacks,
-//             and calls back
+//             unpacks, and calls back
 #include "mpixx/comm/stream_transfer.hpp"
 
 #include <algorithm>
@@ -69,21 +68,25 @@ class stream_transfer : public operation, protected completion_handler, task, st
     lane& home = *made->home;
     home.allow_threads();
     relay::instance();
+    // The message comes first, because a launch may block until the stream has got that far.
+    made->prepare();
+    {
+      const std::scoped_lock held{home};
+      home.add_watcher();
+      made->begin();
+    }
+    home.wake_helper();
     try {
       made->fill_stream();
       made->context_.call_back(made->stream_, *made);
     } catch (...) {
-      made->release_stream();
+      made->cancel();
+      home.remove_watcher();
       std::ignore = made.release();  // The stream may yet use its memory, and will not say when.
       throw;
     }
-    {
-      const std::scoped_lock held{home};
-      home.add_watcher();
-      made->enqueued();
-      made->one_less_pending();
-    }
-    home.wake_helper();
+    const std::scoped_lock held{home};
+    made->one_less_pending();
     return request{std::move(made)};
   }
 
@@ -127,10 +130,10 @@ class stream_transfer : public operation, protected completion_handler, task, st
     return device_context::of_stream(stream, data.size != 0 ? data.first() : nullptr);
   }
 
+  virtual void prepare() {}
   virtual void fill_stream() = 0;
-  virtual void release_stream() noexcept {}
-  // These two have the lane held, and may come in either order.
-  virtual void enqueued() noexcept {}
+  // These two have the lane held.
+  virtual void begin() noexcept {}
   virtual void reached() noexcept = 0;
 
   void stream_reached(int result) noexcept final {
@@ -208,21 +211,20 @@ class stream_receive final : public stream_transfer {
   }
 
  private:
-  void fill_stream() override {
+  void prepare() override {
     load_kernels(context_);  // Loading may wait for all streams.
     spare_word() = 0;
     hold_.emplace();
+    const std::scoped_lock held{*home};
+    home->wait_until([] { return !stream_hold::provider_is_busy(); });
+  }
+
+  void fill_stream() override {
     context_.wait_in(stream_, spare_word());
     if (packed_.size != 0) data_.start_update(0, {context_, packed_}, 0, packed_.size);
   }
 
-  void release_stream() noexcept override {
-    // The GPU reads the data after it has read this.
-    std::atomic_ref{spare_word()}.store(1, std::memory_order_release);
-    hold_.reset();
-  }
-
-  void enqueued() noexcept override {
+  void begin() noexcept override {
     try {
       message_.start();
     } catch (const std::exception& problem) {
@@ -236,7 +238,9 @@ class stream_receive final : public stream_transfer {
 
   void completed(operation& /*message*/) noexcept override {
     std::fill(pinned_.get() + message_.outcome.bytes, pinned_.get() + packed_.size, std::byte{});
-    release_stream();
+    // The GPU reads the data after it has read this.
+    std::atomic_ref{spare_word()}.store(1, std::memory_order_release);
+    hold_.reset();
     one_less_pending();
   }
 

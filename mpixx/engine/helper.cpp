@@ -90,6 +90,7 @@ bool helper::serve(wake_sources& sources, bool watching) {
   }
   lane_.local_->helper_goes_idle(sources);
   if (wanted_back()) return true;
+  if (watching) lane_.nudge_awaited_peers();
   const bool backlog = !lane_.backed_up_.empty();
   // If that has changed, the next round decides anew whether to watch.
   if (lane_.backlog_left_.exchange(backlog, std::memory_order_relaxed) != backlog) return false;

@@ -30,6 +30,11 @@ stream_hold::~stream_hold() { --holds; }
 
 bool stream_hold::any() noexcept { return holds != 0; }
 
+std::shared_ptr<const void> stream_hold::mark_of_provider() {
+  static const auto& mark = *new std::shared_ptr<const void>{std::make_shared<char>()};
+  return mark;
+}
+
 void stream_hold::once_none(std::function<void()> action) noexcept {
   const std::scoped_lock held{mutex};
   postponed().push_back(std::move(action));

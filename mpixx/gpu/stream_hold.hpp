@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 namespace mpixx::detail {
 
@@ -17,6 +18,10 @@ class stream_hold {
   ~stream_hold();
 
   static bool any() noexcept;
+  /// A provider that moves device memory may wait for the default stream. Its transfers keep this
+  /// mark, and a hold must outwait them before its stream stops.
+  static std::shared_ptr<const void> mark_of_provider();
+  static bool provider_is_busy() { return mark_of_provider().use_count() > 2; }
   /// Does something that may wait for the device: now, or else in a later call that finds no hold.
   static void once_none(std::function<void()> action) noexcept;
 };

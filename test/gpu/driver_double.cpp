@@ -312,6 +312,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned /*y*/, unsi
     } else {
       start_kernel<mpixx::detail::reduce_work>(own(stream), parameters[0]);
     }
+    // As under CUDA_LAUNCH_BLOCKING=1.
+    if (state.failures.contains("launches that do not block")) run(own(stream));
     return CUDA_SUCCESS;
   });
 }

@@ -88,6 +88,7 @@ TEST_CASE("a stream that waits does not hold up another's send") {
 }
 
 TEST_CASE("a stream packs and unpacks layouts, and passes empty messages and null ranks") {
+  const failing asynchrony{"launches that do not block", GENERATE(false, true)};
   const mpixx::session session;
   const gpu device{0};
   mpixx::device_buffer<int> data{std::vector{rank, 10, 20 + rank, 30, 40, 50}};

@@ -6,6 +6,8 @@
 
 #include <utility>
 
+#include "mpixx/gpu/stream_hold.hpp"
+
 namespace mpixx::detail {
 namespace {
 
@@ -220,7 +222,7 @@ std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte
   }
   registration region = setup_.devices.cover(memory);
   if (!region || memory.size() > setup_.devices.get()->largest_message()) return std::nullopt;
-  return bulk_memory{*setup_.devices.get(), std::move(region)};
+  return bulk_memory{*setup_.devices.get(), std::move(region), stream_hold::mark_of_provider()};
 }
 
 /// Gives the receive's tag, or 0 if the provider has no room for it.

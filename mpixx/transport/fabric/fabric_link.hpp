@@ -56,6 +56,7 @@ struct fabric_setup {
 struct bulk_memory {
   endpoint& port;
   registration region;
+  std::shared_ptr<const void> on_device{};  ///< See `stream_hold::mark_of_provider`.
 };
 
 class fabric_link final : public link {
