@@ -17,7 +17,7 @@
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/comm/runtime.hpp"
-#include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/send.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -156,6 +156,7 @@ void disconnect(comm_state& comm) {
   if (&comm == core.world().get() || &comm == core.self().get()) {
     fail(errc::comm, "{} cannot be disconnected", comm.name);
   }
+  wait_for_detached(comm.home, comm.context.value());
   collective::run(comm, collective::barrier{});
   comm.ties.cut();
   if (comm.is_inter()) comm.local_half->ties.cut();

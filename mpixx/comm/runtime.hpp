@@ -29,8 +29,8 @@ class runtime {
   /// Null until the first `acquire`. The runtime is never destroyed.
   static runtime* current() noexcept { return instance; }
 
-  /// Removes a user. The last one serves its peers until they have all got this far. The process
-  /// then leaves the job: now if `for_good`, as MPI_Finalize asks, or else when it exits.
+  /// Removes a user. After the last, the process leaves the job: now if `for_good`, as MPI_Finalize
+  /// asks, or else when it exits. In leaving it serves its peers until they all leave.
   void release(bool for_good);
 
   /// Ends every process of the job. This also works before the first `acquire`.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <exception>
 #include <mutex>
+#include <unordered_map>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/checked_send.hpp"
@@ -36,14 +37,23 @@ using detail::fail;
 using detail::lane;
 using detail::operation;
 
+/// The contexts of the operations that were freed while pending. The lane guards it.
+std::unordered_map<std::uint32_t, std::size_t>& detached_by_context() {
+  static auto* const counts = new std::unordered_map<std::uint32_t, std::size_t>;
+  return *counts;
+}
+
 /// The lane guards it.
 struct deleting_handler final : detail::completion_handler {
-  void adopt(operation& detached) noexcept {
+  void adopt(operation& detached) {
+    ++detached_by_context()[detached.context];
     detached.handler = this;
     ++pending;
   }
   void completed(operation& finished) noexcept override {
     --pending;
+    if (--detached_by_context().at(finished.context) == 0)
+      detached_by_context().erase(finished.context);
     delete &finished;
   }
 
@@ -60,6 +70,11 @@ void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 void detail::wait_for_detached_sends(lane& home) {
   const std::scoped_lock held{home};
   home.wait_until([] { return detached_sends.pending == 0; });
+}
+
+void detail::wait_for_detached(lane& home, std::uint32_t context) {
+  const std::scoped_lock held{home};
+  home.wait_until([&] { return !detached_by_context().contains(context); });
 }
 
 void progress() {

@@ -73,6 +73,8 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
 
 /// Waits for the sends whose requests were freed. The lane is not held.
 void wait_for_detached_sends(lane& home);
+/// The same for all operations of one communicator.
+void wait_for_detached(lane& home, std::uint32_t context);
 
 class send_operation : public operation, outgoing, bulk_transfer {
  public:

@@ -162,7 +162,7 @@ class Names(Case):
             with started(2, "client", "../a/b", MPIXX_NAME_FOLDER=folder) as client:
                 self.assert_ends(client)
             self.assert_ends(server)
-            self.assertEqual(os.listdir(folder), [])
+            self.assertEqual(list(Path(folder).iterdir()), [])
 
 
 if __name__ == "__main__":

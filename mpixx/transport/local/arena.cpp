@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/job.hpp"
@@ -135,8 +136,8 @@ void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
 
 void blank(const mapping& range) noexcept {
   if (range.size() == 0) return;
-  static_cast<void>(::mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0));
+  std::ignore = ::mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
 }
 
 }  // namespace mpixx::detail
