@@ -39,7 +39,11 @@ class dealer {
       hosts_ = std::move(hosts);
       entry_ = taken_ = 0;
     }
-    long count = program.ranks != 0 ? program.ranks : job_.programs.size() > 1 ? 1 : 0;
+    // A list of this machine alone leaves the default at one rank, which scripts rely on.
+    const bool fills = job_.programs.size() == 1 &&
+                       (job_.ranks_per_host != 0 ||
+                        !std::ranges::all_of(hosts_, is_this_machine, &host_entry::name));
+    long count = program.ranks != 0 ? program.ranks : fills ? 0 : 1;
     if (count == 0) {
       for (const host_entry& each : hosts_) count += each.slots;
     }

@@ -104,6 +104,7 @@ TEST_CASE("a mistake in a host file is named with its line") {
 
 TEST_CASE("hosts take their slots in turn") {
   CHECK(placed({ranks(0)}, "") == ".");
+  CHECK(placed({ranks(0)}, "localhost:2") == ".");
   CHECK(placed({ranks(5)}, "a\nb") == "ababa");
   CHECK(placed({ranks(0)}, "a:2\nlocalhost\na") == "aa.a");
   CHECK(placed({ranks(7)}, "a:2\nb:3") == "aabbbaa");
