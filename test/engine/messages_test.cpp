@@ -1,6 +1,7 @@
 // Messages of every shape and size, through every protocol, held to a naive model.
 #include <algorithm>
 #include <atomic>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cstdlib>
 #include <random>
 #include <vector>
@@ -93,7 +94,15 @@ TEST_CASE_METHOD(ring, "random layouts on both sides move exactly the model's by
     modelled_buffer in{in_type, in_count, random};
     const bytes expected = in.memory_after(out.stream());
     status result;
-    detail::send_receive(comm, out.view(), next, 0, in.view(), previous, 0, result);
+    const auto exchange = [&] {
+      detail::send_receive(comm, out.view(), next, 0, in.view(), previous, 0, result);
+    };
+    // The two types are unrelated, so the message may end inside an element. It still arrives.
+    if (in.view().contiguous || in_type.type.elements_in(out_count * out_size)) {
+      exchange();
+    } else {
+      REQUIRE_THROWS_WITH(exchange(), Catch::Matchers::ContainsSubstring("inside an element"));
+    }
     REQUIRE(result.bytes == out.view().size);
     REQUIRE((in.memory == expected));
   }
