@@ -236,7 +236,7 @@ void keep_only_a_duplicate(MPI_Comm& comm) {
 }
 
 void child_fails() {
-  const std::string how = words[0];
+  const std::string& how = words[0];
   if (parent == MPI_COMM_NULL) {
     MPI_Comm child = spawn(MPI_COMM_WORLD, 2, "child_fails", how.c_str());
     if (how == "abort") keep_only_a_duplicate(child);

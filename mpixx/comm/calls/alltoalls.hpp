@@ -39,6 +39,7 @@ class alltoall_calls {
 
   /// `sent` says how many elements go to each rank.
   template <class Data>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless the data is nested.
   [[nodiscard]] gathered<element_of<Data>> alltoallv(Data&& data, counts sent) const {
     if constexpr (nested_data<Data>) {
       return decoded_parts<element_of<Data>>(
@@ -50,13 +51,12 @@ class alltoall_calls {
     }
   }
   template <class Data>
-  [[nodiscard]] auto start_alltoallv(Data&& data, counts sent) const {
-    return counted_alltoall(nonblocking_form{}, std::forward<Data>(data), std::move(sent));
+  [[nodiscard]] auto start_alltoallv(Data&& data, const counts& sent) const {
+    return counted_alltoall(nonblocking_form{}, std::forward<Data>(data), sent);
   }
   template <class Data, completion_token Token = default_token>
-  auto async_alltoallv(Data&& data, counts sent, Token&& token = {}) const {
-    return counted_alltoall(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                            std::move(sent));
+  auto async_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
+    return counted_alltoall(async_with(std::forward<Token>(token)), std::forward<Data>(data), sent);
   }
 
   /// Takes a contiguous range for each rank, such as a vector of vectors.
@@ -181,7 +181,7 @@ class alltoall_calls {
   }
 
   template <class Form, class Data>
-  auto counted_alltoall(Form form, Data&& data, counts sent) const {
+  auto counted_alltoall(Form form, Data&& data, const counts& sent) const {
     if constexpr (nested_data<Data>) {
       return then_decode(
           std::move(form), static_cast<const Communicator*>(this),

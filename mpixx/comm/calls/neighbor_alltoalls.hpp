@@ -41,6 +41,7 @@ class neighbor_alltoall_calls {
 
   /// `sent` says how many elements go to each neighbour.
   template <class Data>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless the data is nested.
   [[nodiscard]] gathered<element_of<Data>> neighbor_alltoallv(Data&& data, counts sent) const {
     if constexpr (nested_data<Data>) {
       return decoded_parts<element_of<Data>>(

@@ -14,6 +14,7 @@ concept returned_nested = nested_data<Data> && std::is_same_v<Result, by_value_t
 template <class Parts>
 std::vector<byte_vector> encoded_parts(Parts& parts) {
   std::vector<byte_vector> result;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size.
   for (auto&& part : parts) result.push_back(encoded(part));
   return result;
 }

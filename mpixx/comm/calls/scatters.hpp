@@ -47,6 +47,7 @@ class scatter_calls {
   /// Only the root's data and counts matter. To return a vector, it first tells each rank its
   /// count.
   template <class Data, class Result = by_value_t>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless the data is nested.
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
       return decoded<std::vector<element_of<Data>>>(scatter_encoded(data, shares, origin));
@@ -56,13 +57,13 @@ class scatter_calls {
     }
   }
   template <class Data>
-  [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin) const {
-    return counted_scatter(nonblocking_form{}, std::forward<Data>(data), std::move(shares), origin);
+  [[nodiscard]] auto start_scatterv(Data&& data, const counts& shares, root origin) const {
+    return counted_scatter(nonblocking_form{}, std::forward<Data>(data), shares, origin);
   }
   template <class Data, completion_token Token = default_token>
-  auto async_scatterv(Data&& data, counts shares, root origin, Token&& token = {}) const {
-    return counted_scatter(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                           std::move(shares), origin);
+  auto async_scatterv(Data&& data, const counts& shares, root origin, Token&& token = {}) const {
+    return counted_scatter(async_with(std::forward<Token>(token)), std::forward<Data>(data), shares,
+                           origin);
   }
   template <class Data, class Result>
   [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin, Result result) const {
@@ -154,7 +155,7 @@ class scatter_calls {
   }
 
   template <class Form, class Data>
-  auto counted_scatter(Form form, Data&& data, counts shares, root origin) const {
+  auto counted_scatter(Form form, Data&& data, const counts& shares, root origin) const {
     if constexpr (nested_data<Data>) {
       return then_decode(
           std::move(form), static_cast<const Communicator*>(this),

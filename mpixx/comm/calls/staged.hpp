@@ -16,19 +16,19 @@ namespace mpixx::detail {
 request start_stages(comm_state& comm, std::function<request*()> next);
 
 template <class Form, class Communicator, class Start>
-auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, Start start) {
+auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, const Start& start) {
   if constexpr (std::is_same_v<Form, nonblocking_form>) {
     return start(comm);
   } else {
-    return launch_async<void>(std::forward<decltype(form.token)>(form.token), comm,
-                              std::move(start));
+    return launch_async<void>(std::forward<decltype(form.token)>(form.token), comm, start);
   }
 }
 
 /// `count(comm, data)` and then `move(duplicate, data, counted)` each give a `pending`. The result
 /// is that of the second.
 template <class Form, class Communicator, class Data, class Count, class Move>
-auto after_counts(Form form, const Communicator* comm, Data&& data, Count count, Move move) {
+auto after_counts(Form form, const Communicator* comm, Data&& data, const Count& count,
+                  const Move& move) {
   using counting = decltype(count(*comm, data));
   using moving = decltype(move(*comm, data, counting{}.get()));
   struct stages {
@@ -83,6 +83,7 @@ auto then_decode(Form form, const Communicator* comm, Bytes bytes, Start start, 
 template <class Parts>
 std::vector<std::int64_t> sizes_of_parts(Parts& parts) {
   std::vector<std::int64_t> sizes;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size.
   for (auto&& part : parts) sizes.push_back(buffer_of(part).count());
   return sizes;
 }
