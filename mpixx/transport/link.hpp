@@ -86,7 +86,8 @@ class link {
   virtual bool send(const packet_header& header, std::span<const std::byte> payload) {
     std::byte* const space = reserve(payload.size());
     if (space == nullptr) return false;
-    std::ranges::copy(payload, space);
+    // GCC 12 turns the ranges form of this into a loop over bytes.
+    std::copy(payload.begin(), payload.end(), space);
     commit(header, payload.size(), false);
     return true;
   }

@@ -81,7 +81,8 @@ bool local_link::send(const packet_header& header, std::span<const std::byte> pa
   if (staged_for_ != nullptr) {
     write_past_caches(std::exchange(staged_for_, nullptr), payload.data(), payload.size());
   } else {
-    std::ranges::copy(payload, space);
+    // GCC 12 turns the ranges form of this into a loop over bytes.
+    std::copy(payload.begin(), payload.end(), space);
   }
   commit(header, payload.size(), false);
   return true;
