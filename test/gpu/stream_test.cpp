@@ -138,7 +138,8 @@ TEST_CASE("what a stream cannot do is refused") {
     CHECK_THROWS_WITH(queue.send(span_of(data, 8), to{other}), ContainsSubstring("CUDA graph"));
   }
   const failing broken{"cuMemcpyAsync"};
-  CHECK_THROWS_WITH(queue.receive(span_of(data, 8), from{other}),
+  // It is posted before it fails, so its tag is one that no later test sends.
+  CHECK_THROWS_WITH(queue.receive(span_of(data, 8), from{other}, tag{99}),
                     ContainsSubstring("cuMemcpyAsync failed"));
   first.wait();
 }
