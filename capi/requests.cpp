@@ -41,7 +41,7 @@ void write_empty(MPI_Status* to) noexcept {
 }
 
 /// Waits for a request and gives its status. With `then::keep` it must be ready already.
-[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action) {
+[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action, std::size_t later = 0) {
   if (handle == requests::finished()) {
     if (action == then::finish) handle = MPI_REQUEST_NULL;
     if (to != nullptr) write_status({}, *to);
@@ -56,7 +56,7 @@ void write_empty(MPI_Status* to) noexcept {
     forget_if_finished(handle, *active);
   };
   try {
-    if (!active->state()->done()) wait_for(*active->state());
+    if (!active->state()->done()) wait_for(*active->state(), later);
     if (inspecting.checks) [[unlikely]] {
       note_completion(*active->state());
     }
@@ -85,7 +85,7 @@ class batch {
     MPI_Status* const to = statuses_ != nullptr ? statuses_ + count_ : nullptr;
     may_linger_ |= list[index] == requests::finished();
     try {
-      conclude(list[index], to, action_);
+      conclude(list[index], to, action_, list.size() - index - 1);
       if (first_failure_ && to != nullptr) [[unlikely]] {
         to->MPI_ERROR = MPI_SUCCESS;
       }

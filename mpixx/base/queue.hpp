@@ -8,6 +8,7 @@ template <class Item>
 class queue {
  public:
   [[nodiscard]] bool empty() const noexcept { return last_ == nullptr; }
+  [[nodiscard]] bool has_one() const noexcept { return last_ != nullptr && last_->next == last_; }
   [[nodiscard]] Item& front() const noexcept { return *last_->next; }
 
   void push(Item& item) noexcept {

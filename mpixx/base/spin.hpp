@@ -21,4 +21,12 @@ inline void prefetch_for_write(const void* address) noexcept {
 #endif
 }
 
+/// Moves a line that this core has written to the shared cache, where another finds it sooner.
+inline void demote([[maybe_unused]] const void* address) noexcept {
+#if defined(__x86_64__)
+  // A processor without this instruction takes it for one that does nothing.
+  asm volatile("cldemote %0" : : "m"(*static_cast<const char*>(address)) : "memory");
+#endif
+}
+
 }  // namespace mpixx::detail

@@ -46,7 +46,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
 
 }  // namespace
 
-void receive(comm_state& comm, const buffer& data, int from, int tag, status& result) {
+[[gnu::flatten]] void receive(comm_state& comm, const buffer& data, int from, int tag, status& result) {
   if (!check_source(comm, from, tag)) {
     result = nothing_received;
     return;
@@ -62,7 +62,7 @@ void receive(comm_state& comm, const buffer& data, int from, int tag, status& re
   receiving.check();
 }
 
-request start_receive(comm_state& comm, const buffer& data, int from, int tag) {
+[[gnu::flatten]] request start_receive(comm_state& comm, const buffer& data, int from, int tag) {
   if (!check_source(comm, from, tag)) return immediate_request(comm.home, nothing_received);
   const std::scoped_lock held{comm.home};
   auto receiving = make_receive(comm.home, pattern_for(comm, from, tag), data);

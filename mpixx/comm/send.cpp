@@ -95,7 +95,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
 
 }  // namespace
 
-void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+[[gnu::flatten]] void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
   if (!check_destination(comm, to, tag)) return;
   const std::scoped_lock held{comm.home};
   const destination where{comm, to, tag};
@@ -104,7 +104,7 @@ void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode)
   }
 }
 
-request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+[[gnu::flatten]] request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
   if (!check_destination(comm, to, tag)) return request::finished();
   const std::scoped_lock held{comm.home};
   const destination where{comm, to, tag};

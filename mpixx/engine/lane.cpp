@@ -57,6 +57,7 @@ lane::lane(job& processes, packet_handler on_digest)
   });
   set_handler(packet_kind::more,
               [](peer& from, const packet_header&, std::span<const std::byte> piece) {
+                from.note_more();
                 from.receive_more(piece);
               });
   set_handler(packet_kind::receipt, checked_send::on_receipt);

@@ -2,6 +2,7 @@
 // that drives them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -91,6 +92,14 @@ class lane final : packet_receiver {
   template <class Condition>
   void wait_until(Condition done, wait_reason why = {}) {
     for (patience waited{why}; !done();) step(waited);
+  }
+  /// The same when the caller will go on to wait for `later` more operations.
+  template <class Condition>
+  void wait_for_first(std::size_t later, Condition done, wait_reason why) {
+    constexpr std::size_t longest_burst = 32;
+    packets_wanted = std::min({1 + later, posted.size(), longest_burst});
+    wait_until(done, why);
+    packets_wanted = 1;
   }
   /// The same for such a condition, which is also asked after this process has said that it sleeps.
   template <class... Arguments>

@@ -14,6 +14,7 @@ namespace mpixx::detail {
 enum class packet_kind : std::uint8_t {
   more,            ///< The next piece of the message that this link has begun.
   eager,           ///< An envelope with its data.
+  loan,            ///< The same, if the receiver does not fetch the data at once: `link::lend`.
   offer,           ///< An envelope whose data waits at the sender.
   request,         ///< Asks for a range of an offer's data.
   data,            ///< That range.

@@ -37,8 +37,26 @@ inline void peer::pack_or_end_job(const outgoing& message, std::span<std::byte> 
   }
 }
 
+/// Lends a message, or learns what has become of its loan. False while there is nothing new.
+bool peer::push_loan(outgoing& message) {
+  using enum outgoing::loan_stage;
+  if (message.loan == possible) {
+    packet_header header = message.header;
+    header.kind = static_cast<std::uint8_t>(packet_kind::loan);
+    message.begun = outbox_.has_one() && path.lend(header, {message.data.first(), message.left});
+    message.loan = message.begun ? open : none;
+    return true;
+  }
+  const loan_state state = path.review_loan(!outbox_.has_one());
+  if (state == loan_state::open) return false;
+  if (state == loan_state::fetched) message.left = 0;
+  message.loan = none;
+  return true;
+}
+
 /// Sends the next packet of a message, if the link has room.
 bool peer::push(outgoing& message) {
+  if (message.loan != outgoing::loan_stage::none) return push_loan(message);
   const std::size_t prefix = message.begun ? 0 : message.prefix_size;
   const std::size_t fragment = path.fragment_for(message.header.size);
   std::size_t piece = message.left;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "mpixx/base/queue.hpp"
@@ -31,6 +32,7 @@ class outgoing {
     position = offset;
     left = first_header.size;
     begun = false;
+    loan = loan_stage::none;
   }
 
   /// The link has taken the last byte.
@@ -44,6 +46,8 @@ class outgoing {
   std::uint16_t granule = 64;  ///< Every piece but the last is a multiple of this.
   std::uint8_t prefix_size = 0;
   bool begun = false;
+  /// Only an eager message that is one run of host memory can be lent.
+  enum class loan_stage : std::uint8_t { none, possible, open } loan = loan_stage::none;
   std::array<std::byte, largest_prefix> prefix;
 
  protected:
@@ -94,6 +98,10 @@ class peer {
   /// Feeds waiting messages to the link, and says whether any packet went.
   bool flush();
   [[nodiscard]] bool backed_up() const noexcept { return !outbox_.empty(); }
+  /// Whether all that waits is a loan, which needs no more of this process unless it is refused.
+  [[nodiscard]] bool only_lends() const noexcept {
+    return outbox_.has_one() && outbox_.front().loan == outgoing::loan_stage::open;
+  }
 
   /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
   void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
@@ -106,6 +114,17 @@ class peer {
     incoming->take(piece, incoming_left_ == 0);
   }
 
+  /// These bracket the wait for the data of a loan that was not fetched: its sender may have left.
+  void await_unfetched() {
+    if (!std::exchange(awaits_unfetched_, true)) expect_action();
+  }
+  void note_more() noexcept {
+    if (awaits_unfetched_) [[unlikely]] {
+      awaits_unfetched_ = false;
+      action_done();
+    }
+  }
+
   /// Brackets a wait for something that this peer must do, so that its helper can be woken.
   void expect_action();
   void action_done() noexcept { --expected_actions_; }
@@ -116,6 +135,7 @@ class peer {
   std::size_t credit;           ///< Eager bytes that this peer still has room for.
   std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
   std::size_t credit_batch;     ///< Credit goes back once this much is owed.
+  std::size_t open_offers = 0;  ///< Ours, whose data it has yet to get.
   sink* incoming = nullptr;
   staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
 
@@ -123,11 +143,13 @@ class peer {
   friend class lane;
 
   bool push(outgoing& message);
+  bool push_loan(outgoing& message);
   void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;
 
   queue<outgoing> outbox_;
   std::size_t incoming_left_ = 0;
   std::size_t expected_actions_ = 0;
+  bool awaits_unfetched_ = false;
   bool listed_as_backed_up_ = false;
   bool listed_as_awaited_ = false;
 };

@@ -106,7 +106,8 @@ void receive_operation::moved(std::size_t bytes) {
   complete();
 }
 
-void receive_operation::on_eager(peer& from, const packet_header& header,
+/// Gives the receive that matched, if any. It may be gone if `first` was the whole message.
+[[gnu::always_inline]] inline receive_operation* receive_operation::begin_eager(peer& from, const packet_header& header,
                                  std::span<const std::byte> first) {
   const envelope key{header.context, header.word};
   count_arrival(header.size);
@@ -116,7 +117,7 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
     message.label = {header.detail, header.variant};
     from.home.unexpected.add(message);
     from.receive_into(message, header.size, first);
-    return;
+    return nullptr;
   }
   receive->matched(key, header.size);
   if (header.variant != 0) [[unlikely]] {
@@ -131,6 +132,24 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
     from.receive_into(*receive, header.size, first);
   }
   return_credit(from, header.size);
+  return receive;
+}
+
+void receive_operation::on_eager(peer& from, const packet_header& header,
+                                 std::span<const std::byte> first) {
+  begin_eager(from, header, first);
+}
+
+void receive_operation::on_loan(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields) {
+  receive_operation* const receive = begin_eager(from, header, {});
+  const bool direct = receive != nullptr && receive->data_.is_host_run() &&
+                      receive->combination_ == nullptr && header.size <= receive->data_.size;
+  if (direct && from.path.borrow(fields, {receive->data_.first(), header.size})) {
+    return receive->moved(header.size);
+  }
+  if (!direct) from.path.borrow(fields, {});
+  from.await_unfetched();
 }
 
 void receive_operation::on_offer(peer& from, const packet_header& header,
@@ -187,7 +206,7 @@ void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
   const std::size_t wanted = outcome.bytes;
   const bool direct = offer.is_host_run() && data_.is_host_run() && combination_ == nullptr;
   const bulk_plan plan =
-      direct && wanted != 0 ? from.path.plan(wanted, *this) : bulk_plan{.exposed = false};
+      direct && wanted != 0 ? from.path.plan(wanted, *this, from.open_offers != 0) : bulk_plan{.exposed = false};
   std::size_t share = plan.fetched;
   offered_by_ = &from;
   from.expect_action();
@@ -238,6 +257,7 @@ void receive_operation::check_whole_elements() const {
 void receive_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
   home.set_handler(packet_kind::eager, on_eager);
+  home.set_handler(packet_kind::loan, on_loan);
   home.set_handler(packet_kind::offer, on_offer);
   home.set_handler(packet_kind::withdraw, on_withdraw);
   home.set_handler(packet_kind::device_written, on_device_written);

@@ -103,6 +103,7 @@ class receive_operation : public operation, sink, bulk_transfer {
 
   static void install_handlers(lane& home) noexcept;
   static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
+  static void on_loan(peer& from, const packet_header& header, std::span<const std::byte> fields);
   static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
 
   envelope key;
@@ -113,6 +114,8 @@ class receive_operation : public operation, sink, bulk_transfer {
  private:
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
   virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
+  static receive_operation* begin_eager(peer& from, const packet_header& header,
+                                        std::span<const std::byte> first);
   void matched(const envelope& message, std::size_t size) noexcept;
   void check_label(peer& from, const envelope& message, message_label label);
   void accept_offer(peer& from, const offer_fields& offer);

@@ -16,10 +16,10 @@ namespace detail {
 
 constinit operation finished_send{operation::already_done{}};
 
-void wait_for(const operation& awaited) {
+void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
   const std::scoped_lock held{*awaited.home};
-  awaited.home->wait_until([&] { return awaited.done(); },
+  awaited.home->wait_for_first(later, [&] { return awaited.done(); },
                            [&](wait_account& account) { awaited.explain(account); });
 }
 

@@ -15,8 +15,8 @@ namespace detail {
 /// Stands for every send that was complete as soon as it started, so that they need no state.
 extern operation finished_send;
 
-/// Waits for an operation that has no handler.
-void wait_for(const operation& awaited);
+/// Waits for an operation that has no handler. The caller will then wait for `later` more.
+void wait_for(const operation& awaited, std::size_t later = 0);
 /// Such a send may linger in a link until the program asks after it.
 void send_lingering();
 

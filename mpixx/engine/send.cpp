@@ -55,6 +55,7 @@ void send_operation::start() {
     to_.credit -= credit_for(data.size);
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
+    if (data.contiguous && data.size > to_.path.smallest_fragment()) loan = loan_stage::possible;
   } else {
     instruments.offers.add();
     if (!synchronous_ && lacks_credit()) instruments.offers_for_lack_of_credit.add();
@@ -64,6 +65,7 @@ void send_operation::start() {
         .size = data.size, .sender = token_of(*this), .address = offered_address(data, to_.path)};
     prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
     to_.expect_action();
+    ++to_.open_offers;
   }
   header.variant = label.variant;
   header.detail = label.detail;
@@ -80,7 +82,10 @@ void send_operation::sent() {
 }
 
 void send_operation::end() noexcept {
-  if (stage_ != stage::eager) to_.action_done();
+  if (stage_ != stage::eager) {
+    to_.action_done();
+    --to_.open_offers;
+  }
   stage_ = stage::idle;
   complete();
 }

@@ -208,7 +208,10 @@ void lane::hand_over() noexcept {
   if (backed_up_.empty() || closing_) return;
   try {
     need_helper();
-    if (backlog_left_.load(std::memory_order_relaxed)) return;
+    if (backlog_left_.load(std::memory_order_relaxed) ||
+        std::ranges::all_of(backed_up_, &peer::only_lends)) {
+      return;
+    }
     backlog_left_.store(true, std::memory_order_relaxed);
     wake_helper();
   } catch (const std::exception& problem) {

@@ -60,6 +60,12 @@ enum class delivery : std::uint8_t {
   posted,   ///< Both ends will hear `moved`.
 };
 
+enum class loan_state : std::uint8_t {
+  open,
+  fetched,  ///< The other end has all the data.
+  ended,    ///< It has none: send the data in packets.
+};
+
 /// A reliable, ordered path to one process.
 class link {
  public:
@@ -94,8 +100,23 @@ class link {
   /// After `reserve` failed: asks to be woken when there is room. False if there may be by now.
   virtual bool await_room() { return true; }
 
+  /// Sends a packet that lets the other process fetch `data` at once, if that has been faster than
+  /// packets. Otherwise they must follow. One loan is open at a time.
+  virtual bool lend(const packet_header& /*header*/, std::span<const std::byte> /*data*/) {
+    return false;
+  }
+  /// A loan ends by itself within microseconds, or now if `urgent`.
+  virtual loan_state review_loan(bool /*urgent*/) { return loan_state::ended; }
+  /// Answers such a packet, and says whether the data is in `to`. An empty `to` refuses it.
+  virtual bool borrow(std::span<const std::byte> /*payload*/, std::span<std::byte> /*to*/) {
+    return false;
+  }
+
   /// How best to receive a large message that is one run of host memory on both sides.
-  virtual bulk_plan plan(std::size_t /*bytes*/, const bulk_transfer& /*transfer*/) { return {}; }
+  virtual bulk_plan plan(std::size_t /*bytes*/, const bulk_transfer& /*transfer*/,
+                         bool /*sender_is_busy*/) {
+    return {};
+  }
   /// Says that all of a message has arrived, by whatever way.
   virtual void arrived(const bulk_transfer& /*transfer*/) noexcept {}
   /// Reads the other process's memory, or returns false.
@@ -137,6 +158,9 @@ class packet_receiver {
   /// The payload lasts until this returns.
   virtual void receive(link& from, const packet_header& header,
                        std::span<const std::byte> payload) = 0;
+
+  /// How many packets the waiting thread needs at least. A look for more would only delay it.
+  std::size_t packets_wanted = 1;
 
  protected:
   ~packet_receiver() = default;

@@ -1,9 +1,11 @@
 // Copies evenly spaced runs, with an inner loop for each width.
 #include "mpixx/type/copy_rows.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
+#include "mpixx/base/spin.hpp"
 #include "mpixx/type/buffer.hpp"
 #include "mpixx/type/instruction_set.hpp"
 
@@ -43,12 +45,32 @@ void each_row(strided_copy job, Row row) {
     job.to = displaced(job.to, job.to_stride);
     job.from = displaced(job.from, job.from_stride);
   };
-  for (; job.count >= 4; job.count -= 4) {
-    next();
-    next();
-    next();
-    next();
+  const auto in_fours = [&](std::int64_t left_over, auto prefetch) {
+    for (; job.count >= left_over + 4; job.count -= 4) {
+      prefetch();
+      next();
+      next();
+      next();
+      next();
+    }
+  };
+  // Stores leave a core in order, so one that misses the cache holds up all behind it. Rows that
+  // are further apart are limited by the writing back of lines, and gain nothing.
+  if (job.to_stride > 0 && job.to_stride <= 16) {
+    constexpr std::int64_t ahead = 128;
+    in_fours(ahead, [&] {
+      prefetch_for_write(displaced(job.to, ahead * job.to_stride));
+      __builtin_prefetch(displaced(job.from, ahead * std::min<std::int64_t>(job.from_stride, 16)));
+    });
+  } else if (job.to_stride > 0 && job.to_stride <= 256) {
+    constexpr std::int64_t ahead = 8;
+    in_fours(ahead, [&] {
+      for (std::int64_t each = ahead; each < ahead + 4; ++each) {
+        prefetch_for_write(displaced(job.to, each * job.to_stride));
+      }
+    });
   }
+  in_fours(0, [] {});
   for (; job.count != 0; --job.count) next();
 }
 

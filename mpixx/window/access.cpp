@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
+#include <utility>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/lane.hpp"
@@ -158,9 +159,41 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-}  // namespace
+/// The target's memory, if the access passes every check and is of the commonest kind: a run of one
+/// predefined type on both sides, mapped here, with no request. Otherwise null.
+[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local, const place& where,
+                               const request* tracker) noexcept {
+  if (static_cast<std::size_t>(where.rank) >= window.targets.size() || tracker != nullptr ||
+      local.type != &where.type || !where.type.named || !local.is_host_run() ||
+      (window.flavor != window_flavor::allocate && window.flavor != window_flavor::shared) || inspecting.checks) {
+    return nullptr;
+  }
+  const target_state& target = window.targets[where.rank];
+  std::size_t bytes = 0;
+  std::size_t offset = 0;
+  const bool plain = target.locks != nullptr &&
+                     (target.right.load(std::memory_order_relaxed) != access_right::none ||
+                      window.fence_used.load(std::memory_order_relaxed)) &&
+                     !__builtin_mul_overflow(where.count, where.type.size, &bytes) &&
+                     !__builtin_mul_overflow(where.displacement, target.unit, &offset) &&
+                     bytes == local.size && std::cmp_less_equal(offset, target.size) &&
+                     bytes <= target.size - offset;
+  return plain ? target.base + offset : nullptr;
+}
 
-[[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where,
+/// The same for an accumulate, which it then carries out. `before` may be null.
+[[gnu::always_inline]] inline bool update_plainly(window_state& window, const buffer& origin, std::byte* before,
+                    const place& where, const reduction& operation, const request* tracker) {
+  std::byte* const memory = plain_target(window, origin, where, tracker);
+  const kernel apply = memory != nullptr ? kernel_for(operation, where.type) : nullptr;
+  if (apply == nullptr || operation.as_predefined() == predefined_reduction::no_op) return false;
+  const std::scoped_lock held{window.targets[where.rank].locks->accumulates};
+  if (before != nullptr) copy_run(before, memory, origin.size);
+  apply(origin.base, memory, memory, where.count);
+  return true;
+}
+
+[[gnu::flatten, gnu::noinline]] void put_any(window_state& window, const buffer& origin, const place& where,
                           request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
@@ -173,7 +206,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where,
+[[gnu::flatten, gnu::noinline]] void get_any(window_state& window, const buffer& result, const place& where,
                           request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
@@ -186,7 +219,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
+[[gnu::flatten, gnu::noinline]] void accumulate_any(window_state& window, const buffer& origin, const place& where,
                                  const reduction& operation, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
@@ -201,7 +234,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   combine(window, window_action::accumulate, origin, {}, where, found, chosen, tracker);
 }
 
-[[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin,
+[[gnu::flatten, gnu::noinline]] void get_accumulate_any(window_state& window, const buffer& origin,
                                      const buffer& result, const place& where,
                                      const reduction& operation, request* tracker) {
   if (!begin(where, tracker)) return;
@@ -224,6 +257,35 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   combine(window, window_action::get_accumulate, origin, result, where, found, chosen, tracker);
 }
 
+}  // namespace
+
+void put(window_state& window, const buffer& origin, const place& where, request* tracker) {
+  std::byte* const memory = plain_target(window, origin, where, tracker);
+  if (memory == nullptr) return put_any(window, origin, where, tracker);
+  copy_run(memory, origin.base, origin.size);
+}
+
+void get(window_state& window, const buffer& result, const place& where, request* tracker) {
+  const std::byte* const memory = plain_target(window, result, where, tracker);
+  if (memory == nullptr) return get_any(window, result, where, tracker);
+  copy_run(result.base, memory, result.size);
+}
+
+void accumulate(window_state& window, const buffer& origin, const place& where,
+                const reduction& operation, request* tracker) {
+  if (update_plainly(window, origin, nullptr, where, operation, tracker)) return;
+  accumulate_any(window, origin, where, operation, tracker);
+}
+
+void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
+                    const place& where, const reduction& operation, request* tracker) {
+  if (result.type == origin.type && result.size == origin.size && result.is_host_run() &&
+      update_plainly(window, origin, result.base, where, operation, tracker)) {
+    return;
+  }
+  get_accumulate_any(window, origin, result, where, operation, tracker);
+}
+
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
                       const buffer& result, const place& where, request* tracker) {
   const type_state& type = where.type;
@@ -238,13 +300,14 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   note(window, access_kind::accumulate, origin, where, found, tracker);
+  const std::size_t bytes = std::min(found.bytes, largest_compared);
   std::array<std::byte, 2 * largest_compared> operands;
-  pack(origin, 0, {operands.data(), found.bytes});
-  pack(compare, 0, {operands.data() + found.bytes, found.bytes});
+  pack(origin, 0, {operands.data(), bytes});
+  pack(compare, 0, {operands.data() + bytes, bytes});
   if (found.is_mapped()) {
     std::array<std::byte, largest_compared> before;
     swap_if_equal(*found.target.locks, operands, found.memory(where), before.data());
-    unpack({before.data(), found.bytes}, result, 0);
+    unpack({before.data(), bytes}, result, 0);
   } else {
     send_access(window,
                 {window_action::compare_and_swap,
@@ -253,7 +316,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
                  {},
                  result,
                  predefined_reduction::replace,
-                 std::span{operands}.first(2 * found.bytes)},
+                 std::span{operands}.first(2 * bytes)},
                 tracker);
   }
 }

@@ -70,10 +70,11 @@ bool allreduce_whole(board& shared, std::uint16_t which, kernel combine, const b
 }
 
 /// The data goes through in chunks that stay in the caches, and each rank reduces one piece of
-/// each. In a round, a rank shows the others their pieces of one chunk, and in the place of its own
-/// piece the result for the chunk before.
+/// each. In a round, a rank shows the others their pieces of one chunk, and gives them its result
+/// for the chunk before. With a core of its own it puts that result where each one's piece was: it
+/// has just read those lines, and so need not take them from another core to write them.
 bool allreduce_in_pieces(board& shared, std::uint16_t which, kernel combine, const buffer& in,
-                         const buffer& out) {
+                         const buffer& out, bool crowded) {
   const std::size_t ranks = shared.size;
   const std::size_t element = in.type->element_size;
   const std::size_t grain = 64 * element;
@@ -101,8 +102,15 @@ bool allreduce_in_pieces(board& shared, std::uint16_t which, kernel combine, con
     const bool direct = out.is_host_run() && out.first() + offset != own;
     std::byte* const result = direct ? out.first() + offset : shared.spare() + piece;
     reduce_all(shared.size, combine, operand, result, bytes / element);
-    std::memcpy(shared.area_of(rank, 1) + rank * piece, result, bytes);
+    if (crowded) std::memcpy(shared.area_of(rank, 1) + rank * piece, result, bytes);
+    for (int to = 0; !crowded && to < shared.size; ++to) {
+      if (to != rank) std::memcpy(shared.area_of(to) + rank * piece, result, bytes);
+    }
     if (!direct) unpack({result, bytes}, out, offset);
+  };
+  const auto take_result = [&](int rank, std::size_t offset, std::size_t bytes) {
+    const std::byte* const area = crowded ? shared.area_of(rank) : shared.area_of(shared.rank, 1);
+    if (rank != shared.rank) unpack({area + rank * piece, bytes}, out, offset);
   };
   for_pieces(0, show_inputs);
   if (!agree(shared, which, in.size, false)) return false;
@@ -110,9 +118,7 @@ bool allreduce_in_pieces(board& shared, std::uint16_t which, kernel combine, con
     for_pieces(start, reduce_own);
     for_pieces(start + chunk, show_inputs);
     shared.end_round();
-    for_pieces(start, [&](int rank, std::size_t offset, std::size_t bytes) {
-      if (rank != shared.rank) unpack({shared.area_of(rank) + rank * piece, bytes}, out, offset);
-    });
+    for_pieces(start, take_result);
   }
   return true;
 }
@@ -121,8 +127,8 @@ bool on_host(const buffer& one, const buffer& other) noexcept {
   return one.kind == memory_kind::host && other.kind == memory_kind::host;
 }
 
-bool run_allreduce(board& shared, const allreduce& what) {
-  constexpr std::size_t most_read_twice = 8 << 10;
+bool run_allreduce(board& shared, const allreduce& what, bool crowded) {
+  const std::size_t most_read_twice = crowded ? 8 << 10 : 4 << 10;
   const predefined_reduction operation = *what.operation.as_predefined();
   const auto which = static_cast<std::uint16_t>(operation);
   const buffer& in = what.in_place ? what.receive : what.send;
@@ -131,25 +137,29 @@ bool run_allreduce(board& shared, const allreduce& what) {
   const kernel combine = kernel_for(operation, *in.type->element);
   return in.size * (shared.size - 1) <= most_read_twice
              ? allreduce_whole(shared, which, combine, in, what.receive)
-             : allreduce_in_pieces(shared, which, combine, in, what.receive);
+             : allreduce_in_pieces(shared, which, combine, in, what.receive, crowded);
 }
 
 bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
   const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t bytes = what.receive[0].size;
   // A long message may be copied only once, which pays where ranks have their own cores.
-  constexpr std::size_t longest_block = 128 << 10;
+  constexpr std::size_t longest_block = 6 << 10;
   if (!on_host(out[0], what.receive[0]) || out[0].size != bytes ||
       (!crowded && bytes > longest_block)) {
     return agree(shared, in_alltoall, bytes, true);
   }
   const std::size_t piece = std::min(board::area_bytes / shared.size / 64 * 64, bytes);
+  const auto shown_by = [&](int rank, unsigned ahead = 0) {
+    auto& small = shared.notice_of(rank, ahead).payload;
+    return bytes * shared.size <= small.size() ? small.data() : shared.area_of(rank, ahead);
+  };
   std::size_t offset = 0;
   do {
     const std::size_t length = std::min(piece, bytes - offset);
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
-      pack(out[rank], offset, {shared.area_of(shared.rank, 1) + rank * piece, length});
+      pack(out[rank], offset, {shown_by(shared.rank, 1) + rank * piece, length});
     }
     if (offset != 0) {
       shared.end_round();
@@ -158,7 +168,7 @@ bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
     }
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
-      unpack({shared.area_of(rank) + shared.rank * piece, length}, what.receive[rank], offset);
+      unpack({shown_by(rank) + shared.rank * piece, length}, what.receive[rank], offset);
     }
   } while ((offset += piece) < bytes);
   if (!what.in_place) copy(out[shared.rank], what.receive[shared.rank], bytes);
@@ -183,7 +193,7 @@ board_use use_of_board(const description& what) noexcept {
 
 bool run_on(board& shared, const description& what, bool crowded) {
   if (const auto* const reducing = std::get_if<allreduce>(&what)) {
-    return run_allreduce(shared, *reducing);
+    return run_allreduce(shared, *reducing, crowded);
   }
   if (const auto* const exchanging = std::get_if<alltoall>(&what)) {
     return run_alltoall(shared, *exchanging, crowded);

@@ -1,9 +1,8 @@
-// Chooses, by measurement, how a large message goes to one local process.
+// Chooses, by measurement, whether a large message to one local process is copied once or twice.
 //
-// Between cores that share a cache, two copies through the ring beat one by process_vm_readv and
-// process_vm_writev. Between distant cores they take three times as long, and the cores of a
-// virtual machine move. So the receiver times each transfer, uses the way that has been faster for
-// that size, and now and then tries the other.
+// One copy, by process_vm_readv, wins if the data is already in the receiver's caches or the cores
+// are distant. Two, through the ring, win if the sender has just written it. So transfers are
+// timed, the way that has been faster for that size is used, and now and then the other is tried.
 #pragma once
 
 #include <algorithm>
@@ -11,50 +10,60 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
+#include <utility>
 
 namespace mpixx::detail {
 
 class copy_choice {
  public:
-  [[nodiscard]] bool single_is_faster(std::size_t bytes) noexcept {
-    return class_of(bytes).single_is_faster();
-  }
+  [[nodiscard]] bool single_is_faster(std::size_t bytes) noexcept { return class_of(bytes).single; }
 
   /// Whether the next transfer that is timed should be copied once.
   bool next_is_single(std::size_t bytes) noexcept {
-    size_class& known = class_of(bytes);
-    const bool is_trial = ++known.transfers % transfers_per_trial == 0;
-    return known.single_is_faster() != is_trial;
+    const size_class& known = class_of(bytes);
+    return known.single != (known.until_trial <= 0);
   }
 
   void record(std::size_t bytes, bool single, std::chrono::nanoseconds took) noexcept {
     size_class& known = class_of(bytes);
-    float& cost = single ? known.single_cost : known.double_cost;
     const float sample = static_cast<float>(took.count()) / static_cast<float>(bytes);
-    // One late peer should not unseat the faster way, so its cost rises only step by step.
-    const bool is_preferred = single == known.single_is_faster() && cost != 0;
-    cost = is_preferred ? std::min(sample, cost * 1.25F) : sample;
+    if (single == known.single) {
+      // One late peer should not unseat the faster way, so its cost rises only step by step.
+      known.cost = known.cost == 0 ? sample : std::min(sample, known.cost * 1.25F);
+      --known.until_trial;
+      const bool has_worsened = known.cost > 1.5F * known.other_cost && known.other_cost != 0;
+      if (has_worsened) known.until_trial = 0;
+      return;
+    }
+    known.other_cost = known.until_trial == 0 ? sample : std::min(sample, known.other_cost);
+    if (--known.until_trial > -transfers_per_trial) return;
+    const bool wins = known.other_cost < known.cost;
+    if (wins) std::swap(known.cost, known.other_cost);
+    known.single ^= wins;
+    known.interval = wins ? shortest_interval : std::min(2 * known.interval, longest_interval);
+    known.until_trial = known.interval;
   }
 
  private:
-  static constexpr std::uint32_t transfers_per_trial = 64;
+  /// The first transfers of a trial find the caches as the other way left them.
+  static constexpr int transfers_per_trial = 3;
+  static constexpr int shortest_interval = 32;
+  static constexpr int longest_interval = 256;
 
-  /// Nanoseconds a byte. They start at 0, so that each way is tried.
   struct size_class {
-    float single_cost = 0;
-    float double_cost = 0;
-    std::uint32_t transfers = 0;
-
-    [[nodiscard]] bool single_is_faster() const noexcept { return single_cost <= double_cost; }
+    bool single = true;
+    float cost = 0;  ///< Nanoseconds a byte, or 0 if not yet known.
+    float other_cost = 0;
+    int until_trial = 8;
+    int interval = shortest_interval;
   };
 
-  /// Each class is four times the one before, from 64 KiB on.
+  /// Each class is twice the one before, from 64 KiB on.
   size_class& class_of(std::size_t bytes) noexcept {
-    return classes_[std::min<std::size_t>(std::bit_width(bytes >> 17) / 2, classes_.size() - 1)];
+    return classes_[std::min<std::size_t>(std::bit_width(bytes >> 17), classes_.size() - 1)];
   }
 
-  std::array<size_class, 6> classes_;
+  std::array<size_class, 9> classes_;
 };
 
 }  // namespace mpixx::detail

@@ -4,13 +4,27 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace mpixx::detail {
 namespace {
 
+using clock = std::chrono::steady_clock;
+
 /// Below this, two system calls always cost more than the second copy.
 constexpr std::size_t smallest_single_copy = 32768;
+
+/// The payload of a loan's packet.
+struct loan_fields {
+  std::uint64_t number;
+  std::uint64_t address;
+};
+
+/// A reader that has not fetched a loan by then is busy elsewhere, or is slower than the ring.
+std::chrono::nanoseconds term_of_loan(std::size_t bytes) noexcept {
+  return std::chrono::nanoseconds{2000 + bytes / 4};
+}
 
 /// Where ranks take turns on the cores, both ends cannot copy at once, and no piece is smaller.
 std::size_t largest_fragment_in(ring_shape shape) noexcept {
@@ -59,6 +73,7 @@ void local_link::attach_incoming(mapping ring) noexcept {
 }
 
 void local_link::abandon() noexcept {
+  if (setup_.cooling == &out_) setup_.cooling = nullptr;
   if (in_) ::madvise(in_memory_.data(), in_memory_.size(), MADV_REMOVE);
   blank(in_memory_);
   blank(out_memory_);
@@ -72,6 +87,7 @@ std::byte* local_link::reserve_long(std::size_t bytes) noexcept {
     return space;
   }
   staged_for_ = space;
+  setup_.cooling = nullptr;
   return setup_.stage->bytes.data();
 }
 
@@ -88,6 +104,59 @@ bool local_link::send(const packet_header& header, std::span<const std::byte> pa
   return true;
 }
 
+[[gnu::flatten]] void local_link::read_burst(packet_receiver& receiver, std::size_t most) {
+  for (; most != 0 && has_packet(); --most) {
+    in_.prefetch_slots();
+    read_packet(receiver);
+  }
+}
+
+void local_link::read_long(packet_receiver& receiver, const packet_header& header,
+                           std::span<const std::byte> payload) {
+  const auto start = clock::now();
+  receiver.receive(*this, header, payload);
+  judge_.note_read_from_ring(payload.size(), clock::now() - start);
+}
+
+bool local_link::lend(const packet_header& header, std::span<const std::byte> data) {
+  const std::size_t size_class = std::bit_width((data.size() - 1) / (2 * smallest_local_fragment));
+  loan_pacer& pacer = pacers_[std::min(size_class, pacers_.size() - 1)];
+  const bool wanted = setup_.single_copy == single_copy_policy::always ||
+                      (setup_.single_copy == single_copy_policy::if_faster && pacer.may_lend());
+  const loan_fields fields{loans_ + 1, reinterpret_cast<std::uintptr_t>(data.data())};
+  if (!wanted || other() == setup_.self || !can_copy_directly() ||
+      !send(header, std::as_bytes(std::span{&fields, 1}))) {
+    return false;
+  }
+  ++loans_;
+  loan_ = {.pacer = &pacer, .end = clock::now() + term_of_loan(data.size())};
+  return true;
+}
+
+loan_state local_link::review_loan(bool urgent) {
+  loan_desk& desk = out_.control().loans;
+  loan_outcome outcome = desk.outcome_of(loans_);
+  if (outcome == loan_outcome::open) {
+    if (!urgent && clock::now() < loan_.end) return loan_state::open;
+    outcome = desk.settle(loans_, loan_outcome::unfetched);
+  }
+  std::exchange(loan_.pacer, nullptr)->record(outcome);
+  return outcome == loan_outcome::unfetched ? loan_state::ended : loan_state::fetched;
+}
+
+bool local_link::borrow(std::span<const std::byte> payload, std::span<std::byte> to) {
+  loan_fields loan{};
+  std::memcpy(&loan, payload.data(), sizeof loan);
+  loan_desk& desk = in_.control().loans;
+  const auto start = clock::now();
+  const bool fetched = !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open &&
+                       can_copy_directly() &&
+                       copy_across(::process_vm_readv, other_.pid, to.data(), loan.address, to.size());
+  const loan_outcome outcome =
+      fetched ? judge_.verdict(to.size(), clock::now() - start) : loan_outcome::unfetched;
+  return desk.settle(loan.number, outcome) != loan_outcome::unfetched;
+}
+
 void local_link::wake() noexcept { other_.wake(setup_.bell); }
 
 void local_link::alert() noexcept {
@@ -97,6 +166,7 @@ void local_link::alert() noexcept {
 }
 
 bool local_link::await_room() {
+  if (loan_.pacer != nullptr) return false;
   std::atomic<bool>& waiting = out_.control().writer_waiting;
   // A full fence, so that the look at the reader comes after it.
   if (!waiting.load(std::memory_order_relaxed)) waiting.store(true, std::memory_order_seq_cst);
@@ -128,7 +198,7 @@ bool local_link::can_copy_directly() {
   return *reachable_;
 }
 
-bool local_link::choose_single_copy(std::size_t bytes, const bulk_transfer& transfer) {
+bool local_link::choose_single_copy(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy) {
   if (setup_.single_copy == single_copy_policy::never || !can_copy_directly()) return false;
   if (setup_.single_copy != single_copy_policy::if_faster) return true;
   if (bytes < smallest_single_copy) return false;
@@ -136,20 +206,26 @@ bool local_link::choose_single_copy(std::size_t bytes, const bulk_transfer& tran
   timed_ = {.transfer = &transfer,
             .bytes = bytes,
             .single = choice_.next_is_single(bytes),
-            .start = std::chrono::steady_clock::now()};
+            .sender_is_busy = sender_is_busy,
+ .start = clock::now()};
   return timed_.single;
 }
 
-bulk_plan local_link::plan(std::size_t bytes, const bulk_transfer& transfer) {
+bulk_plan local_link::plan(std::size_t bytes, const bulk_transfer& transfer,
+                           bool sender_is_busy) {
   if (other() == setup_.self) return {.fetched = bytes};
-  if (!choose_single_copy(bytes, transfer)) return {.exposed = false};
-  return {.fetched = setup_.single_copy == single_copy_policy::by_receiver ? bytes : bytes / 2};
+  if (!choose_single_copy(bytes, transfer, sender_is_busy)) return {.exposed = false};
+  const bool alone = sender_is_busy || setup_.single_copy == single_copy_policy::by_receiver;
+  return {.fetched = alone ? bytes : bytes / 2};
 }
 
 void local_link::arrived(const bulk_transfer& transfer) noexcept {
   if (timed_.transfer != &transfer) return;
   timed_.transfer = nullptr;
-  choice_.record(timed_.bytes, timed_.single, std::chrono::steady_clock::now() - timed_.start);
+  const auto took = clock::now() - timed_.start;
+  // The sender's copy into the ring also held up what it is receiving.
+  const bool held_up_sender = !timed_.single && timed_.sender_is_busy;
+  choice_.record(timed_.bytes, timed_.single, held_up_sender ? took + took / 2 : took);
 }
 
 bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
@@ -157,7 +233,10 @@ bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
     std::memmove(to.data(), reinterpret_cast<const void*>(address), to.size());
     return true;
   }
-  return copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+  const bool done = copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+  // The sender's share takes as long, but word of it may wait behind other messages.
+  if (timed_.transfer != nullptr && timed_.single) arrived(*timed_.transfer);
+  return done;
 }
 
 std::uint64_t local_link::expose(std::span<std::byte> to, bulk_transfer& /*transfer*/) {

@@ -24,7 +24,8 @@ enum class single_copy_policy : std::uint8_t {
 
 /// From this size on, it matters which caches hold the memory that a payload goes to.
 inline constexpr std::size_t long_payload = 4096;
-inline constexpr std::size_t smallest_local_fragment = 8192;
+inline constexpr std::size_t longest_not_warmed = 32;
+inline constexpr std::size_t smallest_local_fragment = 4096;
 inline constexpr std::size_t largest_local_fragment = 32768;
 
 /// Where a payload is put together before it is written past the caches.
@@ -41,6 +42,8 @@ struct local_setup {
   single_copy_policy single_copy;
   std::chrono::nanoseconds distant_read;
   std::unique_ptr<payload_stage> stage;  ///< Null where nothing is written past the caches.
+  /// The ring that was last given a payload beyond a slot, until it has been warmed up.
+  mutable ring_writer* cooling = nullptr;
 };
 
 class local_link final : public link {
@@ -51,6 +54,7 @@ class local_link final : public link {
 
   std::byte* reserve(std::size_t bytes) override {
     staged_for_ = nullptr;
+    if (bytes > longest_not_warmed && !setup_.crowded) setup_.cooling = &out_;
     return bytes < long_payload ? out_.reserve(bytes) : reserve_long(bytes);
   }
   void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
@@ -66,7 +70,11 @@ class local_link final : public link {
   bool send(const packet_header& header, std::span<const std::byte> payload) override;
   bool await_room() override;
 
-  bulk_plan plan(std::size_t bytes, const bulk_transfer& transfer) override;
+  bool lend(const packet_header& header, std::span<const std::byte> data) override;
+  loan_state review_loan(bool urgent) override;
+  bool borrow(std::span<const std::byte> payload, std::span<std::byte> to) override;
+
+  bulk_plan plan(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy) override;
   void arrived(const bulk_transfer& transfer) noexcept override;
   bool fetch(std::uint64_t address, std::span<std::byte> to) override;
   std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
@@ -84,6 +92,9 @@ class local_link final : public link {
   void abandon() noexcept;
   void read_packet(packet_receiver& receiver) {
     in_.read([&](const packet_header& header, std::span<const std::byte> payload) {
+      if (payload.size() >= long_payload) [[unlikely]] {
+        return read_long(receiver, header, payload);
+      }
       receiver.receive(*this, header, payload);
     });
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -91,6 +102,8 @@ class local_link final : public link {
       wake_writer();
     }
   }
+  /// Reads up to `most` more packets, while there are any.
+  void read_burst(packet_receiver& receiver, std::size_t most);
   void set_parked(bool parked) const noexcept {
     in_.control().parked.store(parked, std::memory_order_relaxed);
   }
@@ -105,14 +118,22 @@ class local_link final : public link {
   void wake() noexcept;
   void wake_writer() noexcept;
   bool can_copy_directly();
-  bool choose_single_copy(std::size_t bytes, const bulk_transfer& transfer);
+  void read_long(packet_receiver& receiver, const packet_header& header,
+ std::span<const std::byte> payload);
+  bool choose_single_copy(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy);
 
   /// One at a time, since those behind it would also count its time.
   struct timed_transfer {
     const bulk_transfer* transfer = nullptr;
     std::size_t bytes = 0;
     bool single = false;
+    bool sender_is_busy = false;
     std::chrono::steady_clock::time_point start{};
+  };
+
+  struct open_loan {
+    loan_pacer* pacer = nullptr;  ///< Null if there is none.
+    std::chrono::steady_clock::time_point end{};
   };
 
   ring_writer out_;
@@ -125,6 +146,10 @@ class local_link final : public link {
   distance_gauge distance_;
   copy_choice choice_;
   timed_transfer timed_;
+  std::array<loan_pacer, 4> pacers_;  ///< Each for twice the size of the one before.
+  loan_judge judge_;
+  open_loan loan_;
+  std::uint64_t loans_ = 0;
   mapping out_memory_;
   mapping in_memory_;
 };

@@ -4,6 +4,7 @@
 // lies in a second ring of plain bytes, so that no data can ever be taken for a ready mark.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -13,6 +14,7 @@
 
 #include "mpixx/base/spin.hpp"
 #include "mpixx/transport/link.hpp"
+#include "mpixx/transport/local/loans.hpp"
 
 namespace mpixx::detail {
 
@@ -39,6 +41,7 @@ struct ring_control {
   // Written by the reader with every packet, and read only when the ring looks full.
   alignas(sharing_distance) std::atomic<std::uint32_t> slots_read;
   std::atomic<std::uint32_t> bytes_read;
+  alignas(sharing_distance) loan_desk loans;
 };
 
 /// Both are powers of two.
@@ -114,6 +117,11 @@ class ring_writer : public ring_end {
 
   void commit(const packet_header& header, std::size_t size) noexcept {
     ring_slot& next = slot();
+    // Not in a burst, whose pace is the writer's.
+    if (!fits_in_slot(size) && size <= longest_demoted && byte_count_ == count_when_idle_) {
+      const std::byte* const data = payload(size);
+      for (std::size_t line = 0; line < size; line += cache_line) demote(data + line);
+    }
     next.size = static_cast<std::uint16_t>(size);
     next.rewinds = std::exchange(rewound_, false) ? 1 : 0;
     next.header = header;
@@ -124,6 +132,24 @@ class ring_writer : public ring_end {
     if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
       prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
     }
+  }
+
+  /// For a writer with nothing to do. It takes some free lines from the reader's cache, so that the
+  /// next payload, if as long as the last, need not wait for them. False once it has them all.
+  bool warm_up() noexcept {
+    constexpr std::uint32_t longest = 64 << 10;
+    constexpr std::uint32_t at_a_time = 8 * cache_line;
+    if (const std::uint32_t written = byte_count_ - std::exchange(count_when_idle_, byte_count_)) {
+      warm_ = byte_count_;
+      cold_bytes_ = std::min(written, longest);
+    }
+    const std::uint32_t bytes = std::min(cold_bytes_, at_a_time);
+    if (warm_ + bytes - bytes_read_ > shape_.bytes) return look_at_reader();
+    for (const std::uint32_t end = warm_ + bytes; warm_ != end; warm_ += cache_line) {
+      prefetch_for_write(bytes_ + (warm_ & (shape_.bytes - 1)));
+    }
+    cold_bytes_ -= bytes;
+    return cold_bytes_ != 0;
   }
 
   /// If the reader has read all, the next payload goes to the start, which is still in the caches.
@@ -153,6 +179,8 @@ class ring_writer : public ring_end {
 
  private:
   static constexpr std::uint32_t slots_ahead = 8;
+  /// Beyond this, demoting takes the writer longer than it saves the reader.
+  static constexpr std::size_t longest_demoted = 2048;
 
   [[nodiscard]] bool has_room(std::size_t size) const noexcept {
     return slot_count_ - slots_read_ < shape_.slots &&
@@ -161,6 +189,9 @@ class ring_writer : public ring_end {
 
   std::uint32_t slots_read_ = 0;
   std::uint32_t bytes_read_ = 0;
+  std::uint32_t count_when_idle_ = 0;
+  std::uint32_t warm_ = 0;  ///< The byte count up to which lines have been taken.
+  std::uint32_t cold_bytes_ = 0;
   bool rewound_ = false;
 };
 
@@ -170,6 +201,12 @@ class ring_reader : public ring_end {
 
   [[nodiscard]] bool has_packet() const noexcept {
     return slot().number.load(std::memory_order_acquire) == slot_count_ + 1;
+  }
+
+  /// In a burst, so that the slots' trips overlap.
+  void prefetch_slots() const noexcept {
+    constexpr std::uint32_t slots_ahead = 4;
+    __builtin_prefetch(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
   }
 
   /// Shows the next packet to `use`, then frees its room. There is one.

@@ -37,7 +37,7 @@ class shared_memory final : public transport {
   presence check_on(process_id other);
   void announce_leaving() noexcept { home_.left.store(true, std::memory_order_release); }
 
-  /// One packet from each ring, so that a waiter can stop as soon as it has what it wants.
+  /// As a rule one packet from each ring, so that a waiter can stop as soon as it has what it wants.
   bool poll(packet_receiver& receiver) override {
     if (home_.knocked.load(std::memory_order_relaxed) || --polls_until_review_ == 0) [[unlikely]] {
       sweep();
@@ -46,9 +46,11 @@ class shared_memory final : public transport {
     for (local_link* each : polled_) {
       if (each->has_packet()) {
         each->read_packet(receiver);
+        if (receiver.packets_wanted > 1) each->read_burst(receiver, receiver.packets_wanted - 1);
         any = true;
       }
     }
+    if (!any && setup_.cooling != nullptr && !setup_.cooling->warm_up()) setup_.cooling = nullptr;
     return any;
   }
 
