@@ -81,7 +81,7 @@ static double batch(const struct pattern *timed, long steps) {
   MPI_Barrier(WORLD);
   double elapsed = -MPI_Wtime();
   for (long i = 0; i < steps; i++) {
-    if (fresh) memset(out, rank + 1, sent);
+    if (fresh) memset(out, rank + 1 + (int)((steps - 1 - i) % 2), sent);
     timed->step();
   }
   elapsed += MPI_Wtime();

@@ -2,6 +2,7 @@
 #include "mpixx/engine/peer.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "mpixx/base/recycler.hpp"
 #include "mpixx/engine/lane.hpp"
@@ -58,7 +59,8 @@ bool peer::push_loan(outgoing& message) {
 bool peer::push(outgoing& message) {
   if (message.loan != outgoing::loan_stage::none) return push_loan(message);
   const std::size_t prefix = message.begun ? 0 : message.prefix_size;
-  const std::size_t fragment = path.fragment_for(message.header.size);
+  // Gathering is slow, so the receiver should not wait long for its first piece.
+  const std::size_t fragment = path.fragment_for(message.header.size / (message.data.contiguous ? 1 : 8));
   std::size_t piece = message.left;
   // A prefix travels alone before long data, which keeps the data's pieces aligned.
   if (prefix + piece > fragment) piece = prefix != 0 ? 0 : fragment - fragment % message.granule;
@@ -111,6 +113,16 @@ void peer::send_fields(const packet_header& header, std::span<const std::byte> f
 
 void peer::send_overtaking(const packet_header& header, std::span<const std::byte> fields) {
   if (!path.send(header, fields)) send_fields(header, fields);
+}
+
+void peer::take_timed(std::span<const std::byte> piece) {
+  using clock = std::chrono::steady_clock;
+  const bool last = incoming_left_ == 0;
+  // The last piece is on the path of the answer, and completes the receive too.
+  if (last || !incoming->only_copies()) return incoming->take(piece, last);
+  const auto start = clock::now();
+  incoming->take(piece, false);
+  path.note_copy(incoming_size_, piece.size(), clock::now() - start);
 }
 
 void peer::expect_action() {

@@ -59,6 +59,8 @@ class outgoing {
 class sink {
  public:
   virtual void take(std::span<const std::byte> piece, bool last) = 0;
+  /// Whether `take` does no more than copy to one run of host memory.
+  [[nodiscard]] virtual bool only_copies() const noexcept { return false; }
 
  protected:
   ~sink() = default;
@@ -106,11 +108,12 @@ class peer {
   /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
   void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
     incoming = &to;
-    incoming_left_ = size;
+    incoming_size_ = incoming_left_ = size;
     receive_more(first);
   }
   void receive_more(std::span<const std::byte> piece) {
     incoming_left_ -= piece.size();
+    if (piece.size() >= shortest_timed_piece) return take_timed(piece);
     incoming->take(piece, incoming_left_ == 0);
   }
 
@@ -142,11 +145,15 @@ class peer {
  private:
   friend class lane;
 
+  static constexpr std::size_t shortest_timed_piece = 2048;
+
+  void take_timed(std::span<const std::byte> piece);
   bool push(outgoing& message);
   bool push_loan(outgoing& message);
   void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;
 
   queue<outgoing> outbox_;
+  std::size_t incoming_size_ = 0;
   std::size_t incoming_left_ = 0;
   std::size_t expected_actions_ = 0;
   bool awaits_unfetched_ = false;

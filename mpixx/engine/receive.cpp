@@ -143,8 +143,7 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
 void receive_operation::on_loan(peer& from, const packet_header& header,
                                 std::span<const std::byte> fields) {
   receive_operation* const receive = begin_eager(from, header, {});
-  const bool direct = receive != nullptr && receive->data_.is_host_run() &&
-                      receive->combination_ == nullptr && header.size <= receive->data_.size;
+  const bool direct = receive != nullptr && receive->only_copies();
   if (direct && from.path.borrow(fields, {receive->data_.first(), header.size})) {
     return receive->moved(header.size);
   }
@@ -205,8 +204,10 @@ void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
   announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, offer.size);
   const std::size_t wanted = outcome.bytes;
   const bool direct = offer.is_host_run() && data_.is_host_run() && combination_ == nullptr;
+  const sender_state sender{.is_busy = from.open_offers != 0,
+                            .repeats = (offer.address & offer_fields::repeated) != 0};
   const bulk_plan plan =
-      direct && wanted != 0 ? from.path.plan(wanted, *this, from.open_offers != 0) : bulk_plan{.exposed = false};
+      direct && wanted != 0 ? from.path.plan(wanted, sender) : bulk_plan{.exposed = false};
   std::size_t share = plan.fetched;
   offered_by_ = &from;
   from.expect_action();
@@ -215,7 +216,7 @@ void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
     share = request_with_device(offer);
   } else {
     if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
-    if (share != 0 && !from.path.fetch(offer.address, {data_.first(), share})) {
+    if (share != 0 && !from.path.fetch(offer.address & ~offer_fields::repeated, {data_.first(), share}, wanted)) {
       request_range(offer.sender, 0, std::exchange(share, 0), false);
     }
   }

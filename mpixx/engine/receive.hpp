@@ -122,6 +122,9 @@ class receive_operation : public operation, sink, bulk_transfer {
   void request_range(std::uint64_t sender, std::size_t offset, std::size_t size, bool direct);
   void store(std::span<const std::byte> piece, std::size_t offset);
   void take(std::span<const std::byte> piece, bool last) final;
+  [[nodiscard]] bool only_copies() const noexcept final {
+    return data_.is_host_run() && combination_ == nullptr && !truncated();
+  }
   void moved(std::size_t bytes) final;
   [[noreturn]] void fail_truncated() const;
   void check_whole_elements() const;

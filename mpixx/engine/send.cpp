@@ -28,7 +28,10 @@ class streamed_range final : public outgoing, public recycled {
 };
 
 std::uint64_t offered_address(const buffer& data, link& path) {
-  if (data.is_host_run()) return reinterpret_cast<std::uintptr_t>(data.first());
+  if (data.is_host_run()) {
+    const bool repeats = data.size > path.smallest_fragment() && path.looks_unchanged({data.first(), data.size});
+    return reinterpret_cast<std::uintptr_t>(data.first()) | (repeats ? offer_fields::repeated : 0);
+  }
   if (data.kind != memory_kind::device) return 0;
   return data.contiguous && path.reaches_device({data.first(), data.size})
              ? offer_fields::direct_on_device

@@ -34,6 +34,7 @@ struct message_label {
 struct offer_fields {
   static constexpr std::uint64_t on_device = 1;
   static constexpr std::uint64_t direct_on_device = 2;  ///< The link can read it there.
+  static constexpr std::uint64_t repeated = 1ULL << 63;  ///< Added to an address in host memory.
 
   [[nodiscard]] bool is_host_run() const noexcept { return address > direct_on_device; }
   [[nodiscard]] bool is_on_device() const noexcept { return address != 0 && !is_host_run(); }

@@ -49,6 +49,11 @@ struct traffic_counts {
   std::uint64_t received;
 };
 
+struct sender_state {
+  bool is_busy;  ///< It has a large message of ours to receive.
+  bool repeats;  ///< See `link::looks_unchanged`.
+};
+
 struct bulk_plan {
   std::size_t fetched = 0;  ///< The receiver takes this many bytes from the start, with `fetch`.
   bool exposed = true;      ///< It offers the room for the rest with `expose`.
@@ -112,15 +117,18 @@ class link {
     return false;
   }
 
+  /// Whether a large message seems to be what the last of its size was.
+  virtual bool looks_unchanged(std::span<const std::byte> /*data*/) noexcept { return false; }
   /// How best to receive a large message that is one run of host memory on both sides.
-  virtual bulk_plan plan(std::size_t /*bytes*/, const bulk_transfer& /*transfer*/,
-                         bool /*sender_is_busy*/) {
-    return {};
-  }
+  virtual bulk_plan plan(std::size_t /*bytes*/, sender_state /*sender*/) { return {}; }
+  /// Tells the link how long a piece of such a message took to copy out of its packet.
+  virtual void note_copy(std::size_t /*message_bytes*/, std::size_t /*piece_bytes*/,
+                         std::chrono::nanoseconds /*took*/) noexcept {}
   /// Says that all of a message has arrived, by whatever way.
   virtual void arrived(const bulk_transfer& /*transfer*/) noexcept {}
-  /// Reads the other process's memory, or returns false.
-  virtual bool fetch(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
+  /// Reads the start of a message from the other process's memory, or returns false.
+  virtual bool fetch(std::uint64_t /*address*/, std::span<std::byte> /*to*/,
+                     std::size_t /*message_bytes*/) { return false; }
   /// A key with which the other process can `deliver` into `to`, or 0 if packets are better.
   virtual std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) = 0;
   virtual delivery deliver(std::span<const std::byte> from, std::uint64_t key,

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <utility>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/lane.hpp"
@@ -164,29 +163,32 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 [[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local, const place& where,
                                const request* tracker) noexcept {
   if (static_cast<std::size_t>(where.rank) >= window.targets.size() || tracker != nullptr ||
-      local.type != &where.type || !where.type.named || !local.is_host_run() ||
-      (window.flavor != window_flavor::allocate && window.flavor != window_flavor::shared) || inspecting.checks) {
+      local.type != &where.type || !where.type.named || !local.is_host_run()) {
     return nullptr;
   }
   const target_state& target = window.targets[where.rank];
-  std::size_t bytes = 0;
-  std::size_t offset = 0;
-  const bool plain = target.locks != nullptr &&
-                     (target.right.load(std::memory_order_relaxed) != access_right::none ||
-                      window.fence_used.load(std::memory_order_relaxed)) &&
-                     !__builtin_mul_overflow(where.count, where.type.size, &bytes) &&
-                     !__builtin_mul_overflow(where.displacement, target.unit, &offset) &&
-                     bytes == local.size && std::cmp_less_equal(offset, target.size) &&
-                     bytes <= target.size - offset;
-  return plain ? target.base + offset : nullptr;
+  std::int64_t bytes = 0;
+  std::int64_t offset = 0;
+  if (__builtin_mul_overflow(where.count, where.type.size, &bytes) ||
+      __builtin_mul_overflow(where.displacement, target.unit, &offset) ||
+      static_cast<std::size_t>(bytes) != local.size || offset < 0 ||
+      offset > target.plain_size - bytes) {
+    return nullptr;
+  }
+  const bool in_epoch = target.right.load(std::memory_order_relaxed) != access_right::none ||
+                        window.fence_used.load(std::memory_order_relaxed);
+  return in_epoch ? target.base + offset : nullptr;
 }
 
 /// The same for an accumulate, which it then carries out. `before` may be null.
 [[gnu::always_inline]] inline bool update_plainly(window_state& window, const buffer& origin, std::byte* before,
                     const place& where, const reduction& operation, const request* tracker) {
   std::byte* const memory = plain_target(window, origin, where, tracker);
-  const kernel apply = memory != nullptr ? kernel_for(operation, where.type) : nullptr;
-  if (apply == nullptr || operation.as_predefined() == predefined_reduction::no_op) return false;
+  if (memory == nullptr || !where.type.dense || !where.type.element) return false;
+  const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
+  if (chosen == predefined_reduction::no_op) return false;
+  const kernel apply = kernel_for(chosen, *where.type.element);
+  if (apply == nullptr) return false;
   const std::scoped_lock held{window.targets[where.rank].locks->accumulates};
   if (before != nullptr) copy_run(before, memory, origin.size);
   apply(origin.base, memory, memory, where.count);
@@ -259,25 +261,25 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 }  // namespace
 
-void put(window_state& window, const buffer& origin, const place& where, request* tracker) {
+[[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where, request* tracker) {
   std::byte* const memory = plain_target(window, origin, where, tracker);
   if (memory == nullptr) return put_any(window, origin, where, tracker);
   copy_run(memory, origin.base, origin.size);
 }
 
-void get(window_state& window, const buffer& result, const place& where, request* tracker) {
+[[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where, request* tracker) {
   const std::byte* const memory = plain_target(window, result, where, tracker);
   if (memory == nullptr) return get_any(window, result, where, tracker);
   copy_run(result.base, memory, result.size);
 }
 
-void accumulate(window_state& window, const buffer& origin, const place& where,
+[[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
                 const reduction& operation, request* tracker) {
   if (update_plainly(window, origin, nullptr, where, operation, tracker)) return;
   accumulate_any(window, origin, where, operation, tracker);
 }
 
-void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
+[[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
                     const place& where, const reduction& operation, request* tracker) {
   if (result.type == origin.type && result.size == origin.size && result.is_host_run() &&
       update_plainly(window, origin, result.base, where, operation, tracker)) {

@@ -7,6 +7,7 @@
 
 #include "mpixx/base/allocation.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/engine/lane.hpp"
@@ -101,6 +102,7 @@ void allocate_parts(window_state& window, bool contiguous, std::size_t alignment
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
     target.locks = &window.shared_memory.at<target_locks>(each * sizeof(target_locks));
+    if (!inspecting.checks) target.plain_size = target.size;
     // An empty part has an address only where it marks a place in one contiguous array.
     if (contiguous || target.size != 0) target.base = window.shared_memory.data() + offsets[each];
   }

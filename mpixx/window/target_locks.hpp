@@ -17,15 +17,19 @@ class accumulate_lock {
   void lock() noexcept {
     // Pairs with the release in `unlock`.
     while (taken_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
-      constexpr int spins_before_yield = 2000;
-      for (int spins = 0; taken_.load(std::memory_order_relaxed); ++spins) {
-        if (spins > spins_before_yield) ::sched_yield();
-      }
+      wait_until_free();
     }
   }
   void unlock() noexcept { taken_.store(false, std::memory_order_release); }
 
  private:
+  [[gnu::cold, gnu::noinline]] void wait_until_free() const noexcept {
+    constexpr int spins_before_yield = 2000;
+    for (int spins = 0; taken_.load(std::memory_order_relaxed); ++spins) {
+      if (spins > spins_before_yield) ::sched_yield();
+    }
+  }
+
   std::atomic<bool> taken_;
 };
 

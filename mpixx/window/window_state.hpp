@@ -39,6 +39,8 @@ struct target_state {
   std::byte* base = nullptr;
   std::int64_t size = 0;
   std::int64_t unit = 1;
+  /// `size` again if the part is allocated and mapped, and MPIXX_CHECK is off. Otherwise -1.
+  std::int64_t plain_size = -1;
   /// Written with the lane held; relaxed, since the program orders its accesses after its locks.
   std::atomic<access_right> right = access_right::none;
 

@@ -113,18 +113,37 @@ TEST_CASE("a ring gives back every packet, and always has room when it is empty"
 TEST_CASE("the faster way to copy is found, also when the cores move") {
   using namespace std::chrono_literals;
   copy_choice choice;
-  const auto singles_of_200 = [&](std::chrono::microseconds twice) {
+  const auto singles_of_1000 = [&](std::chrono::microseconds from_ring) {
     int singles = 0;
-    for (int transfer = 0; transfer < 200; ++transfer) {
-      const bool single = choice.next_is_single(1 << 20);
-      choice.record(1 << 20, single, single ? 75us : twice);
-      singles += single ? 1 : 0;
+    for (int transfer = 0; transfer < 1000; ++transfer) {
+      if (choice.next_is_single()) {
+        choice.record_single(choice.beats_ring(1 << 20, 100us));
+        ++singles;
+      } else {
+        choice.note_read_from_ring(1 << 20, from_ring);
+      }
     }
     return singles;
   };
-  CHECK(singles_of_200(50us) < 10);
-  CHECK(singles_of_200(230us) > 190);
-  CHECK(singles_of_200(50us) < 70);
+  CHECK(singles_of_1000(50us) < 30);
+  singles_of_1000(230us);
+  CHECK(singles_of_1000(230us) > 980);
+  CHECK(singles_of_1000(50us) < 300);
+}
+
+TEST_CASE("whichever end settles a loan first decides it for both") {
+  using enum loan_outcome;
+  loan_desk desk{};
+  CHECK(desk.outcome_of(1) == open);
+  CHECK(desk.settle(1, fetched_quickly) == fetched_quickly);
+  CHECK(desk.settle(1, unfetched) == fetched_quickly);
+  CHECK(desk.outcome_of(2) == open);
+  CHECK(desk.settle(2, unfetched) == unfetched);
+  CHECK(desk.settle(3, unfetched) == unfetched);
+  // The reader is two loans behind.
+  CHECK(desk.settle(2, fetched_slowly) == unfetched);
+  CHECK(desk.outcome_of(3) == unfetched);
+  CHECK(desk.outcome_of(4) == open);
 }
 
 TEST_CASE("no bytes lead the reader of a datagram outside it") {

@@ -1,8 +1,8 @@
-// Chooses, by measurement, whether a large message to one local process is copied once or twice.
+// Chooses, by measurement, whether a message to one local process is copied once or twice.
 //
-// One copy, by process_vm_readv, wins if the data is already in the receiver's caches or the cores
-// are distant. Two, through the ring, win if the sender has just written it. So transfers are
-// timed, the way that has been faster for that size is used, and now and then the other is tried.
+// One copy, by process_vm_readv, wins if the receiver's caches still hold the data or the cores are
+// distant. Two, through the ring, win if the sender has just written it. So the receiver times both
+// kinds of copy, and whoever chooses pauses single copies after a few bad ones.
 #pragma once
 
 #include <algorithm>
@@ -10,60 +10,79 @@
 #include <bit>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
 #include <utility>
 
 namespace mpixx::detail {
 
+/// For messages of about one size.
 class copy_choice {
  public:
-  [[nodiscard]] bool single_is_faster(std::size_t bytes) noexcept { return class_of(bytes).single; }
-
-  /// Whether the next transfer that is timed should be copied once.
-  bool next_is_single(std::size_t bytes) noexcept {
-    const size_class& known = class_of(bytes);
-    return known.single != (known.until_trial <= 0);
+  void note_read_from_ring(std::size_t bytes, std::chrono::nanoseconds took) noexcept {
+    // A page fault or an interrupt should not count, so the cost rises only step by step.
+    const float sample = static_cast<float>(took.count()) / static_cast<float>(bytes);
+    ring_cost_ = std::min(sample, ring_cost_ * 1.1F);
   }
 
-  void record(std::size_t bytes, bool single, std::chrono::nanoseconds took) noexcept {
-    size_class& known = class_of(bytes);
-    const float sample = static_cast<float>(took.count()) / static_cast<float>(bytes);
-    if (single == known.single) {
-      // One late peer should not unseat the faster way, so its cost rises only step by step.
-      known.cost = known.cost == 0 ? sample : std::min(sample, known.cost * 1.25F);
-      --known.until_trial;
-      const bool has_worsened = known.cost > 1.5F * known.other_cost && known.other_cost != 0;
-      if (has_worsened) known.until_trial = 0;
-      return;
+  /// The ring has to be written too, which overlaps its reading only in part.
+  [[nodiscard]] bool beats_ring(std::size_t bytes, std::chrono::nanoseconds fetch) const noexcept {
+    return static_cast<float>(fetch.count()) < 1.6F * ring_cost_ * static_cast<float>(bytes);
+  }
+
+  /// A guess, from the address and a few words, that the last message was this one too.
+  bool looks_unchanged(std::span<const std::byte> data) noexcept {
+    auto sample = reinterpret_cast<std::uintptr_t>(data.data());
+    for (const std::size_t third : {0, 1, 2, 3}) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, &data[(data.size() - sizeof word) / 3 * third], sizeof word);
+      sample = std::rotl(sample, 13) + word;
     }
-    known.other_cost = known.until_trial == 0 ? sample : std::min(sample, known.other_cost);
-    if (--known.until_trial > -transfers_per_trial) return;
-    const bool wins = known.other_cost < known.cost;
-    if (wins) std::swap(known.cost, known.other_cost);
-    known.single ^= wins;
-    known.interval = wins ? shortest_interval : std::min(2 * known.interval, longest_interval);
-    known.until_trial = known.interval;
+    return std::exchange(last_sample_, sample) == sample;
+  }
+
+  /// Now and then two messages take the ring anyway, so that its cost stays known.
+  bool next_is_single() noexcept {
+    if (asked_++ % longest_pause < 2) return false;
+    if (pause_left_ == 0) return true;
+    --pause_left_;
+    return false;
+  }
+
+  void record_single(bool was_better) noexcept {
+    if (was_better) {
+      failures_ = 0;
+      next_pause_ = shortest_pause;
+    } else if (++failures_ % tries == 0) {
+      pause_left_ = next_pause_;
+      next_pause_ = std::min(2 * next_pause_, longest_pause);
+    }
   }
 
  private:
-  /// The first transfers of a trial find the caches as the other way left them.
-  static constexpr int transfers_per_trial = 3;
-  static constexpr int shortest_interval = 32;
-  static constexpr int longest_interval = 256;
+  /// The first single copies after a pause find the caches as the ring left them.
+  static constexpr unsigned tries = 3;
+  static constexpr unsigned shortest_pause = 16;
+  static constexpr unsigned longest_pause = 256;
 
-  struct size_class {
-    bool single = true;
-    float cost = 0;  ///< Nanoseconds a byte, or 0 if not yet known.
-    float other_cost = 0;
-    int until_trial = 8;
-    int interval = shortest_interval;
-  };
+  std::uint64_t last_sample_ = 0;
+  float ring_cost_ = 1;  ///< Nanoseconds a byte.
+  unsigned asked_ = 0;
+  unsigned failures_ = 0;
+  unsigned pause_left_ = 0;
+  unsigned next_pause_ = shortest_pause;
+};
 
-  /// Each class is twice the one before, from 64 KiB on.
-  size_class& class_of(std::size_t bytes) noexcept {
-    return classes_[std::min<std::size_t>(std::bit_width(bytes >> 17), classes_.size() - 1)];
+class copy_choices {
+ public:
+  /// Each class is twice the one before, and the first ends at 8 KiB.
+  copy_choice& operator[](std::size_t message_bytes) noexcept {
+    return classes_[std::min<std::size_t>(std::bit_width((message_bytes - 1) >> 13), classes_.size() - 1)];
   }
 
-  std::array<size_class, 9> classes_;
+ private:
+  std::array<copy_choice, 13> classes_;
 };
 
 }  // namespace mpixx::detail

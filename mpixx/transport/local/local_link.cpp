@@ -4,7 +4,6 @@
 #include <sys/uio.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 namespace mpixx::detail {
@@ -14,6 +13,10 @@ using clock = std::chrono::steady_clock;
 
 /// Below this, two system calls always cost more than the second copy.
 constexpr std::size_t smallest_single_copy = 32768;
+
+/// Up to this size, what a sender has just written is in its core's own cache. A receiver that took
+/// all of it from there would gain little, and the sender's next write would have to take it back.
+constexpr std::size_t most_in_own_cache = 2 << 20;
 
 /// The payload of a loan's packet.
 struct loan_fields {
@@ -111,25 +114,18 @@ bool local_link::send(const packet_header& header, std::span<const std::byte> pa
   }
 }
 
-void local_link::read_long(packet_receiver& receiver, const packet_header& header,
-                           std::span<const std::byte> payload) {
-  const auto start = clock::now();
-  receiver.receive(*this, header, payload);
-  judge_.note_read_from_ring(payload.size(), clock::now() - start);
-}
-
 bool local_link::lend(const packet_header& header, std::span<const std::byte> data) {
-  const std::size_t size_class = std::bit_width((data.size() - 1) / (2 * smallest_local_fragment));
-  loan_pacer& pacer = pacers_[std::min(size_class, pacers_.size() - 1)];
-  const bool wanted = setup_.single_copy == single_copy_policy::always ||
-                      (setup_.single_copy == single_copy_policy::if_faster && pacer.may_lend());
+  copy_choice& choice = leaving_[data.size()];
+  if (setup_.single_copy == single_copy_policy::if_faster && !choice.looks_unchanged(data)) {
+    return false;
+  }
   const loan_fields fields{loans_ + 1, reinterpret_cast<std::uintptr_t>(data.data())};
-  if (!wanted || other() == setup_.self || !can_copy_directly() ||
+  if (setup_.single_copy == single_copy_policy::by_receiver || other() == setup_.self || !wants_single_copy(choice) ||
       !send(header, std::as_bytes(std::span{&fields, 1}))) {
     return false;
   }
   ++loans_;
-  loan_ = {.pacer = &pacer, .end = clock::now() + term_of_loan(data.size())};
+  loan_ = {.choice = &choice, .end = clock::now() + term_of_loan(data.size())};
   return true;
 }
 
@@ -140,7 +136,7 @@ loan_state local_link::review_loan(bool urgent) {
     if (!urgent && clock::now() < loan_.end) return loan_state::open;
     outcome = desk.settle(loans_, loan_outcome::unfetched);
   }
-  std::exchange(loan_.pacer, nullptr)->record(outcome);
+  std::exchange(loan_.choice, nullptr)->record_single(outcome == loan_outcome::fetched_quickly);
   return outcome == loan_outcome::unfetched ? loan_state::ended : loan_state::fetched;
 }
 
@@ -152,8 +148,11 @@ bool local_link::borrow(std::span<const std::byte> payload, std::span<std::byte>
   const bool fetched = !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open &&
                        can_copy_directly() &&
                        copy_across(::process_vm_readv, other_.pid, to.data(), loan.address, to.size());
-  const loan_outcome outcome =
-      fetched ? judge_.verdict(to.size(), clock::now() - start) : loan_outcome::unfetched;
+  loan_outcome outcome = loan_outcome::unfetched;
+  if (fetched) {
+    const bool quick = arriving_[to.size()].beats_ring(to.size(), clock::now() - start);
+    outcome = quick ? loan_outcome::fetched_quickly : loan_outcome::fetched_slowly;
+  }
   return desk.settle(loan.number, outcome) != loan_outcome::unfetched;
 }
 
@@ -166,7 +165,7 @@ void local_link::alert() noexcept {
 }
 
 bool local_link::await_room() {
-  if (loan_.pacer != nullptr) return false;
+  if (loan_.choice != nullptr) return false;
   std::atomic<bool>& waiting = out_.control().writer_waiting;
   // A full fence, so that the look at the reader comes after it.
   if (!waiting.load(std::memory_order_relaxed)) waiting.store(true, std::memory_order_seq_cst);
@@ -192,50 +191,41 @@ void local_link::nudge() {
 bool local_link::can_copy_directly() {
   if (!reachable_) {
     std::uint64_t seen = 0;
-    reachable_ = fetch(other_.signature_address, std::as_writable_bytes(std::span{&seen, 1})) &&
+    reachable_ = copy_across(::process_vm_readv, other_.pid, reinterpret_cast<std::byte*>(&seen),
+                             other_.signature_address, sizeof seen) &&
                  seen == other_.signature;
   }
   return *reachable_;
 }
 
-bool local_link::choose_single_copy(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy) {
-  if (setup_.single_copy == single_copy_policy::never || !can_copy_directly()) return false;
-  if (setup_.single_copy != single_copy_policy::if_faster) return true;
-  if (bytes < smallest_single_copy) return false;
-  if (timed_.transfer != nullptr) return choice_.single_is_faster(bytes);
-  timed_ = {.transfer = &transfer,
-            .bytes = bytes,
-            .single = choice_.next_is_single(bytes),
-            .sender_is_busy = sender_is_busy,
- .start = clock::now()};
-  return timed_.single;
+bool local_link::wants_single_copy(copy_choice& choice) {
+  if (setup_.single_copy == single_copy_policy::never) return false;
+  return (setup_.single_copy != single_copy_policy::if_faster || choice.next_is_single()) &&
+         can_copy_directly();
 }
 
-bulk_plan local_link::plan(std::size_t bytes, const bulk_transfer& transfer,
-                           bool sender_is_busy) {
+bulk_plan local_link::plan(std::size_t bytes, sender_state sender) {
   if (other() == setup_.self) return {.fetched = bytes};
-  if (!choose_single_copy(bytes, transfer, sender_is_busy)) return {.exposed = false};
-  const bool alone = sender_is_busy || setup_.single_copy == single_copy_policy::by_receiver;
+  const bool cannot_pay = bytes < smallest_single_copy ||
+                          (sender.is_busy && !sender.repeats && bytes <= most_in_own_cache);
+  if ((cannot_pay && setup_.single_copy == single_copy_policy::if_faster) ||
+      !wants_single_copy(arriving_[bytes])) {
+    return {.exposed = false};
+  }
+  const bool alone = sender.is_busy || setup_.single_copy == single_copy_policy::by_receiver;
   return {.fetched = alone ? bytes : bytes / 2};
 }
 
-void local_link::arrived(const bulk_transfer& transfer) noexcept {
-  if (timed_.transfer != &transfer) return;
-  timed_.transfer = nullptr;
-  const auto took = clock::now() - timed_.start;
-  // The sender's copy into the ring also held up what it is receiving.
-  const bool held_up_sender = !timed_.single && timed_.sender_is_busy;
-  choice_.record(timed_.bytes, timed_.single, held_up_sender ? took + took / 2 : took);
-}
-
-bool local_link::fetch(std::uint64_t address, std::span<std::byte> to) {
+bool local_link::fetch(std::uint64_t address, std::span<std::byte> to, std::size_t message_bytes) {
   if (other() == setup_.self) {
     std::memmove(to.data(), reinterpret_cast<const void*>(address), to.size());
     return true;
   }
+  const auto start = clock::now();
   const bool done = copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
-  // The sender's share takes as long, but word of it may wait behind other messages.
-  if (timed_.transfer != nullptr && timed_.single) arrived(*timed_.transfer);
+  copy_choice& choice = arriving_[message_bytes];
+  // If the sender copies the rest meanwhile, the message takes little longer than this share.
+  choice.record_single(choice.beats_ring((2 * to.size() + message_bytes) / 3, clock::now() - start));
   return done;
 }
 

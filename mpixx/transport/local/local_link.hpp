@@ -24,8 +24,7 @@ enum class single_copy_policy : std::uint8_t {
 
 /// From this size on, it matters which caches hold the memory that a payload goes to.
 inline constexpr std::size_t long_payload = 4096;
-inline constexpr std::size_t longest_not_warmed = 32;
-inline constexpr std::size_t smallest_local_fragment = 4096;
+inline constexpr std::size_t smallest_local_fragment = 8192;
 inline constexpr std::size_t largest_local_fragment = 32768;
 
 /// Where a payload is put together before it is written past the caches.
@@ -54,7 +53,7 @@ class local_link final : public link {
 
   std::byte* reserve(std::size_t bytes) override {
     staged_for_ = nullptr;
-    if (bytes > longest_not_warmed && !setup_.crowded) setup_.cooling = &out_;
+    if (bytes > sizeof(ring_slot::payload) && !setup_.crowded) setup_.cooling = &out_;
     return bytes < long_payload ? out_.reserve(bytes) : reserve_long(bytes);
   }
   void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
@@ -74,9 +73,15 @@ class local_link final : public link {
   loan_state review_loan(bool urgent) override;
   bool borrow(std::span<const std::byte> payload, std::span<std::byte> to) override;
 
-  bulk_plan plan(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy) override;
-  void arrived(const bulk_transfer& transfer) noexcept override;
-  bool fetch(std::uint64_t address, std::span<std::byte> to) override;
+  bool looks_unchanged(std::span<const std::byte> data) noexcept override {
+    return leaving_[data.size()].looks_unchanged(data);
+  }
+  bulk_plan plan(std::size_t bytes, sender_state sender) override;
+  void note_copy(std::size_t message_bytes, std::size_t piece_bytes,
+                 std::chrono::nanoseconds took) noexcept override {
+    arriving_[message_bytes].note_read_from_ring(piece_bytes, took);
+  }
+  bool fetch(std::uint64_t address, std::span<std::byte> to, std::size_t message_bytes) override;
   std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
   delivery deliver(std::span<const std::byte> from, std::uint64_t key,
                    bulk_transfer& transfer) override;
@@ -92,9 +97,6 @@ class local_link final : public link {
   void abandon() noexcept;
   void read_packet(packet_receiver& receiver) {
     in_.read([&](const packet_header& header, std::span<const std::byte> payload) {
-      if (payload.size() >= long_payload) [[unlikely]] {
-        return read_long(receiver, header, payload);
-      }
       receiver.receive(*this, header, payload);
     });
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -118,21 +120,10 @@ class local_link final : public link {
   void wake() noexcept;
   void wake_writer() noexcept;
   bool can_copy_directly();
-  void read_long(packet_receiver& receiver, const packet_header& header,
- std::span<const std::byte> payload);
-  bool choose_single_copy(std::size_t bytes, const bulk_transfer& transfer, bool sender_is_busy);
-
-  /// One at a time, since those behind it would also count its time.
-  struct timed_transfer {
-    const bulk_transfer* transfer = nullptr;
-    std::size_t bytes = 0;
-    bool single = false;
-    bool sender_is_busy = false;
-    std::chrono::steady_clock::time_point start{};
-  };
+  bool wants_single_copy(copy_choice& choice);
 
   struct open_loan {
-    loan_pacer* pacer = nullptr;  ///< Null if there is none.
+    copy_choice* choice = nullptr;  ///< Null if there is none.
     std::chrono::steady_clock::time_point end{};
   };
 
@@ -144,10 +135,8 @@ class local_link final : public link {
   std::uint32_t packets_seen_ = 0;
   std::optional<bool> reachable_;
   distance_gauge distance_;
-  copy_choice choice_;
-  timed_transfer timed_;
-  std::array<loan_pacer, 4> pacers_;  ///< Each for twice the size of the one before.
-  loan_judge judge_;
+  copy_choices arriving_;
+  copy_choices leaving_;
   open_loan loan_;
   std::uint64_t loans_ = 0;
   mapping out_memory_;
