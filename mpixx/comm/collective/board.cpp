@@ -85,8 +85,14 @@ void board::explain(wait_account& account) const {
   }
 }
 
+bool board::fetch(int from, std::uint64_t address, std::span<std::byte> to) {
+  link& path = lane_.peer_of(comm_.local.member(from)).path;
+  return path.plan(to.size(), {}).fetched == to.size() && path.fetch(address, to, to.size());
+}
+
 void board::end_round() {
   ++round_;
+  notice_of(rank).wants_to_fetch = wants_to_fetch;
   notice_of(rank).round.store(round_, std::memory_order_release);
   awaited_ = 0;
   lane_.wait_for_neighbors(

@@ -9,11 +9,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "mpixx/base/mapping.hpp"
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/transport/local/copy_choice.hpp"
 
 namespace mpixx::detail {
 
@@ -31,6 +33,7 @@ class board final : shared_condition {
     std::atomic<std::uint32_t> round;
     std::uint16_t call;  ///< What this rank is doing, so that a disagreement is seen.
     bool declines;       ///< It needs messages for this call.
+    bool wants_to_fetch;
     std::uint64_t bytes;
     alignas(16) std::array<std::byte, 48> payload;
   };
@@ -58,6 +61,12 @@ class board final : shared_condition {
   /// Pins this rank's notice, and waits for the others'.
   void end_round();
 
+  /// Reads another rank's memory, or returns false.
+  bool fetch(int from, std::uint64_t address, std::span<std::byte> to);
+
+  copy_choices exchanges;  ///< For the blocks of an all-to-all.
+  bool wants_to_fetch = false;  ///< Shown in each of this rank's notices.
+  bool all_fetch = false;
   const int rank;
   const int size;
 

@@ -2,6 +2,10 @@
 #include "mpixx/comm/collective/on_board.hpp"
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstring>
+#include <span>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/collective/board.hpp"
@@ -10,6 +14,8 @@
 
 namespace mpixx::detail::collective {
 namespace {
+
+using clock = std::chrono::steady_clock;
 
 /// The values below these are those of the operations of an allreduce.
 enum call : std::uint16_t { in_barrier = 100, in_alltoall };
@@ -123,32 +129,87 @@ bool allreduce_in_pieces(board& shared, std::uint16_t which, kernel combine, con
   return true;
 }
 
+/// Each rank's area holds one piece of the running result, and in each round every rank adds its
+/// input to another piece. That copies least, and takes a round for each rank.
+bool allreduce_in_turns(board& shared, std::uint16_t which, kernel combine, const buffer& in,
+                        const buffer& out) {
+  constexpr std::size_t longest_piece = 128 << 10;
+  const std::size_t ranks = shared.size;
+  const std::size_t element = in.type->element_size;
+  const std::size_t grain = 64 * element;
+  const std::size_t piece =
+      std::min(longest_piece / grain, (in.size - 1) / (ranks * grain) + 1) * grain;
+  if (!agree(shared, which, in.size, false)) return false;
+  for (std::size_t start = 0; start < in.size; start += piece * ranks) {
+    if (start != 0) shared.end_round();
+    // The areas are those of the last round, which may be read until the next.
+    const auto at_turn = [&](std::size_t turn, std::size_t rounds_left, auto action) {
+      const std::size_t index = (shared.rank + turn) % ranks;
+      const std::size_t offset = std::min(start + index * piece, in.size);
+      action(offset, std::span{shared.area_of(static_cast<int>(index), rounds_left % 2),
+                               std::min(piece, in.size - offset)});
+    };
+    for (std::size_t turn = 0; turn < ranks; ++turn) {
+      at_turn(turn, ranks - turn, [&](std::size_t offset, std::span<std::byte> sum) {
+        if (turn == 0) return pack(in, offset, sum);
+        if (!in.is_host_run()) pack(in, offset, {shared.spare(), sum.size()});
+        combine(sum.data(), in.is_host_run() ? in.first() + offset : shared.spare(), sum.data(),
+                sum.size() / element);
+      });
+      shared.end_round();
+    }
+    for (std::size_t turn = ranks; turn-- != 0;) {
+      at_turn(turn, 0, [&](std::size_t offset, auto sum) { unpack(sum, out, offset); });
+    }
+  }
+  return true;
+}
+
 bool on_host(const buffer& one, const buffer& other) noexcept {
   return one.kind == memory_kind::host && other.kind == memory_kind::host;
 }
 
 bool run_allreduce(board& shared, const allreduce& what, bool crowded) {
   const std::size_t most_read_twice = crowded ? 8 << 10 : 4 << 10;
+  constexpr std::size_t least_for_a_turn = 24 << 10;
   const predefined_reduction operation = *what.operation.as_predefined();
   const auto which = static_cast<std::uint16_t>(operation);
   const buffer& in = what.in_place ? what.receive : what.send;
   if (in.size == 0) return agree(shared, which, 0, false);
   if (!on_host(in, what.receive)) return agree(shared, which, in.size, true);
   const kernel combine = kernel_for(operation, *in.type->element);
+  if (crowded && in.size / shared.size >= least_for_a_turn) {
+    return allreduce_in_turns(shared, which, combine, in, what.receive);
+  }
   return in.size * (shared.size - 1) <= most_read_twice
              ? allreduce_whole(shared, which, combine, in, what.receive)
              : allreduce_in_pieces(shared, which, combine, in, what.receive, crowded);
 }
 
-bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
-  const blocks& out = what.in_place ? what.receive : what.send;
-  const std::size_t bytes = what.receive[0].size;
-  // A long message may be copied only once, which pays where ranks have their own cores.
-  constexpr std::size_t longest_block = 6 << 10;
-  if (!on_host(out[0], what.receive[0]) || out[0].size != bytes ||
-      (!crowded && bytes > longest_block)) {
-    return agree(shared, in_alltoall, bytes, true);
+/// Every rank reads its blocks where the others have them. False if any rank could not.
+bool alltoall_by_fetching(board& shared, const alltoall& what, const blocks& out, std::size_t bytes) {
+  const std::array places{reinterpret_cast<std::uintptr_t>(out[0].first()),
+                          reinterpret_cast<std::uintptr_t>(out[1].first())};
+  std::memcpy(shared.notice_of(shared.rank, 1).payload.data(), &places, sizeof places);
+  const bool possible = !what.in_place && out[0].is_host_run() && out[0].size == bytes && what.receive[0].is_host_run();
+  if (!agree(shared, in_alltoall, bytes, !possible)) return false;
+  const auto start = clock::now();
+  bool fetched = true;
+  for (int rank = 0; rank < shared.size && fetched; ++rank) {
+    if (rank == shared.rank) continue;
+    auto theirs = places;
+    std::memcpy(&theirs, shared.notice_of(rank).payload.data(), sizeof theirs);
+    fetched = shared.fetch(rank, theirs[0] + shared.rank * (theirs[1] - theirs[0]),
+                           {what.receive[rank].first(), bytes});
   }
+  copy_choice& choice = shared.exchanges[bytes];
+  choice.record_single(fetched && choice.beats_ring(bytes * (shared.size - 1), clock::now() - start));
+  return agree(shared, in_alltoall, bytes, !fetched);
+}
+
+/// The blocks go through the areas, a piece of each in a round.
+bool alltoall_by_showing(board& shared, const alltoall& what, std::size_t bytes, bool timed) {
+  const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t piece = std::min(board::area_bytes / shared.size / 64 * 64, bytes);
   const auto shown_by = [&](int rank, unsigned ahead = 0) {
     auto& small = shared.notice_of(rank, ahead).payload;
@@ -166,11 +227,35 @@ bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
     } else if (!agree(shared, in_alltoall, bytes, false)) {
       return false;
     }
+    const auto start = timed ? clock::now() : clock::time_point{};
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
       unpack({shown_by(rank) + shared.rank * piece, length}, what.receive[rank], offset);
     }
+    if (timed && length == piece) {
+      shared.exchanges[bytes].note_read_from_ring(length * (shared.size - 1), clock::now() - start);
+    }
   } while ((offset += piece) < bytes);
+  return true;
+}
+
+bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
+  // Where ranks have their own cores, messages of that length choose how they are copied.
+  constexpr std::size_t longest_beside_messages = 6 << 10;
+  constexpr std::size_t shortest_fetched = 16 << 10;
+  const blocks& out = what.in_place ? what.receive : what.send;
+  const std::size_t bytes = what.receive[0].size;
+  const bool is_long = crowded && bytes >= shortest_fetched;
+  const bool is_possible = on_host(out[0], what.receive[0]) && out[0].size == bytes;
+  if (is_long) shared.wants_to_fetch = shared.exchanges[bytes].next_is_single();
+  if (!is_long || !shared.all_fetch || !alltoall_by_fetching(shared, what, out, bytes)) {
+    if (!is_possible || (!crowded && bytes > longest_beside_messages)) {
+      return agree(shared, in_alltoall, bytes, true);
+    }
+    if (!alltoall_by_showing(shared, what, bytes, is_long)) return false;
+  }
+  // Rank 0 chooses for all, and a call ahead, since the two ways differ from their first round.
+  if (is_long) shared.all_fetch = shared.notice_of(0).wants_to_fetch;
   if (!what.in_place) copy(out[shared.rank], what.receive[shared.rank], bytes);
   return true;
 }
