@@ -51,11 +51,15 @@ static void exchange(void) {
                MPI_STATUS_IGNORE);
 }
 
-static void bcast(void) { MPI_Bcast(rank == ranks - 1 ? out : in, bytes, MPI_BYTE, ranks - 1, WORLD); }
+static void bcast(void) {
+  MPI_Bcast(rank == ranks - 1 ? out : in, bytes, MPI_BYTE, ranks - 1, WORLD);
+}
 static void reduce(void) { MPI_Reduce(out, in, (bytes + 3) / 4, MPI_INT, MPI_MAX, 0, WORLD); }
 static void allreduce(void) { MPI_Allreduce(out, in, (bytes + 3) / 4, MPI_INT, MPI_MAX, WORLD); }
 static void gather(void) { MPI_Gather(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, 0, WORLD); }
-static void scatter(void) { MPI_Scatter(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, ranks - 1, WORLD); }
+static void scatter(void) {
+  MPI_Scatter(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, ranks - 1, WORLD);
+}
 static void allgather(void) { MPI_Allgather(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, WORLD); }
 static void alltoall(void) { MPI_Alltoall(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, WORLD); }
 
@@ -63,7 +67,7 @@ static void alltoall(void) { MPI_Alltoall(out, bytes, MPI_BYTE, in, bytes, MPI_B
 enum origin { PARTNER, LAST_RANK, EVERY_RANK };
 
 static const struct pattern {
-  const char *name;
+  const char* name;
   void (*step)(void);
   enum origin origin;
 } PATTERNS[] = {
@@ -76,8 +80,9 @@ static const struct pattern {
 
 static int fresh;
 
-static double batch(const struct pattern *timed, long steps) {
-  const size_t sent = (size_t)bytes * (timed->step == scatter || timed->step == alltoall ? ranks : 1);
+static double batch(const struct pattern* timed, long steps) {
+  const size_t sent =
+      (size_t)bytes * (timed->step == scatter || timed->step == alltoall ? ranks : 1);
   MPI_Barrier(WORLD);
   double elapsed = -MPI_Wtime();
   for (long i = 0; i < steps; i++) {
@@ -89,22 +94,22 @@ static double batch(const struct pattern *timed, long steps) {
   return elapsed;
 }
 
-static int ascending(const void *left, const void *right) {
-  return (*(const double *)left > *(const double *)right) -
-         (*(const double *)left < *(const double *)right);
+static int ascending(const void* left, const void* right) {
+  return (*(const double*)left > *(const double*)right) -
+         (*(const double*)left < *(const double*)right);
 }
 
-static void check(const struct pattern *timed) {
+static void check(const struct pattern* timed) {
   for (int block = 0; block < (timed->origin == EVERY_RANK ? ranks : 1); block++) {
     const int from = timed->origin == EVERY_RANK ? block : timed->origin == PARTNER ? 1 : ranks - 1;
-    const unsigned char *data = in + (size_t)block * bytes;
+    const unsigned char* data = in + (size_t)block * bytes;
     if (bytes == 0 || (data[0] == from + 1 && memcmp(data, data + 1, bytes - 1) == 0)) continue;
     fprintf(stderr, "wrong data in %s of %d bytes\n", timed->name, bytes);
     MPI_Abort(WORLD, 1);
   }
 }
 
-static void time_point(const struct pattern *timed) {
+static void time_point(const struct pattern* timed) {
   memset(in, 0, (size_t)bytes * ranks);
   long steps = 1;
   batch(timed, 1);
@@ -118,7 +123,7 @@ static void time_point(const struct pattern *timed) {
   printf("%s %d %.4f\n", timed->name, bytes, 1e6 * times[BATCHES / 2] / messages);
 }
 
-static void sweep(const struct pattern *timed, long smallest, long largest) {
+static void sweep(const struct pattern* timed, long smallest, long largest) {
   for (int power = 0; power <= largest; power = power == 0 ? 1 : 2 * power) {
     const int sizes[] = {power, (power + power / 2) | 1};
     for (int i = 0; i < (power < 2 ? 1 : 2); i++) {
@@ -128,19 +133,19 @@ static void sweep(const struct pattern *timed, long smallest, long largest) {
   }
 }
 
-static int is_listed(const char *name, char **words) {
+static int is_listed(const char* name, char** words) {
   while (*words != NULL && strcmp(*words, name) != 0) words++;
   return *words != NULL;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
   partner = rank ^ 1;
   long smallest = 0;
   long largest = LARGEST;
-  char **word = argv + 1;
+  char** word = argv + 1;
   for (; *word != NULL && **word == '-'; word++) {
     if (strcmp(*word, "--fresh") == 0) {
       fresh = 1;
@@ -152,12 +157,15 @@ int main(int argc, char **argv) {
     }
   }
   if (ranks % 2 != 0 || largest < 0 || largest > LARGEST) {
-    fputs("usage, on an even number of ranks and up to 64 MiB:\n"
-          "  sweep [--fresh] [--from BYTES] [--to BYTES] [PATTERN...]\n", stderr);
+    fputs(
+        "usage, on an even number of ranks and up to 64 MiB:\n"
+        "  sweep [--fresh] [--from BYTES] [--to BYTES] [PATTERN...]\n",
+        stderr);
     MPI_Abort(WORLD, 2);
   }
   const size_t room = (size_t)largest * ranks + LARGEST / 8;
-  if (posix_memalign((void **)&out, 4096, room) != 0 || posix_memalign((void **)&in, 4096, room) != 0) {
+  if (posix_memalign((void**)&out, 4096, room) != 0 ||
+      posix_memalign((void**)&in, 4096, room) != 0) {
     MPI_Abort(WORLD, 1);
   }
   memset(out, rank + 1, room);

@@ -41,7 +41,8 @@ void write_empty(MPI_Status* to) noexcept {
 }
 
 /// Waits for a request and gives its status. With `then::keep` it must be ready already.
-[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action, std::size_t later = 0) {
+[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action,
+                                            std::size_t later = 0) {
   if (handle == requests::finished()) {
     if (action == then::finish) handle = MPI_REQUEST_NULL;
     if (to != nullptr) write_status({}, *to);
@@ -158,7 +159,7 @@ void wait(MPI_Request& handle, MPI_Status* status) {
 }
 
 void test(MPI_Request& handle, int& flag, MPI_Status* status, then action) {
-  if (is_pending(handle)) progress();
+  if (is_pending(handle)) progress_for(*find(handle).state());
   flag = is_pending(handle) ? 0 : 1;
   if (flag != 0) conclude_single(handle, status, action);
 }

@@ -57,8 +57,10 @@ class handle_table {
 
   /// How many handles are in use, predefined ones aside. It is slow, and no other thread may call.
   [[nodiscard]] std::size_t size() const noexcept {
-    std::size_t used = made_;
-    for (std::uint32_t each = first_vacant_; each != 0; each = slot_of(each).next_vacant) --used;
+    std::size_t used = 0;
+    for (std::uint32_t index = predefined_slots; index < predefined_slots + made_; ++index) {
+      used += (slot_of(index).handle & index_mask) == index ? 1 : 0;
+    }
     return used;
   }
 
@@ -71,14 +73,16 @@ class handle_table {
   }
 
   [[gnu::always_inline]] std::uint32_t insert(Value&& value) {
+    if (keeps_slots_by_thread()) return insert_by_thread(std::move(value));
     const guard lock{*this};
     return occupy(std::move(value));
   }
 
   /// Returns the value, so that its destructor runs outside the lock.
   [[gnu::always_inline]] Value remove(std::uint32_t handle) noexcept {
+    if (keeps_slots_by_thread()) return remove_by_thread(handle);
     const guard lock{*this};
-    return vacate(handle);
+    return vacate(handle, first_vacant_);
   }
 
   void define(std::uint32_t predefined_handle, Value value) {
@@ -117,7 +121,7 @@ class handle_table {
     std::optional<Value> outlives_the_lock;
     const guard lock{*this};
     if (is_predefined(identity.handle) || --slot_of(identity.handle).references > 0) return;
-    outlives_the_lock.emplace(vacate(std::exchange(identity.handle, 0)));
+    outlives_the_lock.emplace(vacate(std::exchange(identity.handle, 0), first_vacant_));
   }
 
  private:
@@ -173,18 +177,72 @@ class handle_table {
   [[gnu::always_inline]] std::uint32_t occupy(Value&& value) {
     if (first_vacant_ == 0) [[unlikely]]
       grow();
-    slot& chosen = slot_of(first_vacant_);
+    return occupy(std::move(value), first_vacant_);
+  }
+
+  [[gnu::always_inline]] std::uint32_t occupy(Value&& value, std::uint32_t& first_vacant) noexcept {
+    slot& chosen = slot_of(first_vacant);
     std::construct_at(&chosen.value, std::move(value));
-    first_vacant_ = chosen.next_vacant;
+    first_vacant = chosen.next_vacant;
     chosen.references = 1;
     return chosen.handle ^= vacant;
   }
 
-  [[gnu::always_inline]] Value vacate(std::uint32_t handle) noexcept {
+  [[gnu::always_inline]] Value vacate(std::uint32_t handle, std::uint32_t& first_vacant) noexcept {
     slot& freed = slot_of(handle);
     freed.handle = ((handle & ~generation_mask) | ((handle + capacity) & generation_mask)) ^ vacant;
-    freed.next_vacant = std::exchange(first_vacant_, handle);
+    freed.next_vacant = std::exchange(first_vacant, handle);
     return move_out(freed);
+  }
+
+  /// Threads make requests so often that each keeps some vacant slots, and rarely takes the lock.
+  [[nodiscard, gnu::always_inline]] bool keeps_slots_by_thread() const noexcept {
+    return Kind == handle_kind::request && !exclusive_;
+  }
+
+  struct thread_slots {
+    ~thread_slots() {
+      if (table != nullptr) give_back(0);
+    }
+    void give_back(std::uint32_t kept) noexcept {
+      const guard lock{*table};
+      for (; count > kept; --count) table->move_slot(first_vacant, table->first_vacant_);
+    }
+
+    handle_table* table = nullptr;
+    std::uint32_t first_vacant = 0;
+    std::uint32_t count = 0;
+  };
+  static thread_slots& own_slots() noexcept {
+    static thread_local thread_slots slots;
+    return slots;
+  }
+
+  void move_slot(std::uint32_t& from, std::uint32_t& to) noexcept {
+    const std::uint32_t moved = from;
+    from = std::exchange(slot_of(moved).next_vacant, std::exchange(to, moved));
+  }
+
+  [[gnu::noinline]] std::uint32_t insert_by_thread(Value&& value) {
+    thread_slots& own = own_slots();
+    if (own.count == 0) {
+      own.table = this;
+      const guard lock{*this};
+      if (first_vacant_ == 0) grow();
+      for (; own.count < chunk_size && first_vacant_ != 0; ++own.count) {
+        move_slot(first_vacant_, own.first_vacant);
+      }
+    }
+    --own.count;
+    return occupy(std::move(value), own.first_vacant);
+  }
+
+  [[gnu::noinline]] Value remove_by_thread(std::uint32_t handle) noexcept {
+    thread_slots& own = own_slots();
+    own.table = this;
+    if (own.count == 2 * chunk_size) own.give_back(chunk_size);
+    ++own.count;
+    return vacate(handle, own.first_vacant);
   }
 
   slot* add_chunk(std::uint32_t index) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <initializer_list>
 
 namespace mpixx::detail {
 
@@ -48,6 +49,19 @@ struct alignas(64) instrument_panel {
     if (wanted[static_cast<int>(kind)].load(std::memory_order_acquire)) [[unlikely]] {
       record(kind, context, values);
     }
+  }
+
+  /// Adds what a side lane has counted.
+  void take_over(const instrument_panel& side) noexcept {
+    using panel = instrument_panel;
+    for (tally panel::* const each :
+         {&panel::messages_sent, &panel::bytes_sent, &panel::messages_arrived,
+          &panel::bytes_arrived, &panel::unexpected_arrivals, &panel::offers,
+          &panel::offers_for_lack_of_credit}) {
+      (this->*each).add((side.*each).value());
+    }
+    unexpected_messages.raise(side.unexpected_messages.level.value());
+    unexpected_bytes.raise(side.unexpected_bytes.level.value());
   }
 
   tally messages_sent, bytes_sent, messages_arrived, bytes_arrived, collectives;

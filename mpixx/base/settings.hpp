@@ -38,6 +38,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",
      changes::on_one_rank},
     {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload held for receives not yet posted"},
+    {"MPIXX_SIDE_LANES", "7",
+     "under MPI_THREAD_MULTIPLE, how many communicators, up to 7, can send with no lock in common"},
     {"MPIXX_SINGLE_COPY", "auto",
      "whether large local messages use process_vm_readv: auto, always or never"},
     {"MPIXX_DISTANT_NANOSECONDS", "100",

@@ -3,6 +3,7 @@
 
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/engine/matching.hpp"
+#include "mpixx/type/buffer.hpp"
 
 namespace mpixx::detail {
 
@@ -36,13 +37,20 @@ inline constexpr status nothing_received{.source = proc_null, .tag = any_tag};
 
 /// Where a message goes, and what it is matched by there.
 struct destination {
-  /// The lane is held.
+  /// The communicator's message lane is held.
   destination(comm_state& comm, int rank, int tag)
-      : to{*comm.route_to(rank).to}, key{comm.routes[rank].context, comm.rank, tag} {}
+      : destination{comm.message_route_to(rank), comm.rank, tag} {}
+  destination(const route& path, int from, int tag) noexcept
+      : to{*path.to}, key{path.context, from, tag} {}
 
   peer& to;
   envelope key;
 };
+
+/// The main lane guards what is kept for devices. No lane is held.
+inline lane& lane_for(comm_state& comm, const buffer& data) {
+  return data.kind == memory_kind::host ? comm.message_lane() : comm.tied_message_lane();
+}
 
 inline envelope pattern_for(const comm_state& comm, int from, int tag) noexcept {
   return {comm.context.value(), from, tag};

@@ -2,6 +2,7 @@
 #include "mpixx/comm/comm_state.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "mpixx/engine/lane.hpp"
 
@@ -38,7 +39,33 @@ void comm_state::set_contexts(std::span<const std::uint32_t> contexts) noexcept 
   for (std::size_t each = 0; each < routes.size(); ++each) routes[each].context = contexts[each];
 }
 
-void comm_state::connect(int to) { routes[to].to = &home.peer_of(remote.member(to)); }
+void comm_state::connect(lane& over, route& found, int to) {
+  found.to = &over.peer_of(remote.member(to));
+}
+
+/// Every member sees the same ids and machines, and so makes the same choice.
+lane& comm_state::choose_message_lane() {
+  const std::scoped_lock held{home};
+  if (lane* const chosen = message_lane_.load(std::memory_order_relaxed)) return *chosen;
+  bool on_side = !is_inter();
+  for (int each = 0; on_side && each < size(); ++each) {
+    on_side =
+        context_id::side_lane_in(routes[each].context) != 0 && home.is_local(local.member(each));
+  }
+  if (on_side) {
+    home.need_helper();
+    for (const route& each : routes) side_routes_.push_back({.context = each.context});
+  }
+  lane& chosen = on_side ? home.side_lane(context_id::side_lane_in(routes[0].context)) : home;
+  message_routes_ = on_side ? side_routes_.data() : routes.data();
+  message_lane_.store(&chosen, std::memory_order_release);
+  return chosen;
+}
+
+lane& comm_state::tied_message_lane() {
+  message_lane().tie_for_good();
+  return message_lane();
+}
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept {
   if (&left == &right) return likeness::identical;

@@ -1,6 +1,7 @@
 // The shared state behind a communicator value or handle.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -45,12 +46,19 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   [[nodiscard]] int size() const noexcept { return local.size(); }
 
   /// The lane is held, and `to` is a rank of `remote`.
-  const route& route_to(int to) {
-    const route& found = routes[to];
-    if (found.to == nullptr) [[unlikely]] {
-      connect(to);
-    }
-    return found;
+  const route& route_to(int to) { return connected(home, routes.data(), to); }
+
+  /// The lane of point-to-point messages, which may be a side lane. No lane is held.
+  lane& message_lane() {
+    // Pairs with the release in `choose_message_lane`.
+    lane* const chosen = message_lane_.load(std::memory_order_acquire);
+    return chosen != nullptr ? *chosen : choose_message_lane();
+  }
+  /// The same, tied for good, so that holding `home` holds it too.
+  lane& tied_message_lane();
+  /// That lane is held.
+  const route& message_route_to(int to) {
+    return connected(*message_lane_.load(std::memory_order_relaxed), message_routes_, to);
   }
 
   lane& home;
@@ -70,7 +78,18 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.
 
  private:
-  void connect(int to);
+  const route& connected(lane& over, route* all, int to) {
+    if (all[to].to == nullptr) [[unlikely]] {
+      connect(over, all[to], to);
+    }
+    return all[to];
+  }
+  void connect(lane& over, route& found, int to);
+  lane& choose_message_lane();
+
+  std::atomic<lane*> message_lane_ = nullptr;
+  route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
+  std::vector<route> side_routes_;
 };
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept;

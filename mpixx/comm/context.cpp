@@ -11,6 +11,7 @@ struct context_table {
   std::mutex mutex;
   std::unordered_map<std::uint32_t, std::weak_ptr<comm_state>> owners;
   std::uint32_t next = context_id::first_free;
+  std::size_t side_lanes = 0;
 };
 
 /// Never destroyed, because communicators may be freed by static destructors.
@@ -25,9 +26,16 @@ context_id::context_id() {
   context_table& ids = table();
   const std::scoped_lock held{ids.mutex};
   do {
-    value_ = ids.next;
-    ids.next += 2;
+    const std::size_t side_lane =
+        ids.side_lanes == 0 ? 0 : 1 + ids.next / first_free % ids.side_lanes;
+    value_ = ids.next + 2 * side_lane;
+    ids.next += first_free;
   } while (value_ < first_free || !ids.owners.try_emplace(value_).second);
+}
+
+void context_id::propose_side_lanes(std::size_t count) {
+  const std::scoped_lock held{table().mutex};
+  table().side_lanes = count;
 }
 
 context_id::~context_id() {

@@ -1,9 +1,11 @@
 // Context ids, which keep one communicator's messages from another's.
 //
 // Each process picks the id under which it receives, and tells the other members. An id is even;
-// the odd number after it carries the communicator's collective messages.
+// the odd number after it carries the communicator's collective messages. Its next three bits name
+// the side lane that its owner proposes, or are 0.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -21,7 +23,7 @@ class context_id {
     self = 4,
     unparented = 6,
     closing = 8,
-    first_free = 10
+    first_free = 16
   };
 
   /// Takes an id that is free, and that has not been in use for as long as possible.
@@ -35,6 +37,11 @@ class context_id {
   ~context_id();
 
   [[nodiscard]] std::uint32_t value() const noexcept { return value_; }
+  static std::size_t side_lane_in(std::uint32_t id) noexcept {
+    return id < first_free ? 0 : id % first_free / 2;
+  }
+  /// Later ids propose this many side lanes in turn.
+  static void propose_side_lanes(std::size_t count);
   /// Makes `communicator_of` find the communicator that has this id.
   void assign(std::weak_ptr<comm_state> owner) const;
 

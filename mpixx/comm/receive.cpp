@@ -26,7 +26,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
                                         taking take) {
   matched_message found{.context = comm.context.value(), .envelope = nothing_received};
   if (!check_source(comm, from, tag)) return found;
-  lane& home = comm.home;
+  lane& home = comm.message_lane();
   const std::scoped_lock held{home};
   const auto search = [&, pattern = pattern_for(comm, from, tag)] {
     found.message = home.unexpected.find(pattern);
@@ -46,17 +46,19 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
 
 }  // namespace
 
-[[gnu::flatten]] void receive(comm_state& comm, const buffer& data, int from, int tag, status& result) {
+[[gnu::flatten]] void receive(comm_state& comm, const buffer& data, int from, int tag,
+                              status& result) {
   if (!check_source(comm, from, tag)) {
     result = nothing_received;
     return;
   }
-  receive_operation receiving{comm.home, pattern_for(comm, from, tag), data};
+  lane& home = lane_for(comm, data);
+  receive_operation receiving{home, pattern_for(comm, from, tag), data};
   {
-    const std::scoped_lock held{comm.home};
+    const std::scoped_lock held{home};
     receiving.start();
-    comm.home.wait_until([&] { return receiving.done(); },
-                         [&](wait_account& account) { receiving.explain(account); });
+    home.wait_until([&] { return receiving.done(); },
+                    [&](wait_account& account) { receiving.explain(account); });
   }
   result = receiving.outcome;
   receiving.check();
@@ -64,8 +66,9 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
 
 [[gnu::flatten]] request start_receive(comm_state& comm, const buffer& data, int from, int tag) {
   if (!check_source(comm, from, tag)) return immediate_request(comm.home, nothing_received);
-  const std::scoped_lock held{comm.home};
-  auto receiving = make_receive(comm.home, pattern_for(comm, from, tag), data);
+  lane& home = lane_for(comm, data);
+  const std::scoped_lock held{home};
+  auto receiving = make_receive(home, pattern_for(comm, from, tag), data);
   receiving->start();
   return request{std::move(receiving)};
 }
@@ -75,8 +78,9 @@ request persistent_receive(comm_state& comm, const buffer& data, int from, int t
     return persistent_request(comm,
                               std::make_unique<immediate_operation>(comm.home, nothing_received));
   }
-  const std::scoped_lock held{comm.home};
-  return persistent_request(comm, make_receive(comm.home, pattern_for(comm, from, tag), data));
+  lane& home = lane_for(comm, data);
+  const std::scoped_lock held{home};
+  return persistent_request(comm, make_receive(home, pattern_for(comm, from, tag), data));
 }
 
 matched_message match(comm_state& comm, int from, int tag) {
@@ -99,6 +103,7 @@ std::optional<status> try_probe(comm_state& comm, int from, int tag) {
 request start_receive(const matched_message& matched, const buffer& data) {
   if (matched.message == nullptr) return immediate_request(*lane::current, nothing_received);
   lane& home = matched.message->from.home;
+  if (data.kind != memory_kind::host) home.tie_for_good();
   const std::scoped_lock held{home};
   auto receiving = make_receive(home, matched.message->key, data);
   receiving->start_with(*matched.message);

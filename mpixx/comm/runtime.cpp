@@ -3,11 +3,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/dynamic.hpp"
@@ -56,6 +58,10 @@ runtime& runtime::acquire(thread_level level) {
   }
   if (level == thread_level::multiple) instance->lane_->allow_threads();
   ++instance->users_;
+  if (level == thread_level::multiple && !inspecting.any) {
+    instance->lane_->open_side_lanes();
+    context_id::propose_side_lanes(std::min(setting{"MPIXX_SIDE_LANES"}.number(), most_lanes - 1));
+  }
   return *instance;
 }
 

@@ -47,6 +47,10 @@ class persistent_buffered_send final : public operation {
   std::shared_ptr<const type_state> type_;
 };
 
+lane& lane_for(comm_state& comm, const buffer& data, send_mode mode) {
+  return mode == send_mode::buffered ? comm.tied_message_lane() : detail::lane_for(comm, data);
+}
+
 bool is_checked(const destination& where, const buffer& data) noexcept {
   return inspecting.checks && checked_send::suits(where.to, data);
 }
@@ -97,16 +101,17 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
 
 [[gnu::flatten]] void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
   if (!check_destination(comm, to, tag)) return;
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
   if (mode != send_mode::standard || inspecting.checks || !try_send(where.to, where.key, data)) {
     send_and_wait(comm, where, data, mode);
   }
 }
 
-[[gnu::flatten]] request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
+[[gnu::flatten]] request start_send(comm_state& comm, const buffer& data, int to, int tag,
+                                    send_mode mode) {
   if (!check_destination(comm, to, tag)) return request::finished();
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
   if (mode == send_mode::standard && !inspecting.checks &&
       try_send(where.to, where.key, data, true)) {
@@ -119,7 +124,7 @@ request persistent_send(comm_state& comm, const buffer& data, int to, int tag, s
   if (!check_destination(comm, to, tag)) {
     return persistent_request(comm, std::make_unique<immediate_operation>(comm.home, status{}));
   }
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
   return persistent_request(comm,
                             mode == send_mode::buffered

@@ -20,8 +20,9 @@ struct direction {
 
 class exchange_operation final : public operation, completion_handler {
  public:
-  explicit exchange_operation(const comm_state& comm) noexcept
-      : operation{&comm.home, comm.context.value()} {}
+  exchange_operation(comm_state& comm, const direction& out, const direction& in)
+      : operation{&lane_for(comm, out.data.kind != memory_kind::host ? out.data : in.data),
+                  comm.context.value()} {}
 
   /// If `replace`, both directions name one buffer, so what is sent is set aside first.
   void begin(comm_state& comm, const direction& out, const direction& in, bool replace) {
@@ -91,21 +92,21 @@ class exchange_operation final : public operation, completion_handler {
 
 void exchange(comm_state& comm, const direction& out, const direction& in, bool replace,
               status& result) {
-  exchange_operation both{comm};
+  exchange_operation both{comm, out, in};
   {
-    const std::scoped_lock held{comm.home};
+    const std::scoped_lock held{*both.home};
     both.begin(comm, out, in, replace);
-    comm.home.wait_until([&] { return both.done(); },
-                         [&](wait_account& account) { both.explain(account); });
+    both.home->wait_until([&] { return both.done(); },
+                          [&](wait_account& account) { both.explain(account); });
   }
   result = both.outcome;
   both.check();
 }
 
 request start_exchange(comm_state& comm, const direction& out, const direction& in, bool replace) {
-  auto both = std::make_unique<exchange_operation>(comm);
-  const std::scoped_lock held{comm.home};
-  comm.home.need_helper();
+  auto both = std::make_unique<exchange_operation>(comm, out, in);
+  const std::scoped_lock held{*both->home};
+  both->home->need_helper();
   both->begin(comm, out, in, replace);
   return request{std::move(both)};
 }

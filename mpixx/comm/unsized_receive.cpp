@@ -30,10 +30,10 @@ class unsized_receive final : public receive_operation {
 request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& bytes, int from,
                               int tag) {
   if (!check_source(comm, from, tag)) return immediate_request(comm.home, nothing_received);
-  auto receiving =
-      std::make_unique<unsized_receive>(comm.home, pattern_for(comm, from, tag), bytes);
-  const std::scoped_lock held{comm.home};
-  comm.home.need_helper();
+  lane& home = comm.message_lane();
+  auto receiving = std::make_unique<unsized_receive>(home, pattern_for(comm, from, tag), bytes);
+  const std::scoped_lock held{home};
+  home.need_helper();
   receiving->start();
   return request{std::move(receiving)};
 }

@@ -56,6 +56,7 @@ constinit awaiting::parked_list awaiting::parked_list::all;
 
 void awaiting::await_in_loop(const request& awaited) noexcept {
   if (!awaited.ready()) {
+    awaited.state()->home->tie_for_good();
     const std::scoped_lock held{*lane::current};
     if (!awaited.ready()) {
       awaited.state()->handler = this;
@@ -85,6 +86,7 @@ bool awaiting::worth_polling() const noexcept { return clock::now() < polling_en
 
 void awaiting::park(const request& awaited, const void* context) {
   lane& home = *lane::current;
+  if (!awaited.ready()) awaited.state()->home->tie_for_good();
   {
     const std::scoped_lock held{home};
     const event_loop::holding_lane holding;

@@ -91,7 +91,7 @@ bool helper::serve(wake_sources& sources, bool watching) {
   // A sleeping thread of the program wakes for packets itself.
   const auto wanted_back = [&] { return lane_.lock_.contended() || lane_.door_attended_; };
   for (auto end = lane::clock::now(); !wanted_back();) {
-    const bool moved = lane_.exchange();
+    const bool moved = lane_.exchange(true);
     if (!lane_.scheduled_.empty() && lane_.on_stalled_tasks != nullptr) {
       lane_.on_stalled_tasks->run();
     }
@@ -105,7 +105,7 @@ bool helper::serve(wake_sources& sources, bool watching) {
   lane_.local_->helper_goes_idle(sources);
   if (wanted_back()) return true;
   if (watching) lane_.nudge_awaited_peers();
-  const bool backlog = !lane_.backed_up_.empty();
+  const bool backlog = !lane_.backed_up_.empty() || lane_.backed_up_sides_ != 0;
   // If that has changed, the next round decides anew whether to watch.
   if (lane_.backlog_left_.exchange(backlog, std::memory_order_relaxed) != backlog) return false;
   return !watching || lane_.prepare_to_sleep(listener::helper, sources);

@@ -51,6 +51,33 @@ lane::lane(job& processes, packet_handler on_digest)
       local_{std::make_unique<shared_memory>(processes, self_)},
       lock_{local_->inside_mpi()},
       crowded_{local_->crowded()} {
+  install_handlers();
+  set_handler(packet_kind::digest, on_digest);
+  if (job_needs_network_) {
+    // Connections are made, and lingering packets sent, only while somebody polls.
+    const std::scoped_lock held{*this};
+    need_helper();
+  }
+}
+
+lane::lane(lane& main, std::size_t number)
+    : counts{&own_counts_},
+      credit_per_peer{main.credit_per_peer},
+      main_{&main},
+      job_{main.job_},
+      self_{main.self_},
+      network_only_{main.network_only_},
+      job_needs_network_{false},
+      has_network_{false},
+      local_{std::make_unique<shared_memory>(*main.local_, number)},
+      lock_{local_->inside_mpi()},
+      crowded_{main.crowded_},
+      bit_{1U << number} {
+  allow_threads();
+  install_handlers();
+}
+
+void lane::install_handlers() {
   follow_settings([this] {
     eager_limit = setting{"MPIXX_EAGER_LIMIT"}.number();
     spin_time_ = std::chrono::microseconds{setting{"MPIXX_SPIN_MICROSECONDS"}.number()};
@@ -61,14 +88,8 @@ lane::lane(job& processes, packet_handler on_digest)
                 from.receive_more(piece);
               });
   set_handler(packet_kind::receipt, checked_send::on_receipt);
-  set_handler(packet_kind::digest, on_digest);
   send_operation::install_handlers(*this);
   receive_operation::install_handlers(*this);
-  if (job_needs_network_) {
-    // Connections are made, and lingering packets sent, only while somebody polls.
-    const std::scoped_lock held{*this};
-    need_helper();
-  }
 }
 
 lane::~lane() = default;
@@ -91,7 +112,7 @@ peer& lane::adopt(link& path) {
   const std::size_t credit = path.other().job == self_.job ? credit_per_peer : least_credit;
   peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit));
   path.owner = &made;
-  instruments.peers.add();
+  if (main_ == nullptr) instruments.peers.add();
   return made;
 }
 
@@ -101,6 +122,7 @@ void lane::receive(link& from, const packet_header& header, std::span<const std:
 
 void lane::note_backed_up(peer& other) {
   if (!std::exchange(other.listed_as_backed_up_, true)) backed_up_.push_back(&other);
+  if (is_tied()) main_->backed_up_sides_ |= bit_;
 }
 
 void lane::note_awaited(peer& other) {
@@ -120,12 +142,14 @@ bool lane::flush_backed_up() {
 }
 
 void lane::nudge_awaited_peers() {
-  std::erase_if(awaited_, [](peer* other) {
-    other->listed_as_awaited_ = other->expected_actions_ != 0;
-    return !other->listed_as_awaited_;
+  for_each_lane([](lane& each) {
+    std::erase_if(each.awaited_, [](peer* other) {
+      other->listed_as_awaited_ = other->expected_actions_ != 0;
+      return !other->listed_as_awaited_;
+    });
+    for (peer* other : each.awaited_) other->path.nudge();
+    for (peer* other : each.backed_up_) other->path.nudge();
   });
-  for (peer* other : awaited_) other->path.nudge();
-  for (peer* other : backed_up_) other->path.nudge();
 }
 
 // Operations in flight point into callers' stacks and peers' memory, so none can be unwound.
@@ -203,8 +227,11 @@ void lane::close() {
     held.lock();
   }
   local_->announce_leaving();
-  backed_up_.clear();
-  awaited_.clear();
+  for_each_lane([](lane& each) {
+    each.backed_up_.clear();
+    each.awaited_.clear();
+  });
+  backed_up_sides_ = 0;
   network_.reset();
 }
 

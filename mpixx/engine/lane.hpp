@@ -11,6 +11,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -54,16 +55,47 @@ class lane final : packet_receiver {
   lane& operator=(const lane&) = delete;
   ~lane();
 
-  /// The process's lane, once there is one. It is never destroyed.
+  /// The process's main lane, once there is one. It is never destroyed.
   static lane* current;
 
-  void lock() noexcept { lock_.lock(); }
+  void lock() noexcept {
+    if (main_ != nullptr) [[unlikely]] {
+      return lock_side();
+    }
+    lock_.lock();
+  }
   void unlock() noexcept {
-    if (sleepers_ != 0 || !backed_up_.empty()) [[unlikely]] {
+    if (main_ != nullptr) [[unlikely]] {
+      return unlock_side();
+    }
+    if (sleepers_ != 0 || !backed_up_.empty() || backed_up_sides_ != 0) [[unlikely]] {
       hand_over();
     }
     lock_.unlock();
   }
+
+  // Side lanes carry only point-to-point messages on one machine: see side_lanes.cpp. No lane is
+  // held for these three.
+  /// After `allow_threads`.
+  void open_side_lanes();
+  /// From now on the main lane's lock guards this one, which completions that run tasks need.
+  void tie_for_good() noexcept {
+    if (main_ != nullptr) tie_side_for_good();
+  }
+  /// The same for all, and for those yet to be opened.
+  static void tie_all_for_good();
+  /// Counted from 1.
+  [[nodiscard]] lane& side_lane(std::size_t number) const noexcept { return *sides_[number - 1]; }
+  /// Shows `action` this lane and its side lanes, each while it is held.
+  template <class Action>
+  void for_each_lane(Action action) const {
+    action(const_cast<lane&>(*this));
+    for (const auto& side : sides_) {
+      const std::scoped_lock held{side->lock_};
+      action(*side);
+    }
+  }
+
   /// For MPI_THREAD_MULTIPLE. The lane is not held.
   void allow_threads() noexcept {
     lock_.end_bias();
@@ -91,7 +123,18 @@ class lane final : packet_receiver {
   /// take the lane meanwhile, and deferred tasks run. `why` is for a report of deadlock.
   template <class Condition>
   void wait_until(Condition done, wait_reason why = {}) {
-    for (patience waited{why}; !done();) step(waited);
+    patience waited{why};
+    while (!done()) step(waited);
+    if (waited.has_tie) [[unlikely]] {
+      untie();
+    }
+  }
+  /// The same for a condition that concerns several lanes. This is the main one.
+  template <class Condition>
+  void wait_on_all_until(Condition done, wait_reason why) {
+    tie_sides(true);
+    wait_until(done, why);
+    tie_sides(false);
   }
   /// The same when the caller will go on to wait for `later` more operations.
   template <class Condition>
@@ -131,7 +174,7 @@ class lane final : packet_receiver {
 
   /// Starts the helper thread, which serves peers that wait for us while the program computes.
   void need_helper() {
-    if (helper_ == nullptr) [[unlikely]] {
+    if (helper_ == nullptr && main_ == nullptr) [[unlikely]] {
       start_helper();
     }
   }
@@ -168,6 +211,8 @@ class lane final : packet_receiver {
   /// The helper runs this when it leaves scheduled tasks, which are not its to run.
   task* on_stalled_tasks = nullptr;
   std::size_t eager_limit = 0;
+  /// Where messages are counted. A side lane has a panel of its own until it is tied for good.
+  instrument_panel* counts = &instruments;
   const std::size_t credit_per_peer;
 
  private:
@@ -182,10 +227,15 @@ class lane final : packet_receiver {
     std::uint32_t idle_polls = 0;
     bool begun = false;
     bool yielding = false;
+    bool has_tie = false;
+    std::uint32_t steps_on_side = 0;
     clock::time_point since{};
     clock::duration next_nudge{};
     std::chrono::microseconds next_sleep{};
   };
+
+  lane(lane& main, std::size_t number);
+  void install_handlers();
 
   void receive(link& from, const packet_header& header,
                std::span<const std::byte> payload) override;
@@ -197,7 +247,7 @@ class lane final : packet_receiver {
   void note_awaited(peer& other);
 
   /// Moves packets both ways, and says whether any moved.
-  bool exchange() noexcept;
+  bool exchange(bool on_all_sides = false) noexcept;
   bool flush_backed_up();
   bool poll();
   void run_deferred() noexcept;
@@ -215,6 +265,20 @@ class lane final : packet_receiver {
   bool show_observer(clock::time_point since, clock::time_point now,
                      const wait_reason* why) noexcept;
 
+  [[nodiscard]] bool is_tied() const noexcept { return ties_.load(std::memory_order_relaxed) != 0; }
+  void lock_side() noexcept;
+  void unlock_side() noexcept;
+  void add_tie() noexcept;
+  void tie_for_now() noexcept;
+  void untie() noexcept;
+  void tie_sides(bool tie) noexcept;
+  void tie_side_for_good() noexcept;
+  void tie_with_main_held() noexcept;
+  bool exchange_on_sides(bool on_all) noexcept;
+  void step_on_side(patience& waited);
+  void progress_on_side();
+
+  lane* const main_ = nullptr;  ///< Null in the main lane.
   job& job_;
   process_id self_;
   std::chrono::microseconds spin_time_{};
@@ -250,6 +314,15 @@ class lane final : packet_receiver {
   std::atomic<bool> backlog_left_ = false;  ///< Makes the helper watch until it finds none.
   std::unique_ptr<other_jobs> other_jobs_;
   std::unique_ptr<helper> helper_;
+
+  std::vector<std::unique_ptr<lane>> sides_;
+  std::uint32_t backed_up_sides_ = 0;  ///< By their bits.
+  std::uint32_t polls_ = 0;
+  instrument_panel own_counts_;
+  // The main lane reads these in every poll, so they are apart from what is often written.
+  alignas(128) std::atomic<int> ties_ = 0;  ///< Changed with both locks held.
+  std::atomic<const void*> last_user_ = nullptr;
+  const std::uint32_t bit_ = 0;
 };
 
 }  // namespace mpixx::detail

@@ -31,6 +31,13 @@ class lane_lock {
     }
   }
 
+  /// Only once the bias has ended.
+  bool try_lock() noexcept {
+    if (taken_.load(std::memory_order_relaxed) || !try_spin_lock()) return false;
+    inside_.store(true, std::memory_order_relaxed);
+    return true;
+  }
+
   void unlock() noexcept {
     // Pairs with the acquire in `try_claim`.
     inside_.store(false, std::memory_order_release);

@@ -60,7 +60,8 @@ bool peer::push(outgoing& message) {
   if (message.loan != outgoing::loan_stage::none) return push_loan(message);
   const std::size_t prefix = message.begun ? 0 : message.prefix_size;
   // Gathering is slow, so the receiver should not wait long for its first piece.
-  const std::size_t fragment = path.fragment_for(message.header.size / (message.data.contiguous ? 1 : 8));
+  const std::size_t fragment =
+      path.fragment_for(message.header.size / (message.data.contiguous ? 1 : 8));
   std::size_t piece = message.left;
   // A prefix travels alone before long data, which keeps the data's pieces aligned.
   if (prefix + piece > fragment) piece = prefix != 0 ? 0 : fragment - fragment % message.granule;

@@ -18,9 +18,9 @@ void return_credit(peer& to, std::size_t bytes) {
   }
 }
 
-void count_arrival(std::size_t bytes) noexcept {
-  instruments.messages_arrived.add();
-  instruments.bytes_arrived.add(bytes);
+void count_arrival(const lane& home, std::size_t bytes) noexcept {
+  home.counts->messages_arrived.add();
+  home.counts->bytes_arrived.add(bytes);
 }
 
 void announce(event_kind kind, const envelope& key, std::size_t size) {
@@ -44,16 +44,16 @@ void on_withdraw(peer& from, const packet_header& header, std::span<const std::b
 unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
                                              bool offered) {
   void* memory = recycler::allocate(sizeof(unexpected_message) + (offered ? 0 : size));
-  instruments.unexpected_arrivals.add();
-  instruments.unexpected_messages.raise(1);
-  instruments.unexpected_bytes.raise(offered ? 0 : size);
+  from.home.counts->unexpected_arrivals.add();
+  from.home.counts->unexpected_messages.raise(1);
+  from.home.counts->unexpected_bytes.raise(offered ? 0 : size);
   announce(event_kind::unexpected, key, size);
   return *new (memory) unexpected_message{from, key, size};
 }
 
 void unexpected_message::destroy() noexcept {
-  instruments.unexpected_messages.level.subtract();
-  instruments.unexpected_bytes.level.subtract(is_offer() ? 0 : size);
+  from.home.counts->unexpected_messages.level.subtract();
+  from.home.counts->unexpected_bytes.level.subtract(is_offer() ? 0 : size);
   recycler::deallocate(this, sizeof(unexpected_message) + (is_offer() ? 0 : size));
 }
 
@@ -107,10 +107,10 @@ void receive_operation::moved(std::size_t bytes) {
 }
 
 /// Gives the receive that matched, if any. It may be gone if `first` was the whole message.
-[[gnu::always_inline]] inline receive_operation* receive_operation::begin_eager(peer& from, const packet_header& header,
-                                 std::span<const std::byte> first) {
+[[gnu::always_inline]] inline receive_operation* receive_operation::begin_eager(
+    peer& from, const packet_header& header, std::span<const std::byte> first) {
   const envelope key{header.context, header.word};
-  count_arrival(header.size);
+  count_arrival(from.home, header.size);
   receive_operation* receive = from.home.posted.match(key);
   if (receive == nullptr) {
     auto& message = unexpected_message::make(from, key, header.size, false);
@@ -155,7 +155,7 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
                                  std::span<const std::byte> fields) {
   const envelope key{header.context, header.word};
   const auto offer = take_front<offer_fields>(fields);
-  count_arrival(offer.size);
+  count_arrival(from.home, offer.size);
   if (receive_operation* receive = from.home.posted.match(key)) {
     receive->matched(key, offer.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
@@ -216,7 +216,8 @@ void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
     share = request_with_device(offer);
   } else {
     if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
-    if (share != 0 && !from.path.fetch(offer.address & ~offer_fields::repeated, {data_.first(), share}, wanted)) {
+    if (share != 0 &&
+        !from.path.fetch(offer.address & ~offer_fields::repeated, {data_.first(), share}, wanted)) {
       request_range(offer.sender, 0, std::exchange(share, 0), false);
     }
   }

@@ -19,8 +19,14 @@ constinit operation finished_send{operation::already_done{}};
 void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
   const std::scoped_lock held{*awaited.home};
-  awaited.home->wait_for_first(later, [&] { return awaited.done(); },
-                           [&](wait_account& account) { awaited.explain(account); });
+  awaited.home->wait_for_first(
+      later, [&] { return awaited.done(); },
+      [&](wait_account& account) { awaited.explain(account); });
+}
+
+void progress_for(const operation& awaited) {
+  const std::scoped_lock held{*awaited.home};
+  awaited.home->progress();
 }
 
 void send_lingering() {
@@ -109,7 +115,7 @@ void request::wait(status& result) {
 }
 
 bool request::test(status& result) {
-  if (!ready()) progress();
+  if (!ready()) detail::progress_for(*operation_);
   if (!ready()) return false;
   finish(result);
   return true;
@@ -145,6 +151,7 @@ void request::detach() {
   operation* detached = std::exchange(operation_, nullptr);
   if (detached == nullptr || detached == &detail::finished_send) return;
   if (detached->active && !detached->done()) {
+    detached->home->tie_for_good();
     const std::scoped_lock held{*detached->home};
     if (!detached->done()) {
       const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr ||
@@ -184,12 +191,17 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
     return found != requests.end();
   };
   if (!search()) {
-    const std::scoped_lock held{*lane::current};
-    lane::current->wait_until(search, [&](detail::wait_account& account) {
+    const auto why = [&](detail::wait_account& account) {
       for (const request* each : requests) {
         if (is_active(each)) each->state()->explain(account);
       }
+    };
+    lane* const home = (*first_active)->state()->home;
+    const bool one_lane = std::ranges::all_of(requests, [&](const request* each) {
+      return !is_active(each) || each->state()->home == home;
     });
+    const std::scoped_lock held{one_lane ? *home : *lane::current};
+    one_lane ? home->wait_until(search, why) : lane::current->wait_on_all_until(search, why);
   }
   return found - requests.begin();
 }

@@ -17,6 +17,8 @@ extern operation finished_send;
 
 /// Waits for an operation that has no handler. The caller will then wait for `later` more.
 void wait_for(const operation& awaited, std::size_t later = 0);
+/// `progress`, on the lane of a pending operation.
+void progress_for(const operation& awaited);
 /// Such a send may linger in a link until the program asks after it.
 void send_lingering();
 

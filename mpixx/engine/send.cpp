@@ -29,7 +29,8 @@ class streamed_range final : public outgoing, public recycled {
 
 std::uint64_t offered_address(const buffer& data, link& path) {
   if (data.is_host_run()) {
-    const bool repeats = data.size > path.smallest_fragment() && path.looks_unchanged({data.first(), data.size});
+    const bool repeats =
+        data.size > path.smallest_fragment() && path.looks_unchanged({data.first(), data.size});
     return reinterpret_cast<std::uintptr_t>(data.first()) | (repeats ? offer_fields::repeated : 0);
   }
   if (data.kind != memory_kind::device) return 0;
@@ -48,7 +49,7 @@ void send_operation::start() {
   while (!synchronous_ && lacks_credit() && home->take_arrivals()) {
   }
   const bool eager = !synchronous_ && may_send_eagerly(to_, data.size);
-  count_sent(data.size);
+  count_sent(*home, data.size);
   const bool on_host = data.kind == memory_kind::host;
   if (!on_host) [[unlikely]] {
     failure = nullptr;
@@ -60,8 +61,8 @@ void send_operation::start() {
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
     if (data.contiguous && data.size > to_.path.smallest_fragment()) loan = loan_stage::possible;
   } else {
-    instruments.offers.add();
-    if (!synchronous_ && lacks_credit()) instruments.offers_for_lack_of_credit.add();
+    home->counts->offers.add();
+    if (!synchronous_ && lacks_credit()) home->counts->offers_for_lack_of_credit.add();
     stage_ = stage::offered;
     unaccounted_ = data.size;
     const offer_fields offer{

@@ -33,7 +33,7 @@ struct message_label {
 /// The fields of an `offer` packet.
 struct offer_fields {
   static constexpr std::uint64_t on_device = 1;
-  static constexpr std::uint64_t direct_on_device = 2;  ///< The link can read it there.
+  static constexpr std::uint64_t direct_on_device = 2;   ///< The link can read it there.
   static constexpr std::uint64_t repeated = 1ULL << 63;  ///< Added to an address in host memory.
 
   [[nodiscard]] bool is_host_run() const noexcept { return address > direct_on_device; }
@@ -56,9 +56,9 @@ inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
   return bytes <= to.home.eager_limit && credit_for(bytes) <= to.credit;
 }
 
-inline void count_sent(std::size_t bytes) noexcept {
-  instruments.messages_sent.add();
-  instruments.bytes_sent.add(bytes);
+inline void count_sent(const lane& home, std::size_t bytes) noexcept {
+  home.counts->messages_sent.add();
+  home.counts->bytes_sent.add(bytes);
 }
 
 /// Sends a small message at once and with no state, or returns false. The lane is held.
@@ -68,7 +68,7 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
     return false;
   }
   to.credit -= credit_for(data.size);
-  count_sent(data.size);
+  count_sent(to.home, data.size);
   return true;
 }
 

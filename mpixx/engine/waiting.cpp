@@ -35,12 +35,15 @@ void note_sleep(std::chrono::nanoseconds length) {
 
 }  // namespace
 
-bool lane::exchange() noexcept {
+bool lane::exchange(bool on_all_sides) noexcept {
   try {
     exchanging_ = true;
     bool any = local_->poll(*this);
     if (network_ != nullptr) any |= network_->poll(*this);
     if (!backed_up_.empty()) any |= flush_backed_up();
+    if (!sides_.empty()) [[unlikely]] {
+      any |= exchange_on_sides(on_all_sides);
+    }
     exchanging_ = false;
     return any;
   } catch (const std::exception& problem) {
@@ -48,7 +51,7 @@ bool lane::exchange() noexcept {
   }
 }
 
-inline bool lane::poll() {
+bool lane::poll() {
   bool any = exchange();
   for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
   if (!deferred_.empty()) [[unlikely]] {
@@ -61,7 +64,7 @@ inline bool lane::poll() {
   return any;
 }
 
-void lane::run_deferred() noexcept {
+[[gnu::noinline]] void lane::run_deferred() noexcept {
   task& work = deferred_.pop();
   unlock();
   work.run();
@@ -72,7 +75,10 @@ void lane::run_deferred() noexcept {
   }
 }
 
-void lane::step(patience& waited) {
+[[gnu::flatten]] void lane::step(patience& waited) {
+  if (main_ != nullptr) [[unlikely]] {
+    return step_on_side(waited);
+  }
   if (poll()) {
     waited.idle_polls = 0;
   } else {
@@ -84,6 +90,7 @@ void lane::step(patience& waited) {
 }
 
 void lane::progress() {
+  if (main_ != nullptr) return progress_on_side();
   constexpr int most_polls = 64;
   int polls = 0;
   while (polls < most_polls && poll()) ++polls;
@@ -99,7 +106,7 @@ void lane::progress() {
   if (long_run || crowded_) yield();
 }
 
-void lane::idle(patience& waited) {
+[[gnu::noinline]] void lane::idle(patience& waited) {
   // What this call did before it began to wait may concern threads that are asleep.
   if (!std::exchange(waited.begun, true) && sleepers_ != 0) rouse_sleepers();
   if (waited.idle_polls++ == 0) waited.yielding = crowded_;
@@ -150,8 +157,11 @@ bool lane::await_room() {
 }
 
 bool lane::prepare_to_sleep(listener who, wake_sources& sources) {
-  return local_->prepare_to_sleep(who, sources) && await_room() &&
-         (network_ == nullptr || network_->prepare_to_sleep(who, sources));
+  bool quiet = local_->prepare_to_sleep(who, sources);
+  for_each_lane([&](lane& each) {
+    quiet = quiet && (&each == this || each.local_->is_quiet()) && each.await_room();
+  });
+  return quiet && (network_ == nullptr || network_->prepare_to_sleep(who, sources));
 }
 
 void lane::sleep(patience& waited) {
@@ -205,11 +215,11 @@ void lane::rouse_sleepers() noexcept {
 /// outbox must not wait for the program's next call: the helper watches them.
 void lane::hand_over() noexcept {
   if (sleepers_ != 0) rouse_sleepers();
-  if (backed_up_.empty() || closing_) return;
+  if ((backed_up_.empty() && backed_up_sides_ == 0) || closing_) return;
   try {
     need_helper();
     if (backlog_left_.load(std::memory_order_relaxed) ||
-        std::ranges::all_of(backed_up_, &peer::only_lends)) {
+        (backed_up_sides_ == 0 && std::ranges::all_of(backed_up_, &peer::only_lends))) {
       return;
     }
     backlog_left_.store(true, std::memory_order_relaxed);

@@ -14,6 +14,9 @@ namespace mpixx::detail {
 
 struct contact;
 
+/// The main lane and its side lanes.
+inline constexpr std::size_t most_lanes = 8;
+
 /// The fixed part of every packet. Only the engine gives the fields a meaning.
 struct packet_header {
   std::uint8_t kind = 0;
@@ -128,7 +131,9 @@ class link {
   virtual void arrived(const bulk_transfer& /*transfer*/) noexcept {}
   /// Reads the start of a message from the other process's memory, or returns false.
   virtual bool fetch(std::uint64_t /*address*/, std::span<std::byte> /*to*/,
-                     std::size_t /*message_bytes*/) { return false; }
+                     std::size_t /*message_bytes*/) {
+    return false;
+  }
   /// A key with which the other process can `deliver` into `to`, or 0 if packets are better.
   virtual std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) = 0;
   virtual delivery deliver(std::span<const std::byte> from, std::uint64_t key,

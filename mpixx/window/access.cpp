@@ -160,8 +160,9 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 /// The target's memory, if the access passes every check and is of the commonest kind: a run of one
 /// predefined type on both sides, mapped here, with no request. Otherwise null.
-[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local, const place& where,
-                               const request* tracker) noexcept {
+[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local,
+                                                      const place& where,
+                                                      const request* tracker) noexcept {
   if (static_cast<std::size_t>(where.rank) >= window.targets.size() || tracker != nullptr ||
       local.type != &where.type || !where.type.named || !local.is_host_run()) {
     return nullptr;
@@ -181,8 +182,10 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 }
 
 /// The same for an accumulate, which it then carries out. `before` may be null.
-[[gnu::always_inline]] inline bool update_plainly(window_state& window, const buffer& origin, std::byte* before,
-                    const place& where, const reduction& operation, const request* tracker) {
+[[gnu::always_inline]] inline bool update_plainly(window_state& window, const buffer& origin,
+                                                  std::byte* before, const place& where,
+                                                  const reduction& operation,
+                                                  const request* tracker) {
   std::byte* const memory = plain_target(window, origin, where, tracker);
   if (memory == nullptr || !where.type.dense || !where.type.element) return false;
   const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
@@ -195,8 +198,8 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   return true;
 }
 
-[[gnu::flatten, gnu::noinline]] void put_any(window_state& window, const buffer& origin, const place& where,
-                          request* tracker) {
+[[gnu::flatten, gnu::noinline]] void put_any(window_state& window, const buffer& origin,
+                                             const place& where, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("origin", origin.size, "target", found.bytes);
@@ -208,8 +211,8 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten, gnu::noinline]] void get_any(window_state& window, const buffer& result, const place& where,
-                          request* tracker) {
+[[gnu::flatten, gnu::noinline]] void get_any(window_state& window, const buffer& result,
+                                             const place& where, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("target", found.bytes, "origin", result.size);
@@ -221,8 +224,9 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten, gnu::noinline]] void accumulate_any(window_state& window, const buffer& origin, const place& where,
-                                 const reduction& operation, request* tracker) {
+[[gnu::flatten, gnu::noinline]] void accumulate_any(window_state& window, const buffer& origin,
+                                                    const place& where, const reduction& operation,
+                                                    request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);
@@ -237,8 +241,9 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 }
 
 [[gnu::flatten, gnu::noinline]] void get_accumulate_any(window_state& window, const buffer& origin,
-                                     const buffer& result, const place& where,
-                                     const reduction& operation, request* tracker) {
+                                                        const buffer& result, const place& where,
+                                                        const reduction& operation,
+                                                        request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);
@@ -261,26 +266,29 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 }  // namespace
 
-[[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where, request* tracker) {
+[[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where,
+                          request* tracker) {
   std::byte* const memory = plain_target(window, origin, where, tracker);
   if (memory == nullptr) return put_any(window, origin, where, tracker);
   copy_run(memory, origin.base, origin.size);
 }
 
-[[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where, request* tracker) {
+[[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where,
+                          request* tracker) {
   const std::byte* const memory = plain_target(window, result, where, tracker);
   if (memory == nullptr) return get_any(window, result, where, tracker);
   copy_run(result.base, memory, result.size);
 }
 
 [[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
-                const reduction& operation, request* tracker) {
+                                 const reduction& operation, request* tracker) {
   if (update_plainly(window, origin, nullptr, where, operation, tracker)) return;
   accumulate_any(window, origin, where, operation, tracker);
 }
 
-[[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
-                    const place& where, const reduction& operation, request* tracker) {
+[[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin,
+                                     const buffer& result, const place& where,
+                                     const reduction& operation, request* tracker) {
   if (result.type == origin.type && result.size == origin.size && result.is_host_run() &&
       update_plainly(window, origin, result.base, where, operation, tracker)) {
     return;

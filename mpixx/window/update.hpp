@@ -25,8 +25,9 @@ inline void update(target_locks& locks, predefined_reduction operation, const st
 
 /// `operands` is the new value, then the one to compare with. `target` is one element.
 /// Inlined, it draws false warnings of overflow from GCC 12.
-[[gnu::noinline]] inline void swap_if_equal(target_locks& locks, std::span<const std::byte> operands,
-                          const buffer& target, std::byte* before) {
+[[gnu::noinline]] inline void swap_if_equal(target_locks& locks,
+                                            std::span<const std::byte> operands,
+                                            const buffer& target, std::byte* before) {
   const std::scoped_lock held{locks.accumulates};
   pack(target, 0, {before, target.size});
   if (std::memcmp(before, operands.data() + target.size, target.size) == 0) {

@@ -1,9 +1,12 @@
 // The table behind every handle.
 #include "mpixx/base/handle_table.hpp"
 
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <map>
 #include <random>
+#include <thread>
+#include <vector>
 
 #include "mpixx/base/error.hpp"
 
@@ -46,6 +49,24 @@ TEST_CASE("a table finds exactly the handles that are live") {
     REQUIRE(table.find(handle) == nullptr);
     model.erase(handle);
   }
+}
+
+TEST_CASE("requests that one thread makes and another frees leave no slot behind") {
+  static handle_table<int, handle_kind::request> table;
+  std::uint32_t highest = 0;
+  for (int round = 0; round < 20; ++round) {
+    std::vector<std::uint32_t> handles;
+    std::thread{[&] {
+      for (int each = 0; each < 1000; ++each) handles.push_back(table.insert(int{each}));
+    }}.join();
+    REQUIRE(table.size() == 1000);
+    for (int each = 0; each < 1000; ++each) {
+      highest = std::max(highest, handles[each] % (1U << 22));
+      REQUIRE(table.remove(handles[each]) == each);
+    }
+    REQUIRE(table.size() == 0);
+  }
+  CHECK(highest < (1U << 14) + 2048);
 }
 
 TEST_CASE("the predefined handles of both ABIs have slots of their own") {

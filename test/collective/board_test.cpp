@@ -88,6 +88,40 @@ TEST_CASE("allreduce and alltoall are right at any size, whatever layout each ra
   CHECK((world().board != nullptr) == shares_memory());
 }
 
+TEST_CASE("long blocks are exchanged rightly call after call, however they are copied") {
+  const int ranks = world().size();
+  const int me = world().rank;
+  for (int call = 0; call < 40; ++call) {
+    const int block = call % 8 == 7 ? 9001 : 2500;
+    // One rank's layout now and then rules out reading its memory.
+    spaced in{block * ranks, call % 9 == 8 && me == 1 ? 2 : 1};
+    spaced out{block * ranks, 1};
+    for (int each = 0; each < block * ranks; ++each) in[each] = each * 8 + me + call;
+    collective::run(world(), collective::alltoall{.send = blocks{in.first(block)},
+                                                  .receive = blocks{out.first(block)}});
+    int wrong = 0;
+    for (int each = 0; each < block * ranks; ++each) {
+      const int from = each / block;
+      wrong += out[each] == (me * block + each % block) * 8 + from + call ? 0 : 1;
+    }
+    REQUIRE(wrong == 0);
+  }
+}
+
+TEST_CASE("a sum of several chunks is right") {
+  const int ranks = world().size();
+  const int count = 40'000 * ranks + 3;
+  for (const int stride : {1, 1 + world().rank % 2}) {
+    spaced data{count, stride};
+    for (int each = 0; each < count; ++each) data[each] = each + world().rank * 2;
+    collective::run(world(), collective::allreduce{.receive = data.first(count), .in_place = true});
+    int wrong = 0;
+    for (int each = 0; each < count; ++each)
+      wrong += data[each] == (each + ranks - 1) * ranks ? 0 : 1;
+    REQUIRE(wrong == 0);
+  }
+}
+
 TEST_CASE("a floating-point sum has the same bits in a communicator's first call as later") {
   const auto comm = duplicate(world());
   const double mine = 0.1 * (comm->rank % 2 == 0 ? 1e15 : -1e15) + 1.0 / (comm->rank + 3);

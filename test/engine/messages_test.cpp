@@ -202,6 +202,42 @@ TEST_CASE_METHOD(ring, "sends go on while their sender computes") {
   }
 }
 
+TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was at each send") {
+  if (size == 1 || std::getenv("MPIXX_UNEXPECTED_LIMIT") != nullptr) return;
+  const auto turns = window<int>::shared(world, 1);
+  const std::atomic_ref turn{turns.part(0)[0]};
+  const auto every_other = datatype::vector(5000, 1, 2, datatype::of<int>());
+  std::vector<int> data(5000, 1);
+  std::vector<int> got(2 * data.size());
+  // Only an inner word changes, so the buffer may be lent. It is fetched, refused for its layout,
+  // refused as unexpected, or never looked at; and its sender waits, or computes.
+  for (int round = 0; rank < 2 && round < 400; ++round) {
+    const bool strided = round % 7 == 6;
+    const bool receiver_is_away = round % 11 == 10;
+    if (rank == 0) {
+      data[10] = round;
+      if (receiver_is_away || round % 2 == 0) {
+        world.send(data, to{1});
+        data[10] = -1;
+        if (receiver_is_away) turn.store(2 * round + 1);
+      } else {
+        const request sending = world.start_send(data, to{1});
+        compute_until([&] { return turn.load() == 2 * round + 2; });
+      }
+      REQUIRE(world.receive<int>(from{1}) == round);
+    } else {
+      if (receiver_is_away) compute_until([&] { return turn.load() == 2 * round + 1; });
+      if (round % 5 == 4) detail::probe(comm, 0, 0);
+      strided ? world.receive(typed_span{got.data(), 1, every_other}, from{0})
+              : world.receive(got, from{0});
+      REQUIRE(got[strided ? 20 : 10] == round);
+      REQUIRE(got[strided ? 9998 : 4999] == 1);
+      turn.store(2 * round + 2);
+      world.send(round, to{0});
+    }
+  }
+}
+
 TEST_CASE_METHOD(ring, "threads that send, receive and sleep at once each get their own messages") {
   const int threads = has_threads() ? 4 : 1;
   std::atomic<int> wrong = 0;

@@ -64,7 +64,7 @@ class board final : shared_condition {
   /// Reads another rank's memory, or returns false.
   bool fetch(int from, std::uint64_t address, std::span<std::byte> to);
 
-  copy_choices exchanges;  ///< For the blocks of an all-to-all.
+  copy_choices exchanges;       ///< For the blocks of an all-to-all.
   bool wants_to_fetch = false;  ///< Shown in each of this rank's notices.
   bool all_fetch = false;
   const int rank;

@@ -187,11 +187,13 @@ bool run_allreduce(board& shared, const allreduce& what, bool crowded) {
 }
 
 /// Every rank reads its blocks where the others have them. False if any rank could not.
-bool alltoall_by_fetching(board& shared, const alltoall& what, const blocks& out, std::size_t bytes) {
+bool alltoall_by_fetching(board& shared, const alltoall& what, const blocks& out,
+                          std::size_t bytes) {
   const std::array places{reinterpret_cast<std::uintptr_t>(out[0].first()),
                           reinterpret_cast<std::uintptr_t>(out[1].first())};
   std::memcpy(shared.notice_of(shared.rank, 1).payload.data(), &places, sizeof places);
-  const bool possible = !what.in_place && out[0].is_host_run() && out[0].size == bytes && what.receive[0].is_host_run();
+  const bool possible = !what.in_place && out.equal() && out[0].is_host_run() &&
+                        out[0].size == bytes && what.receive[0].is_host_run();
   if (!agree(shared, in_alltoall, bytes, !possible)) return false;
   const auto start = clock::now();
   bool fetched = true;
@@ -203,7 +205,8 @@ bool alltoall_by_fetching(board& shared, const alltoall& what, const blocks& out
                            {what.receive[rank].first(), bytes});
   }
   copy_choice& choice = shared.exchanges[bytes];
-  choice.record_single(fetched && choice.beats_ring(bytes * (shared.size - 1), clock::now() - start));
+  choice.record_single(fetched &&
+                       choice.beats_ring(bytes * (shared.size - 1), clock::now() - start));
   return agree(shared, in_alltoall, bytes, !fetched);
 }
 
@@ -215,25 +218,29 @@ bool alltoall_by_showing(board& shared, const alltoall& what, std::size_t bytes,
     auto& small = shared.notice_of(rank, ahead).payload;
     return bytes * shared.size <= small.size() ? small.data() : shared.area_of(rank, ahead);
   };
+  const auto now = [timed] { return timed ? clock::now().time_since_epoch() : clock::duration{}; };
   std::size_t offset = 0;
   do {
     const std::size_t length = std::min(piece, bytes - offset);
+    const clock::duration showing = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
       pack(out[rank], offset, {shown_by(shared.rank, 1) + rank * piece, length});
     }
+    const clock::duration shown = now();
     if (offset != 0) {
       shared.end_round();
     } else if (!agree(shared, in_alltoall, bytes, false)) {
       return false;
     }
-    const auto start = timed ? clock::now() : clock::time_point{};
+    const clock::duration reading = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
       unpack({shown_by(rank) + shared.rank * piece, length}, what.receive[rank], offset);
     }
     if (timed && length == piece) {
-      shared.exchanges[bytes].note_read_from_ring(length * (shared.size - 1), clock::now() - start);
+      shared.exchanges[bytes].note_read_from_ring(length * (shared.size - 1),
+                                                  (shown - showing + now() - reading) / 2);
     }
   } while ((offset += piece) < bytes);
   return true;

@@ -78,7 +78,8 @@ class copy_choices {
  public:
   /// Each class is twice the one before, and the first ends at 8 KiB.
   copy_choice& operator[](std::size_t message_bytes) noexcept {
-    return classes_[std::min<std::size_t>(std::bit_width((message_bytes - 1) >> 13), classes_.size() - 1)];
+    return classes_[std::min<std::size_t>(std::bit_width((message_bytes - 1) >> 13),
+                                          classes_.size() - 1)];
   }
 
  private:

@@ -11,6 +11,12 @@
 
 namespace mpixx::detail {
 
+struct lane_door {
+  alignas(sharing_distance) std::atomic<bool> knocked;  ///< A parked ring has a packet.
+  std::atomic<std::uint64_t> newest_ring;  ///< The top of a stack of rings not yet seen, by offset.
+  alignas(sharing_distance) std::atomic<bool> inside_mpi;
+};
+
 struct home {
   alignas(sharing_distance) listeners asleep;
   std::array<socket_name, 2> bells;  ///< By `listener`.
@@ -20,11 +26,8 @@ struct home {
   std::uint64_t signature;
   std::atomic<bool> left;  ///< It has finalized, and will write to no ring again.
 
-  alignas(sharing_distance) std::atomic<bool> knocked;  ///< A parked ring has a packet.
-  std::atomic<std::uint64_t> newest_ring;  ///< The top of a stack of rings not yet seen, by offset.
-
-  alignas(sharing_distance) std::atomic<bool> inside_mpi;
-  std::atomic<bool> helper_idle;
+  std::array<lane_door, most_lanes> doors;
+  alignas(sharing_distance) std::atomic<bool> helper_idle;
 
   [[nodiscard]] const socket_name& bell(listener who) const noexcept {
     return bells[static_cast<std::size_t>(who)];

@@ -62,12 +62,13 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
   ring_control& control = out_.control();
   control.writer = setup.self;
   control.parked.store(true, std::memory_order_relaxed);
-  std::uint64_t top = other_.newest_ring.load(std::memory_order_relaxed);
+  std::atomic<std::uint64_t>& newest = other_.doors[setup.lane].newest_ring;
+  std::uint64_t top = newest.load(std::memory_order_relaxed);
   do {
     control.announced_before = top;
     // Pairs with the exchange in `shared_memory::sweep`.
-  } while (!other_.newest_ring.compare_exchange_weak(top, offset, std::memory_order_release,
-                                                     std::memory_order_relaxed));
+  } while (!newest.compare_exchange_weak(top, offset, std::memory_order_release,
+                                         std::memory_order_relaxed));
 }
 
 void local_link::attach_incoming(mapping ring) noexcept {
@@ -120,8 +121,8 @@ bool local_link::lend(const packet_header& header, std::span<const std::byte> da
     return false;
   }
   const loan_fields fields{loans_ + 1, reinterpret_cast<std::uintptr_t>(data.data())};
-  if (setup_.single_copy == single_copy_policy::by_receiver || other() == setup_.self || !wants_single_copy(choice) ||
-      !send(header, std::as_bytes(std::span{&fields, 1}))) {
+  if (setup_.single_copy == single_copy_policy::by_receiver || other() == setup_.self ||
+      !wants_single_copy(choice) || !send(header, std::as_bytes(std::span{&fields, 1}))) {
     return false;
   }
   ++loans_;
@@ -145,9 +146,9 @@ bool local_link::borrow(std::span<const std::byte> payload, std::span<std::byte>
   std::memcpy(&loan, payload.data(), sizeof loan);
   loan_desk& desk = in_.control().loans;
   const auto start = clock::now();
-  const bool fetched = !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open &&
-                       can_copy_directly() &&
-                       copy_across(::process_vm_readv, other_.pid, to.data(), loan.address, to.size());
+  const bool fetched =
+      !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open && can_copy_directly() &&
+      copy_across(::process_vm_readv, other_.pid, to.data(), loan.address, to.size());
   loan_outcome outcome = loan_outcome::unfetched;
   if (fetched) {
     const bool quick = arriving_[to.size()].beats_ring(to.size(), clock::now() - start);
@@ -160,7 +161,7 @@ void local_link::wake() noexcept { other_.wake(setup_.bell); }
 
 void local_link::alert() noexcept {
   // Pairs with the exchange in `shared_memory::sweep`.
-  other_.knocked.store(true, std::memory_order_release);
+  other_.doors[setup_.lane].knocked.store(true, std::memory_order_release);
   if (other_.asleep.anyone_listening()) wake();
 }
 
@@ -180,7 +181,10 @@ void local_link::wake_writer() noexcept {
 
 void local_link::nudge() {
   // The exchange pairs with the store in `shared_memory::helper_goes_idle`.
-  if (other() != setup_.self && !other_.inside_mpi.load(std::memory_order_relaxed) &&
+  const auto is_inside = [&](std::size_t lane) {
+    return other_.doors[lane].inside_mpi.load(std::memory_order_relaxed);
+  };
+  if (other() != setup_.self && !is_inside(0) && !is_inside(setup_.lane) &&
       other_.helper_idle.load(std::memory_order_relaxed) &&
       other_.helper_idle.exchange(false, std::memory_order_acquire)) {
     setup_.bell.ring(other_.bell(listener::helper));
@@ -225,7 +229,8 @@ bool local_link::fetch(std::uint64_t address, std::span<std::byte> to, std::size
   const bool done = copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
   copy_choice& choice = arriving_[message_bytes];
   // If the sender copies the rest meanwhile, the message takes little longer than this share.
-  choice.record_single(choice.beats_ring((2 * to.size() + message_bytes) / 3, clock::now() - start));
+  choice.record_single(
+      choice.beats_ring((2 * to.size() + message_bytes) / 3, clock::now() - start));
   return done;
 }
 

@@ -36,6 +36,7 @@ struct alignas(cache_line) payload_stage {
 struct local_setup {
   const doorbell& bell;
   process_id self;
+  std::size_t lane;
   ring_shape shape;
   bool crowded;
   single_copy_policy single_copy;

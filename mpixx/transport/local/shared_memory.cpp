@@ -45,25 +45,29 @@ single_copy_policy choose_single_copy(bool crowded) {
 
 shared_memory::shared_memory(job& processes, process_id self)
     : ranks_{processes.local_ranks()},
-      memory_{processes, sizeof(machine_state) + ranks_.size() * sizeof(home)},
+      memory_{
+          std::make_shared<arena>(processes, sizeof(machine_state) + ranks_.size() * sizeof(home))},
       home_{home_of(self.rank)},
+      door_{home_.doors[0]},
       links_(ranks_.size()),
+      bell_{std::make_shared<doorbell>()},
       setup_{
-          .bell = bell_,
+          .bell = *bell_,
           .self = self,
+          .lane = 0,
           .shape = shape_for(ranks_.size()),
           .crowded = false,
           .single_copy = {},
           .distant_read = std::chrono::nanoseconds{setting{"MPIXX_DISTANT_NANOSECONDS"}.number()},
           .stage = {}} {
-  home_.bells[static_cast<std::size_t>(listener::caller)] = bell_.name();
+  home_.bells[static_cast<std::size_t>(listener::caller)] = bell_->name();
   home_.pid = ::getpid();
   home_.signature_address = reinterpret_cast<std::uintptr_t>(&home_.signature);
   home_.signature = std::chrono::steady_clock::now().time_since_epoch().count() ^ self.bits();
   // Under Yama, this lets the launcher's other children read and write our memory.
   if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
 
-  core_census& cores = reinterpret_cast<machine_state*>(memory_.common())->cores;
+  core_census& cores = reinterpret_cast<machine_state*>(memory_->common())->cores;
   cores.add_this_process();
   processes.barrier();
   setup_.crowded = std::ssize(ranks_) > cores.usable_cores();
@@ -72,12 +76,30 @@ shared_memory::shared_memory(job& processes, process_id self)
   if (can_write_past_caches && !setup_.crowded) setup_.stage = std::make_unique<payload_stage>();
 }
 
+// The side lanes' rings together have about twice the budget of the main lane's.
+shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
+    : ranks_{main.ranks_},
+      memory_{main.memory_},
+      home_{main.home_},
+      door_{home_.doors[lane]},
+      links_(ranks_.size()),
+      bell_{main.bell_},
+      setup_{
+          .bell = *bell_,
+          .self = main.setup_.self,
+          .lane = lane,
+          .shape = shape_for(ranks_.size() * most_lanes / 2),
+          .crowded = main.setup_.crowded,
+          .single_copy = main.setup_.single_copy,
+          .distant_read = main.setup_.distant_read,
+          .stage = main.setup_.stage ? std::make_unique_for_overwrite<payload_stage>() : nullptr} {}
+
 std::size_t shared_memory::index_of(int rank) const noexcept {
   return std::ranges::lower_bound(ranks_, rank) - ranks_.begin();
 }
 
 home& shared_memory::home_of(int rank) const noexcept {
-  return reinterpret_cast<home*>(memory_.common() + sizeof(machine_state))[index_of(rank)];
+  return reinterpret_cast<home*>(memory_->common() + sizeof(machine_state))[index_of(rank)];
 }
 
 bool shared_memory::reaches(process_id other) const noexcept {
@@ -88,7 +110,8 @@ link& shared_memory::connect(process_id other) {
   if (other.job != setup_.self.job) return connect_visitor(other);
   std::unique_ptr<local_link>& found = links_[index_of(other.rank)];
   if (!found) {
-    found = std::make_unique<local_link>(setup_, other, home_of(other.rank), memory_, setup_.shape);
+    found =
+        std::make_unique<local_link>(setup_, other, home_of(other.rank), *memory_, setup_.shape);
   }
   return *found;
 }
@@ -98,9 +121,9 @@ link& shared_memory::connect(process_id other) {
 void shared_memory::sweep() {
   if (polls_until_review_ == 0) park_silent_rings();
   // Both pair with the releases in `local_link`.
-  home_.knocked.exchange(false, std::memory_order_acquire);
-  for (auto offset = home_.newest_ring.exchange(0, std::memory_order_acquire); offset != 0;) {
-    mapping ring = memory_.map(offset, setup_.shape.total_bytes());
+  door_.knocked.exchange(false, std::memory_order_acquire);
+  for (auto offset = door_.newest_ring.exchange(0, std::memory_order_acquire); offset != 0;) {
+    mapping ring = memory_->map(offset, setup_.shape.total_bytes());
     const ring_control& control = ring.at<ring_control>(0);
     offset = control.announced_before;
     auto& from = static_cast<local_link&>(connect(control.writer));
@@ -128,7 +151,7 @@ void shared_memory::park_silent_rings() {
 }
 
 const doorbell& shared_memory::bell_of(listener who) const noexcept {
-  return who == listener::helper && helper_bell_ ? *helper_bell_ : bell_;
+  return who == listener::helper && helper_bell_ ? *helper_bell_ : *bell_;
 }
 
 bool shared_memory::prepare_to_sleep(listener who, wake_sources& sources) {
@@ -138,6 +161,10 @@ bool shared_memory::prepare_to_sleep(listener who, wake_sources& sources) {
   sources.doorbell = bell_of(who).number();
   for (const auto end = clock::now() + longer_than_a_store; clock::now() < end;) {
   }
+  return is_quiet();
+}
+
+bool shared_memory::is_quiet() {
   sweep();
   return std::ranges::none_of(polled_, &local_link::has_packet);
 }

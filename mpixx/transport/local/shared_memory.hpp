@@ -20,14 +20,16 @@ class shared_memory final : public transport {
  public:
   /// Collective over the job.
   shared_memory(job& processes, process_id self);
+  /// For a side lane: rings of its own, in the same memory and behind the same bells.
+  shared_memory(const shared_memory& main, std::size_t lane);
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
   [[nodiscard]] bool crowded() const noexcept { return setup_.crowded; }
-  [[nodiscard]] const arena& memory() const noexcept { return memory_; }
-  [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return home_.inside_mpi; }
+  [[nodiscard]] const arena& memory() const noexcept { return *memory_; }
+  [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return door_.inside_mpi; }
 
   [[nodiscard]] home& home_of(int rank) const noexcept;
-  void wake(home& other) const noexcept { other.wake(bell_); }
+  void wake(home& other) const noexcept { other.wake(*bell_); }
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
@@ -37,9 +39,10 @@ class shared_memory final : public transport {
   presence check_on(process_id other);
   void announce_leaving() noexcept { home_.left.store(true, std::memory_order_release); }
 
-  /// As a rule one packet from each ring, so that a waiter can stop as soon as it has what it wants.
+  /// As a rule one packet from each ring, so that a waiter can stop as soon as it has what it
+  /// wants.
   bool poll(packet_receiver& receiver) override {
-    if (home_.knocked.load(std::memory_order_relaxed) || --polls_until_review_ == 0) [[unlikely]] {
+    if (door_.knocked.load(std::memory_order_relaxed) || --polls_until_review_ == 0) [[unlikely]] {
       sweep();
     }
     bool any = false;
@@ -55,10 +58,12 @@ class shared_memory final : public transport {
   }
 
   bool prepare_to_sleep(listener who, wake_sources& sources) override;
+  /// Whether no ring has a packet, parked ones included.
+  bool is_quiet();
   /// After `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
   void awake(listener who) noexcept;
   /// Makes this process's thread return from its sleep, or from its next. Any thread may call this.
-  void ring_own_bell(listener who) const noexcept { bell_.ring(home_.bell(who)); }
+  void ring_own_bell(listener who) const noexcept { bell_->ring(home_.bell(who)); }
 
   /// Makes the helper thread's bell.
   void open_helper_bell();
@@ -84,13 +89,14 @@ class shared_memory final : public transport {
   void park_silent_rings();
 
   std::span<const int> ranks_;
-  arena memory_;
+  std::shared_ptr<const arena> memory_;
   home& home_;
+  lane_door& door_;
   std::vector<local_link*> polled_;
   std::uint32_t polls_until_review_ = polls_between_reviews;
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
-  doorbell bell_;
+  std::shared_ptr<const doorbell> bell_;
   std::optional<doorbell> helper_bell_;
   local_setup setup_;
   std::map<process_id, visitor> visitors_;

@@ -34,10 +34,10 @@ void shared_memory::describe(contact& own) const {
   own.machine = machine;
   own.signature = home_.signature;
   own.pid = home_.pid;
-  own.home_offset = reinterpret_cast<std::byte*>(&home_) - memory_.start().data();
+  own.home_offset = reinterpret_cast<std::byte*>(&home_) - memory_->start().data();
   own.ring_slots = setup_.shape.slots;
   own.ring_bytes = setup_.shape.bytes;
-  memory_.describe(own);
+  memory_->describe(own);
 }
 
 void shared_memory::introduce(const contact& other) {

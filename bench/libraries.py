@@ -1,0 +1,76 @@
+"""Installs the other MPI libraries, and builds and runs a benchmark on any of them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+RUN_SECONDS = 300
+
+type Point = tuple[str, int]
+"""A case, and its size in bytes if it has one."""
+
+
+@dataclass
+class Library:
+    name: str
+    prefix: Path
+    flags: list[str] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+    headers: Path | None = None
+
+    def build(self, source: Path, folder: Path) -> Path:
+        program = folder / f"{source.stem}-{self.prefix.name}"
+        lib = self.prefix / "lib"
+        paths = [f"-I{self.headers or self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
+        command = ["gcc", "-O2", "-w", "-pthread", str(source), *paths, "-lmpi", "-o", str(program)]
+        subprocess.run(command, check=True)
+        return program
+
+    def run(self, program: Path, ranks: int, arguments: list[str]) -> dict[Point, float]:
+        """Gives nothing, and says so, if the run fails."""
+        # One rank's threads need every core.
+        binding = ["--bind-to", "core" if ranks == 2 else "none"] if self.headers else []
+        launcher = [str(self.prefix / "bin/mpiexec"), *self.flags, *binding, "-n", str(ranks)]
+        done = subprocess.run(
+            ["timeout", str(RUN_SECONDS), *launcher, str(program), *arguments],
+            env={**os.environ, "PATH": f"{self.prefix}/bin:{os.environ['PATH']}", **self.settings},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            print(f"{self.name} failed: {done.stderr.strip()[-300:]}", file=sys.stderr)
+            return {}
+        rows = [line.split() for line in done.stdout.splitlines()]
+        sized = {(row[0], int(row[1])): float(row[2]) for row in rows if len(row) == 3}
+        return sized or {(row[0], 0): float(row[1]) for row in rows if len(row) == 4}
+
+
+def peers_in(folder: Path) -> list[Library]:
+    """Each is installed from conda-forge the first time."""
+
+    def installed(name: str, package: str) -> Path:
+        if not (folder / name / "bin/mpiexec").exists():
+            manager = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
+            if manager is None:
+                sys.exit(f"none of micromamba, mamba and conda is on PATH, to install {package}")
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            command = [manager, "create", "--yes", "--quiet", "--prefix", str(folder / name)]
+            subprocess.run([*command, *channel, package], check=True, stdout=sys.stderr)
+        return folder / name
+
+    mpich = installed("mpich", "mpich=5.0.2")
+    openmpi = installed("openmpi", "openmpi=5.0.11")
+    mvapich = installed("mvapich", "mvapich=4.1")
+    intel = installed("impi", "impi_rt=2021.17.0")
+    return [
+        Library("MPICH", mpich, headers=mpich),
+        Library("Open MPI", openmpi, ["--allow-run-as-root", "--oversubscribe"], headers=openmpi),
+        Library("MVAPICH", mvapich, headers=mvapich),
+        # This package has no header, and shares MPICH's ABI.
+        Library("Intel MPI", intel, [], {"I_MPI_ROOT": str(intel), "I_MPI_FABRICS": "shm"}, mpich),
+    ]
