@@ -176,6 +176,9 @@ TEST_CASE_METHOD(ring, "communicators are values that split and join") {
         std::vector(inter.remote_size() * (2 - side), 1 - side));
   const root first{side == 1 ? 0 : rank == 0 ? mpixx::this_root : mpixx::proc_null};
   CHECK(inter.reduce(1, std::plus{}, first).value_or(0) == (rank == 0 ? size / 2 : 0));
+  const counts twos{std::vector(inter.remote_size(), 2)};
+  CHECK(inter.scatterv(std::vector(2 * inter.remote_size(), true), twos, first) ==
+        std::vector(side == 1 ? 2 : 0, true));
   CHECK(inter.merge(side == 1).rank() == rank / 2 + side * (size + 1) / 2);
 }
 
@@ -196,6 +199,26 @@ TEST_CASE_METHOD(ring, "neighbours exchange along a grid and a graph") {
   CHECK(chain.neighbor_allgatherv(std::vector(rank, rank)) == expected);
   CHECK(chain.neighbor_alltoallv(std::vector(rank, rank), counts{rank}) == expected);
   CHECK(chain.start_neighbor_alltoall(std::array{rank}).get() == std::vector{previous.rank});
+}
+
+TEST_CASE_METHOD(ring, "neighbourhood collectives count sources and destinations apart") {
+  // Rank 0 sends to every rank, and hears only from itself.
+  const mpixx::graph_communicator star{comm, ascending(rank == 0 ? size : 0, 0)};
+  const int sent = rank == 0 ? size : 0;
+  const std::vector mine(rank, rank);
+  std::vector<std::vector<int>> parts;
+  parts.reserve(sent);
+  for (int each = 0; each < sent; ++each) parts.emplace_back(each, each);
+  CHECK(star.start_neighbor_allgatherv(ascending(2, rank)).get() == ascending(2, 0));
+  CHECK(star.neighbor_alltoallv(parts) == mine);
+  CHECK(star.start_neighbor_alltoallv(parts).get() == mine);
+  CHECK(star.start_neighbor_alltoallv(staircase(sent), counts{ascending(sent, 0)}).get() == mine);
+  std::vector<std::vector<int>> received{std::vector<int>(rank)};
+  star.neighbor_alltoallw(parts, received);
+  CHECK(received[0] == mine);
+  int own = -1;
+  star.neighbor_alltoall(ascending(sent, 0), into(own));
+  CHECK(own == rank);
 }
 
 TEST_CASE_METHOD(ring, "gathers, scatters and alltoallv work in place") {

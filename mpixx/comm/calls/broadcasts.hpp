@@ -30,20 +30,21 @@ class broadcast_calls {
       broadcastv(data, origin);
       if constexpr (owning_data<Data>) return std::forward<Data>(data);
     } else {
-      return broadcast_as(blocking_form{}, std::forward<Data>(data), origin);
+      return broadcast_as(blocking_form{}, comm(), std::forward<Data>(data), origin);
     }
   }
   template <class Data>
   [[nodiscard]] auto start_broadcast(Data&& data, root origin) const {
-    return broadcast_as(nonblocking_form{}, std::forward<Data>(data), origin);
+    return broadcast_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin);
   }
   template <class Data>
   [[nodiscard]] request persistent_broadcast(Data&& data, root origin) const {
-    return broadcast_as(persistent_form{}, std::forward<Data>(data), origin);
+    return broadcast_as(persistent_form{}, comm(), std::forward<Data>(data), origin);
   }
   template <class Data, completion_token Token = default_token>
   auto async_broadcast(Data&& data, root origin, Token&& token = {}) const {
-    return broadcast_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin);
+    return broadcast_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                        origin);
   }
 
   /// First gives a container the size that it has on the root.
@@ -64,19 +65,21 @@ class broadcast_calls {
   /// These take the container by value, and give it back as the result.
   template <class Container>
   [[nodiscard]] pending<Container> start_broadcastv(Container data, root origin) const {
-    return counted_broadcast(nonblocking_form{}, std::move(data), origin);
+    return counted_broadcast(nonblocking_form{}, self(), std::move(data), origin);
   }
   template <class Container, completion_token Token = default_token>
   auto async_broadcastv(Container data, root origin, Token&& token = {}) const {
-    return counted_broadcast(async_with(std::forward<Token>(token)), std::move(data), origin);
+    return counted_broadcast(async_with(std::forward<Token>(token)), self(), std::move(data),
+                             origin);
   }
 
  private:
-  comm_state& comm() const { return state_behind<Communicator>(this); }
+  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
+  comm_state& comm() const { return self().state(); }
 
   template <class Form, class Data>
-  auto broadcast_as(Form form, Data&& data, root origin) const {
-    return run_collective(std::move(form), comm(), no_buffer{},
+  static auto broadcast_as(Form form, comm_state& comm, Data&& data, root origin) {
+    return run_collective(std::move(form), comm, no_buffer{},
                           storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
                           [origin](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
                             return collective::broadcast{.data = out.open(), .root = origin.rank};
@@ -84,26 +87,25 @@ class broadcast_calls {
   }
 
   template <class Form, class Container>
-  auto counted_broadcast(Form form, Container data, root origin) const {
-    const auto* const self = static_cast<const Communicator*>(this);
+  static auto counted_broadcast(Form form, const Communicator& comm, Container data, root origin) {
     if constexpr (decoded_data<Container>) {
       return then_decode(
-          std::move(form), self, encoded(data),
-          [origin](const auto& on, auto& bytes) {
-            return on.start_broadcastv(std::move(bytes), origin);
+          std::move(form), comm, encoded(data),
+          [origin](auto step, const auto& on, auto& bytes) {
+            return counted_broadcast(step, on, std::move(bytes), origin);
           },
           decoded<Container>);
     } else {
       static_assert(resizable_data<Container>,
                     "mpixx: broadcastv takes a container that has resize");
       return after_counts(
-          std::move(form), self, std::move(data),
-          [origin](const auto& on, auto& mine) {
-            return on.start_broadcast(element_count(mine), origin);
+          std::move(form), comm, std::move(data),
+          [origin](auto step, comm_state& on, auto& mine) {
+            return broadcast_as(step, on, element_count(mine), origin);
           },
-          [origin](const auto& on, auto& mine, std::int64_t size) {
+          [origin](auto step, comm_state& on, auto& mine, std::int64_t size) {
             mine.resize(static_cast<std::size_t>(size));
-            return on.start_broadcast(std::move(mine), origin);
+            return broadcast_as(step, on, std::move(mine), origin);
           });
     }
   }

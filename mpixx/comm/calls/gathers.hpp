@@ -16,78 +16,79 @@ class gather_calls {
     if constexpr (returned_nested<Data, Result>) {
       return std::vector<element_of<Data>>(gatherv(data, origin));
     } else {
-      return gather_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+      return gather_as(blocking_form{}, comm(), std::forward<Data>(data), origin,
+                       std::move(result));
     }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_gather(Data&& data, root origin, Result result = {}) const {
-    return gather_as(nonblocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    return gather_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin,
+                     std::move(result));
   }
   template <class Data, class Result>
   [[nodiscard]] request persistent_gather(Data&& data, root origin, Result result) const {
-    return gather_as(persistent_form{}, std::forward<Data>(data), origin, std::move(result));
+    return gather_as(persistent_form{}, comm(), std::forward<Data>(data), origin,
+                     std::move(result));
   }
   template <class Data, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin,
-                     by_value);
+    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                     origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Result result, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin,
-                     std::move(result));
+    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                     origin, std::move(result));
   }
 
   /// Ranks give any amount. The result is a `gathered`, which is empty except on the root.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> gatherv(Data&& data, root origin) const {
-    if constexpr (nested_data<Data>) {
-      return decoded_parts<element_of<Data>>(gatherv(encoded(data), origin));
-    } else {
-      return gatherv(data, counts{gather(element_count(data), origin)}, origin);
-    }
+    return counted_gather(blocking_form{}, self(), data, origin);
   }
   template <class Data>
   [[nodiscard]] auto start_gatherv(Data&& data, root origin) const {
-    return counted_gather(nonblocking_form{}, std::forward<Data>(data), origin);
+    return counted_gather(nonblocking_form{}, self(), std::forward<Data>(data), origin);
   }
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
-    return counted_gather(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin);
+    return counted_gather(async_with(std::forward<Token>(token)), self(), std::forward<Data>(data),
+                          origin);
   }
 
   /// The root knows the counts.
   template <class Data, class Result = by_value_t>
   auto gatherv(Data&& data, counts shares, root origin, Result result = {}) const {
-    return gatherv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
+    return gatherv_as(blocking_form{}, comm(), std::forward<Data>(data), std::move(shares), origin,
                       std::move(result));
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_gatherv(Data&& data, counts shares, root origin,
                                    Result result = {}) const {
-    return gatherv_as(nonblocking_form{}, std::forward<Data>(data), std::move(shares), origin,
-                      std::move(result));
+    return gatherv_as(nonblocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
+                      origin, std::move(result));
   }
   template <class Data, class Result>
   [[nodiscard]] request persistent_gatherv(Data&& data, counts shares, root origin,
                                            Result result) const {
-    return gatherv_as(persistent_form{}, std::forward<Data>(data), std::move(shares), origin,
-                      std::move(result));
+    return gatherv_as(persistent_form{}, comm(), std::forward<Data>(data), std::move(shares),
+                      origin, std::move(result));
   }
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                       std::move(shares), origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Result result,
                      Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                       std::move(shares), origin, std::move(result));
   }
 
  private:
-  comm_state& comm() const { return state_behind<Communicator>(this); }
+  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
+  comm_state& comm() const { return self().state(); }
 
   /// All but the root's blocks.
   template <class Result, class Out>
@@ -100,9 +101,9 @@ class gather_calls {
   }
 
   template <class Form, class Data, class Result>
-  auto gather_as(Form form, Data&& data, root origin, Result result) const {
+  static auto gather_as(Form form, comm_state& comm, Data&& data, root origin, Result result) {
     return collect<vector_output<Data>>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        std::move(form), comm, std::forward<Data>(data), std::move(result),
         [origin](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
           const std::size_t parts = ranks_addressed(on);
@@ -117,9 +118,10 @@ class gather_calls {
   }
 
   template <class Form, class Data, class Result>
-  auto gatherv_as(Form form, Data&& data, counts shares, root origin, Result result) const {
+  static auto gatherv_as(Form form, comm_state& comm, Data&& data, counts shares, root origin,
+                         Result result) {
     return collect<gathered_output<Data>>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        std::move(form), comm, std::forward<Data>(data), std::move(result),
         [origin, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
           collective::gather what = describe<Result>(role, send, out, origin);
@@ -130,20 +132,22 @@ class gather_calls {
   }
 
   template <class Form, class Data>
-  auto counted_gather(Form form, Data&& data, root origin) const {
+  static auto counted_gather(Form form, const Communicator& comm, Data&& data, root origin) {
     if constexpr (nested_data<Data>) {
       return then_decode(
-          std::move(form), static_cast<const Communicator*>(this), encoded(data),
-          [origin](const auto& on, auto& bytes) { return on.start_gatherv(bytes, origin); },
+          std::move(form), comm, encoded(data),
+          [origin](auto step, const auto& on, auto& bytes) {
+            return counted_gather(step, on, bytes, origin);
+          },
           decoded_parts<element_of<Data>, std::byte>);
     } else {
       return after_counts(
-          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-          [origin](const auto& on, auto& mine) {
-            return on.start_gather(element_count(mine), origin);
+          std::move(form), comm, std::forward<Data>(data),
+          [origin](auto step, comm_state& on, auto& mine) {
+            return gather_as(step, on, element_count(mine), origin, by_value);
           },
-          [origin](const auto& on, auto& mine, const auto& sizes) {
-            return on.start_gatherv(mine, counts{sizes}, origin);
+          [origin](auto step, comm_state& on, auto& mine, const auto& sizes) {
+            return gatherv_as(step, on, mine, counts{sizes}, origin, by_value);
           });
     }
   }

@@ -18,82 +18,87 @@ class scatter_calls {
       const counts shares = collective::role_of(comm(), origin.rank).is_root
                                 ? equal_counts(element_count(data), ranks_addressed(comm()))
                                 : counts{};
-      const byte_vector bytes = scatter_encoded(data, shares, origin);
+      const auto [all, sizes] = encoded_shares(comm(), data, shares, origin);
+      const byte_vector bytes = scatterv(all, sizes, origin);
       if (origin.rank >= 0) decoder{bytes}.read_one(mine);
       return mine;
     } else {
-      return scatter_as(blocking_form{}, std::forward<Data>(data), origin, std::move(result));
+      return scatter_as(blocking_form{}, comm(), std::forward<Data>(data), origin,
+                        std::move(result));
     }
   }
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_scatter(Data&& data, root origin, Result result = {}) const {
-    return scatter_as(nonblocking_form{}, std::forward<Data>(data), origin, std::move(result));
+    return scatter_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin,
+                      std::move(result));
   }
   template <class Data, class Result>
   [[nodiscard]] request persistent_scatter(Data&& data, root origin, Result result) const {
-    return scatter_as(persistent_form{}, std::forward<Data>(data), origin, std::move(result));
+    return scatter_as(persistent_form{}, comm(), std::forward<Data>(data), origin,
+                      std::move(result));
   }
   template <class Data, completion_token Token = default_token>
   auto async_scatter(Data&& data, root origin, Token&& token = {}) const {
-    return scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin,
-                      by_value);
+    return scatter_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                      origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_scatter(Data&& data, root origin, Result result, Token&& token = {}) const {
-    return scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), origin,
-                      std::move(result));
+    return scatter_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                      origin, std::move(result));
   }
 
   /// Only the root's data and counts matter. To return a vector, it first tells each rank its
   /// count.
   template <class Data, class Result = by_value_t>
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless the data is nested.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless a vector is returned.
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
-    if constexpr (returned_nested<Data, Result>) {
-      return decoded<std::vector<element_of<Data>>>(scatter_encoded(data, shares, origin));
+    if constexpr (std::is_same_v<Result, by_value_t>) {
+      return counted_scatter(blocking_form{}, self(), data, shares, origin);
     } else {
-      return scatterv_as(blocking_form{}, std::forward<Data>(data), std::move(shares), origin,
-                         std::move(result));
+      return scatterv_as(blocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
+                         origin, std::move(result));
     }
   }
   template <class Data>
   [[nodiscard]] auto start_scatterv(Data&& data, const counts& shares, root origin) const {
-    return counted_scatter(nonblocking_form{}, std::forward<Data>(data), shares, origin);
+    return counted_scatter(nonblocking_form{}, self(), std::forward<Data>(data), shares, origin);
   }
   template <class Data, completion_token Token = default_token>
   auto async_scatterv(Data&& data, const counts& shares, root origin, Token&& token = {}) const {
-    return counted_scatter(async_with(std::forward<Token>(token)), std::forward<Data>(data), shares,
-                           origin);
+    return counted_scatter(async_with(std::forward<Token>(token)), self(), std::forward<Data>(data),
+                           shares, origin);
   }
   template <class Data, class Result>
   [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin, Result result) const {
-    return scatterv_as(nonblocking_form{}, std::forward<Data>(data), std::move(shares), origin,
-                       std::move(result));
+    return scatterv_as(nonblocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
+                       origin, std::move(result));
   }
   template <class Data, class Result>
   [[nodiscard]] request persistent_scatterv(Data&& data, counts shares, root origin,
                                             Result result) const {
-    return scatterv_as(persistent_form{}, std::forward<Data>(data), std::move(shares), origin,
-                       std::move(result));
+    return scatterv_as(persistent_form{}, comm(), std::forward<Data>(data), std::move(shares),
+                       origin, std::move(result));
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_scatterv(Data&& data, counts shares, root origin, Result result,
                       Token&& token = {}) const {
-    return scatterv_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scatterv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                        std::move(shares), origin, std::move(result));
   }
 
  private:
-  comm_state& comm() const { return state_behind<Communicator>(this); }
+  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
+  comm_state& comm() const { return self().state(); }
 
   /// The root's bytes, and how many are for each rank.
   template <class Data>
-  std::pair<byte_vector, counts> encoded_shares(Data& data, const counts& shares,
-                                                root origin) const {
+  static std::pair<byte_vector, counts> encoded_shares(const comm_state& comm, Data& data,
+                                                       const counts& shares, root origin) {
     byte_vector all;
     std::vector<std::size_t> sizes;
-    if (collective::role_of(comm(), origin.rank).is_root) {
-      for (const byte_vector& part : encoded_parts(data, shares, ranks_addressed(comm()))) {
+    if (collective::role_of(comm, origin.rank).is_root) {
+      for (const byte_vector& part : encoded_parts(data, shares, ranks_addressed(comm))) {
         all.insert(all.end(), part.begin(), part.end());
         sizes.push_back(part.size());
       }
@@ -101,16 +106,10 @@ class scatter_calls {
     return {std::move(all), counts{sizes}};
   }
 
-  template <class Data>
-  byte_vector scatter_encoded(Data& data, const counts& shares, root origin) const {
-    const auto [all, sizes] = encoded_shares(data, shares, origin);
-    return scatterv(all, sizes, origin);
-  }
-
   template <class Form, class Data, class Result>
-  auto scatter_as(Form form, Data&& data, root origin, Result result) const {
+  static auto scatter_as(Form form, comm_state& comm, Data&& data, root origin, Result result) {
     return collect<made_output<element_of<Data>>>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
+        std::move(form), comm, std::forward<Data>(data), std::move(result),
         [origin](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
           const std::size_t parts = ranks_addressed(on);
@@ -128,19 +127,13 @@ class scatter_calls {
   }
 
   template <class Form, class Data, class Result>
-  auto scatterv_as(Form form, Data&& data, counts shares, root origin, Result result) const {
-    std::size_t bytes = 0;
-    if constexpr (std::is_same_v<Result, by_value_t>) {
-      static_assert(std::is_same_v<Form, blocking_form>,
-                    "mpixx: to have a pending scatterv return a vector, leave mpixx::by_value out");
-      if (collective::role_of(comm(), origin.rank).is_root)
-        elements_needed(shares, ranks_addressed(comm()));
-      bytes = static_cast<std::size_t>(scatter(shares.sizes(), origin) *
-                                       state_of<element_of<Data>>().size);
-    }
+  static auto scatterv_as(Form form, comm_state& comm, Data&& data, counts shares, root origin,
+                          Result result) {
+    static_assert(!std::is_same_v<Result, by_value_t>,
+                  "mpixx: to have a pending scatterv return a vector, leave mpixx::by_value out");
     return collect<vector_output<Data>>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
-        [origin, bytes, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
+        std::move(form), comm, std::forward<Data>(data), std::move(result),
+        [origin, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
           const collective::role role = collective::role_of(on, origin.rank);
           collective::scatter what{
               .root = origin.rank,
@@ -149,34 +142,34 @@ class scatter_calls {
           if (role.is_root)
             what.send = counted_blocks(is_in_place<Result> ? out.open() : send, shares,
                                        ranks_addressed(on));
-          if (role.is_member && !what.in_place) what.receive = out.open_for(bytes);
+          if (role.is_member && !what.in_place) what.receive = out.open();
           return what;
         });
   }
 
   template <class Form, class Data>
-  auto counted_scatter(Form form, Data&& data, const counts& shares, root origin) const {
+  static auto counted_scatter(Form form, const Communicator& comm, Data&& data,
+                              const counts& shares, root origin) {
     if constexpr (nested_data<Data>) {
       return then_decode(
-          std::move(form), static_cast<const Communicator*>(this),
-          encoded_shares(data, shares, origin),
-          [origin](const auto& on, auto& bytes) {
-            return on.start_scatterv(bytes.first, bytes.second, origin);
+          std::move(form), comm, encoded_shares(comm.state(), data, shares, origin),
+          [origin](auto step, const auto& on, auto& bytes) {
+            return counted_scatter(step, on, bytes.first, bytes.second, origin);
           },
           decoded<std::vector<element_of<Data>>>);
     } else {
-      if (collective::role_of(comm(), origin.rank).is_root)
-        elements_needed(shares, ranks_addressed(comm()));
+      static_assert(!described_data<Data>,
+                    "mpixx: a typed_span's result needs mpixx::into(storage)");
+      if (collective::role_of(comm.state(), origin.rank).is_root)
+        elements_needed(shares, ranks_addressed(comm.state()));
       return after_counts(
-          std::move(form), static_cast<const Communicator*>(this), std::forward<Data>(data),
-          [shares, origin](const auto& on, auto& /*mine*/) {
-            return on.start_scatter(std::vector(shares.sizes().begin(), shares.sizes().end()),
-                                    origin);
+          std::move(form), comm, std::forward<Data>(data),
+          [shares, origin](auto step, comm_state& on, auto& /*mine*/) {
+            return scatter_as(step, on, sizes_in(shares), origin, by_value);
           },
-          [shares, origin](const auto& on, auto& mine, std::int64_t size) {
-            return on.start_scatterv(
-                mine, shares, origin,
-                into(std::vector<element_of<Data>>(static_cast<std::size_t>(size))));
+          [shares, origin](auto step, comm_state& on, auto& mine, std::int64_t size) {
+            return scatterv_as(step, on, mine, shares, origin,
+                               into(std::vector<element_of<Data>>(static_cast<std::size_t>(size))));
           });
     }
   }

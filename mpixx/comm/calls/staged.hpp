@@ -1,7 +1,7 @@
-// The pending forms of the `v` collectives that first find out their counts.
+// The `v` collectives that take two steps: they first find out their counts, or decode afterwards.
 //
-// The second stage starts at no fixed place among the communicator's other collectives, so it runs
-// on a duplicate, which is made beside the first.
+// When one is pending, its second stage starts at no fixed place among the communicator's other
+// collectives, so it runs on a duplicate, which is made beside the first.
 #pragma once
 
 #include <functional>
@@ -24,16 +24,22 @@ auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, const S
   }
 }
 
-/// `count(comm, data)` and then `move(duplicate, data, counted)` each give a `pending`. The result
-/// is that of the second.
-template <class Form, class Communicator, class Data, class Count, class Move>
-auto after_counts(Form form, const Communicator* comm, Data&& data, const Count& count,
+/// Runs the collectives `count(form, state, data)` and then `move(form, state, data, counted)`,
+/// each in the blocking or the nonblocking form. The result is that of the second.
+template <class Communicator, class Data, class Count, class Move>
+auto after_counts(blocking_form form, const Communicator& comm, Data&& data, const Count& count,
                   const Move& move) {
-  using counting = decltype(count(*comm, data));
-  using moving = decltype(move(*comm, data, counting{}.get()));
+  return move(form, comm.state(), data, count(form, comm.state(), data));
+}
+
+template <class Form, class Communicator, class Data, class Count, class Move>
+auto after_counts(Form form, const Communicator& comm, Data&& data, const Count& count,
+                  const Move& move) {
+  using counting = decltype(count(nonblocking_form{}, comm.state(), data));
+  using moving = decltype(move(nonblocking_form{}, comm.state(), data, counting{}.get()));
   struct stages {
     Data data;
-    decltype(comm->start_duplicate()) duplicate{};
+    decltype(comm.start_duplicate()) duplicate{};
     counting counted{};
     moving moved{};
     int reached = 0;
@@ -41,7 +47,7 @@ auto after_counts(Form form, const Communicator* comm, Data&& data, const Count&
   const auto start = [all = std::make_shared<stages>(stages{std::forward<Data>(data)}), count,
                       move](const Communicator& on) {
     const auto result = std::make_shared<decltype(moving{}.get())>();
-    all->counted = count(on, all->data);
+    all->counted = count(nonblocking_form{}, on.state(), all->data);
     all->duplicate = on.start_duplicate();
     const auto next = [all, move, result]() -> request* {
       switch (all->reached++) {
@@ -50,7 +56,8 @@ auto after_counts(Form form, const Communicator* comm, Data&& data, const Count&
         case 1:
           return &all->duplicate;
         case 2:
-          all->moved = move(Communicator{all->duplicate.get()}, all->data, all->counted.get());
+          all->moved =
+              move(nonblocking_form{}, all->duplicate.get().state(), all->data, all->counted.get());
           return &all->moved;
         default:
           *result = all->moved.get();
@@ -59,15 +66,22 @@ auto after_counts(Form form, const Communicator* comm, Data&& data, const Count&
     };
     return moving{start_stages(on.state(), next), result};
   };
-  return launch_stages(std::move(form), *comm, start);
+  return launch_stages(std::move(form), comm, start);
 }
 
-/// For nested data: `start(comm, bytes)` gives a `pending`, whose result `decode` is given.
-template <class Form, class Communicator, class Bytes, class Start, class Decode>
-auto then_decode(Form form, const Communicator* comm, Bytes bytes, Start start, Decode decode) {
-  const auto begin = [kept = std::make_shared<Bytes>(std::move(bytes)), start,
+/// For nested data: runs the collective `move(form, comm, bytes)`, whose result `decode` is given.
+template <class Communicator, class Bytes, class Move, class Decode>
+auto then_decode(blocking_form form, const Communicator& comm, Bytes bytes, Move move,
+                 Decode decode) {
+  return decode(move(form, comm, bytes));
+}
+
+template <class Form, class Communicator, class Bytes, class Move, class Decode>
+auto then_decode(Form form, const Communicator& comm, Bytes bytes, Move move, Decode decode) {
+  const auto start = [kept = std::make_shared<Bytes>(std::move(bytes)), move,
                       decode](const Communicator& on) {
-    const auto moved = std::make_shared<decltype(start(on, *kept))>(start(on, *kept));
+    using moving = decltype(move(nonblocking_form{}, on, *kept));
+    const auto moved = std::make_shared<moving>(move(nonblocking_form{}, on, *kept));
     const auto result = std::make_shared<decltype(decode(moved->get()))>();
     const auto next = [kept, moved, result, decode]() -> request* {
       if (!moved->ready()) return moved.get();
@@ -76,7 +90,12 @@ auto then_decode(Form form, const Communicator* comm, Bytes bytes, Start start, 
     };
     return pending{start_stages(on.state(), next), result};
   };
-  return launch_stages(std::move(form), *comm, begin);
+  return launch_stages(std::move(form), comm, start);
+}
+
+/// A copy, which a pending collective can keep.
+inline std::vector<std::int64_t> sizes_in(const counts& shares) {
+  return {shares.sizes().begin(), shares.sizes().end()};
 }
 
 /// The number of elements in each of a range of parts.
