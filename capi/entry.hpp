@@ -21,6 +21,7 @@
 #include "capi/type_contents.hpp"
 #include "capi/windows.hpp"
 #include "mpixx/base/allocation.hpp"
+#include "mpixx/boot/network.hpp"
 #include "mpixx/comm/partitioned.hpp"
 #include "mpixx/type/packing.hpp"
 // IWYU pragma: end_exports

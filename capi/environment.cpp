@@ -1,8 +1,6 @@
 // MPI_Init and MPI_Finalize as a user of the core's runtime, and the environment's facts.
 #include "capi/environment.hpp"
 
-#include <sys/utsname.h>
-
 #include <chrono>
 #include <ctime>
 #include <mutex>
@@ -10,6 +8,7 @@
 
 #include "capi/errors.hpp"
 #include "capi/inspection.hpp"
+#include "mpixx/base/version.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/session_observer.hpp"
 
@@ -180,14 +179,9 @@ info job_info() {
   return result;
 }
 
-std::string processor_name() {
-  utsname machine{};
-  if (::uname(&machine) != 0) fail_system("read this machine's name");
-  return machine.nodename;
-}
-
 std::string library_version() {
-  return text("mpixx, an implementation of MPI {}.{}", MPI_VERSION, MPI_SUBVERSION);
+  return text("mpixx, release {}, an implementation of MPI {}.{}", mpixx::library_version,
+              MPI_VERSION, MPI_SUBVERSION);
 }
 
 double seconds_now() noexcept {

@@ -49,7 +49,6 @@ bool is_main_thread() noexcept;
 info environment_info(const std::vector<std::string>& command_line);
 /// The contents of MPI_INFO_ENV, which also has what only a running job knows.
 info job_info();
-std::string processor_name();
 std::string library_version();
 
 double seconds_now() noexcept;

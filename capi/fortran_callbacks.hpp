@@ -46,7 +46,7 @@ class fortran_key final : public numbered_key {
  public:
   fortran_key(object_kind for_kind, fortran_procedure on_copy, fortran_procedure on_delete,
               Integer extra_state)
-      : numbered_key{for_kind, language::fortran},
+      : numbered_key{for_kind},
         on_copy_{on_copy},
         on_delete_{on_delete},
         extra_state_{extra_state} {}

@@ -42,9 +42,8 @@ const int* predefined_comm_attribute(int keyval) {
 
 }  // namespace
 
-numbered_key::numbered_key(object_kind for_kind, language callbacks)
-    : attribute_key{for_kind, callbacks},
-      keyval{static_cast<int>(handles.attribute_keys.insert(this))} {}
+numbered_key::numbered_key(object_kind for_kind)
+    : attribute_key{for_kind}, keyval{static_cast<int>(handles.attribute_keys.insert(this))} {}
 
 numbered_key::~numbered_key() { handles.attribute_keys.remove(keyval); }
 

@@ -10,7 +10,7 @@ namespace mpixx::capi {
 /// Has a keyval for as long as it lives, since callbacks get that even after the program freed it.
 class numbered_key : public attribute_key {
  public:
-  numbered_key(object_kind for_kind, language callbacks);
+  explicit numbered_key(object_kind for_kind);
   ~numbered_key() override;
 
   const int keyval;
@@ -30,7 +30,7 @@ class c_key final : public numbered_key {
   using delete_function = int(handle, int, void*, void*);
 
   c_key(copy_function* on_copy, delete_function* on_delete, void* extra_state)
-      : numbered_key{Family::kind, language::c},
+      : numbered_key{Family::kind},
         on_copy_{on_copy},
         on_delete_{on_delete},
         extra_state_{extra_state} {}

@@ -12,7 +12,7 @@ struct object;
 
 enum class object_kind : std::uint8_t { communicator, datatype, window, file, session };
 
-/// Decides how a callback is called, and how a value reads from another language.
+/// Decides how a value reads from another language.
 enum class language : std::uint8_t { c, fortran };
 
 struct attribute_value {
@@ -23,8 +23,7 @@ struct attribute_value {
 /// Lives until the program has freed it and no attribute uses it. Either callback may throw.
 class attribute_key : public std::enable_shared_from_this<attribute_key> {
  public:
-  attribute_key(object_kind for_kind, language callbacks) noexcept
-      : kind{for_kind}, written_in{callbacks} {}
+  explicit attribute_key(object_kind for_kind) noexcept : kind{for_kind} {}
   attribute_key(const attribute_key&) = delete;
   attribute_key& operator=(const attribute_key&) = delete;
   virtual ~attribute_key() = default;
@@ -35,7 +34,6 @@ class attribute_key : public std::enable_shared_from_this<attribute_key> {
   virtual void discard(const object& owner, attribute_value value) const = 0;
 
   const object_kind kind;
-  const language written_in;
   std::shared_ptr<attribute_key> held_by_program;  ///< Itself, until the program frees it.
 };
 

@@ -15,7 +15,6 @@ struct error_handler : handled {
   // The rest describes the program's function. The binding that stored it restores its type.
   void (*function)() = nullptr;
   object_kind kind = object_kind::communicator;
-  language written_in = language::c;
 };
 
 // Any thread may call these.
