@@ -26,12 +26,26 @@ struct answer {
 };
 
 std::string settings_listing() {
-  std::string listing;
-  for (const auto& [variable, default_value, meaning, changed] : detail::all_settings) {
-    listing += text("{} (default: {})\n    {}\n", variable, default_value, meaning);
+  std::string listing = "Each setting is an environment variable. A size may end in K, M or G.\n\n";
+  for (const auto& declared : detail::all_settings) {
+    const std::string_view now = detail::setting{declared}.text();
+    listing += text("{} (default: {}{})\n    {}\n", declared.variable, declared.default_value,
+                    now != declared.default_value ? text("; now: {}", now) : "", declared.meaning);
   }
-  return listing;
+  return listing +
+         "MPIXX_CC, MPIXX_CXX, MPIXX_FC (default: cc, c++, gfortran)\n"
+         "    the compilers that mpicc, mpicxx and mpifort run\n";
 }
+
+constexpr const char* help_footer = R"(
+Long options also work with one dash, as in -np 4.
+The exit status is that of the first rank to fail.
+
+EXAMPLES:
+  mpicc solver.c -o solver && mpiexec -n 4 ./solver
+  mpiexec -n 1 ./manager : -n 8 --env OMP_NUM_THREADS 2 ./worker
+  mpiexec --hosts a,b --ppn 16 ./solver
+)";
 
 /// `NAME=VALUE`; or `NAME`, which ranks inherit in any case.
 void assign(variables& environment, const std::string& assignment) {
@@ -69,7 +83,6 @@ class part_parser {
   part_parser(job_request& job, variables& everywhere, program_request& program) {
     parser_.prefix_command();
     parser_.usage("Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM ...]");
-    parser_.footer("Long options also work with one dash, as in -np 4.");
     parser_.set_help_flag();
 
     option("-n,--np", "COUNT", "how many ranks run this program (default: 1, or the hosts' slots)",
@@ -112,7 +125,7 @@ class part_parser {
     question("--settings", "list the library's settings", settings_listing);
     question("-V,--version", "show the version",
              [] { return text("mpiexec (mpixx) {}\n", library_version); });
-    question("-h,--help", "show this text", [this] { return parser_.help(); });
+    question("-h,--help", "show this text", [this] { return parser_.help() + help_footer; });
   }
 
   /// Gives the words that follow the options, exactly as they came.
