@@ -17,7 +17,7 @@ def generated(name, out, template, chapters, abi, **kwargs):
         srcs = inputs.values() + chapters + ["//capi:generator"],
         outs = [out],
         cmd = " ".join(
-            ["python3 -B -m capi.generator.main --output $@"] +
+            ["PYTHONPATH=./%s python3 -B -m capi.generator.main --output $@" % Label(":generator").workspace_root] +
             ["--%s $(location %s)" % option for option in inputs.items()] +
             ["$(location %s)" % chapter for chapter in chapters],
         ),

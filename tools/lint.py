@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from compile_commands import output_of, write_database
 
 CPP = ["*.cpp", "*.hpp", "*.c", "*.h"]
-STARLARK = ["*.bazel", "*.bzl", "*.BUILD", "WORKSPACE", "*/WORKSPACE"]
+STARLARK = ["*.bazel", "*.bzl", "*.BUILD", "WORKSPACE"]
 PYTHON = ["*.py"]
 SHELL = ["*.sh", "dev", ".ci/run"]
 # Bazel 7 has these rules built in, and the repositories that replace them would be downloaded.
