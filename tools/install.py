@@ -1,15 +1,20 @@
-"""Writes a tree that needs neither the checkout nor the environment: install.py MANIFEST PREFIX."""
+"""Writes a tree that needs neither the checkout nor the environment, or a tarball of one."""
 
+import argparse
 import json
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ENVIRONMENT = Path(sys.prefix)
+# The libraries that travel with the tree have an environment of their own, which ./dev makes.
+BUNDLED = ENVIRONMENT / "bundled"
+STRIP = next(ENVIRONMENT.glob("bin/*-linux-gnu-strip"))
 # The header-only libraries that our public headers include, by conda package.
 HEADERS = {
     "asio": ["asio", "asio.hpp"],
@@ -20,6 +25,12 @@ LOADED_ON_DEMAND = ["libfabric.so.1", "libhwloc.so.15", "libpmix.so.2"]
 # A private copy of these would shadow the one that the user's compiler needs.
 FROM_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
 RUN_PATHS = {"bin": "$ORIGIN/../lib/mpixx", "lib": "$ORIGIN:$ORIGIN/mpixx"}
+LOST = "conda's cache no longer has the licence of"
+LICENCES_HEADING = """\
+mpixx comes with these packages of conda-forge, unchanged. Their recipes there name their sources.
+A library among them may be replaced by another build. The folders here hold the licences' texts.
+
+"""
 
 
 def patchelf(*arguments: str | Path) -> str:
@@ -56,6 +67,7 @@ def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
         shutil.copyfile(source, draft)
         binary = is_binary(draft)
         if binary and run_path:
+            subprocess.run([STRIP, "--strip-debug", draft], check=True)
             # Removing first wipes the old text. The new one is a DT_RUNPATH, which
             # LD_LIBRARY_PATH outranks, so that a site can choose its own libfabric.
             patchelf("--remove-rpath", draft)
@@ -65,67 +77,100 @@ def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
 
 
 def with_dependencies(libraries: list[str]) -> list[str]:
-    """These libraries of the environment, and those there that they need."""
+    """These bundled libraries, and those that they need."""
     found = list(libraries)
     for library in found:
-        for needed in patchelf("--print-needed", ENVIRONMENT / "lib" / library).split():
-            if needed not in {*found, *FROM_THE_SYSTEM} and (ENVIRONMENT / "lib" / needed).exists():
+        for needed in patchelf("--print-needed", BUNDLED / "lib" / library).split():
+            if needed not in {*found, *FROM_THE_SYSTEM} and (BUNDLED / "lib" / needed).exists():
                 found.append(needed)
     return found
 
 
-def copy_licences(libraries: list[str], folder: Path) -> None:
-    """Conda keeps a package's licence texts in its cache, or else among the package's files."""
-    files = {f"lib/{library}" for library in libraries}
-    index = []
-    for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
-        name, version, _ = record.stem.rsplit("-", 2)
-        text = record.read_text()
-        if name not in {*HEADERS, *COMPILED_IN} and not any(f'"{file}"' in text for file in files):
-            continue
-        package = json.loads(text)
-        index.append(f"{name} {version}: {package['license']}\n")
+def records_named(names: Collection[str]) -> list[Path]:
+    records = ENVIRONMENT.glob("conda-meta/*.json")
+    return [record for record in records if record.stem.rsplit("-", 2)[0] in names]
+
+
+def records_with(libraries: list[str]) -> list[Path]:
+    """Conda's records of the packages that hold these libraries."""
+    texts = {record: record.read_text() for record in BUNDLED.glob("conda-meta/*.json")}
+    return [each for each in texts if any(f'"lib/{name}"' in texts[each] for name in libraries)]
+
+
+def copy_licences(records: list[Path], folder: Path) -> list[str]:
+    """Gives the packages whose texts are in neither conda's cache nor their own files."""
+    index, missing = LICENCES_HEADING, []
+    for record in sorted(records, key=lambda each: each.name):
+        package = json.loads(record.read_text())
+        index += "{name} {version} {build}: {license}\n".format_map(package)
+        own = [file for file in package["files"] if file.startswith("share/licenses/")]
         sources = [
             *Path(package["extracted_package_dir"]).glob("info/licenses/*"),
-            *(
-                ENVIRONMENT / file
-                for file in package["files"]
-                if file.startswith("share/licenses/")
-            ),
+            *(record.parent.parent / file for file in own),
         ]
         for source in sources:
-            copy(source, folder / name / source.name)
+            copy(source, folder / package["name"] / source.name)
         if not sources:
-            print(f"install: conda's cache no longer has the licence of {name}", file=sys.stderr)
+            missing.append(package["name"])
     with replacing(folder / "INDEX") as draft:
-        draft.write_text("".join(index))
+        draft.write_text(index)
+    return missing
 
 
-def install(files: dict[str, str], links: dict[str, str], prefix: Path) -> None:
-    for destination, source in files.items():
-        copy(Path(source), prefix / destination, RUN_PATHS.get(str(Path(destination).parent)))
-    for link, target in links.items():
-        with replacing(prefix / link) as draft:
-            draft.symlink_to(target)
+def bundle(prefix: Path) -> list[Path]:
+    """Copies what the tree uses of other packages, and gives their records."""
     for names in HEADERS.values():
         for name in names:
             copy(ENVIRONMENT / "include" / name, prefix / "include" / name)
     # conda-forge's libraries look for each other in their own folder.
     libraries = with_dependencies(LOADED_ON_DEMAND)
     for library in libraries:
-        copy(ENVIRONMENT / "lib" / library, prefix / "lib/mpixx" / library)
-    copy_licences(libraries, prefix / "lib/mpixx/licences")
+        copy(BUNDLED / "lib" / library, prefix / "lib/mpixx" / library)
+    return records_named(HEADERS) + records_with(libraries)
+
+
+def install(manifest: Path, prefix: Path, unbundled: bool) -> list[str]:
+    """Gives the packages whose licences are missing."""
+    contents = json.loads(manifest.read_text())
+    for destination, source in contents["files"].items():
+        copy(Path(source), prefix / destination, RUN_PATHS.get(str(Path(destination).parent)))
+    for link, target in contents["links"].items():
+        with replacing(prefix / link) as draft:
+            draft.symlink_to(target)
+    records = records_named(COMPILED_IN) + ([] if unbundled else bundle(prefix))
+    return copy_licences(records, prefix / "lib/mpixx/licences")
+
+
+def package(manifest: Path, tarball: Path) -> None:
+    name = tarball.name.removesuffix(".tar.gz")
+    with TemporaryDirectory() as scratch, replacing(tarball) as draft:
+        if missing := install(manifest, Path(scratch, name), unbundled=False):
+            sys.exit(f"package: {LOST} {', '.join(missing)}; remove {ENVIRONMENT} and try again")
+        neutral = ["--sort=name", "--owner=0", "--group=0", "--numeric-owner", "--mode=go=rX"]
+        subprocess.run(["tar", *neutral, "-czf", draft, "-C", scratch, name], check=True)
 
 
 def main() -> None:
-    manifest, prefix = map(Path, sys.argv[1:])
-    if ":" in str(prefix):
-        sys.exit(f"install: {prefix} holds a colon, which no run path can; choose another folder")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("destination", type=Path, help="a folder, or a name that ends in .tar.gz")
+    parser.add_argument("--unbundled", action="store_true", help="leave other packages' files out")
+    options = parser.parse_args()
+    destination = options.destination
+    if ":" in str(destination):
+        sys.exit(
+            f"install: {destination} holds a colon, which no run path can; choose another folder"
+        )
     try:
-        install(**json.loads(manifest.read_text()), prefix=prefix)
+        if destination.name.endswith(".tar.gz"):
+            package(options.manifest, destination)
+            print(destination)
+            return
+        for name in install(options.manifest, destination, options.unbundled):
+            print(f"install: {LOST} {name}", file=sys.stderr)
     except OSError as problem:
-        sys.exit(f"install: cannot install into {prefix}: {problem}")
-    print(f"mpixx is installed; put {prefix / 'bin'} on PATH")
+        sys.exit(f"install: cannot write {destination}: {problem}")
+    print(f"mpixx is installed; put {destination / 'bin'} on PATH")
 
 
 if __name__ == "__main__":

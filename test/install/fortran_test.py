@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Builds and runs Fortran programs with an installed tree."""
 
+import shlex
 import shutil
 import unittest
 from pathlib import Path
@@ -65,6 +66,13 @@ class Fortran(unittest.TestCase):
         self.assert_smooths("./rebuilt")
         refused = attempt("mpifort", HALO, MPIXX_FC="false", XDG_CACHE_HOME=str(cache))
         self.assertIn("name gfortran 10 or later in MPIXX_FC", refused.stderr)
+
+    @unittest.skipUnless(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
+    def test_pkg_config_gives_working_flags(self) -> None:
+        search = str(PREFIX / "lib/pkgconfig")
+        flags = run("pkg-config", "--cflags", "--libs", "mpi-fort", PKG_CONFIG_PATH=search)
+        run("gfortran", HALO, "-o", "configured", *shlex.split(flags))
+        self.assert_smooths("./configured")
 
     @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
     def test_cmake_finds_all_three_bindings(self) -> None:

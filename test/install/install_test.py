@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Builds and runs programs with a tree that was installed and then moved."""
+"""Builds and runs programs with a tree from the tarball."""
 
 import shlex
 import shutil
 import unittest
 
-from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, install, run
+from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, run, unpack
 
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
@@ -24,7 +24,8 @@ target_link_libraries(direct mpixx::mpi)
 class InstalledTree(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
-        install()
+        unpack()
+        run("mpicxx", "-c", SOURCES / "native.cpp", "-o", "native.o")
 
     def assert_sums(self, program: str, **variables: str) -> None:
         self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")
@@ -33,6 +34,36 @@ class InstalledTree(unittest.TestCase):
         for binary in [PREFIX / "bin/mpiexec", *PREFIX.glob("lib/**/*.so*")]:
             for folder in run("patchelf", "--print-rpath", binary).strip().split(":"):
                 self.assertRegex(folder, r"^(\$ORIGIN|$)", binary)
+
+    def test_bundled_libraries_come_with_their_licences(self) -> None:
+        folder = PREFIX / "lib/mpixx/licences"
+        listed = (folder / "INDEX").read_text().split("\n\n")[1].splitlines()
+        names = {line.split()[0] for line in listed}
+        self.assertLess({"asio", "fmt", "libfabric", "libhwloc", "libnl", "libpmix"}, names)
+        self.assertEqual(names, {each.parent.name for each in folder.glob("*/*")})
+        self.assertNotIn("icu", names)
+
+    def test_a_misspelt_setting_gets_one_suggestion(self) -> None:
+        run("mpicc", SOURCES / "sum.c", "-o", "plain")
+        launch = ["mpiexec", "-n", "3"]
+        for name, advice in [
+            ("MPIXX_EAGER_LIMT", "did you mean MPIXX_EAGER_LIMIT?"),
+            ("MPIXX_TIMEOUT", "did you mean MPIXX_HOST_TIMEOUT?"),
+            ("MPIXX_CHEKC", "did you mean MPIXX_CHECK?"),
+            ("mpixx_transport", "did you mean MPIXX_TRANSPORT?"),
+            ("MPIXX_COLOUR", "mpiexec --settings lists them"),
+        ]:
+            for outcome in [
+                attempt("./plain", **{name: "1"}),
+                attempt(*launch, "./plain", **{name: "1"}),
+                attempt(*launch, "-x", f"{name}=1", "./plain"),
+            ]:
+                expected = f"mpixx: warning: {name} is not a setting; {advice}\n"
+                self.assertEqual((outcome.returncode, outcome.stderr), (0, expected))
+        self.assert_sums("./plain", MPIXX_CC="cc", MPIXX_EAGER_LIMIT="1K", mpixx_ROOT="/")
+
+    def test_the_settings_show_what_is_set(self) -> None:
+        self.assertIn("; now: 1K)", run("mpiexec", "--settings", MPIXX_EAGER_LIMIT="1K"))
 
     def test_a_c_program_runs_on_both_transports(self) -> None:
         run("mpicc", "-Wall", "-Wextra", "-std=c89", "-c", SOURCES / "sum.c", "-o", "a b.o")
@@ -45,7 +76,7 @@ class InstalledTree(unittest.TestCase):
         self.assertEqual(run("mpiexec", "--bind-to", "core", "echo", "bound"), "bound\n")
 
     def test_a_native_program_needs_no_flags(self) -> None:
-        run("mpicxx", SOURCES / "native.cpp", "-o", "native")
+        run("mpicxx", "native.o", "-o", "native")
         self.assert_sums("./native")
 
     def test_a_programs_own_standard_wins(self) -> None:
@@ -68,6 +99,9 @@ class InstalledTree(unittest.TestCase):
         search = str(PREFIX / "lib/pkgconfig")
         flags = run("pkg-config", "--cflags", "--libs", "mpi", PKG_CONFIG_PATH=search)
         run("cc", SOURCES / "sum.c", "-o", "configured", *shlex.split(flags))
+        self.assert_sums("./configured")
+        flags = run("pkg-config", "--libs", "mpixx", PKG_CONFIG_PATH=search)
+        run("c++", "native.o", "-o", "configured", *shlex.split(flags))
         self.assert_sums("./configured")
 
     @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")

@@ -19,6 +19,12 @@ def install() -> None:
     (SCRATCH / "first").rename(PREFIX)
 
 
+def unpack() -> None:
+    subprocess.run(["tools/install", SCRATCH / "mpixx-1.tar.gz"], check=True)
+    subprocess.run(["tar", "-xf", "mpixx-1.tar.gz"], cwd=SCRATCH, check=True)
+    (SCRATCH / "mpixx-1").rename(PREFIX)
+
+
 def attempt(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     environment = {"PATH": PATH, **variables}
     return subprocess.run(
