@@ -48,6 +48,14 @@ auto alltoallw_as(Form form, comm_state& comm, Sent& sent, Received& received) {
                         });
 }
 
+/// Gives a size from each source, also to a rank that has no destination to learn a block's size
+/// from.
+template <class Reach, class Form>
+auto swap_sizes(Form form, comm_state& comm, std::vector<std::int64_t> sizes) {
+  return alltoall_as<Reach>(form, comm, std::move(sizes),
+                            into(std::vector<std::int64_t>(Reach::sources(comm))));
+}
+
 /// Sends a range to each rank, and first its size.
 template <class Reach, class Form, class Communicator, class Parts>
 auto alltoall_parts(Form form, const Communicator& comm, Parts&& parts) {
@@ -63,7 +71,7 @@ auto alltoall_parts(Form form, const Communicator& comm, Parts&& parts) {
     return after_counts(
         std::move(form), comm, std::forward<Parts>(parts),
         [](auto step, comm_state& on, auto& mine) {
-          return alltoall_as<Reach>(step, on, sizes_of_parts(mine), by_value);
+          return swap_sizes<Reach>(step, on, sizes_of_parts(mine));
         },
         [](auto step, comm_state& on, auto& mine, const auto& sizes) {
           return run_collective(step, on, no_buffer{}, gathered_output<part>{},
@@ -97,7 +105,7 @@ auto counted_alltoall(Form form, const Communicator& comm, Data&& data, const co
     return after_counts(
         std::move(form), comm, std::forward<Data>(data),
         [sent](auto step, comm_state& on, auto& /*mine*/) {
-          return alltoall_as<Reach>(step, on, sizes_in(sent), by_value);
+          return swap_sizes<Reach>(step, on, sizes_in(sent));
         },
         [sent](auto step, comm_state& on, auto& mine, const auto& sizes) {
           return alltoallv_as<Reach>(step, on, mine, sent, counts{sizes}, by_value);
