@@ -12,6 +12,7 @@ source:
 build:
   # ./dev takes its toolchain from environment.yml, so that the versions are pinned in one place.
   script:
+    - export XDG_CACHE_HOME="${XDG_CACHE_HOME:-$BUILD_PREFIX/cache}"
     - ./dev install --unbundled "$PREFIX"
     - ./dev bazel shutdown
 
