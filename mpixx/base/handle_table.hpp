@@ -200,22 +200,24 @@ class handle_table {
     return Kind == handle_kind::request && !exclusive_;
   }
 
+  /// It has no destructor, so that it can be used in a thread's last moments.
   struct thread_slots {
-    ~thread_slots() {
-      if (table != nullptr) give_back(0);
-    }
-    void give_back(std::uint32_t kept) noexcept {
-      const guard lock{*table};
-      for (; count > kept; --count) table->move_slot(first_vacant, table->first_vacant_);
-    }
-
-    handle_table* table = nullptr;
     std::uint32_t first_vacant = 0;
     std::uint32_t count = 0;
   };
-  static thread_slots& own_slots() noexcept {
-    static thread_local thread_slots slots;
+
+  thread_slots& own_slots() noexcept {
+    static constinit thread_local thread_slots slots;
+    static thread_local const struct at_thread_exit {
+      ~at_thread_exit() { table.give_back(slots, 0); }
+      handle_table& table;
+    } returner{*this};
     return slots;
+  }
+
+  void give_back(thread_slots& own, std::uint32_t kept) noexcept {
+    const guard lock{*this};
+    for (; own.count > kept; --own.count) move_slot(own.first_vacant, first_vacant_);
   }
 
   void move_slot(std::uint32_t& from, std::uint32_t& to) noexcept {
@@ -226,7 +228,6 @@ class handle_table {
   [[gnu::noinline]] std::uint32_t insert_by_thread(Value&& value) {
     thread_slots& own = own_slots();
     if (own.count == 0) {
-      own.table = this;
       const guard lock{*this};
       if (first_vacant_ == 0) grow();
       for (; own.count < chunk_size && first_vacant_ != 0; ++own.count) {
@@ -239,8 +240,7 @@ class handle_table {
 
   [[gnu::noinline]] Value remove_by_thread(std::uint32_t handle) noexcept {
     thread_slots& own = own_slots();
-    own.table = this;
-    if (own.count == 2 * chunk_size) own.give_back(chunk_size);
+    if (own.count == 2 * chunk_size) give_back(own, chunk_size);
     ++own.count;
     return vacate(handle, own.first_vacant);
   }

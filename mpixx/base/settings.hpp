@@ -37,7 +37,7 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      changes::on_one_rank},
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",
      changes::on_one_rank},
-    {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload held for receives not yet posted"},
+    {"MPIXX_UNEXPECTED_LIMIT", "64M", "the most payload that a lane holds for receives not yet posted"},
     {"MPIXX_SIDE_LANES", "7",
      "under MPI_THREAD_MULTIPLE, how many communicators, up to 7, can send with no lock in common"},
     {"MPIXX_SINGLE_COPY", "auto",

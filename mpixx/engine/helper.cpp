@@ -89,7 +89,10 @@ void helper::run() noexcept {
 /// Works until the lane is quiet or the program wants it back. False means that work is left.
 bool helper::serve(wake_sources& sources, bool watching) {
   // A sleeping thread of the program wakes for packets itself.
-  const auto wanted_back = [&] { return lane_.lock_.contended() || lane_.door_attended_; };
+  const auto wanted_back = [&] {
+    return lane_.lock_.contended() || lane_.door_attended_ || lane_.side_in_use_;
+  };
+  lane_.side_in_use_ = false;
   for (auto end = lane::clock::now(); !wanted_back();) {
     const bool moved = lane_.exchange(true);
     if (!lane_.scheduled_.empty() && lane_.on_stalled_tasks != nullptr) {

@@ -228,7 +228,6 @@ class lane final : packet_receiver {
     bool begun = false;
     bool yielding = false;
     bool has_tie = false;
-    std::uint32_t steps_on_side = 0;
     clock::time_point since{};
     clock::duration next_nudge{};
     std::chrono::microseconds next_sleep{};
@@ -318,6 +317,8 @@ class lane final : packet_receiver {
   std::vector<std::unique_ptr<lane>> sides_;
   std::uint32_t backed_up_sides_ = 0;  ///< By their bits.
   std::uint32_t polls_ = 0;
+  std::uint16_t fruitful_polls_ = 0;
+  bool side_in_use_ = false;  ///< A poll has met a thread on a side lane. The helper resets this.
   instrument_panel own_counts_;
   // The main lane reads these in every poll, so they are apart from what is often written.
   alignas(128) std::atomic<int> ties_ = 0;  ///< Changed with both locks held.

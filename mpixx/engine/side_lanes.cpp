@@ -112,10 +112,15 @@ bool lane::exchange_on_sides(bool on_all) noexcept {
     const bool tied = side->is_tied();
     const bool is_due = on_all || (backed_up_sides_ & side->bit_) != 0 ||
                         side->last_user_.load(std::memory_order_relaxed) == &this_thread;
-    if (!tied && !(is_due && side->lock_.try_claim())) continue;
+    if (!tied && !is_due) continue;
+    if (!tied && !side->lock_.try_claim()) {
+      side_in_use_ = true;
+      continue;
+    }
     any |= side->exchange();
     backed_up_sides_ =
         side->backed_up_.empty() ? backed_up_sides_ & ~side->bit_ : backed_up_sides_ | side->bit_;
+    side_in_use_ |= side->lock_.contended();
     if (!tied) side->lock_.end_claim();
   }
   return any;
@@ -130,13 +135,14 @@ void lane::step_on_side(patience& waited) {
   }
   waited.idle_polls = exchange() ? 0 : waited.idle_polls + 1;
   const bool wanted_by_another = lock_.contended();
-  if (++waited.steps_on_side % polls_between_looks != 0 && !wanted_by_another) return;
+  if (++polls_ % polls_between_looks != 0 && !wanted_by_another) return;
   lock_.unlock();
   if (wanted_by_another) {
     ::sched_yield();
   } else if (main_->lock_.try_lock()) {
     main_->poll();
-    main_->lock_.unlock();
+    const bool backlog = !main_->backed_up_.empty() || main_->backed_up_sides_ != 0;
+    backlog ? main_->unlock() : main_->lock_.unlock();
   }
   lock_side();
 }

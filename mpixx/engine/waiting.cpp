@@ -61,6 +61,10 @@ bool lane::poll() {
   if (any && sleepers_ != 0) [[unlikely]] {
     rouse_sleepers();
   }
+  // Steady traffic from one peer must not keep another from being woken.
+  if (any && ++fruitful_polls_ == 0) [[unlikely]] {
+    nudge_awaited_peers();
+  }
   return any;
 }
 

@@ -17,6 +17,7 @@ class staged_operation final : public operation, public task, completion_handler
   void run() override {
     try {
       while (const request* const awaited = next_()) {
+        if (!awaited->ready()) awaited->state()->home->tie_for_good();
         const std::scoped_lock held{*home};
         if (awaited->ready()) continue;
         awaited->state()->handler = this;
