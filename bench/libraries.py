@@ -25,7 +25,8 @@ class Library:
         program = folder / f"{source.stem}-{self.prefix.name}"
         lib = self.prefix / "lib"
         paths = [f"-I{self.headers or self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
-        command = ["gcc", "-O2", "-w", "-pthread", str(source), *paths, "-lmpi", "-o", str(program)]
+        flags = ["-O2", "-w", "-pthread", "-Wl,--allow-shlib-undefined"]
+        command = ["gcc", *flags, str(source), *paths, "-lmpi", "-o", str(program)]
         subprocess.run(command, check=True)
         return program
 

@@ -21,6 +21,7 @@ SUITES: dict[str, tuple[str, int, list[str]]] = {
     "sweep": ("sweep.c", 2, []),
     "fresh": ("sweep.c", 2, ["--fresh"]),
     "threads": ("threads.c", 1, []),
+    "overlap": ("overlap.c", 2, []),
 }
 
 type Times = dict[Point, dict[str, float]]

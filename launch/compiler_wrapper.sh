@@ -61,7 +61,8 @@ fi
 compile_flags=("${includes[@]/#/-I}" "${leniency[@]}")
 run_path=("-Wl,-rpath,$prefix/lib")
 [[ $prefix != *,* ]] || run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
-link_flags=("-L$prefix/lib" "${run_path[@]}" "${libraries[@]}")
+# The linker of conda's compilers does not look for the system's libstdc++, which the libraries use.
+link_flags=("-L$prefix/lib" "${run_path[@]}" "-Wl,--allow-shlib-undefined" "${libraries[@]}")
 
 # Prints words as a shell would read them. CMake wants the quotes after -I, -L and -Wl,.
 show() {

@@ -200,7 +200,8 @@ class handle_table {
     return Kind == handle_kind::request && !exclusive_;
   }
 
-  /// It has no destructor, so that it can be used in a thread's last moments.
+  /// It has no destructor, so that it can be used in a thread's last moments. A process has only
+  /// one table of requests.
   struct thread_slots {
     std::uint32_t first_vacant = 0;
     std::uint32_t count = 0;

@@ -15,7 +15,10 @@ std::unique_ptr<receive_operation> make_receive(lane& home, const envelope& patt
                                                 const buffer& data) {
   auto made = std::make_unique<receive_operation>(home, pattern, data);
   made->keep_type();
-  if (data.size > home.eager_limit) home.need_helper();
+  if (data.size > home.eager_limit) {
+    home.need_helper();
+    made->is_watched = true;
+  }
   return made;
 }
 

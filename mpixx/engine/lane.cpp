@@ -179,6 +179,23 @@ void lane::start_helper() {
   helper_ = std::make_unique<helper>(*this);
 }
 
+// Waking the helper for each receive would cost more than most transfers take.
+void lane::expect_transfer() noexcept {
+  constexpr int looks = 64;
+  lane& main = main_ != nullptr ? *main_ : *this;
+  if (main.looks_left_.load(std::memory_order_relaxed) == looks) return;
+  if (main.looks_left_.exchange(looks, std::memory_order_relaxed) == 0) main.wake_helper();
+}
+
+bool lane::has_transfer_pending() const {
+  bool pending = false;
+  for_each_lane([&](const lane& each) {
+    each.posted.for_each([&](const receive_operation& posted) { pending |= posted.is_watched; });
+    for (const peer* other : each.awaited_) pending |= other->expected_actions_ != 0;
+  });
+  return pending;
+}
+
 void lane::add_watcher() {
   need_helper();
   watchers_.fetch_add(1, std::memory_order_relaxed);

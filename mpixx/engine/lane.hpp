@@ -178,6 +178,9 @@ class lane final : packet_receiver {
       start_helper();
     }
   }
+  /// Says that a large receive has started and that its caller may go and compute. The helper then
+  /// looks at the lane now and then, until no such receive has started for a while.
+  void expect_transfer() noexcept;
   /// While there are watchers, the helper takes every packet that the program's threads leave.
   /// `wake_helper` must follow.
   void add_watcher();
@@ -256,6 +259,7 @@ class lane final : packet_receiver {
   void note_yield(clock::time_point began, clock::time_point ended) noexcept;
   void hand_over() noexcept;
   bool await_room();
+  [[nodiscard]] bool has_transfer_pending() const;
   void nudge_awaited_peers();
   bool prepare_to_sleep(listener who, wake_sources& sources);
   void sleep(patience& waited);
@@ -311,6 +315,7 @@ class lane final : packet_receiver {
   std::unique_ptr<sleeper> sleeper_;
   std::atomic<int> watchers_ = 0;
   std::atomic<bool> backlog_left_ = false;  ///< Makes the helper watch until it finds none.
+  std::atomic<int> looks_left_ = 0;  ///< See `expect_transfer`.
   std::unique_ptr<other_jobs> other_jobs_;
   std::unique_ptr<helper> helper_;
 

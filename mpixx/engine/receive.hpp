@@ -68,6 +68,9 @@ class receive_operation : public operation, sink, bulk_transfer {
 
   void start() final {
     if (failure) failure = nullptr;
+    if (is_watched) [[unlikely]] {
+      home->expect_transfer();
+    }
     if (unexpected_message* message = home->unexpected.find(key)) {
       home->unexpected.remove(*message);
       start_with(*message);
@@ -106,7 +109,8 @@ class receive_operation : public operation, sink, bulk_transfer {
   static void on_loan(peer& from, const packet_header& header, std::span<const std::byte> fields);
   static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
 
-  envelope key;
+  [[no_unique_address]] envelope key;
+  bool is_watched = false;  ///< It is large, and outlasts its call.
   receive_operation* next = nullptr;
   std::uint64_t order = 0;
   std::exception_ptr failure;  ///< Of device memory, on either side, or of a label.

@@ -52,12 +52,13 @@ TEST_CASE("a table finds exactly the handles that are live") {
 }
 
 TEST_CASE("requests that one thread makes and another frees leave no slot behind") {
-  static handle_table<int, handle_kind::request> table;
+  // Of its own type, since a thread's slots belong to the one table of a type.
+  static handle_table<long, handle_kind::request> table;
   std::uint32_t highest = 0;
   for (int round = 0; round < 20; ++round) {
     std::vector<std::uint32_t> handles;
     std::thread{[&] {
-      for (int each = 0; each < 1000; ++each) handles.push_back(table.insert(int{each}));
+      for (int each = 0; each < 1000; ++each) handles.push_back(table.insert(long{each}));
     }}.join();
     REQUIRE(table.size() == 1000);
     for (int each = 0; each < 1000; ++each) {

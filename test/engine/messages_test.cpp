@@ -202,6 +202,28 @@ TEST_CASE_METHOD(ring, "sends go on while their sender computes") {
   }
 }
 
+TEST_CASE_METHOD(ring, "a large message arrives while both of its ends compute") {
+  if (size == 1) return;
+  const auto flags = window<int>::shared(world, 1);
+  const std::atomic_ref arrived{flags.part(0)[0]};
+  std::vector<int> data(500000, rank);
+  for (int round = 1; round <= 4; ++round) {
+    // The offer comes before or after the receive is posted.
+    if (rank == round % 2) std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    if (rank == 0) {
+      data.back() = round;
+      const request sending = world.start_send(data, to{1});
+      compute_until([&] { return arrived.load() == round; });
+    } else if (rank == 1) {
+      const request receiving = world.start_receive(data, from{0});
+      compute_until([&] { return receiving.ready(); });
+      REQUIRE(data.back() == round);
+      arrived.store(round);
+    }
+    world.barrier();
+  }
+}
+
 TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was at each send") {
   if (size == 1 || std::getenv("MPIXX_UNEXPECTED_LIMIT") != nullptr) return;
   const auto turns = window<int>::shared(world, 1);

@@ -3,6 +3,7 @@
 
 import shlex
 import shutil
+import sys
 import unittest
 
 from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, run, unpack
@@ -71,6 +72,10 @@ class InstalledTree(unittest.TestCase):
         self.assert_sums("./a b")
         self.assert_sums("./a b", **OFI)
         self.assertEqual(run("./a b"), "sum 0\n")
+
+    def test_a_c_program_links_with_the_compiler_of_a_conda_environment(self) -> None:
+        run("mpicc", SOURCES / "sum.c", "-o", "by_conda", MPIXX_CC=f"{sys.prefix}/bin/gcc")
+        self.assert_sums("./by_conda")
 
     def test_the_bundled_hwloc_loads(self) -> None:
         self.assertEqual(run("mpiexec", "--bind-to", "core", "echo", "bound"), "bound\n")

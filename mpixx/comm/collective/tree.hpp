@@ -29,7 +29,9 @@ class tree {
     for (; span_ < size_; span_ *= 2) {
       parent_ = around(rank_, span_ * 2).rank;
       if (parent_ != rank_) break;
-      if (((rank_ ^ span_) & -span_) < size_) child_spans_ |= static_cast<unsigned>(span_);
+      if (((rank_ ^ span_) & -span_) >= size_) continue;
+      child_spans_ |= static_cast<unsigned>(span_);
+      ++children_;
     }
   }
 
@@ -41,7 +43,7 @@ class tree {
   }
 
   [[nodiscard]] int children() const noexcept {
-    return star_ ? span_ - 1 : std::popcount(child_spans_);
+    return star_ ? span_ - 1 : children_;
   }
   /// The nearest and smallest come first.
   [[nodiscard]] branch child(int index) const noexcept {
@@ -67,6 +69,7 @@ class tree {
   bool star_;
   int parent_;
   int span_ = 1;
+  int children_ = 0;
   unsigned child_spans_ = 0;
 };
 
