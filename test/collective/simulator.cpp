@@ -2,6 +2,7 @@
 #include "test/collective/simulator.hpp"
 
 #include <algorithm>
+#include <array>
 #include <coroutine>
 #include <deque>
 #include <list>
@@ -68,7 +69,9 @@ class simulated_port : public port_base {
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
   [[nodiscard]] shared_layout machines() const { return wires_.where.hosts; }
-  static neighborhood neighbors() noexcept { return {}; }
+  [[nodiscard]] neighborhood neighbors() const noexcept {
+    return {.sources = ring_, .destinations = ring_, .cartesian = true};
+  }
 
   /// Starts, or goes on.
   void run(const description& what) {
@@ -168,6 +171,7 @@ class simulated_port : public port_base {
   network& wires_;
   int first_;
   int remote_first_;
+  std::array<int, 2> ring_{ahead(-1), ahead(1)};
   int pending_ = 0;
   int latest_heard_ = 0;
   bool started_ = false;

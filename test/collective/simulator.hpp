@@ -34,7 +34,7 @@ struct simulation {
   std::vector<errc> outcomes;     ///< Of each rank.
 };
 
-/// There is a call for each rank, of which the last `absent` never start.
+/// There is a call for each rank, of which the last `absent` never start. Neighbours form a ring.
 simulation simulate(const machine& where, const std::vector<detail::collective::description>& calls,
                     int absent = 0);
 
