@@ -67,15 +67,21 @@ std::optional<int> number_in(const char* variable) {
   fail(errc::other, "the launcher's variable {} is {:?}, which is not a number", variable, value);
 }
 
+std::string_view text_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
 /// Running on as several worlds of one would give wrong answers in silence.
+[[noreturn]] void refuse(std::string_view evidence) {
+  fail(errc::other,
+       "this process is part of a launch that mpixx cannot join ({}, but PMI_FD and "
+       "PMIX_NAMESPACE are not)\n"
+       "  start it with the mpiexec of mpixx, MPICH or Open MPI, or with srun --mpi=pmi2 or pmix",
+       evidence);
+}
+
 void refuse_other_launchers() {
-  const auto refuse = [](std::string_view evidence) {
-    fail(errc::other,
-         "this process is part of a launch that mpixx cannot join ({}, but PMI_FD and "
-         "PMIX_NAMESPACE are not)\n"
-         "  start it with the mpiexec of mpixx, MPICH or Open MPI, or with srun --mpi=pmi2 or pmix",
-         evidence);
-  };
   bool alone = false;
   for (const char* variable : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const auto size = number_in(variable);
@@ -87,8 +93,35 @@ void refuse_other_launchers() {
   }
 }
 
-/// Takes the launcher's socket for this process alone, if there is one. A program that the rank
-/// starts later finds PMI_FD=-1, and is a world of one.
+/// Holds the `current_launch` of the rank that has set PMI_FD to -1.
+constexpr const char* taken_launch_variable = "PMI_TAKEN_BY_MPIXX";
+
+pmi_message current_launch() {
+  return pmi_message{text("step={}.{} pmix={}", text_in("SLURM_JOB_ID"), text_in("SLURM_STEP_ID"),
+                          text_in("PMIX_NAMESPACE"))};
+}
+
+/// A program that the rank starts later finds PMI_FD=-1, and is a world of one.
+void take_launch() {
+  ::setenv("PMI_FD", "-1", 1);
+  ::setenv(taken_launch_variable, current_launch().line().c_str(), 1);
+}
+
+/// A launcher that a rank runs passes that rank's PMI_FD=-1 on, which says nothing of its own job.
+bool is_under_pmix() {
+  const bool has_pmix = std::getenv("PMIX_NAMESPACE") != nullptr;
+  if (std::getenv("PMI_FD") == nullptr) return has_pmix;
+  const pmi_message taken{std::string{text_in(taken_launch_variable)}};
+  if (text_in("PMI_FD") != "-1" || taken.line().empty()) return false;
+  const pmi_message now = current_launch();
+  if (has_pmix && now.find("pmix") != taken.find("pmix")) return true;
+  if (now.find("step") != taken.find("step") && number_in("SLURM_STEP_NUM_TASKS") > 1) {
+    refuse(text("SLURM_STEP_NUM_TASKS is set to {}", text_in("SLURM_STEP_NUM_TASKS")));
+  }
+  return false;
+}
+
+/// Takes the launcher's socket for this process alone, if there is one.
 std::optional<int> take_launcher_socket() {
   const auto socket = number_in("PMI_FD");
   if (!socket) refuse_other_launchers();
@@ -102,7 +135,7 @@ std::optional<int> take_launcher_socket() {
          *socket);
   }
   ::fcntl(*socket, F_SETFD, FD_CLOEXEC);
-  ::setenv("PMI_FD", "-1", 1);
+  take_launch();
   return socket;
 }
 
@@ -118,10 +151,9 @@ void flush_output_by_line() {
 }  // namespace
 
 std::unique_ptr<job> job::join() {
-  static const bool under_pmix =
-      std::getenv("PMI_FD") == nullptr && std::getenv("PMIX_NAMESPACE") != nullptr;
+  static const bool under_pmix = is_under_pmix();
   if (under_pmix) {
-    ::setenv("PMI_FD", "-1", 1);  // As in `take_launcher_socket`.
+    take_launch();
     flush_output_by_line();
     return join_through_pmix();
   }
