@@ -3,8 +3,10 @@
 #include "launch/agent.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
@@ -23,14 +25,17 @@ descriptor open_channel(const detail::pmi_message& invitation, agent_channel cha
     descriptor made = detail::connect_to_port(port, detail::host_timeout());
     // Output may stand still for as long as its reader likes.
     if (channel == agent_channel::control) detail::watch_for_silence(made.get());
-    detail::swap_messages(made.get(), detail::text("host={} channel={}", invitation.at("host"),
-                                                   static_cast<int>(channel)));
+    detail::swap_messages(
+        made.get(),
+        detail::text("host={} channel={}", invitation.at("host"), static_cast<int>(channel)),
+        std::chrono::steady_clock::now() + detail::host_timeout());
     return made;
   } catch (const error& problem) {
-    detail::fail(errc::other,
-                 "{} cannot connect back to mpiexec: {}\n"
-                 "  no firewall may block TCP between hosts; MPIXX_INTERFACE chooses the network",
-                 detail::host_name(), problem.what());
+    detail::fail(
+        errc::other,
+        "{} cannot connect back to mpiexec: {}\n"
+        "  hosts need IPv4, with no firewall between them; MPIXX_INTERFACE chooses the network",
+        detail::host_name(), problem.what());
   }
 }
 
@@ -40,7 +45,7 @@ class agent final : rank_listener {
       : control_number_{control.get()},
         output_connection_{std::move(output)},
         link_{events_, std::move(control), [this](const frame& each) { on_frame(each); },
-              [](std::error_code) { ::_exit(1); }} {}
+              [this](std::error_code) { ::_exit(finishing_ ? 0 : 1); }} {}
 
   void run() {
     watch_signals();
@@ -74,7 +79,10 @@ class agent final : rank_listener {
         return ranks_.send(each.number, bytes);
       case frame_kind::finish:
         if (!bytes.empty()) ranks_.cut_lifeline();
-        return output_.finish(std::chrono::milliseconds{each.number}, "", [](bool) { ::_exit(0); });
+        finishing_ = true;
+        // We stay: after some minutes the kernel drops what a closed socket has not yet sent.
+        return output_.finish(std::chrono::milliseconds{each.number}, "",
+                              [this](bool) { ::shutdown(output_connection_.get(), SHUT_WR); });
       default:
         return;
     }
@@ -132,6 +140,7 @@ class agent final : rank_listener {
   local_ranks ranks_{events_, *this, output_};
   std::string folder_;
   host_share share_;
+  bool finishing_ = false;
 };
 
 }  // namespace

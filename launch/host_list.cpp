@@ -88,6 +88,9 @@ void add_entry(host_list& hosts, string_view entry) {
   const std::vector<string_view> words = split(entry, " \t=");
   if (words.empty()) return;
   const std::size_t colon = words[0].find(':');
+  if (colon != words[0].rfind(':')) {
+    fail(errc::arg, "{:.80?} is neither HOST nor HOST:COUNT; IPv6 is not supported", words[0]);
+  }
   host_entry host{.name = std::string{words[0].substr(0, colon)},
                   .slots = colon == nowhere ? 0 : slot_count(words[0].substr(colon + 1))};
   for (std::size_t each = 1; each < words.size(); each += 2) {

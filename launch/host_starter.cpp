@@ -73,12 +73,7 @@ host_starter::host_starter(const job_request& job) : job_{job} {
   };
   for (detail::deadline check = clock::now(); std::ranges::any_of(hosts, is_late);) {
     if (detail::descriptor connection = port.accept(check)) {
-      const detail::pmi_message hello{detail::swap_messages(connection.get(), "")};
-      // Input may stand still for as long as rank 0 likes.
-      if (hello.number("channel") != static_cast<int>(agent_channel::input)) {
-        detail::watch_for_silence(connection.get());
-      }
-      hosts.at(hello.number("host")).channels.at(hello.number("channel")) = std::move(connection);
+      take_channel(std::move(connection), end);
       continue;
     }
     for (const host& each : hosts) {
@@ -86,6 +81,16 @@ host_starter::host_starter(const job_request& job) : job_{job} {
     }
     check = clock::now() + time_between_checks;
   }
+}
+
+void host_starter::take_channel(detail::descriptor connection, detail::deadline end) try {
+  const detail::pmi_message hello{detail::swap_messages(connection.get(), "", end)};
+  // Input may stand still for as long as rank 0 likes.
+  if (hello.number("channel") != static_cast<int>(agent_channel::input)) {
+    detail::watch_for_silence(connection.get());
+  }
+  hosts.at(hello.number("host")).channels.at(hello.number("channel")) = std::move(connection);
+} catch (const error&) {  // NOLINT(bugprone-empty-catch): `check_on` names the host, and the cause.
 }
 
 std::vector<std::string> host_starter::shell_command(const std::string& name) const {

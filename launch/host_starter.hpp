@@ -8,6 +8,7 @@
 
 #include "launch/options.hpp"
 #include "launch/process.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::launch {
 
@@ -34,6 +35,7 @@ class host_starter {
  private:
   [[nodiscard]] std::vector<std::string> shell_command(const std::string& name) const;
   void start_shells(const std::string& port);
+  void take_channel(detail::descriptor connection, detail::deadline end);
   void check_on(const host& late, bool overdue) const;
 
   const job_request& job_;

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -105,6 +106,12 @@ class output_relay::state {
   void add_host(detail::descriptor connection) {
     watch(hosts_.emplace_back(host_source{{events_, connection.release()}, {}}));
     ++open_hosts_;
+  }
+
+  void drop_host(std::size_t number) {
+    asio::post(events_, [this, number] {
+      ::shutdown(hosts_[number].connection.native_handle(), SHUT_RDWR);
+    });
   }
 
   void start() {
@@ -247,6 +254,8 @@ void output_relay::add(int rank, detail::descriptor output, detail::descriptor e
 void output_relay::add_host(detail::descriptor connection) {
   state_->add_host(std::move(connection));
 }
+
+void output_relay::drop_host(std::size_t number) { state_->drop_host(number); }
 
 void output_relay::start() { state_->start(); }
 

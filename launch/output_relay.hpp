@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
@@ -25,6 +26,8 @@ class output_relay {
   void add(int rank, detail::descriptor output, detail::descriptor errors);
   /// Takes the connection on which an agent sends its ranks' output. `finish` awaits its end.
   void add_host(detail::descriptor connection);
+  /// Ends such a connection from this side. Hosts count from 0, as they were added.
+  void drop_host(std::size_t number);
   void start();
   /// Waits up to `linger` for the pipes to close, passes on what they hold, and writes `report` to
   /// standard error. Then calls `done`, on the relay's thread, with whether any write failed.

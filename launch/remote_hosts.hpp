@@ -3,8 +3,12 @@
 
 #include <sys/socket.h>
 
-#include <deque>
+#include <asio/steady_timer.hpp>
+#include <csignal>
+#include <cstdio>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <set>
 
 #include "launch/control_link.hpp"
@@ -33,7 +37,7 @@ class remote_hosts {
  public:
   remote_hosts(asio::io_context& events, rank_listener& listener, output_relay& output,
                const job_request& job, host_starter& started)
-      : events_{events}, listener_{listener}, job_{job}, started_{started} {
+      : events_{events}, listener_{listener}, output_{output}, job_{job}, started_{started} {
     for (auto& host : started.hosts) output.add_host(take(host, agent_channel::output));
   }
 
@@ -53,7 +57,14 @@ class remote_hosts {
   void send(int rank, std::string_view bytes) {
     agents_.at(job_.host_of_rank[rank]).link.send({frame_kind::pmi, rank, bytes});
   }
-  void signal(int number) { send_all({frame_kind::signal, number}); }
+  void signal(int number) {
+    send_all({frame_kind::signal, number});
+    if (number != SIGKILL || agents_.empty() || last_call_) return;
+    // A host's kernel may answer while its processes are stuck, as on a dead file system.
+    last_call_.emplace(events_, detail::host_timeout()).async_wait([this](std::error_code) {
+      for (auto& [index, each] : agents_) each.give_up();
+    });
+  }
   void finish(std::chrono::milliseconds linger, bool kill_stragglers) {
     send_all({frame_kind::finish, static_cast<int>(linger.count()), kill_stragglers ? "kill" : ""});
   }
@@ -108,8 +119,8 @@ class remote_hosts {
 
     void on_end(std::error_code cause) {
       if (running.empty()) return;
-      host.lost = true;
       const bool closed = cause == asio::error::eof || cause == asio::error::connection_reset;
+      if (!closed) abandon();
       const std::string why = closed
                                   ? "its mpiexec has been killed"
                                   : detail::text("no answer for {} s (MPIXX_HOST_TIMEOUT): {}",
@@ -118,6 +129,22 @@ class remote_hosts {
           running.size() > 1 ? detail::text(" and {} more", running.size() - 1) : "";
       lose(1,
            detail::text("lost the host {}, with rank {}{}: {}", name, *running.begin(), more, why));
+    }
+
+    /// The job has its cause of failure already, so this is said apart.
+    void give_up() {
+      if (running.empty()) return;
+      std::fprintf(
+          stderr, "mpiexec: rank %d on %s has not ended, and is left behind (MPIXX_HOST_TIMEOUT)\n",
+          *running.begin(), name.c_str());
+      abandon();
+      lose(128 + SIGKILL, detail::text("lost the host {}", name));
+    }
+
+    /// Neither its output nor its shell is awaited.
+    void abandon() {
+      host.lost = true;
+      owner.output_.drop_host(&host - owner.started_.hosts.data());
     }
 
     void lose(int status, const std::string& cause) {
@@ -138,9 +165,11 @@ class remote_hosts {
 
   asio::io_context& events_;
   rank_listener& listener_;
+  output_relay& output_;
   const job_request& job_;
   host_starter& started_;
   std::map<int, agent> agents_;
+  std::optional<asio::steady_timer> last_call_;
 };
 
 }  // namespace mpixx::launch

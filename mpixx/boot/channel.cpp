@@ -51,9 +51,9 @@ std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::si
   return theirs;
 }
 
-std::string swap_messages(int socket, std::string_view ours) {
+std::string swap_messages(int socket, std::string_view ours, deadline end) {
   const auto swap = [&](std::string_view sent, std::size_t bytes) {
-    if (auto received = swap_bytes(socket, sent, bytes)) return std::move(*received);
+    if (auto received = swap_bytes(socket, sent, bytes, end)) return std::move(*received);
     fail(errc::port, "the connection to the other group's leader has ended");
   };
   // Packets and shared memory may differ between releases.

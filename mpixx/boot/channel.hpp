@@ -23,6 +23,6 @@ std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::si
                                       deadline end = deadline::max());
 
 /// Gives what the other end passed to this same call. A failure is an `errc::port`.
-std::string swap_messages(int socket, std::string_view ours);
+std::string swap_messages(int socket, std::string_view ours, deadline end = deadline::max());
 
 }  // namespace mpixx::detail

@@ -96,8 +96,10 @@ std::optional<in_addr> chosen_address() {
     if (each.name == chosen || lies_in(each.address, chosen)) return each.address;
     listed += text("{}{} ({})", listed.empty() ? "" : ", ", each.name, to_text(each.address));
   }
-  fail(errc::arg, "MPIXX_INTERFACE is {:?}, but {} has no such interface; it has {}", chosen,
-       host_name(), listed);
+  fail(errc::arg,
+       "MPIXX_INTERFACE is {:?}, but {} has no such interface; it has {}\n"
+       "  only those with an IPv4 address count",
+       chosen, host_name(), listed);
 }
 
 std::vector<in_addr> outward_addresses() {

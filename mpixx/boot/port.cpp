@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
@@ -82,6 +83,13 @@ descriptor reach(std::span<const sockaddr_in> addresses) {
   return {};
 }
 
+bool is_another_users(const descriptor& server) {
+  ucred owner{};
+  socklen_t size = sizeof owner;
+  return ::getsockopt(server.get(), SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0 ||
+         owner.uid != ::geteuid();
+}
+
 struct port_name {
   explicit port_name(std::string_view name) {
     std::vector<std::string> parts;
@@ -93,9 +101,9 @@ struct port_name {
       const auto host = parse_address(parts[each]);
       valid = host.has_value();
       // A bridge for containers has the same address on every machine, and there leads elsewhere.
-      if (valid && (parts.size() == 5 || !is_own_address(*host))) {
-        remote.push_back(tcp_address(*host, parse_integer(parts[3]).value_or(0)));
-      }
+      if (!valid || (parts.size() > 5 && is_own_address(*host))) continue;
+      remote.push_back(tcp_address(*host, parse_integer(parts[3]).value_or(0)));
+      is_elsewhere = is_elsewhere || !is_own_address(*host);
     }
     if (!valid) fail(errc::port, "{:.300?} is no name that MPI_Open_port has made", name);
     local = unix_address(parts[1]);
@@ -105,7 +113,20 @@ struct port_name {
   sockaddr_un local;
   std::string token;
   std::vector<sockaddr_in> remote;
+  bool is_elsewhere = false;  ///< It has an address that this machine has not.
 };
+
+descriptor reach(const port_name& port) {
+  // On any machine but the port's, anybody can take its socket's name, and would get the token.
+  descriptor server = reach(port.local);
+  if (!server || (port.is_elsewhere && is_another_users(server))) server = reach(port.remote);
+  if (server) return server;
+  std::string tried;
+  for (const sockaddr_in& each : port.remote) {
+    tried += text("{}{}", tried.empty() ? " at " : " or ", to_text(each.sin_addr));
+  }
+  fail(errc::port, "the port is closed, or its machine cannot be reached over IPv4{}", tried);
+}
 
 }  // namespace
 
@@ -171,9 +192,7 @@ void listening_port::close() noexcept {
 descriptor connect_to_port(std::string_view name, std::chrono::seconds patience) {
   const port_name port{name};
   for (const deadline end = clock::now() + patience;;) {
-    descriptor server = reach(port.local);
-    if (!server) server = reach(port.remote);
-    if (!server) fail(errc::port, "the port is closed, or its machine cannot be reached");
+    descriptor server = reach(port);
     const std::string countersign = port.token.substr(password_digits);
     const auto answer =
         swap_bytes(server.get(), port.token.substr(0, password_digits), countersign.size(), end);

@@ -1,13 +1,19 @@
 // Host lists and placement, and random bytes for every parser on the launcher's side.
+#include <sys/socket.h>
+
+#include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <chrono>
 #include <cstdlib>
 #include <random>
 
 #include "launch/frames.hpp"
 #include "launch/placement.hpp"
 #include "launch/pmi_server.hpp"
+#include "mpixx/base/descriptor.hpp"
 #include "mpixx/base/error.hpp"
+#include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/process_mapping.hpp"
 
@@ -97,6 +103,9 @@ TEST_CASE("a mistake in a host file is named with its line") {
   CHECK_THROWS_WITH(read("a 4"), ContainsSubstring("HOST:COUNT"));
   CHECK_THROWS_WITH(read("# none\n"), ContainsSubstring("names no host"));
   CHECK_THROWS_WITH(read("n[1-2000000000]"), ContainsSubstring("over 65536 hosts"));
+  for (const char* address : {"::1", "fd00::2 slots=2", "[fd00::2]:2"}) {
+    CHECK_THROWS_WITH(read(address), ContainsSubstring("IPv6 is not supported"));
+  }
   for (const char* name : {"-x", "me@-x", "a;b", "$(a)", "n[1", "n[]", "n[,]", ":2", "a user=-x"}) {
     CHECK_THROWS_WITH(read(name), ContainsSubstring("no host name"));
   }
@@ -123,6 +132,14 @@ TEST_CASE("an allocation of Slurm gives the hosts and their slots") {
   CHECK(placed({ranks(0)}, "") == "n1n1n2n2x");
   CHECK(placed({ranks(2)}, "a") == "aa");
   ::unsetenv("SLURM_JOB_ID");
+}
+
+TEST_CASE("a greeting that is never answered ends at its deadline") {
+  std::array<int, 2> ends{};
+  REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
+  const descriptor ours{ends[0]};
+  const descriptor silent{ends[1]};
+  CHECK_THROWS_AS(swap_messages(ours.get(), "", std::chrono::steady_clock::now()), mpixx::error);
 }
 
 TEST_CASE("any placement comes back from its process mapping, and a regular one is short") {
