@@ -10,7 +10,7 @@ import tempfile
 import time
 import unittest
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -154,6 +154,33 @@ class Launching(Case):
         script = f"{MPIEXEC} --host node2 head -c 50000000 /dev/zero | (sleep 4; wc -c)"
         self.assert_prints(run("sh", "-c", script, MPIXX_HOST_TIMEOUT="2"), ["50000000"])
 
+    def test_an_agent_stays_until_its_output_has_been_read(self) -> None:
+        done = cluster.folder / "written"
+        script = f"yes | head -c 200000; touch {done}"
+        command = cluster.on("node1", MPIEXEC, "--host", "node2", "sh", "-c", script)
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as job:
+            hosts.wait_until(done.exists)
+            time.sleep(0.5)
+            self.assertEqual(len(cluster.processes("node2", "mpiexec")), 1)
+            self.assertEqual(job.communicate(timeout=LIMIT_SECONDS)[0], b"y\n" * 100000)
+        self.assertEqual(job.returncode, 0)
+
+    def test_a_network_without_ipv4_is_refused(self) -> None:
+        cluster.sh("node1", "ip address flush dev eth1")
+        self.addCleanup(cluster.sh, "node1", "ip address add 10.78.0.1/24 dev eth1")
+        self.assert_fails(mpiexec("--host node2 -iface eth1 true"), 1, "with an IPv4 address")
+        outcome = mpiexec("--host node2 -iface docker0 true")
+        self.assert_fails(outcome, 1, "node2 cannot connect back .* over IPv4 at 172.17.0.1")
+
+    def test_these_tests_are_skipped_where_namespaces_cannot_be_made(self) -> None:
+        warnings = cluster.folder / "warnings"
+        confined = ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"]
+        outcome = run(
+            *confined, sys.executable, sys.argv[0], "Case", TEST_WARNINGS_OUTPUT_FILE=str(warnings)
+        )
+        self.assertRegex(warnings.read_text(), "^skipped.*unshare")
+        self.assert_prints(outcome, warnings.read_text().splitlines())
+
     def test_what_keeps_a_host_from_starting_is_named(self) -> None:
         for name, reason in [("absent", "No route|timed out"), ("unknown", "Could not resolve")]:
             outcome = mpiexec(f"--hosts node1,node2,{name}", "echo", "ran")
@@ -230,12 +257,24 @@ class Faults(Case):
             cluster.plug("node3", "nomaster")
             self.assert_ends(job, 1, "mpiexec: lost the host node3, with rank 4 and 1 more")
 
+    def test_a_host_whose_processes_are_stuck_is_left_behind(self) -> None:
+        with busy_job(MPIXX_HOST_TIMEOUT="2") as (job, processes):
+            agent = cluster.processes("node3", "mpiexec")[0]
+            cluster.sh("node3", f"kill -STOP {agent}")
+            try:
+                cluster.sh("node1", f"kill -9 {processes[0]}")
+                self.assert_ends(job, 137, "(?s)rank 4 on node3 has not ended.*rank 0 was killed")
+            finally:
+                cluster.sh("node3", f"kill -CONT {agent}")
+
     def test_two_hosts_that_lose_each_other_end_the_job(self) -> None:
-        with busy_job() as (job, _):
-            for name in ("node2", "node3"):
-                self.addCleanup(cluster.plug, name)
-                hosts.sh(f"ip link set {name}-0 type bridge_slave isolated on")
-            self.assert_ends(job, 1, "rank [2-5] on node[23] cannot be reached from node[23]")
+        for provider in ["tcp", "tcp;ofi_rxm", "udp;ofi_rxd"] if WHOLE else ["tcp"]:
+            with self.subTest(provider), busy_job(FI_PROVIDER=provider) as (job, _):
+                for name in ("node2", "node3"):
+                    self.addCleanup(cluster.plug, name)
+                    hosts.sh(f"ip link set {name}-0 type bridge_slave isolated on")
+                self.assert_ends(job, 1, "rank [2-5] on node[23] cannot be reached from node[23]")
+            self.doCleanups()
 
     def test_a_stopped_rank_is_not_lost(self) -> None:
         with busy_job() as (job, processes):
@@ -261,6 +300,17 @@ for end in sys.argv[1:]:
             connection.send(noise[:length])
 """
 
+# Another user's socket, which has the name that mpiexec's has on its own host.
+NAMESAKE = """
+import os, socket, sys
+os.setuid(65534)
+with socket.socket(socket.AF_UNIX) as server:
+    server.bind(f"\\0mpixx-port-{sys.argv[1]}".ljust(108, "\\0"))
+    server.listen()
+    print(flush=True)
+    print(server.accept()[0].recv(100))
+"""
+
 
 class Outsiders(Case):
     def send_noise(self, name: str) -> int:
@@ -281,7 +331,8 @@ class Outsiders(Case):
     def test_the_launcher_admits_only_its_agents_and_shows_no_secret(self) -> None:
         gate = cluster.folder / "gate"
         shell = cluster.folder / "late_ssh"
-        shell.write_text(f'#!/bin/sh\nread -r _ <{gate}\ntee {gate}.seen | ssh "$@"\n')
+        seen = cluster.folder / "seen"
+        shell.write_text(f'#!/bin/sh\ncat >{seen}\nread -r _ <{gate}\nssh "$@" <{seen}\n')
         shell.chmod(0o755)
         os.mkfifo(gate)
         command = cluster.on("node1", MPIEXEC, "--host", "node2", "sh", "-c", "ps -eo args; env")
@@ -290,10 +341,16 @@ class Outsiders(Case):
             with gate.open("w"):
                 self.assertEqual(self.send_noise("node1"), 1)
                 visible = cluster.sh("node1", "ps -eo args")
+                _, port, token, *_ = seen.read_text().split(":")
+                listen = cluster.on("node2", sys.executable, "-c", NAMESAKE, port)
+                namesake = subprocess.Popen(listen, stdout=subprocess.PIPE, text=True)
+                assert namesake.stdout
+                namesake.stdout.readline()
             visible += job.communicate(timeout=LIMIT_SECONDS)[0]
         self.assertEqual(job.returncode, 0)
         self.assertIn("--agent", visible)
-        self.assertNotIn(Path(f"{gate}.seen").read_text().split(":")[2], visible)
+        self.assertNotIn(token, visible)
+        self.assertEqual(namesake.communicate(timeout=LIMIT_SECONDS)[0], "b''\n")
 
 
 @slow
@@ -334,6 +391,14 @@ class Scale(Case):
             self.assertEqual(outcome.stderr, "")
             print(f"{8 * each} ranks: at most {outcome.stdout.strip()} KiB", end="; ", flush=True)
             self.assertLess(int(outcome.stdout), 8 << 10)
+
+
+@slow
+class Simulator(Case):
+    def test_every_algorithm_serves_as_many_ranks_as_memory_holds(self) -> None:
+        subprocess.run(
+            ["test/collective/algorithms_program", "[large]", "--durations=yes"], check=True
+        )
 
 
 @slow
@@ -380,6 +445,18 @@ class Slurm(Case):
     def test_a_launch_without_pmi_is_refused(self) -> None:
         self.assertIn("cannot join", run("srun", *self.SHAPE, SCENES, "hello").stderr)
 
+    def test_a_launch_by_a_rank_is_a_job_of_its_own(self) -> None:
+        def through(kind: str) -> Outcome:
+            inner = f"srun --mpi={kind} {' '.join(self.SHAPE)} {SCENES} hello"
+            return mpiexec("-n 1", SCENES, "start", inner)
+
+        for kind in ("pmi2", "pmix"):
+            self.assert_prints(through(kind), PAIRS)
+        self.assert_fails(through("none"), 99, "cannot join")
+        for kind in ("pmi2", "pmix"):
+            outcome = run("srun", f"--mpi={kind}", *self.SHAPE, SCENES, "start", f"{SCENES} hello")
+            self.assert_prints(outcome, greetings(1))
+
     def test_mpiexec_fills_an_allocation_through_srun(self) -> None:
         salloc = ["salloc", "--quiet", *self.SHAPE, MPIEXEC]
         self.assert_prints(run(*salloc, SCENES, "hello", MPIXX_SSH="false"), PAIRS)
@@ -389,12 +466,16 @@ class Slurm(Case):
 
 
 if __name__ == "__main__":
-    if reason := hosts.obstacle():
-        print(f"skipped: there is no test cluster here, as {reason}")
-        sys.exit(WHOLE)
-    hosts.isolate()
-    with tempfile.TemporaryDirectory(prefix="mpixx-cluster-", ignore_cleanup_errors=True) as folder:
-        cluster = hosts.Cluster(Path(folder), 8 if WHOLE else 4)
+    with ExitStack() as stack:
+        try:
+            hosts.isolate()
+            folder = tempfile.TemporaryDirectory("-mpixx-cluster", ignore_cleanup_errors=True)
+            cluster = hosts.Cluster(Path(stack.enter_context(folder)), 8 if WHOLE else 4)
+        except OSError as obstacle:
+            warning = f"skipped, as the test cluster cannot be made here: {obstacle}\n"
+            Path(os.environ.get("TEST_WARNINGS_OUTPUT_FILE", os.devnull)).write_text(warning)
+            print(warning, end="")
+            sys.exit(WHOLE)
         words = [word for word in sys.argv if word != "--whole"]
         passed = unittest.main(argv=words, verbosity=2, exit=False).result.wasSuccessful()
     # The kernel ends every process of a namespace with its first one.

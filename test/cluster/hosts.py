@@ -20,37 +20,42 @@ ISOLATED = ["unshare", "--net", "--uts", "--ipc", "--pid", "--mount-proc", "--ki
 INIT = ["bash", "-c", "echo; while :; do sleep 1000; done"]
 
 
-def obstacle() -> str | None:
-    for program in ("unshare", "nsenter", "ip", "ssh", "sshd"):
-        if not shutil.which(program):
-            return f"{program} is not installed"
-    if os.geteuid() != 0:
-        return "it needs root"
-    trial = [*ISOLATED, "sh", "-c", "ip link add name a type bridge && ip link add type veth"]
-    failure = subprocess.run(trial, capture_output=True, text=True, check=False)
-    return f"namespaces cannot be made: {failure.stderr.strip()}" if failure.returncode else None
-
-
 def isolate() -> None:
     """Runs this program again as the first process of new namespaces."""
-    if os.getpid() != 1 or "ISOLATED_TEST" not in os.environ:
-        os.environ["ISOLATED_TEST"] = "1"
-        os.execvp("unshare", [*ISOLATED, sys.executable, *sys.argv])
+    if os.getpid() == 1 and "ISOLATED_TEST" in os.environ:
+        return
+    for program in ("unshare", "nsenter", "ip", "tc", "ps", "ssh", "sshd"):
+        if not shutil.which(program):
+            raise OSError(f"{program} is not installed")
+    if os.geteuid() != 0:
+        raise OSError("it needs root")
+    output_of([*ISOLATED, "true"])
+    os.environ["ISOLATED_TEST"] = "1"
+    os.execvp("unshare", [*ISOLATED, sys.executable, *sys.argv])
+
+
+def output_of(command: list[str]) -> str:
+    outcome = subprocess.run(command, capture_output=True, text=True, check=False)
+    if outcome.returncode != 0:
+        raise OSError(outcome.stderr.strip() or f"{command} has failed")
+    return outcome.stdout
 
 
 def sh(script: str) -> str:
-    return subprocess.check_output(["sh", "-ec", script], text=True)
+    return output_of(["sh", "-ec", script])
 
 
 def wait_until(holds: Callable[[], object], seconds: float = 30) -> None:
     end = time.monotonic() + seconds
     while not holds():
         if time.monotonic() > end:
-            raise TimeoutError
+            raise TimeoutError(f"waited {seconds} s in vain")
         time.sleep(0.05)
 
 
 class Cluster:
+    """An OSError from making one, or from `isolate`, is this machine's: mpixx has no part in it."""
+
     def __init__(self, folder: Path, count: int) -> None:
         self.folder = folder
         self.names = [f"node{number}" for number in range(1, count + 1)]
@@ -62,6 +67,8 @@ class Cluster:
         for name in self.names:
             wait_until(Path(folder, f"{name}.pid").exists)
             wait_until(partial(self.has_links, name))
+        # In a container without real root, all but this may work.
+        self.sh("node1", "ssh -n -oBatchMode=yes node2 true")
 
     def has_links(self, name: str) -> bool:
         """The kernel may take a second to say so."""
@@ -121,7 +128,7 @@ class Cluster:
         return ["nsenter", "-t", self.first_processes[name], *entered, *command]
 
     def sh(self, name: str, script: str) -> str:
-        return subprocess.check_output(self.on(name, "sh", "-ec", script), text=True)
+        return output_of(self.on(name, "sh", "-ec", script))
 
     def serve(self, name: str, *command: str) -> None:
         with (self.folder / f"{name}.log").open("a") as log:

@@ -150,6 +150,7 @@ int main(int count, char** words) {
   if (!strcmp(words[1], "memory")) memory();
   if (!strcmp(words[1], "spawn")) spawn(words[0], words[2]);
   if (!strcmp(words[1], "names")) names();
+  if (!strcmp(words[1], "start") && rank == 0) CHECK(system(words[2]) == 0);
   if (!strcmp(words[1], "deadlock")) {
     exercise(world, 1);
     MPI_Recv(NULL, 0, MPI_INT, (rank + 1) % size, 5, world, MPI_STATUS_IGNORE);
