@@ -75,8 +75,14 @@ def busy_job(**variables: str) -> Iterator[tuple[Job, dict[int, str]]]:
 
 class Case(unittest.TestCase):
     def tearDown(self) -> None:
-        for name in cluster.names:
-            hosts.wait_until(lambda: not cluster.processes(name, "scenes", "mpiexec", "ssh"))  # noqa: B023
+        def left(name: str) -> str:
+            return " ".join(cluster.processes(name, "scenes", "mpiexec", "ssh"))
+
+        try:
+            hosts.wait_until(lambda: not any(map(left, cluster.names)))
+        finally:  # Or every later test would fail too.
+            for name in filter(left, cluster.names):
+                cluster.sh(name, f"kill -9 {left(name)} || true")
 
     def assert_prints(self, outcome: Outcome, lines: list[str]) -> None:
         self.assertEqual((outcome.returncode, outcome.stderr), (0, ""))
