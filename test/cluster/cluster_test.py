@@ -429,7 +429,7 @@ class OtherLaunchers(Case):
 
 @slow
 class Slurm(Case):
-    SHAPE = ("--nodelist=node[1-4]", "--nodes=4", "--ntasks-per-node=2")
+    SHAPE = ("--nodelist=node[1-4]", "--nodes=4", "--ntasks-per-node=2", "--quiet")
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -464,7 +464,7 @@ class Slurm(Case):
             self.assert_prints(outcome, greetings(1))
 
     def test_mpiexec_fills_an_allocation_through_srun(self) -> None:
-        salloc = ["salloc", "--quiet", *self.SHAPE, MPIEXEC]
+        salloc = ["salloc", *self.SHAPE, MPIEXEC]
         self.assert_prints(run(*salloc, SCENES, "hello", MPIXX_SSH="false"), PAIRS)
         self.assert_fails(run(*salloc, SCENES, "die"), 137, "rank 7 on node4 was killed")
         outcome = run(*salloc, "-n", "3", SCENES, "spawn", "node4", MPIXX_SSH="false")
