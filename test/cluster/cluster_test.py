@@ -289,6 +289,13 @@ class Faults(Case):
             cluster.sh("node3", f"kill -CONT {processes[4]} {processes[5]}")
             self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
 
+    @slow
+    def test_nor_is_one_whose_queue_of_connections_is_short(self) -> None:
+        self.addCleanup(cluster.sh, "node3", "echo 4096 >/proc/sys/net/core/somaxconn")
+        cluster.sh("node3", "echo 4 >/proc/sys/net/core/somaxconn")
+        outcome = mpiexec("--hosts node[1-3]", SCENES, "stopped", "8", MPIXX_HOST_TIMEOUT="2")
+        self.assert_prints(outcome, [])
+
     def test_lost_packets_only_slow_a_job(self) -> None:
         hosts.sh("tc qdisc add dev node2-0 root tbf rate 100mbit burst 4k limit 6k")
         self.addCleanup(hosts.sh, "tc qdisc delete dev node2-0 root")

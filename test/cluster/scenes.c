@@ -138,6 +138,19 @@ static void names(void) {
   if (rank == 0) MPI_Unpublish_name("a service", MPI_INFO_NULL, "a port");
 }
 
+// The last rank is stopped before any other has reached it.
+static void stopped(int seconds) {
+  if (rank != size - 1) {
+    sleep(1);
+    return;
+  }
+  if (fork() == 0) {
+    sleep(seconds);
+    _exit(kill(getppid(), SIGCONT));
+  }
+  raise(SIGSTOP);
+}
+
 int main(int count, char** words) {
   int length;
   MPI_Init(&count, &words);
@@ -150,6 +163,7 @@ int main(int count, char** words) {
   if (!strcmp(words[1], "memory")) memory();
   if (!strcmp(words[1], "spawn")) spawn(words[0], words[2]);
   if (!strcmp(words[1], "names")) names();
+  if (!strcmp(words[1], "stopped")) stopped(atoi(words[2]));
   if (!strcmp(words[1], "start") && rank == 0) CHECK(system(words[2]) == 0);
   if (!strcmp(words[1], "deadlock")) {
     exercise(world, 1);

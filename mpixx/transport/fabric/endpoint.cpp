@@ -146,6 +146,11 @@ endpoint::endpoint(fabric_owner<fi_info> info) : info_{std::move(info)} {
   check(fi_ep_bind(get(), &addresses_->fid, 0), "fi_ep_bind");
   check(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   check(fi_enable(get()), "fi_enable");
+  // rxd loses track of a tagged message if an unexpected one is matched while it arrives. With this
+  // limit, all data goes in datagrams.
+  if (info_->ep_attr->protocol == FI_PROTO_RXD) {
+    info_->ep_attr->max_msg_size = largest_datagram_payload;
+  }
 }
 
 // The two talk to each other, so they must have one protocol.

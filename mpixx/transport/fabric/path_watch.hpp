@@ -3,6 +3,7 @@
 //
 // When a link that has sent something falls silent, a new connection is made to the peer's address.
 // Its kernel answers that, so a peer that computes, or stands in a debugger, is not taken for lost.
+// Such a peer accepts nothing and its queue would fill, so further attempts go to the next port.
 #pragma once
 
 #include <cerrno>
@@ -34,9 +35,10 @@ class path_watch {
   /// Throws once the peer is lost. `budget` counts down the new doubts that may be followed up.
   void review(const activity& now, int& budget) {
     int outcome = attempt_ ? attempt_->outcome() : 0;
+    aside_ = attempt_ && (aside_ || outcome != ECONNREFUSED);
     attempt_.reset();
     // A closed port shows the way to be open. Its owner may have finalized, or may not use TCP.
-    if (outcome == ECONNREFUSED && !now.refused) outcome = 0;
+    if (outcome == ECONNREFUSED && (aside_ || !now.refused)) outcome = 0;
     const bool heard = std::exchange(received_, now.received) != now.received;
     failures_ = heard || outcome == 0 ? 0 : failures_ + 1;
     if (failures_ == reviews_per_timeout) {
@@ -49,7 +51,9 @@ class path_watch {
     const bool in_doubt = !heard && (sent_ != now.sent || now.in_flight || now.refused);
     if (failures_ == 0 && (!in_doubt || budget-- <= 0)) return;
     sent_ = now.sent;
-    attempt_.emplace(peer_);
+    sockaddr_in to = peer_;
+    if (aside_) to.sin_port ^= htons(1);
+    attempt_.emplace(to);
   }
 
  private:
@@ -59,6 +63,7 @@ class path_watch {
   std::uint64_t sent_ = 0;  ///< When the last attempt began.
   std::uint64_t received_ = 0;
   int failures_ = 0;
+  bool aside_ = false;
   std::optional<connection_attempt> attempt_;
 };
 
