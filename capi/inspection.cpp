@@ -1,28 +1,42 @@
 // Tells an entry point's first pass from its second, and counts the handles that are left.
 #include "capi/inspection.hpp"
 
+#include <algorithm>
+#include <mutex>
+#include <set>
+
 #include "capi/handles.hpp"
 #include "mpixx/boot/complaints.hpp"
 
 namespace mpixx::capi {
 namespace {
 
-constinit thread_local bool inner_call_expected = false;
+constinit std::mutex guard;
+
+std::set<const type_state*>& lasting_types() {
+  static auto* const never_destroyed = new std::set<const type_state*>;
+  return *never_destroyed;
+}
 
 }  // namespace
 
 bool must_inspect() {
-  const bool is_inner = std::exchange(inner_call_expected, false);
+  inspected_call* const call = inspected_call::current();
+  if (call != nullptr && !std::exchange(call->entered, true)) return false;
   require_running();
-  return !is_inner;
+  return true;
 }
 
-void expect_inner_call() noexcept { inner_call_expected = true; }
+datatype never_freed(datatype type) {
+  const std::scoped_lock held{guard};
+  lasting_types().insert(&type.state());
+  return type;
+}
 
 void warn_of_leaked_handles() {
   std::string leaks;
-  const auto count = [&](const auto& table, std::string_view kind) {
-    const std::size_t left = table.size();
+  const auto count = [&](const auto& table, std::string_view kind, std::size_t lasting = 0) {
+    const std::size_t left = table.size() - std::min(lasting, table.size());
     if (left != 0)
       leaks += text("{}{} {}{}", leaks.empty() ? "" : ", ", left, kind, left > 1 ? "s" : "");
   };
@@ -30,7 +44,7 @@ void warn_of_leaked_handles() {
   count(handles.communicators, "communicator");
   count(handles.windows, "window");
   count(handles.files, "file");
-  count(handles.datatypes, "datatype");
+  count(handles.datatypes, "datatype", lasting_types().size());
   count(handles.reductions, "operation");
   count(handles.groups, "group");
   count(handles.messages, "matched message");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/comm/inspect/calls.hpp"
 #include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/handle/tables.hpp"
 #include "mpixx/type/arithmetic.hpp"
@@ -284,6 +285,7 @@ void sections::finish(const int* request) {
     std::ranges::for_each(all, &staging::store);
   } else {
     auto holder = std::make_unique<staged_operation>(std::move(all));
+    if (inspecting.checks) note_staging(*pending->state(), *holder);
     *pending = holding_operation::hold(std::move(holder), std::move(*pending));
   }
 }

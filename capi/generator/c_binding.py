@@ -92,10 +92,10 @@ def buffer_uses(function: Function) -> list[tuple[str, str]]:
         if each.kind.name not in {"data", "element"} and not each.kind.name.endswith("_blocks"):
             continue
         use, peer = ("read", "dest") if each.direction == "in" else ("written", "source")
-        if unsure or each.direction == "inout":
-            use = "unknown"
-        expression = f"buffer_use::{use}"
-        if peer in names and use != "unknown":
+        expression = f"buffer_use::{'unknown' if unsure else use}"
+        if each.direction == "inout" and "root" in names:
+            expression = f"root.is_root ? buffer_use::read : {expression}"
+        if peer in names and not unsure:
             expression = f"{peer} == proc_null ? buffer_use::unknown : {expression}"
         uses.append((each.name, expression))
     return uses if is_inspected(function) else []

@@ -2,6 +2,7 @@
 #include "mpixx/comm/communicator.hpp"
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/last_copy.hpp"
@@ -11,6 +12,7 @@
 namespace mpixx {
 
 using detail::fail;
+using detail::observed_call;
 
 // The predefined communicators never end, and `session::world` then costs no allocation.
 communicator::communicator(std::shared_ptr<detail::comm_state> state) : state_{std::move(state)} {
@@ -20,59 +22,72 @@ communicator::communicator(std::shared_ptr<detail::comm_state> state) : state_{s
 }
 
 pending<communicator> communicator::start_duplicate(info hints) const {
+  const observed_call seen{"start_duplicate"};
   auto [made, completion] = detail::start_duplicate(state(), std::move(hints));
   return {std::move(completion), std::make_shared<communicator>(std::move(made))};
 }
 
 communicator communicator::split_by_hardware(std::string_view resource, int key) const {
+  const observed_call seen{"split_by_hardware"};
   return communicator{detail::split_type(state(), detail::split_kind::hardware_guided, key,
                                          {{"mpi_hw_resource_type", std::string{resource}}})};
 }
 
 communicator communicator::duplicate(info hints) const {
+  const observed_call seen{"duplicate"};
   return communicator{detail::duplicate(state(), std::move(hints))};
 }
 
 communicator communicator::split(int color, int key) const {
+  const observed_call seen{"split"};
   return communicator{detail::split(state(), color, key)};
 }
 
 communicator communicator::split_shared(int key) const {
+  const observed_call seen{"split_shared"};
   return communicator{detail::split_type(state(), detail::split_kind::shared, key, {})};
 }
 
 communicator communicator::create(const mpixx::group& members) const {
+  const observed_call seen{"create"};
   return communicator{detail::create(state(), members)};
 }
 
 communicator communicator::create_group(const mpixx::group& members, tag label) const {
+  const observed_call seen{"create_group"};
   return communicator{detail::create_group(state(), members, label.value)};
 }
 
 communicator communicator::create_inter(root local_leader, const communicator& bridge,
                                         to remote_leader, tag label) const {
+  const observed_call seen{"create_inter"};
   return communicator{detail::create_inter(state(), local_leader.rank, bridge.state_.get(),
                                            remote_leader.rank, label.value)};
 }
 
 communicator communicator::merge(bool high) const {
+  const observed_call seen{"merge"};
   return communicator{detail::merge(state(), high)};
 }
 
 communicator communicator::spawn(const std::vector<program>& programs, root leader) const {
+  const observed_call seen{"spawn"};
   return communicator{detail::spawn(state(), leader.rank, programs)};
 }
 
 communicator communicator::accept(std::string_view port_name, root leader) const {
+  const observed_call seen{"accept"};
   return communicator{detail::accept(state(), leader.rank, port_name)};
 }
 
 communicator communicator::connect(std::string_view port_name, root leader,
                                    const info& hints) const {
+  const observed_call seen{"connect"};
   return communicator{detail::connect(state(), leader.rank, port_name, hints)};
 }
 
 void communicator::disconnect() {
+  const observed_call seen{"disconnect"};
   detail::disconnect(state());
   if (auto& parents = detail::runtime::current()->parents; parents == state_) parents.reset();
   state_.reset();

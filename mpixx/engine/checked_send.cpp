@@ -2,6 +2,8 @@
 #include "mpixx/engine/checked_send.hpp"
 
 #include <mutex>
+#include <set>
+#include <utility>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/receive.hpp"
@@ -17,7 +19,19 @@ envelope_table<checked_send>& awaiting_receipts() {
   return *never_destroyed;
 }
 
+/// The variant of a `receipt` packet that goes the other way: the message need not be received.
+constexpr std::uint8_t cancellation = 1;
+
+std::set<std::pair<std::uint32_t, std::uint64_t>>& cancelled_envelopes() {
+  static auto* const never_destroyed = new std::set<std::pair<std::uint32_t, std::uint64_t>>;
+  return *never_destroyed;
+}
+
 }  // namespace
+
+bool checked_send::was_cancelled(const envelope& message) {
+  return cancelled_envelopes().contains({message.context(), message.word()});
+}
 
 message_label message_label::of(const buffer& data, bool wants_receipt) {
   const type_label type = type_label::of(*data.type, data.size);
@@ -46,6 +60,7 @@ checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& sour
       key{sent_as.context(), to.path.other().rank, sent_as.tag()},
       send_{to, sent_as, source, synchronous},
       to_{to},
+      source_{sent_as.source()},
       synchronous_{synchronous} {
   send_.label = message_label::of(source, true);
   send_.handler = this;
@@ -62,6 +77,11 @@ void checked_send::start() {
 
 void checked_send::on_receipt(peer& from, const packet_header& header,
                               std::span<const std::byte> /*nothing*/) {
+  if (header.variant == cancellation) {
+    if (from.home.unexpected.find(envelope{header.context, header.word}) == nullptr) return;
+    cancelled_envelopes().emplace(header.context, header.word);
+    return;
+  }
   const envelope key{header.context, from.path.other().rank, envelope{0, header.word}.tag()};
   if (checked_send* const send = awaiting_receipts().take(key)) {
     send->awaits_receipt_ = false;
@@ -91,6 +111,10 @@ void checked_send::cancel() {
   if (!awaits_receipt_ || send_.is_offered()) return;
   awaits_receipt_ = false;
   awaiting_receipts().remove(*this);
+  packet_header notice =
+      envelope_header(packet_kind::receipt, {key.context(), source_, key.tag()}, 0);
+  notice.variant = cancellation;
+  to_.send_fields(notice);
   part_done();
 }
 

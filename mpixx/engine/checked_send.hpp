@@ -16,6 +16,9 @@ class checked_send final : public operation, completion_handler {
   }
   static void on_receipt(peer& from, const packet_header& header, std::span<const std::byte>);
 
+  /// Whether a sender has tried to cancel a message with this envelope, too late.
+  static bool was_cancelled(const envelope& message);
+
   void keep_type() { send_.keep_type(); }
   void start() override;
   void cancel() override;
@@ -31,6 +34,7 @@ class checked_send final : public operation, completion_handler {
 
   send_operation send_;
   peer& to_;
+  int source_;
   bool synchronous_;
   int unfinished_ = 0;
   bool awaits_receipt_ = false;

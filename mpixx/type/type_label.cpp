@@ -15,6 +15,10 @@ constexpr std::uint32_t representation_of(const predefined_facts& facts) noexcep
   return ((facts.width * 4) + format) * 2 + facts.parts();
 }
 
+constexpr bool fits_anything(const predefined_facts& facts) noexcept {
+  return facts.type == predefined::byte || facts.type == predefined::packed;
+}
+
 /// Unlike `visit_signature`, this stops early, however large the type is.
 class labeller {
  public:
@@ -45,7 +49,7 @@ class labeller {
  private:
   void add_run(const predefined_facts& facts, std::int64_t bytes) noexcept {
     if (bytes == 0) return;
-    untyped_ |= facts.type == predefined::byte || facts.type == predefined::packed;
+    untyped_ |= fits_anything(facts);
     if (first_ == 0) first_ = static_cast<std::uint16_t>(facts.type) + 1;
     // Only where the representation changes counts, so it does not matter how runs are divided.
     if (std::exchange(last_, representation_of(facts)) != representation_of(facts)) {
@@ -66,6 +70,12 @@ class labeller {
 }  // namespace
 
 type_label type_label::of(const type_state& type, std::size_t bytes) {
+  if (type.element && bytes != 0 && !facts_of(*type.element).is_pair()) [[likely]] {
+    const predefined_facts& facts = facts_of(*type.element);
+    if (fits_anything(facts)) return {};
+    return {static_cast<std::uint16_t>(static_cast<int>(facts.type) + 1),
+            static_cast<std::uint16_t>(2 * representation_of(facts))};
+  }
   labeller walk{bytes};
   walk.add(type, INT64_MAX);
   return walk.result();

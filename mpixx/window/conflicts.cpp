@@ -5,6 +5,8 @@
 #include <array>
 #include <mutex>
 #include <tuple>
+#include <unordered_map>
+#include <vector>
 
 #include "mpixx/base/call_site.hpp"
 #include "mpixx/base/fail.hpp"
@@ -51,8 +53,13 @@ std::unordered_map<std::uint32_t, window_notes>& all_notes() {
   return *never_destroyed;
 }
 
+/// The context of the last lookup, and its notes.
+constinit std::pair<std::uint32_t, window_notes*> last_used{};
+
 window_notes& notes_of(const window_state& window) {
-  return all_notes()[window.comm->context.value()];
+  const std::uint32_t context = window.comm->context.value();
+  if (last_used.first != context) last_used = {context, &all_notes()[context]};
+  return *last_used.second;
 }
 
 bool reads_only(int kind) noexcept {
@@ -65,6 +72,7 @@ bool may_meet(int one, int other) noexcept {
 }
 
 void check_conflicts(std::span<access_note> notes) {
+  if (notes.size() < 2) return;
   constexpr std::array names{"MPI_Get", "MPI_Put", "MPI_Get_accumulate", "MPI_Accumulate"};
   const auto scope = [](const access_note& each) { return std::pair{each.target, each.epoch}; };
   std::ranges::sort(notes, {}, [&](const access_note& each) {
@@ -87,16 +95,19 @@ void check_conflicts(std::span<access_note> notes) {
   }
 }
 
+void check_types(const type_state& origin, const type_state& target, std::size_t bytes) {
+  const type_label here = type_label::of(origin, bytes);
+  const type_label there = type_label::of(target, bytes);
+  if (here.agrees_with(there)) return;
+  fail_check(text("type signatures differ: the origin has {}, and the target {}", here.name(),
+                  there.name()));
+}
+
 }  // namespace
 
 void note_access(window_state& window, access_kind kind, const buffer& local, const place& where,
                  std::int64_t offset, std::size_t bytes, bool has_request) {
-  const type_label here = type_label::of(*local.type, bytes);
-  const type_label there = type_label::of(where.type, bytes);
-  if (!here.agrees_with(there)) {
-    fail_check(text("type signatures differ: the origin has {}, and the target {}", here.name(),
-                    there.name()));
-  }
+  if (local.type != &where.type) check_types(*local.type, where.type, bytes);
   const std::scoped_lock held{window.comm->home};
   window_notes& notes = notes_of(window);
   const bool reads = reads_only(static_cast<int>(kind));
@@ -111,25 +122,25 @@ void note_access(window_state& window, access_kind kind, const buffer& local, co
   const std::int32_t epoch = right == access_right::none      ? notes.fences
                              : right == access_right::started ? started_epoch
                                                               : passive_epoch;
-  visit_runs(where.type, 0, where.type.dense ? bytes : std::min<std::size_t>(bytes, 4096),
-             [&](std::int64_t start, std::size_t length) {
-               const access_note next{offset + start,
-                                      offset + start + static_cast<std::int64_t>(length),
-                                      window.comm->rank,
-                                      where.rank,
-                                      epoch,
-                                      static_cast<int>(kind)};
-               access_note* const last = notes.made.empty() ? nullptr : &notes.made.back();
-               // Accesses that may meet their like are joined even where they overlap.
-               if (last != nullptr && last->target == next.target && last->kind == next.kind &&
-                   (last->upper == next.lower ||
-                    (may_meet(next.kind, next.kind) && last->lower <= next.lower &&
-                     next.lower <= last->upper))) {
-                 last->upper = std::max(last->upper, next.upper);
-               } else if (notes.made.size() < most_notes) {
-                 notes.made.push_back(next);
-               }
-             });
+  const auto note_run = [&](std::int64_t start, std::size_t length) {
+    const access_note next{offset + start,
+                           offset + start + static_cast<std::int64_t>(length),
+                           window.comm->rank,
+                           where.rank,
+                           epoch,
+                           static_cast<int>(kind)};
+    access_note* const last = notes.made.empty() ? nullptr : &notes.made.back();
+    // Accesses that may meet their like are joined even where they overlap.
+    if (last != nullptr && last->target == next.target && last->kind == next.kind &&
+        (last->upper == next.lower || (may_meet(next.kind, next.kind) &&
+                                       last->lower <= next.lower && next.lower <= last->upper))) {
+      last->upper = std::max(last->upper, next.upper);
+    } else if (notes.made.size() < most_notes) {
+      notes.made.push_back(next);
+    }
+  };
+  if (where.type.dense) return note_run(where.type.true_lower_bound, bytes);
+  visit_runs(where.type, 0, std::min<std::size_t>(bytes, 4096), note_run);
 }
 
 void check_accesses(window_state& window, int target, bool at_target_too) {
@@ -176,7 +187,9 @@ void check_exposure(window_state& window, exposure_end end) {
     return each.epoch == started_epoch ? end == exposure_end::wait : each.epoch < notes.fences;
   });
   if (end == exposure_end::fence) notes.fences = (notes.fences + 1) % INT32_MAX;
-  if (end == exposure_end::free) all_notes().erase(window.comm->context.value());
+  if (end != exposure_end::free) return;
+  all_notes().erase(window.comm->context.value());
+  last_used = {};
 }
 
 }  // namespace mpixx::detail

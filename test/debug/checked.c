@@ -53,6 +53,23 @@ static void messages(void) {
     MPI_Irecv(room, 1, MPI_INT, other, 0, WORLD, &requests[0]);
     MPI_Send(room, 1, MPI_INT, other, 0, WORLD);
   }
+  SCENE(overlap_in_one_call)
+  MPI_Sendrecv(room, 10, MPI_INT, other, 0, room + 9, 10, MPI_INT, other, 0, WORLD, IGNORE);
+  SCENE(overlap_out_of_order) {
+    MPI_Irecv(room + 100, 10, MPI_INT, other, 0, WORLD, &requests[0]);
+    MPI_Irecv(room + 500, 10, MPI_INT, other, 0, WORLD, &requests[1]);
+    MPI_Irecv(room, 101, MPI_INT, other, 0, WORLD, &requests[0]);
+  }
+  SCENE(right_cancel) {
+    MPI_Isend(data, 1, MPI_INT, other, 0, WORLD, &requests[0]);
+    MPI_Cancel(&requests[0]);
+    MPI_Wait(&requests[0], IGNORE);
+  }
+  SCENE(right_predefined_handles) {
+    MPI_Datatype real;
+    for (int i = 0; i < 2; ++i) MPI_Type_create_f90_real(5, 5, &real);
+    MPI_Type_create_f90_integer(5, &real);
+  }
   SCENE(leaked_request) MPI_Ibarrier(WORLD, &requests[0]); /* leaked */
   SCENE(never_received) {
     MPI_Isend(data, 1, MPI_INT, other, 7, WORLD, &requests[0]);
@@ -106,11 +123,35 @@ static void collectives(void) {
     MPI_Wait(&request, IGNORE);
   }
   SCENE(skipped_collective) if (rank == 0) MPI_Bcast(data, 1, MPI_INT, 0, WORLD);
+  SCENE(changed_in_broadcast) {
+    MPI_Ibcast(data, 1, MPI_INT, 0, WORLD, &request);
+    if (rank == 0) data[0] = 1;
+    MPI_Wait(&request, IGNORE);
+  }
   SCENE(changed_in_reduction) {
     MPI_Iallreduce(data, room, 4, MPI_INT, MPI_SUM, WORLD, &request);
     data[3] = 1;
     MPI_Wait(&request, IGNORE);
   }
+}
+
+/* Rank 0 is one group, and the others are the other. */
+static void between_groups(void) {
+  MPI_Comm half, both;
+  MPI_Comm_split(WORLD, rank != 0, 0, &half);
+  MPI_Intercomm_create(half, 0, WORLD, rank == 0, 0, &both);
+  SCENE(inter_operations)
+  MPI_Allreduce(data, room, 1, MPI_INT, rank == 0 ? MPI_SUM : MPI_MAX, both);
+  SCENE(inter_types) MPI_Bcast(data, 1, rank ? MPI_INT : MPI_FLOAT, rank ? 0 : MPI_ROOT, both);
+  SCENE(inter_right) {
+    const int root = rank == 0 ? 1 : rank == 2 ? MPI_ROOT : MPI_PROC_NULL;
+    MPI_Bcast(data, rank == 1 ? 0 : 3, MPI_INT, root, both);
+    MPI_Reduce(data, room, 2, MPI_INT, rank == 1 ? MPI_OP_NULL : MPI_SUM, root, both);
+    MPI_Allgather(data, 1, rank ? MPI_INT : MPI_DOUBLE, room, 1, rank ? MPI_DOUBLE : MPI_INT, both);
+    MPI_Reduce_scatter_block(data, room, rank ? 1 : 2, MPI_INT, MPI_SUM, both);
+  }
+  MPI_Comm_free(&both);
+  MPI_Comm_free(&half);
 }
 
 static void windows(void) {
@@ -161,6 +202,7 @@ static void windows(void) {
 static void play(void) {
   messages();
   collectives();
+  if (strncmp(wanted_scene, "inter", 5) == 0) between_groups();
   if (strncmp(wanted_scene, "window", 6) == 0) windows();
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -39,6 +40,37 @@ static void exercise(int longest) {
     free(out);
     free(in);
   }
+}
+
+enum { passed_ints = 1 << 15 };
+static int passed_on[2];
+
+/* Each thread's receives are often served by the other. Only a message orders `passed_on`. */
+static void* exchange(void* index) {
+  const int own = (int)(size_t)index;
+  for (int round = 0; round < 30; ++round) {
+    const int count = passed_ints >> round % 16;
+    int *out = malloc(count * sizeof(int)), *in = malloc(count * sizeof(int));
+    MPI_Request requests[2];
+    for (int i = 0; i < count; ++i) out[i] = round + i;
+    MPI_Irecv(in, count, MPI_INT, 1 - rank, own, WORLD, &requests[0]);
+    MPI_Isend(out, count, MPI_INT, 1 - rank, own, WORLD, &requests[1]);
+    if (round % 2 == own) usleep(1000);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < count; ++i) REQUIRE(in[i] == round + i);
+    free(out);
+    free(in);
+  }
+  passed_on[own] = 1;
+  MPI_Sendrecv(NULL, 0, MPI_INT, rank, 2 + own, NULL, 0, MPI_INT, rank, 3 - own, WORLD, IGNORE);
+  REQUIRE(passed_on[1 - own] == 1);
+  return NULL;
+}
+
+static void* race(void* unused) {
+  MPI_Barrier(MPI_COMM_SELF);
+  ++passed_on[0];
+  return unused;
 }
 
 static void deny(int call) {
@@ -121,6 +153,18 @@ static void play(void) {
   SCENE(forever) for (;;) exercise(1 << 18);
   SCENE(flood) flood();
   SCENE(out_of_memory) run_out_of_memory();
+  SCENE(threads) {
+    pthread_t second;
+    pthread_create(&second, NULL, exchange, (void*)1);
+    exchange(NULL);
+    pthread_join(second, NULL);
+  }
+  SCENE(threads_race) {
+    pthread_t second;
+    pthread_create(&second, NULL, race, NULL);
+    ++passed_on[0];
+    pthread_join(second, NULL);
+  }
   SCENE(interrupted) {
     while (interruptions < 100) usleep(100);
     exercise(1 << 18);

@@ -3,6 +3,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import tempfile
@@ -14,6 +15,8 @@ from pathlib import Path
 from jobs import LIMIT_SECONDS, MPIEXEC, ON_NETWORK, SILENCE, Case, program, run, started
 
 CONDITIONS = program("conditions")
+# Where Valgrind faults libfabric's tcp provider, and glibc as it loads that library.
+FOREIGN = ["xnet_handle_event_list", "xnet_ep_disable", "_dl_map_object_deps", "is_dst"]
 on_one_machine = unittest.skipIf(ON_NETWORK, "this does not depend on the transport")
 
 
@@ -107,11 +110,22 @@ class Tools(Case):
                 command = ["setarch", "-R", program(f"conditions_{sanitizer}"), "plain"]
                 self.assert_ends([MPIEXEC, "-n", "2", *command], MPIXX_SINGLE_COPY="always")
 
-    @unittest.skipIf(ON_NETWORK, "Valgrind complains of libfabric, and of how glibc loads it")
+    def test_threads_that_call_at_once_draw_a_report_only_for_their_own_race(self) -> None:
+        self.assert_scenes(
+            ["setarch", "-R", program("conditions_thread")],
+            {"threads": (2, 0, SILENCE), "threads_race": (1, 66, "data race.*conditions.c")},
+        )
+
     @unittest.skipUnless(shutil.which("valgrind"), "Valgrind is not installed")
     def test_valgrind_finds_nothing(self) -> None:
-        valgrind = ["valgrind", "-q", "--leak-check=full", "--error-exitcode=9"]
-        self.assert_ends(job(2, "plain", *valgrind), MPIXX_SINGLE_COPY="always")
+        with tempfile.TemporaryDirectory() as folder:
+            valgrind = ["valgrind", "-q", "--leak-check=full", f"--log-file={folder}/%p"]
+            self.assert_ends(job(2, "plain", *valgrind), MPIXX_SINGLE_COPY="always")
+            logs = [each.read_text() for each in Path(folder).iterdir()]
+        self.assertEqual(len(logs), 2)
+        for report in filter(None, re.split(r"==\d+== \n", "".join(logs))):
+            innermost = "".join(report.splitlines()[:4])
+            self.assertTrue(ON_NETWORK and any(name in innermost for name in FOREIGN), report)
 
 
 if __name__ == "__main__":

@@ -179,6 +179,13 @@ class Checks(Case):
                 "MPI_Irecv: a buffer overlaps the one that the MPI_Irecv at",
             ),
             "send_from_pending_receive": (1, "MPI_Send: a buffer overlaps"),
+            "overlap_in_one_call": (1, "MPI_Sendrecv: its send and receive buffers overlap"),
+            "overlap_out_of_order": (1, "MPI_Irecv: a buffer overlaps"),
+            "right_cancel": (0, SILENCE),
+            "right_predefined_handles": (0, SILENCE),
+            "changed_in_broadcast": (1, "MPI_Ibcast at .* was changed"),
+            "inter_operations": (1, "MPI_Allreduce with MPI_(SUM|MAX), and this rank with MPI_"),
+            "inter_types": (1, "MPI_Bcast with .*4 bytes of MPI_FLOAT"),
             "leaked_request": (1, f"MPI_Ibarrier at {at['leaked']} is leaked"),
             "never_received": (1, "with tag 7 was never received"),
             "leaked_handles": (
@@ -213,7 +220,13 @@ class Checks(Case):
             "window_right": (0, SILENCE),
         }
         scenes = {name: (2, status, text) for name, (status, text) in says.items()}
+        scenes["inter_right"] = (3, 0, SILENCE)
         self.assert_scenes(["--check", program("checked")], scenes)
+
+    def test_fortran_calls_are_told_apart_and_staged_sections_are_no_mistake(self) -> None:
+        says = {"staged": (2, 0, SILENCE), "overlap": (2, 1, "MPI_Irecv: a buffer overlaps")}
+        says["roots"] = (2, 1, r"this rank with root .\n  at .*fortran")
+        self.assert_scenes(["--check", program("fortran")], says)
 
 
 class Profiles(Case):

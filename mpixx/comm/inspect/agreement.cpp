@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <type_traits>
 #include <unordered_map>
 
 #include "mpixx/base/call_site.hpp"
@@ -17,6 +18,8 @@ namespace {
 
 constexpr std::int64_t varies = -1;
 constexpr std::uint8_t users_operation = 0xff;
+/// A rank of an intercommunicator that passes MPI_PROC_NULL knows only the kind of the call.
+constexpr std::int32_t unknown_root = -1;
 
 /// What every rank's call must have in common. It fits the fields of one packet.
 struct digest {
@@ -45,6 +48,18 @@ static_assert(sizeof(digest) <= outgoing::largest_prefix);
 class digester {
  public:
   explicit digester(const comm_state& comm) : rank_{comm.rank} {}
+
+  /// Between two groups, blocks may have other sizes in each direction.
+  template <class Description>
+  void between_groups(const Description& what) {
+    if constexpr (std::is_same_v<Description, broadcast>) {
+      add(what.data, true);
+    } else if constexpr (std::is_same_v<Description, reduce>) {
+      add(what.root == this_root ? what.receive : what.send, true);
+    } else if constexpr (requires { what.operation; }) {
+      add(what.send, true);
+    }
+  }
 
   void operator()(const broadcast& what) { add(what.data, true); }
   void operator()(const gather& what) { rooted(what, what.send, what.receive); }
@@ -99,8 +114,12 @@ digest digest_of(const comm_state& comm, const description& what, std::uint8_t f
   digest& made = reader.made;
   std::visit(
       [&](const auto& call) {
-        reader(call);
-        if constexpr (requires { call.root; }) made.root = call.root;
+        comm.is_inter() ? reader.between_groups(call) : reader(call);
+        if constexpr (requires { call.root; }) {
+          made.root = call.root == this_root   ? comm.rank
+                      : call.root == proc_null ? unknown_root
+                                               : call.root;
+        }
         if constexpr (requires { call.operation; }) {
           const auto known = call.operation.as_predefined();
           made.operation = known ? static_cast<std::uint8_t>(*known) : users_operation;
@@ -125,6 +144,7 @@ std::string difference(const digest& ours, const digest& theirs) {
       (fences(ours) && frees(theirs))) {
     return text("calls {}, where this rank calls {}", theirs.call(), ours.call());
   }
+  if (ours.root == unknown_root || theirs.root == unknown_root) return "";
   const auto with = [&](const auto& their_value, const auto& our_value) {
     return text("calls {} with {}, and this rank with {}", theirs.call(), their_value, our_value);
   };
@@ -147,7 +167,7 @@ struct backlog {
   };
   std::deque<entry> entries;
   bool is_ours = false;
-  int neighbor = 0;  ///< The rank before this one, in the job.
+  int neighbor = 0;  ///< The rank in the job that sends this one its digests.
 };
 
 std::unordered_map<std::uint32_t, backlog>& backlogs() {
@@ -191,20 +211,23 @@ void on_digest(peer& from, const packet_header& header, std::span<const std::byt
 }
 
 void check_agreement(comm_state& comm, const description& what, std::uint8_t form) {
-  if (comm.is_inter() || comm.context.value() == context_id::closing) return;
+  if (comm.context.value() == context_id::closing) return;
   const digest ours = digest_of(comm, what, form);
-  if (comm.size() == 1) return;
+  const int others = comm.remote.size();
+  if (others == 1 && !comm.is_inter()) return;
   // Another job may run without the checks.
   const auto is_of_this_job = [&](int rank) {
-    return comm.local.member(rank % comm.size()).job == comm.home.self().job;
+    return comm.remote.member(rank).job == comm.home.self().job;
   };
-  if (is_of_this_job(comm.rank + 1)) {
-    const route& next = comm.route_to((comm.rank + 1) % comm.size());
+  const int shift = comm.is_inter() ? 0 : 1;
+  for (int each = (comm.rank + shift) % comm.size(); each < others; each += comm.size()) {
+    if (!is_of_this_job(each)) continue;
+    const route& next = comm.route_to(each);
     packet_header header = header_of(packet_kind::digest);
     header.context = next.context;
     next.to->send_fields(header, bytes_of(ours));
   }
-  if (is_of_this_job(comm.rank + comm.size() - 1)) {
+  if (is_of_this_job((comm.rank + others - shift) % others)) {
     const inspected_call* const call = inspected_call::current();
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }

@@ -1,7 +1,8 @@
 // Checks that the ranks of a communicator make the same collective calls, for MPIXX_CHECK.
 //
 // Each rank sends a digest of each call to the next rank, which compares it with its own whenever
-// it has both. So nobody waits for the check. The lane is held throughout.
+// it has both. So nobody waits for the check. On an intercommunicator each rank hears from one of
+// the other group. The lane is held throughout.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // Turns inspection on, and follows each thread's calls.
 #include "mpixx/comm/inspect/calls.hpp"
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
@@ -13,12 +14,17 @@
 #include "mpixx/comm/inspect/agreement.hpp"
 #include "mpixx/comm/inspect/witness.hpp"
 #include "mpixx/comm/runtime.hpp"
+#include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/receive.hpp"
 
 namespace mpixx::detail {
-namespace {
 
-constinit thread_local inspected_call* innermost = nullptr;
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local inspected_call* inspected_call::innermost = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const void* fortran_caller::address =
+    nullptr;
+
+namespace {
 
 /// Nothing has been unwound for an exception that nobody catches, so the stack still shows the
 /// call.
@@ -46,8 +52,8 @@ lane* make_inspected_lane(job& processes) {
   // Only our launcher can take a profile.
   inspecting.profile = begin_witnessing(processes, *home) && profile != "off";
   inspecting.timeline = inspecting.profile && profile == "timeline";
-  inspecting.any = inspecting.checks || inspecting.profile;
-  if (inspecting.profile) begin_profile();
+  begin_observing();
+  inspecting.any = inspecting.checks || call_observer::current != nullptr;
   if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler)
     std::set_terminate(report_uncaught_error);
   return home;
@@ -60,22 +66,10 @@ void end_with_finding(const std::string& finding) noexcept {
 
 void fail_check(const std::string& finding) noexcept {
   const call_site site = call_site::of_this_thread();
+  const inspected_call* const innermost = inspected_call::current();
   const std::string_view call = innermost != nullptr ? innermost->name : site.call;
   end_with_finding(text("{}{}{}{}", call, call.empty() ? "" : ": ", finding, site.as_last_line()));
 }
-
-inspected_call::inspected_call(const char* name, const void* caller)
-    : name{name}, caller{caller}, outer{std::exchange(innermost, this)} {
-  if (inspecting.profile) began = std::chrono::steady_clock::now();
-}
-
-inspected_call::~inspected_call() {
-  innermost = outer;
-  // The time of a callback's calls is in that of the call that ran it.
-  if (inspecting.profile && outer == nullptr) record_call(*this, std::chrono::steady_clock::now());
-}
-
-inspected_call* inspected_call::current() noexcept { return innermost; }
 
 void inspected_call::note(const buffer& data, buffer_use use) noexcept {
   if (bytes == 0) bytes = data.size;
@@ -94,9 +88,22 @@ void check_nothing_is_left(lane& home) {
   while (home.take_arrivals()) {
   }
   collective::check_none_was_skipped();
-  for (const auto* each = home.unexpected.oldest(); each != nullptr; each = each->newer) {
-    if (each->key.context() % 2 != 0) continue;
-    end_with_finding(text("at the end of MPI, {} was never received", describe_message(each->key)));
+  const auto first_left = [&] {
+    const unexpected_message* each = home.unexpected.oldest();
+    while (each != nullptr &&
+           (each->key.context() % 2 != 0 || checked_send::was_cancelled(each->key))) {
+      each = each->newer;
+    }
+    return each;
+  };
+  // Over a network, the word that a send was cancelled may be slower than the last barrier.
+  const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
+  while (const unexpected_message* const left = first_left()) {
+    if (!home.has_network() || std::chrono::steady_clock::now() > grace_ends) {
+      end_with_finding(
+          text("at the end of MPI, {} was never received", describe_message(left->key)));
+    }
+    home.take_arrivals();
   }
 }
 

@@ -1,12 +1,14 @@
 // What MPIXX_CHECK and MPIXX_PROFILE are told of the calls of the C and Fortran interfaces.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "mpixx/base/inspection.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/comm/collective/blocks.hpp"
+#include "mpixx/comm/inspect/fortran_caller.hpp"
 #include "mpixx/engine/operation.hpp"
 
 namespace mpixx::detail {
@@ -24,26 +26,33 @@ lane* make_inspected_lane(job& processes);
 enum class buffer_use : std::uint8_t { unknown, read, written };
 
 /// Lasts as long as a call.
-struct inspected_call {
-  inspected_call(const char* name, const void* caller);
+struct inspected_call : observed_call {
+  inspected_call(const char* name, const void* return_address) noexcept
+      : observed_call{name},
+        name{name},
+        caller{fortran_caller::address != nullptr ? fortran_caller::address : return_address},
+        outer{std::exchange(innermost, this)} {}
   inspected_call(const inspected_call&) = delete;
   inspected_call& operator=(const inspected_call&) = delete;
-  ~inspected_call();
+  ~inspected_call() { innermost = outer; }
 
   /// The innermost of this thread, or null.
-  static inspected_call* current() noexcept;
+  static inspected_call* current() noexcept { return innermost; }
 
+  /// `bytes` becomes the size of the first buffer that has any.
   void note(const buffer& data, buffer_use use) noexcept;
   void note(const blocks& data, buffer_use use) noexcept;
 
   const char* name;
   const void* caller;  ///< A return address.
   inspected_call* outer;
-  std::chrono::steady_clock::time_point began{};
-  std::uint64_t bytes = 0;  ///< Of the first buffer that has any.
+  bool entered = false;  ///< Whether the entry point has been called again.
   buffer read;
   buffer written;
   const operation* request = nullptr;  ///< That the call has made.
+
+ private:
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local inspected_call* innermost;
 };
 
 // pending_requests.cpp has these, for the checks alone. The lane is not held.
@@ -56,12 +65,14 @@ void note_start(const operation& persistent);
 /// The program has learnt that the operation is complete.
 void note_completion(const operation& finished);
 void note_free(const operation& freed);
+/// The program's request is now `outer`, and the buffers of `inner` were copies of the binding's.
+void note_staging(const operation& inner, const operation& outer);
 void check_no_request_is_pending();
 
-// profile.cpp has these.
+// observer.cpp has these.
 
-void begin_profile();
-void record_call(const inspected_call& call, std::chrono::steady_clock::time_point ended);
+/// Sets `call_observer::current`, if there is a need.
+void begin_observing();
 void send_profile(job& processes);
 
 /// Changes when any of the data does, but for a tiny chance.

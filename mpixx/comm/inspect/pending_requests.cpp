@@ -2,14 +2,15 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
+#include <memory>
 #include <mutex>
-#include <set>
-#include <unordered_map>
 #include <vector>
 
 #include "mpixx/base/call_site.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/inspect/calls.hpp"
+#include "mpixx/engine/lane.hpp"
 #include "mpixx/type/copy.hpp"
 
 namespace mpixx::detail {
@@ -18,6 +19,8 @@ namespace {
 using address_range = std::pair<std::uintptr_t, std::uintptr_t>;
 
 address_range range_of(const buffer& data) {
+  const auto first = reinterpret_cast<std::uintptr_t>(data.first());
+  if (data.contiguous) return {first, first + data.size};
   const footprint reach = footprint_of(data.count(), *data.type);
   const auto base = reinterpret_cast<std::uintptr_t>(data.base);
   return {base + reach.lower, base + reach.upper};
@@ -37,6 +40,10 @@ std::vector<address_range> runs_of(const buffer& data) {
 }
 
 bool share_a_byte(const buffer& one, const buffer& other) {
+  if (one.size == 0 || other.size == 0 || range_of(one).second <= range_of(other).first ||
+      range_of(other).second <= range_of(one).first) {
+    return false;
+  }
   const std::vector<address_range> left = runs_of(one);
   const std::vector<address_range> right = runs_of(other);
   for (auto a = left.begin(), b = right.begin(); a != left.end() && b != right.end();) {
@@ -46,12 +53,45 @@ bool share_a_byte(const buffer& one, const buffer& other) {
   return false;
 }
 
-struct watched_request {
+template <class T>
+struct recycling_allocator {
+  using value_type = T;
+  recycling_allocator() = default;
+  template <class Other>
+  explicit recycling_allocator(const recycling_allocator<Other>& /*other*/) noexcept {}
+  T* allocate(std::size_t count) { return static_cast<T*>(recycler::allocate(count * sizeof(T))); }
+  void deallocate(T* memory, std::size_t count) noexcept {
+    recycler::deallocate(memory, count * sizeof(T));
+  }
+  bool operator==(const recycling_allocator&) const = default;
+};
+
+struct watched_request;
+/// By the lowest address of the buffer that each may write.
+using receive_map =
+    std::multimap<std::uintptr_t, const watched_request*, std::less<>,
+                  recycling_allocator<std::pair<const std::uintptr_t, const watched_request*>>>;
+
+envelope key_of(const operation* state) noexcept {
+  return {0, reinterpret_cast<std::uintptr_t>(state)};
+}
+
+struct watched_request : recycled {
+  explicit watched_request(const inspected_call& made_by)
+      : key{key_of(made_by.request)},
+        call{made_by.name},
+        caller{made_by.caller},
+        read{made_by.read},
+        written{made_by.written},
+        types{read.type->share(), written.type->share()} {}
+
   [[nodiscard]] std::string origin() const {
     const call_site site = call_site::returning_to(caller);
     return text("the {}{}", call, site.as_suffix());
   }
 
+  envelope key;
+  watched_request* next = nullptr;
   const char* call;
   const void* caller;
   buffer read;
@@ -59,91 +99,119 @@ struct watched_request {
   std::array<std::shared_ptr<const type_state>, 2> types;
   bool active = false;
   std::uint64_t checksum = 0;
+  receive_map::iterator place;  ///< While it is active, if it writes anything.
 };
 
 class request_watch {
  public:
   void add(const inspected_call& call) {
-    const std::scoped_lock held{guard_};
-    watched_request& made =
-        requests_[call.request] = {call.name,
-                                   call.caller,
-                                   call.read,
-                                   call.written,
-                                   {call.read.type->share(), call.written.type->share()}};
-    if (call.request->active) activate(made);
+    const auto held = hold();
+    auto made = std::make_unique<watched_request>(call);
+    requests_.insert(*made);
+    watched_request& kept = *made.release();
+    if (call.request->active) activate(kept);
   }
 
   void start(const operation& persistent) {
-    const std::scoped_lock held{guard_};
-    const auto found = requests_.find(&persistent);
-    if (found != requests_.end() && !found->second.active) activate(found->second);
+    const auto held = hold();
+    watched_request* const found = requests_.find(key_of(&persistent));
+    if (found != nullptr && !found->active) activate(*found);
   }
 
   void end(const operation& ended, bool completed) {
-    const std::scoped_lock held{guard_};
-    const auto found = requests_.find(&ended);
-    if (found == requests_.end()) return;
-    watched_request& request = found->second;
-    if (std::exchange(request.active, false)) {
-      if (completed && checksum_of(request.read) != request.checksum) {
+    const auto held = hold();
+    const bool lasts = completed && ended.persistent;
+    watched_request* const found =
+        lasts ? requests_.find(key_of(&ended)) : requests_.take(key_of(&ended));
+    if (found == nullptr) return;
+    if (std::exchange(found->active, false)) {
+      if (completed && checksum_of(found->read) != found->checksum) {
         fail_check(text("the send buffer of {} was changed before its request completed",
-                        request.origin()));
+                        found->origin()));
       }
-      if (request.written.size != 0) being_written_.erase({range_of(request.written), &request});
-      if (being_written_.empty()) longest_ = 0;
+      end_writing(*found);
     }
-    if (!completed || !ended.persistent) requests_.erase(found);
+    if (!lasts) delete found;
+  }
+
+  void stage(const operation& inner, const operation& outer) {
+    const auto held = hold();
+    watched_request* const found = requests_.take(key_of(&inner));
+    if (found == nullptr) return;
+    if (found->active) end_writing(*found);
+    found->read = found->written = {};
+    found->checksum = 0;
+    found->key = key_of(&outer);
+    requests_.insert(*found);
   }
 
   void check_blocking(const inspected_call& call) {
-    const std::scoped_lock held{guard_};
+    const auto held = hold();
     check_unused(call.read);
     check_unused(call.written);
   }
 
   void check_none_active() {
-    const std::scoped_lock held{guard_};
-    for (const auto& [state, request] : requests_) {
-      if (!request.active) continue;
+    const auto held = hold();
+    requests_.for_each([](const watched_request& request) {
+      if (!request.active) return;
       fail_check(
           text("the request of {} is leaked: it was never completed\n"
                "  finish it with a wait or a test, or free it with MPI_Request_free",
                request.origin()));
-    }
+    });
   }
 
  private:
-  void activate(watched_request& request) {
-    check_unused(request.read);
-    check_unused(request.written, request.caller);
-    request.active = true;
-    request.checksum = checksum_of(request.read);
-    if (request.written.size == 0) return;
-    const address_range range = range_of(request.written);
-    being_written_.emplace(range, &request);
-    longest_ = std::max(longest_, range.second - range.first);
+  /// The lane will not do as the lock: a program's reduction, which runs with it, may call MPI.
+  [[nodiscard]] std::unique_lock<std::mutex> hold() {
+    return lane::current->threads_allowed() ? std::unique_lock{guard_}
+                                            : std::unique_lock<std::mutex>{};
   }
 
-  /// Looks at the nearest receives that begin before the buffer ends.
-  void check_unused(const buffer& data, const void* receiver = nullptr) const {
-    if (data.size == 0 || being_written_.empty()) return;
+  void activate(watched_request& request) {
+    check_unused(request.read);
+    const auto behind = check_unused(request.written, request.caller);
+    request.checksum = checksum_of(request.read);
+    if (request.written.size != 0) {
+      const auto [lower, upper] = range_of(request.written);
+      request.place = being_written_.emplace_hint(behind, lower, &request);
+      longest_ = std::max(longest_, upper - lower);
+    }
+    request.active = true;
+  }
+
+  void end_writing(const watched_request& request) noexcept {
+    if (request.written.size == 0) return;
+    being_written_.erase(request.place);
+    if (being_written_.empty()) longest_ = 0;
+  }
+
+  /// Looks at the nearest receives that begin before the buffer ends, and gives the next one.
+  receive_map::const_iterator check_unused(const buffer& data,
+                                           const void* receiver = nullptr) const {
+    if (data.size == 0 || being_written_.empty()) return being_written_.end();
     const auto [lower, upper] = range_of(data);
-    auto each = being_written_.lower_bound({{upper, 0}, nullptr});
+    // Programs mostly post their receives in ascending order.
+    const auto behind = being_written_.rbegin()->first < upper ? being_written_.end()
+                                                               : being_written_.lower_bound(upper);
+    auto each = behind;
     for (int left = 16; each != being_written_.begin() && left > 0; --left) {
-      const auto& [range, request] = *--each;
-      if (range.first + longest_ <= lower) return;
+      const auto& [start, request] = *--each;
+      if (start + longest_ <= lower) break;
       // One call that receives into the same buffer over and over is how programs discard data.
-      if (request->caller == receiver && range == address_range{lower, upper}) continue;
-      if (range.second > lower && share_a_byte(data, request->written)) {
+      if (request->caller == receiver && range_of(request->written) == address_range{lower, upper})
+        break;
+      if (share_a_byte(data, request->written)) {
         fail_check(text("a buffer overlaps the one that {} may still write", request->origin()));
       }
     }
+    return behind;
   }
 
   std::mutex guard_;
-  std::unordered_map<const operation*, watched_request> requests_;
-  std::set<std::pair<address_range, const watched_request*>> being_written_;
+  envelope_table<watched_request> requests_;
+  receive_map being_written_;
   std::uintptr_t longest_ = 0;
 };
 
@@ -171,6 +239,10 @@ std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t sum) n
       sum = (std::rotl(sum + plain[i / 2][i % 2], 29) + weighted[i / 2][i % 2] * 2) * mixer;
     }
   }
+  if (std::uint64_t word = 0; bytes.size() <= sizeof word) {
+    copy_run(reinterpret_cast<std::byte*>(&word), bytes.data(), bytes.size());
+    return sum * mixer + word;
+  }
   return sum * mixer +
          std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
@@ -195,6 +267,7 @@ void note_request(const operation* made) noexcept {
 }
 
 void check_buffers(const inspected_call& call) {
+  if (share_a_byte(call.read, call.written)) fail_check("its send and receive buffers overlap");
   if (call.request != nullptr) {
     watch().add(call);
   } else if (call.read.size != 0 || call.written.size != 0) {
@@ -207,6 +280,8 @@ void note_start(const operation& persistent) { watch().start(persistent); }
 void note_completion(const operation& finished) { watch().end(finished, true); }
 
 void note_free(const operation& freed) { watch().end(freed, false); }
+
+void note_staging(const operation& inner, const operation& outer) { watch().stage(inner, outer); }
 
 void check_no_request_is_pending() { watch().check_none_active(); }
 

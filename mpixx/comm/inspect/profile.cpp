@@ -1,12 +1,14 @@
-// Adds up each thread's calls, and sends the sums to the launcher; launch/profile.cpp shows them.
+// Adds up each thread's calls, and sends the sums to the launcher.
+#include "mpixx/comm/inspect/profile.hpp"
+
 #include <deque>
 #include <list>
 #include <mutex>
 #include <unordered_map>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/inspection.hpp"
 #include "mpixx/boot/job.hpp"
-#include "mpixx/comm/inspect/calls.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -68,24 +70,23 @@ void send_events(job& processes, int thread, const std::deque<call_event>& event
 
 void begin_profile() { recorded = new process_record; }
 
-void record_call(const inspected_call& call, clock::time_point ended) {
+void record_call(const char* name, clock::time_point began, std::uint64_t bytes) {
+  const clock::duration length = clock::now() - began;
   thread_record& own = own_record();
-  call_totals& totals = own.totals[call.name];
+  call_totals& totals = own.totals[name];
   ++totals.count;
-  totals.bytes += call.bytes;
-  totals.time += ended - call.began;
+  totals.bytes += bytes;
+  totals.time += length;
   if (!inspecting.timeline) return;
   if (own.events.size() < most_events) {
-    own.events.push_back({call.name, call.began - recorded->began, ended - call.began, call.bytes});
+    own.events.push_back({name, began - recorded->began, length, bytes});
   } else {
     ++own.left_out;
   }
 }
 
-void send_profile(job& processes) {
+void send_recorded_calls(job& processes) {
   const clock::time_point now = clock::now();
-  // The call that ends MPI has waited for the slowest rank.
-  if (const inspected_call* const last = inspected_call::current()) record_call(*last, now);
   const std::scoped_lock held{recorded->guard};
   std::uint64_t left_out = 0;
   for (int thread = 0; const thread_record& each : recorded->threads) {
