@@ -117,7 +117,6 @@ descriptor await_child(child_job& child) try { return child.port->accept(); } ca
 
 std::string open_port() {
   const auto port = std::make_shared<listening_port>(true);
-  lane::current->expect_outsiders();
   const std::scoped_lock held{state().mutex};
   return state().ports.emplace(port->name(), port).first->first;
 }
@@ -127,6 +126,11 @@ void close_port(std::string_view port) {
   found->close();
   const std::scoped_lock held{state().mutex};
   state().ports.erase(found->name());
+}
+
+bool has_open_port() {
+  const std::scoped_lock held{state().mutex};
+  return !state().ports.empty();
 }
 
 std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port) {

@@ -16,6 +16,7 @@ namespace mpixx::detail {
 
 std::string open_port();
 void close_port(std::string_view port);
+bool has_open_port();
 
 /// The port and the hints matter at the root.
 std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port);

@@ -81,6 +81,11 @@ class partitioned_operation : public operation {
   /// Like a collective, it cannot be cancelled, and has steps that only the program's threads run.
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
+  void explain(wait_account& account) const override {
+    if (other_ == proc_null) return;
+    account.for_process(comm_->remote.member(other_), "to do its side of a partitioned transfer");
+  }
+
   void check_partition(int partition) const {
     if (partition < 0 || partition >= partitions_) {
       fail(errc::arg, "invalid partition {}: the request has {}", partition, partitions_);
@@ -141,6 +146,12 @@ class sending_side final : public partitioned_operation, completion_handler {
     ready_.assign(partitions_, false);
     pending_ = 1 + (other_ == proc_null ? 0 : std::int64_t{partitions_});
     one_less_pending();
+  }
+
+  void explain(wait_account& account) const override {
+    const auto unready = std::ranges::find(ready_, false);
+    if (unready == ready_.end()) return partitioned_operation::explain(account);
+    account.for_event(text("its partition {} to be marked ready", unready - ready_.begin()));
   }
 
   /// The lane is held.

@@ -6,6 +6,7 @@
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/comm/point_to_point.hpp"
+#include "mpixx/engine/checked_send.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -43,7 +44,10 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
     if (!search()) return std::nullopt;
   }
   found.envelope = found.message->describe();
-  if (take == taking::yes) home.unexpected.remove(*found.message);
+  if (take == taking::yes) {
+    checked_send::acknowledge(*found.message);
+    home.unexpected.remove(*found.message);
+  }
   return found;
 }
 

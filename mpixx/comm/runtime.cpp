@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/collectives.hpp"
@@ -56,7 +57,10 @@ runtime& runtime::acquire(thread_level level) {
          "this process left its job in MPI_Finalize\n"
          "  to use MPI after that call, open a session before it");
   }
-  if (level == thread_level::multiple) instance->lane_->allow_threads();
+  if (level == thread_level::multiple) {
+    instance->lane_->allow_threads();
+    instance->lane_->expect_threads();
+  }
   ++instance->users_;
   if (level == thread_level::multiple && !inspecting.any) {
     instance->lane_->open_side_lanes();
@@ -70,12 +74,14 @@ void runtime::release(bool for_good) {
   if (--users_ != 0 || left_) return;
   if (for_good) return leave();
   // Peers may have sessions left, or open more, so only this process's own buffers are waited for.
+  const observed_call seen{"~session"};
   start_flush(attached_buffer).wait();
   wait_for_detached_sends(*lane_);
 }
 
 void runtime::leave() noexcept {
   if (left_) return;
+  const observed_call seen{"exit"};
   try {
     // A peer may still need this process, for a send whose request was freed.
     collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),

@@ -45,6 +45,7 @@ class relay {
   relay() {
     thread_without_signals([this] {
       ::pthread_setname_np(::pthread_self(), "mpixx-streams");
+      --library_threads;  // It never ends, and is at work only while a transfer counts as moving.
       while (true) next().run();
     }).detach();
   }
@@ -73,6 +74,7 @@ class stream_transfer : public operation, protected completion_handler, task, st
     {
       const std::scoped_lock held{home};
       home.add_watcher();
+      made->moving_.emplace();
       made->begin();
     }
     home.wake_helper();
@@ -110,6 +112,7 @@ class stream_transfer : public operation, protected completion_handler, task, st
   void one_less_pending() noexcept {
     if (--pending_ != 0) return;
     home->remove_watcher();
+    moving_.reset();
     complete();
   }
 
@@ -151,6 +154,7 @@ class stream_transfer : public operation, protected completion_handler, task, st
     own.wake_helper();
   }
 
+  std::optional<moving_data> moving_;
   int pending_ = 3;  ///< The call that enqueues, the callback, and the message.
 };
 

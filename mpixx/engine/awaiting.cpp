@@ -4,6 +4,7 @@
 #include <mutex>
 #include <utility>
 
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/engine/event_loop.hpp"
 #include "mpixx/engine/lane.hpp"
 
@@ -67,11 +68,14 @@ void awaiting::await_in_loop(const request& awaited) noexcept {
 }
 
 void awaiting::expect_other_threads() noexcept {
-  if (lane::current != nullptr) lane::current->allow_threads();
+  if (lane::current == nullptr) return;
+  lane::current->allow_threads();
+  lane::current->expect_threads();
 }
 
 bool awaiting::poll(const request& awaited) {
   if (awaited.ready()) return true;
+  const observed_call seen{"progress"};
   if (polling_ends_ == clock::time_point{}) polling_ends_ = clock::now() + polling_time;
   lane& home = *lane::current;
   const std::scoped_lock held{home};

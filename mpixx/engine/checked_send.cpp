@@ -39,6 +39,12 @@ message_label message_label::of(const buffer& data, bool wants_receipt) {
           .variant = static_cast<std::uint8_t>(type.first | (wants_receipt ? receipt_bit : 0))};
 }
 
+void checked_send::acknowledge(unexpected_message& taken) {
+  if ((taken.label.variant & message_label::receipt_bit) == 0) return;
+  taken.label.variant ^= message_label::receipt_bit;
+  taken.from.send_overtaking(envelope_header(packet_kind::receipt, taken.key, 0));
+}
+
 void receive_operation::check_label(peer& from, const envelope& message, message_label label) {
   if ((label.variant & message_label::receipt_bit) != 0) {
     from.send_overtaking(envelope_header(packet_kind::receipt, message, 0));

@@ -16,6 +16,8 @@ class checked_send final : public operation, completion_handler {
   }
   static void on_receipt(peer& from, const packet_header& header, std::span<const std::byte>);
 
+  /// For a matched probe: a later message may now be received first, and receipts go in order.
+  static void acknowledge(unexpected_message& taken);
   /// Whether a sender has tried to cancel a message with this envelope, too late.
   static bool was_cancelled(const envelope& message);
 

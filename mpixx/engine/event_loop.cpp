@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail::event_loop {
@@ -47,10 +48,12 @@ bool take_posted(lane& home, std::size_t& batches_without_waiting) {
   // Handlers that keep posting must not starve the transports.
   constexpr std::size_t batches_between_polls = 16;
   if (posted == nullptr) {
+    const observed_call seen{"session::run"};
     const std::scoped_lock held{home};
     home.wait_until([] { return posted != nullptr || outstanding == 0; });
     batches_without_waiting = 0;
   } else if (++batches_without_waiting % batches_between_polls == 0) {
+    const observed_call seen{"session::run"};
     const std::scoped_lock held{home};
     home.progress();
   }

@@ -200,11 +200,9 @@ class lane final : packet_receiver {
   /// The same if there is a failure, of a transfer that has no request to report it.
   void end_job_on(const std::exception_ptr& failure) noexcept;
 
-  /// From now on another thread, or something outside the job, may end a wait. Neither needs the
-  /// lane.
+  /// From now on another thread of the program may end a wait. This does not need the lane.
   void expect_threads() noexcept { threads_expected_ = true; }
-  void expect_outsiders() noexcept { outsiders_expected_ = true; }
-  /// For a waiting thread: nothing, unless only a packet from this job can move this process on.
+  /// For a waiting thread: nothing, unless only a packet can move this process on.
   [[nodiscard]] std::optional<traffic_summary> standstill() const;
   void explain_awaited_peers(wait_account& account) const;
 
@@ -307,7 +305,6 @@ class lane final : packet_receiver {
   clock::duration pause_in_yields_{};
   clock::time_point next_look_;
   std::atomic<bool> threads_expected_ = false;
-  std::atomic<bool> outsiders_expected_ = false;
 
   int sleepers_ = 0;            ///< Threads asleep that have not been roused.
   bool door_attended_ = false;  ///< One sleeper waits on the transports; the rest on `rousings_`.

@@ -38,6 +38,11 @@ other_jobs& other_jobs::of(lane& home) {
   return *home.other_jobs_;
 }
 
+bool other_jobs::any_is_connected() const noexcept {
+  return std::ranges::any_of(known_,
+                             [](const auto& each) { return job_ties::exist_to(each.first.job); });
+}
+
 contact other_jobs::own_contact(bool with_network) {
   review();
   contact own{.process = home_.self()};

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/engine/send.hpp"
@@ -41,6 +42,7 @@ namespace {
 
 using detail::fail;
 using detail::lane;
+using detail::observed_call;
 using detail::operation;
 
 /// The contexts of the operations that were freed while pending. The lane guards it.
@@ -85,6 +87,7 @@ void detail::wait_for_detached(lane& home, std::uint32_t context) {
 
 void progress() {
   if (lane::current == nullptr) return;
+  const observed_call seen{"progress"};
   const std::scoped_lock held{*lane::current};
   lane::current->progress();
 }
@@ -110,11 +113,13 @@ void request::finish_operation(status& result) {
 }
 
 void request::wait(status& result) {
+  const observed_call seen{"wait"};
   if (active()) detail::wait_for(*operation_);
   finish(result);
 }
 
 bool request::test(status& result) {
+  const observed_call seen{"test"};
   if (!ready()) detail::progress_for(*operation_);
   if (!ready()) return false;
   finish(result);
@@ -136,6 +141,7 @@ void request::start() {
   if (operation_->active) {
     fail(errc::request, "the request is still active\n  complete it with a wait or a test first");
   }
+  const observed_call seen{"start"};
   const std::scoped_lock held{*operation_->home};
   operation_->rearm();
   operation_->start();
@@ -167,6 +173,7 @@ void request::detach() {
 void request::abandon() noexcept {
   try {
     if (!ready()) {
+      const observed_call seen{"~request"};
       const bool unwinding = std::uncaught_exceptions() != 0;
       if (unwinding || operation_->only_receives()) cancel();
       if (unwinding && operation_->is_collective()) {
@@ -191,6 +198,7 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
     return found != requests.end();
   };
   if (!search()) {
+    const observed_call seen{"wait_any"};
     const auto why = [&](detail::wait_account& account) {
       for (const request* each : requests) {
         if (is_active(each)) each->state()->explain(account);

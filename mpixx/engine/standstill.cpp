@@ -1,4 +1,4 @@
-// Finds out whether only a packet from this job can end the waits of this process.
+// Finds out whether only a packet can end the waits of this process.
 #include <sys/time.h>
 
 #include <csignal>
@@ -7,6 +7,7 @@
 
 #include "mpixx/base/thread.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/engine/other_jobs.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -40,12 +41,12 @@ std::ptrdiff_t count_threads() {
 
 std::optional<traffic_summary> lane::standstill() const {
   const int helpers = helper_ != nullptr ? 1 : 0;
-  if (closing_ || other_jobs_ || outsiders_expected_ || !backed_up_.empty() ||
+  if (closing_ || (other_jobs_ && other_jobs_->any_is_connected()) || !backed_up_.empty() ||
       moving_data::count != 0 || library_threads != helpers || has_timer_pending()) {
     return std::nullopt;
   }
   // A sleeper that has not been roused has seen all that any other thread did.
-  if ((threads_allowed() || threads_expected_) && count_threads() != 1 + sleepers_ + helpers) {
+  if (threads_expected_ && count_threads() != 1 + sleepers_ + helpers) {
     return std::nullopt;
   }
   traffic_summary summary;
@@ -53,6 +54,11 @@ std::optional<traffic_summary> lane::standstill() const {
     const auto [sent, received] = each->path.traffic();
     const int other = each->path.other().rank;
     summary.packets += sent + received;
+    if (each->path.other().job != self_.job) {
+      // A transfer may outlast its communicator.
+      if (!each->is_quiet() || each->incoming_left_ != 0) return std::nullopt;
+      continue;
+    }
     summary.balance += weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
   }
   return summary;

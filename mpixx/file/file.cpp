@@ -16,6 +16,7 @@ namespace {
 using namespace detail;  // NOLINT(google-build-using-namespace)
 
 void close_last_copy(object& state, ending how) {
+  const observed_call seen{"file::close"};
   auto& closing = static_cast<file_state&>(state);
   how == ending::orderly ? close_file(closing) : abandon_window(*closing.shared_pointer);
 }
@@ -28,6 +29,7 @@ positioning positioning_of(file_pointer pointer, bool collective = false) noexce
 }  // namespace
 
 file::file(const communicator& ranks, const std::string& name, open_mode mode, const info& hints) {
+  const observed_call seen{"file"};
   const int truncation = static_cast<int>(mode) & static_cast<int>(open_mode::truncate);
   const int standard = static_cast<int>(mode) ^ truncation;
   state_ = last_copy::share(open_file(ranks.state(), name, standard, hints), close_last_copy);
@@ -51,6 +53,7 @@ void file::close() const {
 void file::remove(const std::string& name) { delete_file(name); }
 
 request file::start(const buffer& data, file_access how) const {
+  const observed_call seen{how.writes ? "start_write" : "start_read", data.size};
   const auto& [pointer, offset] = how.position;
   return (how.collective ? start_together : start_alone)(
       state(), how.writes ? direction::write : direction::read,
@@ -90,7 +93,10 @@ std::int64_t file::size() const { return state().storage.size(); }
 info file::hints() const { return state().hints; }
 void file::resize(std::int64_t bytes) const { detail::resize(state(), bytes); }
 void file::preallocate(std::int64_t bytes) const { detail::preallocate(state(), bytes); }
-void file::sync() const { synchronise(state()); }
+void file::sync() const {
+  const observed_call seen{"file::sync"};
+  synchronise(state());
+}
 void file::set_atomic(bool atomic) const { set_atomicity(state(), atomic); }
 
 void detail::refuse_short_read(std::size_t bytes, std::size_t wanted) {

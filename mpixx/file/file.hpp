@@ -206,7 +206,9 @@ class file {
     using arrival = detail::file_arrival<Data>;
     arrival out{std::forward<Data>(data)};
     if constexpr (std::is_same_v<Form, detail::blocking_form>) {
-      const status outcome = start(out.open(), how).wait();
+      const detail::buffer room = out.open();
+      const detail::observed_call seen{how.collective ? "read_all" : "read", room.size};
+      const status outcome = start(room, how).wait();
       out.finish(outcome);
       if constexpr (arrival::returned) {
         return std::move(out.result());
@@ -225,7 +227,9 @@ class file {
   auto write_as(Form form, Data&& data, detail::file_access how) const {
     auto in = detail::input_of<Form, Data>(data);
     if constexpr (std::is_same_v<Form, detail::blocking_form>) {
-      start(in.open(), how).wait();
+      const detail::buffer written = in.open();
+      const detail::observed_call seen{how.collective ? "write_all" : "write", written.size};
+      start(written, how).wait();
     } else {
       return detail::launch<void>(std::move(form), *this, std::move(in), detail::no_buffer{},
                                   [how](const file& on, const detail::buffer& written,

@@ -199,6 +199,7 @@ class epoch_accesses {
   auto put_as(Form form, Data&& data, spot where) const {
     return run<Data>(std::move(form), input_of<Form, Data>(data), no_buffer{},
                      [where](window_state& on, const buffer& origin, no_buffer&, request* tracker) {
+                       const observed_call seen{"put", origin.size};
                        detail::put(on, origin, where.holding(origin), tracker);
                      });
   }
@@ -209,6 +210,7 @@ class epoch_accesses {
                      storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
                      [where](window_state& on, const buffer&, auto& out, request* tracker) {
                        const buffer result = out.open();
+                       const observed_call seen{"get", result.size};
                        detail::get(on, result, where.holding(result), tracker);
                      });
   }
@@ -217,6 +219,7 @@ class epoch_accesses {
   auto accumulate_as(Form form, Data&& data, spot where, predefined_reduction operation) const {
     return run<Data>(std::move(form), input_of<Form, Data>(data), no_buffer{},
                      [=](window_state& on, const buffer& origin, no_buffer&, request* tracker) {
+                       const observed_call seen{"accumulate", origin.size};
                        detail::accumulate(on, origin, where.holding(origin), operation, tracker);
                      });
   }
@@ -227,6 +230,7 @@ class epoch_accesses {
     return run<Data, false>(
         std::move(form), input_of<Form, Data>(data), made_output<result>{},
         [=](window_state& on, const buffer& origin, auto& out, request* tracker) {
+          const observed_call seen{"get_accumulate", origin.size};
           detail::get_accumulate(on, origin, out.open_for(origin.size), where.holding(origin),
                                  operation, tracker);
         });
@@ -239,6 +243,7 @@ class epoch_accesses {
                   [where](window_state& on, const buffer& both, auto& out, request* tracker) {
                     const T* const expected = reinterpret_cast<const T*>(both.base);
                     const buffer result = out.open();
+                    const observed_call seen{"compare_and_swap", result.size};
                     detail::compare_and_swap(on, buffer_of(expected[1]), buffer_of(expected[0]),
                                              result, where.holding(result), tracker);
                   });

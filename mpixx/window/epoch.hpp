@@ -61,7 +61,10 @@ class [[nodiscard]] lock_epoch : public detail::open_epoch,
   using open_epoch::open_epoch;
 
   /// Completes the accesses so far, at the target too.
-  void flush() const { detail::flush(window(), locked_rank(), detail::flush_kind::remote); }
+  void flush() const {
+    const detail::observed_call seen{"flush"};
+    detail::flush(window(), locked_rank(), detail::flush_kind::remote);
+  }
 };
 
 /// An epoch on several ranks, from `fence` or `start`.
@@ -79,12 +82,19 @@ class [[nodiscard]] lock_all_epoch : public access_epoch<T> {
   using access_epoch<T>::access_epoch;
 
   /// Completes the accesses so far, at their targets too.
-  void flush() const { detail::flush_all(this->window(), detail::flush_kind::remote); }
+  void flush() const {
+    const detail::observed_call seen{"flush"};
+    detail::flush_all(this->window(), detail::flush_kind::remote);
+  }
   void flush(to destination) const {
+    const detail::observed_call seen{"flush"};
     detail::flush(this->window(), destination.rank, detail::flush_kind::remote);
   }
   /// Orders this process's own loads and stores with other ranks' accesses.
-  void sync() const { detail::synchronise_memory(this->window()); }
+  void sync() const {
+    const detail::observed_call seen{"epoch::sync"};
+    detail::synchronise_memory(this->window());
+  }
 };
 
 /// The time in which other ranks may access this one, from `post`. Closing waits for them.

@@ -11,6 +11,7 @@ namespace mpixx::detail {
 namespace {
 
 void close_last_copy(object& state, ending how) {
+  const observed_call seen{"~window"};
   auto& window = static_cast<window_state&>(state);
   if (how == ending::unwinding) return abandon_window(window);
   finish_abandoned_post(window);
@@ -24,6 +25,7 @@ std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor 
   if (count > std::numeric_limits<std::int64_t>::max() / element_size) {
     fail(errc::size, "a window cannot have {} elements of {} bytes", count, element_size);
   }
+  const observed_call seen{"window"};
   const window_part mine{
       .base = static_cast<std::byte*>(base),
       .size = static_cast<std::int64_t>(count * element_size),
@@ -60,6 +62,7 @@ void open_epoch::refuse_closed() { fail(errc::rma_sync, "this epoch has been clo
 void open_epoch::close() {
   if (window_ == nullptr) return;
   const std::shared_ptr<window_state> closing = std::move(window_);
+  const observed_call seen{"epoch::close"};
   switch (kind_) {
     case kind::lock:
       return unlock(*closing, rank_);

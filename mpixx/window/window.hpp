@@ -73,26 +73,31 @@ class window {
   void detach(std::span<T> memory) const { detail::detach(*state_, memory.data()); }
 
   lock_epoch<T> lock(int rank, lock_type type = lock_type::exclusive) const {
+    const detail::observed_call seen{"lock"};
     detail::lock(*state_, type, rank, 0);
     return {state_, kind::lock, rank};
   }
   lock_all_epoch<T> lock_all() const {
+    const detail::observed_call seen{"lock_all"};
     detail::lock_all(*state_, 0);
     return {state_, kind::lock_all};
   }
   /// Opening and closing are both collective.
   access_epoch<T> fence() const {
     detail::finish_abandoned_post(*state_);
+    const detail::observed_call seen{"fence"};
     detail::fence(*state_, detail::assertion::no_precede);
     return {state_, kind::fence};
   }
   /// Waits until each of `targets` has called `post`. A rank that does both posts first.
   access_epoch<T> start(const group& targets) const {
+    const detail::observed_call seen{"window::start"};
     detail::start(*state_, targets, 0);
     return {state_, kind::start};
   }
   exposure_epoch post(const group& origins) const {
     detail::finish_abandoned_post(*state_);
+    const detail::observed_call seen{"post"};
     detail::post(*state_, origins, 0);
     return {state_, kind::post};
   }

@@ -60,6 +60,18 @@ static void messages(void) {
     MPI_Irecv(room + 500, 10, MPI_INT, other, 0, WORLD, &requests[1]);
     MPI_Irecv(room, 101, MPI_INT, other, 0, WORLD, &requests[0]);
   }
+  SCENE(right_matched_probe) {
+    MPI_Message first;
+    if (rank == 0) {
+      MPI_Isend(data, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
+      for (int tag = 0; tag < 2; ++tag) MPI_Send(data, 1, MPI_INT, 1, tag, WORLD);
+      MPI_Wait(&requests[0], IGNORE);
+    } else {
+      MPI_Mprobe(0, 0, WORLD, &first, IGNORE);
+      for (int tag = 0; tag < 2; ++tag) MPI_Recv(room, 1, MPI_INT, 0, tag, WORLD, IGNORE);
+      MPI_Mrecv(room, 1, MPI_INT, &first, IGNORE);
+    }
+  }
   SCENE(right_cancel) {
     MPI_Isend(data, 1, MPI_INT, other, 0, WORLD, &requests[0]);
     MPI_Cancel(&requests[0]);

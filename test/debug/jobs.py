@@ -12,7 +12,7 @@ MPIEXEC = str(Path("launch/mpiexec").absolute())
 LIMIT_SECONDS = 120
 SILENCE = r"\A\Z"
 ON_NETWORK = os.environ.get("MPIXX_TRANSPORT") == "ofi"
-os.environ |= {"MPIXX_DEADLOCK_SECONDS": "1", "MPIXX_INTERFACE": "lo"}
+os.environ |= {"MPIXX_DEADLOCK_SECONDS": "1", "MPIXX_INTERFACE": "lo", "MPIXX_MPIEXEC": MPIEXEC}
 Job = subprocess.Popen[str]
 
 

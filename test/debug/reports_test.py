@@ -48,6 +48,9 @@ class Deadlocks(Case):
                 "for rank 1 to call MPI_Win_post.*MPI_Win_fence.*to call MPI_Win_complete",
             ),
             "crossed_locks": (2, "MPI_Win_lock.*rank 0: for the lock of the window's rank 1"),
+            "closed_port": (2, "rank 0 -> rank 1 -> rank 0"),
+            "after_child": (2, "rank 0 -> rank 1 -> rank 0"),
+            "unready_partition": (2, "rank 0: for its partition 1 to be.*rank 1: for rank 0 to do"),
             "beside_other_thread": (2, "rank 0 -> rank 1 -> rank 0"),
             "threads_all_wait": (2, "MPI_Recv"),
         }
@@ -67,8 +70,14 @@ class Deadlocks(Case):
         self.assert_scenes(
             [WAITS],
             dict.fromkeys(scenes, (2, 0, SILENCE))
+            | {"slow_parent": (1, 0, SILENCE)}
             | {"alarm": (2, 42, r"\Ampiexec: rank 0 exited")},
         )
+
+    def test_a_cuda_stream_rules_deadlock_out_only_while_it_has_a_transfer(self) -> None:
+        says = DEADLOCK + ".*in a call at " + place("native.cpp", "after the stream")
+        command = [MPIEXEC, "-n", "2", program("native"), "stream"]
+        self.assertEqual(self.assert_ends(command, 1, says, LD_LIBRARY_PATH="test/gpu"), "passed\n")
 
     def test_an_open_port_is_no_deadlock(self) -> None:
         self.assert_ends(
@@ -148,10 +157,10 @@ class Failures(Case):
         )
 
     def test_the_cpp_interface_shows_the_programs_line_and_not_its_own(self) -> None:
-        command = [MPIEXEC, "-n", "3", program("uncaught")]
-        error = rf"\Ampixx: .*uncaught mpixx::error: .*99.*\n  at {place('uncaught.cpp', 'send')}\n"
-        self.assert_ends(command, 128 + signal.SIGABRT, error + "mpiexec")
-        self.assert_ends([*command, "hang"], 1, "in a call at " + place("uncaught.cpp", "receive"))
+        command = [MPIEXEC, "-n", "3", program("native")]
+        error = rf"\Ampixx: .*uncaught mpixx::error: .*99.*\n  at {place('native.cpp', 'send')}\n"
+        self.assert_ends([*command, "uncaught"], 128 + signal.SIGABRT, error + "mpiexec")
+        self.assert_ends([*command, "hang"], 1, "in a call at " + place("native.cpp", "receive"))
 
     def test_without_addr2line_the_place_is_an_offset(self) -> None:
         self.assert_ends([WAITS, "same_error"], 2, r"\n  at waits\+0x[0-9a-f]+\n", PATH="/nowhere")
@@ -181,6 +190,7 @@ class Checks(Case):
             "send_from_pending_receive": (1, "MPI_Send: a buffer overlaps"),
             "overlap_in_one_call": (1, "MPI_Sendrecv: its send and receive buffers overlap"),
             "overlap_out_of_order": (1, "MPI_Irecv: a buffer overlaps"),
+            "right_matched_probe": (0, SILENCE),
             "right_cancel": (0, SILENCE),
             "right_predefined_handles": (0, SILENCE),
             "changed_in_broadcast": (1, "MPI_Ibcast at .* was changed"),
@@ -248,6 +258,27 @@ class Profiles(Case):
         # That rank sleeps for 50 ms before each.
         for earlier, later in pairwise(calls):
             self.assertGreater(later["ts"] - earlier["ts"] - earlier["dur"], 49_000)
+
+    def test_native_calls_are_counted_once_under_their_own_names(self) -> None:
+        status, _, errors = run([MPIEXEC, "--profile", "-n", "2", program("native"), "calls"])
+        self.assertEqual(status, 0, errors)
+        rows = re.findall(r"(?m)^  (\S+) +[\d.]+ +[\d.]+%(?: +\S+){3} +(\d+) +(.*)$", errors)
+        self.assertEqual(
+            {name: (int(calls), size) for name, calls, size in rows},
+            {
+                "start_send": (2, "80 B"),
+                "receive": (2, "80 B"),
+                "wait": (4, "-"),  # A put waits until data that is no view has left.
+                "allreduce": (6, "24 B"),
+                "window": (2, "-"),
+                "fence": (2, "-"),
+                "put": (2, "80 B"),
+                "epoch::close": (2, "-"),
+                "~window": (2, "-"),
+                "~session": (2, "-"),
+                "exit": (2, "-"),
+            },
+        )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include "test/debug/scene.h"
 
 static int value;
+static const char* own_program;
 static char large[1 << 20];
 
 static void receive(int from, int tag) {
@@ -52,6 +53,17 @@ static MPI_Group group_of(int member) {
   return one;
 }
 
+/* Gives the intercommunicator between a job and its one child, which plays the same scene. */
+static MPI_Comm family(int* is_child) {
+  MPI_Comm made;
+  MPI_Comm_get_parent(&made);
+  *is_child = made != MPI_COMM_NULL;
+  if (*is_child) return made;
+  char* arguments[] = {(char*)wanted_scene, NULL};
+  MPI_Comm_spawn(own_program, arguments, 1, MPI_INFO_NULL, 0, WORLD, &made, MPI_ERRCODES_IGNORE);
+  return made;
+}
+
 static void deadlocks(void) {
   const int next = (rank + 1) % size;
   MPI_Request requests[2];
@@ -92,6 +104,25 @@ static void deadlocks(void) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
     MPI_Barrier(WORLD);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, window);
+  }
+  SCENE(closed_port) {
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Close_port(port);
+    receive(next, 5);
+  }
+  SCENE(after_child) {
+    int is_child;
+    other = family(&is_child);
+    MPI_Comm_disconnect(&other);
+    if (!is_child) receive(next, 5);
+  }
+  SCENE(unready_partition) {
+    if (rank == 0) MPI_Psend_init(large, 2, 1, MPI_CHAR, 1, 0, WORLD, MPI_INFO_NULL, requests);
+    if (rank == 1) MPI_Precv_init(large, 2, 1, MPI_CHAR, 0, 0, WORLD, MPI_INFO_NULL, requests);
+    MPI_Start(requests);
+    if (rank == 0) MPI_Pready(0, requests[0]);
+    MPI_Wait(requests, IGNORE);
   }
   SCENE(beside_other_thread) {
     pthread_create(&thread, NULL, sleep_forever, NULL);
@@ -136,6 +167,19 @@ static void no_deadlocks(void) {
     signal(SIGALRM, leave_on_alarm);
     if (rank == 0) alarm(3);
     receive(1 - rank, 0);
+  }
+  /* The child waits for its parent, first on a live communicator and then on a freed one. */
+  SCENE(slow_parent) {
+    int is_child;
+    MPI_Comm other = family(&is_child);
+    MPI_Request request;
+    for (int round = 0; round < 2; ++round) {
+      if (!is_child) usleep(1800000);
+      if (!is_child) MPI_Isend(&value, 1, MPI_INT, 0, 0, other, &request);
+      if (is_child) MPI_Irecv(&value, 1, MPI_INT, 0, 0, other, &request);
+      if (round == 1) MPI_Comm_free(&other);
+      MPI_Wait(&request, IGNORE);
+    }
   }
   SCENE(open_port) {
     char port[MPI_MAX_PORT_NAME];
@@ -185,4 +229,7 @@ static void play(void) {
   }
 }
 
-int main(int argc, char** argv) { return run_scene(argc, argv); }
+int main(int argc, char** argv) {
+  own_program = argv[0];
+  return run_scene(argc, argv);
+}

@@ -16,8 +16,11 @@ class exchange_calls {
     auto in = message_of<blocking_form, Sent>(sent);
     storage_arrival<Received&> out{received};
     status outcome;
-    detail::send_receive(comm(), in.open(), destination.rank, sent_tag.value, out.open(),
-                         source.rank, received_tag.value, outcome);
+    const buffer input = in.open();
+    const buffer room = out.open();
+    const observed_call seen{"send_receive", input.size};
+    detail::send_receive(comm(), input, destination.rank, sent_tag.value, room, source.rank,
+                         received_tag.value, outcome);
     out.finish(outcome);
     return outcome;
   }
@@ -61,7 +64,9 @@ class exchange_calls {
     check_receives_into<Data>();
     storage_arrival<Data&> out{data};
     status outcome;
-    detail::send_receive_replace(comm(), out.open(), destination.rank, sent_tag.value, source.rank,
+    const buffer room = out.open();
+    const observed_call seen{"send_receive_replace", room.size};
+    detail::send_receive_replace(comm(), room, destination.rank, sent_tag.value, source.rank,
                                  received_tag.value, outcome);
     out.finish(outcome);
     return outcome;
@@ -103,8 +108,10 @@ class exchange_calls {
         std::move(form), comm(), message_of<Form, Sent>(sent),
         storage_arrival<Received>{std::forward<Received>(received)},
         [both](comm_state& on, const buffer& input, storage_arrival<Received>& out) {
-          return detail::start_send_receive(on, input, both.destination.rank, both.sent.value,
-                                            out.open(), both.source.rank, both.received.value);
+          const buffer room = out.open();
+          const observed_call seen{"start_send_receive", input.size};
+          return detail::start_send_receive(on, input, both.destination.rank, both.sent.value, room,
+                                            both.source.rank, both.received.value);
         });
   }
 
@@ -113,7 +120,9 @@ class exchange_calls {
     return launch<status>(
         std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
         [both](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-          return detail::start_send_receive_replace(on, out.open(), both.destination.rank,
+          const buffer room = out.open();
+          const observed_call seen{"start_send_receive_replace", room.size};
+          return detail::start_send_receive_replace(on, room, both.destination.rank,
                                                     both.sent.value, both.source.rank,
                                                     both.received.value);
         });

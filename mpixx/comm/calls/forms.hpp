@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/comm/arguments.hpp"
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/engine/holding_operation.hpp"

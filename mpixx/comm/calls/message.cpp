@@ -7,6 +7,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/comm/immediate.hpp"
+#include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/receive.hpp"
 
 namespace mpixx {
@@ -90,7 +91,9 @@ class probe_operation final : public operation {
     unexpected_message* const found = home->unexpected.find(pattern_);
     if (found == nullptr) return false;
     outcome = found->describe();
-    if (place_) home->unexpected.remove(*(taken_ = found));
+    if (!place_) return true;
+    checked_send::acknowledge(*found);
+    home->unexpected.remove(*(taken_ = found));
     return true;
   }
 

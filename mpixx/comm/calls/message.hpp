@@ -61,6 +61,7 @@ class message {
  private:
   template <class Out>
   status receive_to(Out& out, const detail::buffer& room) {
+    const detail::observed_call seen{"receive", room.size};
     status outcome;
     detail::receive(take(), room, outcome);
     out.finish(outcome);
@@ -81,6 +82,7 @@ class message {
           } else {
             room = out.open();
           }
+          const detail::observed_call seen{"start_receive", room.size};
           return detail::start_receive(self.take(), room);
         });
   }

@@ -26,8 +26,7 @@ class receive_calls {
       return match(source, label).receive(data);
     } else {
       storage_arrival<Data&> out{data};
-      status outcome;
-      detail::receive(comm(), out.open(), source.rank, label.value, outcome);
+      const status outcome = receive_in(out.open(), source, label);
       out.finish(outcome);
       return outcome;
     }
@@ -40,9 +39,7 @@ class receive_calls {
       return match(source, label).template receive<T>();
     } else {
       value_arrival<T> out;
-      status outcome;
-      detail::receive(comm(), out.open_for(0), source.rank, label.value, outcome);
-      out.finish(outcome);
+      out.finish(receive_in(out.open_for(0), source, label));
       return std::move(out.result());
     }
   }
@@ -84,9 +81,11 @@ class receive_calls {
 
   /// Describes the next message, and leaves it for any receive.
   [[nodiscard]] status probe(from source, tag label = tag{any_tag}) const {
+    const observed_call seen{"probe"};
     return detail::probe(comm(), source.rank, label.value);
   }
   [[nodiscard]] std::optional<status> try_probe(from source, tag label = tag{any_tag}) const {
+    const observed_call seen{"try_probe"};
     return detail::try_probe(comm(), source.rank, label.value);
   }
   [[nodiscard]] request start_probe(from source, tag label = tag{any_tag}) const {
@@ -105,9 +104,11 @@ class receive_calls {
 
   /// The matched probe: takes the next message, so that no other receive can.
   [[nodiscard]] message match(from source, tag label = tag{any_tag}) const {
+    const observed_call seen{"match"};
     return message{detail::match(comm(), source.rank, label.value)};
   }
   [[nodiscard]] std::optional<message> try_match(from source, tag label = tag{any_tag}) const {
+    const observed_call seen{"try_match"};
     const auto found = detail::try_match(comm(), source.rank, label.value);
     return found ? std::optional<message>{std::in_place, *found} : std::nullopt;
   }
@@ -128,6 +129,20 @@ class receive_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
+  [[nodiscard]] status receive_in(const buffer& room, from source, tag label) const {
+    const observed_call seen{"receive", room.size};
+    status outcome;
+    detail::receive(comm(), room, source.rank, label.value, outcome);
+    return outcome;
+  }
+
+  template <bool Persistent>
+  static request start_in(comm_state& on, const buffer& room, from source, tag label) {
+    const observed_call seen{Persistent ? "persistent_receive" : "start_receive", room.size};
+    return Persistent ? detail::persistent_receive(on, room, source.rank, label.value)
+                      : detail::start_receive(on, room, source.rank, label.value);
+  }
+
   template <class Form, class Data>
   auto receive_as(Form form, Data&& data, from source, tag label) const {
     constexpr bool persistent = std::is_same_v<Form, persistent_form>;
@@ -139,8 +154,7 @@ class receive_calls {
       return launch<status>(
           std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
           [=](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-            return persistent ? detail::persistent_receive(on, out.open(), source.rank, label.value)
-                              : detail::start_receive(on, out.open(), source.rank, label.value);
+            return start_in<persistent>(on, out.open(), source, label);
           });
     }
   }
@@ -154,8 +168,7 @@ class receive_calls {
     } else {
       return launch<status>(std::move(form), comm(), no_buffer{}, value_arrival<T>{},
                             [=](comm_state& on, const buffer& /*sent*/, value_arrival<T>& out) {
-                              return detail::start_receive(on, out.open_for(0), source.rank,
-                                                           label.value);
+                              return start_in<false>(on, out.open_for(0), source, label);
                             });
     }
   }
@@ -164,6 +177,7 @@ class receive_calls {
   auto receive_unsized(Form form, Arrival arrival, from source, tag label) const {
     return launch<status>(std::move(form), comm(), no_buffer{}, std::move(arrival),
                           [=](comm_state& on, const buffer& /*sent*/, Arrival& out) {
+                            const observed_call seen{"start_receive"};
                             return start_unsized_receive(on, out.bytes, source.rank, label.value);
                           });
   }

@@ -28,7 +28,9 @@ class send_calls {
   void send(Data&& data, to destination, tag label = tag{0},
             send_mode mode = send_mode::standard) const {
     auto in = message_of<blocking_form, Data>(data);
-    detail::send(comm(), in.open(), destination.rank, label.value, mode);
+    const buffer sent = in.open();
+    const observed_call seen{"send", sent.size};
+    detail::send(comm(), sent, destination.rank, label.value, mode);
   }
 
   template <class Data>
@@ -68,9 +70,10 @@ class send_calls {
     return launch<void>(
         std::move(form), comm(), message_of<Form, Data>(data), no_buffer{},
         [=](comm_state& on, const buffer& sent, no_buffer& /*out*/) {
-          return std::is_same_v<Form, persistent_form>
-                     ? detail::persistent_send(on, sent, destination.rank, label.value, mode)
-                     : detail::start_send(on, sent, destination.rank, label.value, mode);
+          constexpr bool persistent = std::is_same_v<Form, persistent_form>;
+          const observed_call seen{persistent ? "persistent_send" : "start_send", sent.size};
+          return persistent ? detail::persistent_send(on, sent, destination.rank, label.value, mode)
+                            : detail::start_send(on, sent, destination.rank, label.value, mode);
         });
   }
 };

@@ -11,6 +11,8 @@
 #include "mpixx/base/settings.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/comm_state.hpp"
+#include "mpixx/comm/dynamic.hpp"
+#include "mpixx/engine/other_jobs.hpp"
 #include "mpixx/engine/receive.hpp"
 
 namespace mpixx::detail {
@@ -139,7 +141,7 @@ class witness final : public wait_observer {
     if (!answer_is_due && job_.is_inquired()) return inquired_ = true;
 
     const bool long_wait = why != nullptr && patience_.count() != 0 && now - since >= patience_;
-    const auto traffic = long_wait ? home_.standstill() : std::nullopt;
+    const auto traffic = long_wait && !expects_outsiders() ? home_.standstill() : std::nullopt;
     // Another wait, or another packet, gives another stamp.
     const std::uint64_t stamp = traffic ? since.time_since_epoch().count() + traffic->packets : 0;
     const bool known = std::exchange(told_, stamp) == stamp;
@@ -156,6 +158,17 @@ class witness final : public wait_observer {
   }
 
  private:
+  /// Nothing says any more whom a receive awaits, once its communicator has been freed.
+  [[nodiscard]] bool expects_outsiders() const {
+    bool expected = has_open_port();
+    if (!other_jobs::have_been_met(home_)) return expected;
+    home_.posted.for_each([&](const receive_operation& each) {
+      expected |=
+          each.key.context() >= context_id::first_free && !communicator_of(each.key.context());
+    });
+    return expected;
+  }
+
   static std::string activity(bool blocked) {
     const call_site site = call_site::of_this_thread();
     return text("{} in {}{}", blocked ? "waiting" : "polling",

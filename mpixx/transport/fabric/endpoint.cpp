@@ -14,6 +14,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/network.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/fabric/provider_call.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -257,7 +258,8 @@ void endpoint::cancel(std::unique_ptr<posting> receive) {
 
 bool endpoint::poll() {
   std::array<fi_cq_msg_entry, 16> entries;
-  const ssize_t count = fi_cq_read(completions_.get(), entries.data(), entries.size());
+  const ssize_t count =
+      call_provider(fi_cq_read, completions_.get(), entries.data(), entries.size());
   if (count == -FI_EAGAIN) return false;
   if (count == -FI_EAVAIL) {
     read_failure();
@@ -294,7 +296,7 @@ bool endpoint::prepare_to_sleep(wake_sources& sources) {
   }
   (sources.network < 0 ? sources.network : sources.device_network) = wait_descriptor_;
   fid* awaited = &completions_->fid;
-  return fi_trywait(fabric_.get(), &awaited, 1) == FI_SUCCESS;
+  return call_provider(fi_trywait, fabric_.get(), &awaited, 1) == FI_SUCCESS;
 }
 
 }  // namespace mpixx::detail

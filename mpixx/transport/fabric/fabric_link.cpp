@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "mpixx/gpu/stream_hold.hpp"
+#include "mpixx/transport/fabric/provider_call.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -31,9 +32,10 @@ class bulk_send final : public fabric_send {
       : memory_{std::move(memory)}, to_{to}, tag_{tag}, data_{data}, transfer_{transfer} {}
 
   bool try_post() override {
-    return memory_.port.taken(fi_tsend(memory_.port.get(), data_.data(), data_.size(),
-                                       memory_.region.descriptor(), to_, tag_, context()),
-                              "fi_tsend");
+    return memory_.port.taken(
+        call_provider(fi_tsend, memory_.port.get(), data_.data(), data_.size(),
+                      memory_.region.descriptor(), to_, tag_, context()),
+        "fi_tsend");
   }
 
   void completed(std::size_t /*bytes*/) override {
@@ -108,13 +110,13 @@ class outgoing_datagram final : public fabric_send {
   bool try_post() override {
     const endpoint& port = user_->setup_.port;
     if (size_ > port.largest_inject()) {
-      return port.taken(fi_send(port.get(), storage_.data(), size_, memory_.descriptor(),
-                                user_->address_, context()),
+      return port.taken(call_provider(fi_send, port.get(), storage_.data(), size_,
+                                      memory_.descriptor(), user_->address_, context()),
                         "fi_send");
     }
     // An injected message has no completion.
-    const bool taken =
-        port.taken(fi_inject(port.get(), storage_.data(), size_, user_->address_), "fi_inject");
+    const bool taken = port.taken(
+        call_provider(fi_inject, port.get(), storage_.data(), size_, user_->address_), "fi_inject");
     if (taken) completed(0);
     return taken;
   }
