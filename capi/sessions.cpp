@@ -32,7 +32,7 @@ sessions::value open_session(const info& hints, const errhandlers::value& handle
   check_error_handler(sessions::kind, *handler);
   auto session = std::make_shared<session_state>(hints);
   set_handler(*session, handler);
-  begin_model(model::session, session->level);
+  begin_model(model::session, session->level_of_process());
   return session;
 }
 

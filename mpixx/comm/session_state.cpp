@@ -45,7 +45,7 @@ bool same_but_for_case(std::string_view left, std::string_view right) {
 }  // namespace
 
 session_state::session_state(const info& hints)
-    : level{level_in(hints)}, core{runtime::acquire(level)} {}
+    : level{level_in(hints)}, core{runtime::acquire(level_of_process())} {}
 
 void session_state::close() {
   if (attached_buffer) detach_buffer(attached_buffer);

@@ -16,6 +16,10 @@ struct session_state : object, std::enable_shared_from_this<session_state> {
 
   /// Waits for buffered messages, and ends the use of the runtime.
   void close();
+  /// What the process must allow: other threads may be using other sessions meanwhile.
+  [[nodiscard]] thread_level level_of_process() const noexcept {
+    return level == thread_level::single ? level : thread_level::multiple;
+  }
   /// The hints that are in effect.
   [[nodiscard]] info hints() const;
   /// The members of a process set. Its name is compared without regard to case.
