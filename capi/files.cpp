@@ -63,8 +63,8 @@ void add_representation(std::string_view name, conversion_function<Count>* read,
     MPI_Aint size = 0;
     check_conversion(extent(*type.address(), &size, extra_state), "extent");
     if (size <= 0 || size > std::numeric_limits<int>::max()) {
-      fail(errc::conversion, "the data representation's extent function gave {} bytes for {}", size,
-           name_of(basic));
+      fail(size == MPI_UNDEFINED ? errc::value_too_large : errc::conversion,
+           "the data representation's extent function gave {} bytes for {}", size, name_of(basic));
     }
     return size;
   };

@@ -44,6 +44,10 @@ std::optional<std::int64_t> number_in(const info& hints, std::string_view key, i
   return number;
 }
 
+unsigned permissions_in(const info& hints) {
+  return number_in(hints, "file_perm", 8).value_or(0666) & 07777;
+}
+
 void take_hints(file_state& file, const info& given) {
   const auto take = [&](std::string_view key, std::int64_t otherwise, std::int64_t most) {
     const std::int64_t value = std::min(
@@ -65,10 +69,9 @@ void open_everywhere(comm_state& comm, file_state& file, const info& hints) {
   if (file.has(file_mode::write_only)) flags = O_WRONLY;
   const int exclusive = file.has(file_mode::exclusive) ? O_EXCL : 0;
   const int creation = file.has(file_mode::create) ? O_CREAT : 0;
-  const unsigned permissions = number_in(hints, "file_perm", 8).value_or(0666) & 07777;
   together(comm, file.storage, [&] {
     if (comm.rank != 0) return;
-    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions);
+    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints));
   });
   together(comm, file.storage, [&] {
     if (comm.rank != 0) file.storage.open(flags, 0);
@@ -115,6 +118,8 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
   file->hints = {{"collective_buffering", "true"},
                  {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}};
   if (!name.empty() && name.size() <= info::longest_value) file->hints.set("filename", name);
+  if (file->has(file_mode::create))
+    file->hints.set("file_perm", text("{:04o}", permissions_in(hints)));
   take_hints(*file, hints);
   return file;
 }

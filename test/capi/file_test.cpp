@@ -134,6 +134,7 @@ ints moved_by(const access_form& form, MPI_File file, ints data) {
   return data;
 }
 
+int syncs = 0;
 int handled_class = 0;
 MPI_File handled_file = MPI_FILE_NULL;
 
@@ -146,7 +147,8 @@ void note_error(MPI_File* file, int* code, ...) {
 // A representation that keeps an integer in two bytes.
 
 int two_bytes(MPI_Datatype type, MPI_Aint* extent, void* /*state*/) {
-  *extent = type == MPI_INT ? 2 : MPI_UNDEFINED;
+  *extent = type == MPI_INT ? 2 : 0;
+  if (type == MPI_FLOAT) *extent = MPI_UNDEFINED;
   return MPI_SUCCESS;
 }
 
@@ -166,6 +168,12 @@ int widen(void* user, MPI_Datatype /*type*/, Count count, void* in_file, MPI_Off
 }
 
 }  // namespace
+
+// Takes the place of the C library's, to count the calls.
+extern "C" [[gnu::visibility("default")]] int fsync(int fd) {
+  ++syncs;
+  return static_cast<int>(::syscall(SYS_fsync, fd));
+}
 
 TEST_CASE_METHOD(with_file, "every access by offset or individual pointer follows the view") {
   const std::vector<form_pair> by_offset{
@@ -348,7 +356,9 @@ TEST_CASE_METHOD(with_file, "a file reports its size, mode, group, hints and vie
 
   MPI_File_preallocate(file, 100);
   MPI_File_preallocate(file, 10);
+  const int earlier_syncs = syncs;
   CHECK(MPI_File_sync(file) == MPI_SUCCESS);
+  CHECK(syncs == earlier_syncs + 1);
   CHECK(ask_wide(MPI_File_get_size, file) == 100);
   set_view(8, spaced(3));
   CHECK(ask_wide(MPI_File_get_byte_offset, file, 2) == 32);
@@ -362,6 +372,22 @@ TEST_CASE_METHOD(with_file, "a file reports its size, mode, group, hints and vie
   CHECK((start == 8 && etype == MPI_INT && std::string{form.data()} == "native"));
   CHECK(ask_wide<MPI_Aint>(MPI_File_get_type_extent, file, filetype) == 12);
   MPI_Type_free(&filetype);
+}
+
+TEST_CASE_METHOD(world, "a new file has the permissions of its hint, until closing deletes it") {
+  const std::string path = path_of("private");
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "file_perm", "600");
+  MPI_File file = MPI_FILE_NULL;
+  MPI_File_open(comm, path.c_str(), creating | MPI_MODE_DELETE_ON_CLOSE, info, &file);
+  MPI_Info_free(&info);
+  CHECK(static_cast<int>(std::filesystem::status(path).permissions()) == 0600);
+  MPI_File_get_info(file, &info);
+  CHECK(value_of(info, "file_perm") == "0600");
+  MPI_Info_free(&info);
+  MPI_File_close(&file);
+  CHECK((file == MPI_FILE_NULL && !std::filesystem::exists(path)));
 }
 
 TEST_CASE_METHOD(with_file, "a sequential file appends at the shared pointer, and nowhere else") {
@@ -470,7 +496,9 @@ TEST_CASE_METHOD(with_file, "a program's representation converts through its fun
   check_error(MPI_File_write(file, &large, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_CONVERSION,
               "conversion function");
   MPI_Aint extent = 0;
-  check_error(MPI_File_get_type_extent(file, MPI_FLOAT, &extent), MPI_ERR_CONVERSION, "MPI_FLOAT");
+  check_error(MPI_File_get_type_extent(file, MPI_FLOAT, &extent), MPI_ERR_VALUE_TOO_LARGE,
+              "MPI_FLOAT");
+  check_error(MPI_File_get_type_extent(file, MPI_CHAR, &extent), MPI_ERR_CONVERSION, "MPI_CHAR");
 }
 
 TEST_CASE_METHOD(with_file, "a file that cannot be opened gives every rank the reason") {
