@@ -1,6 +1,8 @@
 // Every collective in its six forms, with garbage wherever the standard says it does not matter.
+#include <chrono>
 #include <functional>
 #include <numeric>
+#include <thread>
 
 #include "test/capi/collective_forms.hpp"
 
@@ -40,11 +42,14 @@ TEST_CASE_METHOD(ranks, "no rank leaves a barrier before the last has come") {
   const auto check = [&](auto barrier) {
     int flag = 0;
     MPI_Request arrival;
-    MPI_Irecv(nullptr, 0, MPI_INT, previous, 0, comm, &arrival);
-    MPI_Ssend(nullptr, 0, MPI_INT, next, 0, comm);
+    MPI_Irecv(nullptr, 0, MPI_INT, root, 0, comm, &arrival);
+    if (is_root) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+      for (const int to : ascending) MPI_Ssend(nullptr, 0, MPI_INT, to, 0, comm);
+    }
     barrier();
     MPI_Test(&arrival, &flag, MPI_STATUS_IGNORE);
-    CHECK(flag == 1);
+    REQUIRE(flag == 1);
   };
   in_three_forms(check, MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init);
 }

@@ -1,5 +1,7 @@
 // Sends, receives, probes, requests and statuses.
 #include <array>
+#include <chrono>
+#include <thread>
 
 #include "test/capi/support.hpp"
 
@@ -84,6 +86,57 @@ TEST_CASE("every form of send delivers") {
   void* address = nullptr;
   ask(MPI_Buffer_detach, &address);
   CHECK(address == MPI_BUFFER_AUTOMATIC);
+}
+
+TEST_CASE_METHOD(world, "no form of synchronous send ends before its receive is posted") {
+  const auto check = [&](auto initialize, bool persistent) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    initialize(nullptr, 0, MPI_INT, rank, 0, comm, &request);
+    if (persistent) MPI_Start(&request);
+    MPI_Probe(rank, 0, comm, MPI_STATUS_IGNORE);
+    int ended = -1;
+    MPI_Test(&request, &ended, MPI_STATUS_IGNORE);
+    CHECK(ended == 0);
+    MPI_Recv(nullptr, 0, MPI_INT, rank, 0, comm, MPI_STATUS_IGNORE);
+    wait(request);
+    if (persistent) MPI_Request_free(&request);
+  };
+  for (auto* send : {MPI_Issend, MPI_Ssend_init}) check(send, send == MPI_Ssend_init);
+  for (auto* send : {MPI_Issend_c, MPI_Ssend_init_c}) check(send, send == MPI_Ssend_init_c);
+
+  const auto check_blocking = [&](auto send) {
+    if (rank == 0) {
+      send(nullptr, 0, MPI_INT, 1, 0, comm);
+      MPI_Send(nullptr, 0, MPI_INT, 1, 1, comm);
+    } else if (rank == 1) {
+      MPI_Probe(0, 0, comm, MPI_STATUS_IGNORE);
+      std::this_thread::sleep_for(std::chrono::milliseconds{10});
+      int went_on = -1;
+      MPI_Iprobe(0, 1, comm, &went_on, MPI_STATUS_IGNORE);
+      CHECK(went_on == 0);
+      for (const int tag : {0, 1}) MPI_Recv(nullptr, 0, MPI_INT, 0, tag, comm, MPI_STATUS_IGNORE);
+    }
+  };
+  check_blocking(MPI_Ssend);
+  check_blocking(MPI_Ssend_c);
+}
+
+TEST_CASE_METHOD(returning_errors, "every form of buffered send needs a buffer") {
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto code_of = [&](auto send, auto... last) {
+    return send(&rank, 1, MPI_INT, next, 0, comm, last...);
+  };
+  const auto code_of_start = [&](auto initialize) {
+    code_of(initialize, &request);
+    const int code = MPI_Start(&request);
+    MPI_Request_free(&request);
+    return code;
+  };
+  for (const int code : {code_of(MPI_Bsend), code_of(MPI_Bsend_c), code_of(MPI_Ibsend, &request),
+                         code_of(MPI_Ibsend_c, &request), code_of_start(MPI_Bsend_init),
+                         code_of_start(MPI_Bsend_init_c)}) {
+    check_error(code, MPI_ERR_BUFFER, "none is attached");
+  }
 }
 
 TEST_CASE_METHOD(world, "every form of receive takes a message") {
@@ -227,29 +280,20 @@ TEST_CASE_METHOD(world, "persistent requests start again and again") {
   for (MPI_Request& each : requests) MPI_Request_free(&each);
 }
 
-TEST_CASE_METHOD(world, "a detached buffer is the one that was attached") {
-  std::vector<char> memory(sizeof(int) + MPI_BSEND_OVERHEAD);
-  const int bytes = static_cast<int>(memory.size());
-  const auto send_twice = [&](auto flush, auto start_flush) {
-    ints received(2, -1);
-    MPI_Bsend(&rank, 1, MPI_INT, next, 0, comm);
-    MPI_Recv(received.data(), 1, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE);
-    flush();
-    MPI_Bsend(&rank, 1, MPI_INT, next, 0, comm);
-    MPI_Recv(&received[1], 1, MPI_INT, previous, 0, comm, MPI_STATUS_IGNORE);
-    start_flush();
-    CHECK(received == ints{previous, previous});
-  };
+TEST_CASE_METHOD(world, "a flush empties a buffer, and a detach gives it back") {
+  constexpr int bytes = room_for_one_message;
+  std::vector<char> memory(bytes);
   void* address = nullptr;
   MPI_Count large = 0;
   MPI_Buffer_attach_c(memory.data(), bytes);
-  send_twice(MPI_Buffer_flush, then_wait(MPI_Buffer_iflush));
+  check_flushes(comm, MPI_Buffer_flush, MPI_Buffer_iflush);
   MPI_Buffer_detach_c(&address, &large);
   CHECK((address == memory.data() && large == bytes));
 
   MPI_Comm_attach_buffer(comm, memory.data(), bytes);
-  send_twice([&] { MPI_Comm_flush_buffer(comm); },
-             [&] { then_wait(MPI_Comm_iflush_buffer)(comm); });
+  check_flushes(
+      comm, [&] { MPI_Comm_flush_buffer(comm); },
+      [&](MPI_Request* flush) { MPI_Comm_iflush_buffer(comm, flush); });
   CHECK(ask(MPI_Comm_detach_buffer, comm, &address) == bytes);
   MPI_Comm_attach_buffer_c(comm, memory.data() + 1, bytes - 1);
   MPI_Comm_detach_buffer_c(comm, &address, &large);
@@ -279,8 +323,9 @@ TEST_CASE("a status keeps what is set, with counts beyond an int") {
   }
   MPI_Status_set_elements(&status, MPI_2INT, 3);
   CHECK(ask(MPI_Get_count, &status, MPI_2INT) == MPI_UNDEFINED);
-  MPI_Status_set_elements_x(&status, MPI_SHORT, 6);
-  CHECK(ask(MPI_Get_elements, &status, MPI_INT) == 3);
+  CHECK(ask(MPI_Get_elements, &status, MPI_2INT) == 3);
+  MPI_Status_set_elements_x(&status, MPI_SHORT, 8);
+  CHECK(ask(MPI_Get_elements, &status, MPI_INT) == 4);
 }
 
 TEST_CASE("a generalised request runs its callbacks in order") {

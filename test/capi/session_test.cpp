@@ -71,11 +71,11 @@ TEST_CASE("a session has the thread level asked for, and its own error handler")
   MPI_Session session = MPI_SESSION_NULL;
   check_error(MPI_Session_init(info, handler, &session), MPI_ERR_ARG, "\"many\"");
   CHECK(handled_class == MPI_ERR_ARG);
-  MPI_Info_set(info, "thread_level", "MPI_THREAD_FUNNELED");
+  MPI_Info_set(info, "thread_level", "MPI_THREAD_SINGLE");
   MPI_Session_init(info, MPI_ERRORS_RETURN, &session);
   MPI_Info_free(&info);
   MPI_Session_get_info(session, &info);
-  CHECK(value_of(info, "thread_level") == "MPI_THREAD_FUNNELED");
+  CHECK(value_of(info, "thread_level") == "MPI_THREAD_SINGLE");
   MPI_Info_free(&info);
 
   MPI_Session_set_errhandler(session, handler);
@@ -106,7 +106,7 @@ TEST_CASE_METHOD(in_session, "a session's buffer serves all that derives from it
   MPI_Comm_split(made, 0, 0, &child);
   CHECK(class_of(MPI_Bsend(&rank, 1, MPI_INT, next, 0, child)) == MPI_ERR_BUFFER);
 
-  std::array<char, 4096> memory{};
+  std::vector<char> memory(room_for_one_message);
   MPI_Session_attach_buffer(session, memory.data(), memory.size());
   CHECK(MPI_Bsend(&rank, 1, MPI_INT, next, 0, child) == MPI_SUCCESS);
   {
@@ -116,12 +116,11 @@ TEST_CASE_METHOD(in_session, "a session's buffer serves all that derives from it
   int got = -1;
   MPI_Recv(&got, 1, MPI_INT, previous, 0, child, MPI_STATUS_IGNORE);
   CHECK(got == previous);
-  MPI_Request flush = MPI_REQUEST_NULL;
-  MPI_Session_iflush_buffer(session, &flush);
-  CHECK(MPI_Wait(&flush, MPI_STATUS_IGNORE) == MPI_SUCCESS);
-  CHECK(MPI_Session_flush_buffer(session) == MPI_SUCCESS);
+  check_flushes(
+      child, [&] { MPI_Session_flush_buffer(session); },
+      [&](MPI_Request* flush) { MPI_Session_iflush_buffer(session, flush); });
   void* address = nullptr;
-  CHECK(ask(MPI_Session_detach_buffer, session, &address) == 4096);
+  CHECK(ask(MPI_Session_detach_buffer, session, &address) == room_for_one_message);
   CHECK(address == memory.data());
   MPI_Count bytes = -1;
   MPI_Session_attach_buffer_c(session, MPI_BUFFER_AUTOMATIC, 0);

@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <catch2/catch_test_macros.hpp>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -42,3 +43,10 @@ int ask(Function function, Inputs... inputs) {
 
 /// Empty if the key is not set.
 std::string value_of(MPI_Info info, const char* key);
+
+/// A message of this size waits in the sender's buffer until it is received.
+inline constexpr int buffered_bytes = 100'000;
+inline constexpr int room_for_one_message = buffered_bytes + MPI_BSEND_OVERHEAD;
+/// Checks that both flushes wait for a buffered send on `comm`, which has that much room.
+void check_flushes(MPI_Comm comm, const std::function<void()>& flush,
+                   const std::function<void(MPI_Request*)>& start_flush);

@@ -111,6 +111,7 @@ TEST_CASE_METHOD(exposed, "an exposure epoch ends, by wait or by test, when its 
   }
   MPI_Group_free(&origin);
   MPI_Group_free(&target);
+  CHECK(target == MPI_GROUP_NULL);
 }
 
 TEST_CASE_METHOD(world, "shared parts lie one after another, and every rank can find them") {
@@ -141,8 +142,11 @@ TEST_CASE_METHOD(returning_errors, "a window's attributes say how it was made") 
   CHECK(attribute_of<int>(wins[0], MPI_WIN_MODEL) == MPI_WIN_UNIFIED);
   MPI_Win_create_c(base, 24, 4, MPI_INFO_NULL, comm, &wins[1]);
   CHECK(attribute_of<int>(wins[1], MPI_WIN_DISP_UNIT) == 4);
-  MPI_Win_free(&wins[1]);
-  MPI_Win_free(wins.data());
+  MPI_Win_allocate_c(40, 5, MPI_INFO_NULL, comm, &base, &wins[2]);
+  CHECK(attribute_of<MPI_Aint>(wins[2], MPI_WIN_SIZE) == 40);
+  CHECK(attribute_of<int>(wins[2], MPI_WIN_DISP_UNIT) == 5);
+  for (const int each : {2, 1, 0}) MPI_Win_free(&wins[each]);
+  CHECK(wins[0] == MPI_WIN_NULL);
   check_error(MPI_Win_allocate_c(MPI_Aint{1} << 55, 1, MPI_INFO_NULL, comm, &base, &wins[2]),
               MPI_ERR_NO_MEM, "allocate");
   check_error(MPI_Win_create(base, -1, 1, MPI_INFO_NULL, comm, &wins[2]), MPI_ERR_SIZE, "-1");
@@ -220,6 +224,7 @@ TEST_CASE_METHOD(exposed, "a window's errors go to its own handler") {
   CHECK(handled_class == MPI_ERR_OTHER);
   MPI_Errhandler_free(&made);
   MPI_Errhandler_free(&seen);
+  CHECK(seen == MPI_ERRHANDLER_NULL);
 }
 
 TEST_CASE_METHOD(exposed, "wrong synchronisation and wrong accesses are named") {
