@@ -16,11 +16,11 @@ static double now(void) {
   return 1e6 * (double)time.tv_sec + 1e-3 * (double)time.tv_nsec;
 }
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  char *data = malloc(BYTES);
+  char* data = malloc(BYTES);
   for (int milliseconds = 0; milliseconds <= 20; milliseconds += 20) {
     double waited = 0;
     for (int round = -1; round < ROUNDS; round++) {

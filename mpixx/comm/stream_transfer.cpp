@@ -198,7 +198,7 @@ class stream_send final : public stream_transfer {
 class stream_receive final : public stream_transfer {
  public:
   stream_receive(comm_state& comm, const buffer& data, CUstream_st* stream, const envelope& pattern)
-      : stream_transfer{comm, data, stream}, message_{comm.home, pattern, packed_} {
+      : stream_transfer{comm, data, stream}, message_{comm.tied_message_lane(), pattern, packed_} {
     message_.handler = this;
   }
 
@@ -258,7 +258,7 @@ void stream_transfers::send(comm_state& comm, const buffer& data, int to, int ta
   finish_ready();
   if (!check_destination(comm, to, tag)) return;
   const destination where = [&] {
-    const std::scoped_lock held{comm.home};
+    const std::scoped_lock held{comm.tied_message_lane()};
     return destination{comm, to, tag};
   }();
   pending_.push_back(

@@ -77,8 +77,9 @@ void helper::run() noexcept {
         lane_.local_->helper_goes_idle(sources);
       }
       // Nobody else lowers the count, and whoever raises it from 0 rings the bell.
-      const bool looking = watching || (lane_.looks_left_.load(std::memory_order_relaxed) != 0 &&
-                                        lane_.looks_left_.fetch_sub(1, std::memory_order_relaxed) != 1);
+      const bool looking =
+          watching || (lane_.looks_left_.load(std::memory_order_relaxed) != 0 &&
+                       lane_.looks_left_.fetch_sub(1, std::memory_order_relaxed) != 1);
       if (!looking) sources.longest = 1h;
       if (may_sleep) sleeper_.sleep(sources, looking ? watch_interval : sources.longest);
       lane_.local_->awake(listener::helper);
@@ -111,7 +112,8 @@ bool helper::serve(wake_sources& sources, bool watching) {
   lane_.local_->helper_goes_idle(sources);
   if (wanted_back()) return true;
   if (watching) lane_.nudge_awaited_peers();
-  const bool backlog = !lane_.backed_up_.empty() || lane_.backed_up_sides_ != 0 ||
+  const bool backlog =
+      !lane_.backed_up_.empty() || lane_.backed_up_sides_ != 0 ||
       (lane_.looks_left_.load(std::memory_order_relaxed) != 0 && lane_.has_transfer_pending());
   // If that has changed, the next round decides anew whether to watch.
   if (lane_.backlog_left_.exchange(backlog, std::memory_order_relaxed) != backlog) return false;

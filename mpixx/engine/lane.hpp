@@ -84,6 +84,8 @@ class lane final : packet_receiver {
   }
   /// The same for all, and for those yet to be opened.
   static void tie_all_for_good();
+  /// On this lane and its side lanes. Any thread may ask.
+  [[nodiscard]] std::size_t count_posted() const noexcept;
   /// Counted from 1.
   [[nodiscard]] lane& side_lane(std::size_t number) const noexcept { return *sides_[number - 1]; }
   /// Shows `action` this lane and its side lanes, each while it is held.
@@ -312,12 +314,13 @@ class lane final : packet_receiver {
   std::unique_ptr<sleeper> sleeper_;
   std::atomic<int> watchers_ = 0;
   std::atomic<bool> backlog_left_ = false;  ///< Makes the helper watch until it finds none.
-  std::atomic<int> looks_left_ = 0;  ///< See `expect_transfer`.
+  std::atomic<int> looks_left_ = 0;         ///< See `expect_transfer`.
   std::unique_ptr<other_jobs> other_jobs_;
   std::unique_ptr<helper> helper_;
 
   std::vector<std::unique_ptr<lane>> sides_;
-  std::uint32_t backed_up_sides_ = 0;  ///< By their bits.
+  std::atomic<bool> has_sides_ = false;  ///< From then on `sides_` does not change.
+  std::uint32_t backed_up_sides_ = 0;    ///< By their bits.
   std::uint32_t polls_ = 0;
   std::uint16_t fruitful_polls_ = 0;
   bool side_in_use_ = false;  ///< A poll has met a thread on a side lane. The helper resets this.

@@ -35,11 +35,20 @@ void lane::open_side_lanes() {
     sides_.push_back(std::unique_ptr<lane>{new lane{*this, sides_.size() + 1}});
     if (all_stay_tied) sides_.back()->tie_with_main_held();
   }
+  // Pairs with the acquire below.
+  has_sides_.store(true, std::memory_order_release);
+}
+
+std::size_t lane::count_posted() const noexcept {
+  std::size_t count = posted.size();
+  if (!has_sides_.load(std::memory_order_acquire)) return count;
+  for (const auto& side : sides_) count += side->posted.size();
+  return count;
 }
 
 void lane::tie_all_for_good() {
   all_stay_tied = true;
-  if (current == nullptr) return;
+  if (current == nullptr || !current->threads_allowed()) return;
   const std::scoped_lock held{*current};
   for (const auto& side : current->sides_) side->tie_with_main_held();
 }

@@ -41,8 +41,8 @@ std::ptrdiff_t count_threads() {
 
 std::optional<traffic_summary> lane::standstill() const {
   const int helpers = helper_ != nullptr ? 1 : 0;
-  if (closing_ || (other_jobs_ && other_jobs_->any_is_connected()) || !backed_up_.empty() ||
-      moving_data::count != 0 || library_threads != helpers || has_timer_pending()) {
+  if (closing_ || (other_jobs_ && other_jobs_->any_is_connected()) || moving_data::count != 0 ||
+      library_threads != helpers || has_timer_pending()) {
     return std::nullopt;
   }
   // A sleeper that has not been roused has seen all that any other thread did.
@@ -50,18 +50,23 @@ std::optional<traffic_summary> lane::standstill() const {
     return std::nullopt;
   }
   traffic_summary summary;
-  for (const auto& each : peers_) {
-    const auto [sent, received] = each->path.traffic();
-    const int other = each->path.other().rank;
-    summary.packets += sent + received;
-    if (each->path.other().job != self_.job) {
-      // A transfer may outlast its communicator.
-      if (!each->is_quiet() || each->incoming_left_ != 0) return std::nullopt;
-      continue;
+  bool is_still = true;
+  for_each_lane([&](const lane& one) {
+    is_still &= one.backed_up_.empty();
+    for (const auto& each : one.peers_) {
+      const auto [sent, received] = each->path.traffic();
+      const int other = each->path.other().rank;
+      summary.packets += sent + received;
+      if (each->path.other().job == self_.job) {
+        summary.balance +=
+            weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
+      } else {
+        // A transfer may outlast its communicator.
+        is_still &= each->is_quiet() && each->incoming_left_ == 0;
+      }
     }
-    summary.balance += weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
-  }
-  return summary;
+  });
+  return is_still ? std::optional{summary} : std::nullopt;
 }
 
 bool lane::show_observer(clock::time_point since, clock::time_point now,
@@ -75,9 +80,11 @@ bool lane::show_observer(clock::time_point since, clock::time_point now,
 }
 
 void lane::explain_awaited_peers(wait_account& account) const {
-  for (const peer* other : awaited_) {
-    if (other->expected_actions_ != 0) account.for_process(other->path.other(), "to receive");
-  }
+  for_each_lane([&](const lane& one) {
+    for (const peer* other : one.awaited_) {
+      if (other->expected_actions_ != 0) account.for_process(other->path.other(), "to receive");
+    }
+  });
 }
 
 }  // namespace mpixx::detail

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "mpixx/engine/lane.hpp"
 #include "mpixx/tool/events.hpp"
 #include "mpixx/tool/variables.hpp"
 
@@ -13,7 +14,11 @@ constinit std::atomic<int> users = 0;
 
 }  // namespace
 
-void initialize() { ++users; }
+void initialize() {
+  // Counters, events and changed settings are all under the main lane's lock.
+  lane::tie_all_for_good();
+  ++users;
+}
 
 void finalize() {
   if (users == 1) free_registrations();  // First, since their callbacks may use the interface.

@@ -77,7 +77,7 @@ constexpr auto variables = std::to_array<performance_variable>({
 struct reading_state {
   [[nodiscard]] std::uint64_t source() const noexcept {
     if (variable.source != nullptr) return variable.source->value();
-    return lane::current != nullptr ? lane::current->posted.size() : 0;
+    return lane::current != nullptr ? lane::current->count_posted() : 0;
   }
 
   /// Takes in what has happened since the last call, of which `peak` was the highest level.

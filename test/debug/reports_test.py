@@ -52,6 +52,7 @@ class Deadlocks(Case):
             "after_child": (2, "rank 0 -> rank 1 -> rank 0"),
             "unready_partition": (2, "rank 0: for its partition 1 to be.*rank 1: for rank 0 to do"),
             "beside_other_thread": (2, "rank 0 -> rank 1 -> rank 0"),
+            "threads_miss_on_a_copy": (2, "with tag 41.*with tag 42[^\n]* is there"),
             "threads_all_wait": (2, "MPI_Recv"),
         }
         self.assert_scenes(

@@ -129,6 +129,12 @@ static void deadlocks(void) {
     alarm(100);
     receive(next, 5);
   }
+  SCENE(threads_miss_on_a_copy) {
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Send(&value, 1, MPI_INT, 1 - rank, 42, copy);
+    MPI_Recv(&value, 1, MPI_INT, 1 - rank, 41, copy, IGNORE);
+  }
   SCENE(threads_all_wait) {
     pthread_create(&thread, NULL, receive_in_vain, NULL);
     receive(next, 5);

@@ -249,7 +249,7 @@ TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was 
       REQUIRE(world.receive<int>(from{1}) == round);
     } else {
       if (receiver_is_away) compute_until([&] { return turn.load() == 2 * round + 1; });
-      if (round % 5 == 4) detail::probe(comm, 0, 0);
+      if (round % 5 == 4) world.start_probe(from{0}).wait();
       strided ? world.receive(typed_span{got.data(), 1, every_other}, from{0})
               : world.receive(got, from{0});
       REQUIRE(got[strided ? 20 : 10] == round);

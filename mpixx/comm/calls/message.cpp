@@ -36,7 +36,7 @@ class probe_operation final : public operation {
  public:
   /// With a place for the message, this is a matched probe.
   probe_operation(comm_state& comm, int from, int tag, std::shared_ptr<message> place)
-      : operation{&comm.home, comm.context.value()},
+      : operation{&comm.tied_message_lane(), comm.context.value()},
         pattern_{pattern_for(comm, from, tag)},
         place_{std::move(place)} {}
 
@@ -44,6 +44,7 @@ class probe_operation final : public operation {
     if (search()) return complete();
     waiting().push_back(this);
     home->set_handler(packet_kind::eager, and_search<receive_operation::on_eager>);
+    home->set_handler(packet_kind::loan, and_search<receive_operation::on_loan>);
     home->set_handler(packet_kind::offer, and_search<receive_operation::on_offer>);
   }
 
@@ -72,6 +73,7 @@ class probe_operation final : public operation {
   static void restore_handlers(lane& home) noexcept {
     if (!waiting().empty()) return;
     home.set_handler(packet_kind::eager, receive_operation::on_eager);
+    home.set_handler(packet_kind::loan, receive_operation::on_loan);
     home.set_handler(packet_kind::offer, receive_operation::on_offer);
   }
 

@@ -42,9 +42,7 @@ class tree {
     return is_root() ? branch{.rank = rank_, .first = 0, .count = size_} : around(rank_, span_);
   }
 
-  [[nodiscard]] int children() const noexcept {
-    return star_ ? span_ - 1 : children_;
-  }
+  [[nodiscard]] int children() const noexcept { return star_ ? span_ - 1 : children_; }
   /// The nearest and smallest come first.
   [[nodiscard]] branch child(int index) const noexcept {
     if (star_) return around(index < rank_ ? rank_ - 1 - index : index + 1, 1);

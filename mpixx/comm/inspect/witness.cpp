@@ -40,7 +40,7 @@ class testimony final : wait_account {
     if (why != nullptr) why->explain(*this);
     const bool explained = !lines_.empty();
     std::vector<envelope> others;
-    home.posted.for_each([&](const receive_operation& each) {
+    const auto note_posted = [&](const receive_operation& each) {
       if (!is_collective(each.key)) {
         if (others.size() < most_lines && std::ranges::count(patterns_, each.key) == 0) {
           others.push_back(each.key);
@@ -48,7 +48,8 @@ class testimony final : wait_account {
       } else if (!explained) {
         for_collective(each.key);
       }
-    });
+    };
+    home.for_each_lane([&](const lane& each) { each.posted.for_each(note_posted); });
     if (lines_.empty()) home.explain_awaited_peers(*this);
     for (const envelope& each : others)
       add("has also posted a receive for " + describe_message(each));
@@ -100,10 +101,9 @@ class testimony final : wait_account {
 
   /// The messages that nobody has received, starting with those most like one that is awaited.
   void add_near_misses() {
-    const auto distance = [&](const unexpected_message* message) {
+    const auto distance = [&](const envelope& key) {
       int least = 3;
       for (const envelope& wanted : patterns_) {
-        const envelope& key = message->key;
         least =
             std::min(least, (wanted.context() != key.context() ? 1 : 0) +
                                 (wanted.source() >= 0 && wanted.source() != key.source() ? 1 : 0) +
@@ -111,14 +111,16 @@ class testimony final : wait_account {
       }
       return least;
     };
-    std::vector<const unexpected_message*> lying;
-    for (const auto* each = home_.unexpected.oldest(); each != nullptr && lying.size() < 10000;
-         each = each->newer) {
-      if (!is_collective(each->key)) lying.push_back(each);
-    }
+    std::vector<envelope> lying;
+    home_.for_each_lane([&](const lane& one) {
+      for (const auto* each = one.unexpected.oldest(); each != nullptr && lying.size() < 10000;
+           each = each->newer) {
+        if (!is_collective(each->key)) lying.push_back(each->key);
+      }
+    });
     std::ranges::stable_sort(lying, {}, distance);
     for (std::size_t i = 0; i < std::min<std::size_t>(lying.size(), 2); ++i) {
-      lines_.push_back(text("{} is there, unreceived", describe_message(lying[i]->key)));
+      lines_.push_back(text("{} is there, unreceived", describe_message(lying[i])));
     }
     if (lying.size() > 2) lines_.back() += ", and so are more";
   }
