@@ -9,6 +9,11 @@
 
 namespace mpixx::detail {
 
+// Files that include only fmt/base.h call this, so it must exist even where it is inlined here.
+[[gnu::used]] constexpr void (*keep_formatter)(fmt::detail::buffer<char>&, fmt::string_view,
+                                               fmt::format_args,
+                                               fmt::locale_ref) = fmt::detail::vformat_to;
+
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
 }

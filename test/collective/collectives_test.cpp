@@ -149,7 +149,8 @@ TEST_CASE("scratch memory that cannot be had is an error") {
   const collective::reduce_scatter what{.send = {memory.data(), world().size(), huge.state()},
                                         .receive = {&memory[1], 1, huge.state()},
                                         .operation = nothing};
-#ifndef __SANITIZE_ADDRESS__  // Its allocator ends the process instead.
+// A sanitizer's allocator ends the process instead.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   CHECK(outcome_of([&] { collective::run(world(), what); }) == errc::no_mem);
   CHECK(outcome_of([&] { collective::start(world(), what).wait(); }) == errc::no_mem);
 #endif
