@@ -125,7 +125,7 @@ TEST_CASE("the faster way to copy is found, also when the cores move") {
     }
     return singles;
   };
-  CHECK(singles_of_1000(50us) < 30);
+  CHECK(singles_of_1000(50us) < 50);
   singles_of_1000(230us);
   CHECK(singles_of_1000(230us) > 980);
   CHECK(singles_of_1000(50us) < 300);

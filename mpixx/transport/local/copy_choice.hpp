@@ -62,7 +62,7 @@ class copy_choice {
 
  private:
   /// The first single copies after a pause find the caches as the ring left them.
-  static constexpr unsigned tries = 3;
+  static constexpr unsigned tries = 5;
   static constexpr unsigned shortest_pause = 16;
   static constexpr unsigned longest_pause = 256;
 

@@ -105,6 +105,7 @@ class local_link final : public link {
       wake_writer();
     }
   }
+  void expect_to_answer() const noexcept { out_.expect_to_write(); }
   /// Reads up to `most` more packets, while there are any.
   void read_burst(packet_receiver& receiver, std::size_t most);
   void set_parked(bool parked) const noexcept {

@@ -134,6 +134,9 @@ class ring_writer : public ring_end {
     }
   }
 
+  /// Starts to take the next slot from the reader, which polls it, while an answer is being made.
+  void expect_to_write() const noexcept { prefetch_for_write(&slot()); }
+
   /// For a writer with nothing to do. It takes some free lines from the reader's cache, so that the
   /// next payload, if as long as the last, need not wait for them. False once it has them all.
   bool warm_up() noexcept {

@@ -48,6 +48,7 @@ class shared_memory final : public transport {
     bool any = false;
     for (local_link* each : polled_) {
       if (each->has_packet()) {
+        each->expect_to_answer();
         each->read_packet(receiver);
         if (receiver.packets_wanted > 1) each->read_burst(receiver, receiver.packets_wanted - 1);
         any = true;
