@@ -86,8 +86,7 @@ void board::explain(wait_account& account) const {
 }
 
 bool board::fetch(int from, std::uint64_t address, std::span<std::byte> to) {
-  link& path = lane_.peer_of(comm_.local.member(from)).path;
-  return path.plan(to.size(), {}).fetched == to.size() && path.fetch(address, to, to.size());
+  return static_cast<local_link&>(lane_.peer_of(comm_.local.member(from)).path).read(address, to);
 }
 
 void board::end_round() {

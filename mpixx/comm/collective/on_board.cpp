@@ -247,18 +247,21 @@ bool alltoall_by_showing(board& shared, const alltoall& what, std::size_t bytes,
 }
 
 bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
-  // Where ranks have their own cores, messages of that length choose how they are copied.
-  constexpr std::size_t longest_beside_messages = 6 << 10;
-  constexpr std::size_t shortest_fetched = 16 << 10;
+  // Where ranks have their own cores, both ends of a longer message may share its copy.
+  constexpr std::size_t longest_beside_messages = 128 << 10;
   const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t bytes = what.receive[0].size;
-  const bool is_long = crowded && bytes >= shortest_fetched;
   const bool is_possible = on_host(out[0], what.receive[0]) && out[0].size == bytes;
-  if (is_long) shared.wants_to_fetch = shared.exchanges[bytes].next_is_single();
+  if (!crowded && bytes > longest_beside_messages) return agree(shared, in_alltoall, bytes, true);
+  const bool is_long = bytes >= (crowded ? 16 << 10 : 10 << 10);
+  if (is_long) {
+    copy_choice& choice = shared.exchanges[bytes];
+    shared.wants_to_fetch = is_possible && out.equal() && out[0].is_host_run() &&
+                            (crowded || choice.looks_unchanged({out[1].first(), bytes})) &&
+                            choice.next_is_single();
+  }
   if (!is_long || !shared.all_fetch || !alltoall_by_fetching(shared, what, out, bytes)) {
-    if (!is_possible || (!crowded && bytes > longest_beside_messages)) {
-      return agree(shared, in_alltoall, bytes, true);
-    }
+    if (!is_possible) return agree(shared, in_alltoall, bytes, true);
     if (!alltoall_by_showing(shared, what, bytes, is_long)) return false;
   }
   // Rank 0 chooses for all, and a call ahead, since the two ways differ from their first round.

@@ -147,8 +147,7 @@ bool local_link::borrow(std::span<const std::byte> payload, std::span<std::byte>
   loan_desk& desk = in_.control().loans;
   const auto start = clock::now();
   const bool fetched =
-      !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open && can_copy_directly() &&
-      copy_across(::process_vm_readv, other_.pid, to.data(), loan.address, to.size());
+      !to.empty() && desk.outcome_of(loan.number) == loan_outcome::open && read(loan.address, to);
   loan_outcome outcome = loan_outcome::unfetched;
   if (fetched) {
     const bool quick = arriving_[to.size()].beats_ring(to.size(), clock::now() - start);
@@ -220,13 +219,18 @@ bulk_plan local_link::plan(std::size_t bytes, sender_state sender) {
   return {.fetched = alone ? bytes : bytes / 2};
 }
 
+bool local_link::read(std::uint64_t address, std::span<std::byte> to) {
+  return setup_.single_copy != single_copy_policy::never && can_copy_directly() &&
+         copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+}
+
 bool local_link::fetch(std::uint64_t address, std::span<std::byte> to, std::size_t message_bytes) {
   if (other() == setup_.self) {
     std::memmove(to.data(), reinterpret_cast<const void*>(address), to.size());
     return true;
   }
   const auto start = clock::now();
-  const bool done = copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+  const bool done = read(address, to);
   copy_choice& choice = arriving_[message_bytes];
   // If the sender copies the rest meanwhile, the message takes little longer than this share.
   choice.record_single(

@@ -91,6 +91,9 @@ class local_link final : public link {
     return {out_.packets(), in_.packets()};
   }
 
+  /// Reads the other process's memory, or returns false if that is denied or turned off.
+  bool read(std::uint64_t address, std::span<std::byte> to);
+
   void attach_incoming(mapping ring) noexcept;
   [[nodiscard]] bool has_packet() const noexcept { return in_.has_packet(); }
   [[nodiscard]] bool has_unread_packet() const noexcept { return in_ && has_packet(); }

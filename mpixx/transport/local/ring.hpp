@@ -117,17 +117,17 @@ class ring_writer : public ring_end {
 
   void commit(const packet_header& header, std::size_t size) noexcept {
     ring_slot& next = slot();
+    const std::byte* const data = payload(size);
     // Not in a burst, whose pace is the writer's.
-    if (!fits_in_slot(size) && size <= longest_demoted && byte_count_ == count_when_idle_) {
-      const std::byte* const data = payload(size);
-      for (std::size_t line = 0; line < size; line += cache_line) demote(data + line);
-    }
+    const bool demotes =
+        !fits_in_slot(size) && size <= longest_demoted && byte_count_ == count_when_idle_;
     next.size = static_cast<std::uint16_t>(size);
     next.rewinds = std::exchange(rewound_, false) ? 1 : 0;
     next.header = header;
     advance(size);
     // Pairs with the acquire in `ring_reader::has_packet`.
     next.number.store(slot_count_, std::memory_order_release);
+    for (std::size_t line = 0; demotes && line < size; line += cache_line) demote(data + line);
     // Stores leave a core in order, so without this a burst would pay a whole trip for each slot.
     if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
       prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
@@ -183,7 +183,7 @@ class ring_writer : public ring_end {
  private:
   static constexpr std::uint32_t slots_ahead = 8;
   /// Beyond this, demoting takes the writer longer than it saves the reader.
-  static constexpr std::size_t longest_demoted = 2048;
+  static constexpr std::size_t longest_demoted = 4096;
 
   [[nodiscard]] bool has_room(std::size_t size) const noexcept {
     return slot_count_ - slots_read_ < shape_.slots &&
@@ -218,7 +218,12 @@ class ring_reader : public ring_end {
     const ring_slot& next = slot();
     const std::size_t size = next.size;
     if (next.rewinds != 0) rewind();
-    use(next.header, std::span<const std::byte>{payload(size), size});
+    const std::byte* const data = payload(size);
+    // memcpy asks for up to 8 lines at once, and streams long runs.
+    if (size > 8 * cache_line && size <= 64 * cache_line) [[unlikely]] {
+      for (std::size_t line = 0; line < size; line += cache_line) __builtin_prefetch(data + line);
+    }
+    use(next.header, std::span<const std::byte>{data, size});
     advance(size);
     control_->bytes_read.store(byte_count_, std::memory_order_release);
     control_->slots_read.store(slot_count_, std::memory_order_release);
