@@ -143,12 +143,10 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
 void receive_operation::on_loan(peer& from, const packet_header& header,
                                 std::span<const std::byte> fields) {
   receive_operation* const receive = begin_eager(from, header, {});
-  const bool direct = receive != nullptr && receive->only_copies();
-  if (direct && from.path.borrow(fields, {receive->data_.first(), header.size})) {
-    return receive->moved(header.size);
-  }
-  if (!direct) from.path.borrow(fields, {});
-  from.await_unfetched();
+  std::span<std::byte> room;
+  if (receive != nullptr && receive->only_copies()) room = {receive->data_.first(), header.size};
+  if (!from.path.borrow(fields, room) || receive == nullptr) return from.await_unfetched();
+  receive->moved(header.size);
 }
 
 void receive_operation::on_offer(peer& from, const packet_header& header,

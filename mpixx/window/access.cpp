@@ -310,14 +310,13 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   note(window, access_kind::accumulate, origin, where, found, tracker);
-  const std::size_t bytes = std::min(found.bytes, largest_compared);
   std::array<std::byte, 2 * largest_compared> operands;
-  pack(origin, 0, {operands.data(), bytes});
-  pack(compare, 0, {operands.data() + bytes, bytes});
+  pack(origin, 0, {operands.data(), found.bytes});
+  pack(compare, 0, {operands.data() + found.bytes, found.bytes});
   if (found.is_mapped()) {
     std::array<std::byte, largest_compared> before;
     swap_if_equal(*found.target.locks, operands, found.memory(where), before.data());
-    unpack({before.data(), bytes}, result, 0);
+    unpack({before.data(), found.bytes}, result, 0);
   } else {
     send_access(window,
                 {window_action::compare_and_swap,
@@ -326,7 +325,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
                  {},
                  result,
                  predefined_reduction::replace,
-                 std::span{operands}.first(2 * bytes)},
+                 std::span{operands}.first(2 * found.bytes)},
                 tracker);
   }
 }

@@ -179,10 +179,10 @@ void local_link::wake_writer() noexcept {
 }
 
 void local_link::nudge() {
-  // The exchange pairs with the store in `shared_memory::helper_goes_idle`.
   const auto is_inside = [&](std::size_t lane) {
     return other_.doors[lane].inside_mpi.load(std::memory_order_relaxed);
   };
+  // The exchange pairs with the store in `shared_memory::helper_goes_idle`.
   if (other() != setup_.self && !is_inside(0) && !is_inside(setup_.lane) &&
       other_.helper_idle.load(std::memory_order_relaxed) &&
       other_.helper_idle.exchange(false, std::memory_order_acquire)) {
