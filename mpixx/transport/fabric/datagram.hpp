@@ -11,7 +11,8 @@
 
 namespace mpixx::detail {
 
-inline constexpr std::size_t largest_datagram_payload = 64 << 10;
+/// With all headers, it fits the 64 KiB that Linux's TCP handles as one segment.
+inline constexpr std::size_t largest_datagram_payload = 63 << 10;
 
 struct datagram_header {
   process_id from;
