@@ -1,4 +1,4 @@
-// Per-thread free lists for operations, coroutine frames and small unexpected messages.
+// Per-thread free lists for operations, coroutine frames and unexpected messages.
 #pragma once
 
 #include <array>
@@ -25,8 +25,7 @@ class recycler {
   static void deallocate(void* memory, std::size_t bytes) noexcept {
     const std::size_t index = size_class(bytes);
     if (index >= classes || lists[index].room == 0) [[unlikely]] {
-      ::operator delete(memory);
-      return;
+      return deallocate_rare(memory, bytes);
     }
     free_list& list = lists[index];
     list.first = new (memory) block{list.first};
@@ -42,6 +41,7 @@ class recycler {
     std::size_t room;  ///< Zero until the thread has arranged to empty its lists at exit.
   };
   class thread_cache;
+  class large_lists;
 
   static constexpr std::size_t classes = 32;
   static constexpr std::size_t step = 32;
@@ -49,6 +49,7 @@ class recycler {
   static constexpr std::size_t size_class(std::size_t bytes) noexcept { return (bytes + 7) / step; }
 
   static void* allocate_fresh(std::size_t bytes);
+  static void deallocate_rare(void* memory, std::size_t bytes) noexcept;
 
   [[gnu::tls_model(
       "initial-exec")]] static constinit thread_local std::array<free_list, classes> lists;
