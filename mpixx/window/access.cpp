@@ -158,43 +158,49 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-/// The target's memory, if the access passes every check and is of the commonest kind: a run of one
-/// predefined type on both sides, mapped here, with no request. Otherwise null.
+/// The target's memory for `local`, which has the target's type and count, if the access passes
+/// every check and is of the commonest kind: a run of one predefined type, mapped here. Or null.
 [[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local,
-                                                      const place& where,
-                                                      const request* tracker) noexcept {
-  if (static_cast<std::size_t>(where.rank) >= window.targets.size() || tracker != nullptr ||
-      local.type != &where.type || !where.type.named || !local.is_host_run()) {
+                                                      int rank,
+                                                      std::int64_t displacement) noexcept {
+  if (static_cast<std::size_t>(rank) >= window.targets.size() || !local.type->named ||
+      !local.is_host_run()) {
     return nullptr;
   }
-  const target_state& target = window.targets[where.rank];
-  std::int64_t bytes = 0;
+  const target_state& target = window.targets[rank];
   std::int64_t offset = 0;
-  if (__builtin_mul_overflow(where.count, where.type.size, &bytes) ||
-      __builtin_mul_overflow(where.displacement, target.unit, &offset) ||
-      static_cast<std::size_t>(bytes) != local.size || offset < 0 ||
-      offset > target.plain_size - bytes) {
+  if (__builtin_mul_overflow(displacement, target.unit, &offset)) return nullptr;
+  if (offset < 0 || offset > target.plain_size - static_cast<std::int64_t>(local.size))
     return nullptr;
-  }
   const bool in_epoch = target.right.load(std::memory_order_relaxed) != access_right::none ||
                         window.fence_used.load(std::memory_order_relaxed);
   return in_epoch ? target.base + offset : nullptr;
 }
 
-/// The same for an accumulate, which it then carries out. `before` may be null.
-[[gnu::always_inline]] inline bool update_plainly(window_state& window, const buffer& origin,
-                                                  std::byte* before, const place& where,
-                                                  const reduction& operation,
-                                                  const request* tracker) {
-  std::byte* const memory = plain_target(window, origin, where, tracker);
-  if (memory == nullptr || !where.type.dense || !where.type.element) return false;
+/// The same for any target, and null too if there is to be a request.
+[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local,
+                                                      const place& where,
+                                                      const request* tracker) noexcept {
+  std::int64_t bytes = 0;
+  const bool alike = local.type == &where.type &&
+                     !__builtin_mul_overflow(where.count, where.type.size, &bytes) &&
+                     static_cast<std::size_t>(bytes) == local.size;
+  return alike && tracker == nullptr ? plain_target(window, local, where.rank, where.displacement)
+                                     : nullptr;
+}
+
+/// Carries out an accumulate on what `plain_target` gave, or returns false. `before` may be null.
+[[gnu::always_inline]] inline bool update_plainly(window_state& window, int rank, std::byte* memory,
+                                                  const buffer& origin, std::int64_t count,
+                                                  std::byte* before, const reduction& operation) {
   const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
-  if (chosen == predefined_reduction::no_op) return false;
-  const kernel apply = kernel_for(chosen, *where.type.element);
+  if (memory == nullptr || chosen == predefined_reduction::no_op) return false;
+  const type_state& type = *origin.type;
+  const kernel apply = type.dense && type.element ? kernel_for(chosen, *type.element) : nullptr;
   if (apply == nullptr) return false;
-  const std::scoped_lock held{window.targets[where.rank].locks->accumulates};
+  const std::scoped_lock held{window.targets[rank].locks->accumulates};
   if (before != nullptr) copy_run(before, memory, origin.size);
-  apply(origin.base, memory, memory, where.count);
+  apply(origin.base, memory, memory, count);
   return true;
 }
 
@@ -282,7 +288,8 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 [[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
                                  const reduction& operation, request* tracker) {
-  if (update_plainly(window, origin, nullptr, where, operation, tracker)) return;
+  std::byte* const memory = plain_target(window, origin, where, tracker);
+  if (update_plainly(window, where.rank, memory, origin, where.count, nullptr, operation)) return;
   accumulate_any(window, origin, where, operation, tracker);
 }
 
@@ -290,10 +297,23 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
                                      const buffer& result, const place& where,
                                      const reduction& operation, request* tracker) {
   if (result.type == origin.type && result.size == origin.size && result.is_host_run() &&
-      update_plainly(window, origin, result.base, where, operation, tracker)) {
+      update_plainly(window, where.rank, plain_target(window, origin, where, tracker), origin,
+                     where.count, result.base, operation)) {
     return;
   }
   get_accumulate_any(window, origin, result, where, operation, tracker);
+}
+
+[[gnu::flatten]] void fetch_and_op(window_state& window, const buffer& origin, const buffer& result,
+                                   int rank, std::int64_t displacement,
+                                   const reduction& operation) {
+  if (origin.kind == memory_kind::host &&
+      update_plainly(window, rank, plain_target(window, result, rank, displacement), origin, 1,
+                     result.base, operation)) {
+    return;
+  }
+  get_accumulate_any(window, origin, result, {rank, displacement, 1, *result.type}, operation,
+                     nullptr);
 }
 
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
