@@ -41,7 +41,8 @@ inline root_argument root(argument<int> given, const comm_state& comm) {
 }
 
 template <class Void, class Count>
-blocks equal_blocks(argument<Void*> address, argument<Count> count, argument<MPI_Datatype> type) {
+[[gnu::always_inline]] inline blocks equal_blocks(argument<Void*> address, argument<Count> count,
+                                                  argument<MPI_Datatype> type) {
   return blocks{data(address, count, type)};
 }
 

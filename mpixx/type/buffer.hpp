@@ -31,6 +31,19 @@ struct buffer {
         contiguous{element.dense || count == 0 || (count == 1 && element.single_run)},
         kind{driver_may_be_loaded() ? kind_of(address, count, element) : memory_kind::host} {}
 
+  // Member by member. A buffer is mostly copied just after it was made, and a wide load of what
+  // narrow stores wrote has to wait until they have left the core.
+  buffer(const buffer& other) noexcept { *this = other; }
+  // NOLINTNEXTLINE(modernize-use-equals-default, *-unhandled-self-assignment, cert-oop54-cpp)
+  buffer& operator=(const buffer& other) noexcept {
+    base = other.base;
+    size = other.size;
+    type = other.type;
+    contiguous = other.contiguous;
+    kind = other.kind;
+    return *this;
+  }
+
   /// Plain bytes that are known to be in host memory, which a program's own are not.
   static buffer of_bytes(const void* address, std::size_t bytes) noexcept {
     buffer made;
@@ -54,7 +67,7 @@ struct buffer {
   std::size_t size = 0;  ///< Bytes of data, gaps not counted.
   const type_state* type = &byte_type();
   bool contiguous = true;
-  memory_kind kind = memory_kind::host;
+  alignas(4) memory_kind kind = memory_kind::host;
 };
 
 /// Throws the error for a count and type that `checked_buffer` does not accept.

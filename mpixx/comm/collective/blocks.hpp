@@ -21,7 +21,9 @@ class blocks {
 
   /// Blocks like `first`, one after another, as in MPI_Gather.
   explicit blocks(const buffer& first) noexcept
-      : first_{first}, stride_{first.count() * first.type->extent} {}
+      : first_{first},
+        stride_{first.type->dense ? static_cast<std::int64_t>(first.size)
+                                  : first.count() * first.type->extent} {}
 
   /// Any buffers, as in MPI_Alltoallw.
   explicit blocks(std::vector<buffer> listed) noexcept

@@ -30,15 +30,14 @@ class lane_port::arrival final : public receive_operation, completion_handler {
           const combination& how) noexcept
       : receive_operation{port.comm_.home, pattern, target},
         port_{port},
-        how_{how},
         expected_{target.size},
         from_{from} {
     handler = this;
-    if (how.kernel != nullptr) combine(how_);
+    if (how.kernel != nullptr) combine(how_ = how);
   }
 
  private:
-  void completed(operation& /*finished*/) noexcept override {
+  [[gnu::flatten]] void completed(operation& /*finished*/) noexcept override {
     if (failure) port_.note_failure(failure);
     if (message_size() != expected_) [[unlikely]] {
       port_.note_mismatch(from_, message_size(), expected_);
@@ -61,8 +60,8 @@ bool lane_port::start_send(peer& to, const envelope& key, const buffer& data) {
   return pending_ == 0;
 }
 
-void lane_port::receive_under(std::uint32_t context, int from, const buffer& data,
-                              const combination& how) {
+[[gnu::flatten]] void lane_port::receive_under(std::uint32_t context, int from, const buffer& data,
+                                               const combination& how) {
   auto* const transfer =
       new arrival{*this, {context + 1, name_of(from), way_.tag}, from, data, how};
   ++pending_;
