@@ -1,6 +1,8 @@
 // Hints to the processor about memory that another core uses.
 #pragma once
 
+#include <cstddef>
+
 namespace mpixx::detail {
 
 inline void spin_pause() noexcept {
@@ -21,11 +23,16 @@ inline void prefetch_for_write(const void* address) noexcept {
 #endif
 }
 
-/// Moves a line that this core has written to the shared cache, where another finds it sooner.
-inline void demote([[maybe_unused]] const void* address) noexcept {
+/// Moves what this core has written to the shared cache, where another finds it sooner. `data`
+/// starts a line. Long data is left, since moving it takes longer than it saves the reader.
+inline void demote([[maybe_unused]] const std::byte* data,
+                   [[maybe_unused]] std::size_t bytes) noexcept {
 #if defined(__x86_64__)
-  // A processor without this instruction takes it for one that does nothing.
-  asm volatile("cldemote %0" : : "m"(*static_cast<const char*>(address)) : "memory");
+  constexpr std::size_t longest = 2048;
+  for (std::size_t line = 0; bytes <= longest && line < bytes; line += 64) {
+    // A processor without this instruction takes it for one that does nothing.
+    asm volatile("cldemote %0" : : "m"(data[line]) : "memory");
+  }
 #endif
 }
 

@@ -21,7 +21,8 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent, board_set_up
 
 /// The tag has the call's number, kind and form, so that calls that do not belong together never
 /// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
-channel next_channel(comm_state& comm, const description& what, form how) noexcept {
+[[gnu::always_inline]] inline channel next_channel(comm_state& comm, const description& what,
+                                                   form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
   if (how != form::board_set_up) instruments.collectives.add();
   const std::uint32_t tag = comm.collectives_started++ << 7 | (comm.is_inter() ? 64U : 0U) |
@@ -36,7 +37,8 @@ void check_if_wanted(comm_state& comm, const description& what, form how) {
   }
 }
 
-void run_to_end(comm_state& comm, const channel& way, const description& what) {
+[[gnu::always_inline]] inline void run_to_end(comm_state& comm, const channel& way,
+                                              const description& what) {
   lane_port port{comm, way, nullptr};
   try {
     perform_described(port, what).await_resume();
@@ -67,7 +69,7 @@ void run_to_end(comm_state& comm, const channel& way, const description& what) {
 /// A communicator that is used for a few calls only is spared the set-up.
 bool run_on_board(comm_state& comm, const description& what) {
   if (!comm.board && comm.calls_before_board < 0) return false;
-  const board_use use = use_of_board(what);
+  const board_use use = use_of_board(what, comm.size());
   if (use == board_use::none) return false;
   if (!comm.board && (use == board_use::always || comm.calls_before_board-- == 0))
     set_up_board(comm);

@@ -10,6 +10,16 @@
 namespace mpixx::detail {
 namespace {
 
+/// The first of the fewest pieces of about one size. Where the link answers each piece in the
+/// memory that it came in, a short one would leave most of that memory cold for the next.
+std::size_t first_piece(std::size_t bytes, std::size_t longest, std::size_t granule) noexcept {
+  if (bytes <= longest) return bytes;
+  const std::size_t most = longest / granule;
+  const std::size_t granules = (bytes - 1) / granule + 1;
+  const std::size_t pieces = (granules - 1) / most + 1;
+  return ((granules - 1) / pieces + 1) * granule;
+}
+
 class copied_message final : public outgoing, public recycled {
  public:
   copied_message(std::vector<std::byte> bytes, outgoing* original) noexcept
@@ -62,16 +72,17 @@ bool peer::push(outgoing& message) {
   // Gathering is slow, so the receiver should not wait long for its first piece.
   const std::size_t fragment =
       path.fragment_for(message.header.size / (message.data.contiguous ? 1 : 8));
-  std::size_t piece = message.left;
   // A prefix travels alone before long data, which keeps the data's pieces aligned.
-  if (prefix + piece > fragment) piece = prefix != 0 ? 0 : fragment - fragment % message.granule;
+  const std::size_t piece = prefix != 0 && prefix + message.left > fragment
+                                ? 0
+                                : first_piece(message.left, fragment, message.granule);
 
   const packet_header header = message.begun ? header_of(packet_kind::more) : message.header;
   if (prefix == 0 && message.data.is_host_run()) {
     if (!path.send(header, {displaced(message.data.first(), message.position), piece}))
       return false;
   } else {
-    std::byte* space = path.reserve(prefix + piece);
+    std::byte* space = path.reserve_to_gather(prefix + piece);
     if (space == nullptr) return false;
     copy_run(space, message.prefix.data(), prefix);
     if (piece != 0) pack_or_end_job(message, {space + prefix, piece});
@@ -83,11 +94,20 @@ bool peer::push(outgoing& message) {
   return true;
 }
 
+/// A few packets at a time, so that in an exchange both directions move together. But a short rest
+/// goes at once, or a nonblocking eager send would be left to the helper.
+bool peer::turn_ends(const outgoing& message, int packets) const noexcept {
+  constexpr int packets_per_turn = 4;
+  constexpr std::size_t short_rest = 64 << 10;
+  if (message.begun && message.left <= short_rest) return false;
+  // Only in the middle of a message each way, so that what arrives cannot hold ours up for ever.
+  return packets >= packets_per_turn || (message.begun && message.data.contiguous &&
+                                         incoming_left_ != 0 && path.should_read_first());
+}
+
 bool peer::flush() {
-  // A few packets at a time, so that in an exchange both directions move together.
-  constexpr int packets_per_turn = 8;
   int packets = 0;
-  while (!outbox_.empty() && packets < packets_per_turn && push(outbox_.front())) {
+  while (!outbox_.empty() && !turn_ends(outbox_.front(), packets) && push(outbox_.front())) {
     ++packets;
     if (outbox_.front().left == 0) outbox_.pop().sent();
   }

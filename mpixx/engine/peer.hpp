@@ -148,6 +148,7 @@ class peer {
   static constexpr std::size_t shortest_timed_piece = 2048;
 
   void take_timed(std::span<const std::byte> piece);
+  [[nodiscard]] bool turn_ends(const outgoing& message, int packets) const noexcept;
   bool push(outgoing& message);
   bool push_loan(outgoing& message);
   void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;

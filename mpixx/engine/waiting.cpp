@@ -132,6 +132,7 @@ void lane::progress() {
   if (elapsed >= spin_time_ || (waited.yielding && now < no_yields_until_)) {
     sleep(waited);
   } else if (waited.yielding) {
+    if (crowded_) local_->review_core(now);
     yield();
     note_yield(now, clock::now());
   }

@@ -89,11 +89,13 @@ class link {
   [[nodiscard]] std::size_t smallest_fragment() const noexcept { return smallest_fragment_; }
   /// Pieces small enough that both ends copy at once, and large enough to be worth a packet.
   [[nodiscard]] std::size_t fragment_for(std::size_t message_bytes) const noexcept {
-    return std::clamp(message_bytes / 2, smallest_fragment_, largest_fragment_);
+    return std::clamp((message_bytes + 127) / 128 * 64, smallest_fragment_, largest_fragment_);
   }
 
   /// Room for the next packet's payload, or null if there is none until a later poll.
   virtual std::byte* reserve(std::size_t bytes) = 0;
+  /// The same for a payload that will be gathered from many runs, and probably scattered.
+  virtual std::byte* reserve_to_gather(std::size_t bytes) { return reserve(bytes); }
   /// Sends the packet just reserved. If `may_linger`, it may wait for company until the next poll.
   virtual void commit(const packet_header& header, std::size_t bytes, bool may_linger) = 0;
   /// Sends a packet whose payload is ready in memory, or returns false if there is no room.
@@ -107,6 +109,8 @@ class link {
   }
   /// After `reserve` failed: asks to be woken when there is room. False if there may be by now.
   virtual bool await_room() { return true; }
+  /// Whether a long payload would cost less after the next packet has been read, which has arrived.
+  [[nodiscard]] virtual bool should_read_first() const noexcept { return false; }
 
   /// Sends a packet that lets the other process fetch `data` at once, if that has been faster than
   /// packets. Otherwise they must follow. One loan is open at a time.

@@ -47,7 +47,8 @@ struct spaced {
   datatype type;
 };
 
-TEST_CASE("allreduce and alltoall are right at any size, whatever layout each rank has") {
+TEST_CASE(
+    "allreduce, alltoall and allgather are right at any size, whatever layout each rank has") {
   const int ranks = world().size();
   const int me = world().rank;
   std::mt19937 random{1};
@@ -84,6 +85,17 @@ TEST_CASE("allreduce and alltoall are right at any size, whatever layout each ra
       wrong += out[each] == (me * block + each % block) * 8 + from ? 0 : 1;
     }
     REQUIRE(wrong == 0);
+
+    for (int each = 0; each < block; ++each)
+      given[(in_place ? me * block : 0) + each] = each * 8 - me;
+    collective::run(world(), collective::allgather{.send = in.first(block),
+                                                   .receive = blocks{out.first(block)},
+                                                   .in_place = in_place});
+    for (int each = 0; each < block * ranks; ++each) {
+      const int from = each / block;
+      wrong += out[each] == each % block * 8 - from ? 0 : 1;
+    }
+    REQUIRE(wrong == 0);
   }
   CHECK((world().board != nullptr) == shares_memory());
 }
@@ -106,6 +118,18 @@ TEST_CASE("long blocks are exchanged rightly call after call, however they are c
     }
     REQUIRE(wrong == 0);
   }
+}
+
+TEST_CASE("blocks of several pieces are gathered rightly, also with a last piece of one element") {
+  const int block = 2 * 8192 + 1;
+  spaced in{block, 1 + world().rank % 2};
+  spaced out{block * world().size(), 1};
+  for (int each = 0; each < block; ++each) in[each] = world().rank * block + each;
+  collective::run(
+      world(), collective::allgather{.send = in.first(block), .receive = blocks{out.first(block)}});
+  int wrong = 0;
+  for (int each = 0; each < block * world().size(); ++each) wrong += out[each] == each ? 0 : 1;
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("a sum of several chunks is right") {

@@ -1,15 +1,21 @@
 // The engine's data structures, each against a naive model.
+#include <malloc.h>
 #include <algorithm>
+
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>
 #include <deque>
 #include <list>
 #include <random>
+#include <set>
 #include <vector>
 
+#include "mpixx/base/recycler.hpp"
 #include "mpixx/engine/matching.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
 #include "mpixx/transport/local/copy_choice.hpp"
+#include "mpixx/transport/local/cores.hpp"
+#include "mpixx/transport/local/home.hpp"
 #include "mpixx/transport/local/ring.hpp"
 
 namespace mpixx::detail {
@@ -81,11 +87,14 @@ TEST_CASE("hashed matching pairs what a search of two lists would") {
   }
 }
 
+struct alignas(sharing_distance) ring_memory {
+  std::array<std::byte, 4096> bytes{};
+};
+
 TEST_CASE("a ring gives back every packet, and always has room when it is empty") {
   constexpr ring_shape shape{.slots = 8, .bytes = 1024};
-  struct alignas(sharing_distance) {
-    std::array<std::byte, 4096> bytes{};
-  } memory;
+  ring_memory memory;
+  tray_stack no_trays;
   ring_writer writer{memory.bytes.data(), shape};
   ring_reader reader{memory.bytes.data(), shape};
   std::mt19937 random{1};
@@ -101,13 +110,105 @@ TEST_CASE("a ring gives back every packet, and always has room when it is empty"
       std::ranges::copy(model.emplace_back(size, static_cast<std::byte>(step)), space);
       writer.commit({.size = size}, size);
     } else if (!model.empty()) {
-      reader.read([&](const packet_header& header, std::span<const std::byte> payload) {
+      reader.read(no_trays, [&](const packet_header& header, std::span<const std::byte> payload) {
         REQUIRE(header.size == model.front().size());
         REQUIRE(std::ranges::equal(payload, model.front()));
       });
       model.pop_front();
     }
   }
+}
+
+TEST_CASE("trays go back and forth, and none is lost or filled while it is on its way") {
+  static constexpr ring_shape shape{.slots = 8, .bytes = 1024};
+  struct end {
+    end(ring_memory& own, ring_memory& other)
+        : out{own.bytes.data(), shape},
+          in{other.bytes.data(), shape},
+          trays{&own.bytes[shape.bytes_before_trays()], shape.trays(), shape.largest_payload()} {
+      trays.attach_others(&other.bytes[shape.bytes_before_trays()]);
+    }
+    ring_writer out;
+    ring_reader in;
+    tray_stack trays;
+    std::deque<std::vector<std::byte>> expected;
+  };
+  std::array<ring_memory, 2> memory;
+  std::array<end, 2> ends{{{memory[0], memory[1]}, {memory[1], memory[0]}}};
+  const auto read_one = [](end& reader) {
+    reader.in.read(reader.trays, [&](const packet_header&, std::span<const std::byte> payload) {
+      REQUIRE(std::ranges::equal(payload, reader.expected.front()));
+    });
+    reader.expected.pop_front();
+  };
+  std::mt19937 random{2};
+  int on_trays = 0;
+  for (int step = 0; step < 20000; ++step) {
+    const std::size_t who = random() % 2;
+    end& one = ends[who];
+    if (random() % 2 == 0) {
+      if (one.in.has_packet()) read_one(one);
+      continue;
+    }
+    const std::size_t size = 33 + random() % (shape.largest_payload() - 32);
+    const bool on_tray = one.trays.top() != tray::none && random() % 4 != 0;
+    std::byte* space = one.out.reserve(on_tray ? 0 : size);
+    if (space == nullptr) continue;
+    if (on_tray) space = one.trays.room_in(one.trays.top());
+    std::ranges::copy(ends[1 - who].expected.emplace_back(size, static_cast<std::byte>(step)),
+                      space);
+    one.out.commit({}, size, on_tray ? &one.trays : nullptr);
+    on_trays += on_tray ? 1 : 0;
+  }
+  CHECK(on_trays > 2000);
+  std::set<std::byte*> held;
+  for (end& one : ends) {
+    while (one.in.has_packet()) read_one(one);
+    CHECK(one.expected.empty());
+    while (one.trays.top() != tray::none) held.insert(one.trays.room_in(one.trays.take()));
+  }
+  CHECK(held.size() == 2 * shape.trays());
+}
+
+TEST_CASE("recycled blocks of any size have room for all their bytes, and never overlap") {
+  std::minstd_rand random{3};
+  std::vector<std::span<unsigned char>> live(300);
+  for (int step = 0; step < 6000; ++step) {
+    const std::size_t index = random() % live.size();
+    std::span<unsigned char>& block = live[index];
+    if (!block.empty()) {
+      REQUIRE(std::ranges::count(block, index % 251) == std::ssize(block));
+      recycler::deallocate(block.data(), block.size());
+    }
+    // Near the ends of the size classes.
+    const std::size_t size = ((4 + random() % 4) << (2 + random() % 13)) + random() % 19 - 9;
+    block = {static_cast<unsigned char*>(recycler::allocate(size)), size};
+    REQUIRE(::malloc_usable_size(block.data()) >= size);
+    std::ranges::fill(block, index % 251);
+  }
+  for (const auto block : live) recycler::deallocate(block.data(), block.size());
+}
+
+TEST_CASE("the last rank of a full core moves, if all are waiting, and does not stay bound") {
+  cpu_set_t allowed;
+  REQUIRE(::sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  const auto now = std::chrono::steady_clock::now();
+  const unsigned full = ::sched_getcpu();
+  std::vector<home> homes(3);
+  for (home& each : homes) each.core = full;
+  const auto moves = [&](home& rank) {
+    even_out_cores(homes, rank, now);
+    return rank.core != full;
+  };
+  homes[1].yielded_at = homes[2].yielded_at = now;
+  CHECK(!moves(homes[2]));
+  homes[0].yielded_at = now;
+  CHECK(!moves(homes[1]));
+  CHECK(moves(homes[2]) == (CPU_COUNT(&allowed) > 1));
+  CHECK(moves(homes[1]) == (CPU_COUNT(&allowed) > 2));
+  cpu_set_t after;
+  REQUIRE(::sched_getaffinity(0, sizeof after, &after) == 0);
+  CHECK(CPU_EQUAL(&allowed, &after));
 }
 
 TEST_CASE("the faster way to copy is found, also when the cores move") {

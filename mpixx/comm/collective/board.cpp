@@ -19,7 +19,7 @@ std::size_t bytes_before_areas(std::size_t ranks) noexcept {
 }
 
 std::size_t bytes_for(std::size_t ranks) noexcept {
-  return bytes_before_areas(ranks) + 3 * ranks * board::area_bytes;
+  return bytes_before_areas(ranks) + board::areas_each * ranks * board::area_bytes;
 }
 
 }  // namespace

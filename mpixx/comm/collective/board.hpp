@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "mpixx/base/mapping.hpp"
@@ -27,6 +28,7 @@ namespace collective {
 class board final : shared_condition {
  public:
   static constexpr std::size_t area_bytes = 256 << 10;
+  static constexpr std::size_t areas_each = 4;  ///< The two sets, the spare and the cells.
 
   /// One cache line, which a small payload shares.
   struct alignas(128) notice {
@@ -53,10 +55,22 @@ class board final : shared_condition {
     return notices_[2 * rank + (round_ + ahead) % 2];
   }
   [[nodiscard]] std::byte* area_of(int rank, unsigned ahead = 0) const noexcept {
-    return areas_ + (3 * rank + (round_ + ahead) % 2) * area_bytes;
+    return areas_ + (areas_each * rank + (round_ + ahead) % 2) * area_bytes;
   }
   /// As large as an area, and this rank's alone.
-  [[nodiscard]] std::byte* spare() const noexcept { return areas_ + (3 * rank + 2) * area_bytes; }
+  [[nodiscard]] std::byte* spare() const noexcept {
+    return areas_ + (areas_each * rank + 2) * area_bytes;
+  }
+
+  // Each pair of ranks also has two cells, which they swap after each round that used them. So each
+  // writes the lines that it has just read, and need not take them from the other's core.
+  [[nodiscard]] std::size_t cell_bytes() const noexcept { return cell_bytes_; }
+  /// To be written before the next round, and read before the one after it.
+  [[nodiscard]] std::byte* cell(int from, int to) const noexcept {
+    if (cells_swapped_) std::swap(from, to);
+    return areas_ + (areas_each * from + 3) * area_bytes + to * cell_bytes_;
+  }
+  void swap_cells() noexcept { cells_swapped_ = !cells_swapped_; }
 
   /// Pins this rank's notice, and waits for the others'.
   void end_round();
@@ -81,6 +95,8 @@ class board final : shared_condition {
   notice* notices_;
   std::byte* areas_;
   std::vector<home*> others_;
+  std::size_t cell_bytes_ = area_bytes / size / 128 * 128;
+  bool cells_swapped_ = false;
   std::uint32_t round_ = 0;
   int awaited_ = 0;  ///< The ranks below this have pinned their notices.
 };

@@ -1,4 +1,4 @@
-// Barrier, allreduce and all-to-all through a board.
+// Barrier, allreduce, allgather and all-to-all through a board.
 #include "mpixx/comm/collective/on_board.hpp"
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <span>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/spin.hpp"
 #include "mpixx/comm/collective/board.hpp"
 #include "mpixx/comm/collective/port.hpp"
 #include "mpixx/type/predefined_facts.hpp"
@@ -17,11 +18,15 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
+/// A longer message is copied once, and with cores to spare both ends share that copy.
+constexpr std::size_t longest_beside_messages = 128 << 10;
+
 /// The values below these are those of the operations of an allreduce.
-enum call : std::uint16_t { in_barrier = 100, in_alltoall };
+enum call : std::uint16_t { in_barrier = 100, in_allgather, in_alltoall };
 
 std::string name_of_call(std::uint16_t which) {
   if (which == in_barrier) return "a barrier";
+  if (which == in_allgather) return "an allgather";
   if (which == in_alltoall) return "an all-to-all";
   return text("an allreduce with {}", name_of(static_cast<predefined_reduction>(which)));
 }
@@ -50,6 +55,13 @@ bool agree(board& shared, std::uint16_t which, std::size_t bytes, bool declines)
   return !declines;
 }
 
+/// For data that goes in pieces: `agree` for the first, and a plain round for the others.
+bool end_round_at(std::size_t offset, board& shared, std::uint16_t which, std::size_t bytes) {
+  if (offset == 0) return agree(shared, which, bytes, false);
+  shared.end_round();
+  return true;
+}
+
 /// Reduces `operand(0)` to `operand(size - 1)`, none of which is `result`.
 template <class Operand>
 void reduce_all(int size, kernel combine, Operand operand, std::byte* result, std::size_t count) {
@@ -57,18 +69,28 @@ void reduce_all(int size, kernel combine, Operand operand, std::byte* result, st
   for (int rank = 2; rank < size; ++rank) combine(result, operand(rank), result, count);
 }
 
+/// Where a rank has `bytes` for all others to read. `ahead` is as for `board::area_of`.
+std::byte* shown_by(const board& shared, int rank, std::size_t bytes, unsigned ahead = 0) {
+  auto& small = shared.notice_of(rank, ahead).payload;
+  return bytes <= small.size() ? small.data() : shared.area_of(rank, ahead);
+}
+
+void show_all(const board& shared, const buffer& data, std::size_t offset, std::size_t bytes) {
+  std::byte* const place = shown_by(shared, shared.rank, bytes, 1);
+  pack(data, offset, {place, bytes});
+  if (bytes > sizeof(board::notice::payload)) demote(place, bytes);
+}
+
 /// Every rank reduces all the data.
 bool allreduce_whole(board& shared, std::uint16_t which, kernel combine, const buffer& in,
                      const buffer& out) {
-  const auto place = [&](int rank, unsigned ahead = 0) {
-    auto& small = shared.notice_of(rank, ahead).payload;
-    return in.size <= small.size() ? small.data() : shared.area_of(rank, ahead);
-  };
-  pack(in, 0, {place(shared.rank, 1), in.size});
+  show_all(shared, in, 0, in.size);
   // What others have read may have moved to their caches, so this rank reads a copy of its own.
   pack(in, 0, {shared.spare(), in.size});
   if (!agree(shared, which, in.size, false)) return false;
-  const auto operand = [&](int rank) { return rank == shared.rank ? shared.spare() : place(rank); };
+  const auto operand = [&](int rank) {
+    return rank == shared.rank ? shared.spare() : shown_by(shared, rank, in.size);
+  };
   std::byte* const result = out.is_host_run() ? out.first() : shared.spare() + in.size;
   reduce_all(shared.size, combine, operand, result, in.size / in.type->element_size);
   if (!out.is_host_run()) unpack({result, out.size}, out, 0);
@@ -170,7 +192,7 @@ bool on_host(const buffer& one, const buffer& other) noexcept {
 }
 
 bool run_allreduce(board& shared, const allreduce& what, bool crowded) {
-  const std::size_t most_read_twice = crowded ? 8 << 10 : 4 << 10;
+  const std::size_t most_read_twice = crowded ? 8 << 10 : 2 << 10;
   constexpr std::size_t least_for_a_turn = 24 << 10;
   const predefined_reduction operation = *what.operation.as_predefined();
   const auto which = static_cast<std::uint16_t>(operation);
@@ -184,6 +206,30 @@ bool run_allreduce(board& shared, const allreduce& what, bool crowded) {
   return in.size * (shared.size - 1) <= most_read_twice
              ? allreduce_whole(shared, which, combine, in, what.receive)
              : allreduce_in_pieces(shared, which, combine, in, what.receive, crowded);
+}
+
+/// Each block is written once, and not once for each reader.
+bool run_allgather(board& shared, const allgather& what, bool crowded) {
+  constexpr std::size_t longest_piece = 64 << 10;
+  const buffer own_place = what.receive[shared.rank];
+  const buffer& mine = what.in_place ? own_place : what.send;
+  const std::size_t bytes = own_place.size;
+  if (!on_host(mine, own_place) || mine.size != bytes ||
+      (!crowded && bytes > longest_beside_messages)) {
+    return agree(shared, in_allgather, bytes, true);
+  }
+  std::size_t offset = 0;
+  do {
+    const std::size_t length = std::min(longest_piece, bytes - offset);
+    show_all(shared, mine, offset, length);
+    if (!end_round_at(offset, shared, in_allgather, bytes)) return false;
+    for (int rank = 0; rank < shared.size; ++rank) {
+      if (rank == shared.rank) continue;
+      unpack({shown_by(shared, rank, length), length}, what.receive[rank], offset);
+    }
+  } while ((offset += longest_piece) < bytes);
+  if (!what.in_place) copy(mine, own_place, bytes);
+  return true;
 }
 
 /// Every rank reads its blocks where the others have them. False if any rank could not.
@@ -210,13 +256,15 @@ bool alltoall_by_fetching(board& shared, const alltoall& what, const blocks& out
   return agree(shared, in_alltoall, bytes, !fetched);
 }
 
-/// The blocks go through the areas, a piece of each in a round.
+/// The blocks go through the cells, a piece of each in a round.
 bool alltoall_by_showing(board& shared, const alltoall& what, std::size_t bytes, bool timed) {
   const blocks& out = what.in_place ? what.receive : what.send;
-  const std::size_t piece = std::min(board::area_bytes / shared.size / 64 * 64, bytes);
-  const auto shown_by = [&](int rank, unsigned ahead = 0) {
-    auto& small = shared.notice_of(rank, ahead).payload;
-    return bytes * shared.size <= small.size() ? small.data() : shared.area_of(rank, ahead);
+  const std::size_t piece = std::min(shared.cell_bytes(), bytes);
+  const bool in_notices = bytes * (shared.size - 1) <= sizeof(board::notice::payload);
+  const auto place = [&](int from, int to, unsigned ahead) {
+    return in_notices
+               ? shared.notice_of(from, ahead).payload.data() + (to - (to > from ? 1 : 0)) * bytes
+               : shared.cell(from, to);
   };
   const auto now = [timed] { return timed ? clock::now().time_since_epoch() : clock::duration{}; };
   std::size_t offset = 0;
@@ -225,34 +273,30 @@ bool alltoall_by_showing(board& shared, const alltoall& what, std::size_t bytes,
     const clock::duration showing = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
-      pack(out[rank], offset, {shown_by(shared.rank, 1) + rank * piece, length});
+      pack(out[rank], offset, {place(shared.rank, rank, 1), length});
+      if (!in_notices) demote(shared.cell(shared.rank, rank), length);
     }
     const clock::duration shown = now();
-    if (offset != 0) {
-      shared.end_round();
-    } else if (!agree(shared, in_alltoall, bytes, false)) {
-      return false;
-    }
+    if (!end_round_at(offset, shared, in_alltoall, bytes)) return false;
     const clock::duration reading = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
-      unpack({shown_by(rank) + shared.rank * piece, length}, what.receive[rank], offset);
+      unpack({place(rank, shared.rank, 0), length}, what.receive[rank], offset);
     }
+    if (!in_notices) shared.swap_cells();
     if (timed && length == piece) {
       shared.exchanges[bytes].note_read_from_ring(length * (shared.size - 1),
-                                                  (shown - showing + now() - reading) / 2);
+                                                  (shown - showing + now() - reading) * 3 / 4);
     }
   } while ((offset += piece) < bytes);
   return true;
 }
 
 bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
-  // Where ranks have their own cores, both ends of a longer message may share its copy.
-  constexpr std::size_t longest_beside_messages = 128 << 10;
   const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t bytes = what.receive[0].size;
   const bool is_possible = on_host(out[0], what.receive[0]) && out[0].size == bytes;
-  if (!crowded && bytes > longest_beside_messages) return agree(shared, in_alltoall, bytes, true);
+  if (bytes > longest_beside_messages) return agree(shared, in_alltoall, bytes, true);
   const bool is_long = bytes >= (crowded ? 16 << 10 : 10 << 10);
   if (is_long) {
     copy_choice& choice = shared.exchanges[bytes];
@@ -272,7 +316,7 @@ bool run_alltoall(board& shared, const alltoall& what, bool crowded) {
 
 }  // namespace
 
-board_use use_of_board(const description& what) noexcept {
+board_use use_of_board(const description& what, int ranks) noexcept {
   if (std::holds_alternative<barrier>(what)) return board_use::if_frequent;
   if (const auto* const reducing = std::get_if<allreduce>(&what)) {
     if (!reducing->operation.as_predefined()) return board_use::none;
@@ -280,6 +324,9 @@ board_use use_of_board(const description& what) noexcept {
     const bool exact = element && !facts_of(*element).is_pair() &&
                        facts_of(*element).format <= number_format::unsigned_integer;
     return exact ? board_use::if_frequent : board_use::always;
+  }
+  if (const auto* const gathering = std::get_if<allgather>(&what)) {
+    return gathering->receive.equal() && ranks > 2 ? board_use::if_frequent : board_use::none;
   }
   const auto* const exchanging = std::get_if<alltoall>(&what);
   return exchanging != nullptr && exchanging->receive.equal() ? board_use::if_frequent
@@ -292,6 +339,9 @@ bool run_on(board& shared, const description& what, bool crowded) {
   }
   if (const auto* const exchanging = std::get_if<alltoall>(&what)) {
     return run_alltoall(shared, *exchanging, crowded);
+  }
+  if (const auto* const gathering = std::get_if<allgather>(&what)) {
+    return run_allgather(shared, *gathering, crowded);
   }
   return agree(shared, in_barrier, 0, false);
 }

@@ -14,7 +14,7 @@ enum class board_use : std::uint8_t {
   /// A floating-point reduction, whose bits must not change from one call to the next.
   always,
 };
-board_use use_of_board(const description& what) noexcept;
+board_use use_of_board(const description& what, int ranks) noexcept;
 
 /// False on every rank if the call must use messages after all.
 bool run_on(board& shared, const description& what, bool crowded);

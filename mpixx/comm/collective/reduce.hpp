@@ -19,7 +19,7 @@ inline constexpr int everyone = -1;
 /// Only the root needs `out`. Any other rank that has one uses it for partial results.
 template <class Port>
 steps reduce_by_tree(Port& port, buffer in, buffer out, const reduction& operation, int root) {
-  const tree links{port, root, port.crowded};
+  const tree links{port, root, port.crowded && in.size < port.limits.split_reduction};
   if (out.size != in.size && links.children() != 0) out = port.scratch.like(in);
   for (int each = 0; each < links.children(); ++each) {
     const int child = links.child(each).rank;
@@ -206,8 +206,10 @@ steps reduce_in_pieces(Port& port, buffer in, buffer out, const reduction& opera
 template <class Port>
 steps reduce_within(Port& port, const buffer& in, const buffer& out, const reduction& operation,
                     int root) {
-  // With a root and two ranks, the tree is a single message, reduced as it arrives.
-  if (in.size >= port.limits.split_reduction && port.size > (root == everyone ? 1 : 2)) {
+  // With a root, a tree copies least. On two ranks it is a single message, reduced as it arrives,
+  // and ranks that take turns on the cores gain nothing from sharing the work.
+  const bool may_split = root == everyone ? port.size > 1 : port.size > 2 && !port.crowded;
+  if (in.size >= port.limits.split_reduction && may_split) {
     const bool is_cube = std::has_single_bit(static_cast<unsigned>(port.size));
     return !is_cube && !port.is_inter && reduces_in_pairs(port, in, operation)
                ? reduce_in_pieces(port, in, out, operation, root)

@@ -49,8 +49,9 @@ class distance_gauge {
       const auto took = (clock::now() - start) - (start - before);
       if (was_elsewhere) votes_ = std::clamp(votes_ + (took >= threshold ? 1 : -1), 0, most_votes);
     }
-    return votes_ > most_votes / 2;
+    return was_distant();
   }
+  [[nodiscard]] bool was_distant() const noexcept { return votes_ > most_votes / 2; }
 
  private:
   static constexpr unsigned payloads_per_sample = 15;

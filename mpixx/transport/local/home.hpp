@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "mpixx/transport/local/ring.hpp"
@@ -28,6 +29,9 @@ struct home {
 
   std::array<lane_door, most_lanes> doors;
   alignas(sharing_distance) std::atomic<bool> helper_idle;
+  /// With more ranks than cores: where and when it last yielded. Both are hints, and relaxed.
+  alignas(sharing_distance) std::atomic<unsigned> core;
+  std::atomic<std::chrono::steady_clock::time_point> yielded_at;
 
   [[nodiscard]] const socket_name& bell(listener who) const noexcept {
     return bells[static_cast<std::size_t>(who)];

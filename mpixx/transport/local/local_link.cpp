@@ -14,6 +14,9 @@ using clock = std::chrono::steady_clock;
 /// Below this, two system calls always cost more than the second copy.
 constexpr std::size_t smallest_single_copy = 32768;
 
+/// A sender that gets no answers can run ahead of its reader in the ring, but must wait for a loan.
+constexpr std::size_t shortest_loan_one_way = 24 << 10;
+
 /// Up to this size, what a sender has just written is in its core's own cache. A receiver that took
 /// all of it from there would gain little, and the sender's next write would have to take it back.
 constexpr std::size_t most_in_own_cache = 2 << 20;
@@ -27,11 +30,6 @@ struct loan_fields {
 /// A reader that has not fetched a loan by then is busy elsewhere, or is slower than the ring.
 std::chrono::nanoseconds term_of_loan(std::size_t bytes) noexcept {
   return std::chrono::nanoseconds{2000 + bytes / 4};
-}
-
-/// Where ranks take turns on the cores, both ends cannot copy at once, and no piece is smaller.
-std::size_t largest_fragment_in(ring_shape shape) noexcept {
-  return std::min<std::size_t>(largest_local_fragment, shape.bytes / 4);
 }
 
 /// `call` is process_vm_readv or process_vm_writev, which move at most 2 GiB at a time.
@@ -52,13 +50,17 @@ bool copy_across(Call call, pid_t pid, const std::byte* local, std::uint64_t rem
 
 local_link::local_link(const local_setup& setup, process_id other, home& other_home,
                        const arena& memory, ring_shape shape)
-    : link{other, setup.crowded ? largest_fragment_in(shape) : smallest_local_fragment,
-           largest_fragment_in(shape)},
+    // Where ranks take turns on the cores, both ends cannot copy at once, and no piece is smaller.
+    : link{other, setup.crowded ? shape.largest_payload() : smallest_local_fragment,
+           shape.largest_payload()},
       other_{other_home},
       setup_{setup} {
   const std::uint64_t offset = memory.allocate(shape.total_bytes());
   out_memory_ = memory.map(offset, shape.total_bytes());
   out_ = {out_memory_.data(), shape};
+  // Another job's rings may have another shape, and then neither end starts with any.
+  trays_ = {out_memory_.data() + shape.bytes_before_trays(),
+            shape == setup.shape ? shape.trays() : 0, shape.largest_payload()};
   ring_control& control = out_.control();
   control.writer = setup.self;
   control.parked.store(true, std::memory_order_relaxed);
@@ -74,6 +76,7 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
 void local_link::attach_incoming(mapping ring) noexcept {
   in_memory_ = std::move(ring);
   in_ = {in_memory_.data(), setup_.shape};
+  trays_.attach_others(in_memory_.data() + setup_.shape.bytes_before_trays());
 }
 
 void local_link::abandon() noexcept {
@@ -83,16 +86,23 @@ void local_link::abandon() noexcept {
   blank(out_memory_);
 }
 
-std::byte* local_link::reserve_long(std::size_t bytes) noexcept {
-  if (setup_.crowded) out_.rewind_if_empty();
-  std::byte* const space = out_.reserve(bytes);
-  if (space == nullptr || !setup_.stage ||
-      !distance_.reader_is_distant(out_, setup_.distant_read)) {
-    return space;
+std::byte* local_link::reserve_beyond_slot(std::size_t bytes, bool prefers_tray) noexcept {
+  const bool is_long = bytes >= long_payload;
+  if (is_long && setup_.stage && distance_.reader_is_distant(out_, setup_.distant_read)) {
+    staged_for_ = out_.reserve(bytes);
+    setup_.cooling = nullptr;
+    return staged_for_ != nullptr ? setup_.stage->bytes.data() : nullptr;
   }
-  staged_for_ = space;
-  setup_.cooling = nullptr;
-  return setup_.stage->bytes.data();
+  if (prefers_tray && trays_.top() != tray::none) {
+    carrier_ = &trays_;
+    return out_.reserve(0) != nullptr ? trays_.room_in(trays_.top()) : nullptr;
+  }
+  if (!setup_.crowded) {
+    setup_.cooling = &out_;
+  } else if (is_long) {
+    out_.rewind_if_empty();
+  }
+  return out_.reserve(bytes);
 }
 
 bool local_link::send(const packet_header& header, std::span<const std::byte> payload) {
@@ -117,7 +127,9 @@ bool local_link::send(const packet_header& header, std::span<const std::byte> pa
 
 bool local_link::lend(const packet_header& header, std::span<const std::byte> data) {
   copy_choice& choice = leaving_[data.size()];
-  if (setup_.single_copy == single_copy_policy::if_faster && !choice.looks_unchanged(data)) {
+  const bool one_way = std::exchange(packets_at_last_loan_, in_.packets()) == in_.packets();
+  if (setup_.single_copy == single_copy_policy::if_faster &&
+      ((one_way && data.size() < shortest_loan_one_way) || !choice.looks_unchanged(data))) {
     return false;
   }
   const loan_fields fields{loans_ + 1, reinterpret_cast<std::uintptr_t>(data.data())};

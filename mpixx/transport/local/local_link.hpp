@@ -25,7 +25,6 @@ enum class single_copy_policy : std::uint8_t {
 /// From this size on, it matters which caches hold the memory that a payload goes to.
 inline constexpr std::size_t long_payload = 4096;
 inline constexpr std::size_t smallest_local_fragment = 8192;
-inline constexpr std::size_t largest_local_fragment = 32768;
 
 /// Where a payload is put together before it is written past the caches.
 struct alignas(cache_line) payload_stage {
@@ -52,16 +51,16 @@ class local_link final : public link {
   local_link(const local_setup& setup, process_id other, home& other_home, const arena& memory,
              ring_shape shape);
 
-  std::byte* reserve(std::size_t bytes) override {
-    staged_for_ = nullptr;
-    if (bytes > sizeof(ring_slot::payload) && !setup_.crowded) setup_.cooling = &out_;
-    return bytes < long_payload ? out_.reserve(bytes) : reserve_long(bytes);
+  std::byte* reserve(std::size_t bytes) override { return reserve(bytes, true); }
+  // Narrow loads and stores are slower on a tray than on a ring that has been warmed up.
+  std::byte* reserve_to_gather(std::size_t bytes) override {
+    return reserve(bytes, bytes < long_payload);
   }
   void commit(const packet_header& header, std::size_t bytes, bool /*may_linger*/) override {
     if (staged_for_ != nullptr) [[unlikely]] {
       write_past_caches(staged_for_, setup_.stage->bytes.data(), bytes);
     }
-    out_.commit(header, bytes);
+    out_.commit(header, bytes, carrier_);
     if (other_.asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
         [[unlikely]] {
       alert();
@@ -69,6 +68,9 @@ class local_link final : public link {
   }
   bool send(const packet_header& header, std::span<const std::byte> payload) override;
   bool await_room() override;
+  [[nodiscard]] bool should_read_first() const noexcept override {
+    return trays_.top() == tray::none && !distance_.was_distant() && has_unread_packet();
+  }
 
   bool lend(const packet_header& header, std::span<const std::byte> data) override;
   loan_state review_loan(bool urgent) override;
@@ -100,7 +102,7 @@ class local_link final : public link {
   /// Gives the rings' memory back, once the other process has gone.
   void abandon() noexcept;
   void read_packet(packet_receiver& receiver) {
-    in_.read([&](const packet_header& header, std::span<const std::byte> payload) {
+    in_.read(trays_, [&](const packet_header& header, std::span<const std::byte> payload) {
       receiver.receive(*this, header, payload);
     });
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -120,7 +122,13 @@ class local_link final : public link {
   }
 
  private:
-  std::byte* reserve_long(std::size_t bytes) noexcept;
+  std::byte* reserve(std::size_t bytes, bool prefers_tray) noexcept {
+    staged_for_ = nullptr;
+    carrier_ = nullptr;
+    return bytes <= sizeof(ring_slot::payload) ? out_.reserve(bytes)
+                                               : reserve_beyond_slot(bytes, prefers_tray);
+  }
+  std::byte* reserve_beyond_slot(std::size_t bytes, bool prefers_tray) noexcept;
   void alert() noexcept;
   void wake() noexcept;
   void wake_writer() noexcept;
@@ -134,10 +142,13 @@ class local_link final : public link {
 
   ring_writer out_;
   ring_reader in_;
+  tray_stack trays_;
+  tray_stack* carrier_ = nullptr;  ///< `trays_`, if the packet just reserved is on one.
   std::byte* staged_for_ = nullptr;
   home& other_;
   const local_setup& setup_;
   std::uint32_t packets_seen_ = 0;
+  std::uint32_t packets_at_last_loan_ = 0;
   std::optional<bool> reachable_;
   distance_gauge distance_;
   copy_choices arriving_;

@@ -1,7 +1,8 @@
 // A ring of packets from one process to one other.
 //
 // A packet is one cache line, with its ready mark and up to 32 bytes of payload. A longer payload
-// lies in a second ring of plain bytes, so that no data can ever be taken for a ready mark.
+// lies in a second ring of plain bytes, or on a tray, so that no data can ever be taken for a ready
+// mark.
 #pragma once
 
 #include <algorithm>
@@ -15,17 +16,20 @@
 #include "mpixx/base/spin.hpp"
 #include "mpixx/transport/link.hpp"
 #include "mpixx/transport/local/loans.hpp"
+#include "mpixx/transport/local/trays.hpp"
 
 namespace mpixx::detail {
 
 inline constexpr std::size_t cache_line = 64;
 /// Processors fetch lines in pairs, so what two cores write is kept this far apart.
 inline constexpr std::size_t sharing_distance = 128;
+inline constexpr std::size_t largest_local_fragment = 16384;
 
 struct alignas(cache_line) ring_slot {
   std::atomic<std::uint32_t> number;  ///< Counts from 1, so no earlier lap's value is the next one.
   std::uint16_t size;
-  std::uint16_t rewinds;  ///< The payload lies at the start of the ring's bytes.
+  bool rewinds;  ///< The payload lies at the start of the ring's bytes.
+  tray carrier;
   packet_header header;
   std::array<std::byte, 32> payload;
 };
@@ -49,8 +53,19 @@ struct ring_shape {
   std::uint32_t slots;
   std::uint32_t bytes;
 
-  [[nodiscard]] std::size_t total_bytes() const noexcept {
+  bool operator==(const ring_shape&) const = default;
+
+  [[nodiscard]] std::size_t largest_payload() const noexcept {
+    return std::min<std::size_t>(largest_local_fragment, bytes / 4);
+  }
+  [[nodiscard]] std::size_t trays() const noexcept {
+    return std::clamp<std::size_t>(bytes >> 15, 2, tray_stack::most_of_a_ring);
+  }
+  [[nodiscard]] std::size_t bytes_before_trays() const noexcept {
     return sizeof(ring_control) + slots * sizeof(ring_slot) + bytes;
+  }
+  [[nodiscard]] std::size_t total_bytes() const noexcept {
+    return bytes_before_trays() + trays() * largest_payload();
   }
 };
 
@@ -115,19 +130,23 @@ class ring_writer : public ring_end {
     return payload(size);
   }
 
-  void commit(const packet_header& header, std::size_t size) noexcept {
+  /// If there are `trays`, the payload is on the top one, and no bytes were reserved for it.
+  [[gnu::always_inline]] void commit(const packet_header& header, std::size_t size,
+                                     tray_stack* trays = nullptr) noexcept {
     ring_slot& next = slot();
-    const std::byte* const data = payload(size);
+    const tray carrier = trays != nullptr ? trays->take() : tray::none;
+    const std::byte* const data = trays != nullptr ? trays->room_in(carrier) : payload(size);
     // Not in a burst, whose pace is the writer's.
     const bool demotes =
-        !fits_in_slot(size) && size <= longest_demoted && byte_count_ == count_when_idle_;
+        !fits_in_slot(size) && (trays != nullptr || byte_count_ == count_when_idle_);
     next.size = static_cast<std::uint16_t>(size);
-    next.rewinds = std::exchange(rewound_, false) ? 1 : 0;
+    next.rewinds = std::exchange(rewound_, false);
+    next.carrier = carrier;
     next.header = header;
-    advance(size);
+    advance(trays != nullptr ? 0 : size);
     // Pairs with the acquire in `ring_reader::has_packet`.
     next.number.store(slot_count_, std::memory_order_release);
-    for (std::size_t line = 0; demotes && line < size; line += cache_line) demote(data + line);
+    if (demotes) demote(data, size);
     // Stores leave a core in order, so without this a burst would pay a whole trip for each slot.
     if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
       prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
@@ -182,8 +201,6 @@ class ring_writer : public ring_end {
 
  private:
   static constexpr std::uint32_t slots_ahead = 8;
-  /// Beyond this, demoting takes the writer longer than it saves the reader.
-  static constexpr std::size_t longest_demoted = 4096;
 
   [[nodiscard]] bool has_room(std::size_t size) const noexcept {
     return slot_count_ - slots_read_ < shape_.slots &&
@@ -212,19 +229,22 @@ class ring_reader : public ring_end {
     __builtin_prefetch(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
   }
 
-  /// Shows the next packet to `use`, then frees its room. There is one.
+  /// Shows the next packet to `use`, then frees its room or keeps its tray. There is one.
   template <class Use>
-  void read(Use use) {
+  void read(tray_stack& trays, Use use) {
     const ring_slot& next = slot();
     const std::size_t size = next.size;
-    if (next.rewinds != 0) rewind();
-    const std::byte* const data = payload(size);
+    const bool on_tray = next.carrier != tray::none;
+    const tray carrier = tray_stack::as_received(next.carrier);
+    if (next.rewinds) rewind();
+    const std::byte* const data = on_tray ? trays.room_in(carrier) : payload(size);
     // memcpy asks for up to 8 lines at once, and streams long runs.
     if (size > 8 * cache_line && size <= 64 * cache_line) [[unlikely]] {
       for (std::size_t line = 0; line < size; line += cache_line) __builtin_prefetch(data + line);
     }
     use(next.header, std::span<const std::byte>{data, size});
-    advance(size);
+    if (on_tray) trays.put(carrier);
+    advance(on_tray ? 0 : size);
     control_->bytes_read.store(byte_count_, std::memory_order_release);
     control_->slots_read.store(slot_count_, std::memory_order_release);
   }

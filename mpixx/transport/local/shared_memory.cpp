@@ -71,6 +71,7 @@ shared_memory::shared_memory(job& processes, process_id self)
   cores.add_this_process();
   processes.barrier();
   setup_.crowded = std::ssize(ranks_) > cores.usable_cores();
+  time_between_moves_ = std::chrono::microseconds{setting{"MPIXX_MOVE_MICROSECONDS"}.number()};
   setup_.single_copy = choose_single_copy(setup_.crowded);
   // Ranks that take turns on the cores have no steady distance.
   if (can_write_past_caches && !setup_.crowded) setup_.stage = std::make_unique<payload_stage>();
@@ -148,6 +149,15 @@ void shared_memory::park_silent_rings() {
     parked_.push_back(each);
     return true;
   });
+}
+
+void shared_memory::review_core(std::chrono::steady_clock::time_point now) noexcept {
+  if (time_between_moves_.count() == 0) return;
+  home_.core.store(::sched_getcpu(), std::memory_order_relaxed);
+  home_.yielded_at.store(now, std::memory_order_relaxed);
+  if (now < next_move_) return;
+  next_move_ = now + time_between_moves_;
+  even_out_cores({&home_of(ranks_.front()), ranks_.size()}, home_, now - time_between_moves_);
 }
 
 const doorbell& shared_memory::bell_of(listener who) const noexcept {

@@ -1,6 +1,7 @@
 // The transport between the processes of one machine, and from a process to itself.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -38,6 +39,8 @@ class shared_memory final : public transport {
   /// and must not be asked about again.
   presence check_on(process_id other);
   void announce_leaving() noexcept { home_.left.store(true, std::memory_order_release); }
+  /// For a waiter that is about to yield its core on a crowded machine. See `even_out_cores`.
+  void review_core(std::chrono::steady_clock::time_point now) noexcept;
 
   /// As a rule one packet from each ring, so that a waiter can stop as soon as it has what it
   /// wants.
@@ -100,6 +103,8 @@ class shared_memory final : public transport {
   std::shared_ptr<const doorbell> bell_;
   std::optional<doorbell> helper_bell_;
   local_setup setup_;
+  std::chrono::microseconds time_between_moves_{};
+  std::chrono::steady_clock::time_point next_move_;
   std::map<process_id, visitor> visitors_;
   std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< By inode.
 };
