@@ -9,6 +9,7 @@
 #include "mpixx/comm/arguments.hpp"
 #include "mpixx/comm/calls/forms.hpp"
 #include "mpixx/comm/calls/arrivals.hpp"
+#include "mpixx/comm/calls/shares.hpp"
 #include "mpixx/comm/calls/results.hpp"
 #include "mpixx/comm/calls/sends.hpp"
 #include "mpixx/window/accesses.hpp"

@@ -35,10 +35,6 @@ std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id,
   return made;
 }
 
-void comm_state::set_contexts(std::span<const std::uint32_t> contexts) noexcept {
-  for (std::size_t each = 0; each < routes.size(); ++each) routes[each].context = contexts[each];
-}
-
 void comm_state::connect(lane& over, route& found, int to) {
   found.to = &over.peer_of(remote.member(to));
 }

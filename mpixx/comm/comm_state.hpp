@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "mpixx/base/info.hpp"
@@ -30,7 +29,7 @@ struct route {
 };
 
 struct comm_state : object, std::enable_shared_from_this<comm_state> {
-  /// An intracommunicator whose ranks will be reachable once `set_contexts` has been called.
+  /// An intracommunicator whose `routes` start out with this process's own context id.
   static std::shared_ptr<comm_state> make(lane& home, context_id id, const group& members);
   /// An intercommunicator. `local_half` is a communicator of its own over the local group.
   static std::shared_ptr<comm_state> make(lane& home, context_id id,
@@ -38,9 +37,6 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
                                           const group& remote_members);
 
   comm_state(lane& home, context_id id, const group& members, const group& addressed);
-
-  /// The context id of each rank in `remote`. Until then, all are taken to have ours.
-  void set_contexts(std::span<const std::uint32_t> contexts) noexcept;
 
   [[nodiscard]] bool is_inter() const noexcept { return local_half != nullptr; }
   [[nodiscard]] int size() const noexcept { return local.size(); }

@@ -94,14 +94,19 @@ void communicator::disconnect() {
 }
 
 void communicator::attach_buffer(std::span<std::byte> memory) const {
+  const observed_call seen{"attach_buffer"};
   detail::attach_buffer(state().attached_buffer, memory);
 }
 
 void communicator::attach_buffer() const {
+  const observed_call seen{"attach_buffer"};
   detail::attach_buffer(state().attached_buffer, std::nullopt);
 }
 
-void communicator::detach_buffer() const { detail::detach_buffer(state().attached_buffer); }
+void communicator::detach_buffer() const {
+  const observed_call seen{"detach_buffer"};
+  detail::detach_buffer(state().attached_buffer);
+}
 
 void communicator::abort(int exit_status) const noexcept { detail::runtime::abort(exit_status); }
 
@@ -111,12 +116,20 @@ void communicator::refuse_null() {
        "  split and create give it to the ranks that they leave out: test it with `if (comm)`");
 }
 
-detail::buffer detail::first_partition(const buffer& whole, int partitions) {
-  if (partitions < 1 || whole.count() % partitions != 0) {
-    fail(errc::count, "{} elements do not divide evenly into {} partitions", whole.count(),
-         partitions);
+const detail::matched_message& message::take() {
+  if (!std::exchange(waiting_, false)) {
+    fail(errc::request, "this message was already received");
   }
-  return {whole.base, whole.count() / partitions, *whole.type};
+  return matched_;
+}
+
+// The sender may be waiting for an answer, which a receive with no room gives.
+void message::drop() noexcept {
+  const observed_call seen{"~message"};
+  try {
+    detail::start_receive(matched_, detail::buffer{}).detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody wants the message.
+  }
 }
 
 void detail::refuse_missing_result() {

@@ -46,9 +46,10 @@ void set_contexts(comm_state& comm, const cards& members, std::uint32_t card::* 
 /// One process's part in making a communicator.
 class founding {
  public:
-  founding(lane& home, bool inter)
-      : mine{.process = home.self()},
-        home_{home},
+  founding(const comm_state& parent, bool inter)
+      : mine{.process = parent.home.self()},
+        home_{parent.home},
+        session_{parent.local.session},
         half_id_{inter ? std::optional{context_id{}} : std::nullopt} {
     mine.context = id_.value();
     if (inter) mine.half_context = half_id_->value();
@@ -70,6 +71,7 @@ class founding {
                                             addressed)
                          : comm_state::make(home_, std::move(id_), members);
     made->hints = std::move(hints);
+    made->local.session = made->remote.session = session_;
     return made;
   }
 
@@ -91,6 +93,7 @@ class founding {
 
  private:
   lane& home_;
+  std::shared_ptr<session_state> session_;
   context_id id_;
   std::optional<context_id> half_id_;
 };
@@ -109,6 +112,7 @@ class meeting {
       : members_{parent.home, context_id{context_id::unparented}, members, members},
         context_{parent.context.value()},
         tag_{tag} {
+    members_.local.session = parent.local.session;
     for (int rank = 0; rank < members.size(); ++rank) {
       if (rank == members.rank()) continue;
       members_.routes[rank].context = parent.routes[members.translate(rank, parent.remote)].context;
@@ -116,7 +120,7 @@ class meeting {
   }
 
   std::shared_ptr<comm_state> found(info hints) {
-    founding part{members_.home, false};
+    founding part{members_, false};
     run(part.roll_call(members_));
     return part.finish(std::move(hints));
   }
@@ -142,10 +146,6 @@ class meeting {
   std::uint32_t context_;
   int tag_;
 };
-
-void check_intra(const comm_state& comm) {
-  if (comm.is_inter()) fail(errc::comm, "this call needs an intracommunicator");
-}
 
 void check_tag(int tag) {
   if (tag < 0) fail(errc::tag, "invalid tag {}: it must not be negative", tag);
@@ -186,8 +186,12 @@ group leaders(process_id one, process_id other) {
 
 }  // namespace
 
+void check_intra(const comm_state& comm) {
+  if (comm.is_inter()) fail(errc::comm, "this call needs an intracommunicator");
+}
+
 std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
-  founding part{groups.local.home, true};
+  founding part{groups.local, true};
   auto [ours, theirs] = groups.share(part.mine);
   part.local = std::move(ours);
   part.remote = std::move(theirs);
@@ -210,7 +214,7 @@ std::shared_ptr<comm_state> duplicate(comm_state& original, info hints) {
 }
 
 pending_duplicate start_duplicate(comm_state& original, info hints) {
-  const auto part = std::make_shared<founding>(original.home, original.is_inter());
+  const auto part = std::make_shared<founding>(original, original.is_inter());
   const auto made = part->make(original.local, original.remote, std::move(hints));
   made->topology = original.topology;
   return {.made = made,
@@ -220,7 +224,7 @@ pending_duplicate start_duplicate(comm_state& original, info hints) {
 
 std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint64_t> color,
                                      int key) {
-  founding part{parent.home, parent.is_inter()};
+  founding part{parent, parent.is_inter()};
   part.mine.joins = color ? 1 : 0;
   part.mine.color = color.value_or(0);
   part.mine.key = key;
@@ -300,7 +304,7 @@ std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& lo
 
 std::shared_ptr<comm_state> merge(comm_state& inter, bool high) {
   if (!inter.is_inter()) fail(errc::comm, "only an intercommunicator can be merged");
-  founding part{inter.home, false};
+  founding part{inter, false};
   part.mine.color = high ? 1 : 0;
   collective::run(inter, part.roll_call(inter));
   for (const cards* side : {&part.local, &part.remote}) {

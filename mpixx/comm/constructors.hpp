@@ -16,6 +16,9 @@
 
 namespace mpixx::detail {
 
+/// Refuses an intercommunicator.
+void check_intra(const comm_state& comm);
+
 /// Keeps the topology. As the standard says, it has `hints` and none of the original's.
 std::shared_ptr<comm_state> duplicate(comm_state& original, info hints = {});
 

@@ -4,6 +4,7 @@
 // What is said to matter at the root is not read elsewhere.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +19,10 @@ std::string open_port();
 void close_port(std::string_view port);
 bool has_open_port();
 
+/// Makes the intercommunicator of two groups. On the root, `reach` gives the socket to the other
+/// root, and may block.
+std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
+                                           const std::function<int()>& reach);
 /// The port and the hints matter at the root.
 std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port);
 std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view port,

@@ -4,14 +4,20 @@
 #include <span>
 #include <vector>
 
-namespace mpixx::detail {
+namespace mpixx {
+
+/// A communicator chooses an extent of 0 so that the grid has every rank, and is as square as it
+/// can be.
+struct dimension {
+  int extent = 0;
+  bool periodic = false;
+};
+
+namespace detail {
 
 class grid {
  public:
-  struct dimension {
-    int extent = 1;
-    bool periodic = false;
-  };
+  using dimension = mpixx::dimension;
   struct shift_ranks {
     int source;
     int destination;
@@ -38,4 +44,5 @@ class grid {
 /// descending order, and the largest is as near the smallest as it can be.
 void choose_extents(int ranks, std::span<int> extents);
 
-}  // namespace mpixx::detail
+}  // namespace detail
+}  // namespace mpixx

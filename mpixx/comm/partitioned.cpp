@@ -15,6 +15,7 @@
 #include "mpixx/comm/collective/blocks.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/engine/receive.hpp"
+#include "mpixx/engine/self_owned.hpp"
 #include "mpixx/type/copy.hpp"
 
 namespace mpixx::detail {
@@ -117,20 +118,7 @@ class partitioned_operation : public operation {
   std::int64_t pending_ = 0;  ///< Messages of this run, and one more while the run is starting.
 };
 
-class announcement_send final : public send_operation, completion_handler {
- public:
-  announcement_send(peer& to, const envelope& key, const announcement& told)
-      : send_operation{to, key, buffer::of_bytes(&told_, sizeof told_), false}, told_{told} {
-    handler = this;
-  }
-
- private:
-  void completed(operation& /*finished*/) noexcept override { delete this; }
-
-  announcement told_;
-};
-
-class sending_side final : public partitioned_operation, completion_handler {
+class sending_side final : public partitioned_operation {
  public:
   /// The lane is held.
   sending_side(comm_state& comm, const buffer& first, int partitions, int to, int tag)
@@ -139,7 +127,11 @@ class sending_side final : public partitioned_operation, completion_handler {
     if (first.size > home->eager_limit) home->need_helper();
     const route& path = comm.route_to(to);
     const envelope key{path.context + 1, announcement_mark | comm.rank, tag};
-    (new announcement_send{*path.to, key, {tags_.first(), partitions, first.size}})->start();
+    const auto told =
+        std::make_shared<announcement>(announcement{tags_.first(), partitions, first.size});
+    const buffer bytes = buffer::of_bytes(told.get(), sizeof *told);
+    auto message = make_self_owned<send_operation>([told](auto&) {}, *path.to, key, bytes, false);
+    message.release()->start();
   }
 
   void start() override {
@@ -163,18 +155,16 @@ class sending_side final : public partitioned_operation, completion_handler {
     const envelope key{path.context + 1, data_mark | comm_->rank,
                        static_cast<int>(tags_.first() + partition)};
     if (try_send(*path.to, key, data_[partition])) return one_less_pending();
-    auto* const message = new send_operation{*path.to, key, data_[partition], false};
-    message->handler = this;
-    message->start();
+    const auto sent = [this](const send_operation& message) {
+      home->end_job_on(message.failure);
+      one_less_pending();
+    };
+    make_self_owned<send_operation>(sent, *path.to, key, data_[partition], false)
+        .release()
+        ->start();
   }
 
  private:
-  void completed(operation& message) noexcept override {
-    home->end_job_on(static_cast<send_operation&>(message).failure);
-    delete &message;
-    one_less_pending();
-  }
-
   tag_range tags_;
   std::vector<bool> ready_;
 };
@@ -248,39 +238,6 @@ class receiving_side final : public partitioned_operation, task {
   }
 
  private:
-  /// Receives one of the sender's partitions.
-  class arrival final : public receive_operation, completion_handler {
-   public:
-    /// With `staged` bytes, `target` is their memory.
-    arrival(receiving_side& side, std::int64_t index, const buffer& target,
-            std::vector<std::byte> staged)
-        : receive_operation{*side.home, side.pattern_of(index), target},
-          side_{side},
-          index_{index},
-          staged_{std::move(staged)} {
-      handler = this;
-    }
-
-   private:
-    void completed(operation& /*finished*/) noexcept override {
-      home->end_job_on(failure);
-      receiving_side& side = side_;
-      try {
-        if (!staged_.empty())
-          unpack(staged_, side.whole_, index_ * side.sender_->heard.partition_size);
-      } catch (const std::exception& problem) {
-        home->end_job(problem);
-      }
-      side.arrived_[index_] = true;
-      delete this;
-      side.one_less_pending();
-    }
-
-    receiving_side& side_;
-    std::int64_t index_;
-    std::vector<std::byte> staged_;
-  };
-
   [[nodiscard]] std::size_t sent_size() const noexcept {
     return sender_->heard.partitions * sender_->heard.partition_size;
   }
@@ -295,29 +252,44 @@ class receiving_side final : public partitioned_operation, task {
     outcome = {.source = other_, .tag = tag_, .bytes = std::min(sent_size(), whole_.size)};
     arrived_.assign(messages, false);
     pending_ = messages + 1;
-    for (std::int64_t index = 0; index < messages; ++index) arrival_of(index)->start();
+    for (std::int64_t index = 0; index < messages; ++index) receive_partition(index);
     one_less_pending();
   }
 
+  /// One of the sender's.
+  void receive_partition(std::int64_t index) {
+    std::vector<std::byte> staged;
+    const buffer target = place_of(index, staged);
+    auto arrived = [this, index, staged = std::move(staged)](const receive_operation& message) {
+      home->end_job_on(message.failure);
+      try {
+        if (!staged.empty()) unpack(staged, whole_, index * sender_->heard.partition_size);
+      } catch (const std::exception& problem) {
+        home->end_job(problem);
+      }
+      arrived_[index] = true;
+      one_less_pending();
+    };
+    auto message =
+        make_self_owned<receive_operation>(std::move(arrived), *home, pattern_of(index), target);
+    message.release()->start();
+  }
+
   /// A partition that ends inside one of our elements has no buffer of its own, so it is staged.
-  arrival* arrival_of(std::int64_t index) {
+  buffer place_of(std::int64_t index, std::vector<std::byte>& staged) const {
     const std::size_t theirs = sender_->heard.partition_size;
     const std::size_t start = std::min(index * theirs, whole_.size);
     const std::size_t size = std::min(theirs, whole_.size - start);
-    if (size == 0) return new arrival{*this, index, {}, {}};
-    if (whole_.is_host_run()) {
-      return new arrival{*this, index, buffer::of_bytes(whole_.first() + start, size), {}};
-    }
+    if (size == 0) return {};
+    if (whole_.is_host_run()) return buffer::of_bytes(whole_.first() + start, size);
     const auto element = static_cast<std::size_t>(type_->size);
     if (theirs % element == 0) {
       const auto skipped = static_cast<std::int64_t>(start / element);
-      const buffer target{displaced(whole_.base, skipped * type_->extent),
-                          static_cast<std::int64_t>(size / element), *type_};
-      return new arrival{*this, index, target, {}};
+      return {displaced(whole_.base, skipped * type_->extent),
+              static_cast<std::int64_t>(size / element), *type_};
     }
-    std::vector<std::byte> staged(size);
-    const buffer target = buffer::of_bytes(staged.data(), size);
-    return new arrival{*this, index, target, std::move(staged)};
+    staged.resize(size);
+    return buffer::of_bytes(staged.data(), size);
   }
 
   buffer whole_;

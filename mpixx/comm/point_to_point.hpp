@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -31,6 +32,10 @@ request persistent_send(comm_state& comm, const buffer& data, int to, int tag, s
 void receive(comm_state& comm, const buffer& data, int from, int tag, status& result);
 request start_receive(comm_state& comm, const buffer& data, int from, int tag);
 request persistent_receive(comm_state& comm, const buffer& data, int from, int tag);
+/// Allocates room for whatever message matches. `bytes` must outlive the request, and stays null
+/// for an empty message.
+request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& bytes, int from,
+                              int tag);
 
 void send_receive(comm_state& comm, const buffer& out, int to, int send_tag, const buffer& in,
                   int from, int receive_tag, status& result);

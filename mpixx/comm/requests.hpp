@@ -1,9 +1,11 @@
 // Starts, tests and waits for several requests at once.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -20,15 +22,6 @@ concept request_range = std::ranges::forward_range<Requests> &&
 
 inline const request* if_active(const request& each) noexcept {
   return each.active() ? &each : nullptr;
-}
-
-/// Keeps the first error.
-inline void wait_noting_error(request& awaited, std::exception_ptr& first_error) {
-  try {
-    awaited.wait();
-  } catch (const std::exception&) {
-    if (!first_error) first_error = std::current_exception();
-  }
 }
 
 }  // namespace detail
@@ -48,16 +41,21 @@ void start_all(Requests&& requests) {
 template <detail::request_range Requests>
 void wait_all(Requests&& requests) {
   std::exception_ptr first_error;
-  for (request& each : requests) detail::wait_noting_error(each, first_error);
+  for (request& each : requests) {
+    try {
+      each.wait();
+    } catch (const std::exception&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
   if (first_error) std::rethrow_exception(first_error);
 }
 
 template <class... Requests>
   requires(std::convertible_to<Requests&, request&> && ...)
 void wait_all(Requests&&... requests) {
-  std::exception_ptr first_error;
-  (detail::wait_noting_error(requests, first_error), ...);
-  if (first_error) std::rethrow_exception(first_error);
+  wait_all(std::array<std::reference_wrapper<request>, sizeof...(Requests)>{
+      static_cast<request&>(requests)...});
 }
 
 /// Finishes all of them, or none.

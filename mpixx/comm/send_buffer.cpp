@@ -7,6 +7,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/inspection.hpp"
+#include "mpixx/engine/self_owned.hpp"
 #include "mpixx/engine/send.hpp"
 
 namespace mpixx::detail {
@@ -28,11 +29,12 @@ class send_buffer {
     return std::nullopt;
   }
 
-  /// Gives the message's number.
-  std::uint64_t take(std::size_t offset, std::size_t bytes) {
+  [[nodiscard]] std::uint64_t next_message() const noexcept { return messages_; }
+
+  void take(std::size_t offset, std::size_t bytes) {
     if (memory && bytes != 0) newest_end_ = taken_[offset] = offset + bytes;
     pending_.insert(messages_);
-    return messages_++;
+    ++messages_;
   }
 
   void give_back(std::uint64_t message, std::size_t offset, std::size_t bytes) noexcept {
@@ -73,40 +75,22 @@ class send_buffer {
 
 namespace {
 
-class buffered_message final : completion_handler {
- public:
-  buffered_message(buffer_slot owner, std::size_t offset, peer& to, const envelope& key,
-                   const buffer& data)
-      : owner_{std::move(owner)},
-        allocated_{owner_->memory ? nullptr
-                                  : std::make_unique_for_overwrite<std::byte[]>(data.size)},
-        packed_{owner_->memory ? owner_->memory->data() + offset : allocated_.get(),
-                static_cast<std::int64_t>(data.size), byte_type()},
-        offset_{offset},
-        send_{to, key, packed_, false} {
-    copy(data, packed_, data.size);
-    number_ = owner_->take(offset, data.size);
-    send_.handler = this;
-    if (inspecting.checks) send_.label = message_label::of(data, false);
-  }
-
-  /// From here on the message owns itself.
-  void start() { send_.start(); }
-
- private:
-  void completed(operation& /*finished*/) noexcept override {
-    send_.home->end_job_on(send_.failure);
-    owner_->give_back(number_, offset_, packed_.size);
-    delete this;
-  }
-
-  buffer_slot owner_;
-  std::unique_ptr<std::byte[]> allocated_;
-  buffer packed_;
-  std::size_t offset_;
-  std::uint64_t number_ = 0;
-  send_operation send_;
-};
+void send_copy(const buffer_slot& owner, std::size_t offset, peer& to, const envelope& key,
+               const buffer& data) {
+  auto allocated = owner->memory ? nullptr : std::make_unique_for_overwrite<std::byte[]>(data.size);
+  const buffer packed{owner->memory ? owner->memory->data() + offset : allocated.get(),
+                      static_cast<std::int64_t>(data.size), byte_type()};
+  copy(data, packed, data.size);
+  auto sent = [owner, offset, number = owner->next_message(),
+               allocated = std::move(allocated)](const send_operation& message) {
+    message.home->end_job_on(message.failure);
+    owner->give_back(number, offset, message.source().size);
+  };
+  auto message = make_self_owned<send_operation>(std::move(sent), to, key, packed, false);
+  if (inspecting.checks) message->label = message_label::of(data, false);
+  owner->take(offset, data.size);
+  message.release()->start();
+}
 
 }  // namespace
 
@@ -154,7 +138,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
   }
   if (!inspecting.checks && try_send(to, key, data)) return;
   to.home.need_helper();
-  (new buffered_message{owner, *offset, to, key, data})->start();
+  send_copy(owner, *offset, to, key, data);
 }
 
 }  // namespace mpixx::detail

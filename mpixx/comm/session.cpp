@@ -67,12 +67,14 @@ group session::members_of(std::string_view process_set) const {
 }
 
 communicator session::create(const group& members, std::string_view name, info hints) const {
+  const detail::observed_call seen{"session::create"};
   return communicator{
       detail::create_from_group(runtime_.main_lane(), members, name, std::move(hints))};
 }
 
 communicator session::create_inter(const group& local, const group& remote,
                                    std::string_view name) const {
+  const detail::observed_call seen{"session::create_inter"};
   return communicator{
       detail::create_inter_from_groups(runtime_.main_lane(), local, 0, remote, 0, name)};
 }

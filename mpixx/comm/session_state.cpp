@@ -37,11 +37,6 @@ thread_level level_in(const info& hints) {
   return found->level;
 }
 
-bool same_but_for_case(std::string_view left, std::string_view right) {
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(left, right, {}, lower, lower);
-}
-
 }  // namespace
 
 session_state::session_state(const info& hints)
@@ -64,13 +59,20 @@ group session_state::members_of(std::string_view process_set) {
   return members;
 }
 
+bool same_but_for_case(std::string_view left, std::string_view right) {
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  return std::ranges::equal(left, right, {}, lower, lower);
+}
+
+const group* find_process_set(const runtime& core, std::string_view name) {
+  if (same_but_for_case(name, world_set)) return &core.world()->local;
+  return same_but_for_case(name, self_set) ? &core.self()->local : nullptr;
+}
+
 group members_of(const runtime& core, std::string_view process_set) {
-  const bool is_world = same_but_for_case(process_set, world_set);
-  if (!is_world && !same_but_for_case(process_set, self_set)) {
-    fail(errc::arg, "there is no process set \"{}\"\n  there are {} and {}", process_set, world_set,
-         self_set);
-  }
-  return (is_world ? core.world() : core.self())->local;
+  if (const group* const members = find_process_set(core, process_set)) return *members;
+  fail(errc::arg, "there is no process set \"{}\"\n  there are {} and {}", process_set, world_set,
+       self_set);
 }
 
 std::span<const std::string_view> process_sets() noexcept { return all_sets; }

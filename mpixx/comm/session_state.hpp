@@ -22,7 +22,6 @@ struct session_state : object, std::enable_shared_from_this<session_state> {
   }
   /// The hints that are in effect.
   [[nodiscard]] info hints() const;
-  /// The members of a process set. Its name is compared without regard to case.
   [[nodiscard]] group members_of(std::string_view process_set);
 
   const thread_level level;
@@ -33,6 +32,10 @@ struct session_state : object, std::enable_shared_from_this<session_state> {
 
 std::span<const std::string_view> process_sets() noexcept;
 std::string_view process_set_at(int index);
+/// How the names of process sets and of hardware resources compare.
+bool same_but_for_case(std::string_view left, std::string_view right);
+/// Null for a name that no set has, which `members_of` refuses.
+const group* find_process_set(const runtime& core, std::string_view name);
 group members_of(const runtime& core, std::string_view process_set);
 
 }  // namespace mpixx::detail

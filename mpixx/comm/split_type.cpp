@@ -1,6 +1,5 @@
 // Splits a communicator by what its processes share.
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +8,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/comm/hardware.hpp"
+#include "mpixx/comm/session_state.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -34,8 +34,7 @@ constexpr std::string_view whole_machine = "mpi_shared_memory";
 /// Names are those of `hardware_levels`, in any case, and with or without their "hwloc://".
 bool is_named(const hardware_level& level, std::string_view name) noexcept {
   const auto bare = [](std::string_view full) { return full.substr(full.rfind('/') + 1); };
-  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
-  return std::ranges::equal(bare(level.name), bare(name), {}, lower, lower);
+  return same_but_for_case(bare(level.name), bare(name));
 }
 
 /// Within one machine.
@@ -67,9 +66,9 @@ std::shared_ptr<comm_state> split_unguided(comm_state& parent, int key) {
   return made;
 }
 
-color process_set_color(process_id self, std::string_view name) {
-  if (name == "mpi://WORLD") return self.job;
-  return name == "mpi://SELF" ? color{self.bits()} : std::nullopt;
+color process_set_color(std::string_view name) {
+  const group* const members = find_process_set(*runtime::current(), name);
+  return members != nullptr ? color{members->member(0).bits()} : std::nullopt;
 }
 
 }  // namespace
@@ -85,7 +84,7 @@ std::shared_ptr<comm_state> split_type(comm_state& parent, split_kind kind, int 
       return split_unguided(parent, key);
     case split_kind::resource_guided:
       if (const auto name = hints.get("mpi_pset_name")) {
-        return split_by(parent, process_set_color(parent.home.self(), *name), key);
+        return split_by(parent, process_set_color(*name), key);
       }
       [[fallthrough]];
     case split_kind::hardware_guided: {

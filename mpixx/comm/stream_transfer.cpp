@@ -8,8 +8,10 @@
 #include "mpixx/comm/stream_transfer.hpp"
 
 #include <algorithm>
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
 #include <atomic>
-#include <condition_variable>
 #include <exception>
 #include <mutex>
 #include <optional>
@@ -17,6 +19,7 @@
 #include <tuple>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/observed_call.hpp"
 #include "mpixx/base/thread.hpp"
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/engine/receive.hpp"
@@ -27,48 +30,27 @@ namespace mpixx::detail {
 namespace {
 
 /// Runs tasks for a stream's callbacks, which must neither block nor call CUDA as a lane may.
-class relay {
- public:
-  /// It is never destroyed.
-  static relay& instance() {
-    static auto* const only = new relay;
-    return *only;
-  }
-
-  void post(task& work) {
-    const std::scoped_lock held{mutex_};
-    tasks_.push(work);
-    posted_.notify_one();
-  }
-
- private:
-  relay() {
-    thread_without_signals([this] {
+asio::io_context& relay() {
+  static asio::io_context* const never_destroyed = [] {
+    auto* const tasks = new asio::io_context;
+    thread_without_signals([tasks, endless = asio::make_work_guard(*tasks)] {
       ::pthread_setname_np(::pthread_self(), "mpixx-streams");
       --library_threads;  // It never ends, and is at work only while a transfer counts as moving.
-      while (true) next().run();
+      tasks->run();
     }).detach();
-  }
-
-  task& next() {
-    std::unique_lock held{mutex_};
-    posted_.wait(held, [&] { return !tasks_.empty(); });
-    return tasks_.pop();
-  }
-
-  std::mutex mutex_;
-  std::condition_variable posted_;
-  queue<task> tasks_;
-};
+    return tasks;
+  }();
+  return *never_destroyed;
+}
 
 /// It completes once its message has completed and the stream has called back.
-class stream_transfer : public operation, protected completion_handler, task, stream_listener {
+class stream_transfer : public operation, protected completion_handler, stream_listener {
  public:
   /// Starts, and gives the operation to a request.
   static request enqueue(std::unique_ptr<stream_transfer> made) {
     lane& home = *made->home;
     home.allow_threads();
-    relay::instance();
+    relay();
     // The message comes first, because a launch may block until the stream has got that far.
     made->prepare();
     {
@@ -109,6 +91,14 @@ class stream_transfer : public operation, protected completion_handler, task, st
         pinned_.get())[packed_.size / sizeof(std::uint32_t) + 1];
   }
 
+  void start_or_end_job(operation& message) const noexcept {
+    try {
+      message.start();
+    } catch (const std::exception& problem) {
+      home->end_job(problem);
+    }
+  }
+
   void one_less_pending() noexcept {
     if (--pending_ != 0) return;
     home->remove_watcher();
@@ -141,10 +131,10 @@ class stream_transfer : public operation, protected completion_handler, task, st
 
   void stream_reached(int result) noexcept final {
     stream_result_ = result;
-    relay::instance().post(*this);
+    asio::post(relay(), [this] { after_stream(); });
   }
 
-  void run() final {
+  void after_stream() {
     lane& own = *home;
     {
       const std::scoped_lock held{own};
@@ -182,11 +172,7 @@ class stream_send final : public stream_transfer {
 
   void reached() noexcept override {
     if (cancelled_ || stream_result_ != 0) return one_less_pending();
-    try {
-      message_.start();
-    } catch (const std::exception& problem) {
-      home->end_job(problem);
-    }
+    start_or_end_job(message_);
   }
 
   void completed(operation& /*message*/) noexcept override { one_less_pending(); }
@@ -228,13 +214,7 @@ class stream_receive final : public stream_transfer {
     if (packed_.size != 0) data_.start_update(0, {context_, packed_}, 0, packed_.size);
   }
 
-  void begin() noexcept override {
-    try {
-      message_.start();
-    } catch (const std::exception& problem) {
-      home->end_job(problem);
-    }
-  }
+  void begin() noexcept override { start_or_end_job(message_); }
 
   // A stream that has failed calls back before the message has come. That is still awaited, so
   // that it cannot match a later receive.
@@ -255,6 +235,7 @@ class stream_receive final : public stream_transfer {
 }  // namespace
 
 void stream_transfers::send(comm_state& comm, const buffer& data, int to, int tag) {
+  const observed_call seen{"stream_queue::send", data.size};
   finish_ready();
   if (!check_destination(comm, to, tag)) return;
   const destination where = [&] {
@@ -266,6 +247,7 @@ void stream_transfers::send(comm_state& comm, const buffer& data, int to, int ta
 }
 
 void stream_transfers::receive(comm_state& comm, const buffer& data, int from, int tag) {
+  const observed_call seen{"stream_queue::receive", data.size};
   finish_ready();
   if (!check_source(comm, from, tag)) return;
   pending_.push_back(stream_transfer::enqueue(

@@ -12,28 +12,32 @@ namespace {
 using detail::edge;
 using detail::fail;
 using detail::grid;
+using detail::observed_call;
 
-grid grid_for(int ranks, const std::vector<dimension>& wanted) {
+communicator make_grid(const communicator& parent, std::vector<dimension> wanted) {
+  const observed_call seen{"cartesian_communicator"};
   std::vector<int> extents(wanted.size());
   std::ranges::transform(wanted, extents.begin(), &dimension::extent);
-  if (std::ranges::count(extents, 0) != 0) detail::choose_extents(ranks, extents);
-  std::vector<grid::dimension> chosen(wanted.size());
-  std::ranges::transform(wanted, extents, chosen.begin(), [](const dimension& each, int extent) {
-    return grid::dimension{extent, each.periodic};
-  });
-  return grid{std::move(chosen)};
+  if (std::ranges::count(extents, 0) != 0) detail::choose_extents(parent.size(), extents);
+  for (std::size_t each = 0; each < wanted.size(); ++each) wanted[each].extent = extents[each];
+  return communicator{detail::create_cartesian(parent.state(), grid{std::move(wanted)})};
 }
 
-std::vector<edge> edges_from(int rank, const std::vector<int>& others) {
-  std::vector<edge> edges(others.size());
-  std::ranges::transform(others, edges.begin(), [&](int other) { return edge{rank, other}; });
+/// From or to `rank`, with one of `others` at the end `theirs`.
+std::vector<edge> edges_of(int rank, const std::vector<int>& others, int edge::* theirs) {
+  std::vector<edge> edges(others.size(), {rank, rank});
+  for (std::size_t each = 0; each < edges.size(); ++each) edges[each].*theirs = others[each];
   return edges;
 }
 
-std::vector<edge> edges_to(int rank, const std::vector<int>& others) {
-  std::vector<edge> edges = edges_from(rank, others);
-  for (edge& each : edges) std::swap(each.source, each.destination);
-  return edges;
+/// With no `sources`, each rank learns its own.
+communicator make_graph(detail::comm_state& parent, const std::vector<int>* sources,
+                        const std::vector<int>& destinations) {
+  const observed_call seen{"graph_communicator"};
+  const std::vector<edge> outgoing = edges_of(parent.rank, destinations, &edge::destination);
+  if (sources == nullptr) return communicator{create_distributed_graph(parent, outgoing, false)};
+  const std::vector<edge> incoming = edges_of(parent.rank, *sources, &edge::source);
+  return communicator{create_adjacent_graph(parent, incoming, outgoing, false)};
 }
 
 void check_entries(const grid& shape, std::size_t given) {
@@ -60,8 +64,7 @@ neighborhood_communicator::neighborhood_communicator(communicator shared)
 
 cartesian_communicator::cartesian_communicator(const communicator& parent,
                                                const std::vector<dimension>& dimensions)
-    : cartesian_communicator{communicator{
-          detail::create_cartesian(parent.state(), grid_for(parent.size(), dimensions))}} {}
+    : cartesian_communicator{make_grid(parent, dimensions)} {}
 
 cartesian_communicator::cartesian_communicator(communicator shared)
     : neighborhood_communicator{std::move(shared)} {
@@ -69,11 +72,8 @@ cartesian_communicator::cartesian_communicator(communicator shared)
 }
 
 std::vector<dimension> cartesian_communicator::dimensions() const {
-  std::vector<dimension> result;
-  for (const auto& [extent, periodic] : detail::grid_of(state()).dimensions()) {
-    result.push_back({extent, periodic});
-  }
-  return result;
+  const auto all = detail::grid_of(state()).dimensions();
+  return {all.begin(), all.end()};
 }
 
 std::vector<int> cartesian_communicator::coordinates_of(int rank) const {
@@ -92,19 +92,17 @@ shifted cartesian_communicator::shift(int direction, int distance) const {
 }
 
 cartesian_communicator cartesian_communicator::subgrid(const std::vector<bool>& kept) const {
+  const observed_call seen{"subgrid"};
   check_entries(detail::grid_of(state()), kept.size());
   return cartesian_communicator{communicator{detail::create_subgrid(state(), kept)}};
 }
 
 graph_communicator::graph_communicator(const communicator& parent, const std::vector<int>& sources,
                                        const std::vector<int>& destinations)
-    : neighborhood_communicator{communicator{
-          detail::create_adjacent_graph(parent.state(), edges_to(parent.rank(), sources),
-                                        edges_from(parent.rank(), destinations), false)}} {}
+    : neighborhood_communicator{make_graph(parent.state(), &sources, destinations)} {}
 
 graph_communicator::graph_communicator(const communicator& parent,
                                        const std::vector<int>& destinations)
-    : neighborhood_communicator{communicator{detail::create_distributed_graph(
-          parent.state(), edges_from(parent.rank(), destinations), false)}} {}
+    : neighborhood_communicator{make_graph(parent.state(), nullptr, destinations)} {}
 
 }  // namespace mpixx

@@ -7,7 +7,7 @@
 #include "mpixx/comm/calls/neighbor_allgathers.hpp"
 #include "mpixx/comm/calls/neighbor_alltoalls.hpp"
 #include "mpixx/comm/communicator.hpp"
-#include "mpixx/comm/neighbors.hpp"
+#include "mpixx/comm/grid.hpp"
 
 namespace mpixx {
 
@@ -27,12 +27,6 @@ class neighborhood_communicator
   [[nodiscard]] std::span<const int> destinations() const {
     return detail::destinations_of(state());
   }
-};
-
-/// An extent of 0 is chosen so that the grid has every rank, and is as square as it can be.
-struct dimension {
-  int extent = 0;
-  bool periodic = false;
 };
 
 /// Beyond an end that is not periodic lies `proc_null`.

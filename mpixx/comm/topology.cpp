@@ -21,12 +21,12 @@ const Kind& kind_in(const comm_state& comm, std::string_view name) {
   return *found;
 }
 
-void check_intra(const comm_state& parent) {
+void check_one_group(const comm_state& parent) {
   if (parent.is_inter()) fail(errc::comm, "an intercommunicator cannot have a topology");
 }
 
 void check_edges(const comm_state& parent, std::span<const edge> edges, bool weighted) {
-  check_intra(parent);
+  check_one_group(parent);
   for (const auto& [source, destination, weight] : edges) {
     if (std::min(source, destination) < 0 || std::max(source, destination) >= parent.size()) {
       fail(errc::rank, "invalid edge from rank {} to rank {}: the communicator has {} ranks",
@@ -135,7 +135,7 @@ const distributed_graph& distributed_graph_of(const comm_state& comm) {
 }
 
 int mapped_rank(const comm_state& parent, int size) {
-  check_intra(parent);
+  check_one_group(parent);
   if (size > parent.size()) {
     fail(errc::arg, "the topology has {} ranks, but the communicator only {}", size, parent.size());
   }

@@ -1,10 +1,9 @@
 // Starts a receive that has no buffer yet.
-#include "mpixx/comm/unsized_receive.hpp"
-
 #include <mutex>
 
 #include "mpixx/comm/addressing.hpp"
 #include "mpixx/comm/immediate.hpp"
+#include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/engine/receive.hpp"
 
 namespace mpixx::detail {

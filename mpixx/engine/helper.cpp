@@ -9,13 +9,10 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include "mpixx/base/sanitizer.hpp"
 #include "mpixx/base/thread.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
-
-// ThreadSanitizer's, and null in a program that is built without it.
-extern "C" [[gnu::weak]] void AnnotateIgnoreWritesBegin(const char* file, int line);
-extern "C" [[gnu::weak]] void AnnotateIgnoreWritesEnd(const char* file, int line);
 
 namespace mpixx::detail {
 namespace {
@@ -41,14 +38,6 @@ void ask_for_short_time_slice() noexcept {
   if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-/// A program's ThreadSanitizer sees this thread's copies, but not the lane's lock that orders them,
-/// unless the library is built with it too. Either call covers reads as well.
-void tell_sanitizer([[maybe_unused]] void (*annotation)(const char*, int)) noexcept {
-#ifndef __SANITIZE_THREAD__
-  if (annotation != nullptr) annotation(__FILE__, __LINE__);
-#endif
-}
-
 }  // namespace
 
 helper::helper(lane& served) : lane_{served}, thread_{thread_without_signals([this] { run(); })} {}
@@ -62,7 +51,7 @@ helper::~helper() {
 void helper::run() noexcept {
   ::pthread_setname_np(::pthread_self(), "mpixx-helper");
   ask_for_short_time_slice();
-  tell_sanitizer(AnnotateIgnoreWritesBegin);
+  if (has_blind_sanitizer()) AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
   try {
     while (!stopping_.load(std::memory_order_relaxed)) {
       const bool watching = lane_.has_network() ||
@@ -87,7 +76,7 @@ void helper::run() noexcept {
   } catch (const std::exception& problem) {
     lane_.end_job(problem);
   }
-  tell_sanitizer(AnnotateIgnoreWritesEnd);
+  if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
 }
 
 /// Works until the lane is quiet or the program wants it back. False means that work is left.

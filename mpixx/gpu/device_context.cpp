@@ -27,16 +27,6 @@ bool bring_to_front(std::list<Item>& items, Predicate wanted) {
   return true;
 }
 
-/// For giving things back. If that fails, they go with the context.
-template <class Action>
-void quietly_in(CUcontext context, Action action) noexcept {
-  try {
-    const current_context entered{context};
-    action();
-  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
-  }
-}
-
 template <class Action>
 void give_back_in(CUcontext context, Action action) noexcept {
   stream_hold::once_none([=] { quietly_in(context, action); });
@@ -104,17 +94,14 @@ void device_context::start_copy(void* to, const void* from, std::size_t bytes,
   CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, stream.value_or(stream_));
 }
 
-CUfunction device_context::kernel_named(const char* ptx, const char* name) {
+CUfunction device_context::load_kernel(const char* ptx, const char* name) {
   const std::scoped_lock held{mutex_};
-  if (module_ == nullptr) CUDA(cuModuleLoadData, &module_, ptx);
   CUfunction& kernel = kernels_[name];
-  if (kernel == nullptr) CUDA(cuModuleGetFunction, &kernel, module_, name);
-  return kernel;
-}
-
-void device_context::load_kernel(const char* ptx, const char* name) {
+  if (kernel != nullptr) return kernel;
   const current_context entered{context_};
-  kernel_named(ptx, name);
+  if (module_ == nullptr) CUDA(cuModuleLoadData, &module_, ptx);
+  CUDA(cuModuleGetFunction, &kernel, module_, name);
+  return kernel;
 }
 
 void device_context::start_kernel(const char* ptx, const char* name, const void* parameter,
@@ -122,7 +109,7 @@ void device_context::start_kernel(const char* ptx, const char* name, const void*
   const current_context entered{context_};
   const auto blocks = static_cast<unsigned>(std::min(items / threads_per_block + 1, most_blocks));
   void* parameters = const_cast<void*>(parameter);
-  CUDA(cuLaunchKernel, kernel_named(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0,
+  CUDA(cuLaunchKernel, load_kernel(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0,
        stream.value_or(stream_), &parameters, nullptr);
 }
 

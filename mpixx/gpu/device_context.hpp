@@ -52,7 +52,7 @@ class device_context {
   static device_context& of_stream(CUstream_st* stream, const void* address);
 
   void start_copy(void* to, const void* from, std::size_t bytes, chosen_stream stream = {});
-  void load_kernel(const char* ptx, const char* name);
+  CUfunc_st* load_kernel(const char* ptx, const char* name);
   /// The kernel has one parameter, and shares `items` out among whatever threads it gets. `ptx` is
   /// always the same, and `name` lasts.
   void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items,
@@ -92,7 +92,6 @@ class device_context {
   explicit device_context(CUctx_st* context);
   static device_context& in(CUctx_st* context);
 
-  CUfunc_st* kernel_named(const char* ptx, const char* name);
   lent_memory open(const exported_address& theirs);
   block obtain(place where, std::size_t bytes);
   void keep(const block& spare) noexcept;

@@ -3,6 +3,8 @@
 
 #include <cuda.h>
 
+#include "mpixx/base/error.hpp"
+
 #define CUDA_SYMBOL(name) #name
 
 /// The driver's function. cuda.h has turned `name` into that of a version, such as cuMemAlloc_v2.
@@ -48,6 +50,16 @@ class current_context {
  private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+/// For giving things back. If that fails, they go with the context.
+template <class Action>
+void quietly_in(CUcontext context, Action action) noexcept {
+  try {
+    const current_context entered{context};
+    action();
+  } catch (const error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
 
 /// The thread's context if that is on the device, and else the device's primary context.
 CUcontext context_on(int device);

@@ -24,12 +24,8 @@ void* allocate_on_device(std::size_t count, std::size_t width, std::optional<int
 
 // Memory that the driver no longer knows has gone with its context.
 void free_on_device(void* memory) noexcept {
-  const auto known = allocation_at(memory);
-  if (!known) return;
-  try {
-    const current_context entered{known->context};
-    CUDA(cuMemFree, device_pointer(memory));
-  } catch (const error&) {  // NOLINT(bugprone-empty-catch): so will memory that cannot be freed.
+  if (const auto known = allocation_at(memory)) {
+    quietly_in(known->context, [&] { CUDA(cuMemFree, device_pointer(memory)); });
   }
 }
 

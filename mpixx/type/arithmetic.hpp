@@ -34,6 +34,16 @@ constexpr std::int64_t checked_product(std::int64_t left, std::int64_t right) {
   return result;
 }
 
+/// Of a count that the program passed, of elements with `each` bytes.
+inline std::int64_t checked_size(std::int64_t count, std::int64_t each) {
+  if (count < 0) fail(errc::count, "count {} is negative", count);
+  std::int64_t bytes = 0;
+  if (__builtin_mul_overflow(count, each, &bytes)) {
+    fail(errc::count, "{} elements of {} bytes each overflow a 64-bit size", count, each);
+  }
+  return bytes;
+}
+
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t multiple) {
   return checked_sum(value, (multiple - value % multiple) % multiple);
 }

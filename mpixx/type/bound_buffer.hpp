@@ -14,7 +14,7 @@
 
 namespace mpixx::detail {
 
-enum class buffer_use : bool { read, write };
+enum class data_use : bool { read, write };
 
 /// The layout of a range that is not contiguous, or else a copy of its elements.
 template <class Element>
@@ -72,7 +72,7 @@ class range_stage {
 struct no_stage {};
 
 /// Borrows an lvalue, and takes an rvalue over. It may move until it is opened.
-template <class Data, buffer_use Use, buffer_shape Shape = buffer_shape::any>
+template <class Data, data_use Use, buffer_shape Shape = buffer_shape::any>
 class bound_buffer {
  public:
   using element = element_of<Data>;
@@ -82,7 +82,7 @@ class bound_buffer {
                 "aggregate of those with no pointer member, or a range of any of them. For a "
                 "pointer and a count, pass a std::span or an mpixx::typed_span. Nested containers "
                 "travel only in sends, receives and collectives that return their result");
-  static_assert(Use == buffer_use::read || data_traits<Data>::writable,
+  static_assert(Use == data_use::read || data_traits<Data>::writable,
                 "mpixx: cannot receive into const data, or into a view that computes its elements");
 
   /// Whether an operation that has started needs nothing more from this object.
@@ -90,7 +90,7 @@ class bound_buffer {
       direct_data<Data> &&
       (std::is_reference_v<Data> || described_data<Data> || std::ranges::borrowed_range<Data>);
   /// Whether the caller gets the data back as the call's result.
-  static constexpr bool returned = Use == buffer_use::write && owning_data<Data>;
+  static constexpr bool returned = Use == data_use::write && owning_data<Data>;
 
   explicit bound_buffer(Data&& data) : data_{std::forward<Data>(data)} {}
 
@@ -132,8 +132,8 @@ class bound_buffer {
 };
 
 template <class Data, buffer_shape Shape = buffer_shape::any>
-using read_buffer = bound_buffer<Data, buffer_use::read, Shape>;
+using read_buffer = bound_buffer<Data, data_use::read, Shape>;
 template <class Data, buffer_shape Shape = buffer_shape::any>
-using write_buffer = bound_buffer<Data, buffer_use::write, Shape>;
+using write_buffer = bound_buffer<Data, data_use::write, Shape>;
 
 }  // namespace mpixx::detail

@@ -7,13 +7,10 @@
 namespace mpixx::detail {
 
 void refuse_buffer(const void* /*address*/, std::int64_t count, const type_state& type) {
-  if (count < 0) fail(errc::count, "count {} is negative", count);
+  checked_size(count, type.size);
   if (!type.committed) {
     fail(errc::type, "{} is not committed\n  call MPI_Type_commit before using it",
          description_of(type));
-  }
-  if (std::int64_t bytes = 0; __builtin_mul_overflow(count, type.size, &bytes)) {
-    fail(errc::count, "{} elements of {} bytes each overflow a 64-bit size", count, type.size);
   }
   fail(errc::buffer,
        "the buffer is a null pointer, but holds {} elements of {}\n"

@@ -5,7 +5,6 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/type/derived_type.hpp"
-#include "mpixx/type/layout_builder.hpp"
 
 namespace mpixx {
 namespace {

@@ -74,6 +74,9 @@ datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> m
 /// A type that reports `arguments` and otherwise equals `equivalent`.
 datatype reported_as(recipe arguments, const datatype& equivalent);
 
+/// Takes time and memory in proportion to the constructors' arguments, whatever the type's size.
+std::vector<layout_node> build_layout(const type_state& type);
+
 /// Gives a type with known size and extent its layout, and so commits it.
 void adopt_layout(type_state& type, layout_view layout) noexcept;
 

@@ -17,34 +17,10 @@ namespace {
 constexpr const char* move_kernel = "mpixx_move";
 constexpr const char* reduce_kernel = "mpixx_reduce";
 
-std::optional<device_number> pair_number(predefined pair) noexcept {
+/// Of a pair, that of its value.
+std::optional<device_number> number_of(const predefined_facts& element) noexcept {
   using enum device_number;
-  switch (pair) {
-    case predefined::short_int:
-      return int16_and_int32;
-    case predefined::two_int:
-    case predefined::two_integer:
-      return int32_and_int32;
-    case predefined::long_int:
-      return sizeof(long) == 8 ? int64_and_int32 : int32_and_int32;
-    case predefined::float_int:
-      return float32_and_int32;
-    case predefined::double_int:
-      return float64_and_int32;
-    case predefined::two_real:
-      return two_float32;
-    case predefined::two_double_precision:
-      return two_float64;
-    default:
-      return std::nullopt;
-  }
-}
-
-std::optional<device_number> number_of(const type_state& type) noexcept {
-  using enum device_number;
-  if (!type.element) return std::nullopt;
-  const predefined_facts& facts = facts_of(*type.element);
-  if (facts.is_pair()) return pair_number(*type.element);
+  const predefined_facts& facts = element.is_pair() ? facts_of(element.value) : element;
   if (facts.width > 8 || facts.format == number_format::long_double) return std::nullopt;
   if (facts.format != number_format::ieee) {
     const device_number narrowest = facts.format == number_format::signed_integer ? int8 : uint8;
@@ -52,8 +28,13 @@ std::optional<device_number> number_of(const type_state& type) noexcept {
                                       std::countr_zero(static_cast<unsigned>(facts.width)));
   }
   if (facts.width < 4) return std::nullopt;
-  if (facts.parts() == 2) return facts.width == 4 ? complex_float32 : complex_float64;
   return facts.width == 4 ? float32 : float64;
+}
+
+device_second second_of(const predefined_facts& element) noexcept {
+  using enum device_second;
+  if (!element.is_pair()) return element.parts() == 2 ? imaginary_part : nothing;
+  return facts_of(element.index).format == number_format::ieee ? real_index : int_index;
 }
 
 }  // namespace
@@ -63,7 +44,9 @@ void load_kernels(device_context& context) {
     context.load_kernel(device_kernels_ptx, name);
 }
 
-bool reduces_on_device(const type_state& type) noexcept { return number_of(type).has_value(); }
+bool reduces_on_device(const type_state& type) noexcept {
+  return type.element && number_of(facts_of(*type.element));
+}
 
 device_view::device_view(device_context& context, const buffer& data, chosen_stream stream)
     : context_{context}, data_{data}, stream_{stream} {
@@ -97,8 +80,13 @@ void device_view::start_update(std::size_t offset, const device_view& from, std:
   const device_stream target = stream_from(offset);
   const auto length = static_cast<std::int64_t>(bytes);
   if (operation != predefined_reduction::replace) {
-    const reduce_work work{source, target, length / data_.type->element_size, operation,
-                           *number_of(*data_.type)};
+    const predefined_facts& element = facts_of(*data_.type->element);
+    const reduce_work work{source,
+                           target,
+                           length / data_.type->element_size,
+                           operation,
+                           *number_of(element),
+                           second_of(element)};
     context_.start_kernel(device_kernels_ptx, reduce_kernel, &work, work.items, stream_);
   } else if (data_.contiguous && from.data_.contiguous) {
     context_.start_copy(data_.first() + offset, from.data_.first() + from_offset, bytes, stream_);

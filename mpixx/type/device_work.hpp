@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "mpixx/type/combine.hpp"
 #include "mpixx/type/layout.hpp"
@@ -35,7 +36,7 @@ struct move_work {
   std::int64_t width;
 };
 
-/// The elements that a GPU reduces. It has no long double, and no 16-byte numbers.
+/// The numbers that a GPU reduces. It has no long double, and no 16-byte numbers.
 enum class device_number : std::uint8_t {
   int8,
   int16,
@@ -47,16 +48,10 @@ enum class device_number : std::uint8_t {
   uint64,
   float32,
   float64,
-  complex_float32,
-  complex_float64,
-  int16_and_int32,
-  int32_and_int32,
-  int64_and_int32,
-  float32_and_int32,
-  float64_and_int32,
-  two_float32,
-  two_float64,
 };
+
+/// What follows the number in an element.
+enum class device_second : std::uint8_t { nothing, imaginary_part, int_index, real_index };
 
 /// Sets `to = from op to`. An item is an element.
 struct reduce_work {
@@ -65,6 +60,7 @@ struct reduce_work {
   std::int64_t items;
   predefined_reduction operation;
   device_number number;
+  device_second second;
 };
 
 /// Where a byte of the stream lies.
@@ -157,13 +153,6 @@ MPIXX_ON_DEVICE T combined(predefined_reduction operation, T left, T right) {
   return combine<op::sum, Wrapping>(left, right);
 }
 
-template <class T, class Wrapping = T, class Memory>
-MPIXX_ON_DEVICE void reduce_number(const reduce_work& work, std::int64_t item, Memory& memory) {
-  const device_cell<T> left{work.from, item * std::int64_t{sizeof(T)}, memory};
-  const device_cell<T> right{work.to, item * std::int64_t{sizeof(T)}, memory};
-  right.set(combined<T, Wrapping>(work.operation, left.get(), right.get()));
-}
-
 /// An element of two numbers, which need not be adjacent in memory.
 template <class First, class Second>
 struct device_pair {
@@ -201,49 +190,46 @@ MPIXX_ON_DEVICE void reduce_located(const reduce_work& work, std::int64_t item, 
   }
 }
 
+template <class T, class Wrapping = T, class Memory>
+MPIXX_ON_DEVICE void reduce_element(const reduce_work& work, std::int64_t item, Memory& memory) {
+  using second = device_second;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (work.second == second::imaginary_part) return reduce_complex<T>(work, item, memory);
+    if (work.second == second::real_index) return reduce_located<T, T>(work, item, memory);
+  }
+  if constexpr (std::is_signed_v<T> && sizeof(T) > 1) {
+    if (work.second == second::int_index) return reduce_located<T, int>(work, item, memory);
+  }
+  const device_cell<T> left{work.from, item * std::int64_t{sizeof(T)}, memory};
+  const device_cell<T> right{work.to, item * std::int64_t{sizeof(T)}, memory};
+  right.set(combined<T, Wrapping>(work.operation, left.get(), right.get()));
+}
+
 template <class Memory>
 MPIXX_ON_DEVICE void run_item(const reduce_work& work, std::int64_t item, Memory& memory) {
   using std::int8_t, std::int16_t, std::int32_t, std::int64_t;
   using std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t;
   switch (work.number) {
     case device_number::int8:
-      return reduce_number<int8_t, uint8_t>(work, item, memory);
+      return reduce_element<int8_t, uint8_t>(work, item, memory);
     case device_number::int16:
-      return reduce_number<int16_t, uint16_t>(work, item, memory);
+      return reduce_element<int16_t, uint16_t>(work, item, memory);
     case device_number::int32:
-      return reduce_number<int32_t, uint32_t>(work, item, memory);
+      return reduce_element<int32_t, uint32_t>(work, item, memory);
     case device_number::int64:
-      return reduce_number<int64_t, uint64_t>(work, item, memory);
+      return reduce_element<int64_t, uint64_t>(work, item, memory);
     case device_number::uint8:
-      return reduce_number<uint8_t>(work, item, memory);
+      return reduce_element<uint8_t>(work, item, memory);
     case device_number::uint16:
-      return reduce_number<uint16_t>(work, item, memory);
+      return reduce_element<uint16_t>(work, item, memory);
     case device_number::uint32:
-      return reduce_number<uint32_t>(work, item, memory);
+      return reduce_element<uint32_t>(work, item, memory);
     case device_number::uint64:
-      return reduce_number<uint64_t>(work, item, memory);
+      return reduce_element<uint64_t>(work, item, memory);
     case device_number::float32:
-      return reduce_number<float>(work, item, memory);
+      return reduce_element<float>(work, item, memory);
     case device_number::float64:
-      return reduce_number<double>(work, item, memory);
-    case device_number::complex_float32:
-      return reduce_complex<float>(work, item, memory);
-    case device_number::complex_float64:
-      return reduce_complex<double>(work, item, memory);
-    case device_number::int16_and_int32:
-      return reduce_located<int16_t, int32_t>(work, item, memory);
-    case device_number::int32_and_int32:
-      return reduce_located<int32_t, int32_t>(work, item, memory);
-    case device_number::int64_and_int32:
-      return reduce_located<int64_t, int32_t>(work, item, memory);
-    case device_number::float32_and_int32:
-      return reduce_located<float, int32_t>(work, item, memory);
-    case device_number::float64_and_int32:
-      return reduce_located<double, int32_t>(work, item, memory);
-    case device_number::two_float32:
-      return reduce_located<float, float>(work, item, memory);
-    case device_number::two_float64:
-      return reduce_located<double, double>(work, item, memory);
+      return reduce_element<double>(work, item, memory);
   }
 }
 

@@ -1,6 +1,4 @@
-// Walks a datatype's constructors, and describes each once.
-#include "mpixx/type/layout_builder.hpp"
-
+// Turns a tree of constructors into its layout.
 #include <unordered_map>
 #include <utility>
 

@@ -5,21 +5,13 @@
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/type/arithmetic.hpp"
 #include "mpixx/type/bounce.hpp"
 #include "mpixx/type/external32.hpp"
 #include "mpixx/type/signature.hpp"
 
 namespace mpixx::detail {
 namespace {
-
-std::int64_t size_of(std::int64_t count, std::int64_t each) {
-  if (count < 0) fail(errc::count, "count {} is negative", count);
-  std::int64_t bytes = 0;
-  if (__builtin_mul_overflow(count, each, &bytes)) {
-    fail(errc::count, "{} elements of {} bytes each overflow a 64-bit size", count, each);
-  }
-  return bytes;
-}
 
 template <class Byte>
 std::span<Byte> part_at(std::span<Byte> packed, std::int64_t position, std::int64_t bytes) {
@@ -80,7 +72,7 @@ void in_uniform_pieces(const buffer& data, std::size_t bytes, Step step) {
 }  // namespace
 
 std::int64_t packed_size(std::int64_t count, const type_state& type) {
-  return size_of(count, type.size);
+  return checked_size(count, type.size);
 }
 
 std::int64_t pack_at(const buffer& from, std::span<std::byte> packed, std::int64_t position) {
@@ -103,7 +95,7 @@ void check_external32(std::string_view representation) {
 }
 
 std::int64_t external32_size(std::int64_t count, const type_state& type) {
-  return size_of(count, external_size_of(type));
+  return checked_size(count, external_size_of(type));
 }
 
 std::int64_t pack_external32(const buffer& from, std::span<std::byte> packed,

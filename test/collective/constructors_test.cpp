@@ -10,6 +10,7 @@
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/hardware.hpp"
 #include "mpixx/comm/point_to_point.hpp"
+#include "mpixx/comm/session_state.hpp"
 #include "test/collective/world.hpp"
 
 namespace mpixx::test {
@@ -92,6 +93,32 @@ TEST_CASE("the ranks of one machine share memory, whatever the transport") {
   CHECK(!split_type(world(), split_kind::hardware_guided, 0, {{"mpi_hw_resource_type", "Moon"}}));
   CHECK(!split_type(world(), split_kind::none, 0, {}));
   CHECK(outcome_of([] { split_type(world(), split_kind{5}, 0, {}); }) == errc::arg);
+}
+
+TEST_CASE("a split knows a process set by the names that a session does") {
+  const auto split_by_set = [](const char* name) {
+    return split_type(world(), split_kind::resource_guided, 0, {{"mpi_pset_name", name}});
+  };
+  CHECK(!split_by_set("mpi://MOON"));
+  for (const char* name : {"mpi://WORLD", "mpi://world", "MPI://Self"}) {
+    const auto made = split_by_set(name);
+    REQUIRE(made);
+    CHECK(made->local == members_of(*detail::runtime::current(), name));
+  }
+}
+
+TEST_CASE("a new communicator belongs to the session of its parent") {
+  const auto session =
+      std::make_shared<detail::session_state>(info{{"thread_level", "MPI_THREAD_SINGLE"}});
+  const auto parent = create_from_group(world().home, session->members_of("mpi://WORLD"), "");
+  for (const auto& made :
+       {parent, duplicate(*parent), split(*parent, 0, 0), create(*parent, world().local),
+        create_group(*parent, world().local, 0)}) {
+    CHECK(made->local.session == session);
+    CHECK(made->remote.session == session);
+  }
+  CHECK(create_group(world(), parent->local, 0)->local.session == nullptr);
+  session->close();
 }
 
 TEST_CASE("ranks are split by the processor that they are bound to") {

@@ -23,6 +23,30 @@ void make_calls(const mpixx::communicator& world) {
   cells.fence().put(sent, mpixx::to{other}, mpixx::at{0});
 }
 
+void make_rarer_calls(const mpixx::session& session) {
+  const mpixx::communicator made = session.create(session.world().group(), "made");
+  const mpixx::cartesian_communicator grid{made, {{}}};
+  const mpixx::graph_communicator graph{grid.subgrid({true}), {}};
+  const mpixx::to next{1 - graph.rank()};
+  const mpixx::from before{next.rank};
+
+  const std::array<int, 2> sent{};
+  std::array<int, 2> room{};
+  auto sending = graph.partitioned_send(sent, 2, next);
+  auto receiving = graph.partitioned_receive(room, 2, before);
+  sending.start();
+  receiving.start();
+  sending.mark_ready(0, 1);
+  mpixx::wait_all(sending, receiving);
+  static_cast<void>(receiving.has_arrived(0));
+
+  graph.attach_buffer();
+  graph.send(sent, next, mpixx::tag{0}, mpixx::send_mode::buffered);
+  graph.start_probe(before).wait();
+  static_cast<void>(graph.start_match(before).get());
+  graph.detach_buffer();
+}
+
 /// Both ranks wait while rank 0's stream is slow, and later for each other.
 void hang_after_stream(const mpixx::communicator& world) {
   const program::gpu device{0};
@@ -52,5 +76,6 @@ int main(int count, char** words) {
   if (scene == "uncaught") world.send(count, mpixx::to{99});      /* send */
   if (scene == "hang") return world.receive<int>(mpixx::from{0}); /* receive */
   if (scene == "calls") make_calls(world);
+  if (scene == "rarer_calls") make_rarer_calls(session);
   if (scene == "stream") hang_after_stream(world);
 }

@@ -281,6 +281,27 @@ class Profiles(Case):
             },
         )
 
+    def test_partitions_probes_and_topologies_are_native_calls_too(self) -> None:
+        command = [MPIEXEC, "--profile", "-n", "2", program("native"), "rarer_calls"]
+        status, _, errors = run(command)
+        self.assertEqual(status, 0, errors)
+        for name in [
+            "session::create",
+            "cartesian_communicator",
+            "subgrid",
+            "graph_communicator",
+            "partitioned_send",
+            "partitioned_receive",
+            "mark_ready",
+            "has_arrived",
+            "attach_buffer",
+            "start_probe",
+            "start_match",
+            "~message",
+            "detach_buffer",
+        ]:
+            self.assertRegex(errors, rf"(?m)^  {name} .* 2 +-$")
+
 
 if __name__ == "__main__":
     unittest.main()

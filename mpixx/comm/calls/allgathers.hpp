@@ -31,12 +31,12 @@ auto allgatherv_as(Form form, comm_state& comm, Data&& data, counts shares, Resu
       });
 }
 
-template <class Reach, class Form, class Communicator, class Data>
-auto counted_allgather(Form form, const Communicator& comm, Data&& data) {
+template <class Reach, class Form, class Data>
+auto counted_allgather(Form form, comm_state& comm, Data&& data) {
   if constexpr (nested_data<Data>) {
     return then_decode(
         std::move(form), comm, encoded(data),
-        [](auto step, const auto& on, auto& bytes) {
+        [](auto step, comm_state& on, auto& bytes) {
           return counted_allgather<Reach>(step, on, bytes);
         },
         decoded_parts<element_of<Data>, std::byte>);
@@ -90,15 +90,15 @@ class allgather_calls {
   /// Ranks give any amount.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> allgatherv(Data&& data) const {
-    return counted_allgather<every_rank>(blocking_form{}, self(), data);
+    return counted_allgather<every_rank>(blocking_form{}, comm(), data);
   }
   template <class Data>
   [[nodiscard]] auto start_allgatherv(Data&& data) const {
-    return counted_allgather<every_rank>(nonblocking_form{}, self(), std::forward<Data>(data));
+    return counted_allgather<every_rank>(nonblocking_form{}, comm(), std::forward<Data>(data));
   }
   template <class Data, completion_token Token = default_token>
   auto async_allgatherv(Data&& data, Token&& token = {}) const {
-    return counted_allgather<every_rank>(async_with(std::forward<Token>(token)), self(),
+    return counted_allgather<every_rank>(async_with(std::forward<Token>(token)), comm(),
                                          std::forward<Data>(data));
   }
 
@@ -131,8 +131,7 @@ class allgather_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 };
 
 }  // namespace mpixx::detail

@@ -43,8 +43,8 @@ auto alltoallw_as(Form form, comm_state& comm, Sent& sent, Received& received) {
   return run_collective(std::move(form), comm, no_buffer{}, no_buffer{},
                         [&sent, &received](comm_state&, const buffer&, no_buffer&) {
                           return typename Reach::alltoall{
-                              .send = listed_blocks<buffer_use::read>(sent),
-                              .receive = listed_blocks<buffer_use::write>(received)};
+                              .send = listed_blocks<data_use::read>(sent),
+                              .receive = listed_blocks<data_use::write>(received)};
                         });
 }
 
@@ -57,13 +57,13 @@ auto swap_sizes(Form form, comm_state& comm, std::vector<std::int64_t> sizes) {
 }
 
 /// Sends a range to each rank, and first its size.
-template <class Reach, class Form, class Communicator, class Parts>
-auto alltoall_parts(Form form, const Communicator& comm, Parts&& parts) {
+template <class Reach, class Form, class Parts>
+auto alltoall_parts(Form form, comm_state& comm, Parts&& parts) {
   using part = std::ranges::range_reference_t<Parts&>;
   if constexpr (nested_data<part>) {
     return then_decode(
         std::move(form), comm, encoded_parts(parts),
-        [](auto step, const auto& on, auto& bytes) {
+        [](auto step, comm_state& on, auto& bytes) {
           return alltoall_parts<Reach>(step, on, bytes);
         },
         decoded_parts<element_of<part>, std::byte>);
@@ -77,20 +77,20 @@ auto alltoall_parts(Form form, const Communicator& comm, Parts&& parts) {
           return run_collective(step, on, no_buffer{}, gathered_output<part>{},
                                 [&](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
                                   return typename Reach::alltoall{
-                                      .send = listed_blocks<buffer_use::read>(mine),
+                                      .send = listed_blocks<data_use::read>(mine),
                                       .receive = out.open_for(counts{sizes}, Reach::sources(on))};
                                 });
         });
   }
 }
 
-template <class Reach, class Form, class Communicator, class Data>
-auto counted_alltoall(Form form, const Communicator& comm, Data&& data, const counts& sent) {
-  const std::size_t parts = Reach::destinations(comm.state());
+template <class Reach, class Form, class Data>
+auto counted_alltoall(Form form, comm_state& comm, Data&& data, const counts& sent) {
+  const std::size_t parts = Reach::destinations(comm);
   if constexpr (nested_data<Data>) {
     return then_decode(
         std::move(form), comm, encoded_parts(data, sent, parts),
-        [](auto step, const auto& on, auto& bytes) {
+        [](auto step, comm_state& on, auto& bytes) {
           return alltoall_parts<Reach>(step, on, bytes);
         },
         decoded_parts<element_of<Data>, std::byte>);
@@ -151,30 +151,30 @@ class alltoall_calls {
   /// `sent` says how many elements go to each rank.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> alltoallv(Data&& data, const counts& sent) const {
-    return counted_alltoall<every_rank>(blocking_form{}, self(), data, sent);
+    return counted_alltoall<every_rank>(blocking_form{}, comm(), data, sent);
   }
   template <class Data>
   [[nodiscard]] auto start_alltoallv(Data&& data, const counts& sent) const {
-    return counted_alltoall<every_rank>(nonblocking_form{}, self(), std::forward<Data>(data), sent);
+    return counted_alltoall<every_rank>(nonblocking_form{}, comm(), std::forward<Data>(data), sent);
   }
   template <class Data, completion_token Token = default_token>
   auto async_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
-    return counted_alltoall<every_rank>(async_with(std::forward<Token>(token)), self(),
+    return counted_alltoall<every_rank>(async_with(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data), sent);
   }
 
   /// Takes a contiguous range for each rank, such as a vector of vectors.
   template <class Parts>
   [[nodiscard]] auto alltoallv(Parts&& parts) const {
-    return alltoall_parts<every_rank>(blocking_form{}, self(), parts);
+    return alltoall_parts<every_rank>(blocking_form{}, comm(), parts);
   }
   template <class Parts>
   [[nodiscard]] auto start_alltoallv(Parts&& parts) const {
-    return alltoall_parts<every_rank>(nonblocking_form{}, self(), std::forward<Parts>(parts));
+    return alltoall_parts<every_rank>(nonblocking_form{}, comm(), std::forward<Parts>(parts));
   }
   template <class Parts, completion_token Token = default_token>
   auto async_alltoallv(Parts&& parts, Token&& token = {}) const {
-    return alltoall_parts<every_rank>(async_with(std::forward<Token>(token)), self(),
+    return alltoall_parts<every_rank>(async_with(std::forward<Token>(token)), comm(),
                                       std::forward<Parts>(parts));
   }
 
@@ -229,8 +229,7 @@ class alltoall_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 };
 
 }  // namespace mpixx::detail

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "mpixx/comm/calls/forms.hpp"
-#include "mpixx/comm/unsized_receive.hpp"
 #include "mpixx/type/copy.hpp"
 #include "mpixx/type/nested.hpp"
 

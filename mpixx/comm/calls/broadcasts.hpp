@@ -65,17 +65,16 @@ class broadcast_calls {
   /// These take the container by value, and give it back as the result.
   template <class Container>
   [[nodiscard]] pending<Container> start_broadcastv(Container data, root origin) const {
-    return counted_broadcast(nonblocking_form{}, self(), std::move(data), origin);
+    return counted_broadcast(nonblocking_form{}, comm(), std::move(data), origin);
   }
   template <class Container, completion_token Token = default_token>
   auto async_broadcastv(Container data, root origin, Token&& token = {}) const {
-    return counted_broadcast(async_with(std::forward<Token>(token)), self(), std::move(data),
+    return counted_broadcast(async_with(std::forward<Token>(token)), comm(), std::move(data),
                              origin);
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 
   template <class Form, class Data>
   static auto broadcast_as(Form form, comm_state& comm, Data&& data, root origin) {
@@ -87,11 +86,11 @@ class broadcast_calls {
   }
 
   template <class Form, class Container>
-  static auto counted_broadcast(Form form, const Communicator& comm, Container data, root origin) {
+  static auto counted_broadcast(Form form, comm_state& comm, Container data, root origin) {
     if constexpr (decoded_data<Container>) {
       return then_decode(
           std::move(form), comm, encoded(data),
-          [origin](auto step, const auto& on, auto& bytes) {
+          [origin](auto step, comm_state& on, auto& bytes) {
             return counted_broadcast(step, on, std::move(bytes), origin);
           },
           decoded<Container>);

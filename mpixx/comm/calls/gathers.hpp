@@ -44,15 +44,15 @@ class gather_calls {
   /// Ranks give any amount. The result is a `gathered`, which is empty except on the root.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> gatherv(Data&& data, root origin) const {
-    return counted_gather(blocking_form{}, self(), data, origin);
+    return counted_gather(blocking_form{}, comm(), data, origin);
   }
   template <class Data>
   [[nodiscard]] auto start_gatherv(Data&& data, root origin) const {
-    return counted_gather(nonblocking_form{}, self(), std::forward<Data>(data), origin);
+    return counted_gather(nonblocking_form{}, comm(), std::forward<Data>(data), origin);
   }
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
-    return counted_gather(async_with(std::forward<Token>(token)), self(), std::forward<Data>(data),
+    return counted_gather(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                           origin);
   }
 
@@ -87,8 +87,7 @@ class gather_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 
   /// All but the root's blocks.
   template <class Result, class Out>
@@ -132,11 +131,11 @@ class gather_calls {
   }
 
   template <class Form, class Data>
-  static auto counted_gather(Form form, const Communicator& comm, Data&& data, root origin) {
+  static auto counted_gather(Form form, comm_state& comm, Data&& data, root origin) {
     if constexpr (nested_data<Data>) {
       return then_decode(
           std::move(form), comm, encoded(data),
-          [origin](auto step, const auto& on, auto& bytes) {
+          [origin](auto step, comm_state& on, auto& bytes) {
             return counted_gather(step, on, bytes, origin);
           },
           decoded_parts<element_of<Data>, std::byte>);

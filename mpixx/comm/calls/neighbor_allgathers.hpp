@@ -42,15 +42,15 @@ class neighbor_allgather_calls {
   /// Ranks give any amount.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_allgatherv(Data&& data) const {
-    return counted_allgather<neighbors>(blocking_form{}, self(), data);
+    return counted_allgather<neighbors>(blocking_form{}, comm(), data);
   }
   template <class Data>
   [[nodiscard]] auto start_neighbor_allgatherv(Data&& data) const {
-    return counted_allgather<neighbors>(nonblocking_form{}, self(), std::forward<Data>(data));
+    return counted_allgather<neighbors>(nonblocking_form{}, comm(), std::forward<Data>(data));
   }
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, Token&& token = {}) const {
-    return counted_allgather<neighbors>(async_with(std::forward<Token>(token)), self(),
+    return counted_allgather<neighbors>(async_with(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data));
   }
 
@@ -85,8 +85,7 @@ class neighbor_allgather_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 };
 
 }  // namespace mpixx::detail

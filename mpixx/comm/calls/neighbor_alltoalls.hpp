@@ -44,30 +44,30 @@ class neighbor_alltoall_calls {
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_alltoallv(Data&& data,
                                                               const counts& sent) const {
-    return counted_alltoall<neighbors>(blocking_form{}, self(), data, sent);
+    return counted_alltoall<neighbors>(blocking_form{}, comm(), data, sent);
   }
   template <class Data>
   [[nodiscard]] auto start_neighbor_alltoallv(Data&& data, const counts& sent) const {
-    return counted_alltoall<neighbors>(nonblocking_form{}, self(), std::forward<Data>(data), sent);
+    return counted_alltoall<neighbors>(nonblocking_form{}, comm(), std::forward<Data>(data), sent);
   }
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
-    return counted_alltoall<neighbors>(async_with(std::forward<Token>(token)), self(),
+    return counted_alltoall<neighbors>(async_with(std::forward<Token>(token)), comm(),
                                        std::forward<Data>(data), sent);
   }
 
   /// Takes a contiguous range for each neighbour, such as a vector of vectors.
   template <class Parts>
   [[nodiscard]] auto neighbor_alltoallv(Parts&& parts) const {
-    return alltoall_parts<neighbors>(blocking_form{}, self(), parts);
+    return alltoall_parts<neighbors>(blocking_form{}, comm(), parts);
   }
   template <class Parts>
   [[nodiscard]] auto start_neighbor_alltoallv(Parts&& parts) const {
-    return alltoall_parts<neighbors>(nonblocking_form{}, self(), std::forward<Parts>(parts));
+    return alltoall_parts<neighbors>(nonblocking_form{}, comm(), std::forward<Parts>(parts));
   }
   template <class Parts, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Parts&& parts, Token&& token = {}) const {
-    return alltoall_parts<neighbors>(async_with(std::forward<Token>(token)), self(),
+    return alltoall_parts<neighbors>(async_with(std::forward<Token>(token)), comm(),
                                      std::forward<Parts>(parts));
   }
 
@@ -123,8 +123,7 @@ class neighbor_alltoall_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 };
 
 }  // namespace mpixx::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpixx/comm/calls/forms.hpp"
+#include "mpixx/comm/calls/shares.hpp"
 #include "mpixx/comm/partitioned.hpp"
 
 namespace mpixx {
@@ -14,7 +15,10 @@ class partitioned_send_request : public request {
 
   void mark_ready(int partition) const { mark_ready(partition, partition); }
   /// Both ends are included.
-  void mark_ready(int first, int last) const { detail::mark_ready(*this, first, last); }
+  void mark_ready(int first, int last) const {
+    const detail::observed_call seen{"mark_ready"};
+    detail::mark_ready(*this, first, last);
+  }
 };
 
 /// A persistent request.
@@ -25,14 +29,12 @@ class partitioned_receive_request : public request {
 
   /// Makes progress, and never blocks.
   [[nodiscard]] bool has_arrived(int partition) const {
+    const detail::observed_call seen{"has_arrived"};
     return detail::has_arrived(*this, partition);
   }
 };
 
 namespace detail {
-
-/// Refuses elements that do not divide evenly.
-buffer first_partition(const buffer& whole, int partitions);
 
 template <class Communicator>
 class partitioned_calls {
@@ -43,8 +45,9 @@ class partitioned_calls {
   [[nodiscard]] partitioned_send_request partitioned_send(Data&& data, int partitions,
                                                           to destination,
                                                           tag label = tag{0}) const {
+    const observed_call seen{"partitioned_send"};
     return partitioned_send_request{
-        detail::partitioned_send(comm(), first_of<Data, buffer_use::read>(data, partitions),
+        detail::partitioned_send(comm(), first_of<Data, data_use::read>(data, partitions),
                                  partitions, destination.rank, label.value)};
   }
 
@@ -53,15 +56,16 @@ class partitioned_calls {
   [[nodiscard]] partitioned_receive_request partitioned_receive(Data&& data, int partitions,
                                                                 from source,
                                                                 tag label = tag{0}) const {
+    const observed_call seen{"partitioned_receive"};
     return partitioned_receive_request{
-        detail::partitioned_receive(comm(), first_of<Data, buffer_use::write>(data, partitions),
+        detail::partitioned_receive(comm(), first_of<Data, data_use::write>(data, partitions),
                                     partitions, source.rank, label.value)};
   }
 
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
-  template <class Data, buffer_use Use>
+  template <class Data, data_use Use>
   static auto first_of(std::remove_reference_t<Data>& data, int partitions) {
     static_assert(bound_buffer<Data, Use>::dispensable,
                   "mpixx: partitioned data is a contiguous range or a typed_span that you keep");

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "mpixx/comm/calls/results.hpp"
-#include "mpixx/comm/neighbors.hpp"
 
 namespace mpixx::detail {
+
+// A rank's neighbours, in the order of a collective's parts. These refuse a communicator that has
+// no topology.
+std::span<const int> sources_of(const comm_state& comm);
+std::span<const int> destinations_of(const comm_state& comm);
 
 struct every_rank {
   using allgather = collective::allgather;

@@ -101,10 +101,7 @@ class reduce_scatter_calls {
           const buffer own = out.open_for(bytes);
           if (own.size != bytes) refuse_block_size(own, buffer::of_bytes(send.base, bytes));
           return collective::reduce_scatter{
-              .send = send,
-              .receive = own,
-              .counts = {shares.sizes().begin(), shares.sizes().end()},
-              .operation = combine};
+              .send = send, .receive = own, .counts = sizes_in(shares), .operation = combine};
         });
   }
 };

@@ -54,7 +54,7 @@ class scatter_calls {
   // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless a vector is returned.
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
     if constexpr (std::is_same_v<Result, by_value_t>) {
-      return counted_scatter(blocking_form{}, self(), data, shares, origin);
+      return counted_scatter(blocking_form{}, comm(), data, shares, origin);
     } else {
       return scatterv_as(blocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
                          origin, std::move(result));
@@ -62,11 +62,11 @@ class scatter_calls {
   }
   template <class Data>
   [[nodiscard]] auto start_scatterv(Data&& data, const counts& shares, root origin) const {
-    return counted_scatter(nonblocking_form{}, self(), std::forward<Data>(data), shares, origin);
+    return counted_scatter(nonblocking_form{}, comm(), std::forward<Data>(data), shares, origin);
   }
   template <class Data, completion_token Token = default_token>
   auto async_scatterv(Data&& data, const counts& shares, root origin, Token&& token = {}) const {
-    return counted_scatter(async_with(std::forward<Token>(token)), self(), std::forward<Data>(data),
+    return counted_scatter(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                            shares, origin);
   }
   template <class Data, class Result>
@@ -88,8 +88,7 @@ class scatter_calls {
   }
 
  private:
-  const Communicator& self() const { return *static_cast<const Communicator*>(this); }
-  comm_state& comm() const { return self().state(); }
+  comm_state& comm() const { return state_behind<Communicator>(this); }
 
   /// The root's bytes, and how many are for each rank.
   template <class Data>
@@ -148,20 +147,20 @@ class scatter_calls {
   }
 
   template <class Form, class Data>
-  static auto counted_scatter(Form form, const Communicator& comm, Data&& data,
-                              const counts& shares, root origin) {
+  static auto counted_scatter(Form form, comm_state& comm, Data&& data, const counts& shares,
+                              root origin) {
     if constexpr (nested_data<Data>) {
       return then_decode(
-          std::move(form), comm, encoded_shares(comm.state(), data, shares, origin),
-          [origin](auto step, const auto& on, auto& bytes) {
+          std::move(form), comm, encoded_shares(comm, data, shares, origin),
+          [origin](auto step, comm_state& on, auto& bytes) {
             return counted_scatter(step, on, bytes.first, bytes.second, origin);
           },
           decoded<std::vector<element_of<Data>>>);
     } else {
       static_assert(!described_data<Data>,
                     "mpixx: a typed_span's result needs mpixx::into(storage)");
-      if (collective::role_of(comm.state(), origin.rank).is_root)
-        elements_needed(shares, ranks_addressed(comm.state()));
+      if (collective::role_of(comm, origin.rank).is_root)
+        elements_needed(shares, ranks_addressed(comm));
       return after_counts(
           std::move(form), comm, std::forward<Data>(data),
           [shares, origin](auto step, comm_state& on, auto& /*mine*/) {

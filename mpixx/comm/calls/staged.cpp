@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "mpixx/comm/constructors.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -53,6 +54,12 @@ request start_stages(comm_state& comm, std::function<request*()> next) {
   auto stages = std::make_unique<staged_operation>(comm, std::move(next));
   stages->run();
   return request{std::move(stages)};
+}
+
+pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm) {
+  const observed_call seen{"start_duplicate"};
+  auto [made, completion] = start_duplicate(comm);
+  return {std::move(completion), std::make_shared<std::shared_ptr<comm_state>>(std::move(made))};
 }
 
 }  // namespace mpixx::detail

@@ -14,9 +14,10 @@ namespace mpixx::detail {
 /// `next` runs on a thread of the program. It gives a request to await before its next call, or
 /// null at the end.
 request start_stages(comm_state& comm, std::function<request*()> next);
+pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm);
 
-template <class Form, class Communicator, class Start>
-auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, const Start& start) {
+template <class Form, class Start>
+auto launch_stages([[maybe_unused]] Form form, comm_state& comm, const Start& start) {
   if constexpr (std::is_same_v<Form, nonblocking_form>) {
     return start(comm);
   } else {
@@ -26,29 +27,28 @@ auto launch_stages([[maybe_unused]] Form form, const Communicator& comm, const S
 
 /// Runs the collectives `count(form, state, data)` and then `move(form, state, data, counted)`,
 /// each in the blocking or the nonblocking form. The result is that of the second.
-template <class Communicator, class Data, class Count, class Move>
-auto after_counts(blocking_form form, const Communicator& comm, Data&& data, const Count& count,
+template <class Data, class Count, class Move>
+auto after_counts(blocking_form form, comm_state& comm, Data&& data, const Count& count,
                   const Move& move) {
-  return move(form, comm.state(), data, count(form, comm.state(), data));
+  return move(form, comm, data, count(form, comm, data));
 }
 
-template <class Form, class Communicator, class Data, class Count, class Move>
-auto after_counts(Form form, const Communicator& comm, Data&& data, const Count& count,
-                  const Move& move) {
-  using counting = decltype(count(nonblocking_form{}, comm.state(), data));
-  using moving = decltype(move(nonblocking_form{}, comm.state(), data, counting{}.get()));
+template <class Form, class Data, class Count, class Move>
+auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, const Move& move) {
+  using counting = decltype(count(nonblocking_form{}, comm, data));
+  using moving = decltype(move(nonblocking_form{}, comm, data, counting{}.get()));
   struct stages {
     Data data;
-    decltype(comm.start_duplicate()) duplicate{};
+    pending<std::shared_ptr<comm_state>> duplicate{};
     counting counted{};
     moving moved{};
     int reached = 0;
   };
   const auto start = [all = std::make_shared<stages>(stages{std::forward<Data>(data)}), count,
-                      move](const Communicator& on) {
+                      move](comm_state& on) {
     const auto result = std::make_shared<decltype(moving{}.get())>();
-    all->counted = count(nonblocking_form{}, on.state(), all->data);
-    all->duplicate = on.start_duplicate();
+    all->counted = count(nonblocking_form{}, on, all->data);
+    all->duplicate = duplicate_for_stage(on);
     const auto next = [all, move, result]() -> request* {
       switch (all->reached++) {
         case 0:
@@ -57,29 +57,28 @@ auto after_counts(Form form, const Communicator& comm, Data&& data, const Count&
           return &all->duplicate;
         case 2:
           all->moved =
-              move(nonblocking_form{}, all->duplicate.get().state(), all->data, all->counted.get());
+              move(nonblocking_form{}, *all->duplicate.get(), all->data, all->counted.get());
           return &all->moved;
         default:
           *result = all->moved.get();
           return nullptr;
       }
     };
-    return moving{start_stages(on.state(), next), result};
+    return moving{start_stages(on, next), result};
   };
   return launch_stages(std::move(form), comm, start);
 }
 
 /// For nested data: runs the collective `move(form, comm, bytes)`, whose result `decode` is given.
-template <class Communicator, class Bytes, class Move, class Decode>
-auto then_decode(blocking_form form, const Communicator& comm, Bytes bytes, Move move,
-                 Decode decode) {
+template <class Bytes, class Move, class Decode>
+auto then_decode(blocking_form form, comm_state& comm, Bytes bytes, Move move, Decode decode) {
   return decode(move(form, comm, bytes));
 }
 
-template <class Form, class Communicator, class Bytes, class Move, class Decode>
-auto then_decode(Form form, const Communicator& comm, Bytes bytes, Move move, Decode decode) {
+template <class Form, class Bytes, class Move, class Decode>
+auto then_decode(Form form, comm_state& comm, Bytes bytes, Move move, Decode decode) {
   const auto start = [kept = std::make_shared<Bytes>(std::move(bytes)), move,
-                      decode](const Communicator& on) {
+                      decode](comm_state& on) {
     using moving = decltype(move(nonblocking_form{}, on, *kept));
     const auto moved = std::make_shared<moving>(move(nonblocking_form{}, on, *kept));
     const auto result = std::make_shared<decltype(decode(moved->get()))>();
@@ -88,23 +87,9 @@ auto then_decode(Form form, const Communicator& comm, Bytes bytes, Move move, De
       *result = decode(moved->get());
       return nullptr;
     };
-    return pending{start_stages(on.state(), next), result};
+    return pending{start_stages(on, next), result};
   };
   return launch_stages(std::move(form), comm, start);
-}
-
-/// A copy, which a pending collective can keep.
-inline std::vector<std::int64_t> sizes_in(const counts& shares) {
-  return {shares.sizes().begin(), shares.sizes().end()};
-}
-
-/// The number of elements in each of a range of parts.
-template <class Parts>
-std::vector<std::int64_t> sizes_of_parts(Parts& parts) {
-  std::vector<std::int64_t> sizes;
-  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size.
-  for (auto&& part : parts) sizes.push_back(buffer_of(part).count());
-  return sizes;
 }
 
 }  // namespace mpixx::detail

@@ -1,30 +1,13 @@
 // Times each thread's outermost call for the profile, and explains it to ThreadSanitizer.
+#include "mpixx/base/sanitizer.hpp"
 #include "mpixx/comm/inspect/calls.hpp"
 #include "mpixx/comm/inspect/profile.hpp"
 #include "mpixx/engine/lane.hpp"
-
-// ThreadSanitizer's, and null in a program that is built without it.
-extern "C" {
-[[gnu::weak]] void AnnotateIgnoreWritesBegin(const char* file, int line);
-[[gnu::weak]] void AnnotateIgnoreWritesEnd(const char* file, int line);
-[[gnu::weak]] void AnnotateHappensBefore(const char* file, int line, const volatile void* address);
-[[gnu::weak]] void AnnotateHappensAfter(const char* file, int line, const volatile void* address);
-}
 
 namespace mpixx::detail {
 namespace {
 
 using clock = std::chrono::steady_clock;
-
-/// The sanitizer of a program sees the library's copies and allocations, but not the lane's lock
-/// that orders them, unless the library is built with it too.
-bool has_blind_sanitizer() noexcept {
-#ifdef __SANITIZE_THREAD__
-  return false;
-#else
-  return AnnotateIgnoreWritesBegin != nullptr;
-#endif
-}
 
 /// The time of a callback's calls is in that of the call that ran it.
 struct outermost_call {

@@ -1,33 +1,14 @@
-// Takes and drops matched messages, and makes requests of probes.
-#include "mpixx/comm/calls/message.hpp"
-
+// Makes requests of probes.
 #include <list>
 #include <mutex>
 
-#include "mpixx/base/fail.hpp"
 #include "mpixx/comm/addressing.hpp"
+#include "mpixx/comm/calls/message.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/receive.hpp"
 
-namespace mpixx {
-
-const detail::matched_message& message::take() {
-  if (!std::exchange(waiting_, false)) {
-    detail::fail(errc::request, "this message was already received");
-  }
-  return matched_;
-}
-
-// The sender may be waiting for an answer, which a receive with no room gives.
-void message::drop() noexcept {
-  try {
-    detail::start_receive(matched_, detail::buffer{}).detach();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody wants the message.
-  }
-}
-
-namespace detail {
+namespace mpixx::detail {
 namespace {
 
 /// While any probe waits, the lane has other handlers for messages, which also tell the probes.
@@ -105,6 +86,7 @@ class probe_operation final : public operation {
 };
 
 request start_looking(comm_state& comm, int from, int tag, const std::shared_ptr<message>& place) {
+  const observed_call seen{place ? "start_match" : "start_probe"};
   if (!check_source(comm, from, tag)) {
     if (place) *place = message{match(comm, from, tag)};
     return immediate_request(comm.home, nothing_received);
@@ -126,5 +108,4 @@ pending<message> start_match(comm_state& comm, int from, int tag) {
   return {start_looking(comm, from, tag, place), place};
 }
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail
