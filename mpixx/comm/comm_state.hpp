@@ -4,7 +4,8 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <vector>
+#include <optional>
+#include <span>
 
 #include "mpixx/base/info.hpp"
 #include "mpixx/base/object.hpp"
@@ -20,6 +21,7 @@ class send_buffer;
 struct topology;
 namespace collective {
 class board;
+struct machine_layout;
 }  // namespace collective
 
 /// How to reach one rank of a communicator.
@@ -68,6 +70,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::uint32_t collectives_started = 0;  ///< Guarded by the lane.
   int calls_before_board = 16;            ///< Negative once it is settled whether there is one.
   std::shared_ptr<collective::board> board;
+  std::optional<std::shared_ptr<const collective::machine_layout>> machines;  ///< Once it is known.
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
   job_ties ties;                                     ///< To the other jobs in `remote`.

@@ -13,6 +13,7 @@ namespace {
 
 /// Nobody knows where the processes of another job are.
 std::shared_ptr<const machine_layout> work_out(const comm_state& comm, job& processes) {
+  if (std::ssize(processes.local_ranks()) == processes.size()) return nullptr;
   std::vector<int> names(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
@@ -39,17 +40,8 @@ machine_layout::machine_layout(std::span<const int> names) {
 }
 
 std::shared_ptr<const machine_layout> machine_layout::of(comm_state& comm) {
-  struct known_layout {
-    std::weak_ptr<comm_state> owner;
-    std::shared_ptr<const machine_layout> layout;
-  };
-  // By context, which a later communicator takes over. Collectives also run at exit.
-  static auto& known = *new std::unordered_map<std::uint32_t, known_layout>;
-  job& processes = runtime::current()->processes();
-  if (std::ssize(processes.local_ranks()) == processes.size()) return nullptr;
-  known_layout& found = known[comm.context.value()];
-  if (found.owner.lock().get() != &comm) found = {comm.weak_from_this(), work_out(comm, processes)};
-  return found.layout;
+  if (!comm.machines) comm.machines = work_out(comm, runtime::current()->processes());
+  return *comm.machines;
 }
 
 }  // namespace mpixx::detail::collective
