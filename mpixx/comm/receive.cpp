@@ -64,8 +64,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   {
     const std::scoped_lock held{home};
     receiving.start();
-    home.wait_until([&] { return receiving.done(); },
-                    [&](wait_account& account) { receiving.explain(account); });
+    home.wait_for(receiving);
   }
   result = receiving.outcome;
   receiving.check();

@@ -59,8 +59,7 @@ template <class Send>
 void complete_send(const destination& where, const buffer& data, send_mode mode) {
   Send sending{where.to, where.key, data, mode == send_mode::synchronous};
   sending.start();
-  where.to.home.wait_until([&] { return sending.done(); },
-                           [&](wait_account& account) { sending.explain(account); });
+  where.to.home.wait_for(sending);
   sending.check();
 }
 

@@ -96,8 +96,7 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
   {
     const std::scoped_lock held{*both.home};
     both.begin(comm, out, in, replace);
-    both.home->wait_until([&] { return both.done(); },
-                          [&](wait_account& account) { both.explain(account); });
+    both.home->wait_for(both);
   }
   result = both.outcome;
   both.check();

@@ -56,15 +56,7 @@ class awaiting::parked_list final : public task {
 constinit awaiting::parked_list awaiting::parked_list::all;
 
 void awaiting::await_in_loop(const request& awaited) noexcept {
-  if (!awaited.ready()) {
-    awaited.state()->home->tie_for_good();
-    const std::scoped_lock held{*lane::current};
-    if (!awaited.ready()) {
-      awaited.state()->handler = this;
-      return;
-    }
-  }
-  event_loop::post(*this);
+  if (!awaited.active() || !tell_when_done(*awaited.state(), *this)) event_loop::post(*this);
 }
 
 void awaiting::expect_other_threads() noexcept {

@@ -131,6 +131,12 @@ class lane final : packet_receiver {
       untie();
     }
   }
+  /// The same until an operation is done, which says why if it is not.
+  template <class Operation>
+  void wait_for(const Operation& awaited) {
+    wait_until([&] { return awaited.done(); },
+               [&](wait_account& account) { awaited.explain(account); });
+  }
   /// The same for a condition that concerns several lanes. This is the main one.
   template <class Condition>
   void wait_on_all_until(Condition done, wait_reason why) {
@@ -211,6 +217,8 @@ class lane final : packet_receiver {
   wait_observer* observer = nullptr;
   posted_receives<receive_operation> posted;
   unexpected_messages<unexpected_message> unexpected;
+  /// For probes that wait. It is told of each message that no receive has matched.
+  void (*on_unexpected)(envelope key) noexcept = nullptr;
   /// The helper runs this when it leaves scheduled tasks, which are not its to run.
   task* on_stalled_tasks = nullptr;
   std::size_t eager_limit = 0;

@@ -117,6 +117,7 @@ void receive_operation::moved(std::size_t bytes) {
     message.label = {header.detail, header.variant};
     from.home.unexpected.add(message);
     from.receive_into(message, header.size, first);
+    if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
     return nullptr;
   }
   receive->matched(key, header.size);
@@ -165,6 +166,7 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
   message.sender = offer.sender;
   message.address = offer.address;
   from.home.unexpected.add(message);
+  if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
 }
 
 void receive_operation::start_with(unexpected_message& message) {

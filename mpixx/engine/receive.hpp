@@ -105,9 +105,6 @@ class receive_operation : public operation, sink, bulk_transfer {
   }
 
   static void install_handlers(lane& home) noexcept;
-  static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
-  static void on_loan(peer& from, const packet_header& header, std::span<const std::byte> fields);
-  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
 
   [[no_unique_address]] envelope key;
   bool is_watched = false;  ///< It is large, and outlasts its call.
@@ -118,6 +115,9 @@ class receive_operation : public operation, sink, bulk_transfer {
  private:
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
   virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
+  static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
+  static void on_loan(peer& from, const packet_header& header, std::span<const std::byte> fields);
+  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
   static receive_operation* begin_eager(peer& from, const packet_header& header,
                                         std::span<const std::byte> first);
   void matched(const envelope& message, std::size_t size) noexcept;

@@ -30,6 +30,14 @@ void progress_for(const operation& awaited) {
   awaited.home->progress();
 }
 
+bool tell_when_done(operation& awaited, completion_handler& handler) noexcept {
+  if (awaited.done()) return false;
+  awaited.home->tie_for_good();
+  const std::scoped_lock held{*awaited.home};
+  if (!awaited.done()) awaited.handler = &handler;
+  return !awaited.done();
+}
+
 void send_lingering() {
   if (!lane::current->has_network()) return;
   const std::scoped_lock held{*lane::current};
@@ -150,6 +158,7 @@ void request::start() {
 
 void request::cancel() {
   if (operation_ == nullptr) fail(errc::request, "the null request cannot be cancelled");
+  const observed_call seen{"cancel"};
   if (operation_->active) operation_->cancel();
 }
 
@@ -157,6 +166,7 @@ void request::detach() {
   operation* detached = std::exchange(operation_, nullptr);
   if (detached == nullptr || detached == &detail::finished_send) return;
   if (detached->active && !detached->done()) {
+    const observed_call seen{"detach"};
     detached->home->tie_for_good();
     const std::scoped_lock held{*detached->home};
     if (!detached->done()) {

@@ -19,6 +19,9 @@ extern operation finished_send;
 void wait_for(const operation& awaited, std::size_t later = 0);
 /// `progress`, on the lane of a pending operation.
 void progress_for(const operation& awaited);
+/// Makes `handler` the one that is told of an operation's end, unless it has ended. From then on
+/// the main lane guards the operation. No lane is held.
+bool tell_when_done(operation& awaited, completion_handler& handler) noexcept;
 /// Such a send may linger in a link until the program asks after it.
 void send_lingering();
 

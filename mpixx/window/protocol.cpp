@@ -54,6 +54,11 @@ void serve_notice(window_state& window, peer& from, const packet_header& header,
   const auto collect = [&](collected_message::user use) {
     from.receive_into(*new collected_message{std::move(use)}, header.size, payload);
   };
+  const auto join_line = [&](auto place) {
+    window.own().locks->epochs.set_line(true);
+    window.lock_line.insert(place, {rank, type});
+    serve_lock_line(window);
+  };
   switch (static_cast<window_action>(header.variant)) {
     case window_action::define_type:
       return collect([&slot = window.origin_types[rank].at(header.detail)](auto bytes) {
@@ -70,13 +75,9 @@ void serve_notice(window_state& window, peer& from, const packet_header& header,
       --sender.unconfirmed;
       return from.action_done();
     case window_action::lock:
-      window.own().locks->epochs.set_line(true);
-      window.lock_line.push_back({rank, type});
-      return serve_lock_line(window);
+      return join_line(window.lock_line.end());
     case window_action::lock_ahead:
-      window.own().locks->epochs.set_line(true);
-      window.lock_line.push_front({rank, type});
-      return serve_lock_line(window);
+      return join_line(window.lock_line.begin());
     case window_action::grant:
       sender.right.store(access_right::locked, std::memory_order_relaxed);
       return from.action_done();

@@ -4,6 +4,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/engine/receive.hpp"
+#include "mpixx/engine/self_owned.hpp"
 #include "mpixx/window/protocol.hpp"
 #include "mpixx/window/update.hpp"
 
@@ -12,79 +13,47 @@ namespace {
 
 using owned_bytes = std::unique_ptr<std::byte[]>;
 
-/// A base that counts an access for as long as it is being served.
-class being_served {
- public:
-  explicit being_served(window_state& window) noexcept : window_{window} {
-    ++window.accesses_being_served;
-  }
-  being_served(const being_served&) = delete;
-  being_served& operator=(const being_served&) = delete;
+/// Counts an access for as long as it is being served.
+using service =
+    std::unique_ptr<window_state,
+                    decltype([](window_state* window) { --window->accesses_being_served; })>;
+service being_served(window_state& window) noexcept {
+  ++window.accesses_being_served;
+  return service{&window};
+}
 
- protected:
-  ~being_served() { --window_.accesses_being_served; }
+void send_result(window_state& window, peer& to, const envelope& key, const buffer& data,
+                 owned_bytes storage = {}) {
+  if (try_send(to, key, data)) return;
+  auto sending = make_self_owned<send_operation>(
+      [served = being_served(window), storage = std::move(storage)](const send_operation& sent) {
+        sent.home->end_job_on(sent.failure);
+      },
+      to, key, data, false);
+  sending->keep_type();
+  sending.release()->start();
+}
 
-  window_state& window_;
-};
+/// For bytes that will not outlast the call.
+void send_copy_of_result(window_state& window, peer& to, const envelope& key,
+                         std::span<const std::byte> bytes) {
+  if (try_send(to, key, buffer::of_bytes(bytes.data(), bytes.size()))) return;
+  auto storage = std::make_unique_for_overwrite<std::byte[]>(bytes.size());
+  copy_run(storage.get(), bytes.data(), bytes.size());
+  const buffer data = buffer::of_bytes(storage.get(), bytes.size());
+  send_result(window, to, key, data, std::move(storage));
+}
 
-/// The message that carries a result, while it cannot be sent at once.
-class pending_result final : completion_handler, being_served, public recycled {
- public:
-  static void send(window_state& window, peer& to, const envelope& key, const buffer& data,
-                   owned_bytes storage = {}) {
-    if (try_send(to, key, data)) return;
-    (new pending_result{window, to, key, data, std::move(storage)})->send_.start();
-  }
-
-  /// For bytes that will not outlast the call.
-  static void send_copy(window_state& window, peer& to, const envelope& key,
-                        std::span<const std::byte> bytes) {
-    if (try_send(to, key, buffer::of_bytes(bytes.data(), bytes.size()))) return;
-    auto storage = std::make_unique_for_overwrite<std::byte[]>(bytes.size());
-    copy_run(storage.get(), bytes.data(), bytes.size());
-    const buffer data = buffer::of_bytes(storage.get(), bytes.size());
-    send(window, to, key, data, std::move(storage));
-  }
-
- private:
-  pending_result(window_state& window, peer& to, const envelope& key, const buffer& data,
-                 owned_bytes storage)
-      : being_served{window}, send_{to, key, data, false}, storage_{std::move(storage)} {
-    send_.keep_type();
-    send_.handler = this;
-  }
-  void completed(operation& /*finished*/) noexcept override {
-    send_.home->end_job_on(send_.failure);
-    delete this;
-  }
-
-  send_operation send_;
-  owned_bytes storage_;
-};
-
-class long_put_receive final : completion_handler, being_served, public recycled {
- public:
-  static void start(window_state& window, const access_fields& fields, const buffer& target) {
-    (new long_put_receive{window, fields, target})->receive_.start();
-  }
-
- private:
-  long_put_receive(window_state& window, const access_fields& fields, const buffer& target)
-      : being_served{window},
-        origin_{fields.origin},
-        receive_{window.comm->home, {window.comm->context.value(), origin_, fields.tag}, target} {
-    receive_.keep_type();
-    receive_.handler = this;
-  }
-  void completed(operation& /*finished*/) noexcept override {
-    receive_.home->end_job_on(receive_.failure);
-    notify(window_, origin_, window_action::confirm);
-    delete this;
-  }
-
-  int origin_;
-  receive_operation receive_;
-};
+void receive_long_put(window_state& window, const access_fields& fields, const buffer& target) {
+  auto receiving = make_self_owned<receive_operation>(
+      [served = being_served(window), origin = fields.origin](const receive_operation& received) {
+        received.home->end_job_on(received.failure);
+        notify(*served, origin, window_action::confirm);
+      },
+      window.comm->home, envelope{window.comm->context.value(), fields.origin, fields.tag}, target);
+  receiving->keep_type();
+  receiving.release()->start();
+}
 
 /// An access as the target has understood it.
 struct arrival {
@@ -104,10 +73,10 @@ struct arrival {
 };
 
 /// A put or an accumulate of any length.
-class streamed_update final : public sink, being_served, public recycled {
+class streamed_update final : public sink, public recycled {
  public:
   explicit streamed_update(const arrival& access)
-      : being_served{access.window},
+      : served_{being_served(access.window)},
         access_{access},
         type_{access.target.type->share()},
         before_{access.action == window_action::get_accumulate
@@ -125,10 +94,11 @@ class streamed_update final : public sink, being_served, public recycled {
       update(*access_.window.own().locks, access_.operation, nullptr, result.size, access_.target,
              0, before_.get());
     }
-    pending_result::send(window_, access_.from, access_.reply_key, result, std::move(before_));
+    send_result(*served_, access_.from, access_.reply_key, result, std::move(before_));
   }
 
  private:
+  service served_;
   arrival access_;
   std::shared_ptr<const type_state> type_;
   owned_bytes before_;
@@ -185,18 +155,18 @@ void serve_access(window_state& window, peer& from, const packet_header& header,
   std::array<std::byte, 256> before;
 
   if (access.action == window_action::get) {
-    pending_result::send(window, from, access.reply_key, target);
+    send_result(window, from, access.reply_key, target);
   } else if (access.action == window_action::long_put) {
-    long_put_receive::start(window, fields, target);
+    receive_long_put(window, fields, target);
   } else if (access.action == window_action::compare_and_swap) {
     if (target.size != 0) swap_if_equal(*window.own().locks, payload, target, before.data());
-    pending_result::send_copy(window, from, access.reply_key, {before.data(), target.size});
+    send_copy_of_result(window, from, access.reply_key, {before.data(), target.size});
   } else if (payload.size() == header.size && access.action != window_action::get_accumulate) {
     access.apply(payload, 0, nullptr);
   } else if (payload.size() == header.size && target.size <= before.size()) {
     update(*window.own().locks, access.operation, payload.data(), target.size, target, 0,
            before.data());
-    pending_result::send_copy(window, from, access.reply_key, {before.data(), target.size});
+    send_copy_of_result(window, from, access.reply_key, {before.data(), target.size});
   } else {
     from.receive_into(*new streamed_update{access}, header.size, payload);
   }

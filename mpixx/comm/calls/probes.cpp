@@ -11,8 +11,6 @@
 namespace mpixx::detail {
 namespace {
 
-/// While any probe waits, the lane has other handlers for messages, which also tell the probes.
-/// So a program without one pays nothing.
 class probe_operation final : public operation {
  public:
   /// With a place for the message, this is a matched probe.
@@ -24,15 +22,12 @@ class probe_operation final : public operation {
   void start() override {
     if (search()) return complete();
     waiting().push_back(this);
-    home->set_handler(packet_kind::eager, and_search<receive_operation::on_eager>);
-    home->set_handler(packet_kind::loan, and_search<receive_operation::on_loan>);
-    home->set_handler(packet_kind::offer, and_search<receive_operation::on_offer>);
+    home->on_unexpected = tell_probes;
   }
 
   void cancel() override {
     const std::scoped_lock held{*home};
     if (std::erase(waiting(), this) == 0) return;
-    restore_handlers(*home);
     outcome.cancelled = true;
     complete();
   }
@@ -51,23 +46,12 @@ class probe_operation final : public operation {
     return *never_destroyed;
   }
 
-  static void restore_handlers(lane& home) noexcept {
-    if (!waiting().empty()) return;
-    home.set_handler(packet_kind::eager, receive_operation::on_eager);
-    home.set_handler(packet_kind::loan, receive_operation::on_loan);
-    home.set_handler(packet_kind::offer, receive_operation::on_offer);
-  }
-
-  template <packet_handler Usual>
-  static void and_search(peer& from, const packet_header& header, std::span<const std::byte> rest) {
-    const envelope key{header.context, header.word};
-    Usual(from, header, rest);
+  static void tell_probes(envelope key) noexcept {
     waiting().remove_if([&](probe_operation* probe) {
       const bool found = probe->pattern_.accepts(key) && probe->search();
       if (found) probe->complete();
       return found;
     });
-    restore_handlers(from.home);
   }
 
   bool search() noexcept {

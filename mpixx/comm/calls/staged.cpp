@@ -18,11 +18,7 @@ class staged_operation final : public operation, public task, completion_handler
   void run() override {
     try {
       while (const request* const awaited = next_()) {
-        if (!awaited->ready()) awaited->state()->home->tie_for_good();
-        const std::scoped_lock held{*home};
-        if (awaited->ready()) continue;
-        awaited->state()->handler = this;
-        return;
+        if (awaited->active() && tell_when_done(*awaited->state(), *this)) return;
       }
     } catch (...) {
       failure_ = std::current_exception();
