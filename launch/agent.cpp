@@ -7,12 +7,18 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
-#include "launch/remote_hosts.hpp"
+#include "launch/control_link.hpp"
+#include "launch/local_ranks.hpp"
 #include "launch/signals.hpp"
+#include "launch/terminal_relay.hpp"
+#include "mpixx/base/fail.hpp"
+#include "mpixx/boot/network.hpp"
 #include "mpixx/boot/port.hpp"
+#include "mpixx/boot/protocol.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -47,10 +53,7 @@ class agent final : rank_listener {
         link_{events_, std::move(control), [this](const frame& each) { on_frame(each); },
               [this](std::error_code) { ::_exit(finishing_ ? 0 : 1); }} {}
 
-  void run() {
-    watch_signals();
-    events_.run();
-  }
+  void run() { events_.run(); }
 
  private:
   void on_frame(const frame& each) {
@@ -101,7 +104,7 @@ class agent final : rank_listener {
         detail::fail_system(detail::text("run in the folder {:?} (-wdir names another)", folder_));
       }
       reserve_descriptors(static_cast<int>(share_.ranks.size()));
-      tell_address_of(control_number_, share_);
+      share_.tell_address_of(control_number_);
       ranks_.start(share_, input_.source());
     } catch (const unrunnable& problem) {
       give_up(problem.status, problem.what());
@@ -120,18 +123,13 @@ class agent final : rank_listener {
   }
 
   /// The end of a login, which SIGHUP reports, is not the end of the job.
-  void watch_signals() {
-    signals_.async_wait(asio::posix::descriptor_base::wait_read, [this](auto) {
-      while (const auto number = take_signal(signals_.native_handle())) {
-        if (number == SIGCHLD) ranks_.reap();
-        if (number == SIGTERM || number == SIGINT) ranks_.signal(*number);
-      }
-      watch_signals();
-    });
+  void on_signal(int number) {
+    if (number == SIGCHLD) ranks_.reap();
+    if (number == SIGTERM || number == SIGINT) ranks_.signal(number);
   }
 
   asio::io_context events_{1};
-  asio::posix::stream_descriptor signals_{events_, capture_signals().release()};
+  signal_watch signals_{events_, [this](int number) { on_signal(number); }};
   int control_number_;
   descriptor output_connection_;
   control_link link_;

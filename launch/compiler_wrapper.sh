@@ -4,6 +4,7 @@ set -euf
 
 language="@LANGUAGE@"
 version="@VERSION@"
+flags=(@FLAGS@)
 libraries=(@LIBRARIES@)
 self=$(readlink -f -- "$0")
 prefix=${self%/*/*}
@@ -51,14 +52,11 @@ own_modules() {
 }
 
 includes=("$prefix/include")
-leniency=()
 if [[ $language == fortran ]]; then
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
-  # With mpif.h, one procedure gets buffers of different types, which gfortran would refuse.
-  leniency=(-fallow-argument-mismatch)
 fi
-compile_flags=("${includes[@]/#/-I}" "${leniency[@]}")
+compile_flags=("${includes[@]/#/-I}" "${flags[@]}")
 run_path=("-Wl,-rpath,$prefix/lib")
 [[ $prefix != *,* ]] || run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
 # The linker of conda's compilers does not look for the system's libstdc++, which the libraries use.

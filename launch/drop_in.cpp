@@ -8,11 +8,11 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
-#include <ranges>
 
 #include "launch/mpich_names.hpp"
 #include "launch/process.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -67,8 +67,7 @@ struct linkage {
 bool path_leads_to_ours(const variables& environment, const std::string& library) {
   const auto folders = environment.find("LD_LIBRARY_PATH");
   if (folders == environment.end()) return false;
-  for (const auto part : std::views::split(folders->second, ':')) {
-    const fs::path folder = std::string_view{part.begin(), part.end()};
+  for (const fs::path folder : detail::parts_of(folders->second, ':')) {
     std::error_code unreadable;
     if (fs::exists(folder / library, unreadable))
       return fs::exists(folder / audit_library, unreadable);

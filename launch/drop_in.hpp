@@ -1,7 +1,7 @@
 // Runs programs that were built for MPICH on mpixx, or says that it could.
 #pragma once
 
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 
 namespace mpixx::launch {
 

@@ -10,7 +10,7 @@
 
 #include "mpixx/base/descriptor.hpp"
 #include "mpixx/base/fail.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <sstream>
+#include <span>
 
 #include "launch/frames.hpp"
 #include "mpixx/base/fail.hpp"
@@ -14,6 +14,7 @@
 #include "mpixx/boot/network.hpp"
 #include "mpixx/boot/port.hpp"
 #include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -39,17 +40,12 @@ std::string last_words(const detail::descriptor& pipe) {
   std::string said(65536, '\0');
   ::fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
   said.resize(std::max<ssize_t>(::read(pipe.get(), said.data(), said.size()), 0));
-  std::ranges::replace(said, '\r', '\n');
-  std::vector<std::string> lines;
-  std::istringstream stream{said};
-  for (std::string line; std::getline(stream, line);) {
-    if (!line.empty()) lines.push_back("\n  " + line);
+  const std::vector<std::string> lines = detail::words_of(said, "\r\n");
+  std::string last;
+  for (const std::string& line : std::span{lines}.last(std::min<std::size_t>(lines.size(), 4))) {
+    last += "\n  " + line;
   }
-  said.clear();
-  for (auto line = lines.end() - std::min(std::ssize(lines), 4L); line != lines.end(); ++line) {
-    said += *line;
-  }
-  return said;
+  return last;
 }
 
 /// Seen by the end of its output, which works whoever reaps it.
@@ -101,9 +97,7 @@ std::vector<std::string> host_starter::shell_command(const std::string& name) co
             "--quiet",   "--export=ALL", "--nodelist=" + name, self,
             "--agent"};
   }
-  std::vector<std::string> command;
-  std::istringstream words{std::string{detail::setting{"MPIXX_SSH"}.text()}};
-  for (std::string word; words >> word;) command.push_back(word);
+  auto command = detail::words_of(detail::setting{"MPIXX_SSH"}.text(), " \t\r\n");
   if (command.empty()) command.emplace_back("ssh");
   // The user's options stand first, and in ssh the first value counts.
   if (std::filesystem::path{command[0]}.filename() == "ssh") {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 #include "launch/process.hpp"
 #include "mpixx/boot/channel.hpp"
 

@@ -1,9 +1,10 @@
 // Keeps each rank's last word, and sweeps over the ranks when all seem stuck.
 #include "launch/inquiry.hpp"
 
-#include <ranges>
 #include <string_view>
 #include <utility>
+
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 
@@ -24,8 +25,8 @@ bool inquiry::hear(int rank, const detail::pmi_message& state) {
     is_fresh = std::exchange(heard.asked_in, std::nullopt) == round_;
     activity& said =
         heard.answer.emplace(detail::from_digits(*doing), detail::from_digits(state.at("detail")));
-    for (const auto each : std::views::split(state.at("awaits"), ',')) {
-      const int other = detail::parse_integer({each.begin(), each.end()}).value_or(-1);
+    for (const std::string_view each : detail::parts_of(state.at("awaits"), ',')) {
+      const int other = detail::parse_integer(each).value_or(-1);
       if (other >= 0 && std::cmp_less(other, ranks_.size())) said.awaited.push_back(other);
     }
   }

@@ -10,6 +10,7 @@
 
 #include "mpixx/base/call_site.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -26,13 +27,6 @@ constexpr int timed_out = 124;
 /// A name in the abstract namespace leaves no file behind.
 asio::local::stream_protocol::endpoint address_of(int process) {
   return text("{}mpixx-status-{}", '\0', process);
-}
-
-ucred other_end_of(unix_socket& connection) {
-  ucred other{.pid = 0, .uid = static_cast<uid_t>(-1), .gid = 0};
-  socklen_t length = sizeof other;
-  ::getsockopt(connection.native_handle(), SOL_SOCKET, SO_PEERCRED, &other, &length);
-  return other;
 }
 
 std::string without_last_newline(std::string lines) {
@@ -94,7 +88,7 @@ void monitor::await_visitor() {
   visitors_.async_accept([this](std::error_code failure, unix_socket accepted) {
     if (failure) return;
     await_visitor();
-    const uid_t user = other_end_of(accepted).uid;
+    const uid_t user = detail::other_end_of(accepted.native_handle()).uid;
     if (user != ::geteuid() && user != 0) return;
     survey(
         [visitor = std::make_shared<unix_socket>(std::move(accepted))](const std::string& state) {
@@ -132,13 +126,14 @@ std::string status_of(int process) {
   asio::io_context events;
   unix_socket connection{events};
   std::error_code failure;
-  if (connection.connect(address_of(process), failure) || other_end_of(connection).pid != process) {
+  if (connection.connect(address_of(process), failure) ||
+      detail::other_end_of(connection.native_handle()).pid != process) {
     detail::fail(errc::arg, "process {} is no mpiexec that runs a job on this machine", process);
   }
   std::string state;
   std::array<char, 4096> block;
-  for (pollfd wanted{connection.native_handle(), POLLIN, 0};
-       !failure && ::poll(&wanted, 1, 15000) > 0;) {
+  const auto end = std::chrono::steady_clock::now() + 15s;
+  while (!failure && detail::await_socket(connection.native_handle(), POLLIN, end)) {
     state.append(block.data(), connection.read_some(asio::buffer(block), failure));
   }
   if (state.empty()) {

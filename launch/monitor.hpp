@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "launch/inquiry.hpp"
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 #include "launch/pmi_server.hpp"
 #include "launch/profile.hpp"
 

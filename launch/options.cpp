@@ -12,7 +12,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/base/version.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {

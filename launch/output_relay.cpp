@@ -23,6 +23,7 @@
 #include "launch/frames.hpp"
 #include "launch/line_merger.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -51,8 +52,7 @@ struct sink {
       if (count >= 0) {
         bytes.remove_prefix(count);
       } else if (errno == EAGAIN) {
-        pollfd room{.fd = number, .events = POLLOUT, .revents = 0};
-        ::poll(&room, 1, -1);
+        detail::await_socket(number, POLLOUT);
       } else if (errno != EINTR) {
         failure = errno;
       }

@@ -1,6 +1,8 @@
 // Deals ranks out to hosts: each entry of a list takes its slots in turn, as often as needed.
 #include "launch/placement.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -95,6 +97,16 @@ void place_job(job_request& job) {
   dealer ranks{job};
   for (program_request& program : job.programs) {
     ranks.deal(program, program.hosts.empty() ? job.hosts : program.hosts);
+  }
+}
+
+void host_share::tell_address_of(int connection) {
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  ::getsockname(connection, reinterpret_cast<sockaddr*>(&own), &size);
+  if (own.sin_family != AF_INET) return;
+  for (program_request& program : programs) {
+    program.environment[detail::host_address_variable] = detail::to_text(own.sin_addr);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 
 namespace mpixx::launch {
 
@@ -18,6 +18,10 @@ struct host_share {
   binding policy = binding::share;
   std::vector<program_request> programs;
   std::vector<std::pair<int, int>> ranks;  ///< Each with the number of its program.
+
+  /// Tells the ranks the address at this end of a connection between two hosts, since it is known
+  /// to work.
+  void tell_address_of(int connection);
 };
 
 host_share share_of(const job_request& job, const std::string& host);

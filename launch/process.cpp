@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,11 +13,11 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <ranges>
 #include <string_view>
 
 #include "mpixx/base/fail.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/channel.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -42,8 +41,8 @@ std::string find_program(const program& wanted) {
   std::vector<fs::path> folders;
   const auto search_path = wanted.environment.find("PATH");
   if (name.find('/') == std::string::npos && search_path != wanted.environment.end()) {
-    for (const auto part : std::views::split(search_path->second, ':')) {
-      folders.push_back(fs::path{wanted.directory} / std::string_view{part.begin(), part.end()});
+    for (const std::string_view folder : detail::parts_of(search_path->second, ':')) {
+      folders.push_back(fs::path{wanted.directory} / folder);
     }
   }
   folders.insert(folders.end(), {wanted.directory, ""});
@@ -164,12 +163,7 @@ process_starter::process_starter()
 
 rank_process process_starter::start(const program& what, const variables& more, int input,
                                     const processors& cores) {
-  std::array<int, 2> sockets{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
-    fail_system("connect to a new process");
-  }
-  descriptor our_pmi{sockets[0]};
-  const descriptor its_pmi{sockets[1]};
+  auto [our_pmi, its_pmi] = detail::make_socket_pair("connect to a new process");
   auto [our_output, its_output] = make_pipe();
   auto [our_errors, its_errors] = make_pipe();
 

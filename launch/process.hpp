@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "launch/binding.hpp"
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 #include "mpixx/base/descriptor.hpp"
 
 namespace mpixx::launch {

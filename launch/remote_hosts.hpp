@@ -1,8 +1,6 @@
 // The ranks that run on other hosts: mpiexec's end of its agents' control connections.
 #pragma once
 
-#include <sys/socket.h>
-
 #include <asio/steady_timer.hpp>
 #include <csignal>
 #include <cstdio>
@@ -21,18 +19,6 @@
 
 namespace mpixx::launch {
 
-/// Tells ranks the address at this end of a connection between two hosts, since it is known to
-/// work.
-inline void tell_address_of(int connection, host_share& share) {
-  sockaddr_in own{};
-  socklen_t size = sizeof own;
-  ::getsockname(connection, reinterpret_cast<sockaddr*>(&own), &size);
-  if (own.sin_family != AF_INET) return;
-  for (program_request& program : share.programs) {
-    program.environment[detail::host_address_variable] = detail::to_text(own.sin_addr);
-  }
-}
-
 class remote_hosts {
  public:
   remote_hosts(asio::io_context& events, rank_listener& listener, output_relay& output,
@@ -43,7 +29,7 @@ class remote_hosts {
 
   /// Before `start`.
   void tell_address(host_share& own) const {
-    if (!started_.hosts.empty()) tell_address_of(started_.hosts[0].channels[0].get(), own);
+    if (!started_.hosts.empty()) own.tell_address_of(started_.hosts[0].channels[0].get());
   }
 
   void start() {

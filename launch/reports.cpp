@@ -5,9 +5,9 @@
 #include <cctype>
 #include <map>
 #include <ranges>
-#include <string_view>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -34,6 +34,21 @@ class grouping {
   std::map<std::string, std::size_t> places_;
 };
 
+/// As in "rank 3" or "ranks 0-4, 7". They are in ascending order.
+std::string name_ranks(std::span<const int> ranks) {
+  constexpr int most_ranges = 12;
+  std::string names = ranks.size() == 1 ? "rank " : "ranks ";
+  for (std::size_t first = 0, ranges = 0; first < ranks.size(); ++ranges) {
+    if (ranges == most_ranges) return names + text(" and {} more", ranks.size() - first);
+    std::size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] <= ranks[last] + 1) ++last;
+    names += text("{}{}", first == 0 ? "" : ", ", ranks[first]);
+    if (ranks[last] != ranks[first]) names += text("-{}", ranks[last]);
+    first = last + 1;
+  }
+  return names;
+}
+
 std::string describe_details(std::span<const activity> all, const std::vector<int>& ranks) {
   constexpr std::size_t most_shown = 4;
   grouping details;
@@ -45,10 +60,8 @@ std::string describe_details(std::span<const activity> all, const std::vector<in
   std::size_t shown = 0;
   for (const auto& [said, alike] : details.groups | std::views::take(most_shown)) {
     const std::string who = details.groups.size() > 1 ? name_ranks(alike) + ": " : "";
-    for (const auto line : std::views::split(said, '\n')) {
-      if (!line.empty())
-        lines += text("    {}{}\n", who, std::string_view{line.begin(), line.end()});
-    }
+    for (const std::string& line : detail::words_of(said, "\n"))
+      lines += text("    {}{}\n", who, line);
     shown += alike.size();
   }
   return shown == ranks.size() ? lines : lines + text("    and {} more\n", ranks.size() - shown);
@@ -64,20 +77,6 @@ std::string without_numbers(const std::string& said) {
 }
 
 }  // namespace
-
-std::string name_ranks(std::span<const int> ranks) {
-  constexpr int most_ranges = 12;
-  std::string names = ranks.size() == 1 ? "rank " : "ranks ";
-  for (std::size_t first = 0, ranges = 0; first < ranks.size(); ++ranges) {
-    if (ranges == most_ranges) return names + text(" and {} more", ranks.size() - first);
-    std::size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] <= ranks[last] + 1) ++last;
-    names += text("{}{}", first == 0 ? "" : ", ", ranks[first]);
-    if (ranks[last] != ranks[first]) names += text("-{}", ranks[last]);
-    first = last + 1;
-  }
-  return names;
-}
 
 std::string describe_activities(std::span<const activity> ranks) {
   grouping alike;

@@ -15,9 +15,6 @@ struct activity {
   std::vector<int> awaited{};  ///< Ranks.
 };
 
-/// As in "rank 3" or "ranks 0-4, 7". They are in ascending order.
-std::string name_ranks(std::span<const int> ranks);
-
 /// Groups the ranks that do the same.
 std::string describe_activities(std::span<const activity> ranks);
 

@@ -6,10 +6,13 @@
 
 #include <csignal>
 #include <cstring>
+#include <utility>
 
+#include "mpixx/base/descriptor.hpp"
 #include "mpixx/base/fail.hpp"
 
 namespace mpixx::launch {
+namespace {
 
 detail::descriptor capture_signals() {
   sigset_t signals{};
@@ -34,10 +37,21 @@ detail::descriptor capture_signals() {
   return captured;
 }
 
-std::optional<int> take_signal(int captured) {
-  signalfd_siginfo arrived{};
-  if (::read(captured, &arrived, sizeof arrived) <= 0) return std::nullopt;
-  return static_cast<int>(arrived.ssi_signo);
+}  // namespace
+
+signal_watch::signal_watch(asio::io_context& events, std::function<void(int)> on_signal)
+    : captured_{events, capture_signals().release()}, on_signal_{std::move(on_signal)} {
+  watch();
+}
+
+void signal_watch::watch() {
+  captured_.async_wait(asio::posix::descriptor_base::wait_read, [this](auto) {
+    signalfd_siginfo arrived{};
+    while (::read(captured_.native_handle(), &arrived, sizeof arrived) > 0) {
+      on_signal_(static_cast<int>(arrived.ssi_signo));
+    }
+    watch();
+  });
 }
 
 std::string describe_signal(int number) {

@@ -1,19 +1,25 @@
 // Turns the signals that mpiexec acts on into events that can be read.
 #pragma once
 
-#include <optional>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <functional>
 #include <string>
-
-#include "mpixx/base/descriptor.hpp"
 
 namespace mpixx::launch {
 
-/// Blocks those signals and gives a descriptor on which they arrive. With no handlers installed, a
-/// child can safely share our memory until it calls exec. Call this before starting any thread.
-detail::descriptor capture_signals();
+/// Blocks those signals, and reads them from a descriptor. With no handlers installed, a child can
+/// safely share our memory until it calls exec. Make this before starting any thread.
+class signal_watch {
+ public:
+  signal_watch(asio::io_context& events, std::function<void(int number)> on_signal);
 
-/// The next signal that has arrived on that descriptor.
-std::optional<int> take_signal(int captured);
+ private:
+  void watch();
+
+  asio::posix::stream_descriptor captured_;
+  std::function<void(int)> on_signal_;
+};
 
 /// As in "SIGKILL (signal 9, Killed)".
 std::string describe_signal(int number);

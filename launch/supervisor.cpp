@@ -36,7 +36,6 @@ constexpr auto time_to_explain = 150ms;
 constexpr auto time_to_clean_up = 400ms;
 /// How long output is awaited from processes that the ranks left running.
 constexpr auto time_for_stragglers = 1s;
-constexpr auto readable = asio::posix::descriptor_base::wait_read;
 
 class supervisor final : rank_listener {
  public:
@@ -56,7 +55,6 @@ class supervisor final : rank_listener {
     output_.start();
     if (is_local(0)) input_.start();
     remote_.start();
-    watch_signals();
     if (parent_) watch_parent();
     events_.run();
     if (parent_)
@@ -123,20 +121,13 @@ class supervisor final : rank_listener {
   /// The parent only ever answers, and it outlives us unless it fails.
   void watch_parent() {
     if (!parent_socket_.is_open()) parent_socket_.assign(detail::parent_socket_number);
-    parent_socket_.async_wait(readable, [this](auto) {
+    parent_socket_.async_wait(asio::posix::descriptor_base::wait_read, [this](auto) {
       char next = 0;
       if (::recv(detail::parent_socket_number, &next, 1, MSG_DONTWAIT | MSG_PEEK) < 0 &&
           errno == EAGAIN) {
         return watch_parent();
       }
       fail_job(1, "the process that spawned it has ended");
-    });
-  }
-
-  void watch_signals() {
-    signals_.async_wait(readable, [this](auto) {
-      while (const auto number = take_signal(signals_.native_handle())) on_signal(*number);
-      watch_signals();
     });
   }
 
@@ -258,7 +249,7 @@ class supervisor final : rank_listener {
 
   const job_request& request_;
   asio::io_context events_{1};
-  asio::posix::stream_descriptor signals_{events_, capture_signals().release()};
+  signal_watch signals_{events_, [this](int number) { on_signal(number); }};
   asio::steady_timer timer_{events_};
   pmi_server server_;
   monitor monitor_{events_, request_, server_,

@@ -1,7 +1,7 @@
 // Runs a job from start to end.
 #pragma once
 
-#include "launch/options.hpp"
+#include "launch/job_request.hpp"
 
 namespace mpixx::launch {
 

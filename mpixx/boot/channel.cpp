@@ -4,14 +4,28 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/version.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
+
+std::pair<descriptor, descriptor> make_socket_pair(std::string_view action) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_system(action);
+  return {descriptor{ends[0]}, descriptor{ends[1]}};
+}
+
+ucred other_end_of(int socket) noexcept {
+  ucred other{.pid = 0, .uid = static_cast<uid_t>(-1), .gid = 0};
+  socklen_t size = sizeof other;
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &other, &size);
+  return other;
+}
 
 bool await_sockets(std::span<pollfd> wanted, deadline end) {
   using namespace std::chrono;

@@ -2,20 +2,30 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <chrono>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "mpixx/base/descriptor.hpp"
 
 namespace mpixx::detail {
 
 using deadline = std::chrono::steady_clock::time_point;
 
+/// Two Unix sockets, joined and closed on exec. `action` is what cannot be done without them.
+std::pair<descriptor, descriptor> make_socket_pair(std::string_view action);
+
+/// Who holds the other end of a Unix socket. If that is unknown, no process and no user.
+ucred other_end_of(int socket) noexcept;
+
 /// Waits for the events of poll(2). False if the time ran out.
 bool await_sockets(std::span<pollfd> wanted, deadline end);
-bool await_socket(int socket, short events, deadline end);
+bool await_socket(int socket, short events, deadline end = deadline::max());
 
 /// Sends `ours` while it reads exactly `bytes` bytes, so that neither end can block the other.
 /// Gives nothing if the connection ends or the time runs out. The socket's mode does not matter.

@@ -23,13 +23,9 @@ namespace {
 
 class world_of_one final : public job {
  public:
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return 1; }
-  [[nodiscard]] std::string_view name() const override { return name_; }
-  int program_number() override { return 0; }
-  [[nodiscard]] std::span<const int> local_ranks() const override { return {&rank_, 1}; }
-  int machine_of(int /*rank*/) override { return 0; }
+  world_of_one() { name_ = fresh_job_name(); }
 
+  int program_number() override { return 0; }
   void publish(std::string_view key, std::string_view bytes) override {
     published_[std::string{key}] = bytes;
   }
@@ -46,15 +42,9 @@ class world_of_one final : public job {
     return pmi_message{names_.serve(request)};
   }
 
-  void leave() override {}
-  [[noreturn]] void abort(int status) override {
-    std::fflush(stdout);
-    ::_exit(exit_status_of(status));
-  }
-
  private:
-  int rank_ = 0;
-  std::string name_ = fresh_job_name();
+  std::vector<int> find_machines() override { return {0}; }
+
   std::map<std::string, std::string, std::less<>> published_;
   std::mutex names_guard_;
   name_table names_;
@@ -169,5 +159,22 @@ std::unique_ptr<job> job::join() {
   flush_output_by_line();
   return join_through_pmi(*socket, rank, size);
 }
+
+int job::machine_of(int rank) {
+  std::call_once(machines_found_, [this] { machines_ = find_machines(); });
+  return machines_[rank];
+}
+
+void job::leave() {
+  if (!in_forked_child()) report_leaving();
+}
+
+void job::abort(int status) {
+  std::fflush(stdout);
+  if (!in_forked_child()) request_abort(status);
+  ::_exit(exit_status_of(status));
+}
+
+bool job::in_forked_child() const { return ::getpid() != process_; }
 
 }  // namespace mpixx::detail

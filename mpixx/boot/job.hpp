@@ -1,11 +1,14 @@
 // Who this process is, and where the others are.
 #pragma once
 
-#include <cstdint>
+#include <unistd.h>
+
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mpixx/boot/protocol.hpp"
 
@@ -23,16 +26,16 @@ class job {
   job& operator=(const job&) = delete;
   virtual ~job() = default;
 
-  [[nodiscard]] virtual int rank() const = 0;
-  [[nodiscard]] virtual int size() const = 0;
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
   /// The same in every process of the job, and different between jobs.
-  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] std::string_view name() const noexcept { return name_; }
   /// Which of the launcher's programs this process runs (MPI_APPNUM).
   [[nodiscard]] virtual int program_number() = 0;
   /// The ranks on this machine, this one included, in ascending order.
-  [[nodiscard]] virtual std::span<const int> local_ranks() const = 0;
+  [[nodiscard]] std::span<const int> local_ranks() const noexcept { return local_ranks_; }
   /// A number that is equal for the ranks of one machine. No other process is asked.
-  [[nodiscard]] virtual int machine_of(int rank) = 0;
+  [[nodiscard]] int machine_of(int rank);
 
   /// Publishes any bytes, which others can look up after the next `barrier`.
   virtual void publish(std::string_view key, std::string_view bytes) = 0;
@@ -47,9 +50,29 @@ class job {
   virtual bool is_inquired() { return false; }
 
   /// Tells the launcher that this process may now exit.
-  virtual void leave() = 0;
+  void leave();
   /// Ends every process of the job, with this exit status.
-  [[noreturn]] virtual void abort(int status) = 0;
+  [[noreturn]] void abort(int status);
+
+ protected:
+  /// A child that was forked without exec shares our connection, but must not speak for the rank.
+  [[nodiscard]] bool in_forked_child() const;
+
+  // As in a world of one, until a launcher's client sets them.
+  int rank_ = 0;
+  int size_ = 1;
+  std::string name_;
+  std::vector<int> local_ranks_{0};
+
+ private:
+  /// What `machine_of` gives, for every rank.
+  virtual std::vector<int> find_machines() = 0;
+  virtual void report_leaving() {}
+  virtual void request_abort(int /*status*/) {}
+
+  pid_t process_ = ::getpid();
+  std::once_flag machines_found_;
+  std::vector<int> machines_;
 };
 
 }  // namespace mpixx::detail

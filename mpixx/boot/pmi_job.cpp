@@ -2,15 +2,17 @@
 #include "mpixx/boot/pmi_job.hpp"
 
 #include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
+#include <chrono>
 #include <mutex>
+#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/process_mapping.hpp"
@@ -24,7 +26,9 @@ constexpr int longest_part = 640;
 
 class pmi_job final : public job {
  public:
-  pmi_job(int socket, int rank, int size) : socket_{socket}, rank_{rank}, size_{size} {
+  pmi_job(int socket, int rank, int size) : socket_{socket} {
+    rank_ = rank;
+    size_ = size;
     greeting_ = require("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
     const pmi_message limits = learn("vallen_max", "cmd=get_maxes", "maxes");
     // Both limits count a terminating zero.
@@ -38,15 +42,6 @@ class pmi_job final : public job {
     if (is_heard_) report_crashes(socket);
   }
 
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return size_; }
-  [[nodiscard]] std::string_view name() const override { return name_; }
-  [[nodiscard]] std::span<const int> local_ranks() const override { return local_ranks_; }
-  int machine_of(int rank) override {
-    if (mapping_.empty()) return rank;
-    std::call_once(machines_read_, [this] { machines_ = machines_in(mapping_, size_); });
-    return machines_[rank];
-  }
   int program_number() override {
     return learn("appnum", "cmd=get_appnum", "appnum").number("appnum");
   }
@@ -83,30 +78,30 @@ class pmi_job final : public job {
   bool is_inquired() override {
     const std::unique_lock held{one_at_a_time_, std::try_to_lock};
     if (!held || !is_heard_) return false;
-    pollfd wanted{.fd = socket_.number(), .events = POLLIN, .revents = 0};
-    if (::poll(&wanted, 1, 0) > 0 && !in_forked_child()) static_cast<void>(receive());
+    if (await_socket(socket_.number(), POLLIN, {}) && !in_forked_child())
+      static_cast<void>(receive());
     return std::exchange(inquired_, false);
   }
 
-  void leave() override {
-    is_heard_ = false;
-    if (!in_forked_child()) require("cmd=finalize", "finalize_ack");
-  }
-
-  [[noreturn]] void abort(int status) override {
-    std::fflush(stdout);
-    if (!in_forked_child() && send(text("cmd=abort exitcode={}", status))) {
-      // An exit that overtook the request would be reported as a crash. The launcher answers by
-      // killing us or by hanging up.
-      pollfd hang_up{.fd = socket_.number(), .events = POLLRDHUP, .revents = 0};
-      ::poll(&hang_up, 1, 1000);
-    }
-    ::_exit(exit_status_of(status));
-  }
-
  private:
-  /// A child that was forked without exec shares the socket, but must not speak for the rank.
-  [[nodiscard]] bool in_forked_child() const { return ::getpid() != process_; }
+  std::vector<int> find_machines() override {
+    if (!mapping_.empty()) return machines_in(mapping_, size_);
+    std::vector<int> apart(size_);
+    std::iota(apart.begin(), apart.end(), 0);
+    return apart;
+  }
+
+  void report_leaving() override {
+    is_heard_ = false;
+    require("cmd=finalize", "finalize_ack");
+  }
+
+  void request_abort(int status) override {
+    if (!send(text("cmd=abort exitcode={}", status))) return;
+    // An exit that overtook the request would be reported as a crash. The launcher answers by
+    // killing us or by hanging up.
+    await_socket(socket_.number(), POLLRDHUP, deadline::clock::now() + std::chrono::seconds{1});
+  }
 
   /// A message that holds `field`. Our mpiexec puts such facts in its greeting, so that joining
   /// takes one round trip; other launchers are asked.
@@ -173,17 +168,10 @@ class pmi_job final : public job {
   std::mutex sending_;
   std::atomic<bool> is_heard_ = false;
   bool inquired_ = false;
-  int rank_;
-  int size_;
-  pid_t process_ = ::getpid();
   pmi_message greeting_;
   std::size_t longest_key_ = 0;
   std::size_t part_length_ = 0;
-  std::string name_;
   std::string mapping_;
-  std::vector<int> local_ranks_;
-  std::once_flag machines_read_;
-  std::vector<int> machines_;
 };
 
 }  // namespace

@@ -2,18 +2,15 @@
 #include "mpixx/boot/pmix_job.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
-#include <mutex>
-#include <ranges>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/name_table.hpp"
 #include "mpixx/boot/pmix_abi.hpp"
+#include "mpixx/boot/words.hpp"
 
 #define PMIX(name) \
   reinterpret_cast<std::add_pointer_t<pmix::PMIx_##name>>(pmix_function("PMIx_" #name))
@@ -54,10 +51,13 @@ class pmix_job final : public job {
  public:
   pmix_job() {
     check(PMIX(Init)(&self_, nullptr, 0), "join the launch that PMIX_NAMESPACE names");
+    rank_ = static_cast<int>(self_.rank);
+    name_ = self_.job.data();
     size_ = parse_integer(get(pmix::every_rank, "pmix.job.size")).value_or(0);
     const std::string peers = get(pmix::every_rank, "pmix.lpeers");
-    for (const auto part : std::views::split(peers, ',')) {
-      local_ranks_.push_back(parse_integer({part.begin(), part.end()}).value_or(-1));
+    local_ranks_.clear();
+    for (const std::string_view peer : parts_of(peers, ',')) {
+      local_ranks_.push_back(parse_integer(peer).value_or(-1));
     }
     std::ranges::sort(local_ranks_);
     if (!std::ranges::binary_search(local_ranks_, rank()) || local_ranks_.front() < 0 ||
@@ -67,18 +67,6 @@ class pmix_job final : public job {
     }
   }
 
-  [[nodiscard]] int rank() const override { return static_cast<int>(self_.rank); }
-  [[nodiscard]] int size() const override { return size_; }
-  [[nodiscard]] std::string_view name() const override { return self_.job.data(); }
-  [[nodiscard]] std::span<const int> local_ranks() const override { return local_ranks_; }
-  int machine_of(int rank) override {
-    std::call_once(machines_read_, [this] {
-      for (int each = 0; each < size_; ++each) {
-        machines_.push_back(parse_integer(get(each, "pmix.nodeid")).value_or(-1 - each));
-      }
-    });
-    return machines_[rank];
-  }
   int program_number() override try {
     return parse_integer(get(self_.rank, "pmix.appnum")).value_or(0);
   } catch (const error&) {
@@ -119,17 +107,18 @@ class pmix_job final : public job {
                             : name_table::refusal_of(request)};
   }
 
-  void leave() override {
-    if (::getpid() == process_) check(PMIX(Finalize)(nullptr, 0), "leave PMIx");
-  }
-
-  [[noreturn]] void abort(int status) override {
-    std::fflush(stdout);
-    if (::getpid() == process_) PMIX(Abort)(exit_status_of(status), "", nullptr, 0);
-    ::_exit(exit_status_of(status));
-  }
-
  private:
+  std::vector<int> find_machines() override {
+    std::vector<int> machines(size_);
+    for (int rank = 0; rank < size_; ++rank) {
+      machines[rank] = parse_integer(get(rank, "pmix.nodeid")).value_or(-1 - rank);
+    }
+    return machines;
+  }
+
+  void report_leaving() override { check(PMIX(Finalize)(nullptr, 0), "leave PMIx"); }
+  void request_abort(int status) override { PMIX(Abort)(exit_status_of(status), "", nullptr, 0); }
+
   [[nodiscard]] std::string get(std::uint32_t rank, const std::string& key) const {
     const pmix::process owner{.job = self_.job, .rank = rank};
     pmix::value* value = nullptr;
@@ -139,11 +128,6 @@ class pmix_job final : public job {
   }
 
   pmix::process self_{};
-  pid_t process_ = ::getpid();
-  int size_ = 0;
-  std::vector<int> local_ranks_;
-  std::once_flag machines_read_;
-  std::vector<int> machines_;
 };
 
 }  // namespace

@@ -12,11 +12,10 @@
 
 #include <algorithm>
 #include <deque>
-#include <ranges>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/network.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -83,22 +82,13 @@ descriptor reach(std::span<const sockaddr_in> addresses) {
   return {};
 }
 
-bool is_another_users(const descriptor& server) {
-  ucred owner{};
-  socklen_t size = sizeof owner;
-  return ::getsockopt(server.get(), SOL_SOCKET, SO_PEERCRED, &owner, &size) != 0 ||
-         owner.uid != ::geteuid();
-}
-
 struct port_name {
   explicit port_name(std::string_view name) {
-    std::vector<std::string> parts;
-    for (const auto part : std::views::split(name, ':'))
-      parts.emplace_back(part.begin(), part.end());
+    const std::vector<std::string_view> parts = parts_of(name, ':');
     bool valid = parts.size() >= 3 && parts[0] == "mpixx" && parts[1].size() == 2 * id_bytes &&
                  parts[2].size() == 2 * token_bytes;
     for (std::size_t each = 4; valid && each < parts.size(); ++each) {
-      const auto host = parse_address(parts[each]);
+      const auto host = parse_address(std::string{parts[each]});
       valid = host.has_value();
       // A bridge for containers has the same address on every machine, and there leads elsewhere.
       if (!valid || (parts.size() > 5 && is_own_address(*host))) continue;
@@ -119,7 +109,9 @@ struct port_name {
 descriptor reach(const port_name& port) {
   // On any machine but the port's, anybody can take its socket's name, and would get the token.
   descriptor server = reach(port.local);
-  if (!server || (port.is_elsewhere && is_another_users(server))) server = reach(port.remote);
+  if (!server || (port.is_elsewhere && other_end_of(server.get()).uid != ::geteuid())) {
+    server = reach(port.remote);
+  }
   if (server) return server;
   std::string tried;
   for (const sockaddr_in& each : port.remote) {

@@ -11,6 +11,7 @@
 #include <charconv>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::detail {
 
@@ -42,37 +43,17 @@ std::uint64_t pmi_message::large_number(std::string_view field) const {
   fail(errc::other, "in the PMI message {:.200?}, {} is not a number", line_, field);
 }
 
-std::optional<int> parse_integer(std::string_view digits) {
-  int value = 0;
-  const auto [rest, problem] = std::from_chars(digits.begin(), digits.end(), value);
-  if (problem != std::errc{} || rest != digits.end()) return std::nullopt;
-  return value;
-}
-
-/// Whether the call that just failed may be made again, once the socket is ready for it.
-bool pmi_socket::may_retry(short readiness) const {
-  if (errno != EAGAIN) return errno == EINTR;
-  pollfd wanted{.fd = number_, .events = readiness, .revents = 0};
-  ::poll(&wanted, 1, -1);
-  return true;
-}
-
-bool pmi_socket::send(std::string line) const {
-  line += '\n';
-  for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t sent = ::send(number_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && !may_retry(POLLOUT)) return false;
-    if (sent > 0) rest.remove_prefix(sent);
-  }
-  return true;
+bool pmi_socket::send(const std::string& line) const {
+  return swap_bytes(number_, line + '\n', 0).has_value();
 }
 
 pmi_message pmi_socket::receive() const {
   std::string line;
   std::array<char, 1024> block{};
   while (!line.ends_with('\n')) {
-    const ssize_t count = ::recv(number_, block.data(), block.size(), 0);
-    if (count < 0 && !may_retry(POLLIN)) fail_system("read from the launcher");
+    const ssize_t count = TEMP_FAILURE_RETRY(::recv(number_, block.data(), block.size(), 0));
+    if (count < 0 && errno != EAGAIN) fail_system("read from the launcher");
+    if (count < 0) await_socket(number_, POLLIN);
     if (count == 0) fail(errc::proc_aborted, "the launcher has closed its connection");
     if (count > 0) line.append(block.data(), count);
     if (line.size() > longest_pmi_line) {
@@ -83,40 +64,7 @@ pmi_message pmi_socket::receive() const {
   return pmi_message{std::move(line)};
 }
 
-std::string to_digits(std::string_view bytes) {
-  std::string digits;
-  for (const char byte : bytes) digits += text("{:02x}", static_cast<unsigned char>(byte));
-  return digits + end_of_digits;
-}
-
-std::string from_digits(std::string_view digits) {
-  std::string bytes;
-  for (; digits.size() > 1; digits.remove_prefix(2)) {
-    unsigned char byte = 0;
-    const char* end = digits.begin() + 2;
-    if (std::from_chars(digits.begin(), end, byte, 16).ptr != end) {
-      fail(errc::other, "the launcher returned {:.40?}, which no mpixx rank published", digits);
-    }
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
-}
-
-std::string random_digits(std::size_t bytes) {
-  std::string random(bytes, '\0');
-  if (::getentropy(random.data(), bytes) != 0) fail_system("draw random bytes");
-  return to_digits(random).substr(0, 2 * bytes);
-}
-
 // Process ids repeat between containers and between machines.
 std::string fresh_job_name() { return text("mpixx-{}-{}", ::getpid(), random_digits(8)); }
-
-std::vector<char*> c_strings(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 }  // namespace mpixx::detail

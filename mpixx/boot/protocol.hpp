@@ -7,7 +7,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
+
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
 
@@ -42,31 +43,15 @@ class pmi_socket {
 
   [[nodiscard]] int number() const noexcept { return number_; }
   /// Adds the newline. False if the other end has gone.
-  [[nodiscard]] bool send(std::string line) const;
+  [[nodiscard]] bool send(const std::string& line) const;
   [[nodiscard]] pmi_message receive() const;
 
  private:
-  [[nodiscard]] bool may_retry(short readiness) const;
-
   int number_;
 };
 
 /// Where the mpiexec of a spawned job finds its connection to the parent.
 inline constexpr int parent_socket_number = 3;
-
-/// Any bytes as one word of a line: two hexadecimal digits each, and `end_of_digits`. That also
-/// keeps the word from being empty, which Hydra refuses.
-inline constexpr char end_of_digits = '.';
-std::string to_digits(std::string_view bytes);
-std::string from_digits(std::string_view digits);
-/// Two hexadecimal digits for each of so many bytes that nobody can guess.
-std::string random_digits(std::size_t bytes);
-
-/// For exec: pointers to the strings, and a null.
-std::vector<char*> c_strings(const std::vector<std::string>& strings);
-
-/// The decimal number that is the whole of `digits`.
-std::optional<int> parse_integer(std::string_view digits);
 
 /// A name that no other job has.
 std::string fresh_job_name();

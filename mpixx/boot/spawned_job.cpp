@@ -5,20 +5,19 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <cstring>
 #include <filesystem>
-#include <ranges>
 
 #include "mpixx/base/descriptor.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/base/thread.hpp"
+#include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/boot/name_table.hpp"
+#include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -36,16 +35,8 @@ std::string find_mpiexec() {
   return fs::canonical(library.dli_fname, ignored).parent_path().parent_path() / "bin/mpiexec";
 }
 
-words parts_of(std::optional<std::string_view> list, char separator) {
-  words parts;
-  for (const auto part : std::views::split(list.value_or(""), separator)) {
-    if (!part.empty()) parts.emplace_back(part.begin(), part.end());
-  }
-  return parts;
-}
-
 std::string find_command(const program& wanted) {
-  for (const std::string& folder : parts_of(wanted.hints.get("path"), ':')) {
+  for (const std::string& folder : words_of(wanted.hints.get("path").value_or(""), ":")) {
     const fs::path found = fs::path{folder} / wanted.command;
     if (::access(found.c_str(), X_OK) == 0) return fs::absolute(found);
   }
@@ -60,7 +51,7 @@ words command_line(std::span<const program> programs) {
     line.insert(line.end(), {separator, "--bind-to", "none", "-n", std::to_string(each.ranks)});
     line.push_back(text("--host={}", each.hints.get("host").value_or("localhost")));
     if (const auto folder = each.hints.get("wdir")) line.push_back(text("--wdir={}", *folder));
-    for (const std::string& assignment : parts_of(each.hints.get("env"), '\n')) {
+    for (const std::string& assignment : words_of(each.hints.get("env").value_or(""), "\n")) {
       line.push_back("--env=" + assignment);
     }
     line.insert(line.end(), {"--", find_command(each)});
@@ -131,12 +122,7 @@ spawn_outcome serve(job& parent, const pmi_socket& launcher, pid_t child) {
 std::thread start_job(job& parent, std::span<const program> programs,
                       const std::string& parent_port,
                       std::function<void(const spawn_outcome&)> ended) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_system("connect to a new job");
-  }
-  descriptor ours{ends[0]};
-  const descriptor its{ends[1]};
+  auto [ours, its] = make_socket_pair("connect to a new job");
   const pid_t child = launch(command_line(programs), parent_port, its);
   return thread_without_signals(
       [&parent, socket = std::move(ours), child, ended = std::move(ended)] {

@@ -9,6 +9,7 @@ from pathlib import Path
 from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 HALO = Path("examples/halo.f90").absolute()
+FIXED_FORM = Path("test/cases/valid/fixed_form_program_with_mpif_h.f").absolute()
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
 project(halo Fortran)
@@ -40,8 +41,7 @@ class Fortran(unittest.TestCase):
         self.assertIn("get it there with MPI_Get_address", wrong.stderr)
 
     def test_buffers_of_different_types_compile_with_mpif_h(self) -> None:
-        source = Path("test/cases/valid/fixed_form_program_with_mpif_h.f").absolute()
-        run("mpif77", "-w", source, "-o", "fixed")
+        run("mpif77", "-w", FIXED_FORM, "-o", "fixed")
         run("mpiexec", "-n", "2", "./fixed")
 
     def test_c_and_fortran_share_objects(self) -> None:
@@ -73,6 +73,8 @@ class Fortran(unittest.TestCase):
         flags = run("pkg-config", "--cflags", "--libs", "mpi-fort", PKG_CONFIG_PATH=search)
         run("gfortran", HALO, "-o", "configured", *shlex.split(flags))
         self.assert_smooths("./configured")
+        run("gfortran", "-w", FIXED_FORM, "-o", "configured", *shlex.split(flags))
+        run("mpiexec", "-n", "2", "./configured")
 
     @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
     def test_cmake_finds_all_three_bindings(self) -> None:
