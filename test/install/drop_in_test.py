@@ -4,7 +4,6 @@
 import re
 import shutil
 import sys
-import tomllib
 import unittest
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from tree import PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 OUR_HEADERS = Path("capi/mpich_include").absolute()
 TESTS = Path("test").absolute()
-ABI = tomllib.loads(Path("capi/abi/mpich.toml").read_text())
 # These differ between MPICH's releases (MPI_INTEGER16 is null in 4.0), or are symbols there.
 OUR_OWN = re.compile(r"MPI_(ABI_)?(SUB)?VERSION|MPI_INTEGER16|.*(DUP_FN|WEIGHT.*|ALL_HANDLES)")
 STATUS = ["sizeof(MPI_Status)"]
@@ -120,14 +118,11 @@ class InstalledMpich(unittest.TestCase):
     def test_mpi_h_has_the_same_values(self) -> None:
         (SCRATCH / "all.c").write_text("#include <mpi.h>\n")
         known = set(re.findall(r"\w+", run("mpicc.mpich", "-E", "-dD", "all.c")))
-        names = [
-            name
-            for part in ["integers", "constants"]
-            for group in ABI[part].values()
-            for name in group
-        ]
+        ours = (OUR_HEADERS / "mpi.h").read_text()
+        names = re.findall(r"^(?:#define| ) (MPI_\w+) ", ours, re.MULTILINE)
+        types = re.findall(r"^typedef (?:int\w*|struct \w+\*) (MPI_\w+);", ours, re.MULTILINE)
         facts = [name for name in names if name in known and not OUR_OWN.fullmatch(name)]
-        facts += STATUS + [f"sizeof({name})" for name in ABI["types"]]
+        facts += STATUS + [f"sizeof({name})" for name in types]
         lines = "".join(f'printf("{fact} %ld\\n", (long){fact});\n' for fact in facts)
         headers = "".join(f"#include <{name}.h>\n" for name in ["mpi", "stddef", "stdio"])
         self.assert_same_output("facts.c", f"{headers}int main() {{{lines}}}", "mpicc.mpich", "cc")
