@@ -1,7 +1,6 @@
 """Installs the other MPI libraries, and builds and runs a benchmark on any of them."""
 
 import os
-import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -20,9 +19,10 @@ class Library:
     flags: list[str] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
     headers: Path | None = None
+    failures: int = 0
 
     def build(self, source: Path, folder: Path) -> Path:
-        program = folder / f"{source.stem}-{self.prefix.name}"
+        program = folder / f"{source.stem}-{self.name.replace(' ', '')}"
         lib = self.prefix / "lib"
         paths = [f"-I{self.headers or self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
         flags = ["-O2", "-w", "-pthread", "-Wl,--allow-shlib-undefined"]
@@ -44,7 +44,9 @@ class Library:
             check=False,
         )
         if done.returncode != 0:
-            print(f"{self.name} failed: {done.stderr.strip()[-300:]}", file=sys.stderr)
+            self.failures += 1
+            status = f"{self.name} failed with status {done.returncode}"
+            print(f"{status}: {done.stderr.strip()[-300:]}", file=sys.stderr)
             return {}
         rows = [line.split() for line in done.stdout.splitlines()]
         sized = {(row[0], int(row[1])): float(row[2]) for row in rows if len(row) == 3}
@@ -56,8 +58,8 @@ def peers_in(folder: Path) -> list[Library]:
 
     def installed(name: str, package: str) -> Path:
         if not (folder / name / "bin/mpiexec").exists():
-            manager = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-            if manager is None:
+            manager = os.environ.get("PACKAGE_MANAGER")
+            if not manager:
                 sys.exit(f"none of micromamba, mamba and conda is on PATH, to install {package}")
             channel = ["--override-channels", "--channel", "conda-forge"]
             command = [manager, "create", "--yes", "--quiet", "--prefix", str(folder / name)]

@@ -6,6 +6,8 @@ peer's. The peers are installed from conda-forge the first time.
 
 import argparse
 import statistics
+import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -13,6 +15,7 @@ from pathlib import Path
 from libraries import Library, Point, peers_in
 from plot import draw
 
+SOURCES = Path(__file__).parent
 CROWDED_CASES = ["barrier", "allreduce_8", "allreduce_1M", "alltoall_32K"]
 # The source, the ranks and the arguments.
 SUITES: dict[str, tuple[str, int, list[str]]] = {
@@ -27,18 +30,15 @@ SUITES: dict[str, tuple[str, int, list[str]]] = {
 type Times = dict[Point, dict[str, float]]
 
 
-def measure(suite: str, libraries: list[Library], rounds: int) -> Times:
+def measure(suite: str, libraries: list[Library], rounds: int, scratch: Path) -> Times:
     """The libraries take turns, so that a change in the machine falls on all of them."""
     source, ranks, arguments = SUITES[suite]
     samples: dict[Point, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with tempfile.TemporaryDirectory() as folder:
-        programs = [
-            each.build(Path(__file__).with_name(source), Path(folder)) for each in libraries
-        ]
-        for _ in range(rounds):
-            for library, program in zip(libraries, programs, strict=True):
-                for point, time in library.run(program, ranks, arguments).items():
-                    samples[point][library.name].append(time)
+    programs = [each.build(SOURCES / source, scratch) for each in libraries]
+    for _ in range(rounds):
+        for library, program in zip(libraries, programs, strict=True):
+            for point, time in library.run(program, ranks, arguments).items():
+                samples[point][library.name].append(time)
     return {
         point: {name: statistics.median(times) for name, times in by_library.items()}
         for point, by_library in samples.items()
@@ -79,24 +79,53 @@ def plot(times: Times, names: list[str], folder: Path) -> None:
     draw(folder / "bandwidth.svg", "A stream of messages, in GB/s", rates)
 
 
-def main() -> None:
+def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("prefix", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("suites", nargs="*", choices=list(SUITES), help="yardstick by default")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, metavar="COUNT", help="3 by default")
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draws the sweep there")
     parser.add_argument(
-        "--peers", type=Path, metavar="FOLDER", default=Path.home() / ".cache/mpi-peers"
+        "--peers",
+        type=Path,
+        metavar="FOLDER",
+        default=Path.home() / ".cache/mpi-peers",
+        help="where the peers are installed; ~/.cache/mpi-peers by default",
+    )
+    parser.add_argument(
+        "--mpixx", type=Path, metavar="PREFIX", help="an installed tree, in place of the checkout"
     )
     options = parser.parse_args()
-    libraries = [*peers_in(options.peers.resolve()), Library("mpixx", options.prefix)]
+    if options.rounds < 1:
+        parser.error(f"--rounds is {options.rounds}, but must be 1 or more")
+    if options.plots and "sweep" not in options.suites:
+        parser.error("--plots draws the suite sweep, so name that too")
+    if options.plots and not options.plots.is_dir():
+        parser.error(f"--plots is {options.plots}, which is no folder")
+    if options.mpixx and not (options.mpixx / "bin/mpiexec").exists():
+        parser.error(f"--mpixx is {options.mpixx}, which has no bin/mpiexec")
+    return options
+
+
+def main(scratch: Path) -> None:
+    options = read_options()
+    if not options.mpixx:
+        subprocess.run([SOURCES.parent / "dev", "install", scratch], check=True, stdout=sys.stderr)
+    ours = Library("mpixx", (options.mpixx or scratch).resolve())
+    libraries = [*peers_in(options.peers.resolve()), ours]
     names = [library.name for library in libraries]
     for suite in options.suites or ["yardstick"]:
-        times = measure(suite, libraries, options.rounds)
+        times = measure(suite, libraries, options.rounds, scratch)
         report(suite, times, names)
         if suite == "sweep" and options.plots:
             plot(times, names, options.plots)
+    # A peer may be too slow to finish, which is a result.
+    if ours.failures:
+        sys.exit(f"{ours.failures} of mpixx's runs failed")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            main(Path(folder))
+    except subprocess.CalledProcessError as failure:
+        sys.exit(failure.returncode)
