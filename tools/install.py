@@ -24,7 +24,7 @@ COMPILED_IN = ["cli11", "fmt"]
 LOADED_ON_DEMAND = ["libfabric.so.1", "libhwloc.so.15", "libpmix.so.2"]
 # A private copy of these would shadow the one that the user's compiler needs.
 FROM_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
-RUN_PATHS = {"bin": "$ORIGIN/../lib/mpixx", "lib": "$ORIGIN:$ORIGIN/mpixx"}
+RUN_PATHS = {"bin": "$ORIGIN/../lib/mpixx:$ORIGIN/../lib", "lib": "$ORIGIN:$ORIGIN/mpixx"}
 LOST = "conda's cache no longer has the licence of"
 LICENCES_HEADING = """\
 mpixx comes with these packages of conda-forge, unchanged. Their recipes there name their sources.

@@ -30,7 +30,9 @@ requirements:
     - range-v3 0.12.*
   # These have programs and libraries of the same names.
   run_constraints:
+    - impi_rt <0a0
     - mpich <0a0
+    - mvapich <0a0
     - openmpi <0a0
 
 tests:
