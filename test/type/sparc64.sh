@@ -12,12 +12,14 @@ done
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-# Of the environment's headers only fmt's suit another machine.
-ln -s "$CONDA_PREFIX/include/fmt" "$work/fmt"
+# Of the environment's headers only these suit another machine.
+ln -s "$CONDA_PREFIX/include/fmt" "$CONDA_PREFIX"/targets/*/include/cuda.h "$work"
 root=$PWD
 cd "$work"
-printf '%s\0' "$root"/mpixx/type/*.cpp "$root"/mpixx/base/fail.cpp \
+# That machine has no CUDA driver to give the GPU's kernels to.
+echo 'namespace mpixx::detail { extern const char* const device_kernels_ptx = ""; }' >no_kernels.cpp
+printf '%s\0' no_kernels.cpp "$root"/mpixx/{gpu,type}/*.cpp "$root"/mpixx/base/{fail,settings}.cpp \
   "$root"/test/type/{model,properties,properties_main}.cpp |
   xargs -0 -n 1 -P "$(nproc)" sparc64-linux-gnu-g++ -std=c++20 -O1 -I "$root" -I . -c
-sparc64-linux-gnu-g++ -static ./*.o -o properties
-qemu-sparc64 ./properties "${1:-100}"
+sparc64-linux-gnu-g++ ./*.o -o properties
+qemu-sparc64 -L /usr/sparc64-linux-gnu ./properties "${1:-100}"
