@@ -1,7 +1,7 @@
 // The parts of argument conversion that are not worth inlining.
 #include "capi/arguments.hpp"
 
-#include "capi/stray_errors.hpp"
+#include "capi/reporting.hpp"
 
 namespace mpixx::capi {
 

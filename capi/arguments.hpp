@@ -63,6 +63,10 @@ template <class Convert>
   return significant ? result{convert()} : result{};
 }
 
+/// Writes as many values as there is room for.
+inline void write_first(std::span<const int> values, std::span<int> to) noexcept {
+  std::ranges::copy(values.first(std::min(values.size(), to.size())), to.begin());
+}
 /// Writes `text`, cut to `capacity` bytes with its terminator, and returns the length written.
 int write_string(std::string_view text, char* to, std::size_t capacity);
 
@@ -158,7 +162,6 @@ template <class T>
 number_output<T> count(argument<T*> given) {
   return number_output{not_null(given)};
 }
-inline number_output<int> optional(argument<int*> given) { return count(given); }
 
 inline string_output string(argument<char*> given, std::size_t capacity) {
   return {capacity > 0 ? not_null(given) : given.value, capacity};
@@ -189,7 +192,6 @@ inline int& length(argument<int*> given) {
   return *given.value;
 }
 
-using in::pointer;
 using out::value;
 using out::value_array;
 

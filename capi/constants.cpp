@@ -2,21 +2,9 @@
 #include "capi/constants.hpp"
 
 #include <array>
-#include <initializer_list>
 
 namespace mpixx::capi {
 namespace {
-
-template <class Enumeration>
-using choices = std::initializer_list<std::pair<int, Enumeration>>;
-
-template <class Enumeration>
-Enumeration choose(argument<int> given, choices<Enumeration> known, const char* expected) {
-  for (const auto& [constant, value] : known) {
-    if (constant == given.value) return value;
-  }
-  fail(errc::arg, "{} is {}, but must be {}", given.name, given.value, expected);
-}
 
 constexpr choices<thread_level> thread_levels = {{MPI_THREAD_SINGLE, thread_level::single},
                                                  {MPI_THREAD_FUNNELED, thread_level::funneled},

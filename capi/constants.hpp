@@ -3,6 +3,8 @@
 // Where the two agree, as they do in the standard ABI, the compiler reduces this to nothing.
 #pragma once
 
+#include <initializer_list>
+#include <utility>
 #include <vector>
 
 #include "capi/arguments.hpp"
@@ -11,6 +13,32 @@
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::capi {
+
+/// Each of the ABI's constants for something, with the core's value.
+template <class Value>
+using choices = std::initializer_list<std::pair<int, Value>>;
+
+template <class Value>
+Value choose(argument<int> given, choices<Value> known, const char* expected,
+             errc error_class = errc::arg) {
+  for (const auto& [constant, value] : known) {
+    if (constant == given.value) return value;
+  }
+  fail(error_class, "{} is {}, but must be {}", given.name, given.value, expected);
+}
+
+/// The same for bits, of which any may be set.
+inline int choose_bits(argument<int> given, choices<int> known, const char* expected,
+                       errc error_class) {
+  int unknown = given.value;
+  int bits = 0;
+  for (const auto& [constant, bit] : known) {
+    if ((unknown & constant) != 0) bits |= bit;
+    unknown &= ~constant;
+  }
+  if (unknown == 0) return bits;
+  fail(error_class, "{} is {}, but must be {} joined by |", given.name, given.value, expected);
+}
 
 constexpr int rank_constant(int rank) noexcept {
   if (rank == any_source) return MPI_ANY_SOURCE;

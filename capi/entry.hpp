@@ -4,16 +4,17 @@
 #include <cstring>
 
 // IWYU pragma: begin_exports
-#include "capi/abi_facts.hpp"
 #include "capi/callbacks.hpp"
 #include "capi/collectives.hpp"
 #include "capi/communicators.hpp"
 #include "capi/dynamic.hpp"
-#include "capi/environment.hpp"
+#include "capi/facts.hpp"
 #include "capi/files.hpp"
+#include "capi/initialization.hpp"
 #include "capi/inspection.hpp"
 #include "capi/keyvals.hpp"
 #include "capi/messages.hpp"
+#include "capi/reporting.hpp"
 #include "capi/requests.hpp"
 #include "capi/sessions.hpp"
 #include "capi/tools.hpp"

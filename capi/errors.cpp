@@ -1,26 +1,16 @@
-// Finds the handler for an error, and ends the job for a fatal one.
+// Gives an exception its code, keeps error handlers, and ends the job for a fatal error.
 #include "capi/errors.hpp"
 
 #include <new>
 #include <stdexcept>
 
 #include "capi/predefined.hpp"
-#include "capi/stray_errors.hpp"
 #include "mpixx/base/call_site.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/runtime.hpp"
 
 namespace mpixx::capi {
 namespace {
-
-/// An error of no object belongs to MPI_COMM_SELF. Before MPI 4 it belonged to MPI_COMM_WORLD, and
-/// programs of that time set only that one's handler, so it serves until MPI_COMM_SELF is given
-/// one. Null before MPI_Init and after MPI_Finalize.
-comms::value or_default(const comms::value& owner) {
-  const comms::value* const self = comms::table().find(bits_of(MPI_COMM_SELF));
-  if (owner || self == nullptr) return owner;
-  return handler_of(**self) ? *self : runtime::current()->world();
-}
 
 /// The class where that is known, since a shell keeps only the low byte of an exit status.
 int exit_status_for(int code) noexcept {
@@ -32,32 +22,11 @@ int exit_status_for(int code) noexcept {
   }
 }
 
-int raise(const char* call, const comms::value& argument) {
-  const failure problem = current_failure();
-  if (problem.file) return raise_on_file(call, problem.file, problem);
-  const int code = code_of(problem, call);
-  const comms::value& named = problem.owner ? problem.owner : argument;
-  const comms::value owner = or_default(named && is_error_of(*named) ? named : nullptr);
-  if (!owner) end_job(call, problem.what(), code);
-  call_error_handler<comms>(call, owner, code, problem.what());
-  return code;
-}
-
 }  // namespace
 
 error_codes& codes() {
   static auto* const never_destroyed = new error_codes{error_classes(), MPI_ERR_LASTCODE};
   return *never_destroyed;
-}
-
-bool is_error_of(const object& owner) noexcept {
-  try {
-    throw;
-  } catch (const stray_error&) {
-    return handler_of(owner) != nullptr;
-  } catch (const std::exception&) {
-    return true;
-  }
 }
 
 failure current_failure() {
@@ -106,20 +75,15 @@ void rethrow_on(std::uint32_t context) {
   throw failure{std::move(problem)};
 }
 
+comms::value or_default(const comms::value& owner) {
+  const comms::value* const self = comms::table().find(bits_of(MPI_COMM_SELF));
+  if (owner || self == nullptr) return owner;
+  return handler_of(**self) ? *self : runtime::current()->world();
+}
+
 bool is_fatal_on(const comms::value& owner) {
   const comms::value chosen = or_default(owner);
   return !chosen || error_handler_of(*chosen)->does == error_handler::action::end_job;
-}
-
-int report(const char* call) { return raise(call, nullptr); }
-
-int report_on_comm(const char* call, MPI_Comm comm) {
-  const comms::value* const found = comms::table().find(bits_of(comm));
-  return raise(call, found != nullptr ? *found : nullptr);
-}
-
-int report_on_comm(const char* call, const MPI_Comm* comm) {
-  return comm != nullptr ? report_on_comm(call, *comm) : report(call);
 }
 
 void print_fatal(const char* call, const std::string& message) {

@@ -1,4 +1,4 @@
-// Turns exceptions into calls of error handlers, and into error codes.
+// Turns exceptions into error codes, and calls error handlers. reporting.hpp chooses the handler.
 #pragma once
 
 #include <cstdint>
@@ -33,18 +33,12 @@ void check_callback(int code, const char* callback);
 /// Rethrows the exception that is being handled, for the communicator with this context id.
 [[noreturn, gnu::cold]] void rethrow_on(std::uint32_t context);
 
+/// An error of no object belongs to MPI_COMM_SELF. Before MPI 4 it belonged to MPI_COMM_WORLD, and
+/// programs of that time set only that one's handler, so it serves until MPI_COMM_SELF is given
+/// one. Null before MPI_Init and after MPI_Finalize.
+comms::value or_default(const comms::value& owner);
 /// Whether an error of this communicator, or of none, ends the job.
 bool is_fatal_on(const comms::value& owner);
-
-/// These end an entry point that caught an exception: they call the error handler that the
-/// standard prescribes, and give the code to return.
-[[gnu::cold]] int report(const char* call);
-[[gnu::cold]] int report_on_comm(const char* call, MPI_Comm comm);
-[[gnu::cold]] int report_on_comm(const char* call, const MPI_Comm* comm);
-
-/// Calls the handler of a file, or of MPI_FILE_NULL for none, and gives the code to return.
-int raise_on_file(const char* call, const std::shared_ptr<file_state>& file,
-                  const failure& problem);
 
 /// Shows the message with this process's rank, the call's name and its place in the program.
 void print_fatal(const char* call, const std::string& message);

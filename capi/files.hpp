@@ -2,11 +2,9 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "capi/errors.hpp"
 #include "mpixx/file/access.hpp"
-#include "mpixx/file/agreement.hpp"
 #include "mpixx/file/lifetime.hpp"
 #include "mpixx/file/pointers.hpp"
 
@@ -19,7 +17,9 @@ struct files : family<MPI_File, &handle_tables::files> {
   static handle add(const value& file);
 };
 
-/// Gives a new file the error handler of MPI_FILE_NULL.
+/// What holds the error handler of MPI_FILE_NULL.
+const object& null_file();
+/// Gives a new file that handler.
 files::value with_default_handler(files::value file);
 /// The handle is gone even if closing fails.
 void close_handle(argument<MPI_File*> handle);
@@ -27,23 +27,6 @@ void close_handle(argument<MPI_File*> handle);
 int constant_of_mode(int mode) noexcept;
 /// A derived type is a new one, which the program frees.
 datatype for_program(const datatype& type);
-
-template <class Count>
-using conversion_function = int(void*, MPI_Datatype, Count, void*, MPI_Offset, void*);
-
-void register_datarep(std::string_view name, MPI_Datarep_conversion_function* read,
-                      MPI_Datarep_conversion_function* write, MPI_Datarep_extent_function* extent,
-                      void* extra_state);
-void register_datarep(std::string_view name, MPI_Datarep_conversion_function_c* read,
-                      MPI_Datarep_conversion_function_c* write, MPI_Datarep_extent_function* extent,
-                      void* extra_state);
-
-/// An error of no valid file goes to the handler of MPI_FILE_NULL.
-[[gnu::cold]] int report_on_file(const char* call, MPI_File file);
-[[gnu::cold]] int report_on_file(const char* call, const MPI_File* file);
-inline int report_on_null_file(const char* call, const char* /*name*/) {
-  return report_on_file(call, files::null());
-}
 
 namespace in {
 

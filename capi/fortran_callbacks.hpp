@@ -6,12 +6,11 @@
 #pragma once
 
 #include <bit>
+#include <memory>
 #include <optional>
 
 #include "capi/callbacks.hpp"
-#include "capi/files.hpp"
 #include "capi/keyvals.hpp"
-#include "capi/windows.hpp"
 
 namespace mpixx::capi {
 
@@ -81,15 +80,13 @@ int fortran_keyval(object_kind kind, auto* on_copy, auto* on_delete, Integer ext
       kind, as_fortran(on_copy), as_fortran(on_delete), extra_state));
 }
 
-/// What C stored reads as its address.
-std::optional<MPI_Aint> integer_attr(object_kind kind, const object& owner, int keyval);
-/// These also know the predefined attributes, which are values here and not addresses.
-std::optional<MPI_Aint> integer_attr(const comm_state& comm, int keyval);
-std::optional<MPI_Aint> integer_attr(window_state& window, int keyval);
+/// C's number for a key. A Fortran program may also have been handed that one.
+int key_in_c(int keyval);
 
 template <class Integer>
-bool store(std::optional<MPI_Aint> found, Integer& to) noexcept {
-  if (found) to = static_cast<Integer>(*found);
+bool get_fortran_attr(auto& owner, int keyval, Integer& value) {
+  const auto found = read_attr(owner, key_in_c(keyval));
+  if (found) value = static_cast<Integer>(found->in_fortran);
   return found.has_value();
 }
 
@@ -99,30 +96,20 @@ MPI_Request start_fortran_request(MPI_Grequest_query_function* on_query,
                                   const MPI_Aint* extra_state);
 
 template <class Count>
-void register_fortran_datarep(std::string_view name, conversion_function<Count>* read,
-                              conversion_function<Count>* write,
-                              MPI_Datarep_extent_function* extent, MPI_Aint extra_state) {
-  struct procedures {
-    fortran_procedure read, write, extent;
-    MPI_Aint extra_state;
-  };
-  const auto converter = []<auto Which>(bool wanted) -> conversion_function<Count>* {
-    if (!wanted) return nullptr;
-    return [](void* data, MPI_Datatype type, Count count, void* in_file, MPI_Offset at, void* own) {
-      auto& all = *static_cast<procedures*>(own);
-      return call_fortran(all.*Which, data, to_int(type), count, in_file, at, &all.extra_state);
+datarep_functions datarep_in_fortran(conversion_function<Count>* read,
+                                     conversion_function<Count>* write,
+                                     MPI_Datarep_extent_function* extent, MPI_Aint extra_state) {
+  const auto state = std::make_shared<MPI_Aint>(extra_state);
+  const auto bound = [&](conversion_function<Count>* procedure) -> datarep_functions::conversion {
+    if (procedure == nullptr) return {};
+    return [=](void* data, MPI_Datatype type, MPI_Count count, void* in_file) {
+      return call_fortran(as_fortran(procedure), data, to_int(type), static_cast<Count>(count),
+                          in_file, MPI_Offset{0}, state.get());
     };
   };
-  const auto extent_of = [](MPI_Datatype type, MPI_Aint* size, void* own) {
-    auto& all = *static_cast<procedures*>(own);
-    return call_fortran(all.extent, to_int(type), size, &all.extra_state);
-  };
-  auto kept = std::make_unique<procedures>(
-      procedures{as_fortran(read), as_fortran(write), as_fortran(extent), extra_state});
-  register_datarep(name, converter.template operator()<&procedures::read>(read != nullptr),
-                   converter.template operator()<&procedures::write>(write != nullptr), extent_of,
-                   kept.get());
-  std::ignore = kept.release();  // A representation is never removed.
+  return {bound(read), bound(write), [=](MPI_Datatype type, MPI_Aint* size) {
+            return call_fortran(as_fortran(extent), to_int(type), size, state.get());
+          }};
 }
 
 }  // namespace mpixx::capi

@@ -3,7 +3,8 @@
 
 #include <array>
 
-#include "capi/environment.hpp"
+#include "capi/facts.hpp"
+#include "capi/initialization.hpp"
 #include "mpixx/comm/send_buffer.hpp"
 
 namespace mpixx::capi {

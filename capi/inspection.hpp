@@ -6,7 +6,7 @@
 #include <atomic>
 #include <type_traits>
 
-#include "capi/environment.hpp"
+#include "capi/initialization.hpp"
 #include "mpixx/comm/inspect/calls.hpp"
 #include "mpixx/type/datatype.hpp"
 

@@ -1,7 +1,9 @@
 // Finds attribute keys, and answers for the predefined ones.
 #include "capi/keyvals.hpp"
 
-#include "capi/stray_errors.hpp"
+#include <array>
+
+#include "capi/reporting.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/comm/dynamic.hpp"
 #include "mpixx/comm/runtime.hpp"
@@ -9,35 +11,16 @@
 namespace mpixx::capi {
 namespace {
 
-/// Null for a key that is not a predefined one of communicators.
-const int* predefined_comm_attribute(int keyval) {
-  static constexpr int any_rank = MPI_ANY_SOURCE;
-  static constexpr int no_rank = MPI_PROC_NULL;
-  job& processes = runtime::current()->processes();
-  switch (keyval) {
-    case MPI_TAG_UB:
-      return &largest_tag;
-    case MPI_IO:
-      return &any_rank;
-    case MPI_HOST:
-      return &no_rank;
-    case MPI_LASTUSEDCODE:
-      return &codes().last_class();
-    case MPI_WTIME_IS_GLOBAL: {
-      static const int one_clock = std::ssize(processes.local_ranks()) == processes.size() ? 1 : 0;
-      return &one_clock;
-    }
-    case MPI_UNIVERSE_SIZE: {
-      static const int size = universe_size(*runtime::current()->world());
-      return &size;
-    }
-    case MPI_APPNUM: {
-      static const int program = processes.program_number();
-      return &program;
-    }
-    default:
-      return nullptr;
-  }
+/// `value` lasts as long as the object.
+template <class Integer>
+attribute_reading lasting(const Integer& value) noexcept {
+  return {const_cast<Integer*>(&value), value};
+}
+
+std::optional<attribute_reading> set_by_program(object_kind kind, const object& owner, int keyval) {
+  const attribute_value* const found = find_attribute(owner, find_key(kind, keyval));
+  if (found == nullptr) return std::nullopt;
+  return attribute_reading{seen_from_c(*found), found->bits};
 }
 
 }  // namespace
@@ -88,19 +71,59 @@ void set_attr(object_kind kind, const object& owner, int keyval, void* value) {
   set_attribute(owner, find_key(kind, keyval), {reinterpret_cast<std::intptr_t>(value)});
 }
 
-bool get_attr(object_kind kind, const object& owner, int keyval, void*& value) {
-  const attribute_value* const found = find_attribute(owner, find_key(kind, keyval));
-  if (found == nullptr) return false;
-  value = seen_from_c(*found);
-  return true;
+std::optional<attribute_reading> read_attr(const comm_state& comm, int keyval) {
+  static constexpr int any_rank = MPI_ANY_SOURCE;
+  static constexpr int no_rank = MPI_PROC_NULL;
+  job& processes = runtime::current()->processes();
+  switch (keyval) {
+    case MPI_TAG_UB:
+      return lasting(largest_tag);
+    case MPI_IO:
+      return lasting(any_rank);
+    case MPI_HOST:
+      return lasting(no_rank);
+    case MPI_LASTUSEDCODE:
+      return lasting(codes().last_class());
+    case MPI_WTIME_IS_GLOBAL: {
+      static const int one_clock = std::ssize(processes.local_ranks()) == processes.size() ? 1 : 0;
+      return lasting(one_clock);
+    }
+    case MPI_UNIVERSE_SIZE: {
+      static const int size = universe_size(*runtime::current()->world());
+      return lasting(size);
+    }
+    case MPI_APPNUM: {
+      static const int program = processes.program_number();
+      return lasting(program);
+    }
+    default:
+      return set_by_program(object_kind::communicator, comm, keyval);
+  }
 }
 
-bool get_comm_attr(const comm_state& comm, int keyval, void*& value) {
-  if (const int* const predefined = predefined_comm_attribute(keyval)) {
-    value = const_cast<int*>(predefined);
-    return true;
+std::optional<attribute_reading> read_attr(const type_state& type, int keyval) {
+  return set_by_program(object_kind::datatype, type, keyval);
+}
+
+std::optional<attribute_reading> read_attr(window_state& window, int keyval) {
+  static constexpr std::array flavors{MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE,
+                                      MPI_WIN_FLAVOR_DYNAMIC, MPI_WIN_FLAVOR_SHARED};
+  static constexpr int model = MPI_WIN_UNIFIED;
+  switch (keyval) {
+    case MPI_WIN_BASE:
+      return attribute_reading{window.own().base, reinterpret_cast<MPI_Aint>(window.own().base)};
+    case MPI_WIN_SIZE:
+      return lasting(window.attribute_values.size);
+    case MPI_WIN_DISP_UNIT:
+      return lasting(window.attribute_values.unit);
+    case MPI_WIN_CREATE_FLAVOR:
+      return lasting(
+          flavors[static_cast<int>(window.flavor) - static_cast<int>(window_flavor::create)]);
+    case MPI_WIN_MODEL:
+      return lasting(model);
+    default:
+      return set_by_program(object_kind::window, window, keyval);
   }
-  return get_attr(comms::kind, comm, keyval, value);
 }
 
 }  // namespace mpixx::capi

@@ -80,8 +80,22 @@ attribute_key& find_key(object_kind kind, int keyval);
 void free_keyval(object_kind kind, int& keyval);
 
 void set_attr(object_kind kind, const object& owner, int keyval, void* value);
-bool get_attr(object_kind kind, const object& owner, int keyval, void*& value);
-/// Also knows the predefined attributes, which every communicator has.
-bool get_comm_attr(const comm_state& comm, int keyval, void*& value);
+
+/// What each language reads. C gets a predefined integer's address, and Fortran its value.
+struct attribute_reading {
+  void* in_c;
+  MPI_Aint in_fortran;
+};
+
+/// These also know the predefined attributes, which every communicator and window has.
+std::optional<attribute_reading> read_attr(const comm_state& comm, int keyval);
+std::optional<attribute_reading> read_attr(const type_state& type, int keyval);
+std::optional<attribute_reading> read_attr(window_state& window, int keyval);
+
+bool get_attr(auto& owner, int keyval, void*& value) {
+  const auto found = read_attr(owner, keyval);
+  if (found) value = found->in_c;
+  return found.has_value();
+}
 
 }  // namespace mpixx::capi

@@ -1,8 +1,19 @@
 """Declares the headers, the Fortran modules and the two libraries of one ABI."""
 
-load(":generate.bzl", "generated")
-
 PUBLIC = ["//visibility:public"]
+
+def _generated(name, out, template, chapters, abi):
+    native.genrule(
+        name = name,
+        srcs = native.glob(["abi/*", "generator/*.py"]) + ["table/kinds.toml", "templates/%s.jinja" % template] + chapters,
+        outs = [out],
+        cmd = " ".join([
+            "PYTHONPATH=./%s python3 -B -m capi.generator.main --output $@" % Label(":generator").workspace_root,
+            "--abi $(location %s) --kinds $(location table/kinds.toml)" % abi,
+            "--template $(location templates/%s.jinja)" % template,
+        ] + ["$(location %s)" % chapter for chapter in chapters]),
+        visibility = PUBLIC,
+    )
 
 def _shared_library(name, soname, exports, **kwargs):
     native.cc_shared_library(
@@ -42,7 +53,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
         ("fortran_cpp", name + "generated/fortran_procedures.cpp", "fortran_entry_points.cpp", table),
         ("predefined_cpp", name + "generated/predefined_handles.cpp", "predefined.cpp", []),
     ]:
-        generated(name + target, out, "templates/%s.jinja" % template, chapters, abi, visibility = PUBLIC)
+        _generated(name + target, out, template, chapters, abi)
 
     # Each chapter is a translation unit, so that a changed row rebuilds little.
     entry_points = []
@@ -50,7 +61,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
         chapter = path.removeprefix("table/").removesuffix(".table")
         if chapter != "callbacks":
             entry_points.append("%sgenerated/%s_entry_points.cpp" % (name, chapter))
-            generated(name + chapter + "_entry_points", entry_points[-1], "templates/entry_points.cpp.jinja", [path], abi)
+            _generated(name + chapter + "_entry_points", entry_points[-1], "entry_points.cpp", [path], abi)
 
     # For `#include <mpi.h>`. A program also names the shared library in its `dynamic_deps`.
     native.cc_library(
@@ -87,7 +98,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     native.filegroup(name = name + "modules", srcs = modules, visibility = PUBLIC)
     native.cc_library(
         name = name + "fortran",
-        srcs = native.glob(["fortran/*pp"]) + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
+        srcs = native.glob(["fortran/*pp"]) + ["reporting.hpp"] + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
         deps = [name + "mpi", "//mpixx"],
         alwayslink = True,
         linkstatic = True,

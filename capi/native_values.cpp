@@ -2,8 +2,8 @@
 #include <mutex>
 #include <vector>
 
-#include "capi/environment.hpp"
 #include "capi/files.hpp"
+#include "capi/initialization.hpp"
 #include "capi/windows.hpp"
 #include "mpixx/c_handles.hpp"
 #include "mpixx/comm/last_copy.hpp"

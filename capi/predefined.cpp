@@ -6,13 +6,6 @@
 namespace mpixx::capi {
 namespace {
 
-void define_error_handler(MPI_Errhandler handle, error_handler::action does) {
-  auto handler = std::make_shared<error_handler>();
-  handler->handle = bits_of(handle);
-  handler->does = does;
-  errhandlers::define(handle, std::move(handler));
-}
-
 // The loader runs this before the constructors of any program that depends on this library.
 [[gnu::constructor]] void define_predefined_handles() {
   define_types_and_operations();
@@ -26,6 +19,13 @@ void define_error_handler(MPI_Errhandler handle, error_handler::action does) {
 }
 
 }  // namespace
+
+void define_error_handler(MPI_Errhandler handle, error_handler::action does) {
+  auto handler = std::make_shared<error_handler>();
+  handler->handle = bits_of(handle);
+  handler->does = does;
+  errhandlers::define(handle, std::move(handler));
+}
 
 void define_type(MPI_Datatype handle, predefined type) {
   state_of(type).handle = bits_of(handle);

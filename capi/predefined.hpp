@@ -6,6 +6,7 @@
 namespace mpixx::capi {
 
 void define_type(MPI_Datatype handle, predefined type);
+void define_error_handler(MPI_Errhandler handle, error_handler::action does);
 
 // The rest is generated from the ABI.
 

@@ -16,12 +16,6 @@ struct sessions : family<MPI_Session, &handle_tables::sessions> {
 
 sessions::value open_session(const info& hints, const errhandlers::value& handler);
 
-[[gnu::cold]] int report_on_session(const char* call, MPI_Session session);
-[[gnu::cold]] int report_on_session(const char* call, const MPI_Session* session);
-/// For the calls that are given the handler of the object that they make.
-[[gnu::cold]] int report_on_session_errhandler(const char* call, MPI_Errhandler handler);
-[[gnu::cold]] int report_on_comm_errhandler(const char* call, MPI_Errhandler handler);
-
 namespace in {
 
 inline session_state& session(argument<MPI_Session> given) { return *sessions::find(given); }

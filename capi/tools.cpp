@@ -71,10 +71,6 @@ int constant_of(tool::variable_class kind) noexcept {
   return constants[static_cast<int>(kind)];
 }
 
-void write_indices(const std::vector<int>& indices, std::span<int> to) {
-  std::copy_n(indices.begin(), std::min(indices.size(), to.size()), to.begin());
-}
-
 void write_elements(const tool::event_type& type, MPI_Datatype* types, MPI_Aint* displacements,
                     int* length) {
   if (length == nullptr) return;

@@ -22,7 +22,6 @@ inline MPI_T_enum enumeration_of(const tool::event_type& type) noexcept {
 }
 
 /// Writes as many as there is room for.
-void write_indices(const std::vector<int>& indices, std::span<int> to);
 void write_elements(const tool::event_type& type, MPI_Datatype* types, MPI_Aint* displacements,
                     int* length);
 

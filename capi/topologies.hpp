@@ -43,10 +43,6 @@ std::vector<edge> edges_from(std::span<const int> sources, std::span<const int> 
 /// Refuses MPI_UNWEIGHTED on one side only.
 bool are_weighted(edge_weights incoming, edge_weights outgoing);
 
-/// Writes as many values as there is room for.
-inline void write_first(std::span<const int> values, std::span<int> to) noexcept {
-  std::ranges::copy(values.first(std::min(values.size(), to.size())), to.begin());
-}
 /// Refuses arrays that are too short for the grid's dimensions.
 void check_room(const comm_state& comm, int maxdims);
 

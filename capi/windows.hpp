@@ -17,12 +17,6 @@ struct windows : family<MPI_Win, &handle_tables::windows> {
   static void free(handle valid, const value& window);
 };
 
-[[gnu::cold]] int report_on_win(const char* call, MPI_Win win);
-[[gnu::cold]] int report_on_win(const char* call, const MPI_Win* win);
-
-/// Also knows the predefined attributes.
-bool get_window_attr(window_state& window, int keyval, void*& value);
-
 /// The request of an access.
 template <class Access>
 request tracked(Access access) {

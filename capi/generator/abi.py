@@ -1,4 +1,4 @@
-"""An application binary interface, as read from a file in capi/abi."""
+"""An application binary interface, as read from its file in capi/abi and constants.toml."""
 
 import tomllib
 from dataclasses import dataclass, field
@@ -23,4 +23,7 @@ class Abi:
 
 
 def read_abi(path: Path) -> Abi:
-    return Abi(**tomllib.loads(path.read_text()))
+    shared = tomllib.loads(path.with_name("constants.toml").read_text())
+    for group in [*shared["integers"].values(), *shared["constants"].values()]:
+        group |= {name: each[path.stem] for name, each in group.items() if isinstance(each, dict)}
+    return Abi(**shared, **tomllib.loads(path.read_text()))

@@ -8,11 +8,11 @@ from capi.generator.model import Function, Parameter
 CXX_KEYWORDS = {"char", "double", "float", "int", "long", "short", "unsigned"}
 
 
-def declare(parameter: Parameter, large: bool, name: str) -> str:
+def declare(parameter: Parameter, function: Function, name: str) -> str:
     kind = parameter.kind
     if kind.declarator:
         return kind.declarator.format(name)
-    c_type = kind.large if large and kind.large else kind.c
+    c_type = function.c_type(parameter)
     const = "const " if parameter.direction == "in" else ""
     if parameter.length is not None:
         return f"{const}{c_type} {name}[]"
@@ -22,8 +22,7 @@ def declare(parameter: Parameter, large: bool, name: str) -> str:
 
 
 def parameter_list(function: Function, prefix: str = "") -> str:
-    present = [p for p in function.parameters if function.large or not p.large_only]
-    declared = [declare(p, function.large, prefix + p.name) for p in present]
+    declared = [declare(p, function, prefix + p.name) for p in function.declared]
     return ", ".join(declared + ["..."] * ("variadic" in function.flags)) or "void"
 
 
@@ -38,14 +37,13 @@ def all_of(*conditions: str) -> str:
 def convert(parameter: Parameter, function: Function) -> str:
     if parameter.large_only and not function.large:
         return "absent{}"
-    names = {p.name for p in function.parameters}
     kind = parameter.kind
     converter = kind.converter or kind.name
     extra = list(parameter.arguments)
     if parameter.length is not None:
         converter, extra = converter + "_array", [parameter.length]
     elif kind.takes_unconverted:
-        extra = [unconverted(each) if each in names else each for each in extra]
+        extra = [unconverted(each) if each in function.names else each for each in extra]
     call = f"{parameter.direction}::{converter}({', '.join([unconverted(parameter.name), *extra])})"
     if condition := all_of(parameter.condition, "!in_place" * parameter.may_be_in_place):
         return f"only_if({condition}, [&] {{ return {call}; }})"
@@ -77,14 +75,12 @@ def is_inspected(function: Function) -> bool:
 
 def arguments(function: Function) -> str:
     """An entry point's own arguments, each after a comma."""
-    return "".join(
-        f", c_{p.name}" for p in function.parameters if function.large or not p.large_only
-    )
+    return "".join(f", c_{p.name}" for p in function.declared)
 
 
 def buffer_uses(function: Function) -> list[tuple[str, str]]:
     """Each of the program's buffers, and an expression for what the call surely does with it."""
-    names = {p.name for p in function.parameters}
+    names = function.names
     # These may use less than they are given, or for a shorter time than their request lasts.
     unsure = names & {"partitions", "win"} or re.search("exscan|neighbor", function.name, re.I)
     uses = []
@@ -106,8 +102,15 @@ def error_owner(function: Function) -> Parameter | None:
     return next((p for p in function.parameters if p.kind.raises and p.direction != "out"), None)
 
 
-def reporter(owner: Parameter) -> str:
-    return "report_on_" + (owner.kind.reporter or owner.kind.c.removeprefix("MPI_").lower())
+def report(function: Function, handle: str = "c_{name}") -> str:
+    """Calls the error handler. `handle` says how to get the owner's, from its name and C type."""
+    owner = error_owner(function)
+    if owner is None:
+        return f'report("{function.name}")'
+    given = handle.format(name=owner.name, type=owner.kind.c)
+    if owner.direction == "inout":
+        given = f"value_at({given})"
+    return f'report_on_{owner.kind.raises}("{function.name}", {given})'
 
 
 def symbol(function: Function) -> str:

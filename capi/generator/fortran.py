@@ -31,7 +31,7 @@ class Procedure:
 
     @property
     def parameters(self) -> list[Parameter]:
-        return [p for p in self.function.parameters if self.function.large or not p.large_only]
+        return self.function.declared
 
     @property
     def buffers(self) -> list[Parameter]:
@@ -47,10 +47,6 @@ class Procedure:
         return self.function.name + ("_f08ts" if self.buffers else "_f08" * self.f08)
 
 
-def c_type(parameter: Parameter, large: bool) -> str:
-    return parameter.kind.large if large and parameter.kind.large else parameter.kind.c
-
-
 def sort_of(parameter: Parameter) -> str:
     kind = parameter.kind
     if kind.fortran:
@@ -63,7 +59,7 @@ def sort_of(parameter: Parameter) -> str:
 
 def type_and_shape(parameter: Parameter, procedure: Procedure) -> tuple[str, str]:
     sort, f08 = sort_of(parameter), procedure.f08
-    c = c_type(parameter, procedure.function.large)
+    c = procedure.function.c_type(parameter)
     shape = "(*)" * (parameter.length is not None)
     if "callback" in procedure.function.flags and sort == "choice":
         is_number = parameter.name.startswith(("extra_state", "attribute_val"))

@@ -7,7 +7,7 @@ import re
 
 from capi.generator import c_binding
 from capi.generator.abi import Abi
-from capi.generator.fortran import Procedure, c_type, sort_of
+from capi.generator.fortran import Procedure, sort_of
 from capi.generator.model import Parameter
 
 TEXTS = ("string", "label", "argv", "argvs", "commands")
@@ -19,7 +19,7 @@ def argument_type(parameter: Parameter, procedure: Procedure) -> str:
         return "char"
     if sort in ("choice", "baseptr", "detached", "any", "procedure", "status", "f08_status"):
         return "void"
-    return "int" if sort == "handle" else c_type(parameter, procedure.function.large)
+    return "int" if sort == "handle" else procedure.function.c_type(parameter)
 
 
 def parameter_list(procedure: Procedure, described: bool = False) -> list[tuple[str, str]]:
@@ -36,7 +36,7 @@ def parameter_list(procedure: Procedure, described: bool = False) -> list[tuple[
 
 def evaluated(expression: str, procedure: Procedure) -> str:
     """One of the table's lengths, in terms of Fortran's arguments."""
-    names = {p.name for p in procedure.parameters}
+    names = procedure.function.names
     return re.sub(r"\w+", lambda m: f"*f_{m[0]}" if m[0] in names else m[0], expression)
 
 
@@ -53,7 +53,7 @@ def length_of(array: Parameter, procedure: Procedure) -> str:
 
 def convert(parameter: Parameter, procedure: Procedure) -> str:
     given, sort = f"f_{parameter.name}", sort_of(parameter)
-    c = c_type(parameter, procedure.function.large)
+    c = procedure.function.c_type(parameter)
     is_array, is_input = parameter.length is not None, parameter.direction == "in"
     text = f"{given}, {parameter.name}_length"
     match sort:
@@ -112,7 +112,7 @@ def blocks_of(buffer: Parameter, procedure: Procedure) -> str:
 
 def reduced(buffer: Parameter, procedure: Procedure) -> str:
     """How many elements of a reduction's buffer this rank uses."""
-    names = {p.name for p in procedure.parameters}
+    names = procedure.function.names
     is_input = "true" if buffer.name == "sendbuf" else "choice(f_sendbuf->address) == MPI_IN_PLACE"
     if "recvcounts" in names:
         return f"scattered(*f_comm, f_recvcounts, {is_input})"
@@ -123,7 +123,7 @@ def reduced(buffer: Parameter, procedure: Procedure) -> str:
 
 def describe_section(buffer: Parameter, procedure: Procedure) -> str:
     """Gives the address to pass for a buffer that may be strided, and may change its count."""
-    kind, names = buffer.kind.name, {p.name for p in procedure.parameters}
+    kind, names = buffer.kind.name, procedure.function.names
     given = f'{{*f_{buffer.name}, "{buffer.name}", {str(buffer.direction != "in").lower()}}}'
     arguments = ", ".join([given, *(f"f_{each}" for each in buffer.arguments if each in names)])
     if "partitions" in names:
@@ -139,14 +139,6 @@ def describe_section(buffer: Parameter, procedure: Procedure) -> str:
     if kind == "send_buffer" or (kind, buffer.name) == ("address", "base"):
         return f"whole({given})"
     return f"f_{buffer.name}->address"
-
-
-def report(procedure: Procedure) -> str:
-    """Calls the error handler for a section that cannot be used."""
-    name, owner = procedure.function.name, c_binding.error_owner(procedure.function)
-    if owner is None:
-        return f'report("{name}")'
-    return f'{c_binding.reporter(owner)}("{name}", in_handle<{owner.kind.c}>(f_{owner.name}))'
 
 
 def symbols(procedure: Procedure, abi: Abi) -> list[str]:

@@ -14,8 +14,7 @@ class Kind:
     by_address: bool = False
     declarator: str = ""
     takes_unconverted: bool = False
-    raises: bool = False
-    reporter: str = ""
+    raises: str = ""
     fortran: str = ""
 
 
@@ -44,3 +43,15 @@ class Function:
     result: str = ""
     """The C type, if the function does not return an error code."""
     large: bool = False
+
+    @property
+    def declared(self) -> list[Parameter]:
+        """The parameters that this form has."""
+        return [p for p in self.parameters if self.large or not p.large_only]
+
+    @property
+    def names(self) -> set[str]:
+        return {p.name for p in self.parameters}
+
+    def c_type(self, parameter: Parameter) -> str:
+        return parameter.kind.large if self.large and parameter.kind.large else parameter.kind.c

@@ -5,10 +5,19 @@ import textwrap
 import tomllib
 from pathlib import Path
 
+import jinja2
+
 from capi.generator.model import Function, Kind, Parameter
 
 FLAGS = {"anytime", "callback", "collective", "deprecated", "fortran", "mpi1", "tool", "variadic"}
 
+# Jinja's usual double braces occur in the C++ of bodies.
+LOOPS = jinja2.Environment(
+    line_statement_prefix="%",
+    variable_start_string="${",
+    variable_end_string="}",
+    undefined=jinja2.StrictUndefined,
+)
 ROW = re.compile(
     r"(?P<name>\w+)\((?P<parameters>.*?)\)"
     r"(?: -> (?P<result>\w+))?(?P<flags>(?: \w+)*):$(?P<body>.*)",
@@ -80,7 +89,7 @@ def parse_row(text: str, kinds: dict[str, Kind]) -> Function:
 
 def parse_rows(text: str, kinds: dict[str, Kind]) -> list[Function]:
     rows = []
-    for row in re.findall(r"^\w.*(?:\n .*)*", text, re.MULTILINE):
+    for row in re.findall(r"^\w.*(?:\n .*)*", LOOPS.from_string(text).render(), re.MULTILINE):
         try:
             rows.append(parse_row(row, kinds))
         except TableError as error:

@@ -1,10 +1,10 @@
 // What programs built for MPICH import besides the standard's functions.
 #include "capi/errors.hpp"
+#include "capi/predefined.hpp"
 
 namespace {
 
 using mpixx::capi::datatypes;
-using mpixx::capi::errhandlers;
 
 /// MPIX_C_FLOAT16, which mpi4py uses for NumPy's float16, and MPIX_BFLOAT16. The core has no
 /// arithmetic for the second, so it is two bytes.
@@ -18,10 +18,7 @@ using mpixx::capi::errhandlers;
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.
 [[gnu::constructor]] void define_throwing_handler() {
-  auto handler = std::make_shared<mpixx::detail::error_handler>();
-  handler->handle = 0x54000002;
-  handler->does = mpixx::detail::error_handler::action::return_code;
-  errhandlers::define(static_cast<MPI_Errhandler>(handler->handle), handler);
+  mpixx::capi::define_error_handler(0x54000002, mpixx::detail::error_handler::action::return_code);
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/engine/lane.hpp"
-#include "mpixx/file/agreement.hpp"
 #include "mpixx/file/two_phase.hpp"
 
 namespace mpixx::detail {

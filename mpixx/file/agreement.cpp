@@ -1,4 +1,4 @@
-// The checks and the error exchange that calls on files share.
+// Exchanges errors and arguments among the ranks of a file.
 #include "mpixx/file/agreement.hpp"
 
 #include <array>
@@ -62,37 +62,11 @@ void require_same(comm_state& comm, std::int64_t value, std::string_view what) {
   }
 }
 
-void check_no_split(const file_state& file) {
-  if (file.split.pending) {
-    fail(errc::io, "a split collective on \"{}\" has begun\n  make its _end call first",
-         file.storage.name());
-  }
-}
-
 void finish_collective_accesses(file_state& file) {
   check_no_split(file);
   lane& home = file.comm().home;
   const std::scoped_lock held{home};
   home.wait_until([&] { return file.collective_line.empty(); });
-}
-
-void check_random_access(const file_state& file) {
-  if (file.has(file_mode::sequential)) {
-    fail(errc::unsupported_operation,
-         "\"{}\" was opened with MPI_MODE_SEQUENTIAL\n  use the _shared and _ordered accesses",
-         file.storage.name());
-  }
-}
-
-void check_direction(const file_state& file, direction way) {
-  if (way == direction::write && file.has(file_mode::read_only)) {
-    fail(errc::read_only, "cannot change \"{}\": it was opened with MPI_MODE_RDONLY",
-         file.storage.name());
-  }
-  if (way == direction::read && file.has(file_mode::write_only)) {
-    fail(errc::access, "cannot read \"{}\": it was opened with MPI_MODE_WRONLY",
-         file.storage.name());
-  }
 }
 
 }  // namespace mpixx::detail

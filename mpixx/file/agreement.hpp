@@ -38,14 +38,7 @@ void together(file_state& file, const std::function<void()>& work);
 /// Refuses ranks that pass different values. No rank returns before all have called.
 void require_same(comm_state& comm, std::int64_t value, std::string_view what);
 
-/// Refuses a collective call inside a split collective.
-void check_no_split(const file_state& file);
 /// Begins a blocking collective call: earlier collective accesses must not mix with it.
 void finish_collective_accesses(file_state& file);
-
-/// Refuses a call that MPI_MODE_SEQUENTIAL forbids.
-void check_random_access(const file_state& file);
-/// Refuses a direction that the access mode forbids.
-void check_direction(const file_state& file, direction way);
 
 }  // namespace mpixx::detail

@@ -75,6 +75,13 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   } split;
 };
 
+/// Refuses a collective call inside a split collective.
+void check_no_split(const file_state& file);
+/// Refuses a call that MPI_MODE_SEQUENTIAL forbids.
+void check_random_access(const file_state& file);
+/// Refuses a direction that the access mode forbids.
+void check_direction(const file_state& file, direction way);
+
 /// What a file's request throws, so that the bindings can find the file's error handler.
 struct file_error : error {
   file_error(const error& cause, std::shared_ptr<file_state> owner)

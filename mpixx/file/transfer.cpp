@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "mpixx/base/fail.hpp"
-#include "mpixx/file/agreement.hpp"
 #include "mpixx/file/pointers.hpp"
 
 namespace mpixx::detail {

@@ -30,6 +30,13 @@ class GeneratorTest(unittest.TestCase):
             "MPI_Count count, MPI_Comm comm, MPI_Info info, MPI_Request* request",
         )
 
+    def test_a_loop_gives_a_row_for_each_name(self) -> None:
+        row = "${Name}_mix(${Name | lower}):\n    mix({{1, 2}});"
+        made = functions(f'% for Name in "Comm", "Win"\n{row}\n% endfor')
+        self.assertEqual(list(made), ["MPI_Comm_mix", "MPI_Win_mix"])
+        self.assertEqual(c_binding.parameter_list(made["MPI_Win_mix"]), "MPI_Win win")
+        self.assertEqual(made["MPI_Win_mix"].body, ("mix({{1, 2}});",))
+
     def test_a_large_parameter_is_absent_from_the_int_form(self) -> None:
         made = functions("Ask(large out total: count):\n    total = 1;")
         self.assertEqual(c_binding.parameter_list(made["MPI_Ask"]), "void")

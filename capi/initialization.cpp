@@ -1,15 +1,12 @@
-// MPI_Init and MPI_Finalize as a user of the core's runtime, and the environment's facts.
-#include "capi/environment.hpp"
+// MPI_Init and MPI_Finalize as a user of the core's runtime, and the life of the predefined
+// communicators.
+#include "capi/initialization.hpp"
 
-#include <chrono>
-#include <ctime>
 #include <mutex>
 #include <thread>
 
 #include "capi/errors.hpp"
 #include "capi/inspection.hpp"
-#include "mpixx/base/version.hpp"
-#include "mpixx/boot/job.hpp"
 #include "mpixx/comm/session_observer.hpp"
 
 namespace mpixx::capi {
@@ -164,34 +161,5 @@ void abort_job(int status) {
 thread_level provided_level() noexcept { return level_in_use; }
 
 bool is_main_thread() noexcept { return main_thread == std::this_thread::get_id(); }
-
-info environment_info(const std::vector<std::string>& command_line) {
-  info result = command_line.empty() ? info::of_process() : info::of_process(command_line);
-  result.set("mpi_initial_errhandler", "mpi_errors_are_fatal");
-  return result;
-}
-
-info job_info() {
-  info result = environment_info({});
-  if (current_stage != stage::not_started) {
-    result.set("maxprocs", std::to_string(runtime::current()->processes().size()));
-  }
-  return result;
-}
-
-std::string library_version() {
-  return text("mpixx, release {}, an implementation of MPI {}.{}", mpixx::library_version,
-              MPI_VERSION, MPI_SUBVERSION);
-}
-
-double seconds_now() noexcept {
-  return std::chrono::duration<double>{std::chrono::steady_clock::now().time_since_epoch()}.count();
-}
-
-double clock_resolution() noexcept {
-  timespec resolution{};
-  ::clock_getres(CLOCK_MONOTONIC, &resolution);
-  return static_cast<double>(resolution.tv_sec) + 1e-9 * static_cast<double>(resolution.tv_nsec);
-}
 
 }  // namespace mpixx::capi

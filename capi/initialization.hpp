@@ -1,10 +1,8 @@
-// Starting and ending MPI, and what a program can ask about its surroundings.
+// Whether MPI is running, through MPI_Init or a session, and at which level of threads.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
-#include <string>
-#include <vector>
 
 #include "capi/constants.hpp"
 
@@ -44,14 +42,5 @@ void finalize();
 
 thread_level provided_level() noexcept;
 bool is_main_thread() noexcept;
-
-/// With no words, this process's own command line is used. MPI_Init does not change the result.
-info environment_info(const std::vector<std::string>& command_line);
-/// The contents of MPI_INFO_ENV, which also has what only a running job knows.
-info job_info();
-std::string library_version();
-
-double seconds_now() noexcept;
-double clock_resolution() noexcept;
 
 }  // namespace mpixx::capi

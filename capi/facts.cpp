@@ -1,13 +1,46 @@
-// The sizes of the ABI's integers, and the Fortran types as the core defines them.
-#include "capi/abi_facts.hpp"
+// Collects the facts from the system and the core.
+#include "capi/facts.hpp"
 
 #include <bit>
+#include <chrono>
 #include <cstring>
+#include <ctime>
 
-#include "capi/arguments.hpp"
+#include "capi/initialization.hpp"
+#include "mpixx/base/version.hpp"
+#include "mpixx/boot/job.hpp"
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::capi {
+
+info environment_info(const std::vector<std::string>& command_line) {
+  info result = command_line.empty() ? info::of_process() : info::of_process(command_line);
+  result.set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  return result;
+}
+
+info job_info() {
+  info result = environment_info({});
+  if (current_stage != stage::not_started) {
+    result.set("maxprocs", std::to_string(runtime::current()->processes().size()));
+  }
+  return result;
+}
+
+std::string library_version() {
+  return text("mpixx, release {}, an implementation of MPI {}.{}", mpixx::library_version,
+              MPI_VERSION, MPI_SUBVERSION);
+}
+
+double seconds_now() noexcept {
+  return std::chrono::duration<double>{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+double clock_resolution() noexcept {
+  timespec resolution{};
+  ::clock_getres(CLOCK_MONOTONIC, &resolution);
+  return static_cast<double>(resolution.tv_sec) + 1e-9 * static_cast<double>(resolution.tv_nsec);
+}
 
 info abi_info() {
   return {{"mpi_aint_size", std::to_string(sizeof(MPI_Aint))},
