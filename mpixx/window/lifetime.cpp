@@ -217,7 +217,7 @@ window_part query_part(window_state& window, int rank) {
   };
   if (rank != proc_null) return part_of(target_of(window, rank));
   const auto first = std::ranges::find_if(
-      window.targets, [&](const target_state& target) { return part_of(target).size != 0; });
+      window.targets, [](const target_state& target) { return target.size != 0; });
   return part_of(first != window.targets.end() ? *first : window.own());
 }
 

@@ -1,6 +1,9 @@
 // The window calls of the C interface.
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <tuple>
+#include <vector>
 
 #include "test/capi/support.hpp"
 
@@ -129,6 +132,20 @@ TEST_CASE_METHOD(world, "shared parts lie one after another, and every rank can 
   CHECK((bytes == next && large_unit == 3));
   CHECK(attribute_of<int>(wins[1], MPI_WIN_CREATE_FLAVOR) == MPI_WIN_FLAVOR_SHARED);
   for (MPI_Win& each : wins) MPI_Win_free(&each);
+}
+
+TEST_CASE_METHOD(world, "MPI_PROC_NULL queries the lowest rank that gave memory, mapped or not") {
+  std::vector<char> memory(rank);
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(memory.data(), rank, 1 + rank, MPI_INFO_NULL, comm, &win);
+  const auto part_of = [&](int target) {
+    std::tuple<MPI_Aint, int, void*> part;
+    auto& [bytes, unit, base] = part;
+    MPI_Win_shared_query(win, target, &bytes, &unit, &base);
+    return part;
+  };
+  CHECK(part_of(MPI_PROC_NULL) == part_of(std::min(1, size - 1)));
+  MPI_Win_free(&win);
 }
 
 TEST_CASE_METHOD(returning_errors, "a window's attributes say how it was made") {
