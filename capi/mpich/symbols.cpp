@@ -62,4 +62,17 @@ static void refuse_cxx_callback() {
     MPII_Keyval_set_proxy, MPII_Op_set_cxx, MPIX_Comm_create_errhandler_x,
     MPIX_File_create_errhandler_x, MPIX_Op_create_x, MPIX_Win_create_errhandler_x;
 
+/// PETSc does not load without some of these, though it calls them only when an option asks.
+static void refuse_stream_call() {
+  mpixx::capi::end_job("MPIX_Stream",
+                       "MPICH's streams and thread communicators cannot run on mpixx\n"
+                       "  turn off the program's option that uses them",
+                       MPI_ERR_UNSUPPORTED_OPERATION);
+}
+[[gnu::alias("refuse_stream_call")]] decltype(refuse_stream_call) MPIX_Stream_create,
+    MPIX_Stream_free, MPIX_Stream_comm_create, MPIX_Comm_get_stream, MPIX_Info_set_hex,
+    MPIX_Send_enqueue, MPIX_Recv_enqueue, MPIX_Isend_enqueue, MPIX_Irecv_enqueue, MPIX_Wait_enqueue,
+    MPIX_Waitall_enqueue, MPIX_Allreduce_enqueue, MPIX_Threadcomm_init, MPIX_Threadcomm_free,
+    MPIX_Threadcomm_start, MPIX_Threadcomm_finish;
+
 }  // extern "C"

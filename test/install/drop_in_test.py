@@ -80,6 +80,18 @@ print(version.value[:5].decode())"""
         )
         run("mpiexec", "--drop-in", "./extensions")
 
+    def test_a_program_that_names_mpichs_streams_loads_and_is_refused_only_a_call(self) -> None:
+        (SCRATCH / "streams.c").write_text(
+            "int MPIX_Isend_enqueue(), MPIX_Irecv_enqueue(), MPIX_Waitall_enqueue();\n"
+            "int main(int count, char** words) { return count > 1 &&\n"
+            "  (MPIX_Isend_enqueue() || MPIX_Irecv_enqueue() || MPIX_Waitall_enqueue()); }\n"
+        )
+        run("cc", "streams.c", PREFIX / "lib/libmpi.so.12", "-Wl,-z,now", "-o", "streams")
+        run("mpiexec", "--drop-in", "./streams")
+        job = attempt("mpiexec", "--drop-in", "./streams", "call")
+        self.assertGreater(job.returncode, 0)
+        self.assertIn("streams and thread communicators cannot run on mpixx", job.stderr)
+
     def test_it_leaves_a_program_built_for_mpixx_alone(self) -> None:
         run("mpicc", SOURCES / "foreign.c", "-o", "ours")
         self.assertEqual(run("mpiexec", "--drop-in", "./ours"), "mpixx\n")
