@@ -31,6 +31,15 @@ const char* replacement(const char* path) {
   return std::strcmp(file, "libmpi_abi.so.1") == 0 ? "libmpi_abi.so.1" : nullptr;
 }
 
+/// Whether a path leads to a C++ library older than GCC 12's, which ours cannot run on.
+bool is_old_cxx_library(const char* path) {
+  std::array<char, PATH_MAX> real{};
+  return std::strcmp(last_part(path), "libstdc++.so.6") == 0 &&
+         ::realpath(path, real.data()) != nullptr &&
+         ::strverscmp(last_part(real.data()), "libstdc++.so.6.0") > 0 &&
+         ::strverscmp(last_part(real.data()), "libstdc++.so.6.0.30") < 0;
+}
+
 }  // namespace
 
 extern "C" {
@@ -38,7 +47,9 @@ extern "C" {
 unsigned la_version(unsigned version) { return version; }
 
 /// The loader holds its lock here. It asks for a name, and then for each path that it tries.
-char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned /*stage*/) {
+char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned stage) {
+  // The loader then goes on to the system's, which serves the program too.
+  if (stage == LA_SER_RUNPATH && is_old_cxx_library(name)) return nullptr;
   static std::array<char, PATH_MAX> path;
   const char* ours = replacement(name);
   // An interpreter may ask for libmpi.so, which is a link to whichever MPI is installed.

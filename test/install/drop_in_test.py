@@ -92,6 +92,18 @@ print(version.value[:5].decode())"""
         self.assertGreater(job.returncode, 0)
         self.assertIn("streams and thread communicators cannot run on mpixx", job.stderr)
 
+    def test_a_run_path_chooses_the_cxx_library_unless_that_is_too_old(self) -> None:
+        program = link_to_decoy("libmpi.so.12")
+        for version, taken in [(9, False), (29, False), (30, True), (34, True)]:
+            own = SCRATCH / f"gcc{version}" / "libstdc++.so.6"
+            own.parent.mkdir()
+            shutil.copy(run("cc", f"-print-file-name={own.name}").strip(), f"{own}.0.{version}")
+            own.symlink_to(f"{own}.0.{version}")
+            run("patchelf", "--force-rpath", "--set-rpath", own.parent, program)
+            job = attempt("mpiexec", "--drop-in", "env", "LD_DEBUG=libs", program)
+            self.assertEqual(job.stdout, "mpixx\n")
+            self.assertEqual(f"calling init: {own}" in job.stderr, taken, version)
+
     def test_it_leaves_a_program_built_for_mpixx_alone(self) -> None:
         run("mpicc", SOURCES / "foreign.c", "-o", "ours")
         self.assertEqual(run("mpiexec", "--drop-in", "./ours"), "mpixx\n")
