@@ -47,6 +47,19 @@ int MPIX_GPU_query_support(int gpu_type, int* is_supported) {
   return MPI_SUCCESS;
 }
 
+// PETSc does not load without these. No communicator here has a stream, so they act at once.
+int MPIX_Isend_enqueue(const void* data, int count, MPI_Datatype type, int to, int tag,
+                       MPI_Comm comm, MPI_Request* request) {
+  return PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+int MPIX_Irecv_enqueue(void* data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+                       MPI_Request* request) {
+  return PMPI_Irecv(data, count, type, from, tag, comm, request);
+}
+int MPIX_Waitall_enqueue(int count, MPI_Request* requests, MPI_Status* statuses) {
+  return PMPI_Waitall(count, requests, statuses);
+}
+
 /// Many C++ programs are linked to MPICH's libmpicxx without using it, and it does not load without
 /// these hooks. Their arguments differ from one release to the next.
 static void refuse_cxx_callback() {
@@ -58,18 +71,5 @@ static void refuse_cxx_callback() {
 [[gnu::alias("refuse_cxx_callback")]] decltype(refuse_cxx_callback) MPII_Errhandler_set_cxx,
     MPII_Keyval_set_proxy, MPII_Op_set_cxx, MPIX_Comm_create_errhandler_x,
     MPIX_File_create_errhandler_x, MPIX_Op_create_x, MPIX_Win_create_errhandler_x;
-
-/// PETSc does not load without some of these, though it calls them only when an option asks.
-static void refuse_stream_call() {
-  mpixx::capi::end_job("MPIX_Stream",
-                       "MPICH's streams and thread communicators cannot run on mpixx\n"
-                       "  turn off the program's option that uses them",
-                       MPI_ERR_UNSUPPORTED_OPERATION);
-}
-[[gnu::alias("refuse_stream_call")]] decltype(refuse_stream_call) MPIX_Stream_create,
-    MPIX_Stream_free, MPIX_Stream_comm_create, MPIX_Comm_get_stream, MPIX_Info_set_hex,
-    MPIX_Send_enqueue, MPIX_Recv_enqueue, MPIX_Isend_enqueue, MPIX_Irecv_enqueue, MPIX_Wait_enqueue,
-    MPIX_Waitall_enqueue, MPIX_Allreduce_enqueue, MPIX_Threadcomm_init, MPIX_Threadcomm_free,
-    MPIX_Threadcomm_start, MPIX_Threadcomm_finish;
 
 }  // extern "C"

@@ -78,18 +78,6 @@ print(version.value[:5].decode())"""
         )
         run("mpiexec", "--drop-in", "./extensions")
 
-    def test_a_program_that_names_mpichs_streams_loads_and_is_refused_only_a_call(self) -> None:
-        (SCRATCH / "streams.c").write_text(
-            "int MPIX_Isend_enqueue(), MPIX_Irecv_enqueue(), MPIX_Waitall_enqueue();\n"
-            "int main(int count, char** words) { return count > 1 &&\n"
-            "  (MPIX_Isend_enqueue() || MPIX_Irecv_enqueue() || MPIX_Waitall_enqueue()); }\n"
-        )
-        run("cc", "streams.c", PREFIX / "lib/libmpi.so.12", "-Wl,-z,now", "-o", "streams")
-        run("mpiexec", "--drop-in", "./streams")
-        job = attempt("mpiexec", "--drop-in", "./streams", "call")
-        self.assertGreater(job.returncode, 0)
-        self.assertIn("streams and thread communicators cannot run on mpixx", job.stderr)
-
     def test_a_run_path_chooses_the_cxx_library_unless_that_is_too_old(self) -> None:
         program = link_to_decoy("libmpi.so.12")
         for version, taken in [(9, False), (29, False), (30, True), (34, True)]:

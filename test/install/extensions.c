@@ -7,6 +7,9 @@
 extern int* const MPI_UNWEIGHTED;
 MPI_Comm_copy_attr_function MPIR_Dup_fn;
 int MPIX_GPU_query_support(int gpu_type, int* is_supported);
+__typeof__(MPI_Isend) MPIX_Isend_enqueue;
+__typeof__(MPI_Irecv) MPIX_Irecv_enqueue;
+__typeof__(MPI_Waitall) MPIX_Waitall_enqueue;
 enum { c_float16 = 0x4c000246, bfloat16 = 0x4c00024c, cuda = 0, hip = 2 };
 
 int main(void) {
@@ -29,6 +32,12 @@ int main(void) {
   MPI_Comm_dup(graph, &copy);
   MPI_Comm_get_attr(copy, keyval, &value, &flag);
   assert(flag && value == &one);
+
+  MPI_Request both[2];
+  sum = 0;
+  MPIX_Irecv_enqueue(&sum, 1, c_float16, 0, 5, MPI_COMM_SELF, &both[0]);
+  MPIX_Isend_enqueue(&one, 1, c_float16, 0, 5, MPI_COMM_SELF, &both[1]);
+  assert(MPIX_Waitall_enqueue(2, both, MPI_STATUSES_IGNORE) == MPI_SUCCESS && sum == one);
 
   assert(MPIX_GPU_query_support(cuda, &flag) == MPI_SUCCESS && flag);
   assert(MPIX_GPU_query_support(hip, &flag) == MPI_SUCCESS && !flag);
