@@ -8,11 +8,9 @@
 
 namespace mpixx::capi {
 
-/// Gives a new communicator, which may be null, its parent's error handler and session.
+/// Gives a new communicator, which may be null, its parent's error handler.
 inline comms::value child_of(const comm_state& parent, comms::value made) {
-  if (!made) return made;
-  set_handler(*made, handler_of(parent));
-  made->local.session = made->remote.session = parent.local.session;
+  if (made) set_handler(*made, handler_of(parent));
   return made;
 }
 

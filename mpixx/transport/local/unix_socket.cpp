@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -43,10 +44,7 @@ socket_name bind_to_free_name(const descriptor& socket) {
 }
 
 bool is_same_user(const descriptor& connection) noexcept {
-  ucred other{};
-  socklen_t size = sizeof other;
-  return ::getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &other, &size) == 0 &&
-         other.uid == ::geteuid();
+  return other_end_of(connection.get()).uid == ::geteuid();
 }
 
 /// One byte, with room for one descriptor beside it.
