@@ -47,6 +47,7 @@ program sections_equal_their_contiguous_copies
                   expected(low(1):high(1):step(1), low(2):high(2):step(2), low(3):high(3):step(3)))
     call check(all(field == expected), 'what a section receives')
   end do
+  deallocate(image)
   call components_and_strings()
   call MPI_Finalize()
 contains
