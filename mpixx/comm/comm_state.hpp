@@ -70,7 +70,6 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::uint32_t collectives_started = 0;  ///< Guarded by the lane.
   int calls_before_board = 16;            ///< Negative once it is settled whether there is one.
   std::shared_ptr<collective::board> board;
-  std::optional<std::shared_ptr<const collective::machine_layout>> machines;  ///< Once it is known.
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
   job_ties ties;                                     ///< To the other jobs in `remote`.
@@ -89,6 +88,10 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::atomic<lane*> message_lane_ = nullptr;
   route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
   std::vector<route> side_routes_;
+
+  // Programs have the offsets of the members above compiled into them, so new ones go here.
+  friend struct collective::machine_layout;
+  std::optional<std::shared_ptr<const collective::machine_layout>> machines_;
 };
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept;

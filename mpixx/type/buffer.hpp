@@ -67,7 +67,7 @@ struct buffer {
   std::size_t size = 0;  ///< Bytes of data, gaps not counted.
   const type_state* type = &byte_type();
   bool contiguous = true;
-  alignas(4) memory_kind kind = memory_kind::host;
+  memory_kind kind = memory_kind::host;
 };
 
 /// Throws the error for a count and type that `checked_buffer` does not accept.

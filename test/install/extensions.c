@@ -34,10 +34,11 @@ int main(void) {
   assert(flag && value == &one);
 
   MPI_Request both[2];
+  MPI_Status statuses[2];
   sum = 0;
   MPIX_Irecv_enqueue(&sum, 1, c_float16, 0, 5, MPI_COMM_SELF, &both[0]);
   MPIX_Isend_enqueue(&one, 1, c_float16, 0, 5, MPI_COMM_SELF, &both[1]);
-  assert(MPIX_Waitall_enqueue(2, both, MPI_STATUSES_IGNORE) == MPI_SUCCESS && sum == one);
+  assert(MPIX_Waitall_enqueue(2, both, statuses) == MPI_SUCCESS && sum == one);
 
   assert(MPIX_GPU_query_support(cuda, &flag) == MPI_SUCCESS && flag);
   assert(MPIX_GPU_query_support(hip, &flag) == MPI_SUCCESS && !flag);

@@ -40,8 +40,8 @@ machine_layout::machine_layout(std::span<const int> names) {
 }
 
 std::shared_ptr<const machine_layout> machine_layout::of(comm_state& comm) {
-  if (!comm.machines) comm.machines = work_out(comm, runtime::current()->processes());
-  return *comm.machines;
+  if (!comm.machines_) comm.machines_ = work_out(comm, runtime::current()->processes());
+  return *comm.machines_;
 }
 
 }  // namespace mpixx::detail::collective
