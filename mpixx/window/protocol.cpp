@@ -54,7 +54,7 @@ void serve_notice(window_state& window, peer& from, const packet_header& header,
   const auto collect = [&](collected_message::user use) {
     from.receive_into(*new collected_message{std::move(use)}, header.size, payload);
   };
-  const auto join_line = [&](auto place) {
+  const auto join_line = [&](const auto& place) {
     window.own().locks->epochs.set_line(true);
     window.lock_line.insert(place, {rank, type});
     serve_lock_line(window);
