@@ -42,6 +42,11 @@ std::uint64_t offered_address(const buffer& data, link& path) {
 }  // namespace
 
 void send_operation::start() {
+  const bool may_be_lent = data.contiguous && data.size > to_.path.smallest_fragment();
+  // A message behind an open loan would end it. Waiting takes about as long as a copy would.
+  while (may_be_lent && to_.only_lends()) {
+    if (!home->take_arrivals()) to_.flush();
+  }
   // A rank that only sends never polls, so the credit that it lacks may have come back already.
   const auto lacks_credit = [&] {
     return data.size <= home->eager_limit && !may_send_eagerly(to_, data.size);
@@ -59,7 +64,7 @@ void send_operation::start() {
     to_.credit -= credit_for(data.size);
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
-    if (data.contiguous && data.size > to_.path.smallest_fragment()) loan = loan_stage::possible;
+    if (may_be_lent) loan = loan_stage::possible;
   } else {
     home->counts->offers.add();
     if (!synchronous_ && lacks_credit()) home->counts->offers_for_lack_of_credit.add();

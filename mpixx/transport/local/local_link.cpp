@@ -15,7 +15,7 @@ using clock = std::chrono::steady_clock;
 constexpr std::size_t smallest_single_copy = 32768;
 
 /// A sender that gets no answers can run ahead of its reader in the ring, but must wait for a loan.
-constexpr std::size_t shortest_loan_one_way = 24 << 10;
+constexpr std::size_t shortest_loan_one_way = 40 << 10;
 
 /// Up to this size, what a sender has just written is in its core's own cache. A receiver that took
 /// all of it from there would gain little, and the sender's next write would have to take it back.
@@ -127,7 +127,8 @@ bool local_link::send(const packet_header& header, std::span<const std::byte> pa
 
 bool local_link::lend(const packet_header& header, std::span<const std::byte> data) {
   copy_choice& choice = leaving_[data.size()];
-  const bool one_way = std::exchange(packets_at_last_loan_, in_.packets()) == in_.packets();
+  const bool one_way =
+      std::exchange(packets_at_last_loan_, in_.packets()) == in_.packets() && !has_unread_packet();
   if (setup_.single_copy == single_copy_policy::if_faster &&
       ((one_way && data.size() < shortest_loan_one_way) || !choice.looks_unchanged(data))) {
     return false;
