@@ -2,15 +2,18 @@
 #include "mpixx/boot/job.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/boot/name_table.hpp"
@@ -20,6 +23,17 @@
 
 namespace mpixx::detail {
 namespace {
+
+/// Hydra ends a job without passing on what is still in a rank's pipe, such as the reason why.
+void await_reader_of_errors() {
+  struct stat errors{};
+  if (::fstat(STDERR_FILENO, &errors) != 0 || !S_ISFIFO(errors.st_mode)) return;
+  int unread = 0;
+  for (int left = 100; left != 0 && ::ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread != 0;
+       --left) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
 
 class world_of_one final : public job {
  public:
@@ -171,7 +185,10 @@ void job::leave() {
 
 void job::abort(int status) {
   std::fflush(stdout);
-  if (!in_forked_child()) request_abort(status);
+  if (!in_forked_child()) {
+    await_reader_of_errors();
+    request_abort(status);
+  }
   ::_exit(exit_status_of(status));
 }
 
