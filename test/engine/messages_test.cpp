@@ -260,6 +260,33 @@ TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was 
   }
 }
 
+TEST_CASE_METHOD(ring, "a run of buffers that may be lent arrives in order, going both ways") {
+  constexpr int run = 5;
+  std::vector<int> data(12'000, rank);
+  std::vector got(run, std::vector<int>(data.size()));
+  for (int round = 0; round < 60; ++round) {
+    data[10] = round;
+    std::vector<request> requests;
+    const auto start_receives = [&] {
+      for (auto& each : got)
+        requests.push_back(world.start_receive(each, from{previous}, tag{any_tag}));
+    };
+    const bool sends_first = (round + rank) % 7 == 6;
+    if (!sends_first) start_receives();
+    for (int each = 0; each < run; ++each) {
+      requests.push_back(world.start_send(data, to{next}, tag{each}));
+    }
+    if (sends_first) start_receives();
+    for (int each = 0; each < run; ++each) {
+      REQUIRE(requests[(sends_first ? run : 0) + each].wait().tag == each);
+      REQUIRE(got[each][10] == round);
+      REQUIRE(got[each].back() == previous);
+      got[each].back() = -1;
+    }
+    wait_all(requests);
+  }
+}
+
 TEST_CASE_METHOD(ring, "threads that send, receive and sleep at once each get their own messages") {
   const int threads = has_threads() ? 4 : 1;
   std::atomic<int> wrong = 0;
