@@ -19,7 +19,7 @@ constexpr std::size_t shortest_loan_one_way = 40 << 10;
 
 /// Up to this size, what a sender has just written is in its core's own cache. A receiver that took
 /// all of it from there would gain little, and the sender's next write would have to take it back.
-constexpr std::size_t most_in_own_cache = 2 << 20;
+constexpr std::size_t most_in_own_cache = 1 << 20;
 
 /// The payload of a loan's packet.
 struct loan_fields {
