@@ -6,6 +6,7 @@
 
 #include "capi/predefined.hpp"
 #include "mpixx/base/call_site.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/runtime.hpp"
 
@@ -41,7 +42,7 @@ failure current_failure() {
   } catch (const error& problem) {
     return {problem.error_class(), problem.what()};
   } catch (const std::bad_alloc&) {
-    return {errc::no_mem, "out of memory"};
+    return {errc::no_mem, "out of memory" + limit_behind(ENOMEM)};
   } catch (const std::length_error&) {
     return {errc::no_mem, "out of memory"};
   } catch (const std::exception& problem) {

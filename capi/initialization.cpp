@@ -110,7 +110,7 @@ void initialize(thread_level level) {
   if (current_stage == stage::running) {
     fail(errc::other, "MPI is initialized already\n  MPI_Initialized tells whether it is");
   }
-  runtime::acquire(level);
+  runtime::acquire(level, runtime_user::world);
   add_world_user();
   begin_model(model::world, level);
   current_stage = stage::running;
@@ -146,8 +146,7 @@ void finalize() {
     check_no_request_is_pending();
     warn_of_leaked_handles();
   }
-  // A program that uses sessions may open another one later.
-  core.release(!sessions_used);
+  core.release(runtime_user::world);
   remove_world_user();
   current_stage = stage::finalized;
   end_model();

@@ -11,14 +11,13 @@ namespace mpixx::launch {
 bool inquiry::hear(int rank, const detail::pmi_message& state) {
   rank_state& heard = ranks_[rank];
   heard.listens = true;
+  has_network_ = has_network_ || state.find("network") == "1";
   const std::uint64_t stamp = state.large_number("stamp");
   const std::uint64_t balance = state.large_number("balance");
   const bool changed = stamp != heard.stamp || balance != heard.balance;
   if (changed) {
-    stuck_ += (stamp != 0 ? 1 : 0) - (std::exchange(heard.stamp, stamp) != 0 ? 1 : 0);
+    set_stamp(heard, stamp);
     balance_ += balance - std::exchange(heard.balance, balance);
-    ++round_;
-    confirmed_ = 0;
   }
   bool is_fresh = false;
   if (const auto doing = state.find("doing")) {
@@ -30,15 +29,35 @@ bool inquiry::hear(int rank, const detail::pmi_message& state) {
       if (other >= 0 && std::cmp_less(other, ranks_.size())) said.awaited.push_back(other);
     }
   }
-  if (stuck_ != ranks_.size() || balance_ != 0) return false;
+  if (!all_seem_stuck()) return false;
   if (changed) {
     for (int each = 0; std::cmp_less(each, ranks_.size()); ++each) ask(each);
   } else if (!is_fresh) {
     ask(rank);
   } else if (std::exchange(heard.confirmed_in, round_) != round_) {
-    return ++confirmed_ == ranks_.size();
+    return ++confirmed_ == stuck_;
   }
   return false;
+}
+
+void inquiry::set_stamp(rank_state& of, std::uint64_t stamp) noexcept {
+  stuck_ += (stamp != 0 ? 1 : 0) - (std::exchange(of.stamp, stamp) != 0 ? 1 : 0);
+  ++round_;
+  confirmed_ = 0;
+}
+
+bool inquiry::all_seem_stuck() const noexcept {
+  return stuck_ != 0 && stuck_ + exited_ == ranks_.size() &&
+         (balance_ == 0 || (exited_ != 0 && !has_network_));
+}
+
+void inquiry::note_exit(int rank) {
+  rank_state& gone = ranks_[rank];
+  ++exited_;
+  gone.listens = false;
+  gone.answer.reset();
+  set_stamp(gone, 0);
+  if (all_seem_stuck()) ask_all();
 }
 
 void inquiry::ask_all() {

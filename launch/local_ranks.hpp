@@ -14,7 +14,9 @@
 
 #include "launch/output_relay.hpp"
 #include "launch/placement.hpp"
+#include "launch/pmi_server.hpp"
 #include "launch/process.hpp"
+#include "mpixx/boot/channel.hpp"
 
 namespace mpixx::launch {
 
@@ -64,6 +66,7 @@ class local_ranks {
   void send(int rank, std::string_view bytes) {
     asio::posix::stream_descriptor& socket = sockets_.at(rank);
     if (bytes.empty()) return socket.close();
+    if (bytes.starts_with(pmi_server::greeting)) return greet(rank, bytes);
     ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT);
   }
 
@@ -89,6 +92,22 @@ class local_ranks {
  private:
   /// More than a socket holds. A process that the rank has left behind may write for ever.
   static constexpr int most_last_blocks = 128;
+
+  /// The memory that the ranks of one run share on this host, until each of them has it.
+  struct run_memory {
+    detail::descriptor file = detail::make_machine_memory();
+    std::size_t takers = 0;
+  };
+
+  /// A descriptor that comes this way reaches a rank in any container.
+  void greet(int rank, std::string_view line) {
+    const auto run = memories_.try_emplace(++runs_[rank]).first;
+    const int file = run->second.file.get();
+    if (detail::send_with(sockets_.at(rank).native_handle(), line, {&file, 1}) < 0) {
+      sockets_.at(rank).close();
+    }
+    if (++run->second.takers == sockets_.size()) memories_.erase(run);
+  }
 
   void watch(int rank) {
     if (!sockets_.at(rank).is_open()) return;
@@ -118,6 +137,8 @@ class local_ranks {
   process_starter starter_;
   std::map<int, asio::posix::stream_descriptor> sockets_;
   std::map<pid_t, int> running_;
+  std::map<int, int> runs_;  ///< How often each rank has joined.
+  std::map<int, run_memory> memories_;
 };
 
 }  // namespace mpixx::launch

@@ -42,11 +42,8 @@ monitor::monitor(asio::io_context& events, const job_request& request, const pmi
       request_{request},
       server_{server},
       end_job_{std::move(end_job)},
-      inquiry_{request.size(),
-               [&server, send = std::move(send)](int rank) {
-                 if (server.stage_of(rank) == pmi_server::stage::left) return;
-                 send(rank, text("{}\n", detail::inquiry_line));
-               }},
+      inquiry_{request.size(), [send = std::move(send)](
+                                   int rank) { send(rank, text("{}\n", detail::inquiry_line)); }},
       profile_{request.size(), request.timeline} {
   // The job can run without this. A process of another container may have our number, and the name.
   std::error_code refused;
@@ -71,12 +68,20 @@ bool monitor::serve(int rank, const detail::pmi_message& line) {
     complaints_.emplace_back(rank, detail::from_digits(line.at("text")));
   } else if (command != "state") {
     return profile_.serve(rank, line);
-  } else if (inquiry_.hear(rank, line)) {
+  } else if (inquiry_.hear(rank, line) && !any_is_free_to_go()) {
     const std::vector<activity> ranks = activities();
     end_job_(1, without_last_newline("deadlock: every rank waits, and no message is on its way\n" +
                                      describe_activities(ranks) + describe_cycle(ranks)));
   }
   return true;
+}
+
+/// A rank that waited to exit may answer an inquiry before it reads that it has been released.
+bool monitor::any_is_free_to_go() const {
+  for (int rank = 0, size = request_.size(); rank < size; ++rank) {
+    if (server_.stage_of(rank) == pmi_server::stage::left && !server_.has_exited(rank)) return true;
+  }
+  return false;
 }
 
 std::string monitor::findings() {
@@ -111,8 +116,10 @@ std::vector<activity> monitor::activities() const {
   std::vector<activity> all;
   for (int rank = 0, size = request_.size(); rank < size; ++rank) {
     const pmi_server::stage reached = server_.stage_of(rank);
-    const char* const known = reached == started       ? "not yet in MPI_Init"
+    const char* const known = server_.has_exited(rank) ? "no longer running"
+                              : reached == started     ? "not yet in MPI_Init"
                               : reached == left        ? "past MPI_Finalize"
+                              : reached == exiting     ? "waiting in exit, with its sessions closed"
                               : reached == in_barrier  ? "waiting in MPI_Init or MPI_Finalize"
                               : inquiry_.listens(rank) ? "busy or stopped, and not waiting in MPI"
                                                        : "past the start of MPI_Init";

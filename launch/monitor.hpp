@@ -26,10 +26,12 @@ class monitor {
 
   /// Takes a rank's line, if it is one of those that are for the monitor.
   bool serve(int rank, const detail::pmi_message& line);
+  void note_exit(int rank) { inquiry_.note_exit(rank); }
   /// What is to be printed when the ranks have ended.
   [[nodiscard]] std::string findings();
 
  private:
+  [[nodiscard]] bool any_is_free_to_go() const;
   void await_visitor();
   /// Calls `use` with what the ranks are doing, once they have had time to say.
   void survey(std::function<void(const std::string&)> use);

@@ -17,12 +17,12 @@
 #include <deque>
 #include <optional>
 #include <string_view>
-#include <thread>
 #include <utility>
 
 #include "launch/frames.hpp"
 #include "launch/line_merger.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/thread.hpp"
 #include "mpixx/boot/channel.hpp"
 
 namespace mpixx::launch {
@@ -95,7 +95,10 @@ class output_relay::state {
         errors_{connection, 0, false, frame_kind::errors} {}
   state(const state&) = delete;
   state& operator=(const state&) = delete;
-  ~state() { events_.stop(); }
+  ~state() {
+    events_.stop();
+    thread_.join();
+  }
 
   void add(int rank, detail::descriptor output, detail::descriptor errors) {
     watch(sources_.emplace_back(source{rank, &output_, {events_, output.release()}}));
@@ -115,10 +118,10 @@ class output_relay::state {
   }
 
   void start() {
-    thread_ = std::jthread{[this] {
-      const auto until_stopped = asio::make_work_guard(events_);
-      events_.run();
-    }};
+    thread_ = detail::library_thread{"mpiexec-output", detail::thread_role::working, [this] {
+                                       const auto until_stopped = asio::make_work_guard(events_);
+                                       events_.run();
+                                     }};
   }
 
   void finish(std::chrono::milliseconds linger, std::string report,
@@ -236,7 +239,7 @@ class output_relay::state {
   bool drained_ = false;
   std::string report_;  ///< set, like `done_`, before the handler that reads it is posted
   std::function<void(bool)> done_;
-  std::jthread thread_;
+  detail::library_thread thread_;
 };
 
 output_relay::output_relay(int ranks, bool labelled)

@@ -16,6 +16,7 @@
 #include <string_view>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/words.hpp"
 
@@ -131,8 +132,7 @@ void reserve_descriptors(int ranks) {
                  ranks, needed, limit.rlim_max);
   }
   // The margin is for descriptors that we inherited.
-  limit.rlim_cur = std::clamp(needed + 256, limit.rlim_cur, limit.rlim_max);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+  detail::raise_soft_limit(RLIMIT_NOFILE, needed + 256);
 }
 
 variables own_environment() {

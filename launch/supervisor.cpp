@@ -22,6 +22,7 @@
 #include "launch/signals.hpp"
 #include "launch/terminal_relay.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/boot/name_table.hpp"
 
 namespace mpixx::launch {
@@ -174,7 +175,16 @@ class supervisor final : rank_listener {
 
   void on_killed(int rank, int number) {
     overrule_abort();
-    fail_job(128 + number, text("{} was killed by {}", who(rank), describe_signal(number)));
+    fail_job(128 + number, text("{} was killed by {}{}", who(rank), describe_signal(number),
+                                number == SIGKILL && is_local(rank) ? memory_note() : ""));
+  }
+
+  [[nodiscard]] std::string memory_note() const {
+    if (status_ || detail::cgroup_memory_kills() == memory_kills_at_start_) return "";
+    const auto limit = detail::cgroup_memory_limit();
+    return limit ? text(": the job's cgroup has reached its memory limit of {} MiB",
+                        limit->bytes >> 20)
+                 : ": the kernel has run out of memory";
   }
 
   void on_exit(int rank, int status) {
@@ -187,13 +197,16 @@ class supervisor final : rank_listener {
       // After MPI_Finalize nobody waits for this rank, and others may still be writing results.
       if (reached != stage::left) end_job();
     }
-    gone_ = rank;
+    unread_[rank].reset();  // What it has left running does not speak for it.
+    server_.note_exit(rank);
+    monitor_.note_exit(rank);
     check_for_deserter();
   }
 
   void check_for_deserter() {
-    if (!gone_ || !server_.barrier_is_pending()) return;
-    fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone_)));
+    if (const auto gone = server_.deserter()) {
+      fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone)));
+    }
   }
 
   void fail_job(int status, const std::string& cause) {
@@ -267,7 +280,7 @@ class supervisor final : rank_listener {
   remote_hosts remote_;
   std::vector<std::optional<std::string>> unread_;  ///< nothing, once we have hung up
   int running_;
-  std::optional<int> gone_;  ///< a rank that has exited
+  std::uint64_t memory_kills_at_start_ = detail::cgroup_memory_kills();
 
   std::optional<int> status_;
   std::string cause_;

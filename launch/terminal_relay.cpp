@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "launch/process.hpp"
+#include "mpixx/base/thread.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -34,7 +35,8 @@ void copy_input_to(const detail::descriptor& reader) {
 }  // namespace
 
 void pass_input_to(detail::descriptor reader) {
-  std::thread{copy_input_to, std::move(reader)}.detach();
+  detail::library_thread{"mpiexec-input", detail::thread_role::working,
+                         [to = std::move(reader)] { copy_input_to(to); }};
 }
 
 terminal_relay::terminal_relay(bool is_socket) {

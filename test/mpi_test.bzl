@@ -5,6 +5,11 @@ TRANSPORTS = {
     "shm": {},
 }
 
+_CROWDED_AND_ROOMY = {
+    "": {"MPIXX_CORES": "2"},
+    "_roomy": {"MPIXX_CORES": "64"},
+}
+
 # The shared libraries behind each binding.
 _LIBRARIES = {
     "//capi:fortran": ["//capi:libmpifort_abi", "//capi:libmpi_abi"],
@@ -52,6 +57,9 @@ def mpi_binary(name, srcs, deps, linkopts = [], **kwargs):
 def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 120, transports = TRANSPORTS.keys(), tags = [], program = None, **kwargs):
     """Builds `NAME_program` and declares the suite `NAME`, of tests such as `NAME_2_shm`.
 
+    Three or more ranks run twice: as on a machine with too few cores, and in `NAME_3_shm_roomy` as
+    on one where each has its own.
+
     Args:
       name: the suite.
       srcs: the program's sources.
@@ -71,14 +79,19 @@ def mpi_test(name, srcs, deps, ranks = [2, 5], env = {}, args = [], seconds = 12
     # Left alone, Catch2 draws a seed and an order of test cases in each rank.
     if [dep for dep in deps if "catch2" in dep]:
         args = ["--order=decl", "--rng-seed=1"] + args
-    runs = {"%s_%d_%s" % (name, size, kind): (size, kind) for size in ranks for kind in transports}
-    for run, (size, kind) in runs.items():
+    runs = {
+        "%s_%d_%s%s" % (name, size, kind, suffix): (size, TRANSPORTS[kind] | cores)
+        for size in ranks
+        for kind in transports
+        for suffix, cores in (_CROWDED_AND_ROOMY if size > 2 else {"": {}}).items()
+    }
+    for run, (size, setting) in runs.items():
         native.sh_test(
             name = run,
             srcs = ["//test:run_ranks.sh"],
             args = [str(seconds), "$(rootpath //launch:mpiexec)", "-n", str(size), "$(rootpath :%s)" % program] + args,
             data = [program, "//launch:mpiexec"],
-            env = TRANSPORTS[kind] | env,
+            env = setting | env,
             tags = tags,
         )
     native.test_suite(name = name, tests = runs.keys())

@@ -1,8 +1,10 @@
 // The owner of a file descriptor.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <utility>
 
 namespace mpixx::detail {
@@ -10,7 +12,14 @@ namespace mpixx::detail {
 class descriptor {
  public:
   descriptor() = default;
-  explicit descriptor(int number) noexcept : number_{number} {}
+  /// A program that has closed a standard stream may still write to it. So a new descriptor that
+  /// has such a number moves to another one.
+  explicit descriptor(int number) noexcept : number_{number} {
+    if (number < 0 || number > STDERR_FILENO) return;
+    number_ = ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    ::close(number);
+    if (number_ < 0) errno = EMFILE;
+  }
   descriptor(descriptor&& other) noexcept : number_{other.release()} {}
   descriptor& operator=(descriptor other) noexcept {
     std::swap(number_, other.number_);
@@ -27,5 +36,15 @@ class descriptor {
  private:
   int number_ = -1;
 };
+
+/// For libraries such as libfabric, which make descriptors that are not ours to move. A standard
+/// stream that is closed gets a stand-in, on which reads and writes fail as they did before.
+inline void occupy_closed_streams() noexcept {
+  int number = -1;
+  do {
+    number = ::open("/", O_PATH | O_CLOEXEC);
+  } while (number >= 0 && number <= STDERR_FILENO);
+  if (number >= 0) ::close(number);
+}
 
 }  // namespace mpixx::detail

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "mpixx/base/limits.hpp"
+
 namespace mpixx::detail {
 
 // Files that include only fmt/base.h call this, so it must exist even where it is inlined here.
@@ -20,8 +22,8 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
 
 void fail_system(std::string_view action) {
   const int code = errno;
-  fail(code == ENOMEM || code == ENOSPC ? errc::no_mem : errc::other, "cannot {}: {}", action,
-       std::generic_category().message(code));
+  fail(code == ENOMEM || code == ENOSPC || code == EFBIG ? errc::no_mem : errc::other,
+       "cannot {}: {}{}", action, std::generic_category().message(code), limit_behind(code));
 }
 
 }  // namespace mpixx::detail

@@ -1,6 +1,7 @@
 // Fills and empties the recycler's lists.
 #include "mpixx/base/recycler.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -36,7 +37,10 @@ class recycler::large_lists {
   void* take(std::size_t bytes) noexcept {
     block*& first = list_for(bytes);
     if (first == nullptr) {
-      if (room_ < largest) clear();  // Other sizes have used up the budget.
+      const std::size_t more = std::min(rounded(bytes), budget - capacity_);
+      capacity_ += more;
+      room_ += more;
+      if (room_ < rounded(bytes)) clear();  // Other sizes have used up the budget.
       return nullptr;
     }
     room_ += rounded(bytes);
@@ -44,7 +48,13 @@ class recycler::large_lists {
   }
 
   bool keep(void* memory, std::size_t bytes) noexcept {
-    if (room_ < rounded(bytes)) return false;
+    if (room_ < rounded(bytes)) {
+      if (capacity_ != 0 && capacity_ != budget) {
+        capacity_ = 0;
+        clear();
+      }
+      return false;
+    }
     room_ -= rounded(bytes);
     list_for(bytes) = new (memory) block{list_for(bytes)};
     return true;
@@ -54,7 +64,7 @@ class recycler::large_lists {
     for (block*& first : firsts_) {
       while (first != nullptr) ::operator delete(std::exchange(first, first->next));
     }
-    room_ = budget;
+    room_ = capacity_;
   }
 
  private:
@@ -66,40 +76,54 @@ class recycler::large_lists {
   }
 
   std::array<block*, 4 * std::bit_width(largest / 4)> firsts_{};
-  std::size_t room_ = budget;
+  std::size_t room_ = 0;
+  std::size_t capacity_ = 0;
 };
 
 class recycler::thread_cache {
  public:
-  thread_cache() {
-    large_lists::own = new large_lists;
-    for (std::size_t index = 0; index < classes; ++index) {
-      lists[index].room = kept_bytes_per_class / ((index + 1) * step);
-    }
-  }
+  thread_cache() { large_lists::own = new large_lists; }
   thread_cache(const thread_cache&) = delete;
   thread_cache& operator=(const thread_cache&) = delete;
   ~thread_cache() {
     for (free_list& list : lists) {
-      list.room = 0;
+      list.room = list.capacity = 0;
       while (list.first != nullptr) ::operator delete(std::exchange(list.first, list.first->next));
     }
     large_lists::own->clear();
     delete std::exchange(large_lists::own, nullptr);
+  }
+
+  static bool is_at_limit(std::size_t index) noexcept {
+    return (lists[index].capacity + 1) * (index + 1) * step > kept_bytes_per_class;
   }
 };
 
 void* recycler::allocate_fresh(std::size_t bytes) {
   static thread_local const thread_cache cache;
   const std::size_t index = size_class(bytes);
-  if (index < classes) return ::operator new((index + 1) * step - 8);
+  if (index < classes) {
+    // A thread that has emptied its lists for its exit must keep nothing more.
+    if (large_lists::own != nullptr && !thread_cache::is_at_limit(index)) {
+      ++lists[index].capacity;
+      ++lists[index].room;
+    }
+    return ::operator new((index + 1) * step - 8);
+  }
   if (bytes > large_lists::largest) return ::operator new(bytes);
   void* const kept = large_lists::own != nullptr ? large_lists::own->take(bytes) : nullptr;
   return kept != nullptr ? kept : ::operator new(large_lists::rounded(bytes));
 }
 
 void recycler::deallocate_rare(void* memory, std::size_t bytes) noexcept {
-  const bool is_large = size_class(bytes) >= classes && bytes <= large_lists::largest;
+  const std::size_t index = size_class(bytes);
+  if (index < classes && !thread_cache::is_at_limit(index)) {
+    free_list& full = lists[index];
+    for (const std::uint32_t half = full.capacity / 2; full.capacity != half; --full.capacity) {
+      ::operator delete(std::exchange(full.first, full.first->next));
+    }
+  }
+  const bool is_large = index >= classes && bytes <= large_lists::largest;
   if (!is_large || large_lists::own == nullptr || !large_lists::own->keep(memory, bytes)) {
     ::operator delete(memory);
   }

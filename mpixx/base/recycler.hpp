@@ -1,8 +1,12 @@
 // Per-thread free lists for operations, coroutine frames and unexpected messages.
+//
+// One thread often frees what another has allocated. So a list may hold only as many blocks as its
+// own thread has had to allocate afresh, and it shrinks when more come than that.
 #pragma once
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 
 namespace mpixx::detail {
@@ -38,7 +42,8 @@ class recycler {
   };
   struct free_list {
     block* first;
-    std::size_t room;  ///< Zero until the thread has arranged to empty its lists at exit.
+    std::uint32_t room;
+    std::uint32_t capacity;  ///< The room, and the blocks that are in the list.
   };
   class thread_cache;
   class large_lists;

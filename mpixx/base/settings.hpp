@@ -33,6 +33,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_NAME_FOLDER", "none", "a folder in which jobs share the names that they publish"},
     {"MPIXX_UNIVERSE_SIZE", "processors", "the value of MPI_UNIVERSE_SIZE"},
     {"MPIXX_MPIEXEC", "installed", "the mpiexec that starts spawned jobs"},
+    {"MPIXX_CORES", "auto",
+     "how many cores the ranks of a machine can use; auto counts them by affinity and CPU quota"},
     {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps",
      changes::on_one_rank},
     {"MPIXX_MOVE_MICROSECONDS", "2000",

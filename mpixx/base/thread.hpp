@@ -1,37 +1,72 @@
-// Starts a thread of the library's own.
+// A thread of the library's own.
 #pragma once
 
 #include <pthread.h>
 
 #include <atomic>
-#include <csignal>
-#include <thread>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <utility>
 
 namespace mpixx::detail {
 
-/// How many such threads are at work. Any but the helper may end a wait, so it rules deadlock out.
-inline constinit std::atomic<int> library_threads = 0;
+enum class thread_role : std::uint8_t {
+  working,  ///< It may end a wait by itself, so while it lives there is no deadlock.
+  passive,  ///< It only acts on what another thread or process does.
+};
 
-/// The program's signals are for the program's threads.
-template <class Function>
-std::thread thread_without_signals(Function function) {
-  struct all_blocked {
-    all_blocked() noexcept {
-      sigset_t all;
-      ::sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    }
-    ~all_blocked() { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }
-    sigset_t before{};
+/// How many threads of each role the library has.
+inline constinit std::atomic<int> working_threads = 0;
+inline constinit std::atomic<int> passive_threads = 0;
+
+/// Unlike a `std::thread`, it takes none of the program's signals, and its stack does not follow
+/// `ulimit -s`, which may be tiny or many gigabytes. One that is not joined runs on by itself.
+class library_thread {
+ public:
+  library_thread() = default;
+  /// `name` is a literal of up to 15 characters.
+  template <class Function>
+  library_thread(const char* name, thread_role role, Function function) {
+    start(std::make_unique<body_of<Function>>(name, role, std::move(function)));
+  }
+  library_thread(library_thread&& other) noexcept : id_{std::exchange(other.id_, {})} {}
+  library_thread& operator=(library_thread other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~library_thread() {
+    if (id_) ::pthread_detach(*id_);
+  }
+
+  void join() noexcept {
+    if (const auto id = std::exchange(id_, {})) ::pthread_join(*id, nullptr);
+  }
+
+ private:
+  struct body {
+    body(const char* name, thread_role role) noexcept;
+    body(const body&) = delete;
+    body& operator=(const body&) = delete;
+    virtual ~body();
+    virtual void run() = 0;
+
+    const char* name;
+    thread_role role;
   };
-  const all_blocked inherited;
-  struct counted {
-    counted() noexcept { ++library_threads; }
-    counted(const counted& /*other*/) noexcept : counted{} {}
-    ~counted() { --library_threads; }
+
+  template <class Function>
+  struct body_of final : body {
+    body_of(const char* name, thread_role role, Function function)
+        : body{name, role}, function{std::move(function)} {}
+    void run() override { function(); }
+
+    Function function;
   };
-  return std::thread{[function = std::move(function), alive = counted{}]() mutable { function(); }};
-}
+
+  void start(std::unique_ptr<body> work);
+
+  std::optional<pthread_t> id_;
+};
 
 }  // namespace mpixx::detail

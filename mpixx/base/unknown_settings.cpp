@@ -26,9 +26,9 @@ constexpr std::string_view prefix = "MPIXX_";
 constexpr const char* warned_variable = "MPIXX_WARNED_OF";
 
 /// What one of our processes tells another, and what sites and CMake call the installed tree.
-constexpr auto not_settings =
-    std::to_array<std::string_view>({warned_variable, "MPIXX_HOST_ADDRESS", "MPIXX_PARENT_PORT",
-                                     "MPIXX_DIR", "MPIXX_HOME", "MPIXX_PREFIX", "MPIXX_ROOT"});
+constexpr auto not_settings = std::to_array<std::string_view>(
+    {warned_variable, "MPIXX_HOST_ADDRESS", "MPIXX_PARENT_PORT", "MPIXX_SPAWNED_AS", "MPIXX_DIR",
+     "MPIXX_HOME", "MPIXX_PREFIX", "MPIXX_ROOT"});
 
 /// How many characters must be added, removed or replaced to make one word of the other.
 std::size_t edit_distance(std::string_view from, std::string_view to) {

@@ -7,6 +7,6 @@
 
 namespace mpixx {
 
-inline constexpr std::string_view library_version = "0.2.0";
+inline constexpr std::string_view library_version = "0.3.0";
 
 }  // namespace mpixx

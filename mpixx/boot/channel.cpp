@@ -1,23 +1,77 @@
 // Moves bytes both ways over a stream socket.
 #include "mpixx/boot/channel.hpp"
 
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/version.hpp"
 #include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
+namespace {
+
+/// Bytes, with room for the SCM_RIGHTS of unix(7) beside them.
+struct message_with_rights {
+  message_with_rights(const char* bytes, std::size_t size, std::size_t descriptors) noexcept
+      : part{.iov_base = const_cast<char*>(bytes), .iov_len = size} {
+    header.msg_iov = &part;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = descriptors != 0 ? CMSG_SPACE(descriptors * sizeof(int)) : 0;
+  }
+
+  iovec part;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+ssize_t send_with(int socket, std::string_view bytes, std::span<const int> attached) noexcept {
+  message_with_rights message{bytes.data(), bytes.size(), attached.size()};
+  if (cmsghdr* const rights = CMSG_FIRSTHDR(&message.header)) {
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(attached.size_bytes());
+    std::memcpy(CMSG_DATA(rights), attached.data(), attached.size_bytes());
+  }
+  return ::sendmsg(socket, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+ssize_t receive_with(int socket, std::span<char> bytes, std::span<descriptor> attached) noexcept {
+  message_with_rights message{bytes.data(), bytes.size(), attached.size()};
+  const ssize_t count = TEMP_FAILURE_RETRY(::recvmsg(socket, &message.header, MSG_CMSG_CLOEXEC));
+  if (count <= 0 || attached.empty()) return count;
+  bool complete = (message.header.msg_flags & MSG_CTRUNC) == 0;
+  const cmsghdr* const rights = CMSG_FIRSTHDR(&message.header);
+  const std::size_t came = rights != nullptr ? (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+  for (std::size_t each = 0; each < std::min(came, attached.size()); ++each) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(rights) + each * sizeof number, sizeof number);
+    attached[each] = descriptor{number};
+    complete = complete && attached[each];
+  }
+  if (!complete) errno = EMFILE;
+  return complete ? count : -1;
+}
 
 std::pair<descriptor, descriptor> make_socket_pair(std::string_view action) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_system(action);
   return {descriptor{ends[0]}, descriptor{ends[1]}};
+}
+
+descriptor make_machine_memory() {
+  descriptor made{::memfd_create("mpixx", MFD_CLOEXEC)};
+  if (!made) fail_system("make shared memory");
+  return made;
 }
 
 ucred other_end_of(int socket) noexcept {

@@ -2,6 +2,7 @@
 #include "mpixx/boot/job.hpp"
 
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@
 #include "mpixx/boot/pmi_job.hpp"
 #include "mpixx/boot/pmix_job.hpp"
 #include "mpixx/boot/protocol.hpp"
+#include "mpixx/boot/spawned_job.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -43,12 +45,9 @@ class world_of_one final : public job {
   void publish(std::string_view key, std::string_view bytes) override {
     published_[std::string{key}] = bytes;
   }
-  std::string look_up(int rank, std::string_view key) override {
+  std::optional<std::string> look_up(int /*rank*/, std::string_view key) override {
     const auto found = published_.find(key);
-    if (rank != rank_ || found == published_.end()) {
-      fail(errc::other, "rank {} has not published {:?}", rank, key);
-    }
-    return found->second;
+    return found != published_.end() ? std::optional{found->second} : std::nullopt;
   }
   void barrier() override {}
   pmi_message ask_of_names(const pmi_message& request) override {
@@ -144,10 +143,12 @@ std::optional<int> take_launcher_socket() {
 }
 
 /// On a launcher's pipe the C library would hold output back by the block, and lose it when the
-/// job is ended. A file that the user redirected to keeps its large buffer.
+/// job is ended. A file that the user redirected to keeps its large buffer, and a stream that
+/// the program has made unbuffered, for which glibc has a buffer of one byte, stays so.
 void flush_output_by_line() {
   struct stat status{};
-  if (::fstat(STDOUT_FILENO, &status) != 0 || S_ISREG(status.st_mode)) return;
+  if (::fstat(STDOUT_FILENO, &status) != 0 || S_ISREG(status.st_mode) || ::__fbufsize(stdout) == 1)
+    return;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::fflush(stdout);
 }
@@ -159,6 +160,7 @@ std::unique_ptr<job> job::join() {
   if (under_pmix) {
     take_launch();
     flush_output_by_line();
+    occupy_closed_streams();
     return join_through_pmix();
   }
   // Open for the life of the process, which may join again after it has left.
@@ -174,13 +176,28 @@ std::unique_ptr<job> job::join() {
   return join_through_pmi(*socket, rank, size);
 }
 
+std::uint32_t job::id() const {
+  // What this process starts is another job.
+  static const std::optional<int> chosen = [] {
+    const auto given = number_in(job_id_variable);
+    ::unsetenv(job_id_variable);
+    return given;
+  }();
+  return chosen ? *chosen : std::hash<std::string>{}(name_);
+}
+
 int job::machine_of(int rank) {
   std::call_once(machines_found_, [this] { machines_ = find_machines(); });
   return machines_[rank];
 }
 
 void job::leave() {
-  if (!in_forked_child()) report_leaving();
+  if (!in_forked_child() && !has_left_.exchange(true)) report_leaving();
+}
+
+void job::rejoin() {
+  report_rejoining();
+  has_left_ = false;
 }
 
 void job::abort(int status) {

@@ -11,6 +11,8 @@ namespace mpixx::detail::pmix {
 using status = int;  ///< 0 for success.
 using key = std::array<char, 512>;
 
+/// A nonblocking call is done already, and will not call back.
+inline constexpr status done_at_once = -157;
 inline constexpr std::uint32_t every_rank = UINT32_MAX - 1;
 inline constexpr std::uint8_t global_scope = 3;
 
@@ -50,6 +52,8 @@ using PMIx_Abort = status(int, const char*, process*, std::size_t);
 using PMIx_Put = status(std::uint8_t scope, const char*, value*);
 using PMIx_Commit = status();
 using PMIx_Fence = status(const process*, std::size_t, const info*, std::size_t);
+using PMIx_Fence_nb = status(const process*, std::size_t, const info*, std::size_t,
+                             void (*done)(status, void*), void*);
 using PMIx_Get = status(const process*, const char*, const info*, std::size_t, value**);
 using PMIx_Publish = status(const info*, std::size_t);
 using PMIx_Lookup = status(published*, std::size_t, const info*, std::size_t);

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
+#include <future>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
@@ -47,6 +49,24 @@ std::string take_text(const pmix::value& value) {
   return value.string;
 }
 
+/// A wrapper script has the rank's variables too, and the launcher has not.
+bool is_part_of_a_rank(pid_t process) {
+  std::ifstream variables{text("/proc/{}/environ", process)};
+  for (std::string each; std::getline(variables, each, '\0');) {
+    if (each.starts_with("PMIX_RANK=")) return true;
+  }
+  return false;
+}
+
+pid_t parent_of(pid_t process) {
+  std::ifstream status{text("/proc/{}/status", process)};
+  pid_t parent = 0;
+  for (std::string word; status >> word;) {
+    if (word == "PPid:" && status >> parent) break;
+  }
+  return parent;
+}
+
 class pmix_job final : public job {
  public:
   pmix_job() {
@@ -80,11 +100,36 @@ class pmix_job final : public job {
     check(PMIX(Commit)(), "commit to PMIx");
   }
 
-  std::string look_up(int rank, std::string_view key) override {
+  /// PMIx itself waits until the rank has published.
+  std::optional<std::string> look_up(int rank, std::string_view key) override {
     return from_digits(get(rank, text("mpixx.{}", key)));
   }
 
-  void barrier() override { check(PMIX(Fence)(nullptr, 0, nullptr, 0), "pass PMIx's fence"); }
+  // Slurm ends a job in which a fence stays open for minutes, so C sessions alone enter none.
+  void enter_world() override {
+    if (first_fence_.valid()) return;
+    first_fence_ = first_fence_ended_.get_future().share();
+    const auto ended = [](pmix::status result, void* promise) {
+      static_cast<std::promise<pmix::status>*>(promise)->set_value(result);
+    };
+    const pmix::status result = PMIX(Fence_nb)(nullptr, 0, nullptr, 0, ended, &first_fence_ended_);
+    if (result != 0) first_fence_ended_.set_value(result == pmix::done_at_once ? 0 : result);
+  }
+
+  void await_all_ready() override {
+    if (first_fence_.valid()) check(first_fence_.get(), "pass PMIx's fence");
+  }
+
+  void barrier() override {
+    await_all_ready();
+    check(PMIX(Fence)(nullptr, 0, nullptr, 0), "pass PMIx's fence");
+  }
+
+  [[nodiscard]] pid_t launcher_process() const override {
+    pid_t ancestor = ::getppid();
+    while (is_part_of_a_rank(ancestor)) ancestor = parent_of(ancestor);
+    return ancestor;
+  }
 
   pmi_message ask_of_names(const pmi_message& request) override {
     const std::string_view command = request.at("cmd");
@@ -117,6 +162,10 @@ class pmix_job final : public job {
   }
 
   void report_leaving() override { check(PMIX(Finalize)(nullptr, 0), "leave PMIx"); }
+  void report_rejoining() override {
+    if (has_left())
+      check(PMIX(Init)(&self_, nullptr, 0), "join the launch again after MPI_Finalize");
+  }
   void request_abort(int status) override { PMIX(Abort)(exit_status_of(status), "", nullptr, 0); }
 
   [[nodiscard]] std::string get(std::uint32_t rank, const std::string& key) const {
@@ -128,6 +177,8 @@ class pmix_job final : public job {
   }
 
   pmix::process self_{};
+  std::promise<pmix::status> first_fence_ended_;
+  std::shared_future<pmix::status> first_fence_;
 };
 
 }  // namespace

@@ -47,11 +47,11 @@ bool pmi_socket::send(const std::string& line) const {
   return swap_bytes(number_, line + '\n', 0).has_value();
 }
 
-pmi_message pmi_socket::receive() const {
+pmi_message pmi_socket::receive(descriptor* attached) const {
   std::string line;
   std::array<char, 1024> block{};
   while (!line.ends_with('\n')) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::recv(number_, block.data(), block.size(), 0));
+    const ssize_t count = receive_with(number_, block, {attached, attached != nullptr ? 1U : 0U});
     if (count < 0 && errno != EAGAIN) fail_system("read from the launcher");
     if (count < 0) await_socket(number_, POLLIN);
     if (count == 0) fail(errc::proc_aborted, "the launcher has closed its connection");

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "mpixx/base/descriptor.hpp"
 #include "mpixx/boot/words.hpp"
 
 namespace mpixx::detail {
@@ -44,7 +45,8 @@ class pmi_socket {
   [[nodiscard]] int number() const noexcept { return number_; }
   /// Adds the newline. False if the other end has gone.
   [[nodiscard]] bool send(const std::string& line) const;
-  [[nodiscard]] pmi_message receive() const;
+  /// One line or more. A descriptor that comes with them goes to `attached`.
+  [[nodiscard]] pmi_message receive(descriptor* attached = nullptr) const;
 
  private:
   int number_;

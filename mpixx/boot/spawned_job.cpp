@@ -7,13 +7,13 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 
 #include "mpixx/base/descriptor.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/settings.hpp"
-#include "mpixx/base/thread.hpp"
 #include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/boot/name_table.hpp"
@@ -61,8 +61,12 @@ words command_line(std::span<const program> programs) {
 }
 
 /// The port is not on the command line, where any user could read it.
-pid_t launch(const words& line, const std::string& parent_port, const descriptor& its_socket) {
-  words environment{text("{}={}", parent_port_variable, parent_port)};
+pid_t launch(const words& line, const std::string& parent_port, const descriptor& its_socket,
+             pid_t own_launcher) {
+  // Random ids would collide among the 100,000 jobs that a task farm spawns.
+  static std::atomic<std::uint32_t> next_id = random_word();
+  words environment{text("{}={}", parent_port_variable, parent_port),
+                    text("{}={}", job_id_variable, static_cast<std::int32_t>(next_id++))};
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
@@ -75,7 +79,7 @@ pid_t launch(const words& line, const std::string& parent_port, const descriptor
   cpu_set_t wider{};
   const bool widen = std::getenv("PMI_RANK") != nullptr &&
                      ::sched_getaffinity(0, sizeof own, &own) == 0 &&
-                     ::sched_getaffinity(::getppid(), sizeof wider, &wider) == 0;
+                     ::sched_getaffinity(own_launcher, sizeof wider, &wider) == 0;
   if (widen) ::sched_setaffinity(0, sizeof wider, &wider);
   pid_t child = 0;
   const int failure = ::posix_spawn(&child, line[0].c_str(), &files, nullptr,
@@ -119,15 +123,15 @@ spawn_outcome serve(job& parent, const pmi_socket& launcher, pid_t child) {
 
 }  // namespace
 
-std::thread start_job(job& parent, std::span<const program> programs,
-                      const std::string& parent_port,
-                      std::function<void(const spawn_outcome&)> ended) {
+library_thread start_job(job& parent, std::span<const program> programs,
+                         const std::string& parent_port,
+                         std::function<void(const spawn_outcome&)> ended) {
   auto [ours, its] = make_socket_pair("connect to a new job");
-  const pid_t child = launch(command_line(programs), parent_port, its);
-  return thread_without_signals(
-      [&parent, socket = std::move(ours), child, ended = std::move(ended)] {
-        ended(serve(parent, pmi_socket{socket.get()}, child));
-      });
+  const pid_t child = launch(command_line(programs), parent_port, its, parent.launcher_process());
+  return {"mpixx-spawn", thread_role::working,
+          [&parent, socket = std::move(ours), child, ended = std::move(ended)] {
+            ended(serve(parent, pmi_socket{socket.get()}, child));
+          }};
 }
 
 }  // namespace mpixx::detail

@@ -8,17 +8,18 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "mpixx/base/thread.hpp"
 #include "mpixx/boot/program.hpp"
 
 namespace mpixx::detail {
 
 class job;
 
-/// Where a spawned process finds its parent's port.
+/// Where a spawned process finds its parent's port, and its job's id.
 inline constexpr const char* parent_port_variable = "MPIXX_PARENT_PORT";
+inline constexpr const char* job_id_variable = "MPIXX_SPAWNED_AS";
 
 struct spawn_outcome {
   int status = 0;
@@ -26,8 +27,8 @@ struct spawn_outcome {
 };
 
 /// The thread serves the job, and calls `ended` when all its processes have gone.
-[[nodiscard]] std::thread start_job(job& parent, std::span<const program> programs,
-                                    const std::string& parent_port,
-                                    std::function<void(const spawn_outcome&)> ended);
+[[nodiscard]] library_thread start_job(job& parent, std::span<const program> programs,
+                                       const std::string& parent_port,
+                                       std::function<void(const spawn_outcome&)> ended);
 
 }  // namespace mpixx::detail

@@ -54,6 +54,8 @@ std::string random_digits(std::size_t bytes) {
   return to_digits(random).substr(0, 2 * bytes);
 }
 
+std::uint64_t random_word() { return std::stoull(random_digits(8), nullptr, 16); }
+
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,9 @@ std::string to_digits(std::string_view bytes);
 std::string from_digits(std::string_view digits);
 /// Two hexadecimal digits for each of so many bytes that nobody can guess.
 std::string random_digits(std::size_t bytes);
+
+/// Bits that nobody can guess.
+std::uint64_t random_word();
 
 /// For exec: pointers to the strings, and a null.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);

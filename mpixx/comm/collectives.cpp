@@ -21,14 +21,19 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent, board_set_up
 
 /// The tag has the call's number, kind and form, so that calls that do not belong together never
 /// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
+/// The tag has room for the number's low 24 bits, and the rest is the channel's lap.
 [[gnu::always_inline]] inline channel next_channel(comm_state& comm, const description& what,
                                                    form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
   if (how != form::board_set_up) instruments.collectives.add();
-  const std::uint32_t tag = comm.collectives_started++ << 7 | (comm.is_inter() ? 64U : 0U) |
+  const std::uint64_t number =
+      how == form::persistent ? comm.persistent_collectives_made++ : comm.collectives_started++;
+  const std::uint32_t tag = static_cast<std::uint32_t>(number) << 7 | (comm.is_inter() ? 64U : 0U) |
                             static_cast<std::uint32_t>(how) << 4 |
                             static_cast<std::uint32_t>(what.index());
-  return {.context = comm.context.value(), .tag = static_cast<int>(tag & 0x7fff'ffff)};
+  return {.context = comm.context.value(),
+          .tag = static_cast<int>(tag & 0x7fff'ffff),
+          .lap = static_cast<std::uint32_t>(number >> 24)};
 }
 
 void check_if_wanted(comm_state& comm, const description& what, form how) {

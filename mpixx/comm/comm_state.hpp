@@ -67,8 +67,10 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
                  ///< intercommunicator.
   std::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
-  std::uint32_t collectives_started = 0;  ///< Guarded by the lane.
-  int calls_before_board = 16;            ///< Negative once it is settled whether there is one.
+  // The lane guards these two. A persistent request keeps its number for as long as it lives.
+  std::uint64_t collectives_started = 0;
+  std::uint64_t persistent_collectives_made = 0;
+  int calls_before_board = 16;  ///< Negative once it is settled whether there is one.
   std::shared_ptr<collective::board> board;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
@@ -89,7 +91,6 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
   std::vector<route> side_routes_;
 
-  // Programs have the offsets of the members above compiled into them, so new ones go here.
   friend struct collective::machine_layout;
   std::optional<std::shared_ptr<const collective::machine_layout>> machines_;
 };

@@ -14,7 +14,7 @@ namespace mpixx::detail {
 
 struct comm_state;
 
-/// The owner of an id. Any thread may use this, with or without the lane.
+/// The owner of an id. Any thread may use this, with or without the lane, except to take an id.
 class context_id {
  public:
   /// The same in every process. `unparented` is for making a communicator from a group alone.
@@ -26,7 +26,8 @@ class context_id {
     first_free = 16
   };
 
-  /// Takes an id that is free, and that has not been in use for as long as possible.
+  /// Takes an id that is free, and that has not been in use for as long as possible. The lane is
+  /// not held.
   context_id();
   explicit context_id(reserved id) noexcept : value_{id} {}
   context_id(context_id&& other) noexcept : value_{std::exchange(other.value_, 0)} {}

@@ -22,16 +22,22 @@ namespace detail {
 
 class job;
 
+enum class runtime_user : std::uint8_t {
+  world,           ///< MPI_Init, which waits for all processes, as MPI_Finalize does.
+  session,         ///< It opens and closes locally.
+  native_session,  ///< A session that also has the world communicator.
+};
+
 class runtime {
  public:
-  /// Adds a user. The first call joins the job, and is collective over it. Every level is provided.
-  static runtime& acquire(thread_level level);
+  /// Adds a user. The first call joins the job. Every level is provided.
+  static runtime& acquire(thread_level level, runtime_user kind = runtime_user::native_session);
   /// Null until the first `acquire`. The runtime is never destroyed.
   static runtime* current() noexcept { return instance; }
 
-  /// Removes a user. After the last, the process leaves the job: now if `for_good`, as MPI_Finalize
-  /// asks, or else when it exits. In leaving it serves its peers until they all leave.
-  void release(bool for_good);
+  /// Removes a user. After the last the process may exit, even with no exit handlers. If those do
+  /// run, a process that has not called MPI_Finalize serves its peers until they all exit.
+  void release(runtime_user kind = runtime_user::native_session);
 
   /// Ends every process of the job. This also works before the first `acquire`.
   [[noreturn]] static void abort(int status) noexcept;
@@ -48,8 +54,14 @@ class runtime {
   std::shared_ptr<comm_state> parents;
 
  private:
-  runtime();
-  void leave() noexcept;
+  explicit runtime(bool together);
+  void add_user(thread_level level, runtime_user kind, bool is_first);
+  void resume();
+  void close_world();
+  void report();
+  void leave();
+  void exit() noexcept;
+  static void at_exit() noexcept;
 
   static runtime* instance;
 
@@ -59,7 +71,13 @@ class runtime {
   std::shared_ptr<comm_state> world_;
   std::shared_ptr<comm_state> self_;
   int users_ = 0;
-  bool left_ = false;
+  int native_users_ = 0;
+  bool had_session_ = false;
+  bool had_native_session_ = false;
+  bool world_closed_ = false;
+  bool reported_ = false;
+  bool exiting_ = false;
+  bool exited_ = false;
 };
 
 }  // namespace detail

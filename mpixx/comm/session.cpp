@@ -54,7 +54,7 @@ session::~session() {
     } catch (const std::exception& problem) {
       runtime_.main_lane().end_job(problem);
     }
-    runtime_.release(false);
+    runtime_.release();
   }
 }
 

@@ -40,11 +40,11 @@ thread_level level_in(const info& hints) {
 }  // namespace
 
 session_state::session_state(const info& hints)
-    : level{level_in(hints)}, core{runtime::acquire(level_of_process())} {}
+    : level{level_in(hints)}, core{runtime::acquire(level_of_process(), runtime_user::session)} {}
 
 void session_state::close() {
   if (attached_buffer) detach_buffer(attached_buffer);
-  core.release(false);
+  core.release(runtime_user::session);
 }
 
 info session_state::hints() const {

@@ -20,7 +20,7 @@ struct child_job {
   std::shared_ptr<listening_port> port;
   std::optional<std::uint32_t> id;  ///< Once it has been met.
   std::optional<spawn_outcome> outcome;
-  std::thread server;
+  library_thread server;
 };
 
 struct registry {

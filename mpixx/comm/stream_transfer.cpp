@@ -33,11 +33,9 @@ namespace {
 asio::io_context& relay() {
   static asio::io_context* const never_destroyed = [] {
     auto* const tasks = new asio::io_context;
-    thread_without_signals([tasks, endless = asio::make_work_guard(*tasks)] {
-      ::pthread_setname_np(::pthread_self(), "mpixx-streams");
-      --library_threads;  // It never ends, and is at work only while a transfer counts as moving.
-      tasks->run();
-    }).detach();
+    // It is at work only while a transfer counts as moving.
+    library_thread{"mpixx-streams", thread_role::passive,
+                   [tasks, endless = asio::make_work_guard(*tasks)] { tasks->run(); }};
     return tasks;
   }();
   return *never_destroyed;

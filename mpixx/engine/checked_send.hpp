@@ -29,6 +29,7 @@ class checked_send final : public operation, completion_handler {
   /// Of the table of sends that await a receipt: the receiver's rank stands for the source.
   envelope key;
   checked_send* next = nullptr;
+  checked_send* previous = nullptr;
 
  private:
   void completed(operation& /*send*/) noexcept override;

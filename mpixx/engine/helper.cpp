@@ -5,12 +5,10 @@
 // at the lane every few milliseconds, and if the program has left it, wakes for every packet.
 #include "mpixx/engine/helper.hpp"
 
-#include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
 #include "mpixx/base/sanitizer.hpp"
-#include "mpixx/base/thread.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
 
@@ -40,16 +38,18 @@ void ask_for_short_time_slice() noexcept {
 
 }  // namespace
 
-helper::helper(lane& served) : lane_{served}, thread_{thread_without_signals([this] { run(); })} {}
+helper::helper(lane& served)
+    : lane_{served},
+      sleeper_{served.local_->own_bell(listener::helper)},
+      thread_{"mpixx-helper", thread_role::passive, [this] { run(); }} {}
 
 helper::~helper() {
   stopping_.store(true, std::memory_order_relaxed);
-  lane_.local_->ring_own_bell(listener::helper);
+  lane_.wake_helper();
   thread_.join();
 }
 
 void helper::run() noexcept {
-  ::pthread_setname_np(::pthread_self(), "mpixx-helper");
   ask_for_short_time_slice();
   if (has_blind_sanitizer()) AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
   try {
@@ -63,7 +63,7 @@ void helper::run() noexcept {
         may_sleep = serve(sources, watching);
         lane_.lock_.end_claim();
       } else {
-        lane_.local_->helper_goes_idle(sources);
+        lane_.local_->helper_goes_idle();
       }
       // Nobody else lowers the count, and whoever raises it from 0 rings the bell.
       const bool looking =
@@ -98,7 +98,7 @@ bool helper::serve(wake_sources& sources, bool watching) {
       break;
     }
   }
-  lane_.local_->helper_goes_idle(sources);
+  lane_.local_->helper_goes_idle();
   if (wanted_back()) return true;
   if (watching) lane_.nudge_awaited_peers();
   const bool backlog =

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <atomic>
-#include <thread>
 
+#include "mpixx/base/thread.hpp"
 #include "mpixx/engine/sleeper.hpp"
 
 namespace mpixx::detail {
@@ -25,7 +25,7 @@ class helper {
   lane& lane_;
   sleeper sleeper_;
   std::atomic<bool> stopping_ = false;
-  std::thread thread_;
+  library_thread thread_;
 };
 
 }  // namespace mpixx::detail

@@ -38,9 +38,9 @@ bool job_ties::exist_to(std::uint32_t job) noexcept {
   return !ended && all_ties().contains(job);
 }
 
-void job_ties::end_all() noexcept {
+void job_ties::set_ended(bool now_ended) noexcept {
   const std::scoped_lock held{guard};
-  ended = true;
+  ended = now_ended;
 }
 
 }  // namespace mpixx::detail

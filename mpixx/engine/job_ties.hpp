@@ -18,8 +18,8 @@ class job_ties {
   void cut() noexcept;
 
   static bool exist_to(std::uint32_t job) noexcept;
-  /// This process finalizes, and needs no other job from now on.
-  static void end_all() noexcept;
+  /// A process that has finalized needs no other job, unless it opens a session again.
+  static void set_ended(bool now_ended) noexcept;
 
  private:
   std::vector<std::uint32_t> jobs_;

@@ -5,14 +5,16 @@
 #include <cstdlib>
 #include <functional>
 #include <mutex>
+#include <thread>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/base/settings.hpp"
-#include "mpixx/base/thread.hpp"
 #include "mpixx/boot/complaints.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/engine/checked_send.hpp"
 #include "mpixx/engine/helper.hpp"
+#include "mpixx/engine/job_ties.hpp"
 #include "mpixx/engine/other_jobs.hpp"
 #include "mpixx/engine/receive.hpp"
 #include "mpixx/transport/fabric/fabric.hpp"
@@ -29,26 +31,21 @@ std::size_t credit_for_each_of(int processes) {
   return std::max(std::min(limit, least_credit), limit / processes);
 }
 
-process_id identify(const job& processes) {
-  return {.job = static_cast<std::uint32_t>(std::hash<std::string_view>{}(processes.name())),
-          .rank = processes.rank()};
-}
-
 }  // namespace
 
 lane* lane::current = nullptr;
 
-// The network comes first, so that the barriers of shared memory's set-up publish its address too.
-lane::lane(job& processes, packet_handler on_digest)
+// The network comes first, since it must have published its address when this rank is ready.
+lane::lane(job& processes, packet_handler on_digest, bool together)
     : credit_per_peer{credit_for_each_of(processes.size())},
       job_{processes},
-      self_{identify(processes)},
+      self_{.job = processes.id(), .rank = processes.rank()},
       network_only_{setting{"MPIXX_TRANSPORT"}.one_of({"auto", "ofi"}) == "ofi"},
       job_needs_network_{processes.size() >
                          (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
       has_network_{job_needs_network_},
       network_{job_needs_network_ ? open_fabric(processes, self_) : nullptr},
-      local_{std::make_unique<shared_memory>(processes, self_)},
+      local_{std::make_unique<shared_memory>(processes, self_, together)},
       lock_{local_->inside_mpi()},
       crowded_{local_->crowded()} {
   install_handlers();
@@ -103,14 +100,16 @@ bool lane::on_this_machine(process_id other) const noexcept { return local_->rea
 peer& lane::peer_of(process_id other) {
   if (other.job != self_.job) return other_jobs_->peer_of(other);
   if (!is_local(other) && network_ == nullptr) {
-    fail(errc::other, "rank {} cannot be reached: MPI_Finalize has closed the network", other.rank);
+    fail(errc::other,
+         "rank {} cannot be reached: this process is exiting, and has closed the network",
+         other.rank);
   }
   return peer_on(is_local(other) ? local_->connect(other) : network_->connect(other));
 }
 
 peer& lane::adopt(link& path) {
   const std::size_t credit = path.other().job == self_.job ? credit_per_peer : least_credit;
-  peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit));
+  peer& made = *peers_.emplace_back(std::make_unique<peer>(*this, path, credit, peers_.size()));
   path.owner = &made;
   if (main_ == nullptr) instruments.peers.add();
   return made;
@@ -160,7 +159,7 @@ void lane::end_job(const std::exception& problem) noexcept {
     std::this_thread::sleep_for(std::chrono::seconds{1});
   }
   complain(&job_, dynamic_cast<const std::bad_alloc*>(&problem) != nullptr
-                      ? "out of memory for arriving messages"
+                      ? "out of memory for arriving messages" + limit_behind(ENOMEM)
                       : problem.what());
   job_.abort(1);
   std::abort();
@@ -174,10 +173,7 @@ void lane::end_job_on(const std::exception_ptr& failure) noexcept {
   }
 }
 
-void lane::start_helper() {
-  local_->open_helper_bell();
-  helper_ = std::make_unique<helper>(*this);
-}
+void lane::start_helper() { helper_ = std::make_unique<helper>(*this); }
 
 // Waking the helper for each receive would cost more than most transfers take.
 void lane::expect_transfer() noexcept {
@@ -201,19 +197,19 @@ void lane::add_watcher() {
   watchers_.fetch_add(1, std::memory_order_relaxed);
 }
 
-void lane::wake_helper() const noexcept { local_->ring_own_bell(listener::helper); }
+void lane::wake_helper() const noexcept { local_->own_bell(listener::helper).ring(); }
 
 void lane::wake_waiters() noexcept {
   if (lock_.biased()) return interrupt();
   const std::scoped_lock held{*this};  // Unlocking rouses the sleepers.
 }
 
-void lane::interrupt() const noexcept { local_->ring_own_bell(listener::caller); }
+void lane::interrupt() const noexcept { local_->own_bell(listener::caller).ring(); }
 
-void lane::serve_during(const std::function<void()>& blocking) {
+void lane::serve_during(const std::function<void()>& blocking, thread_role role, wait_reason why) {
   std::exception_ptr failure;
   std::atomic<bool> done = false;
-  std::thread caller = thread_without_signals([&] {
+  const auto call = [&] {
     try {
       blocking();
     } catch (...) {
@@ -222,28 +218,57 @@ void lane::serve_during(const std::function<void()>& blocking) {
     // Pairs with the acquire below.
     done.store(true, std::memory_order_release);
     wake_waiters();
-  });
+  };
+  library_thread caller{"mpixx-blocking", role, call};
   {
     const std::scoped_lock held{*this};
-    wait_until([&] { return done.load(std::memory_order_acquire); });
+    wait_until([&] { return done.load(std::memory_order_acquire); }, why);
   }
   caller.join();
   if (failure) std::rethrow_exception(failure);
 }
 
-void lane::close() {
-  helper_.reset();
-  std::unique_lock held{*this};
-  closing_ = true;
+void lane::part_from_other_jobs() {
+  const std::scoped_lock held{*this};
   if (other_jobs_) other_jobs_->say_farewell();
-  if (job_needs_network_) {
-    // A provider may need polls to deliver what it has taken.
-    network_->begin_closing();
-    held.unlock();
-    serve_during([&] { job_.barrier(); });
-    held.lock();
-  }
-  local_->announce_leaving();
+}
+
+void lane::settle() {
+  const std::scoped_lock held{*this};
+  wait_until([&] {
+    bool drained = true;
+    for_each_lane([&](const lane& each) {
+      for (const peer* other : each.backed_up_) {
+        drained &= other->path.other().job != self_.job || other->path.may_be_gone();
+      }
+    });
+    return drained;
+  });
+  // A ring keeps what was written to it, but a provider drops it when its process exits.
+  if (!network_) return;
+  network_->begin_settling();
+  wait_until([&] { return network_->has_settled(); });
+}
+
+void lane::rest(bool for_good) {
+  std::unique_ptr<helper> ending;
+  const std::scoped_lock held{*this};
+  resting_ = for_good;
+  if (for_good) ending = std::move(helper_);
+  local_->set_left(true);
+}
+
+void lane::resume() {
+  const std::scoped_lock held{*this};
+  // A communicator's side lane asks for a helper only once.
+  if (std::exchange(resting_, false) && (network_ || !sides_.empty())) need_helper();
+  local_->set_left(false);
+  job_ties::set_ended(false);
+  if (network_) network_->resume();
+}
+
+void lane::close() {
+  const std::scoped_lock held{*this};
   for_each_lane([](lane& each) {
     each.backed_up_.clear();
     each.awaited_.clear();

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "mpixx/base/queue.hpp"
+#include "mpixx/base/thread.hpp"
 #include "mpixx/engine/lane_lock.hpp"
 #include "mpixx/engine/matching.hpp"
 #include "mpixx/engine/operation.hpp"
@@ -49,8 +50,8 @@ class shared_condition {
 /// The lock is not recursive.
 class lane final : packet_receiver {
  public:
-  /// Collective over the job.
-  lane(job& processes, packet_handler on_digest);
+  /// If `together`, it waits until every process of the job has a lane.
+  lane(job& processes, packet_handler on_digest, bool together);
   lane(const lane&) = delete;
   lane& operator=(const lane&) = delete;
   ~lane();
@@ -114,6 +115,8 @@ class lane final : packet_receiver {
   [[nodiscard]] bool is_local(process_id other) const noexcept;
   /// The same but for MPIXX_TRANSPORT=ofi, under which such processes can still share a window.
   [[nodiscard]] bool on_this_machine(process_id other) const noexcept;
+  /// Every process of the job has the same answer. The lane need not be held.
+  [[nodiscard]] bool job_needs_network() const noexcept { return job_needs_network_; }
   /// Whether this machine has more ranks than cores. The lane need not be held.
   [[nodiscard]] bool crowded() const noexcept { return crowded_; }
   peer& peer_of(process_id other);
@@ -161,7 +164,8 @@ class lane final : packet_receiver {
   }
   /// Runs a call that blocks on a thread of its own, and drives communication meanwhile. The lane
   /// is not held.
-  void serve_during(const std::function<void()>& blocking);
+  void serve_during(const std::function<void()>& blocking, thread_role role = thread_role::working,
+                    wait_reason why = {});
   /// What a test call does: a bounded amount of work, and no waiting.
   void progress();
   /// Polls once and runs no task. False if nothing moved, or if a packet is being handled already.
@@ -200,9 +204,19 @@ class lane final : packet_receiver {
   /// Makes the helper look at the lane now, for a new watcher. The lane is not held.
   void wake_helper() const noexcept;
 
-  /// Ends the helper and the use of the network, once every process of the job has called this and
-  /// so has all that was sent to it. The lane is not held.
+  // The lane is not held for these.
+  /// Returns when all that this process has sent would arrive even if it exited now.
+  void settle();
+  /// Shows other jobs that this process may exit. If `for_good`, it has said farewell to them, and
+  /// the helper ends.
+  void rest(bool for_good);
+  /// Undoes `settle` and `rest`.
+  void resume();
+  /// Closes the network, in a process that rests and exits.
   void close();
+  /// Returns when no process of another job needs this one.
+  void part_from_other_jobs();
+
   /// Reports what cannot be thrown to a caller, and aborts. The lane need not be held.
   [[noreturn]] void end_job(const std::exception& problem) noexcept;
   /// The same if there is a failure, of a transfer that has no request to report it.
@@ -300,7 +314,7 @@ class lane final : packet_receiver {
   std::unique_ptr<shared_memory> local_;
   lane_lock lock_;
   bool crowded_;
-  bool closing_ = false;
+  bool resting_ = false;  ///< For good, so that no helper starts.
   std::atomic<bool> threads_allowed_ = false;
   bool exchanging_ = false;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};

@@ -1,13 +1,15 @@
 // Pairs messages with receives by hashing their envelopes, in the order that the standard asks.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "mpixx/base/instruments.hpp"
-#include "mpixx/base/queue.hpp"
+#include "mpixx/base/recycler.hpp"
 #include "mpixx/engine/status.hpp"
 
 namespace mpixx::detail {
@@ -45,7 +47,8 @@ class envelope {
   std::uint32_t context_ = 0;
 };
 
-/// Items with the same `key` keep their order. `Item` also has the `next` of a queue.
+/// Keeps the items of each `key` in their order, and finds, adds and removes any in constant time.
+/// `Item` also has `next` and `previous` pointers, for the circular list of its key.
 template <class Item>
 class envelope_table {
  public:
@@ -53,68 +56,96 @@ class envelope_table {
   [[nodiscard]] std::size_t size() const noexcept { return size_.value(); }
 
   void insert(Item& item) {
-    if (size() >= buckets_.size()) [[unlikely]] {
+    if (2 * keys_ > last_place_) [[unlikely]] {
       grow();
     }
     size_.add();
-    bucket(item.key).push(item);
+    Item*& oldest = oldest_[place_of(item.key)];
+    if (oldest == nullptr) {
+      oldest = item.next = item.previous = &item;
+      ++keys_;
+      return;
+    }
+    item.next = oldest;
+    item.previous = std::exchange(oldest->previous, &item);
+    item.previous->next = &item;
   }
 
-  /// The oldest item with this key that is also `wanted`.
-  template <class Predicate>
-  [[nodiscard]] Item* find(const envelope& key, Predicate wanted) noexcept {
-    Item* before =
-        bucket(key).find_before([&](const Item& item) { return item.key == key && wanted(item); });
-    return before != nullptr ? before->next : nullptr;
-  }
-  [[nodiscard]] Item* find(const envelope& key) noexcept {
-    return find(key, [](const Item&) { return true; });
-  }
+  /// The oldest item with this key.
+  [[nodiscard]] Item* find(const envelope& key) const noexcept { return oldest_[place_of(key)]; }
 
   /// Removes the oldest item with this key.
   Item* take(const envelope& key) noexcept {
-    queue<Item>& items = bucket(key);
-    Item* before = items.find_before([&](const Item& item) { return item.key == key; });
-    if (before == nullptr) return nullptr;
-    size_.subtract();
-    return &items.remove_after(*before);
+    const std::size_t place = place_of(key);
+    Item* const item = oldest_[place];
+    if (item != nullptr) remove_at(place, *item);
+    return item;
   }
+
+  /// The item is in the table.
+  void remove(Item& item) noexcept { remove_at(place_of(item.key), item); }
 
   template <class Action>
   void for_each(Action action) const {
-    for (const queue<Item>& items : buckets_) {
-      static_cast<void>(items.find_before([&](const Item& item) { return action(item), false; }));
+    for (const Item* const oldest : oldest_) {
+      for (const Item* each = oldest; each != nullptr;
+           each = each->next != oldest ? each->next : nullptr) {
+        action(*each);
+      }
     }
-  }
-
-  bool remove(const Item& item) noexcept {
-    const bool found = bucket(item.key).remove(item);
-    size_.subtract(found ? 1 : 0);
-    return found;
   }
 
  private:
   static constexpr int first_bits = 6;
 
-  queue<Item>& bucket(const envelope& key) noexcept { return buckets_[key.hash() >> shift_]; }
+  /// Where the key is, or else would go. The table is probed linearly, and is at most half full.
+  [[nodiscard]] std::size_t place_of(const envelope& key) const noexcept {
+    std::size_t place = key.hash() >> shift_;
+    while (oldest_[place] != nullptr && oldest_[place]->key != key) {
+      place = (place + 1) & last_place_;
+    }
+    return place;
+  }
 
-  [[gnu::noinline]] void grow() {
-    auto old = std::exchange(buckets_, std::vector<queue<Item>>(buckets_.size() * 2));
-    --shift_;
-    for (queue<Item>& items : old) {
-      while (!items.empty()) {
-        Item& item = items.pop();
-        bucket(item.key).push(item);
-      }
+  void remove_at(std::size_t place, Item& item) noexcept {
+    size_.subtract();
+    if (item.next != &item) {
+      item.next->previous = item.previous;
+      item.previous->next = item.next;
+      if (oldest_[place] == &item) oldest_[place] = item.next;
+      return;
+    }
+    --keys_;
+    oldest_[place] = nullptr;
+    if (oldest_[(place + 1) & last_place_] != nullptr) close_gap(place);
+  }
+
+  /// Moves back the keys whose probe has passed a place that is now empty.
+  [[gnu::noinline]] void close_gap(std::size_t gap) noexcept {
+    for (std::size_t place = gap; oldest_[place = (place + 1) & last_place_] != nullptr;) {
+      const std::size_t probed = (place - (oldest_[place]->key.hash() >> shift_)) & last_place_;
+      if (probed < ((place - gap) & last_place_)) continue;
+      oldest_[std::exchange(gap, place)] = std::exchange(oldest_[place], nullptr);
     }
   }
 
-  std::vector<queue<Item>> buckets_ = std::vector<queue<Item>>(std::size_t{1} << first_bits);
+  [[gnu::noinline]] void grow() {
+    const auto old = std::exchange(oldest_, std::vector<Item*>(2 * oldest_.size()));
+    last_place_ = oldest_.size() - 1;
+    --shift_;
+    for (Item* const each : old) {
+      if (each != nullptr) oldest_[place_of(each->key)] = each;
+    }
+  }
+
+  std::vector<Item*> oldest_ = std::vector<Item*>(std::size_t{1} << first_bits);
+  std::size_t last_place_ = oldest_.size() - 1;
   int shift_ = 64 - first_bits;
+  std::size_t keys_ = 0;
   tally size_;
 };
 
-/// Receives that wait for a message. `Receive` also has an `order` that this sets.
+/// Receives that wait for a message. `Receive` also has an `order`, which is 0 unless it is here.
 template <class Receive>
 class posted_receives {
  public:
@@ -128,17 +159,22 @@ class posted_receives {
 
   void post(Receive& receive) {
     table_.insert(receive);
-    receive.order = posted_++;
+    receive.order = ++posted_;
     wildcards_ += receive.key.has_wildcard() ? 1 : 0;
   }
 
   /// Removes the oldest receive that accepts this message.
   Receive* match(const envelope& message) noexcept {
-    return wildcards_ == 0 ? table_.take(message) : match_among_wildcards(message);
+    if (wildcards_ != 0) return match_among_wildcards(message);
+    Receive* const found = table_.take(message);
+    if (found != nullptr) found->order = 0;
+    return found;
   }
 
-  bool remove(const Receive& receive) noexcept {
-    if (!table_.remove(receive)) return false;
+  /// Says whether the receive was here.
+  bool remove(Receive& receive) noexcept {
+    if (std::exchange(receive.order, 0) == 0) return false;
+    table_.remove(receive);
     wildcards_ -= receive.key.has_wildcard() ? 1 : 0;
     return true;
   }
@@ -161,8 +197,23 @@ class posted_receives {
   std::size_t wildcards_ = 0;
 };
 
+/// An unexpected message's place in one of the indexes of `unexpected_messages`.
+template <class Message>
+struct index_entry : recycled {
+  envelope key;
+  index_entry* next;
+  index_entry* previous;
+  Message* message;
+  index_entry* sibling;  ///< The message's entry in another index.
+  std::size_t index;
+};
+
 /// Messages that wait for a receive. `Message` also has `older` and `newer` pointers, for the list
-/// in order of arrival that a wildcard searches.
+/// in order of arrival, and `entries`, which starts out null.
+///
+/// Each form of wildcard has an index, which is filled only as searches pass messages over. So a
+/// message is passed over at most once for each form, and one that is taken in its turn costs
+/// nothing.
 template <class Message>
 class unexpected_messages {
  public:
@@ -177,36 +228,71 @@ class unexpected_messages {
   [[nodiscard]] const Message* oldest() const noexcept { return oldest_; }
 
   /// The oldest message that `pattern` accepts.
-  [[nodiscard]] Message* find(const envelope& pattern) noexcept {
-    if (table_.empty()) return nullptr;
-    if (!pattern.has_wildcard()) return table_.find(pattern);
-    // A probe asks again and again, and must not search a backlog each time.
-    if (std::exchange(searched_for_, pattern) != pattern) last_refused_ = nullptr;
-    Message* message = last_refused_ != nullptr ? last_refused_->newer : oldest_;
-    for (; message != nullptr && !pattern.accepts(message->key); message = message->newer) {
-      last_refused_ = message;
-    }
-    return message;
+  [[nodiscard]] Message* find(const envelope& pattern) {
+    if (oldest_ == nullptr) return nullptr;
+    return pattern.has_wildcard() ? find_by_wildcard(pattern) : table_.find(pattern);
   }
 
-  template <class Predicate>
-  [[nodiscard]] Message* find_exactly(const envelope& key, Predicate wanted) noexcept {
-    return table_.find(key, wanted);
+  /// The message for which `name_of` gives `name`. Every call has the same `name_of`.
+  template <class Naming>
+  [[nodiscard]] Message* find_named(const envelope& name, Naming name_of) {
+    return search(indexes_[0], name, name_of);
   }
 
   void remove(Message& message) noexcept {
     table_.remove(message);
-    if (last_refused_ == &message) last_refused_ = message.older;
+    if (message.entries != nullptr) remove_entries(message);
     (message.older != nullptr ? message.older->newer : oldest_) = message.newer;
     (message.newer != nullptr ? message.newer->older : newest_) = message.older;
   }
 
  private:
+  using entry = index_entry<Message>;
+  struct index {
+    envelope_table<entry> table;
+    Message* last = nullptr;  ///< It holds this message, and all older ones.
+  };
+
+  [[gnu::noinline]] Message* find_by_wildcard(const envelope& pattern) {
+    const bool by_source = pattern.source() != any_source;
+    const bool by_tag = pattern.tag() != any_tag;
+    return search(indexes_[by_source ? 1
+                           : by_tag  ? 2
+                                     : 3],
+                  pattern, [&](const Message& each) {
+                    return envelope{each.key.context(), by_source ? each.key.source() : any_source,
+                                    by_tag ? each.key.tag() : any_tag};
+                  });
+  }
+
+  template <class Naming>
+  Message* search(index& in, const envelope& wanted, Naming key_of) {
+    if (const entry* const found = in.table.find(wanted)) return found->message;
+    Message* each = in.last != nullptr ? in.last->newer : oldest_;
+    for (; each != nullptr && key_of(*each) != wanted; each = each->newer) {
+      const auto number = static_cast<std::size_t>(&in - indexes_.data());
+      std::unique_ptr<entry> made{
+          new entry{{}, key_of(*each), nullptr, nullptr, each, each->entries, number}};
+      in.table.insert(*made);
+      each->entries = made.release();
+      in.last = each;
+    }
+    return each;
+  }
+
+  [[gnu::noinline]] void remove_entries(Message& message) noexcept {
+    while (const std::unique_ptr<entry> each{message.entries}) {
+      message.entries = each->sibling;
+      index& in = indexes_[each->index];
+      in.table.remove(*each);
+      if (in.last == &message) in.last = message.older;
+    }
+  }
+
   envelope_table<Message> table_;
   Message* oldest_ = nullptr;
   Message* newest_ = nullptr;
-  envelope searched_for_;
-  Message* last_refused_ = nullptr;  ///< That pattern accepts nothing up to here.
+  std::array<index, 4> indexes_;  ///< By name, source, tag, and context alone.
 };
 
 }  // namespace mpixx::detail

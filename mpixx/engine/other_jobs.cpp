@@ -14,18 +14,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto time_between_reviews = 200ms;
-/// A peer's helper thread answers within milliseconds, unless that process has died.
-constexpr auto time_for_answers = 10s;
-
-/// `closing` says that no more receives will be posted. The `question` follows once the sender's
-/// transfers are done, and its `answer` proves that all before it has arrived.
-enum farewell : std::uint8_t { closing, question, answer };
-
-void send(peer& to, farewell what) {
-  packet_header header = header_of(packet_kind::farewell);
-  header.variant = what;
-  to.send_fields(header);
-}
 
 }  // namespace
 
@@ -65,6 +53,7 @@ void other_jobs::introduce(const contact& other) {
     if (beside) watched_.push_back(other.process);
     found = known_.emplace(other.process, acquaintance{other.signature, beside}).first;
   }
+  found->second.closing = false;
   if (found->second.signature != other.signature) {
     fail(errc::other, "by chance, two jobs have the id {:08x}: start the newer one again",
          other.process.job);
@@ -76,14 +65,9 @@ peer& other_jobs::peer_of(process_id other) {
   return home_.peer_on(beside ? home_.local_->connect(other) : home_.network_->connect(other));
 }
 
-void other_jobs::on_farewell(peer& from, const packet_header& header, std::span<const std::byte>) {
-  acquaintance& known = of(from.home).known_.at(from.path.other());
-  known.closing |= header.variant != answer;
-  known.leaving |= header.variant == question;
-  known.answered |= header.variant == answer;
-  if (header.variant == question) send(from, answer);
-  // Credit would be sent to a process that has gone.
-  if (known.closing) from.credit_batch = SIZE_MAX;
+void other_jobs::on_farewell(peer& from, const packet_header& /*header*/,
+                             std::span<const std::byte> /*nothing*/) {
+  of(from.home).known_.at(from.path.other()).closing = true;
 }
 
 void other_jobs::review() noexcept try {
@@ -96,44 +80,27 @@ void other_jobs::review() noexcept try {
       fail(errc::proc_aborted, "rank {} of a connected job has ended without MPI_Finalize",
            other.rank);
     }
-    if (found != presence::present) known_.at(other).closing = known_.at(other).leaving = true;
-    return found != presence::present;
+    if (found != presence::present) known_.at(other).closing = true;
+    return found == presence::exited || found == presence::died;
   });
 } catch (const std::exception& problem) {
   home_.end_job(problem);
 }
 
 void other_jobs::say_farewell() {
-  std::vector<std::pair<peer*, acquaintance*>> others;
+  std::vector<std::pair<peer*, const acquaintance*>> others;
   for (const auto& each : home_.peers_) {
     const auto found = known_.find(each->path.other());
-    if (found != known_.end() && !found->second.leaving) {
-      others.emplace_back(each.get(), &found->second);
-    }
+    if (found == known_.end() || found->second.closing) continue;
+    others.emplace_back(each.get(), &found->second);
+    if (!each->path.may_be_gone()) each->send_fields(header_of(packet_kind::farewell));
   }
-  job_ties::end_all();
-  const auto wait_for_each = [&](auto done) {
-    home_.wait_until([&] {
-      return std::ranges::all_of(others, [&](const auto& each) {
-        return each.second->leaving || done(*each.first, *each.second);
-      });
-    });
-  };
-  for (const auto& [other, known] : others) send(*other, closing);
+  job_ties::set_ended(true);
   // Sends whose requests were freed, and buffered ones.
-  wait_for_each([](const peer& other, const acquaintance& known) {
-    return known.closing || other.is_quiet();
-  });
-
-  // A ring keeps what was written to it, but a provider drops it when the endpoint closes.
-  if (!home_.network_) return;
-  home_.network_->begin_closing();
-  for (const auto& [other, known] : others) {
-    if (!known->beside && !known->leaving) send(*other, question);
-  }
-  const clock::time_point end = clock::now() + time_for_answers;
-  wait_for_each([&](const peer&, const acquaintance& known) {
-    return known.beside || known.answered || clock::now() > end;
+  home_.wait_until([&] {
+    return std::ranges::all_of(others, [](const auto& each) {
+      return each.second->closing || each.first->is_quiet() || each.first->path.may_be_gone();
+    });
   });
 }
 

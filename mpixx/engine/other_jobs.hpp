@@ -34,7 +34,7 @@ class other_jobs {
   /// Now and then, lets go of the local processes that have ended. A connected one that died ends
   /// this job.
   void review() noexcept;
-  /// Returns when no process of another job needs this one. It waits for none to finalize.
+  /// Returns when other jobs have taken what this process has sent. It waits for none to finalize.
   void say_farewell();
 
  private:
@@ -43,9 +43,7 @@ class other_jobs {
   struct acquaintance {
     std::uint64_t signature = 0;
     bool beside = false;
-    bool closing = false;   ///< It will post nothing more.
-    bool leaving = false;   ///< It needs nothing more from us, and may be gone.
-    bool answered = false;  ///< It has all that we sent.
+    bool closing = false;  ///< It will post no more receives.
   };
 
   static void on_farewell(peer& from, const packet_header& header, std::span<const std::byte>);

@@ -28,7 +28,7 @@ enum class packet_kind : std::uint8_t {
   device_written,  ///< That has been done.
   direct_request,  ///< Asks for it to be moved by the network, to or from device memory.
   unreadable,      ///< The rest of a range will not come, because its device has failed.
-  farewell,        ///< Between jobs, when one of them finalizes.
+  farewell,        ///< Between jobs: the sender finalizes, and will post no more receives.
   receipt,         ///< For MPIXX_CHECK: a receive has matched a message.
   digest,          ///< The same: what a rank passed to a collective.
   access_note,     ///< The same: what a one-sided access touched.

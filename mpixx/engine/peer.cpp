@@ -115,9 +115,18 @@ bool peer::flush() {
 }
 
 void peer::send(outgoing& message) {
+  message.previous = outbox_.empty() ? &message : &outbox_.back();
   outbox_.push(message);
   flush();
   if (backed_up()) home.note_backed_up(*this);
+}
+
+bool peer::recall(outgoing& message) noexcept {
+  if (message.begun || message.previous == nullptr) return false;
+  outgoing* const before = std::exchange(message.previous, nullptr);
+  message.next->previous = message.next != &message ? before : nullptr;
+  outbox_.remove_after(&message == &outbox_.front() ? outbox_.back() : *before);
+  return true;
 }
 
 void peer::send_copy(const packet_header& header, std::span<const std::byte> fields,

@@ -39,6 +39,7 @@ class outgoing {
   virtual void sent() = 0;
 
   outgoing* next = nullptr;
+  outgoing* previous = nullptr;  ///< Set when it joins an outbox, and stale once it is the first.
   buffer data;
   packet_header header;
   std::size_t position = 0;
@@ -66,11 +67,29 @@ class sink {
   ~sink() = default;
 };
 
+/// Appends the pieces to a run of memory.
+class appending_sink final : public sink {
+ public:
+  /// `filled` counts the bytes that are there.
+  void aim_at(std::byte* start, std::size_t& filled) noexcept {
+    start_ = start;
+    filled_ = &filled;
+  }
+  void take(std::span<const std::byte> piece, bool /*last*/) override {
+    copy_run(start_ + *filled_, piece.data(), piece.size());
+    *filled_ += piece.size();
+  }
+
+ private:
+  std::byte* start_ = nullptr;
+  std::size_t* filled_ = nullptr;
+};
+
 /// Everything here is used with the lane held.
 class peer {
  public:
-  peer(lane& home, link& path, std::size_t credit) noexcept
-      : home{home}, path{path}, credit{credit}, credit_batch{credit / 4} {}
+  peer(lane& home, link& path, std::size_t credit, std::uint32_t number) noexcept
+      : home{home}, path{path}, credit{credit}, credit_batch{credit / 4}, number{number} {}
 
   /// Sends a message now and in one packet, or returns false.
   bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
@@ -95,7 +114,7 @@ class peer {
   /// The same for one whose place in the order does not matter, so that it can pass long data.
   void send_overtaking(const packet_header& header, std::span<const std::byte> fields = {});
   /// Takes back a message of which nothing has been sent.
-  bool recall(outgoing& message) noexcept { return !message.begun && outbox_.remove(message); }
+  bool recall(outgoing& message) noexcept;
 
   /// Feeds waiting messages to the link, and says whether any packet went.
   bool flush();
@@ -141,6 +160,8 @@ class peer {
   std::size_t open_offers = 0;  ///< Ours, whose data it has yet to get.
   sink* incoming = nullptr;
   staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
+  appending_sink unexpected_payload;      ///< For a message that no receive has matched.
+  const std::uint32_t number;             ///< Among the peers of its lane.
 
  private:
   friend class lane;

@@ -10,12 +10,17 @@
 namespace mpixx::detail {
 namespace {
 
-/// An eager message has left this process's hands. Credit goes back in batches.
-void return_credit(peer& to, std::size_t bytes) {
-  to.credit_owed += credit_for(bytes);
-  if (to.credit_owed >= to.credit_batch) [[unlikely]] {
+/// Credit goes back in batches. A peer that may have gone gets it once it has sent something again.
+void return_credit_if_due(peer& to) {
+  if (to.credit_owed >= to.credit_batch && !to.path.may_be_gone()) [[unlikely]] {
     to.send_overtaking(header_of(packet_kind::credit, 0, std::exchange(to.credit_owed, 0)));
   }
+}
+
+/// An eager message has left this process's hands.
+void return_credit(peer& to, std::size_t bytes) {
+  to.credit_owed += credit_for(bytes);
+  return_credit_if_due(to);
 }
 
 void count_arrival(const lane& home, std::size_t bytes) noexcept {
@@ -28,11 +33,12 @@ void announce(event_kind kind, const envelope& key, std::size_t size) {
                        {key.source(), key.tag(), static_cast<std::int64_t>(size)});
 }
 
-void on_withdraw(peer& from, const packet_header& header, std::span<const std::byte> fields) {
+void on_withdraw(peer& from, const packet_header& /*header*/, std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
-  unexpected_message* message = from.home.unexpected.find_exactly(
-      envelope{header.context, header.word},
-      [&](const unexpected_message& each) { return each.sender == sender && &each.from == &from; });
+  // A peer has at most one offer with a token at a time.
+  unexpected_message* const message = from.home.unexpected.find_named(
+      envelope{from.number, sender},
+      [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
   if (message == nullptr) return;
   from.home.unexpected.remove(*message);
   message->destroy();
@@ -55,11 +61,6 @@ void unexpected_message::destroy() noexcept {
   from.home.counts->unexpected_messages.level.subtract();
   from.home.counts->unexpected_bytes.level.subtract(is_offer() ? 0 : size);
   recycler::deallocate(this, sizeof(unexpected_message) + (is_offer() ? 0 : size));
-}
-
-void unexpected_message::take(std::span<const std::byte> piece, bool /*last*/) {
-  copy_run(payload() + arrived, piece.data(), piece.size());
-  arrived += piece.size();
 }
 
 inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
@@ -116,7 +117,8 @@ void receive_operation::moved(std::size_t bytes) {
     auto& message = unexpected_message::make(from, key, header.size, false);
     message.label = {header.detail, header.variant};
     from.home.unexpected.add(message);
-    from.receive_into(message, header.size, first);
+    from.unexpected_payload.aim_at(message.payload(), message.arrived);
+    from.receive_into(from.unexpected_payload, header.size, first);
     if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
     return nullptr;
   }
@@ -155,6 +157,7 @@ void receive_operation::on_offer(peer& from, const packet_header& header,
   const envelope key{header.context, header.word};
   const auto offer = take_front<offer_fields>(fields);
   count_arrival(from.home, offer.size);
+  if (from.credit_owed != 0) return_credit_if_due(from);
   if (receive_operation* receive = from.home.posted.match(key)) {
     receive->matched(key, offer.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});

@@ -15,12 +15,10 @@ namespace mpixx::detail {
 struct device_arrival;
 
 /// An eager message with its data behind it in the same allocation, or an offer.
-class unexpected_message final : public sink {
+class unexpected_message {
  public:
   static unexpected_message& make(peer& from, const envelope& key, std::size_t size, bool offered);
   void destroy() noexcept;
-
-  void take(std::span<const std::byte> piece, bool last) override;
 
   [[nodiscard]] status describe() const noexcept {
     return {.source = key.source(), .tag = key.tag(), .bytes = size};
@@ -31,8 +29,10 @@ class unexpected_message final : public sink {
   [[no_unique_address]] envelope key;
   message_label label;  ///< In the padding of the key.
   unexpected_message* next = nullptr;
+  unexpected_message* previous = nullptr;
   unexpected_message* older = nullptr;
   unexpected_message* newer = nullptr;
+  index_entry<unexpected_message>* entries = nullptr;
   peer& from;
   std::size_t size;
   std::uint64_t sender = 0;
@@ -109,6 +109,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   [[no_unique_address]] envelope key;
   bool is_watched = false;  ///< It is large, and outlasts its call.
   receive_operation* next = nullptr;
+  receive_operation* previous = nullptr;
   std::uint64_t order = 0;
   std::exception_ptr failure;  ///< Of device memory, on either side, or of a label.
 

@@ -129,7 +129,7 @@ void send_operation::cancel() {
     end();
   } else if (stage_ == stage::offered) {
     // In order, so that it cannot withdraw a later offer that has this one's address.
-    to_.send_fields(envelope_header(packet_kind::withdraw, key_, 0), bytes_of(token_of(*this)));
+    to_.send_fields(header_of(packet_kind::withdraw), bytes_of(token_of(*this)));
   }
 }
 

@@ -4,7 +4,15 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/descriptor.hpp>
 #include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
+#include <atomic>
+
+#include "mpixx/base/descriptor.hpp"
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
+#include "mpixx/base/thread.hpp"
+#include "mpixx/transport/local/doorbell.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -28,28 +36,71 @@ class borrowed_descriptor {
 
 }  // namespace
 
-struct sleeper::reactor {
-  asio::io_context context{ASIO_CONCURRENCY_HINT_UNSAFE};
-  asio::steady_timer timer{context};
+/// Linux has no call that waits for a futex and for descriptors, so a thread passes the rings on.
+class sleeper::reactor {
+ public:
+  explicit reactor(doorbell& bell)
+      : bell_{bell}, relay_{"mpixx-doorbell", thread_role::passive, [this, heard = bell.rings()] {
+                              relay(heard);
+                            }} {}
+  reactor(const reactor&) = delete;
+  reactor& operator=(const reactor&) = delete;
+  ~reactor() {
+    stopping_ = true;
+    bell_.ring();
+    relay_.join();
+  }
+
+  void sleep(const wake_sources& sources, std::chrono::microseconds limit, std::uint32_t heard) {
+    // The waits that the last sleep left are cancelled; running their handlers now, and not on
+    // waking, keeps them off a message's path.
+    timer_.expires_after(limit);
+    context_.restart();
+    context_.poll();
+    context_.restart();
+    if (bell_.rings() != heard) return;
+    const borrowed_descriptor network{context_, sources.network};
+    const borrowed_descriptor device_network{context_, sources.device_network};
+    timer_.async_wait([](std::error_code) {});
+    context_.run_one();
+  }
+
+ private:
+  void relay(std::uint32_t heard) {
+    while (!stopping_) {
+      bell_.await_ring(heard, std::chrono::hours{24});
+      const std::uint32_t rings = bell_.rings();
+      if (std::exchange(heard, rings) != rings) asio::post(context_, [] {});
+    }
+  }
+
+  doorbell& bell_;
+  asio::io_context context_{1};
+  asio::steady_timer timer_{context_};
+  std::atomic<bool> stopping_ = false;
+  library_thread relay_;
 };
 
-sleeper::sleeper() : reactor_{std::make_unique<reactor>()} {}
+sleeper::sleeper(doorbell& bell) noexcept : bell_{bell} {}
 
 sleeper::~sleeper() = default;
 
 void sleeper::sleep(const wake_sources& sources, std::chrono::microseconds limit) {
-  asio::io_context& context = reactor_->context;
-  // The waits that the last sleep left are cancelled; running their handlers now, and not on
-  // waking, keeps them off a message's path.
-  reactor_->timer.expires_after(std::min(limit, sources.longest));
-  context.restart();
-  context.poll();
-  context.restart();
-  const borrowed_descriptor doorbell{context, sources.doorbell};
-  const borrowed_descriptor network{context, sources.network};
-  const borrowed_descriptor device_network{context, sources.device_network};
-  reactor_->timer.async_wait([](std::error_code) {});
-  context.run_one();
+  constexpr std::size_t descriptors_of_asio = 3;
+  limit = std::min(limit, sources.longest);
+  if (sources.network >= 0 && !reactor_) {
+    occupy_closed_streams();
+    make_room_for_descriptors(descriptors_of_asio);
+    if (!has_spare_descriptors(descriptors_of_asio))
+      fail_system("sleep until the network has work");
+    reactor_ = std::make_unique<reactor>(bell_);
+  }
+  if (sources.network < 0) {
+    bell_.await_ring(rings_heard_, limit);
+  } else {
+    reactor_->sleep(sources, limit, rings_heard_);
+  }
+  rings_heard_ = bell_.rings();
 }
 
 }  // namespace mpixx::detail

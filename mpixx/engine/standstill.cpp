@@ -1,11 +1,10 @@
 // Finds out whether only a packet can end the waits of this process.
+#include <sys/stat.h>
 #include <sys/time.h>
 
 #include <csignal>
-#include <filesystem>
 #include <fstream>
 
-#include "mpixx/base/thread.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/engine/other_jobs.hpp"
 
@@ -32,21 +31,23 @@ bool has_timer_pending() {
   return std::ifstream{"/proc/self/timers"}.peek() != EOF;
 }
 
-std::ptrdiff_t count_threads() {
-  std::error_code unknown;
-  return std::distance(std::filesystem::directory_iterator{"/proc/self/task", unknown}, {});
+/// Listing the folder would not be atomic. Its links are two more than its entries.
+int count_threads() noexcept {
+  struct stat tasks{};
+  return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
 }
 
 }  // namespace
 
 std::optional<traffic_summary> lane::standstill() const {
-  const int helpers = helper_ != nullptr ? 1 : 0;
-  if (closing_ || (other_jobs_ && other_jobs_->any_is_connected()) || moving_data::count != 0 ||
-      library_threads != helpers || has_timer_pending()) {
+  if ((other_jobs_ && other_jobs_->any_is_connected()) || moving_data::count != 0 ||
+      working_threads != 0 || has_timer_pending()) {
     return std::nullopt;
   }
-  // A sleeper that has not been roused has seen all that any other thread did.
-  if (threads_expected_ && count_threads() != 1 + sleepers_ + helpers) {
+  // A sleeper that has not been roused has seen all that any other thread did. It may not have seen
+  // what neighbours wrote to shared memory while this process was stopped.
+  if ((threads_expected_ && count_threads() != 1 + sleepers_ + passive_threads) ||
+      std::ranges::any_of(shared_conditions_, &shared_condition::holds)) {
     return std::nullopt;
   }
   traffic_summary summary;

@@ -186,7 +186,8 @@ void lane::sleep(patience& waited) {
     if (std::ranges::any_of(shared_conditions_, &shared_condition::holds)) {
       rouse_sleepers();
     } else if (nothing_came) {
-      if (sleeper_ == nullptr) sleeper_ = std::make_unique<sleeper>();
+      if (sleeper_ == nullptr)
+        sleeper_ = std::make_unique<sleeper>(local_->own_bell(listener::caller));
       const bool shared = !lock_.biased();
       door_attended_ = true;
       ++sleepers_;
@@ -220,7 +221,7 @@ void lane::rouse_sleepers() noexcept {
 /// outbox must not wait for the program's next call: the helper watches them.
 void lane::hand_over() noexcept {
   if (sleepers_ != 0) rouse_sleepers();
-  if ((backed_up_.empty() && backed_up_sides_ == 0) || closing_) return;
+  if ((backed_up_.empty() && backed_up_sides_ == 0) || resting_) return;
   try {
     need_helper();
     if (backlog_left_.load(std::memory_order_relaxed) ||

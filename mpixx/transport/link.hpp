@@ -17,7 +17,8 @@ struct contact;
 /// The main lane and its side lanes.
 inline constexpr std::size_t most_lanes = 8;
 
-/// The fixed part of every packet. Only the engine gives the fields a meaning.
+/// The fixed part of every packet. Only the engine gives the fields a meaning, except that a
+/// transport may keep the kind 255 for packets of its own.
 struct packet_header {
   std::uint8_t kind = 0;
   std::uint8_t variant = 0;
@@ -159,6 +160,9 @@ class link {
 
   [[nodiscard]] virtual traffic_counts traffic() const noexcept = 0;
 
+  /// Whether the other process has taken leave, and has given no sign of life since.
+  [[nodiscard]] virtual bool may_be_gone() const noexcept = 0;
+
   /// Wakes the other process's helper thread, if that process is busy outside MPI.
   virtual void nudge() {}
 
@@ -186,9 +190,8 @@ class packet_receiver {
 /// The two threads of a process that can sleep on a transport.
 enum class listener : std::uint8_t { caller, helper };
 
-/// What a thread that is about to sleep must wake for.
+/// What a thread that is about to sleep must wake for, besides its doorbell.
 struct wake_sources {
-  int doorbell = -1;
   int network = -1;
   int device_network = -1;
   std::chrono::microseconds longest = std::chrono::seconds{1};
@@ -212,8 +215,11 @@ class transport {
   /// Arranges a wake-up for the next event. False means that there is work already.
   virtual bool prepare_to_sleep(listener who, wake_sources& sources) = 0;
   virtual void send_lingering() {}
-  /// From now on a peer that has gone is no fault, and the launcher must not be asked anything.
-  virtual void begin_closing() {}
+  /// Starts to make sure that all that was sent has arrived, so that this process may exit. Peers
+  /// need make no call for that. Until `resume`, a peer that has gone is no fault.
+  virtual void begin_settling() {}
+  [[nodiscard]] virtual bool has_settled() { return true; }
+  virtual void resume() {}
 };
 
 }  // namespace mpixx::detail

@@ -8,6 +8,7 @@
 #include "mpixx/base/allocation.hpp"
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/inspection.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/engine/lane.hpp"
@@ -22,6 +23,17 @@ constexpr std::string_view separate_parts_hint = "alloc_shared_noncontig";
 constexpr std::string_view alignment_hint = "mpi_minimum_memory_alignment";
 /// Larger than any machine's memory, and small enough that no sum of parts overflows.
 constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
+
+/// What a rank tells the others of its part.
+struct announcement {
+  std::int64_t size, unit, wants_separate_parts, alignment;
+  std::uint64_t cgroup;
+};
+
+const std::optional<memory_limit>& own_memory_limit() {
+  static const std::optional<memory_limit> limit = cgroup_memory_limit();
+  return limit;
+}
 
 template <class T>
 std::vector<T> gather_from_all(comm_state& comm, const T& mine) {
@@ -69,7 +81,8 @@ std::vector<int> neighbours_in(const window_state& window) {
 std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
                                  bool contiguous, std::size_t alignment) {
   const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
-  std::vector<std::size_t> offsets{aligned(neighbours.size() * sizeof(target_locks))};
+  std::vector<std::size_t> offsets{
+      aligned(shared_range::reserved_bytes + neighbours.size() * sizeof(target_locks))};
   for (const int rank : neighbours) {
     const std::size_t end =
         offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
@@ -78,33 +91,77 @@ std::vector<std::size_t> lay_out(const window_state& window, const std::vector<i
   return offsets;
 }
 
-/// The first rank of each machine allocates. If any fails, all do.
-void allocate_parts(window_state& window, bool contiguous, std::size_t alignment) {
+/// Pages are charged to a cgroup only when they are touched, and the kernel would then kill a rank.
+void check_fits_in_cgroup(const window_state& window, std::span<const announcement> parts) {
+  const auto& limit = own_memory_limit();
+  std::uint64_t bytes = 0;
+  for (int rank = 0; limit && rank < window.comm->size(); ++rank) {
+    if (parts[rank].cgroup == limit->cgroup &&
+        window.comm->home.on_this_machine(window.comm->local.member(rank))) {
+      bytes += std::min(parts[rank].size, largest_allocated_part);
+    }
+  }
+  if (limit && bytes > limit->bytes) {
+    fail(errc::no_mem,
+         "the window needs {} MiB on this machine, and the memory limit of its cgroup is {} MiB\n"
+         "  ask the scheduler or the container for more memory",
+         bytes >> 20, limit->bytes >> 20);
+  }
+}
+
+/// Runs a step that may fail in some ranks only, and then fails in all. Gives each rank's result.
+template <class Step>
+std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
   constexpr std::uint64_t failed = std::numeric_limits<std::uint64_t>::max();
+  std::string problem;
+  std::uint64_t mine = failed;
+  try {
+    mine = step();
+  } catch (const error& failure) {
+    problem = failure.what();
+  }
+  std::vector<std::uint64_t> all = gather_from_all(comm, mine);
+  if (mine == failed) fail(errc::no_mem, "{}", problem);
+  if (const auto found = std::ranges::find(all, failed); found != all.end()) {
+    fail(errc::no_mem, "rank {} could not get the window's memory", found - all.begin());
+  }
+  return all;
+}
+
+/// The first rank of each machine allocates. If any rank fails, all do.
+void allocate_parts(window_state& window, std::span<const announcement> parts, bool contiguous,
+                    std::size_t alignment) {
   comm_state& comm = *window.comm;
   const arena& memory = comm.home.local().memory();
   const std::vector<int> neighbours = neighbours_in(window);
   const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
-  std::string problem = "another rank could not allocate the window's memory";
-  std::uint64_t mine = 0;
-  if (neighbours.front() == comm.rank) {
+  const auto attach = [&](std::uint64_t start) {
+    window.shared_memory =
+        std::make_unique<shared_range>(memory, start, memory.map(start, offsets.back(), alignment));
+    return start;
+  };
+  const bool is_first = neighbours.front() == comm.rank;
+  const std::vector<std::uint64_t> starts = attempt_together(comm, [&]() -> std::uint64_t {
+    check_fits_in_cgroup(window, parts);
+    if (!is_first) return 0;
+    const std::uint64_t start = memory.allocate(offsets.back());
     try {
-      mine = *(window.arena_offset = memory.allocate(offsets.back()));
-    } catch (const error& failure) {
-      problem = failure.what();
-      mine = failed;
+      return attach(start);
+    } catch (...) {
+      memory.free(start, offsets.back());
+      throw;
     }
-  }
-  const std::vector<std::uint64_t> starts = gather_from_all(comm, mine);
-  if (std::ranges::find(starts, failed) != starts.end()) fail(errc::no_mem, "{}", problem);
+  });
+  attempt_together(comm, [&] { return is_first ? 0 : attach(starts[neighbours.front()]); });
 
-  window.shared_memory = memory.map(starts[neighbours.front()], offsets.back(), alignment);
+  std::byte* const start = window.shared_memory->data();
+  auto* const locks = reinterpret_cast<target_locks*>(start + shared_range::reserved_bytes);
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
-    target.locks = &window.shared_memory.at<target_locks>(each * sizeof(target_locks));
+    target.locks = locks + each;
     if (!inspecting.checks) target.plain_size = target.size;
     // An empty part has an address only where it marks a place in one contiguous array.
-    if (contiguous || target.size != 0) target.base = window.shared_memory.data() + offsets[each];
+    if (contiguous || target.size != 0) target.base = start + offsets[each];
   }
 }
 
@@ -122,9 +179,7 @@ window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor k
             {"same_disp_unit", "false"},
             {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}} {}
 
-window_state::~window_state() {
-  if (arena_offset) comm->home.local().memory().free(*arena_offset, shared_memory.size());
-}
+window_state::~window_state() = default;
 
 std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor, window_part mine,
                                           const info& hints) {
@@ -133,15 +188,14 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   set_hints(*window, hints);
   window->attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
 
-  struct announcement {
-    std::int64_t size, unit, wants_separate_parts, alignment;
-  };
   const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
   const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
                                               largest_allocated_part);
   const auto parts = gather_from_all(
-      *window->comm, announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
-                                  static_cast<std::int64_t>(wanted)});
+      *window->comm,
+      announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
+                   static_cast<std::int64_t>(wanted),
+                   allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0});
   for (int rank = 0; rank < comm.size(); ++rank) {
     window->targets[rank].size = parts[rank].size;
     window->targets[rank].unit = parts[rank].unit;
@@ -153,7 +207,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
                             !std::ranges::all_of(parts, &announcement::wants_separate_parts);
     window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
     if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
-    allocate_parts(*window, contiguous, alignment);
+    allocate_parts(*window, parts, contiguous, alignment);
   } else {
     window->private_locks = std::make_unique<target_locks>();
     window->own().locks = window->private_locks.get();

@@ -12,12 +12,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "mpixx/base/mapping.hpp"
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/window/attached_regions.hpp"
 #include "mpixx/window/target_locks.hpp"
 
 namespace mpixx::detail {
+
+class shared_range;
 
 /// A target remembers this many of each origin's derived types. The origin chooses the slot.
 inline constexpr std::size_t type_slots = 32;
@@ -91,8 +92,7 @@ struct window_state : object, std::enable_shared_from_this<window_state> {
   std::unordered_map<int, std::array<std::shared_ptr<const type_state>, type_slots>> origin_types;
 
   // Storage.
-  mapping shared_memory;
-  std::optional<std::uint64_t> arena_offset;  ///< Set in the rank that gives the memory back.
+  std::unique_ptr<shared_range> shared_memory;
   std::unique_ptr<target_locks> private_locks;
 
   /// What MPI_Win_get_attr points to.

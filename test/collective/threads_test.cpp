@@ -32,7 +32,7 @@ TEST_CASE("threads make and use communicators at the same time") {
   std::vector<std::jthread> threads;
   for (const int tag : {1, 2, 3, 4}) threads.emplace_back(work, tag);
   threads.clear();
-  runtime.release(false);
+  runtime.release();
   CHECK(wrong == 0);
 }
 

@@ -12,7 +12,18 @@ import unittest
 from contextlib import suppress
 from pathlib import Path
 
-from jobs import LIMIT_SECONDS, MPIEXEC, ON_NETWORK, SILENCE, Case, program, run, started
+from jobs import (
+    LIMIT_SECONDS,
+    MPIEXEC,
+    ON_NETWORK,
+    SILENCE,
+    Case,
+    needs_namespaces,
+    program,
+    run,
+    started,
+)
+from skips import needs
 
 CONDITIONS = program("conditions")
 # Where Valgrind faults libfabric's tcp provider, and glibc as it loads that library.
@@ -79,11 +90,10 @@ class Process(Case):
 
 
 @on_one_machine
+@needs_namespaces
 class Container(Case):
     def assert_runs_after(self, setup: str) -> None:
         unshare = ["unshare", "--map-root-user", "--mount", "--net", "--uts"]
-        if run([*unshare, "mount", "-t", "tmpfs", "none", "/dev/shm"])[0] != 0:
-            self.skipTest("this machine lets no user make namespaces")
         self.assert_ends([*unshare, "sh", "-ec", f'{setup}; exec "$@"', "sh", *job(3, "plain")])
 
     def test_a_small_or_absent_dev_shm_and_no_network(self) -> None:
@@ -116,7 +126,7 @@ class Tools(Case):
             {"threads": (2, 0, SILENCE), "threads_race": (1, 66, "data race.*conditions.c")},
         )
 
-    @unittest.skipUnless(shutil.which("valgrind"), "Valgrind is not installed")
+    @needs(shutil.which("valgrind"), "Valgrind is not installed")
     def test_valgrind_finds_nothing(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             valgrind = ["valgrind", "-q", "--leak-check=full", f"--log-file={folder}/%p"]

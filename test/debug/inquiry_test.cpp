@@ -49,6 +49,20 @@ TEST_CASE_METHOD(two_ranks, "a deadlock takes an unchanged answer from every ran
   }
 }
 
+TEST_CASE_METHOD(two_ranks, "a rank that has exited is not asked, and reads no packet") {
+  SECTION("on one machine nothing else can be on its way") {
+    says(0, 1, 5);
+    judge.note_exit(1);
+    CHECK(asked == std::vector{0});
+    CHECK(says(0, 1, 5, " doing=. detail=. awaits=1,"));
+  }
+  SECTION("on a network something may be") {
+    says(0, 1, 5, " network=1");
+    judge.note_exit(1);
+    CHECK(asked.empty());
+  }
+}
+
 TEST_CASE("a cycle leaves out the ranks that only lead to it") {
   CHECK(
       describe_cycle(std::vector<activity>{{"", "", {3, 1}}, {"", "", {2}}, {"", "", {1}}, {""}}) ==

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from skips import needs
+
 MPIEXEC = str(Path("launch/mpiexec").absolute())
 LIMIT_SECONDS = 120
 SILENCE = r"\A\Z"
@@ -48,6 +50,13 @@ def run(command: Sequence[str], **variables: str) -> tuple[int, str, str]:
     with started(command, **variables) as job:
         output, errors = job.communicate(timeout=LIMIT_SECONDS)
         return job.returncode, output, errors
+
+
+needs_namespaces = needs(
+    run(["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", "/dev/shm"])[0]
+    == 0,
+    "this machine lets no user make namespaces",
+)
 
 
 class Case(unittest.TestCase):

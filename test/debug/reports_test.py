@@ -67,7 +67,7 @@ class Deadlocks(Case):
         self.assert_ends([WAITS, "ring"], 1, rf"deadlock: .*{RECEIVE}\n  for a message from rank 0")
 
     def test_what_may_yet_go_on_is_no_deadlock(self) -> None:
-        scenes = ["slow", "slow_in_turn", "threads_one_computes", "generalized"]
+        scenes = ["slow", "slow_in_turn", "threads_one_computes", "threads_stopped", "generalized"]
         self.assert_scenes(
             [WAITS],
             dict.fromkeys(scenes, (2, 0, SILENCE))

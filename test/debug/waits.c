@@ -201,6 +201,28 @@ static void no_deadlocks(void) {
     MPI_Send(&value, 1, MPI_INT, 1 - rank, 0, WORLD);
     if (rank == 0) receive(1, 0);
   }
+  /* Rank 1 passes a barrier in shared memory while rank 0, which has two waiting threads, is
+     stopped. The thread in the barrier is not the one that answers the launcher. */
+  SCENE(threads_stopped) {
+    pthread_t second;
+    int process = getpid();
+    for (int i = 0; i < 40; ++i) MPI_Barrier(WORLD);
+    MPI_Bcast(&process, 1, MPI_INT, 0, WORLD);
+    if (rank == 0) {
+      pthread_create(&second, NULL, pass_barrier_and_send, NULL);
+      receive(1, 0);
+      pthread_join(second, NULL);
+    } else {
+      char command[64];
+      sleep(2);
+      kill(process, SIGSTOP);
+      snprintf(command, sizeof command, "(sleep 2; kill -CONT %d) &", process);
+      REQUIRE(system(command) == 0);
+      MPI_Barrier(WORLD);
+      receive(0, 0);
+      MPI_Send(&process, 1, MPI_INT, 0, 0, WORLD);
+    }
+  }
   SCENE(mixed) {
     MPI_Barrier(WORLD);
     if (rank == 0) puts("running");
@@ -221,6 +243,13 @@ static void failures(void) {
   MPI_Sendrecv((void*)8, 1, MPI_INT, rank, 0, large, 1, MPI_INT, rank, 0, WORLD, IGNORE);
   SCENE(overflow) value = overflow(0);
   SCENE(aborts) abort(); /* abort */
+}
+
+static void* pass_barrier_and_send(void* unused) {
+  usleep(300000);
+  MPI_Barrier(WORLD);
+  MPI_Send(&rank, 1, MPI_INT, 1, 0, WORLD);
+  return unused;
 }
 
 static void play(void) {

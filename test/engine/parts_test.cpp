@@ -6,15 +6,19 @@
 #include <cstring>
 #include <deque>
 #include <list>
+#include <map>
 #include <random>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "mpixx/base/recycler.hpp"
 #include "mpixx/engine/matching.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
+#include "mpixx/transport/fabric/tag_source.hpp"
 #include "mpixx/transport/local/copy_choice.hpp"
 #include "mpixx/transport/local/cores.hpp"
+#include "mpixx/transport/local/free_ranges.hpp"
 #include "mpixx/transport/local/home.hpp"
 #include "mpixx/transport/local/ring.hpp"
 
@@ -24,6 +28,8 @@ namespace {
 struct item {
   envelope key;
   item* next = nullptr;
+  item* previous = nullptr;
+  index_entry<item>* entries = nullptr;
   item* older = nullptr;
   item* newer = nullptr;
   std::uint64_t order = 0;
@@ -77,14 +83,50 @@ TEST_CASE("hashed matching pairs what a search of two lists would") {
         unexpected.add(made);
         unexpected_model.push_back(&made);
       }
-      const envelope probed{2, any_source, step / 100 % tags};
+      const envelope probed = random_envelope(random, tags, true);
       const auto first = std::ranges::find_if(
           unexpected_model, [&](item* each) { return probed.accepts(each->key); });
       REQUIRE(unexpected.find(probed) == (first != unexpected_model.end() ? *first : nullptr));
+      item& withdrawn = storage[random() % storage.size()];
+      const auto name_of = [](const item& each) {
+        return envelope{0, reinterpret_cast<std::uintptr_t>(&each)};
+      };
+      item* const named = unexpected.find_named(name_of(withdrawn), name_of);
+      REQUIRE(named == (unexpected_model.remove(&withdrawn) == 1 ? &withdrawn : nullptr));
+      if (named != nullptr) unexpected.remove(*named);
       item& cancelled = storage[random() % storage.size()];
       REQUIRE(posted.remove(cancelled) == (posted_model.remove(&cancelled) == 1));
     }
+    for (item* each : unexpected_model) unexpected.remove(*each);
+    CHECK(unexpected.oldest() == nullptr);
   }
+}
+
+TEST_CASE("ranges that are given back are used again, and live ones never overlap") {
+  const auto ranges = std::make_unique<free_ranges>();
+  std::minstd_rand random{4};
+  std::map<std::uint64_t, std::uint64_t> live;
+  for (int step = 0; step < 20000; ++step) {
+    if (live.size() > random() % 100) {
+      const auto freed = live.extract(std::next(live.begin(), random() % live.size()));
+      ranges->give_back(freed.key(), freed.mapped() - freed.key());
+      continue;
+    }
+    const std::uint64_t bytes = 1 + random() % 20;
+    std::uint64_t first_fit = 0;
+    for (const auto& [start, end] : live) {
+      if (start >= first_fit + bytes) break;
+      first_fit = end;
+    }
+    REQUIRE(ranges->take(bytes) == first_fit);
+    live[first_fit] = first_fit + bytes;
+  }
+}
+
+TEST_CASE("tags come round without 0") {
+  tag_source tags{UINT32_MAX - 1};
+  CHECK(tags.take() == UINT32_MAX);
+  CHECK(tags.take() == 1);
 }
 
 struct alignas(sharing_distance) ring_memory {
@@ -117,6 +159,28 @@ TEST_CASE("a ring gives back every packet, and always has room when it is empty"
       model.pop_front();
     }
   }
+}
+
+TEST_CASE("a ring works on when its count of bytes comes round") {
+  constexpr ring_shape shape{.slots = 8, .bytes = 1 << 20};
+  std::vector<ring_memory> memory(shape.total_bytes() / sizeof(ring_memory) + 1);
+  tray_stack no_trays;
+  ring_writer writer{memory[0].bytes.data(), shape};
+  ring_reader reader{memory[0].bytes.data(), shape};
+  constexpr std::size_t size = 60'000;
+  std::uint64_t written = 0;
+  std::uint64_t wrong = 0;
+  for (std::uint64_t read = 0; read < (std::uint64_t{5} << 30) / size; ++read) {
+    while (std::byte* const space = writer.reserve(size)) {
+      std::memcpy(space, &written, sizeof written);
+      writer.commit({.word = written++}, size);
+    }
+    REQUIRE(reader.has_packet());
+    reader.read(no_trays, [&](const packet_header& header, std::span<const std::byte> payload) {
+      wrong += header.word != read || std::memcmp(payload.data(), &read, sizeof read) != 0 ? 1 : 0;
+    });
+  }
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("trays go back and forth, and none is lost or filled while it is on its way") {
@@ -187,6 +251,24 @@ TEST_CASE("recycled blocks of any size have room for all their bytes, and never 
     std::ranges::fill(block, index % 251);
   }
   for (const auto block : live) recycler::deallocate(block.data(), block.size());
+}
+
+TEST_CASE("a thread does not hoard the blocks that another has allocated") {
+  for (const std::size_t size : {100, 5000}) {
+    std::vector<void*> blocks((4 << 20) / size);
+    std::size_t before = 0;
+    std::size_t after = 0;
+    std::jthread{[&] {
+      recycler::deallocate(recycler::allocate(size), size);
+      before = ::mallinfo2().uordblks;
+      std::jthread{[&] {
+        std::ranges::generate(blocks, [&] { return recycler::allocate(size); });
+      }}.join();
+      for (void* each : blocks) recycler::deallocate(each, size);
+      after = ::mallinfo2().uordblks;
+    }}.join();
+    CHECK(after <= before + (64 << 10));
+  }
 }
 
 TEST_CASE("the last rank of a full core moves, if all are waiting, and does not stay bound") {

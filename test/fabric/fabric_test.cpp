@@ -55,7 +55,8 @@ void pass_on(ring& all, std::size_t bytes, char value) {
 
 // Were they taken, each would stand in for a datagram that the previous rank has yet to send.
 TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key, or are too long, are dropped") {
-  const auto card = calling_card::from(runtime::current()->processes().look_up(rank, "fabric"));
+  const auto card =
+      calling_card::from(runtime::current()->processes().look_up(rank, "fabric").value_or(""));
   auto stranger = alone([] { return std::make_unique<endpoint>(); });
   const fi_addr_t victim = alone([&] { return stranger->resolve(card.address); });
   datagram_header header{.from = comm.local.member(previous), .sequence = 0, .key = card.key ^ 1};

@@ -7,6 +7,7 @@ import sys
 import unittest
 from pathlib import Path
 
+from skips import needs
 from tree import PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 OUR_HEADERS = Path("capi/mpich_include").absolute()
@@ -28,8 +29,10 @@ int main() {
   MPI::Op().Init([](const void*, void*, int, const MPI::Datatype&) {}, true);
 }
 """
-needs_mpich = unittest.skipUnless(
-    shutil.which("mpicc.mpich", path=PATH), "Debian's libmpich-dev is not installed"
+# Debian's mpich has the compiler wrappers, and libmpich-dev has what they need.
+needs_mpich = needs(
+    shutil.which("mpicc.mpich", path=PATH) and any(Path("/usr/include").glob("*/mpich/mpi.h")),
+    "Debian's libmpich-dev is not installed",
 )
 
 

@@ -6,6 +6,7 @@ import shutil
 import unittest
 from pathlib import Path
 
+from skips import needs
 from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 HALO = Path("examples/halo.f90").absolute()
@@ -67,7 +68,7 @@ class Fortran(unittest.TestCase):
         refused = attempt("mpifort", HALO, MPIXX_FC="false", XDG_CACHE_HOME=str(cache))
         self.assertIn("name gfortran 10 or later in MPIXX_FC", refused.stderr)
 
-    @unittest.skipUnless(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
+    @needs(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
     def test_pkg_config_gives_working_flags(self) -> None:
         search = str(PREFIX / "lib/pkgconfig")
         flags = run("pkg-config", "--cflags", "--libs", "mpi-fort", PKG_CONFIG_PATH=search)
@@ -76,7 +77,7 @@ class Fortran(unittest.TestCase):
         run("gfortran", "-w", FIXED_FORM, "-o", "configured", *shlex.split(flags))
         run("mpiexec", "-n", "2", "./configured")
 
-    @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
+    @needs(shutil.which("cmake", path=PATH), "CMake is not installed")
     def test_cmake_finds_all_three_bindings(self) -> None:
         (SCRATCH / "CMakeLists.txt").write_text(CMAKE_PROJECT)
         self.assertIn(str(PREFIX), run("cmake", "-S", ".", "-B", "build"))

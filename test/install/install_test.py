@@ -6,6 +6,7 @@ import shutil
 import sys
 import unittest
 
+from skips import needs
 from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, run, unpack
 
 CMAKE_PROJECT = f"""
@@ -99,7 +100,7 @@ class InstalledTree(unittest.TestCase):
         self.assertNotIn("-lmpi", run("mpicc", "-compile-info"))
         self.assertIn("-lmpixx", run("mpicxx", "-link-info"))
 
-    @unittest.skipUnless(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
+    @needs(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
     def test_pkg_config_gives_working_flags(self) -> None:
         search = str(PREFIX / "lib/pkgconfig")
         flags = run("pkg-config", "--cflags", "--libs", "mpi", PKG_CONFIG_PATH=search)
@@ -109,7 +110,7 @@ class InstalledTree(unittest.TestCase):
         run("c++", "native.o", "-o", "configured", *shlex.split(flags))
         self.assert_sums("./configured")
 
-    @unittest.skipUnless(shutil.which("cmake", path=PATH), "CMake is not installed")
+    @needs(shutil.which("cmake", path=PATH), "CMake is not installed")
     def test_cmake_finds_it(self) -> None:
         (SCRATCH / "CMakeLists.txt").write_text(CMAKE_PROJECT)
         self.assertIn(str(PREFIX), run("cmake", "-S", ".", "-B", "build"))

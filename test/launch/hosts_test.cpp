@@ -176,6 +176,7 @@ TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and fram
                     }};
   name_table names;
   fuzz({"cmd=init pmi_version=1", "cmd=put key=a value=00ff.", "cmd=get key=a", "cmd=barrier_in",
+        "cmd=ready", "cmd=await_ready", "cmd=rejoin", "cmd=await_exit", "cmd=get key=a of=1",
         "cmd=finalize", "cmd=publish_name service=61. port=62.", "cmd=lookup_name service=61."},
        [&](const std::string& text) {
          const pmi_message request{text};

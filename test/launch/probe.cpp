@@ -26,7 +26,7 @@ bool cards_arrive(job& world) {
   world.publish("empty", "");
   world.barrier();
   const int next = (world.rank() + 1) % world.size();
-  return world.look_up(next, "card") == card_of(next) && world.look_up(next, "empty").empty();
+  return world.look_up(next, "card") == card_of(next) && world.look_up(next, "empty") == "";
 }
 
 void misbehave(job& world, const std::string& action, const char* argument) {

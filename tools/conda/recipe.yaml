@@ -1,6 +1,6 @@
 # rattler-build build --recipe tools/conda --output-dir FOLDER
 context:
-  version: 0.2.0
+  version: 0.3.0
 
 package:
   name: mpixx

@@ -13,7 +13,8 @@ namespace {
 constexpr int most_boards = 1024;
 constinit std::atomic<int> boards = 0;
 
-/// It starts with a count of its users, in the room of one notice.
+static_assert(shared_range::reserved_bytes == sizeof(board::notice));
+
 std::size_t bytes_before_areas(std::size_t ranks) noexcept {
   return ((2 * ranks + 1) * sizeof(board::notice) + 4095) / 4096 * 4096;
 }
@@ -52,21 +53,16 @@ board::board(const comm_state& comm, std::uint64_t offset)
       size{comm.size()},
       comm_{comm},
       lane_{comm.home},
-      offset_{offset},
-      memory_{lane_.local().memory().map(offset, bytes_for(size))},
-      notices_{&memory_.at<notice>(sizeof(notice))},
+      memory_{lane_.local().memory(), offset, lane_.local().memory().map(offset, bytes_for(size))},
+      notices_{reinterpret_cast<notice*>(memory_.data() + shared_range::reserved_bytes)},
       areas_{memory_.data() + bytes_before_areas(size)} {
   for (int other = 0; other < size; ++other) {
     if (other != rank) others_.push_back(&lane_.local().home_of(comm.local.member(other).rank));
   }
-  ++memory_.at<std::atomic<int>>(0);
   ++boards;
 }
 
-board::~board() {
-  --boards;
-  if (--memory_.at<std::atomic<int>>(0) == 0) lane_.local().memory().free(offset_, memory_.size());
-}
+board::~board() { --boards; }
 
 bool board::holds() noexcept {
   // Pairs with the release in `end_round`.
@@ -100,7 +96,7 @@ void board::end_round() {
   // The last to come is awake, and gets here.
   for (home* other : others_) {
     if (other->asleep.anyone_listening()) [[unlikely]] {
-      lane_.local().wake(*other);
+      other->wake();
     }
   }
   // A rank that is always the last would never poll.

@@ -13,9 +13,9 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/base/mapping.hpp"
 #include "mpixx/comm/comm_state.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/transport/local/arena.hpp"
 #include "mpixx/transport/local/copy_choice.hpp"
 
 namespace mpixx::detail {
@@ -90,8 +90,7 @@ class board final : shared_condition {
 
   const comm_state& comm_;
   lane& lane_;
-  std::uint64_t offset_;
-  mapping memory_;
+  shared_range memory_;
   notice* notices_;
   std::byte* areas_;
   std::vector<home*> others_;

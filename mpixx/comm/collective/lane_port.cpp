@@ -60,10 +60,9 @@ bool lane_port::start_send(peer& to, const envelope& key, const buffer& data) {
   return pending_ == 0;
 }
 
-[[gnu::flatten]] void lane_port::receive_under(std::uint32_t context, int from, const buffer& data,
-                                               const combination& how) {
-  auto* const transfer =
-      new arrival{*this, {context + 1, name_of(from), way_.tag}, from, data, how};
+[[gnu::flatten]] void lane_port::receive_under(std::uint32_t context, int source, int from,
+                                               const buffer& data, const combination& how) {
+  auto* const transfer = new arrival{*this, {context + 1, source, way_.tag}, from, data, how};
   ++pending_;
   transfer->start();
 }
@@ -72,7 +71,7 @@ void lane_port::transfer_completed() noexcept {
   if (--pending_ == 0 && suspended_) comm_.home.schedule(*resumer_);
 }
 
-/// Ranks in a communicator are below 2^30, so no collective's sender has such a name.
+/// Other names are below 2^30, so no collective's sender has such a name.
 int lane_port::name_apart(int member) const noexcept {
   constexpr std::uint32_t mark = 1U << 30;
   const process_id process = comm_.local.member(member);

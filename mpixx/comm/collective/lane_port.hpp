@@ -1,6 +1,7 @@
 // The port through which collective algorithms use the engine. The lane is held throughout.
 #pragma once
 
+#include <bit>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +20,8 @@ namespace mpixx::detail::collective {
 struct channel {
   std::uint32_t context;  ///< The communicator's, under which this process receives.
   int tag;
+  /// How often the tags have come round. It travels in the bits that the sender's rank leaves free.
+  std::uint32_t lap = 0;
   /// Senders are named by their process, because they have no ranks in a common communicator.
   bool apart = false;
 };
@@ -36,9 +39,12 @@ class lane_port : public port_base {
   bool send_remote(int to, const buffer& data) { return send_over(comm_, to, data); }
 
   void receive(int from, const buffer& data, const combination& how = {}) {
-    receive_under(is_inter ? comm_.local_half->context.value() : way_.context, from, data, how);
+    receive_under(is_inter ? comm_.local_half->context.value() : way_.context, name_of(from, size),
+                  from, data, how);
   }
-  void receive_remote(int from, const buffer& data) { receive_under(way_.context, from, data, {}); }
+  void receive_remote(int from, const buffer& data) {
+    receive_under(way_.context, name_of(from, remote_size), from, data, {});
+  }
 
   /// A network writes a large message straight to where it belongs.
   [[nodiscard]] bool arrives_in_packets(int from, std::size_t bytes) const noexcept {
@@ -76,21 +82,26 @@ class lane_port : public port_base {
   }
   static bool shares_crowded_machine(const comm_state& comm);
 
-  [[nodiscard]] int name_of(int member) const noexcept {
-    return way_.apart ? name_apart(member) : member;
+  /// The source in the envelopes of a member of a group with so many `members`. Partitioned
+  /// transfers have the names from 2^29 on.
+  [[nodiscard]] int name_of(int member, int members) const noexcept {
+    if (way_.apart) return name_apart(member);
+    const std::uint32_t laps = way_.lap << std::bit_width(static_cast<unsigned>(members - 1));
+    return member | static_cast<int>(laps % (1U << 29));
   }
   [[nodiscard]] int name_apart(int member) const noexcept;
 
   bool send_over(comm_state& comm, int to, const buffer& data) {
     const route& path = comm.route_to(to);
-    const envelope key{path.context + 1, name_of(rank), way_.tag};
+    const envelope key{path.context + 1, name_of(rank, size), way_.tag};
     if (failed()) [[unlikely]] {
       return start_send(*path.to, key, {});
     }
     return try_send(*path.to, key, data) || start_send(*path.to, key, data);
   }
   bool start_send(peer& to, const envelope& key, const buffer& data);
-  void receive_under(std::uint32_t context, int from, const buffer& data, const combination& how);
+  void receive_under(std::uint32_t context, int source, int from, const buffer& data,
+                     const combination& how);
   void transfer_completed() noexcept;
 
   comm_state& comm_;

@@ -45,10 +45,10 @@ namespace {
 
 }  // namespace
 
-lane* make_inspected_lane(job& processes) {
+lane* make_inspected_lane(job& processes, bool together) {
   inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
   const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
-  auto* const home = new lane{processes, collective::on_digest};
+  auto* const home = new lane{processes, collective::on_digest, together};
   // Only our launcher can take a profile.
   inspecting.profile = begin_witnessing(processes, *home) && profile != "off";
   inspecting.timeline = inspecting.profile && profile == "timeline";

@@ -16,7 +16,7 @@ namespace mpixx::detail {
 class job;
 
 /// Reads the settings first, since the helper thread may handle packets as soon as there is a lane.
-lane* make_inspected_lane(job& processes);
+lane* make_inspected_lane(job& processes, bool together);
 /// Ends the job for what a check has found, whatever the error handlers are.
 [[noreturn]] void end_with_finding(const std::string& finding) noexcept;
 /// The same, with the name and the place of the call that this thread is in.

@@ -91,6 +91,7 @@ struct watched_request : recycled {
 
   envelope key;
   watched_request* next = nullptr;
+  watched_request* previous = nullptr;
   const char* call;
   const void* caller;
   buffer read;

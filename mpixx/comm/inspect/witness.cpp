@@ -2,6 +2,7 @@
 #include "mpixx/comm/inspect/witness.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -24,8 +25,10 @@ bool is_collective(const envelope& key) noexcept { return key.context() % 2 != 0
 std::optional<process_id> sender_of(const envelope& key) {
   if (key.context() == context_id::closing + 1) return {{lane::current->self().job, key.source()}};
   const auto comm = communicator_of(key.context());
-  if (!comm || key.source() < 0 || key.source() >= comm->remote.size()) return std::nullopt;
-  return comm->remote.member(key.source());
+  // A collective's source also holds its lap, below the bits that mark other uses.
+  if (!comm || key.source() < 0 || key.source() >= 1 << 29) return std::nullopt;
+  const auto rank = static_cast<int>(key.source() % std::bit_ceil<unsigned>(comm->remote.size()));
+  return rank < comm->remote.size() ? std::optional{comm->remote.member(rank)} : std::nullopt;
 }
 
 std::string describe_process(process_id other) {
@@ -149,7 +152,8 @@ class witness final : public wait_observer {
     const bool known = std::exchange(told_, stamp) == stamp;
     const std::uint64_t balance = traffic ? traffic->balance : 0;
     if (!answer_is_due && (stamp == 0 || (known && has_launcher_))) return false;
-    std::string line = text("cmd=state stamp={} balance={}", stamp, balance);
+    std::string line =
+        text("cmd=state stamp={} balance={} network={:d}", stamp, balance, home_.has_network());
     if (answer_is_due) {
       const testimony said{home_, why};
       line += text(" doing={} detail={} awaits={}", to_digits(activity(why != nullptr)),

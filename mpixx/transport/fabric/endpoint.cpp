@@ -12,6 +12,8 @@
 #include <tuple>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
+#include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/network.hpp"
 #include "mpixx/transport/fabric/datagram.hpp"
 #include "mpixx/transport/fabric/provider_call.hpp"
@@ -21,14 +23,20 @@ namespace {
 
 constexpr std::uint32_t api_version = FI_VERSION(1, 15);
 
+/// A provider that runs into a limit often reports something else, such as having no device.
+std::string limit_in_the_way() {
+  constexpr std::size_t needed_to_start = 8;
+  return limit_behind(has_spare_descriptors(needed_to_start) ? ENOMEM : EMFILE);
+}
+
 /// The few calls that are not inline in libfabric's headers. The library stays loaded.
 struct library {
   library() {
     if (handle == nullptr) {
       fail(errc::other,
            "this job needs libfabric, which cannot be loaded: {}\n"
-           "  add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH",
-           ::dlerror());
+           "  add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH{}",
+           ::dlerror(), limit_in_the_way());
     }
     // tcp would fill 16 MiB with room for tagged messages that are unexpected, as ours never are.
     ::setenv("FI_TCP_MAX_RX_SIZE", "512", 0);
@@ -105,8 +113,8 @@ fabric_owner<fi_info> choose_provider() {
     const char* chosen = std::getenv("FI_PROVIDER");
     fail(errc::other,
          "libfabric has no provider of reliable datagrams here: {} (FI_PROVIDER is {})\n"
-         "  `fi_info -t FI_EP_RDM` lists those that it has",
-         libfabric().strerror(-result), chosen != nullptr ? chosen : "not set");
+         "  `fi_info -t FI_EP_RDM` lists those that it has{}",
+         libfabric().strerror(-result), chosen != nullptr ? chosen : "not set", limit_in_the_way());
   }
   const fabric_owner<fi_info> all{found};
   fabric_owner<fi_info> chosen{libfabric().dupinfo(on_best_interface(found))};
@@ -193,8 +201,9 @@ void endpoint::open_completion_queue() {
 
 void endpoint::check(ssize_t result, std::string_view call) const {
   if (result < 0) {
-    fail(errc::other, "libfabric's {} provider failed in {}: {}", info_->fabric_attr->prov_name,
-         call, libfabric().strerror(static_cast<int>(-result)));
+    fail(errc::other, "libfabric's {} provider failed in {}: {}{}{}", info_->fabric_attr->prov_name,
+         call, libfabric().strerror(static_cast<int>(-result)), limit_in_the_way(),
+         result == -FI_ENOMEM ? describe_locked_memory_limit() : "");
   }
 }
 
@@ -282,6 +291,10 @@ void endpoint::read_failure() {
   fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
        info_->fabric_attr->prov_name, libfabric().strerror(failure.err),
        fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));
+}
+
+bool endpoint::has_pending_event() const {
+  return wait_descriptor_ >= 0 && await_socket(wait_descriptor_, POLLIN, {});
 }
 
 bool endpoint::prepare_to_sleep(wake_sources& sources) {

@@ -92,8 +92,10 @@ class endpoint {
   /// Runs the postings that have completed, and says whether there were any.
   bool poll();
   bool prepare_to_sleep(wake_sources& sources);
-  /// Once the job is ending, peers close their endpoints, which is then no fault.
-  void ignore_failures() noexcept { ignoring_failures_ = true; }
+  /// Whether the provider has something to do. It may not say so.
+  [[nodiscard]] bool has_pending_event() const;
+  /// While the job is ending, peers close their endpoints, which is then no fault.
+  void ignore_failures(bool ignoring) noexcept { ignoring_failures_ = ignoring; }
   /// Drops what is posted. Memory and registrations must last until then.
   void close() noexcept { endpoint_.reset(); }
 

@@ -1,9 +1,11 @@
 // Keeps receive buffers posted, and finds the link that each datagram came over.
 #include "mpixx/transport/fabric/fabric.hpp"
 
+#include <set>
 #include <unordered_map>
 #include <vector>
 
+#include "mpixx/base/limits.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/transport/contact.hpp"
 #include "mpixx/transport/fabric/fabric_link.hpp"
@@ -11,10 +13,19 @@
 namespace mpixx::detail {
 namespace {
 
+using namespace std::chrono_literals;
+using clock = std::chrono::steady_clock;
+
 constexpr std::string_view address_key = "fabric";
 constexpr int receive_buffers = 16;
 constexpr int polls_between_clock_reads = 4096;
 constexpr int most_new_doubts = 16;
+constexpr auto time_between_upkeeps = 20ms;
+/// For so long the program may hold every descriptor while the provider has work to do.
+constexpr auto time_without_descriptors = 3s;
+
+/// tcp has two sockets for a moment when two ranks connect to each other at once.
+std::size_t descriptors_for(const job& processes) noexcept { return 2 * processes.size() + 32; }
 
 class fabric final : public transport {
  public:
@@ -23,33 +34,30 @@ class fabric final : public transport {
       unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
     }
     post_receives();
-    processes.publish(address_key, own_card());
+    processes.publish(address_key, setup_.card);
   }
   ~fabric() override { setup_.port.close(); }
 
   void describe(contact& own) const override {
-    own_card().copy(own.network_address.data(), own.network_address.size());
+    setup_.card.copy(own.network_address.data(), own.network_address.size());
   }
 
   void introduce(const contact& other) override {
     const auto card =
         calling_card::from({other.network_address.data(), other.network_address.size()});
-    links_[other.process.bits()] = std::make_unique<fabric_link>(setup_, other.process, card);
+    link_to(other.process).locate(card);
   }
 
   link& connect(process_id other) override {
-    std::unique_ptr<fabric_link>& found = links_[other.bits()];
-    if (!found) {
-      const auto card = calling_card::from(job_.look_up(other.rank, address_key));
-      found = std::make_unique<fabric_link>(setup_, other, card);
-    }
-    return *found;
+    fabric_link& path = link_to(other);
+    if (!try_to_locate(path)) unlocated_.insert(&path);
+    return path;
   }
 
   bool poll(packet_receiver& receiver) override {
     ++setup_.polls;
     if (--polls_until_clock_read_ == 0) [[unlikely]] {
-      review_links();
+      keep_up();
     }
     receiver_ = &receiver;
     const bool flushed = flush();
@@ -63,6 +71,10 @@ class fabric final : public transport {
     if (!setup_.unflushed.empty() || !unposted_.empty()) {
       sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
     }
+    if (!unlocated_.empty()) {
+      const auto left = std::chrono::ceil<std::chrono::microseconds>(next_look_up_ - clock::now());
+      sources.longest = std::clamp(left, 0us, sources.longest);
+    }
     return setup_.prepare_to_sleep(sources);
   }
 
@@ -71,10 +83,22 @@ class fabric final : public transport {
     flush();
   }
 
-  void begin_closing() override {
-    closing_ = true;
-    setup_.ignore_failures();
+  void begin_settling() override {
+    setup_.ignore_failures(true);
+    unsettled_.clear();
+    for (const auto& [name, each] : links_) {
+      each->take_leave();
+      unsettled_.push_back(each.get());
+    }
   }
+
+  bool has_settled() override {
+    while (!unsettled_.empty() && unsettled_.back()->has_settled()) unsettled_.pop_back();
+    // A link that had settled may have been asked for a confirmation since.
+    return unsettled_.empty() && std::ranges::all_of(setup_.unflushed, &fabric_link::has_settled);
+  }
+
+  void resume() override { setup_.ignore_failures(false); }
 
  private:
   class receive_buffer final : public posting {
@@ -107,18 +131,45 @@ class fabric final : public transport {
     registration memory_;
   };
 
-  [[nodiscard]] std::string own_card() const {
-    return calling_card{setup_.key, host_name(), setup_.port.own_address()}.packed();
+  fabric_link& link_to(process_id other) {
+    std::unique_ptr<fabric_link>& found = links_[other.bits()];
+    if (!found) found = std::make_unique<fabric_link>(setup_, other);
+    return *found;
   }
 
-  void review_links() {
+  /// A rank that has not yet opened its first session has published nothing.
+  bool try_to_locate(fabric_link& path) {
+    if (path.is_located()) return true;
+    const auto card = job_.look_up(path.other().rank, address_key);
+    if (card) path.locate(calling_card::from(*card));
+    return card.has_value();
+  }
+
+  void keep_up() {
     polls_until_clock_read_ = polls_between_clock_reads;
-    const auto now = std::chrono::steady_clock::now();
-    if (now < next_review_ || closing_) return;
-    next_review_ = now + time_between_reviews_;
-    for (int budget = most_new_doubts; const auto& [name, each] : links_) {
-      if (each) each->review(budget);
+    const auto now = clock::now();
+    if (!unlocated_.empty() && now >= next_look_up_) {
+      std::erase_if(unlocated_, [&](fabric_link* each) { return try_to_locate(*each); });
+      next_look_up_ = clock::now() + std::min<clock::duration>((now - opened_) / 8, 100ms);
     }
+    if (now < next_upkeep_) return;
+    next_upkeep_ = now + time_between_upkeeps;
+    review_descriptors(now);
+    if (now < next_review_) return;
+    next_review_ = now + time_between_reviews_;
+    for (int budget = most_new_doubts; const auto& [name, each] : links_) each->review(budget);
+  }
+
+  /// A provider that cannot make or accept a connection tries again for ever, and says nothing.
+  void review_descriptors(clock::time_point now) {
+    const bool hindered =
+        (!setup_.unflushed.empty() || setup_.port.has_pending_event()) && !has_spare_descriptors(1);
+    if (!hindered) return hindered_since_.reset();
+    make_room_for_descriptors(descriptors_for(job_));
+    if (!hindered_since_) hindered_since_ = now;
+    if (now - *hindered_since_ < time_without_descriptors || has_spare_descriptors(1)) return;
+    fail(errc::other, "cannot connect to another rank: Too many open files{}",
+         limit_behind(EMFILE));
   }
 
   bool flush() {
@@ -136,20 +187,24 @@ class fabric final : public transport {
     std::memcpy(&header, datagram.data(), sizeof header);
     if (header.key != setup_.key) return;
     const process_id from = header.from;
-    const bool may_look_up =
-        !closing_ && from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
-    if (!may_look_up && !links_.contains(from.bits())) return;
-    static_cast<fabric_link&>(connect(from))
-        .receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
+    const bool of_our_job =
+        from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
+    if (!of_our_job && !links_.contains(from.bits())) return;
+    link_to(from).receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
   }
 
   job& job_;
   fabric_setup setup_;
-  bool closing_ = false;
   int polls_until_clock_read_ = 1;
   std::chrono::milliseconds time_between_reviews_ =
       std::chrono::milliseconds{host_timeout()} / path_watch::reviews_per_timeout;
-  std::chrono::steady_clock::time_point next_review_;
+  clock::time_point opened_ = clock::now();
+  clock::time_point next_look_up_;
+  clock::time_point next_upkeep_;
+  clock::time_point next_review_;
+  std::optional<clock::time_point> hindered_since_;
+  std::set<fabric_link*> unlocated_;
+  std::vector<fabric_link*> unsettled_;
   packet_receiver* receiver_ = nullptr;
   std::vector<std::unique_ptr<receive_buffer>> buffers_;
   std::vector<receive_buffer*> unposted_;
@@ -159,6 +214,11 @@ class fabric final : public transport {
 }  // namespace
 
 std::unique_ptr<transport> open_fabric(job& processes, process_id self) {
+  constexpr std::size_t for_libraries_and_buffers = std::size_t{256} << 20;
+  occupy_closed_streams();
+  make_room_for_descriptors(descriptors_for(processes));
+  make_room_for_mappings(for_libraries_and_buffers);
+  raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
   return std::make_unique<fabric>(processes, self);
 }
 

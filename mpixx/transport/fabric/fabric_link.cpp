@@ -2,10 +2,11 @@
 #include "mpixx/transport/fabric/fabric_link.hpp"
 
 #include <rdma/fi_tagged.h>
-#include <unistd.h>
 
 #include <utility>
 
+#include "mpixx/base/descriptor.hpp"
+#include "mpixx/boot/words.hpp"
 #include "mpixx/gpu/stream_hold.hpp"
 #include "mpixx/transport/fabric/provider_call.hpp"
 
@@ -19,11 +20,8 @@ constexpr int most_datagrams_per_link = 8;
 /// stays below it, and its messages leave at once.
 constexpr std::uint64_t burst_sent_singly = 6;
 
-std::uint64_t random_word() {
-  std::uint64_t word = 0;
-  if (::getentropy(&word, sizeof word) != 0) fail_system("draw random bytes");
-  return word;
-}
+/// A peer's helper thread confirms within milliseconds, unless that process has exited.
+constexpr std::chrono::seconds time_to_confirm{10};
 
 class bulk_send final : public fabric_send {
  public:
@@ -59,16 +57,18 @@ class bulk_send final : public fabric_send {
 class bulk_receive final : public posting {
  public:
   bulk_receive(fabric_link& from, bulk_memory memory, bulk_transfer& transfer)
-      : memory{std::move(memory)}, from_{from}, transfer_{transfer} {}
+      : memory{std::move(memory)}, tag{from.setup_.tags.take()}, from_{from}, transfer_{transfer} {}
 
   void completed(std::size_t bytes) override {
     bulk_transfer& transfer = transfer_;
     from_.exposed_.erase(&transfer);
+    from_.setup_.tags.give_back(tag);
     delete this;
     transfer.moved(bytes);
   }
 
   bulk_memory memory;
+  const std::uint32_t tag;
 
  private:
   fabric_link& from_;
@@ -134,7 +134,10 @@ class outgoing_datagram final : public fabric_send {
 };
 
 fabric_setup::fabric_setup(process_id self)
-    : self{self}, key{random_word()}, last_tag{random_word()} {}
+    : self{self},
+      key{random_word()},
+      card{calling_card{key, host_name(), port.own_address()}.packed()},
+      tags{static_cast<std::uint32_t>(random_word())} {}
 
 fabric_setup::~fabric_setup() = default;
 
@@ -143,24 +146,29 @@ bool fabric_setup::prepare_to_sleep(wake_sources& sources) {
          (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources));
 }
 
-void fabric_setup::ignore_failures() noexcept {
-  port.ignore_failures();
-  if (devices.get() != nullptr) devices.get()->ignore_failures();
+void fabric_setup::ignore_failures(bool ignoring) noexcept {
+  port.ignore_failures(ignoring);
+  if (devices.get() != nullptr) devices.get()->ignore_failures(ignoring);
 }
 
-fabric_link::fabric_link(fabric_setup& setup, process_id other, const calling_card& card)
+fabric_link::fabric_link(fabric_setup& setup, process_id other)
     : link{other, largest_datagram_payload, largest_datagram_payload},
       setup_{setup},
-      address_{setup.port.resolve(card.address)},
-      key_{card.key} {
-  if (const auto peer = setup.port.as_socket_address(card.address);
+      may_miss_confirmation_{other.job != setup.self.job} {}
+
+void fabric_link::locate(const calling_card& card) {
+  if (is_located()) return;
+  occupy_closed_streams();
+  address_ = setup_.port.resolve(card.address);
+  key_ = card.key;
+  if (const auto peer = setup_.port.as_socket_address(card.address);
       peer && card.host != host_name()) {
-    watch_.emplace(*peer, other.rank, card.host);
+    watch_.emplace(*peer, other().rank, card.host);
   }
 }
 
 void fabric_link::review(int& budget) {
-  if (!watch_) return;
+  if (!watch_ || (may_be_gone() && (confirmations_due_ == 0 || may_miss_confirmation_))) return;
   watch_->review({.sent = sent_,
                   .received = received_,
                   .in_flight = datagrams_in_use_ != 0 || !exposed_.empty(),
@@ -168,13 +176,58 @@ void fabric_link::review(int& budget) {
                  budget);
 }
 
+/// It passes the limit on datagrams, and leaves with the next flush.
+void fabric_link::send_signal(signal what, std::string_view payload) {
+  if (sent_ == 0 && what != signal::card) send_signal(signal::card, setup_.card);
+  if (open_ != nullptr && !open_->has_room(payload.size())) seal();
+  if (open_ == nullptr) open_ = &outgoing_datagram::open_for(*this);
+  payload.copy(reinterpret_cast<char*>(open_->next_payload()), payload.size());
+  open_->append({.header = {.kind = own_kind, .variant = static_cast<std::uint8_t>(what)},
+                 .payload_size = payload.size()});
+  list_as_unflushed();
+}
+
+void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
+  if (what == signal::card) {
+    return locate(
+        calling_card::from({reinterpret_cast<const char*>(payload.data()), payload.size()}));
+  }
+  has_heard_ = false;
+  if (what == signal::leave) {
+    has_sent_ = false;
+    send_signal(signal::confirmation);
+    last_leave_ = std::chrono::steady_clock::now();
+  } else {
+    --confirmations_due_;
+  }
+  may_miss_confirmation_ = true;
+}
+
+void fabric_link::take_leave() {
+  if (may_be_gone()) return;
+  has_sent_ = has_heard_ = false;
+  ++confirmations_due_;
+  last_leave_ = std::chrono::steady_clock::now();
+  send_signal(signal::leave);
+}
+
+// A process of this job that has never taken leave is still there, even if it stands in a debugger.
+bool fabric_link::has_settled() {
+  if (confirmations_due_ == 0 && !listed_) return true;
+  return may_miss_confirmation_ && std::chrono::steady_clock::now() > last_leave_ + time_to_confirm;
+}
+
 std::byte* fabric_link::reserve(std::size_t bytes) {
+  if (sent_ == 0) [[unlikely]] {
+    if (!is_located()) return nullptr;
+    send_signal(signal::card, setup_.card);
+  }
   if (open_ != nullptr && !open_->has_room(bytes)) {
     seal();
     post_waiting();
   }
   if (open_ == nullptr) {
-    if (datagrams_in_use_ == most_datagrams_per_link) return nullptr;
+    if (datagrams_in_use_ >= most_datagrams_per_link) return nullptr;
     open_ = &outgoing_datagram::open_for(*this);
   }
   return open_->next_payload();
@@ -182,6 +235,7 @@ std::byte* fabric_link::reserve(std::size_t bytes) {
 
 void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_linger) {
   open_->append({.header = header, .payload_size = bytes});
+  has_sent_ = true;
   if (std::exchange(burst_began_, setup_.polls) != setup_.polls) burst_length_ = 0;
   // Behind a refused post, packets gather in the open datagram whether they may linger or not.
   if ((may_linger && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
@@ -231,12 +285,12 @@ std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte
 std::uint64_t fabric_link::post_receive(std::span<std::byte> to, bulk_memory memory,
                                         bulk_transfer& transfer) {
   const endpoint& port = memory.port;
-  // Some providers keep a tag's high bits for themselves.
-  const std::uint64_t tag = (setup_.last_tag++ & 0xffff'ffff) + 1;
   auto posted = std::make_unique<bulk_receive>(*this, std::move(memory), transfer);
+  const std::uint32_t tag = posted->tag;
   if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.region.descriptor(),
                            FI_ADDR_UNSPEC, tag, 0, posted->context()),
                   "fi_trecv")) {
+    setup_.tags.give_back(tag);
     return 0;
   }
   exposed_[&transfer] = posted.release();  // It deletes itself on completion.
@@ -244,6 +298,7 @@ std::uint64_t fabric_link::post_receive(std::span<std::byte> to, bulk_memory mem
 }
 
 delivery fabric_link::post_send(fabric_send& send) {
+  has_sent_ = true;
   waiting_.push(send);
   if (!post_waiting()) list_as_unflushed();
   return delivery::posted;
@@ -292,6 +347,7 @@ delivery fabric_link::deliver_direct(std::span<const std::byte> from, bool on_de
 
 void fabric_link::arrived(const bulk_transfer& transfer) noexcept {
   if (const auto unused = exposed_.extract(&transfer)) {
+    setup_.tags.give_back(unused.mapped()->tag);
     unused.mapped()->memory.port.cancel(std::unique_ptr<posting>{unused.mapped()});
   }
 }
@@ -303,6 +359,10 @@ void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> pac
     return;
   }
   const auto hand_over = [&](const packet_header& header, std::span<const std::byte> payload) {
+    if (header.kind == own_kind) [[unlikely]] {
+      return on_signal(static_cast<signal>(header.variant), payload);
+    }
+    has_heard_ = true;
     receiver.receive(*this, header, payload);
   };
   for_each_packet(packets, hand_over);

@@ -1,30 +1,39 @@
-// Makes the arena's file, passes it around, and allocates from it.
+// Finds the arena's file, and allocates from it.
 #include "mpixx/transport/local/arena.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <memory>
+#include <mutex>
 #include <optional>
-#include <string>
 #include <tuple>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
+#include "mpixx/boot/channel.hpp"
 #include "mpixx/boot/job.hpp"
 #include "mpixx/transport/contact.hpp"
-#include "mpixx/transport/local/unix_socket.hpp"
+#include "mpixx/transport/local/free_ranges.hpp"
+#include "mpixx/transport/local/rendezvous.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-constexpr std::string_view server_key = "arena";
-
 struct alignas(128) arena_header {
-  std::atomic<std::uint64_t> allocated;  ///< Bytes after the first mapping.
+  /// Guards `ranges`. The acquire pairs with the release in `unlock`.
+  void lock() noexcept {
+    while (taken.exchange(true, std::memory_order_acquire)) ::sched_yield();
+  }
+  void unlock() noexcept { taken.store(false, std::memory_order_release); }
+
+  std::atomic<bool> taken;
+  std::atomic<std::size_t> members;
+  free_ranges ranges;  ///< Of the bytes after the first mapping.
 };
 
 std::size_t whole_pages(std::size_t bytes) noexcept {
@@ -46,32 +55,25 @@ void check_fits_in_memory(std::size_t bytes) {
 
 arena::arena(job& processes, std::size_t common_bytes) {
   const std::size_t start_bytes = whole_pages(sizeof(arena_header) + common_bytes);
-  const auto local = processes.local_ranks();
-  const bool first = local.front() == processes.rank();
-  std::optional<descriptor_server> server;
-  if (first) {
-    file_ = descriptor{::memfd_create("mpixx", MFD_CLOEXEC)};
-    if (!file_) fail_system("make shared memory");
-    extend_to(start_bytes);
-    if (local.size() > 1) {
-      server.emplace();
-      processes.publish(server_key, {server->name().data(), server->name().size()});
-    }
+  std::optional<rendezvous> meeting;
+  if (descriptor given = processes.take_machine_memory()) {
+    file_ = std::make_shared<descriptor>(std::move(given));
+  } else if (processes.local_ranks().size() == 1) {
+    file_ = std::make_shared<descriptor>(make_machine_memory());
+  } else {
+    file_ = meeting.emplace(processes).file();
   }
-  processes.barrier();
-  if (server) server->serve(file_, static_cast<int>(local.size()) - 1);
-  if (!first) {
-    socket_name name{};
-    processes.look_up(local.front(), server_key).copy(name.data(), name.size());
-    file_ = fetch_descriptor(name);
-  }
+  extend_to(start_bytes);
+  make_room_for_mappings(start_bytes);
   start_ = map(0, start_bytes);
+  const bool is_last = ++start_.at<arena_header>(0).members == processes.local_ranks().size();
+  if (meeting) std::move(*meeting).leave(is_last);
 }
 
 arena::arena(const contact& owner)
-    : file_{::open(text("/proc/{}/fd/{}", owner.pid, owner.arena_descriptor).c_str(),
-                   O_RDWR | O_CLOEXEC)} {
-  if (!file_) {
+    : file_{std::make_shared<descriptor>(::open(
+          text("/proc/{}/fd/{}", owner.pid, owner.arena_descriptor).c_str(), O_RDWR | O_CLOEXEC))} {
+  if (!*file_) {
     fail_system(text("share memory with process {} (MPIXX_TRANSPORT=ofi needs none)", owner.pid));
   }
   start_ = map(0, owner.arena_start_bytes);
@@ -79,33 +81,54 @@ arena::arena(const contact& owner)
 
 void arena::describe(contact& own) const {
   struct stat status{};
-  if (::fstat(file_.get(), &status) != 0) fail_system("identify shared memory");
-  own.arena_descriptor = file_.get();
+  if (::fstat(file_->get(), &status) != 0) fail_system("identify shared memory");
+  own.arena_descriptor = file_->get();
   own.arena_inode = status.st_ino;
   own.arena_start_bytes = start_.size();
 }
 
 std::byte* arena::common() const noexcept { return start_.data() + sizeof(arena_header); }
 
-// Unlike ftruncate, this never shrinks a file that another rank has just extended further.
+std::size_t arena::members() const noexcept { return start_.at<arena_header>(0).members; }
+
 void arena::extend_to(std::uint64_t end) const {
-  if (TEMP_FAILURE_RETRY(::fallocate(file_.get(), 0, static_cast<off_t>(end - 1), 1)) != 0) {
-    fail_system("extend shared memory");
-  }
+  // `ulimit -f` applies to this file too, and the kernel would enforce it with SIGXFSZ. The soft
+  // limit is meant for the program's own files, so it is lifted only for a moment.
+  static constinit std::mutex lifting;
+  const std::scoped_lock held{lifting};
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const bool lifted = end > before.rlim_cur && raise_soft_limit(RLIMIT_FSIZE, end);
+  errno = EFBIG;
+  // Unlike ftruncate, this never shrinks a file that another rank has just extended further.
+  const bool done =
+      end <= before.rlim_max &&
+      TEMP_FAILURE_RETRY(::fallocate(file_->get(), 0, static_cast<off_t>(end - 1), 1)) == 0;
+  const int problem = errno;
+  if (lifted) ::setrlimit(RLIMIT_FSIZE, &before);
+  errno = problem;
+  if (!done) fail_system(text("extend this machine's shared memory to {} KiB", end >> 10));
 }
 
 std::uint64_t arena::allocate(std::size_t bytes) const {
   check_fits_in_memory(bytes);
   bytes = whole_pages(bytes);
-  const std::uint64_t offset = start_.size() + start_.at<arena_header>(0).allocated.fetch_add(
-                                                   bytes, std::memory_order_relaxed);
-  extend_to(offset + bytes);
+  auto& header = start_.at<arena_header>(0);
+  std::unique_lock held{header};
+  const std::uint64_t offset = start_.size() + header.ranges.take(bytes);
+  held.unlock();
+  try {
+    extend_to(offset + bytes);
+  } catch (...) {
+    free(offset, bytes);
+    throw;
+  }
   return offset;
 }
 
 mapping arena::map(std::uint64_t offset, std::size_t bytes) const {
   bytes = whole_pages(bytes);
-  void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(),
+  void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_->get(),
                          static_cast<off_t>(offset));
   if (address == MAP_FAILED) fail_system(text("map {} bytes of shared memory", bytes));
   return mapping{{static_cast<std::byte*>(address), bytes}};
@@ -122,7 +145,7 @@ mapping arena::map(std::uint64_t offset, std::size_t bytes, std::size_t alignmen
   const mapping unused_before{{static_cast<std::byte*>(reserved), start}};
   const mapping unused_after{{start + bytes, room - bytes}};
   mapping aligned{{start, bytes}};
-  if (::mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.get(),
+  if (::mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_->get(),
              static_cast<off_t>(offset)) == MAP_FAILED) {
     fail_system(text("map {} bytes of shared memory", bytes));
   }
@@ -130,8 +153,24 @@ mapping arena::map(std::uint64_t offset, std::size_t bytes, std::size_t alignmen
 }
 
 void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
-  ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-              static_cast<off_t>(whole_pages(bytes)));
+  bytes = whole_pages(bytes);
+  // A range that kept its contents could not pass for a fresh one.
+  if (TEMP_FAILURE_RETRY(::fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                     static_cast<off_t>(offset), static_cast<off_t>(bytes))) != 0) {
+    return;
+  }
+  auto& header = start_.at<arena_header>(0);
+  const std::scoped_lock held{header};
+  header.ranges.give_back(offset - start_.size(), bytes);
+}
+
+shared_range::shared_range(const arena& memory, std::uint64_t offset, mapping mapped) noexcept
+    : memory_{memory}, offset_{offset}, mapped_{std::move(mapped)} {
+  ++mapped_.at<std::atomic<int>>(0);
+}
+
+shared_range::~shared_range() {
+  if (--mapped_.at<std::atomic<int>>(0) == 0) memory_.free(offset_, mapped_.size());
 }
 
 void blank(const mapping& range) noexcept {

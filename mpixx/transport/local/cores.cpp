@@ -3,30 +3,40 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
 
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
+#include "mpixx/base/settings.hpp"
 #include "mpixx/transport/local/home.hpp"
 
 namespace mpixx::detail {
 
-void core_census::add_this_process() {
+void core_census::add_cores_of(pid_t process) {
   std::array<std::uint64_t, CPU_SETSIZE / 64> mask{};
-  // This fails only on a machine with more cores than the mask has bits.
-  if (::sched_getaffinity(0, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
+  // This fails on a machine with more cores than the mask has bits.
+  if (::sched_getaffinity(process, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data())) != 0) {
     mask.fill(~std::uint64_t{0});
   }
   for (std::size_t word = 0; word < mask.size(); ++word) {
     allowed_[word].fetch_or(mask[word], std::memory_order_relaxed);
   }
-  // A container sees its own cgroup as the root. With no quota, the first word is "max".
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream{"/sys/fs/cgroup/cpu.max"} >> quota >> period && period > 0) {
-    quota_cores_.store(static_cast<int>((quota + period - 1) / period), std::memory_order_relaxed);
+  if (const auto quota = process == 0 ? cgroup_cores() : std::nullopt) {
+    quota_cores_.store(*quota, std::memory_order_relaxed);
   }
 }
 
-int core_census::usable_cores() const noexcept {
+bool core_census::settle_crowding(std::size_t ranks) {
+  verdict first = verdict::open;
+  verdict_.compare_exchange_strong(first,
+                                   ranks > usable_cores() ? verdict::crowded : verdict::roomy);
+  return verdict_ == verdict::crowded;
+}
+
+std::size_t core_census::usable_cores() const {
+  if (const setting chosen{"MPIXX_CORES"}; chosen.text() != "auto") {
+    if (chosen.number() == 0) fail(errc::arg, "MPIXX_CORES is 0, but must be 1 or more, or auto");
+    return chosen.number();
+  }
   int cores = 0;
   for (const auto& word : allowed_) cores += std::popcount(word.load(std::memory_order_relaxed));
   const int quota = quota_cores_.load(std::memory_order_relaxed);

@@ -16,14 +16,20 @@ struct home;
 /// Lives in shared memory. Each rank may be bound elsewhere, so only their union says anything.
 class core_census {
  public:
-  /// Adds the calling process's affinity mask and its cgroup's CPU quota.
-  void add_this_process();
-  /// After every rank has been added, and a barrier.
-  [[nodiscard]] int usable_cores() const noexcept;
+  /// Adds a process's affinity mask, or with 0 the caller's, and the caller's CPU quota.
+  void add_cores_of(pid_t process);
+  /// Whether there are more ranks than usable cores. All ranks must agree on that, so the answer
+  /// that the first one gets stands.
+  bool settle_crowding(std::size_t ranks);
 
  private:
+  enum class verdict : std::uint8_t { open, roomy, crowded };
+
+  [[nodiscard]] std::size_t usable_cores() const;
+
   std::array<std::atomic<std::uint64_t>, CPU_SETSIZE / 64> allowed_;
   std::atomic<int> quota_cores_;  ///< 0 where there is no quota.
+  std::atomic<verdict> verdict_;
 };
 
 /// Linux can leave ranks that yield to each other unevenly spread for seconds, and a collective

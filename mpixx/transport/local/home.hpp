@@ -6,8 +6,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "mpixx/transport/local/doorbell.hpp"
 #include "mpixx/transport/local/ring.hpp"
-#include "mpixx/transport/local/unix_socket.hpp"
 #include "mpixx/transport/local/wake.hpp"
 
 namespace mpixx::detail {
@@ -20,12 +20,13 @@ struct lane_door {
 
 struct home {
   alignas(sharing_distance) listeners asleep;
-  std::array<socket_name, 2> bells;  ///< By `listener`.
+  std::array<doorbell, 2> bells;  ///< By `listener`.
+  /// In another PID namespace this number may name any process. The right one has the complement of
+  /// the random `signature` at `proof_address`, in memory that no other process shares or inherits.
   std::int32_t pid;
-  /// Where the process has mapped `signature`, which proves that `pid` is it and can be read.
-  std::uint64_t signature_address;
+  std::uint64_t proof_address;
   std::uint64_t signature;
-  std::atomic<bool> left;  ///< It has finalized, and will write to no ring again.
+  std::atomic<bool> left;  ///< It has finalized or closed its last session, and may exit.
 
   std::array<lane_door, most_lanes> doors;
   alignas(sharing_distance) std::atomic<bool> helper_idle;
@@ -33,11 +34,9 @@ struct home {
   alignas(sharing_distance) std::atomic<unsigned> core;
   std::atomic<std::chrono::steady_clock::time_point> yielded_at;
 
-  [[nodiscard]] const socket_name& bell(listener who) const noexcept {
-    return bells[static_cast<std::size_t>(who)];
-  }
-  void wake(const doorbell& callers) noexcept {
-    asleep.wake([&](listener who) { callers.ring(bell(who)); });
+  doorbell& bell(listener who) noexcept { return bells[static_cast<std::size_t>(who)]; }
+  void wake() noexcept {
+    asleep.wake([&](listener who) { bell(who).ring(); });
   }
 };
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "mpixx/base/limits.hpp"
+
 namespace mpixx::detail {
 namespace {
 
@@ -55,6 +57,8 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
            shape.largest_payload()},
       other_{other_home},
       setup_{setup} {
+  // A ring each way, and something for the link itself.
+  make_room_for_mappings(3 * shape.total_bytes());
   const std::uint64_t offset = memory.allocate(shape.total_bytes());
   out_memory_ = memory.map(offset, shape.total_bytes());
   out_ = {out_memory_.data(), shape};
@@ -73,17 +77,18 @@ local_link::local_link(const local_setup& setup, process_id other, home& other_h
                                          std::memory_order_relaxed));
 }
 
-void local_link::attach_incoming(mapping ring) noexcept {
+void local_link::attach_incoming(mapping ring, std::uint64_t offset) noexcept {
+  in_offset_ = offset;
   in_memory_ = std::move(ring);
   in_ = {in_memory_.data(), setup_.shape};
   trays_.attach_others(in_memory_.data() + setup_.shape.bytes_before_trays());
 }
 
-void local_link::abandon() noexcept {
+void local_link::abandon(const arena& own) noexcept {
   if (setup_.cooling == &out_) setup_.cooling = nullptr;
-  if (in_) ::madvise(in_memory_.data(), in_memory_.size(), MADV_REMOVE);
   blank(in_memory_);
   blank(out_memory_);
+  if (in_) own.free(in_offset_, in_memory_.size());
 }
 
 std::byte* local_link::reserve_beyond_slot(std::size_t bytes, bool prefers_tray) noexcept {
@@ -169,12 +174,10 @@ bool local_link::borrow(std::span<const std::byte> payload, std::span<std::byte>
   return desk.settle(loan.number, outcome) != loan_outcome::unfetched;
 }
 
-void local_link::wake() noexcept { other_.wake(setup_.bell); }
-
 void local_link::alert() noexcept {
   // Pairs with the exchange in `shared_memory::sweep`.
   other_.doors[setup_.lane].knocked.store(true, std::memory_order_release);
-  if (other_.asleep.anyone_listening()) wake();
+  if (other_.asleep.anyone_listening()) other_.wake();
 }
 
 bool local_link::await_room() {
@@ -187,7 +190,7 @@ bool local_link::await_room() {
 
 void local_link::wake_writer() noexcept {
   in_.control().writer_waiting.store(false, std::memory_order_seq_cst);
-  if (other_.asleep.anyone_listening()) wake();
+  if (other_.asleep.anyone_listening()) other_.wake();
   nudge();
 }
 
@@ -199,7 +202,7 @@ void local_link::nudge() {
   if (other() != setup_.self && !is_inside(0) && !is_inside(setup_.lane) &&
       other_.helper_idle.load(std::memory_order_relaxed) &&
       other_.helper_idle.exchange(false, std::memory_order_acquire)) {
-    setup_.bell.ring(other_.bell(listener::helper));
+    other_.bell(listener::helper).ring();
   }
 }
 
@@ -208,8 +211,8 @@ bool local_link::can_copy_directly() {
   if (!reachable_) {
     std::uint64_t seen = 0;
     reachable_ = copy_across(::process_vm_readv, other_.pid, reinterpret_cast<std::byte*>(&seen),
-                             other_.signature_address, sizeof seen) &&
-                 seen == other_.signature;
+                             other_.proof_address, sizeof seen) &&
+                 seen == ~other_.signature;
   }
   return *reachable_;
 }

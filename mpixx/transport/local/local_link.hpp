@@ -33,7 +33,6 @@ struct alignas(cache_line) payload_stage {
 
 /// What the links of one process have in common.
 struct local_setup {
-  const doorbell& bell;
   process_id self;
   std::size_t lane;
   ring_shape shape;
@@ -89,6 +88,9 @@ class local_link final : public link {
   delivery deliver(std::span<const std::byte> from, std::uint64_t key,
                    bulk_transfer& transfer) override;
   void nudge() override;
+  [[nodiscard]] bool may_be_gone() const noexcept override {
+    return other_.left.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] traffic_counts traffic() const noexcept override {
     return {out_.packets(), in_.packets()};
   }
@@ -96,11 +98,11 @@ class local_link final : public link {
   /// Reads the other process's memory, or returns false if that is denied or turned off.
   bool read(std::uint64_t address, std::span<std::byte> to);
 
-  void attach_incoming(mapping ring) noexcept;
+  void attach_incoming(mapping ring, std::uint64_t offset) noexcept;
   [[nodiscard]] bool has_packet() const noexcept { return in_.has_packet(); }
   [[nodiscard]] bool has_unread_packet() const noexcept { return in_ && has_packet(); }
-  /// Gives the rings' memory back, once the other process has gone.
-  void abandon() noexcept;
+  /// Gives the rings' memory back, once the other process has gone. `own` holds the incoming one.
+  void abandon(const arena& own) noexcept;
   void read_packet(packet_receiver& receiver) {
     in_.read(trays_, [&](const packet_header& header, std::span<const std::byte> payload) {
       receiver.receive(*this, header, payload);
@@ -130,7 +132,6 @@ class local_link final : public link {
   }
   std::byte* reserve_beyond_slot(std::size_t bytes, bool prefers_tray) noexcept;
   void alert() noexcept;
-  void wake() noexcept;
   void wake_writer() noexcept;
   bool can_copy_directly();
   bool wants_single_copy(copy_choice& choice);
@@ -157,6 +158,7 @@ class local_link final : public link {
   std::uint64_t loans_ = 0;
   mapping out_memory_;
   mapping in_memory_;
+  std::uint64_t in_offset_ = 0;
 };
 
 }  // namespace mpixx::detail

@@ -9,8 +9,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "mpixx/base/fail.hpp"
+#include "mpixx/base/limits.hpp"
 #include "mpixx/base/settings.hpp"
 #include "mpixx/boot/job.hpp"
+#include "mpixx/boot/words.hpp"
 #include "mpixx/transport/local/cores.hpp"
 
 namespace mpixx::detail {
@@ -41,18 +44,27 @@ single_copy_policy choose_single_copy(bool crowded) {
   return choice == "always" ? single_copy_policy::always : single_copy_policy::if_faster;
 }
 
+/// See `home::pid`. The page lasts as long as the process.
+void prove_identity(home& own) {
+  void* const page = ::mmap(nullptr, sizeof own.signature, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) fail_system("map a page");
+  ::madvise(page, sizeof own.signature, MADV_DONTFORK);
+  own.pid = ::getpid();
+  own.signature = random_word();
+  own.proof_address = reinterpret_cast<std::uintptr_t>(new (page) std::uint64_t{~own.signature});
+}
+
 }  // namespace
 
-shared_memory::shared_memory(job& processes, process_id self)
+shared_memory::shared_memory(job& processes, process_id self, bool together)
     : ranks_{processes.local_ranks()},
       memory_{
           std::make_shared<arena>(processes, sizeof(machine_state) + ranks_.size() * sizeof(home))},
       home_{home_of(self.rank)},
       door_{home_.doors[0]},
       links_(ranks_.size()),
-      bell_{std::make_shared<doorbell>()},
       setup_{
-          .bell = *bell_,
           .self = self,
           .lane = 0,
           .shape = shape_for(ranks_.size()),
@@ -60,17 +72,22 @@ shared_memory::shared_memory(job& processes, process_id self)
           .single_copy = {},
           .distant_read = std::chrono::nanoseconds{setting{"MPIXX_DISTANT_NANOSECONDS"}.number()},
           .stage = {}} {
-  home_.bells[static_cast<std::size_t>(listener::caller)] = bell_->name();
-  home_.pid = ::getpid();
-  home_.signature_address = reinterpret_cast<std::uintptr_t>(&home_.signature);
-  home_.signature = std::chrono::steady_clock::now().time_since_epoch().count() ^ self.bits();
-  // Under Yama, this lets the launcher's other children read and write our memory.
-  if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, ::getppid(), 0, 0, 0);
+  prove_identity(home_);
+  const pid_t launcher = processes.launcher_process();
+  // Under Yama, this lets the launcher's other descendants read and write our memory.
+  if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, launcher, 0, 0, 0);
 
   core_census& cores = reinterpret_cast<machine_state*>(memory_->common())->cores;
-  cores.add_this_process();
-  processes.barrier();
-  setup_.crowded = std::ssize(ranks_) > cores.usable_cores();
+  cores.add_cores_of(0);
+  processes.announce_ready();
+  if (together) {
+    processes.enter_world();
+    processes.await_all_ready();
+    check_all_have_come();
+  } else if (ranks_.size() > 1) {
+    cores.add_cores_of(launcher);  // It stands in for the ranks that have yet to come.
+  }
+  setup_.crowded = cores.settle_crowding(ranks_.size());
   time_between_moves_ = std::chrono::microseconds{setting{"MPIXX_MOVE_MICROSECONDS"}.number()};
   setup_.single_copy = choose_single_copy(setup_.crowded);
   // Ranks that take turns on the cores have no steady distance.
@@ -84,9 +101,7 @@ shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
       home_{main.home_},
       door_{home_.doors[lane]},
       links_(ranks_.size()),
-      bell_{main.bell_},
       setup_{
-          .bell = *bell_,
           .self = main.setup_.self,
           .lane = lane,
           .shape = shape_for(ranks_.size() * most_lanes / 2),
@@ -94,6 +109,15 @@ shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
           .single_copy = main.setup_.single_copy,
           .distant_read = main.setup_.distant_read,
           .stage = main.setup_.stage ? std::make_unique_for_overwrite<payload_stage>() : nullptr} {}
+
+void shared_memory::check_all_have_come() const {
+  if (memory_->members() == ranks_.size()) return;
+  fail(errc::other,
+       "only {} of the {} ranks on this machine have found each other's shared memory\n"
+       "  under this launcher, ranks must run as one user, and share a network namespace or else\n"
+       "  each have their own and share /dev/shm; the mpiexec of mpixx needs none of that",
+       memory_->members(), ranks_.size());
+}
 
 std::size_t shared_memory::index_of(int rank) const noexcept {
   return std::ranges::lower_bound(ranks_, rank) - ranks_.begin();
@@ -124,11 +148,11 @@ void shared_memory::sweep() {
   // Both pair with the releases in `local_link`.
   door_.knocked.exchange(false, std::memory_order_acquire);
   for (auto offset = door_.newest_ring.exchange(0, std::memory_order_acquire); offset != 0;) {
+    make_room_for_mappings(setup_.shape.total_bytes());
     mapping ring = memory_->map(offset, setup_.shape.total_bytes());
     const ring_control& control = ring.at<ring_control>(0);
-    offset = control.announced_before;
     auto& from = static_cast<local_link&>(connect(control.writer));
-    from.attach_incoming(std::move(ring));
+    from.attach_incoming(std::move(ring), std::exchange(offset, control.announced_before));
     parked_.push_back(&from);
   }
   std::erase_if(parked_, [&](local_link* each) {
@@ -160,15 +184,10 @@ void shared_memory::review_core(std::chrono::steady_clock::time_point now) noexc
   even_out_cores({&home_of(ranks_.front()), ranks_.size()}, home_, now - time_between_moves_);
 }
 
-const doorbell& shared_memory::bell_of(listener who) const noexcept {
-  return who == listener::helper && helper_bell_ ? *helper_bell_ : *bell_;
-}
-
-bool shared_memory::prepare_to_sleep(listener who, wake_sources& sources) {
+bool shared_memory::prepare_to_sleep(listener who, wake_sources& /*sources*/) {
   using clock = std::chrono::steady_clock;
   constexpr std::chrono::microseconds longer_than_a_store{2};
   home_.asleep.listen(who);
-  sources.doorbell = bell_of(who).number();
   for (const auto end = clock::now() + longer_than_a_store; clock::now() < end;) {
   }
   return is_quiet();
@@ -182,16 +201,6 @@ bool shared_memory::is_quiet() {
 void shared_memory::awake(listener who) noexcept {
   home_.asleep.stop_listening(who);
   if (who == listener::helper) home_.helper_idle.store(false, std::memory_order_relaxed);
-  bell_of(who).silence();
-}
-
-void shared_memory::open_helper_bell() {
-  home_.bells[static_cast<std::size_t>(listener::helper)] = helper_bell_.emplace().name();
-}
-
-void shared_memory::helper_goes_idle(wake_sources& sources) noexcept {
-  sources.doorbell = bell_of(listener::helper).number();
-  home_.helper_idle.store(true, std::memory_order_release);
 }
 
 }  // namespace mpixx::detail

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,12 +14,12 @@
 
 namespace mpixx::detail {
 
-enum class presence : std::uint8_t { present, left, died };
+enum class presence : std::uint8_t { present, left, exited, died };
 
 class shared_memory final : public transport {
  public:
-  /// Collective over the job.
-  shared_memory(job& processes, process_id self);
+  /// Announces this rank as ready. If `together`, it then waits for all others to be.
+  shared_memory(job& processes, process_id self, bool together);
   /// For a side lane: rings of its own, in the same memory and behind the same bells.
   shared_memory(const shared_memory& main, std::size_t lane);
 
@@ -30,7 +29,9 @@ class shared_memory final : public transport {
   [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return door_.inside_mpi; }
 
   [[nodiscard]] home& home_of(int rank) const noexcept;
-  void wake(home& other) const noexcept { other.wake(*bell_); }
+  [[nodiscard]] doorbell& own_bell(listener who) const noexcept { return home_.bell(who); }
+  /// After every rank of the job is ready.
+  void check_all_have_come() const;
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
@@ -38,7 +39,7 @@ class shared_memory final : public transport {
   /// Of a process that was introduced. One that has ended is let go once all its packets are read,
   /// and must not be asked about again.
   presence check_on(process_id other);
-  void announce_leaving() noexcept { home_.left.store(true, std::memory_order_release); }
+  void set_left(bool left) noexcept { home_.left.store(left, std::memory_order_release); }
   /// For a waiter that is about to yield its core on a crowded machine. See `even_out_cores`.
   void review_core(std::chrono::steady_clock::time_point now) noexcept;
 
@@ -66,13 +67,8 @@ class shared_memory final : public transport {
   bool is_quiet();
   /// After `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
   void awake(listener who) noexcept;
-  /// Makes this process's thread return from its sleep, or from its next. Any thread may call this.
-  void ring_own_bell(listener who) const noexcept { bell_->ring(home_.bell(who)); }
-
-  /// Makes the helper thread's bell.
-  void open_helper_bell();
   /// Lets peers nudge the helper, which is about to sleep. The lane need not be held.
-  void helper_goes_idle(wake_sources& sources) noexcept;
+  void helper_goes_idle() noexcept { home_.helper_idle.store(true, std::memory_order_release); }
 
  private:
   static constexpr std::uint32_t polls_between_reviews = 1 << 16;
@@ -88,7 +84,6 @@ class shared_memory final : public transport {
 
   link& connect_visitor(process_id other);
   [[nodiscard]] std::size_t index_of(int rank) const noexcept;
-  [[nodiscard]] const doorbell& bell_of(listener who) const noexcept;
   void sweep();
   void park_silent_rings();
 
@@ -100,8 +95,6 @@ class shared_memory final : public transport {
   std::uint32_t polls_until_review_ = polls_between_reviews;
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
-  std::shared_ptr<const doorbell> bell_;
-  std::optional<doorbell> helper_bell_;
   local_setup setup_;
   std::chrono::microseconds time_between_moves_{};
   std::chrono::steady_clock::time_point next_move_;

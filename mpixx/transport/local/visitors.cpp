@@ -14,17 +14,16 @@
 namespace mpixx::detail {
 namespace {
 
-/// Process ids must mean the same at both ends, and so must the names of doorbells.
+/// Process ids must mean the same at both ends.
 std::uint64_t identify_machine() {
   std::string boot;
   struct stat processes{};
-  struct stat sockets{};
   if (!(std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot) ||
-      ::stat("/proc/self/ns/pid", &processes) != 0 || ::stat("/proc/self/ns/net", &sockets) != 0) {
+      ::stat("/proc/self/ns/pid", &processes) != 0) {
     return 0;
   }
   return std::hash<std::string>{}(
-      text("{} {} {} {} {}", boot, processes.st_ino, sockets.st_ino, ::geteuid(), ::getegid()));
+      text("{} {} {} {}", boot, processes.st_ino, ::geteuid(), ::getegid()));
 }
 
 }  // namespace
@@ -66,22 +65,22 @@ link& shared_memory::connect_visitor(process_id other) {
 presence shared_memory::check_on(process_id other) {
   visitor& found = visitors_.at(other);
   const bool dead = ::kill(found.its_home->pid, 0) != 0 && errno == ESRCH;
-  // Pairs with the release in `announce_leaving`.
+  // Pairs with the release in `set_left`.
   const bool left = found.its_home->left.load(std::memory_order_acquire);
-  if (!left && !dead) return presence::present;
+  if (!dead) return left ? presence::left : presence::present;
   sweep();
   if (found.path) {
     if (found.path->has_unread_packet()) return presence::present;
     std::erase(polled_, found.path.get());
     std::erase(parked_, found.path.get());
     // Communicators and messages may still point to the link, which from now on leads nowhere.
-    found.path->abandon();
+    found.path->abandon(*memory_);
     blank(found.start);
   } else {
     found.start = {};
   }
   found.memory.reset();
-  return left ? presence::left : presence::died;
+  return left ? presence::exited : presence::died;
 }
 
 }  // namespace mpixx::detail

@@ -1,0 +1,145 @@
+/* Sessions open and close locally, in any order with MPI_Init and MPI_Finalize. The first argument
+   names a scene. Ranks that must not rely on MPI for it wait for each other through files. */
+#include <fcntl.h>
+
+#include "test/debug/scene.h"
+
+static void say(const char* news) { close(open(news, O_CREAT | O_WRONLY, 0600)); }
+
+static void await(const char* news) {
+  while (access(news, F_OK) != 0) usleep(1000);
+}
+
+static MPI_Session open_session(void) {
+  MPI_Session session;
+  MPI_Group all;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+  MPI_Group_rank(all, &rank);
+  MPI_Group_size(all, &size);
+  MPI_Group_free(&all);
+  return session;
+}
+
+/* Of the ranks from `first` to `last`. */
+static MPI_Comm create(MPI_Session session, int first, int last) {
+  MPI_Group all, some;
+  MPI_Comm comm;
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+  MPI_Group_range_incl(all, 1, (int[][3]){{first, last, 1}}, &some);
+  MPI_Comm_create_from_group(some, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Group_free(&all);
+  MPI_Group_free(&some);
+  return comm;
+}
+
+static void check_sum(MPI_Comm comm, int first, int last) {
+  int sum;
+  MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+  REQUIRE(sum == (first + last) * (last - first + 1) / 2);
+}
+
+static void work_among(int first, int last) {
+  MPI_Session session = open_session();
+  MPI_Comm comm = create(session, first, last);
+  check_sum(comm, first, last);
+  MPI_Comm_free(&comm);
+  MPI_Session_finalize(&session);
+}
+
+static void work_in_world(void) {
+  MPI_Init(NULL, NULL);
+  check_sum(WORLD, 0, size - 1);
+  MPI_Finalize();
+}
+
+/* Rank 0 sends more than a socket holds and is gone at once, before rank 1 has received any. */
+static void send_and_vanish(void) {
+  enum { messages = 400, length = 10000 };
+  static int data[length];
+  MPI_Session session = open_session();
+  MPI_Comm comm = create(session, 0, 1);
+  if (rank == 1) await("closed");
+  for (int i = 0; i < messages; ++i) {
+    data[length - 1] = rank == 0 ? i : -1;
+    if (rank == 0) MPI_Send(data, length, MPI_INT, 1, 0, comm);
+    if (rank == 1) MPI_Recv(data, length, MPI_INT, 0, 0, comm, IGNORE);
+    REQUIRE(data[length - 1] == i);
+  }
+  MPI_Comm_free(&comm);
+  MPI_Session_finalize(&session);
+  say("closed");
+  _exit(0);
+}
+
+static void play(void) {
+  SCENE(after_finalize) {
+    work_in_world();
+    work_among(0, size - 1);
+    work_among(0, size - 1);
+  }
+  SCENE(before_init_on_one_rank) {
+    if (rank == 1) work_among(1, 1), say("closed");
+    await("closed");
+    work_in_world();
+  }
+  SCENE(across_finalize_on_some_ranks) {
+    MPI_Session session = rank != 0 ? open_session() : MPI_SESSION_NULL;
+    work_in_world();
+    if (rank == 0) say("finalized"), _exit(0);
+    await("finalized");
+    MPI_Comm comm = create(session, 1, size - 1);
+    check_sum(comm, 1, size - 1);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+  }
+  SCENE(one_rank_alone) if (rank == 1) work_among(1, 1);
+  SCENE(one_after_another) {
+    if (rank != 0) await(rank == 1 ? "0" : "1");
+    work_among(rank, rank);
+    say(rank == 0 ? "0" : "1");
+    work_among(0, size - 1);
+  }
+  SCENE(partner_comes_late) {
+    if (rank == 2) usleep(300000);
+    if (rank != 0) work_among(1, 2);
+  }
+  SCENE(send_and_vanish) if (rank < 2) send_and_vanish();
+  SCENE(many_in_turn) for (int i = 0; i < 200; ++i) work_among(0, size - 1);
+  SCENE(cancel_at_a_rank_that_exits) {
+    int cancelled = 1;
+    MPI_Session session = open_session();
+    MPI_Comm comm = create(session, 0, size - 1);
+    if (rank == 0) {
+      MPI_Request request;
+      MPI_Status status;
+      await("closed");
+      usleep(100000);
+      MPI_Issend(&rank, 1, MPI_INT, 1, 0, comm, &request);
+      MPI_Cancel(&request);
+      MPI_Wait(&request, &status);
+      MPI_Test_cancelled(&status, &cancelled);
+    }
+    REQUIRE(cancelled);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    if (rank == 1) say("closed");
+  }
+  /* These two are erroneous. */
+  SCENE(partner_never_comes) if (rank != 0) work_among(0, size - 1);
+  SCENE(partner_is_done) {
+    MPI_Session session = open_session();
+    MPI_Comm comm = create(session, 0, size - 1);
+    if (rank == 0) MPI_Ssend(&rank, 1, MPI_INT, 1, 0, comm);
+    MPI_Session_finalize(&session);
+  }
+}
+
+int main(int argc, char** argv) {
+  REQUIRE(argc > 1);
+  wanted_scene = argv[1];
+  rank = atoi(getenv("PMI_RANK"));
+  size = atoi(getenv("PMI_SIZE"));
+  play();
+  REQUIRE(scene_found);
+}
