@@ -77,8 +77,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_SCRATCH_KEPT", "64M", "the most temporary memory that collectives keep for reuse"},
     {"MPIXX_GPU_SCRATCH_KEPT", "256M",
      "the most temporary device and pinned memory that is kept for reuse in a CUDA context"},
-    {"MPIXX_GPU_MAPPINGS_KEPT", "32",
-     "how many device allocations stay mapped from other ranks, and registered with the network"},
+    {"MPIXX_GPU_LANDING_LIMIT", "256M",
+     "the most device memory in a CUDA context that local ranks write their messages to"},
     {"MPIXX_GPU_DIRECT", "auto",
      "whether the network reads and writes device memory, by libfabric's FI_HMEM: auto or never"},
 });

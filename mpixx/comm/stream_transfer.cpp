@@ -201,6 +201,7 @@ class stream_receive final : public stream_transfer {
  private:
   void prepare() override {
     load_kernels(context_);  // Loading may wait for all streams.
+    context_.prepare_to_wait_in(stream_);
     spare_word() = 0;
     hold_.emplace();
     const std::scoped_lock held{*home};

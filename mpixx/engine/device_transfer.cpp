@@ -1,7 +1,7 @@
 // Messages to and from device memory.
 //
 // Within a process, the receiver copies. Between local processes with device memory on both sides,
-// the sender packs straight into the receiver's memory by CUDA IPC. Between machines the network
+// the data goes by CUDA IPC: see ipc_transfer.cpp. Between machines the network
 // moves one run to another itself, if it can. Everything else, and whatever those fail to move,
 // travels in packets through pinned memory.
 #include <optional>
@@ -9,21 +9,13 @@
 
 #include "mpixx/base/error.hpp"
 #include "mpixx/engine/receive.hpp"
-#include "mpixx/type/device_copy.hpp"
 #include "mpixx/type/device_staging.hpp"
 
 namespace mpixx::detail {
 
-/// What a receive into device memory holds while its data is on the way.
-struct device_arrival {
-  lent_memory landing;                  ///< Where the sender writes, if not to the buffer itself.
-  std::optional<device_writer> writer;  ///< For data that comes in packets.
-};
-
-/// The data of a `device_request` packet.
-struct device_request_fields {
-  request_fields request;
-  exported_address target;
+/// What a receive into device memory holds while its data comes in packets.
+struct device_arrival : device_writer {
+  using device_writer::device_writer;
 };
 
 /// One range of an offer's data, as a `data` message for each staged piece. Ranges for one peer
@@ -113,19 +105,6 @@ void send_operation::send_staged(const request_fields& request) {
   staged_range::send(*this, request);
 }
 
-void send_operation::on_device_request(peer& from, const packet_header& header,
-                                       std::span<const std::byte> fields) {
-  auto& send = from_token<send_operation>(header.word);
-  const auto asked = take_front<device_request_fields>(fields);
-  const std::size_t size = asked.request.size;
-  if (succeeds([&] { pack_to_process(send.data, size, from.path.other().bits(), asked.target); })) {
-    from.send_overtaking(header_of(packet_kind::device_written, asked.request.receiver, size));
-    send.account(size);
-  } else {
-    send.answer(asked.request);
-  }
-}
-
 void send_operation::on_direct_request(peer& from, const packet_header& header,
                                        std::span<const std::byte> fields) {
   auto& send = from_token<send_operation>(header.word);
@@ -148,29 +127,6 @@ bool receive_operation::request_direct(std::uint64_t sender) {
       .receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0};
   const packet_header header = header_of(packet_kind::direct_request, sender, message.size());
   offered_by_->send_copy(header, bytes_of(request), std::move(message));
-  return true;
-}
-
-/// Memory that cannot be exported, or is not one run, is filled from a landing that can be.
-bool receive_operation::request_by_ipc(std::uint64_t sender) {
-  std::optional<exported_address> target;
-  const auto find_target = [&] {
-    // CUDA does not check the bounds of a mapping.
-    if (data_.contiguous) target = export_address(data_.first());
-    if (target && outcome.bytes <= target->size - target->offset) return;
-    device_ = std::make_shared<device_arrival>();
-    device_->landing = try_borrow_beside(data_, outcome.bytes);
-    target = export_address(device_->landing.get());
-  };
-  if (!succeeds(find_target) || !target) {
-    device_.reset();
-    return false;
-  }
-  const device_request_fields fields{
-      {.receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0}, *target};
-  const std::span<const std::byte> bytes = bytes_of(fields);
-  offered_by_->send_copy(header_of(packet_kind::device_request, sender, bytes.size()), {},
-                         {bytes.begin(), bytes.end()});
   return true;
 }
 
@@ -201,30 +157,14 @@ void receive_operation::store_on_device(std::span<const std::byte> piece,
     if (piece.size() == outcome.bytes || data_.kind == memory_kind::mixed) {
       unpack(piece, data_, offset);
     } else {
-      if (offset == 0) {
-        device_ = std::make_shared<device_arrival>();
-        device_->writer.emplace(data_, 0, outcome.bytes);
-      }
-      device_->writer->write(piece);
+      if (!device_)
+        device_ = std::make_shared<device_arrival>(data_, offset, outcome.bytes - offset);
+      device_->write(piece);
     }
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   if (failure || offset + piece.size() == outcome.bytes) device_.reset();
-}
-
-void receive_operation::on_device_written(peer& /*from*/, const packet_header& header,
-                                          std::span<const std::byte> /*fields*/) {
-  auto& receive = from_token<receive_operation>(header.word);
-  if (const auto arrival = std::move(receive.device_)) {
-    try {
-      copy({arrival->landing.get(), static_cast<std::int64_t>(header.size), byte_type()},
-           receive.data_, header.size);
-    } catch (const error&) {
-      receive.failure = std::current_exception();
-    }
-  }
-  receive.moved(header.size);
 }
 
 void receive_operation::on_unreadable(peer& /*from*/, const packet_header& header,

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "mpixx/gpu/driver.hpp"
+#include "mpixx/gpu/synchronous_calls.hpp"
 
 namespace mpixx::detail {
 
@@ -13,6 +14,7 @@ std::optional<device_allocation> allocation_at(const void* address) noexcept {
   // The driver's booleans have no stated width, so each gets a whole word of zeros.
   std::uint64_t managed = 0;
   std::uint64_t exportable = 0;
+  std::uint64_t synchronous = 0;
   unsigned type = 0;
   std::array asked{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                    CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -21,15 +23,22 @@ std::optional<device_allocation> allocation_at(const void* address) noexcept {
                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                    CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                    CU_POINTER_ATTRIBUTE_RANGE_SIZE,
-                   CU_POINTER_ATTRIBUTE_BUFFER_ID};
-  std::array<void*, asked.size()> answers{&type,         &managed,     &exportable, &found.context,
-                                          &found.device, &found.start, &found.size, &found.id};
+                   CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                   CU_POINTER_ATTRIBUTE_SYNC_MEMOPS};
+  std::array<void*, asked.size()> answers{&type,          &managed,      &exportable,
+                                          &found.context, &found.device, &found.start,
+                                          &found.size,    &found.id,     &synchronous};
   // This fails before cuInit and after the driver has shut down, when there is no device memory.
   const CUresult result = CUDA_FUNCTION(cuPointerGetAttributes)(
       asked.size(), asked.data(), answers.data(), device_pointer(address));
   if (result != CUDA_SUCCESS || (type != CU_MEMORYTYPE_DEVICE && managed == 0)) return std::nullopt;
   found.exportable = exportable != 0;
+  found.synchronous = synchronous != 0;
   return found;
+}
+
+CUcontext context_for(const device_allocation& memory) {
+  return memory.context != nullptr ? memory.context : context_on(memory.device);
 }
 
 std::optional<exported_address> export_address(const void* address) {
@@ -40,17 +49,14 @@ std::optional<exported_address> export_address(const void* address) {
   if (CUDA_FUNCTION(cuIpcGetMemHandle)(&handle, whole->start) != CUDA_SUCCESS) return std::nullopt;
   return exported_address{.handle = std::bit_cast<decltype(exported_address::handle)>(handle),
                           .id = whole->id,
-                          .start = whole->start,
-                          .size = whole->size,
+                          .device = static_cast<std::uint64_t>(whole->device),
                           .offset = device_pointer(address) - whole->start};
 }
 
-// Without the attribute, cudaMemcpy may return before its data is where the card reads it.
 void share_with_network(const device_allocation& whole,
                         const std::function<void(int)>& register_it) {
+  make_calls_synchronous(whole);
   const current_context entered{whole.context};
-  const unsigned yes = 1;
-  CUDA(cuPointerSetAttribute, &yes, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, whole.start);
   CUdevice device = 0;
   CUDA(cuDeviceGet, &device, whole.device);
   register_it(device);

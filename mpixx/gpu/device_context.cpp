@@ -9,6 +9,7 @@
 #include "mpixx/base/settings.hpp"
 #include "mpixx/gpu/driver.hpp"
 #include "mpixx/gpu/stream_hold.hpp"
+#include "mpixx/gpu/synchronous_calls.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -41,7 +42,8 @@ void check_stream(int result) {
 device_context& device_context::of(const void* address) {
   const auto memory = allocation_at(address);
   if (!memory) fail(errc::buffer, "the device memory at {} has been freed while in use", address);
-  return in(memory->context != nullptr ? memory->context : context_on(memory->device));
+  make_calls_synchronous(*memory);
+  return in(context_for(*memory));
 }
 
 device_context& device_context::of_stream(CUstream stream, const void* address) {
@@ -78,9 +80,7 @@ device_context& device_context::in(CUcontext context) {
 }
 
 device_context::device_context(CUcontext context)
-    : context_{context},
-      most_spare_bytes_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()},
-      most_mappings_{setting{"MPIXX_GPU_MAPPINGS_KEPT"}.number()} {
+    : context_{context}, most_spare_bytes_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()} {
   const current_context entered{context_};
   // A rank waits for this stream, so it must not queue behind the program's long kernels. The
   // driver clamps the priority to its highest.
@@ -94,14 +94,27 @@ void device_context::start_copy(void* to, const void* from, std::size_t bytes,
   CUDA(cuMemcpyAsync, device_pointer(to), device_pointer(from), bytes, stream.value_or(stream_));
 }
 
+// Threads that come at the same time each compile, so that none waits for another.
+CUmodule device_context::load_module(const char* ptx) {
+  CUmodule first = module_;
+  if (first != nullptr) return first;
+  CUmodule made = nullptr;
+  CUDA(cuModuleLoadData, &made, ptx);
+  if (module_.compare_exchange_strong(first, made)) return made;
+  give_back_in(context_, [made] { CUDA(cuModuleUnload, made); });
+  return first;
+}
+
 CUfunction device_context::load_kernel(const char* ptx, const char* name) {
-  const std::scoped_lock held{mutex_};
-  CUfunction& kernel = kernels_[name];
-  if (kernel != nullptr) return kernel;
+  {
+    const std::scoped_lock held{mutex_};
+    if (const auto known = kernels_.find(name); known != kernels_.end()) return known->second;
+  }
   const current_context entered{context_};
-  if (module_ == nullptr) CUDA(cuModuleLoadData, &module_, ptx);
-  CUDA(cuModuleGetFunction, &kernel, module_, name);
-  return kernel;
+  CUfunction kernel = nullptr;
+  CUDA(cuModuleGetFunction, &kernel, load_module(ptx), name);
+  const std::scoped_lock held{mutex_};
+  return kernels_[name] = kernel;
 }
 
 void device_context::start_kernel(const char* ptx, const char* name, const void* parameter,
@@ -112,6 +125,8 @@ void device_context::start_kernel(const char* ptx, const char* name, const void*
   CUDA(cuLaunchKernel, load_kernel(ptx, name), blocks, 1, 1, threads_per_block, 1, 1, 0,
        stream.value_or(stream_), &parameters, nullptr);
 }
+
+void device_context::prepare_to_wait_in(CUstream stream) { prepare_for_hold(context_, stream); }
 
 void device_context::wait_in(CUstream stream, const std::uint32_t& word) {
   const current_context entered{context_};
@@ -211,24 +226,21 @@ lent_memory device_context::map(std::uint64_t process, const exported_address& t
   if (!bring_to_front(mappings_, [&](const mapping& each) {
         return each.process == process && each.theirs.id == theirs.id;
       })) {
-    // An allocation that overlaps the new one has been freed.
     mappings_.remove_if([&](const mapping& each) {
-      return each.process == process && each.theirs.start < theirs.start + theirs.size &&
-             theirs.start < each.theirs.start + each.theirs.size;
+      return each.process == process && each.theirs.device == theirs.device;
     });
     lent_memory start;
     try {
       start = open(theirs);
     } catch (const error&) {
-      // Other memory that the process has freed may be in the way, and is known only by this.
+      // Memory of another device, which the process has reset, may be in the way.
       if (mappings_.remove_if([&](const mapping& each) { return each.process == process; }) == 0)
         throw;
       start = open(theirs);
     }
     mappings_.push_front({process, theirs, std::move(start)});
   }
-  lent_memory start = mappings_.front().start;
-  if (mappings_.size() > most_mappings_) mappings_.pop_back();
+  const lent_memory& start = mappings_.front().start;
   return {start, start.get() + theirs.offset};
 }
 

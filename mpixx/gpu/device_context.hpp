@@ -2,6 +2,7 @@
 // memory, and mappings of other processes' memory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -45,20 +46,24 @@ class device_context {
   enum class place : bool { device, pinned };
 
   /// The context in which to work on the device memory at an address. It is never destroyed: the
-  /// driver frees what it holds with the program's context.
+  /// driver frees what it holds with the program's context. Work that starts after this call comes
+  /// after every cudaMemset and cudaMemcpy on that allocation that has returned by then.
   static device_context& of(const void* address);
   /// The context of one of the program's streams. Refuses a stream that is being captured, or that
   /// cannot work on the device memory at `address`, which may be null.
   static device_context& of_stream(CUstream_st* stream, const void* address);
 
   void start_copy(void* to, const void* from, std::size_t bytes, chosen_stream stream = {});
+  /// The first call compiles `ptx`, which takes seconds. Other members may be called meanwhile.
   CUfunc_st* load_kernel(const char* ptx, const char* name);
   /// The kernel has one parameter, and shares `items` out among whatever threads it gets. `ptx` is
   /// always the same, and `name` lasts.
   void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items,
                     chosen_stream stream = {});
-  /// Makes later work in a stream wait until a word of pinned memory is 1.
+  /// Makes later work in a stream wait until a word of pinned memory is 1. `prepare_to_wait_in`
+  /// comes first, with no lock held.
   void wait_in(CUstream_st* stream, const std::uint32_t& word);
+  void prepare_to_wait_in(CUstream_st* stream);
   /// Tells the listener once, when the work so far in a stream has finished or failed.
   void call_back(CUstream_st* stream, stream_listener& listener);
   void wait();
@@ -69,7 +74,8 @@ class device_context {
   lent_memory borrow(place where, std::size_t bytes);
   /// A copy on the device of bytes that do not change while `owner` lives.
   lent_memory copy_of(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
-  /// The address here of another process's memory.
+  /// The address here of memory that another process frees only with its context. It stays mapped
+  /// until that process names other memory of the same device.
   lent_memory map(std::uint64_t process, const exported_address& theirs);
 
  private:
@@ -92,6 +98,7 @@ class device_context {
   explicit device_context(CUctx_st* context);
   static device_context& in(CUctx_st* context);
 
+  CUmod_st* load_module(const char* ptx);
   lent_memory open(const exported_address& theirs);
   block obtain(place where, std::size_t bytes);
   void keep(const block& spare) noexcept;
@@ -99,10 +106,10 @@ class device_context {
   CUctx_st* context_;
   CUstream_st* stream_ = nullptr;
   std::size_t most_spare_bytes_;
-  std::size_t most_mappings_;
+
+  std::atomic<CUmod_st*> module_ = nullptr;
 
   std::recursive_mutex mutex_;  ///< Guards the rest. Each list has its most recently used first.
-  CUmod_st* module_ = nullptr;
   std::map<std::string_view, CUfunc_st*> kernels_;
   std::list<block> spares_;
   std::list<constant> constants_;

@@ -106,7 +106,7 @@ void* driver_symbol(const char* name) {
   if (!driver_is_loaded()) fail(errc::other, "cannot call {}: CUDA has not been started", name);
   void* const function = ::dlsym(driver.load(std::memory_order_relaxed), name);
   if (function == nullptr) {
-    fail(errc::other, "the CUDA driver has no {}\n  mpixx needs the driver of CUDA 12.0 or later",
+    fail(errc::other, "the CUDA driver has no {}\n  mpixx needs the driver of CUDA 12.1 or later",
          name);
   }
   return function;

@@ -30,6 +30,8 @@ void free_on_device(void* memory) noexcept {
 }
 
 bool is_idle(CUstream stream) {
+  // In a program that is compiled for them, null means the per-thread default stream.
+  if (stream == nullptr) return is_idle(CU_STREAM_PER_THREAD) && is_idle(CU_STREAM_LEGACY);
   const CUresult result = CUDA_FUNCTION(cuStreamQuery)(stream);
   if (result != CUDA_ERROR_NOT_READY) check_cuda("cuStreamQuery", result);
   return result == CUDA_SUCCESS;

@@ -25,17 +25,7 @@ void for_each_run(const buffer& data, std::size_t offset, std::size_t bytes, Vis
   });
 }
 
-void update_in(device_context& context, const buffer& from, const buffer& to, std::size_t bytes,
-               predefined_reduction operation = predefined_reduction::replace) {
-  const device_view source{context, from};
-  const device_view target{context, to};
-  target.start_update(0, source, 0, bytes, operation);
-  context.wait();
-}
-
-}  // namespace
-
-memory_kind kind_of(const void* base, std::int64_t count, const type_state& type) noexcept {
+memory_kind find_kind(const void* base, std::int64_t count, const type_state& type) noexcept {
   if (count == 0 || type.size == 0) return memory_kind::host;
   const std::byte* const first = displaced(base, type.true_lower_bound);
   const auto allocation = allocation_at(first);
@@ -55,6 +45,24 @@ memory_kind kind_of(const void* base, std::int64_t count, const type_state& type
   const bool joins_allocations =
       base == nullptr || static_cast<std::uint64_t>(type.true_extent) > largest_plain_extent;
   return joins_allocations || allocation_at(highest) ? memory_kind::mixed : memory_kind::host;
+}
+
+}  // namespace
+
+// A call makes its buffers before it takes any lock.
+memory_kind kind_of(const void* base, std::int64_t count, const type_state& type) noexcept {
+  const memory_kind kind = find_kind(base, count, type);
+  if (kind == memory_kind::device)
+    prepare_device(displaced(base, type.true_lower_bound), !type.dense);
+  return kind;
+}
+
+void prepare_device(const void* address, bool with_kernels) noexcept {
+  try {
+    device_context& context = device_context::of(address);
+    if (with_kernels) load_kernels(context);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
 }
 
 // For one run the driver stages pageable memory itself, and needs no staging for pinned memory.
@@ -99,16 +107,30 @@ bool update_on_device(const buffer& from, const buffer& to, std::size_t bytes,
   if (!copies && !reduces_on_device(*to.type)) return false;
   // A plain copy may cross contexts, but a kernel cannot count on reaching another's memory.
   device_context& context = context_of(to);
-  if (!(copies && from.contiguous && to.contiguous) && &context_of(from) != &context) return false;
-  update_in(context, from, to, bytes, operation);
+  if (&context_of(from) != &context && !(copies && from.contiguous && to.contiguous)) return false;
+  const device_view source{context, from};
+  const device_view target{context, to};
+  target.start_update(0, source, 0, bytes, operation);
+  context.wait();
   return true;
 }
 
-void pack_to_process(const buffer& from, std::size_t bytes, std::uint64_t process,
-                     const exported_address& to) {
+void pack_to_process(const buffer& from, std::size_t offset, std::size_t bytes,
+                     std::uint64_t process, const exported_address& to) {
   device_context& context = context_of(from);
   const lent_memory mapped = context.map(process, to);
-  update_in(context, from, buffer::of_bytes(mapped.get(), bytes), bytes);
+  const device_view source{context, from};
+  device_view{context, buffer::of_bytes(mapped.get(), bytes)}.start_update(0, source, offset,
+                                                                           bytes);
+  context.wait();
+}
+
+void unpack_in(device_context& context, std::span<const std::byte> from, const buffer& to,
+               std::size_t offset) {
+  const device_view target{context, to};
+  target.start_update(offset, {context, buffer::of_bytes(from.data(), from.size())}, 0,
+                      from.size());
+  context.wait();
 }
 
 lent_memory try_borrow_beside(const buffer& data, std::size_t bytes) noexcept {

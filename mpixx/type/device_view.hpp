@@ -36,7 +36,7 @@ class device_view {
   std::uint64_t offset_bits_ = 0;  ///< Every run's address and length, or-ed.
 };
 
-/// Otherwise each is loaded when it is first needed.
+/// The first call for a context takes seconds, so it is made with no lock held.
 void load_kernels(device_context& context);
 
 /// Whether there is a kernel for the elements of a type.

@@ -13,6 +13,7 @@
 #include "mpixx/comm/constructors.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
+#include "mpixx/type/device_copy.hpp"
 #include "mpixx/window/conflicts.hpp"
 #include "mpixx/window/protocol.hpp"
 
@@ -212,6 +213,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
     window->private_locks = std::make_unique<target_locks>();
     window->own().locks = window->private_locks.get();
     window->own().base = mine.base;
+    prepare_kernels_for({mine.base, mine.size, byte_type()});
   }
   {
     const std::scoped_lock held{comm.home};
@@ -253,6 +255,7 @@ attached_regions& regions_of(window_state& window) {
 }  // namespace
 
 void attach(window_state& window, const void* base, std::int64_t size) {
+  prepare_kernels_for({base, size, byte_type()});
   const std::scoped_lock held{window.comm->home};
   regions_of(window).attach(base, size);
 }

@@ -82,6 +82,7 @@ inline bool has_pages(std::uintptr_t start, std::uintptr_t end, bool writable) {
 inline int close_region(fid* closed) {
   auto* const old = reinterpret_cast<region*>(closed);
   require(old->uses == 0, "a region was closed while a transfer uses it");
+  if (old->allocation != 0) --state.counts["device regions"];
   state.regions.erase(old);
   delete old;
   return 0;
@@ -105,6 +106,7 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
     }
     ++state.counts["device registrations"];
     if (state.refuses_devices) return -FI_ENOMEM;
+    ++state.counts["device regions"];
   } else {
     require(has_pages(start, end, (asked->access & FI_RECV) != 0),
             "a region's pages cannot be pinned");

@@ -99,7 +99,7 @@ TEST_CASE("memory may belong to any device, and the caller's context stays curre
   CHECK(out.read() == expected);
 }
 
-TEST_CASE("a large local transfer is one copy through a mapping that is kept") {
+TEST_CASE("a large local transfer is a copy on each side, through a mapping that is kept") {
   const gpu device{0};
   const memory in{device, kind::device, pattern(large, rank)};
   const memory out{device, kind::device, large};
@@ -109,10 +109,11 @@ TEST_CASE("a large local transfer is one copy through a mapping that is kept") {
   exchange(in.data(), out.data(), large);
   CHECK(calls("cuIpcOpenMemHandle_v2") == opened);
   CHECK((opened != 0) == is_local);
-  CHECK(calls("cuMemcpyAsync") - copies == (is_local ? 1 : 4));
+  CHECK(calls("cuMemcpyAsync") - copies == (is_local ? 2 : 4));
 }
 
-TEST_CASE("a kept mapping is not used for new memory at the same address") {
+// The double ends the process if memory is freed while another has it mapped.
+TEST_CASE("a receive's memory may be freed at once, and new memory may take its address") {
   const gpu device{0};
   const long opened = calls("cuIpcOpenMemHandle_v2");
   const long pinned = calls("cuMemHostAlloc");
@@ -126,15 +127,84 @@ TEST_CASE("a kept mapping is not used for new memory at the same address") {
     CHECK(out.read() == pattern(3 * large, round + other));
   }
   CHECK(addresses[0] == addresses[2]);
-  CHECK(calls("cuIpcOpenMemHandle_v2") - opened == (is_local ? 3 : 0));
+  CHECK(calls("cuIpcOpenMemHandle_v2") == opened);
   if (is_local) CHECK(calls("cuMemHostAlloc") == pinned);
 }
 
-TEST_CASE("staging takes over where IPC fails") {
-  const failing broken{GENERATE("cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2")};
+TEST_CASE("many messages of many pieces at once need no more device memory") {
+  constexpr int messages = 6;
+  constexpr int most = 5 * large / 2;
+  const auto size_of = [](int each) { return most - each * 400'001; };
   const gpu device{0};
+  const memory in{device, kind::device, pattern(std::size_t{messages} * most, rank)};
+  const memory out{device, kind::managed, bytes(std::size_t{messages} * most)};
+  bytes expected = pattern(std::size_t{messages} * most, other);
+  const long allocations = calls("cuMemAlloc_v2");
+  std::vector<MPI_Request> requests;
+  for (int each = 0; each < messages; ++each) {
+    const int start = each * most;
+    MPI_Irecv(out.data() + start, most, MPI_BYTE, other, 0, MPI_COMM_WORLD,
+              &requests.emplace_back());
+    MPI_Isend(in.data() + start, size_of(each), MPI_BYTE, other, 0, MPI_COMM_WORLD,
+              &requests.emplace_back());
+    std::fill_n(expected.begin() + start + size_of(each), most - size_of(each), 0);
+  }
+  MPI_Waitall(2 * messages, requests.data(), MPI_STATUSES_IGNORE);
+  CHECK(out.read() == expected);
+  CHECK(calls("cuMemAlloc_v2") == allocations);
+}
+
+TEST_CASE("a sender gets through all its pieces while the receiver is outside MPI") {
+  constexpr int size = 5 * large;
+  const gpu device{0};
+  const memory data{device, kind::device, pattern(size, rank)};
+  const bytes expected = pattern(size, 0);
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPI_Send(data.data(), size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+  if (rank == 1) MPI_Irecv(data.data(), size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+  while (data.read() != expected) std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+}
+
+TEST_CASE("staging takes over where IPC fails") {
+  MPI_Barrier(MPI_COMM_WORLD);
+  DRIVER(cuDevicePrimaryCtxReset, 1);
+  const failing broken{GENERATE("cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2")};
+  const gpu device{1};
+  const long pinned = calls("cuMemHostAlloc");
   CHECK(exchanges(device, large + 5, 2));
   CHECK(exchanges(device, 5 * large, 3, kind::managed));
+  CHECK(calls("cuMemHostAlloc") > pinned);
+}
+
+TEST_CASE("staging takes over from any piece that the sender fails to write") {
+  const long failing_piece = GENERATE(0, 1, 3, 4);
+  constexpr int size = 5 * large - 3;
+  if (!is_local) return;
+  const gpu device{0};
+  const memory data{device, kind::device, pattern(size, rank)};
+  if (rank == 0) {
+    fail_once("cuMemcpyAsync", failing_piece);
+    CHECK(MPI_Send(data.data(), size, MPI_BYTE, 1, 0, MPI_COMM_WORLD) == MPI_SUCCESS);
+  } else {
+    MPI_Recv(data.data(), size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  CHECK(data.read() == pattern(size, 0));
+}
+
+TEST_CASE("a receiver that cannot unpack a piece says so, and its sender is not held up") {
+  constexpr int size = 3 * large;
+  const gpu device{0};
+  const memory data{device, kind::device, pattern(size, rank)};
+  if (rank == 0) {
+    CHECK(MPI_Send(data.data(), size, MPI_BYTE, 1, 0, MPI_COMM_WORLD) == MPI_SUCCESS);
+  } else {
+    fail_once("cuMemcpyAsync", 1);
+    CHECK_THAT(
+        text_of(MPI_Recv(data.data(), size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)),
+        ContainsSubstring("cuMemcpyAsync failed"));
+  }
+  CHECK(exchanges(device, size, 8));
 }
 
 TEST_CASE("many staged messages at once share a little pinned memory") {
@@ -298,6 +368,15 @@ TEST_CASE("a device that has been reset works again") {
   CHECK(exchanges(gpu{1}, large, 6, kind::managed));
 }
 
+TEST_CASE("a mapping of a rank's device is replaced when that rank alone has reset it") {
+  CHECK(exchanges(gpu{1}, large, 5));
+  const long closed = calls("cuIpcCloseMemHandle");
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 1) DRIVER(cuDevicePrimaryCtxReset, 1);
+  CHECK(exchanges(gpu{1}, large, 6));
+  CHECK(calls("cuIpcCloseMemHandle") - closed == (is_local && rank == 0 ? 1 : 0));
+}
+
 TEST_CASE("communicators and windows name CUDA's kinds of memory") {
   MPI_Win window = MPI_WIN_NULL;
   MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
@@ -352,4 +431,12 @@ TEST_CASE("a transfer does not disturb a graph that the program is capturing") {
   CHECK(out.read() == pattern(7 * large, other));
 }
 
-TEST_CASE("the default stream is left to the program") { CHECK(calls("default stream") == 0); }
+TEST_CASE("a span comes after either default stream, since null may mean either") {
+  CUstream stream = GENERATE(CU_STREAM_LEGACY, CU_STREAM_PER_THREAD);
+  const gpu device{0};
+  mpixx::device_buffer<char> data{std::vector<char>{0}};
+  const char late = 7;
+  DRIVER(cuMemcpyAsync, reinterpret_cast<CUdeviceptr>(data.data()),
+         reinterpret_cast<CUdeviceptr>(&late), 1, stream);
+  CHECK(data.span().after(nullptr).download() == std::vector<char>{7});
+}

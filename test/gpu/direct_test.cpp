@@ -46,7 +46,7 @@ TEST_CASE("only a large message in device memory asks for FI_HMEM") {
   CHECK(requests.total() == 1);
 }
 
-TEST_CASE("the network moves device memory with no copy, and registers an allocation once") {
+TEST_CASE("the network moves device memory with no copy, and keeps none of it registered") {
   const kind source = GENERATE(kind::device, kind::host);
   const kind target = GENERATE(kind::device, kind::host);
   const gpu device{1 - rank};
@@ -54,14 +54,14 @@ TEST_CASE("the network moves device memory with no copy, and registers an alloca
   const memory out{device, target, std::size_t{2} * large};
   const counter sends{"device sends"};
   const counter receives{"device receives"};
-  const counter registrations{"device registrations"};
+  const counter registered{"device regions"};
   const long copies = calls("cuMemcpyAsync");
   exchange(in.data(), out.data(), large + 3);
   exchange(in.data() + large + 3, out.data() + large + 3, large - 3);
   CHECK(calls("cuMemcpyAsync") == copies);
   CHECK((sends.count() >= 2) == (source == kind::device));
   CHECK((receives.count() >= 2) == (target == kind::device));
-  CHECK(registrations.count() == (source == kind::device) + (target == kind::device));
+  CHECK(registered.total() == 0);
   CHECK(out.read() == pattern(std::size_t{2} * large, other));
 }
 

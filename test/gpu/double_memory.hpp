@@ -4,7 +4,9 @@
 
 #include <cuda.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <vector>
 
 namespace driver_double {
 
@@ -29,7 +32,19 @@ enum class origin : std::uint8_t { device, pool, managed, pinned, imported };
 struct ipc_name {
   pid_t process;
   int file;
+  ino_t inode;  ///< In another PID namespace, `process` may name some other process.
   std::uint64_t id, start, size;
+};
+
+inline ino_t inode_of(int file) {
+  struct stat facts{};
+  return ::fstat(file, &facts) == 0 ? facts.st_ino : 0;
+}
+
+/// The work in a stream up to some moment.
+struct stream_mark {
+  CUstream stream = nullptr;
+  std::uint64_t steps = 0;
 };
 
 struct allocation {
@@ -41,6 +56,8 @@ struct allocation {
   int file;
   ipc_name imported{};
   bool synchronised = false;  ///< CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
+  std::vector<stream_mark>
+      early_calls{};  ///< Synchronous calls that returned before they were done.
 };
 
 class address_space {

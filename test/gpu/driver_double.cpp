@@ -1,7 +1,8 @@
 // A test double of libcuda.so.1, with two devices. It is as strict as cuda.h allows: calls need a
 // current context, nothing in a stream happens until somebody waits for it, and a kernel reaches
 // only aligned addresses of its own context. Freeing memory and loading kernels wait for streams
-// that are waiting. Kernels are the library's, compiled for the host.
+// that are waiting. cuMemset and cuMemcpy return early where they may, and memory that another
+// process has mapped must not be freed. Kernels are the library's, compiled for the host.
 #include "test/gpu/double_state.hpp"
 
 using namespace driver_double;
@@ -21,6 +22,17 @@ void double_fail(const char* name, CUresult result) {
   const std::scoped_lock held{state.mutex};
   state.failures.erase(name);
   if (result != CUDA_SUCCESS) state.failures[name] = result;
+}
+
+void double_fail_once(const char* name, long after) {
+  const std::scoped_lock held{state.mutex};
+  state.failing_call = {name, state.calls[name] + after + 1};
+}
+
+// For tests: what happens while PTX compiles. Other threads may call the driver meanwhile.
+void double_while_compiling(void (*action)()) {
+  const std::scoped_lock held{state.mutex};
+  state.while_compiling = action;
 }
 
 // For libfabric's double: where the bytes of device memory are, or null.
@@ -79,7 +91,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
     CUctx_st& reset = state.primary.at(device);
     const auto belongs = [&](const allocation& each) { return each.context == &reset; };
     while (const allocation* each = state.memory.find(belongs)) state.memory.remove(*each);
-    reset.id = 0;
+    reset = {.device = device};
   });
 }
 
@@ -96,6 +108,19 @@ CUresult cuCtxGetCurrent(CUcontext* found) {
 
 CUresult cuCtxGetDevice(CUdevice* device) {
   return call(__func__, context, [&] { *device = current()->device; });
+}
+
+CUresult cuCtxGetFlags(unsigned* flags) {
+  return call(__func__, context, [&] { *flags = current()->flags; });
+}
+
+// Calls that have returned early stay pending.
+CUresult cuCtxSetFlags(unsigned flags) {
+  return call(__func__, context, [&] {
+    if ((flags & CU_CTX_MAP_HOST) != 0) return CUDA_ERROR_INVALID_VALUE;
+    current()->flags = flags | CU_CTX_MAP_HOST;
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult cuCtxPushCurrent(CUcontext pushed) {
@@ -120,11 +145,12 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void
 CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute set, CUdeviceptr address) {
   return call(__func__, context, [&] {
     allocation* const found = state.memory.at(address);
-    if (set != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || found == nullptr ||
-        found->source != origin::device) {
+    if (set != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || found == nullptr)
       return CUDA_ERROR_INVALID_VALUE;
-    }
+    // Pool memory also stands for that from cuMemMap, which refuses the attribute.
+    if (found->source == origin::pool) return CUDA_ERROR_NOT_SUPPORTED;
     found->synchronised = *static_cast<const unsigned*>(value) != 0;
+    finish_early_calls(*found);
     return CUDA_SUCCESS;
   });
 }
@@ -167,7 +193,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
     if (found == nullptr || found->start != address || found->source != origin::device) {
       return CUDA_ERROR_INVALID_VALUE;
     }
-    const ipc_name name{::getpid(), found->file, found->id, found->start, found->size};
+    const ipc_name name{::getpid(), found->file,  inode_of(found->file),
+                        found->id,  found->start, found->size};
     std::memcpy(handle->reserved, &name, sizeof name);
     return CUDA_SUCCESS;
   });
@@ -186,8 +213,41 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
   return call(__func__, context, [&] { return release(address, origin::imported); });
 }
 
-CUresult cuStreamCreate(CUstream* made, unsigned /*flags*/) {
-  return call(__func__, context, [&] { *made = make_stream(); });
+CUresult cuStreamCreate(CUstream* made, unsigned flags) {
+  return call(__func__, context, [&] { *made = make_stream(flags != CU_STREAM_NON_BLOCKING); });
+}
+
+// The stream stays, since marks may name it.
+CUresult cuStreamDestroy(CUstream stream) {
+  return call(__func__, context, [&] { own(stream); });
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  return call(__func__, context,
+              [&] { *flags = own(stream).blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING; });
+}
+
+CUresult cuEventCreate(CUevent* made, unsigned /*flags*/) {
+  return call(__func__, context, [&] { *made = new CUevent_st; });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return call(__func__, context, [&] { delete event; });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return call(__func__, context, [&] {
+    require(!own(stream).capturing, "an event has become part of the program's graph");
+    add_step(own(stream), {});
+    event->recorded = end_of(own(stream));
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return call(__func__, context, [&] {
+    require_no_capture();
+    run(event->recorded);
+  });
 }
 
 CUresult cuStreamCreateWithPriority(CUstream* made, unsigned flags, int /*priority*/) {
@@ -202,10 +262,10 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* found) {
 CUresult cuStreamSynchronize(CUstream stream) {
   const CUresult result = call(__func__, context, [&] {
     require_no_capture();
-    run(own(stream));
+    run(end_of(own(stream)));
   });
   const std::scoped_lock held{state.mutex};
-  if (result != CUDA_SUCCESS) stream->work.clear();
+  while (result != CUDA_SUCCESS && !own(stream).work.empty()) drop_step(own(stream));
   return result;
 }
 
@@ -213,7 +273,7 @@ CUresult cuStreamQuery(CUstream stream) {
   return call(__func__, context, [&] {
     CUstream_st& asked = own(stream);
     const bool may_run = asked.work.empty() || std::exchange(asked.queried, true);
-    return may_run && advance(asked) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    return may_run && advance(end_of(asked)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
 }
 
@@ -225,7 +285,7 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
                 address % sizeof value == 0 && flags == CU_STREAM_WAIT_VALUE_EQ,
             "that wait is not modelled");
     const std::atomic_ref word{*reinterpret_cast<cuuint32_t*>(address)};
-    own(stream).work.push_back({.awaited = [=] { return word.load() == value; }});
+    add_step(own(stream), {.awaited = [=] { return word.load() == value; }});
   });
 }
 
@@ -233,8 +293,7 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
 CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data,
                              unsigned /*flags*/) {
   return call(__func__, context, [&] {
-    own(stream).work.push_back(
-        {.on_host = [=](CUresult result) { callback(stream, result, data); }});
+    add_step(own(stream), {.on_host = [=](CUresult result) { callback(stream, result, data); }});
     if (!std::exchange(state.calls_back, true)) std::thread{call_back_for_ever}.detach();
   });
 }
@@ -249,8 +308,10 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* /*graph*/) {
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return call(__func__, context, [&] {
+    if (is_tied_to_capture(own(stream))) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     *status =
         own(stream).capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
   });
 }
 
@@ -264,6 +325,35 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstr
     if (!fits(to, size) || !fits(from, size)) return CUDA_ERROR_INVALID_VALUE;
     enqueue(own(stream), [=] { std::memcpy(bytes_at(to), bytes_at(from), size); });
     return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
+  return call(__func__, context, [&] {
+    if (state.memory.at(from) != nullptr) {
+      return start_synchronous_call(CU_STREAM_LEGACY, {to, from},
+                                    [=] { std::memcpy(bytes_at(to), bytes_at(from), size); });
+    }
+    // Pageable memory is staged, once the stream is idle.
+    run(end_of(own(CU_STREAM_LEGACY)));
+    start_synchronous_call(CU_STREAM_LEGACY, {to},
+                           [to, staged = std::vector(bytes_at(from), bytes_at(from) + size)] {
+                             std::memcpy(bytes_at(to), staged.data(), staged.size());
+                           });
+  });
+}
+
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, std::size_t size) {
+  return call(__func__, context, [&] {
+    start_synchronous_call(CU_STREAM_LEGACY, {to}, [=] { std::memset(bytes_at(to), value, size); });
+  });
+}
+
+// A program that is compiled for per-thread default streams calls this one.
+CUresult cuMemsetD8_v2_ptds(CUdeviceptr to, unsigned char value, std::size_t size) {
+  return call(__func__, context, [&] {
+    start_synchronous_call(CU_STREAM_PER_THREAD, {to},
+                           [=] { std::memset(bytes_at(to), value, size); });
   });
 }
 
@@ -281,10 +371,18 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
 CUresult cuModuleLoadData(CUmodule* made, const void* image) {
   return call(__func__, context, [&] {
     synchronise_implicitly();
+    if (state.while_compiling != nullptr) unlocked(state.while_compiling);
     const std::string_view ptx = static_cast<const char*>(image);
     if (ptx.find("\n.version 8.0\n") == ptx.npos) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     *made = state.modules.emplace_back(new CUmod_st{current()->id, ptx});
     return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return call(__func__, context, [&] {
+    synchronise_implicitly();
+    module->ptx = {};
   });
 }
 
@@ -313,7 +411,7 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, unsigned /*y*/, unsi
       start_kernel<mpixx::detail::reduce_work>(own(stream), parameters[0]);
     }
     // As under CUDA_LAUNCH_BLOCKING=1.
-    if (state.failures.contains("launches that do not block")) run(own(stream));
+    if (state.failures.contains("launches that do not block")) run(end_of(own(stream)));
     return CUDA_SUCCESS;
   });
 }

@@ -58,30 +58,34 @@ std::vector<layout> make_layouts() {
           {"subarray to unaligned", block, odd}};
 }
 
-/// Memory of one kind for both sides, with windows over the output.
+/// Memory of one kind for both sides, and windows over the output once it is exposed.
 struct site {
-  site(const program::gpu& gpu, kind sort, MPI_Aint room)
-      : in(gpu, sort, room), out(gpu, sort, room) {
-    MPI_Win_create(out.data(), room, 1, MPI_INFO_NULL, WORLD, &window);
-    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &dynamic);
-    MPI_Win_attach(dynamic, out.data(), room);
-    int size = 0;
-    MPI_Comm_size(WORLD, &size);
-    addresses.resize(size);
-    MPI_Aint own = 0;
-    MPI_Get_address(out.data(), &own);
-    MPI_Allgather(&own, 1, MPI_AINT, addresses.data(), 1, MPI_AINT, WORLD);
-  }
+  site(const program::gpu& gpu, kind sort, MPI_Aint bytes)
+      : room{bytes}, in(gpu, sort, room), out(gpu, sort, room) {}
   site(const site&) = delete;
   site& operator=(const site&) = delete;
   ~site() {
+    if (window == MPI_WIN_NULL) return;
     MPI_Win_free(&window);
     MPI_Win_free(&dynamic);
   }
 
+  void expose(int rank, int size) {
+    MPI_Win_create(out.data(), room, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &dynamic);
+    MPI_Win_attach(dynamic, out.data(), room);
+    std::vector<MPI_Aint> addresses(size);
+    MPI_Aint own = 0;
+    MPI_Get_address(out.data(), &own);
+    MPI_Allgather(&own, 1, MPI_AINT, addresses.data(), 1, MPI_AINT, WORLD);
+    next_address = addresses[(rank + 1) % size];
+  }
+
+  MPI_Aint room;
   memory in, out;
-  MPI_Win window{}, dynamic{};
-  std::vector<MPI_Aint> addresses;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win dynamic = MPI_WIN_NULL;
+  MPI_Aint next_address = 0;
 };
 
 class runner {
@@ -103,30 +107,19 @@ class runner {
   void close() { MPI_File_close(&file_); }
 
   void run_size(int count, int thinning) {
-    const MPI_Aint room = widest_extent * count * (size_ + 1);
+    const MPI_Aint room = room_for(count);
     const bytes input = program::pattern(room, 2 * rank_);
     const bytes output = program::pattern(room, 2 * rank_ + 1);
     std::deque<site> sites;
     for (int each = 0; each < kinds; ++each) sites.emplace_back(gpu_, kind(each), room);
     // In this last one the ranks differ.
     sites.emplace_back(gpu_, rank_ % 2 == 0 ? kind::device : kind::host, room);
+    for (site& each : sites) each.expose(rank_, size_);
 
     const auto result_of = [&](const operation& call, const layout& shape, int from, int to) {
-      const site& target = sites[to];
       sites[from].in.write(input);
-      target.out.write(output);
-      call.run({{sites[from].in.data(), shape.in},
-                {target.out.data(), shape.out},
-                count,
-                room,
-                rank_,
-                size_,
-                target.window,
-                target.dynamic,
-                target.addresses[(rank_ + 1) % size_],
-                ring_,
-                file_});
-      return std::array{sites[from].in.read(), target.out.read()};
+      sites[to].out.write(output);
+      return run(call, shape, count, sites[from], sites[to]);
     };
     int turn = 0;
     for (const operation& call : operations) {
@@ -145,6 +138,33 @@ class runner {
         }
       }
     }
+  }
+
+  /// Every operation on new memory, which cudaMemcpy may still be filling. This comes before any
+  /// use of pool memory, after which the context finishes every such call.
+  void run_after_early_return(kind sort, const layout& shape, int count) {
+    const bytes input = program::pattern(room_for(count), 2 * rank_);
+    const bytes output = program::pattern(room_for(count), 2 * rank_ + 1);
+    const auto result_of = [&](const operation& call, kind where) {
+      site fresh{gpu_, where, room_for(count)};
+      // Each copy waits for the one before, so the ranks take turns to have either side pending.
+      if (rank_ % 2 == 0) fresh.out.write_in_default_stream(output);
+      fresh.in.write_in_default_stream(input);
+      if (rank_ % 2 != 0) fresh.out.write_in_default_stream(output);
+      if (call.needs_windows) fresh.expose(rank_, size_);
+      return run(call, shape, count, fresh, fresh);
+    };
+    for (const operation& call : operations) {
+      if (passes(result_of(call, sort) == result_of(call, kind::host))) continue;
+      std::printf("rank %d: wrong after cudaMemcpy: %s, %s, %d elements of %s memory\n", rank_,
+                  call.name, shape.name, count, kind_names[static_cast<int>(sort)]);
+    }
+  }
+
+  void run_after_early_returns() {
+    run_after_early_return(kind::device, layouts_.front(), counts[0]);
+    run_after_early_return(kind::device, layouts_.front(), counts[2]);
+    run_after_early_return(kind::managed, layouts_.back(), counts[1]);
   }
 
   /// Every predefined reduction, on every sort of element that it is defined for.
@@ -186,6 +206,26 @@ class runner {
   long failures = 0;
 
  private:
+  [[nodiscard]] MPI_Aint room_for(int count) const { return widest_extent * count * (size_ + 1); }
+
+  /// Gives all the bytes of both sides.
+  std::array<bytes, 2> run(const operation& call, const layout& shape, int count,
+                           const site& source, const site& target) const {
+    call.run({{source.in.data(), shape.in},
+              {target.out.data(), shape.out},
+              count,
+              target.room,
+              rank_,
+              size_,
+              target.window,
+              target.dynamic,
+              target.next_address,
+              ring_,
+              file_});
+    DRIVER(cuStreamSynchronize, CU_STREAM_LEGACY);
+    return {source.in.read(), target.out.read()};
+  }
+
   bool passes(bool right) {
     ++cases;
     failures += right ? 0 : 1;
@@ -247,6 +287,7 @@ int main(int argc, char** argv) {
   long failures = 0;
   try {
     matrix::runner all{rank, size};
+    all.run_after_early_returns();
     all.run_reductions();
     int argument = 0;
     for (const int count : matrix::counts) {

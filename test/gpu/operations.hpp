@@ -220,6 +220,7 @@ inline void through_allocated_window(args a) {
 struct operation {
   const char* name;
   void (*run)(args a);
+  bool needs_windows = false;
 };
 
 // clang-format off
@@ -264,20 +265,20 @@ inline const std::vector<operation> operations{
   {"scan", [](args a) { MPI_Scan(BOTH, MPI_PROD, WORLD); }},
   {"exscan", [](args a) { MPI_Exscan(BOTH, MPI_SUM, WORLD); }},
   {"reduce_local", [](args a) { MPI_Reduce_local(BOTH, MPI_SUM); }},
-  {"put", [](args a) { in_epoch(a, a.window, [&] { MPI_Put(IN, TARGET, a.window); }); }},
-  {"get", [](args a) { in_epoch(a, a.window, [&] { MPI_Get(IN, TARGET, a.window); }); }},
+  {"put", [](args a) { in_epoch(a, a.window, [&] { MPI_Put(IN, TARGET, a.window); }); }, true},
+  {"get", [](args a) { in_epoch(a, a.window, [&] { MPI_Get(IN, TARGET, a.window); }); }, true},
   {"accumulate", [](args a) {
-     in_epoch(a, a.window, [&] { MPI_Accumulate(IN, TARGET, MPI_SUM, a.window); }); }},
+     in_epoch(a, a.window, [&] { MPI_Accumulate(IN, TARGET, MPI_SUM, a.window); }); }, true},
   {"get_accumulate", [](args a) { in_epoch(a, a.window, [&] {
      MPI_Get_accumulate(IN, a.in.data + a.room - a.packed_bytes(), a.ints(), MPI_INT, TARGET,
-                        MPI_BXOR, a.window); }); }},
+                        MPI_BXOR, a.window); }); }, true},
   {"compare_and_swap", [](args a) { in_epoch(a, a.window, [&] {
      MPI_Fetch_and_op(a.in.data, a.in.data + 4, MPI_INT, a.next(), 0, MPI_REPLACE, a.window);
      MPI_Win_flush(a.next(), a.window);
      MPI_Compare_and_swap(a.in.data + 8, a.in.data, a.in.data + 12, MPI_INT, a.next(), 0,
-                          a.window); }); }},
+                          a.window); }); }, true},
   {"put to a dynamic window", [](args a) { in_epoch(a, a.dynamic, [&] {
-     MPI_Put(IN, a.next(), a.next_address, a.count, a.out.type, a.dynamic); }); }},
+     MPI_Put(IN, a.next(), a.next_address, a.count, a.out.type, a.dynamic); }); }, true},
   {"accesses to an allocated window", through_allocated_window},
   {"file", [](args a) { through_file(a, "native", MPI_File_write_at, MPI_File_read_at); }},
   {"collective file", [](args a) {

@@ -34,14 +34,14 @@ inline void check(const char* call, CUresult result) {
 class gpu {
  public:
   /// Any number will do, since devices are counted round.
-  explicit gpu(int number) {
+  explicit gpu(int number, unsigned stream_flags = CU_STREAM_NON_BLOCKING) {
     DRIVER(cuInit, 0);
     int devices = 0;
     DRIVER(cuDeviceGetCount, &devices);
     DRIVER(cuDeviceGet, &device, number % devices);
     DRIVER(cuDevicePrimaryCtxRetain, &context, device);
     DRIVER(cuCtxPushCurrent, context);
-    DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    DRIVER(cuStreamCreate, &stream, stream_flags);
   }
   gpu(const gpu&) = delete;
   gpu& operator=(const gpu&) = delete;
@@ -96,14 +96,19 @@ class memory {
   ~memory() {
     if (sort_ == kind::host) std::free(data_);
     if (sort_ == kind::pinned) DRIVER(cuMemFreeHost, data_);
-    if (sort_ > kind::pinned) DRIVER(cuMemFree, reinterpret_cast<CUdeviceptr>(data_));
+    if (sort_ > kind::pinned) DRIVER(cuMemFree, address());
   }
 
   [[nodiscard]] char* data() const { return static_cast<char*>(data_); }
+  [[nodiscard]] CUdeviceptr address() const { return reinterpret_cast<CUdeviceptr>(data_); }
 
   void write(const bytes& content) const {
     owner_.start_copy(data_, content.data(), content.size());
     owner_.wait();
+  }
+  /// As cudaMemcpy does from pageable memory, this may return before the content is in place.
+  void write_in_default_stream(const bytes& content) const {
+    DRIVER(cuMemcpy, address(), reinterpret_cast<CUdeviceptr>(content.data()), content.size());
   }
   [[nodiscard]] bytes read() const {
     bytes content(size_);

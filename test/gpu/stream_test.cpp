@@ -55,7 +55,8 @@ TEST_CASE("the host runs ahead of a stream that waits, and its own device transf
   const memory later{device, kind::device, bytes(large)};
   const gpu beside{0};
   const memory in{beside, kind::device, pattern(large, rank + 2)};
-  // Its landing is more than the library keeps, and freeing it would wait for the stream.
+  // A reduction's temporary memory for this is more than the library keeps, and freeing it would
+  // wait for the stream.
   constexpr int too_much = 9 << 20;
   const memory big_in{beside, kind::device, pattern(too_much, rank)};
   const memory big_out{beside, kind::managed, too_much};
@@ -66,12 +67,34 @@ TEST_CASE("the host runs ahead of a stream that waits, and its own device transf
   CHECK_FALSE(mpixx::detail::is_idle(device.stream));
   CHECK(exchange(big_in.data(), big_out.data(), too_much) == MPI_SUCCESS);
   CHECK(big_out.read() == pattern(too_much, other));
+  const long allocations = calls("cuMemAlloc_v2");
+  MPI_Scan(MPI_IN_PLACE, big_out.data(), too_much / 8, MPI_UINT64_T, MPI_BXOR, MPI_COMM_WORLD);
+  if (rank == 1) CHECK(calls("cuMemAlloc_v2") > allocations);
 
   session.world().send(span_of(in, large), to{other}, tag{1});
   session.world().receive(span_of(later, large), from{other}, tag{2});
   queue.wait();
   CHECK(data.read() == pattern(large, other + 2));
   CHECK(later.read() == pattern(large, rank + 2));
+}
+
+TEST_CASE("a default stream that is behind a receive does not hold up transfers of new memory") {
+  const kind sort = GENERATE(kind::device, kind::pool);
+  const int which = GENERATE(0, 1, 2);
+  const mpixx::session session;
+  MPI_Barrier(MPI_COMM_WORLD);
+  DRIVER(cuDevicePrimaryCtxReset, 1);
+  const gpu blocking{1, CU_STREAM_DEFAULT};
+  const gpu beside{1};
+  const memory data{beside, kind::device, large};
+  const memory in{beside, sort, large};
+  in.write_in_default_stream(pattern(large, rank));
+  stream_queue queue{session.world(),
+                     std::array{blocking.stream, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD}[which]};
+  queue.receive(span_of(data, large), from{other});
+  session.world().send(span_of(in, large), to{other});
+  queue.wait();
+  CHECK(data.read() == pattern(large, other));
 }
 
 TEST_CASE("a stream that waits does not hold up another's send") {

@@ -15,6 +15,7 @@ inline constexpr int large = 1 << 20;
 inline int rank = 0;
 inline int other = 0;
 inline bool is_local = true;
+inline int thread_level = MPI_THREAD_SERIALIZED;  ///< A program may change it before `main`.
 
 inline long calls(const char* name) {
   return reinterpret_cast<long (*)(const char*)>(program::driver_function("double_calls"))(name);
@@ -37,6 +38,12 @@ class failing {
   }
   const char* name_;
 };
+
+/// After so many more calls of one of the driver's functions, the next one fails.
+inline void fail_once(const char* name, long after) {
+  using function = void (*)(const char*, long);
+  reinterpret_cast<function>(program::driver_function("double_fail_once"))(name, after);
+}
 
 /// While this lasts, the program captures a graph.
 class capturing {

@@ -6,6 +6,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/collectives.hpp"
 #include "mpixx/comm/topology.hpp"
+#include "mpixx/type/device_copy.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
@@ -159,7 +160,15 @@ void refuse_root(const comm_state& comm, int root) {
 }
 
 void check_arguments(const comm_state& comm, const description& what) {
-  std::visit([&comm](const auto& described) { check(comm, described); }, what);
+  std::visit(
+      [&comm](const auto& described) {
+        check(comm, described);
+        if constexpr (requires { described.operation; }) {
+          prepare_kernels_for(described.send);
+          prepare_kernels_for(described.receive);
+        }
+      },
+      what);
 }
 
 type_list types_of(const description& what) {

@@ -1,4 +1,4 @@
-// Opens the endpoint for device memory, and keeps whole allocations registered.
+// Opens the endpoint for device memory, and registers that memory.
 #include "mpixx/transport/fabric/device_port.hpp"
 
 #include <algorithm>
@@ -6,14 +6,13 @@
 
 #include "mpixx/base/error.hpp"
 #include "mpixx/base/settings.hpp"
+#include "mpixx/gpu/allocation.hpp"
 #include "mpixx/gpu/stream_hold.hpp"
 
 namespace mpixx::detail {
 
 device_port::device_port(const endpoint& model)
-    : model_{model},
-      may_open_{setting{"MPIXX_GPU_DIRECT"}.one_of({"auto", "never"}) == "auto"},
-      most_known_{setting{"MPIXX_GPU_MAPPINGS_KEPT"}.number()} {}
+    : model_{model}, may_open_{setting{"MPIXX_GPU_DIRECT"}.one_of({"auto", "never"}) == "auto"} {}
 
 device_port::~device_port() {
   if (port_) port_->close();
@@ -25,29 +24,19 @@ registration device_port::cover(std::span<const std::byte> memory) {
   // Managed memory migrates, and a pool reuses its memory without giving it a new id.
   const auto whole = allocation_at(memory.data());
   if (!whole || !whole->exportable || !whole->holds(&memory.back())) return {};
+  if (std::ranges::find(refused_, whole->id) != refused_.end()) return {};
 
-  const auto found = std::ranges::find(known_, whole->id,
-                                       [](const known_allocation& each) { return each.whole.id; });
-  if (found != known_.end()) {
-    known_.splice(known_.begin(), known_, found);
-  } else {
-    // An allocation that overlaps the new one has been freed.
-    known_.remove_if([&](const known_allocation& each) {
-      return each.whole.start < whole->start + whole->size &&
-             whole->start < each.whole.start + each.whole.size;
+  registration region;
+  try {
+    share_with_network(*whole, [&](int device) {
+      if (std::exchange(may_open_, false)) port_ = model_.twin_for_devices();
+      if (port_) region = port_->register_memory(memory, device);
     });
-    known_allocation& added = known_.emplace_front(known_allocation{*whole, {}});
-    try {
-      share_with_network(*whole, [&](int device) {
-        if (std::exchange(may_open_, false)) port_ = model_.twin_for_devices();
-        const auto* const start = reinterpret_cast<const std::byte*>(whole->start);
-        if (port_) added.region = port_->register_memory({start, whole->size}, device);
-      });
-    } catch (const error&) {  // NOLINT(bugprone-empty-catch): it will be staged.
-    }
+  } catch (const error&) {
+    constexpr std::size_t most_refused = 32;
+    refused_.push_back(whole->id);
+    if (refused_.size() > most_refused) refused_.pop_front();
   }
-  registration region = known_.front().region;
-  if (known_.size() > most_known_) known_.pop_back();
   return region;
 }
 

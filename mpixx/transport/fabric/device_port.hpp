@@ -5,11 +5,11 @@
 #pragma once
 
 #include <cstddef>
-#include <list>
+#include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 
-#include "mpixx/gpu/allocation.hpp"
 #include "mpixx/transport/fabric/endpoint.hpp"
 
 namespace mpixx::detail {
@@ -21,22 +21,17 @@ class device_port {
   device_port& operator=(const device_port&) = delete;
   ~device_port();
 
-  /// Empty if that device memory must be staged. Otherwise the endpoint is open.
+  /// Empty if that device memory must be staged. Otherwise the endpoint is open. The result is
+  /// for one transfer: a registration that was kept could hold memory that the program has freed.
   registration cover(std::span<const std::byte> memory);
   /// Null until it is open.
   [[nodiscard]] endpoint* get() const noexcept { return port_.get(); }
 
  private:
-  struct known_allocation {
-    device_allocation whole;
-    registration region;  ///< Empty if the provider has refused it.
-  };
-
   const endpoint& model_;
   bool may_open_;
-  std::size_t most_known_;
   std::unique_ptr<endpoint> port_;
-  std::list<known_allocation> known_;  ///< The most recently used first.
+  std::deque<std::uint64_t> refused_;  ///< The ids of the latest allocations that were refused.
 };
 
 }  // namespace mpixx::detail

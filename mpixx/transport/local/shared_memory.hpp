@@ -25,6 +25,8 @@ class shared_memory final : public transport {
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
   [[nodiscard]] bool crowded() const noexcept { return setup_.crowded; }
+  /// Of this job on this machine.
+  [[nodiscard]] std::size_t rank_count() const noexcept { return ranks_.size(); }
   [[nodiscard]] const arena& memory() const noexcept { return *memory_; }
   [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return door_.inside_mpi; }
 
