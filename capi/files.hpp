@@ -5,6 +5,7 @@
 
 #include "capi/errors.hpp"
 #include "mpixx/file/access.hpp"
+#include "mpixx/file/atomic_mode.hpp"
 #include "mpixx/file/lifetime.hpp"
 #include "mpixx/file/pointers.hpp"
 

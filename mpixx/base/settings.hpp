@@ -69,6 +69,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_DIRECT_FILE_RUN", "32K",
      "from this mean size of runs on, each rank moves its own data in a collective file access",
      changes::on_all_ranks},
+    {"MPIXX_SYNC_ON_CLOSE", "1",
+     "0 lets MPI_File_close return before the data is on the disk, unless a hint says otherwise"},
     {"MPIXX_DEADLOCK_SECONDS", "3",
      "how long all ranks must have waited in vain for a deadlock to end the job; 0 is never"},
     {"MPIXX_CHECK", "0",

@@ -7,6 +7,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/immediate.hpp"
 #include "mpixx/engine/lane.hpp"
+#include "mpixx/file/atomic_mode.hpp"
 #include "mpixx/file/two_phase.hpp"
 
 namespace mpixx::detail {
@@ -47,6 +48,7 @@ class collective_access final : public operation, task, completion_handler {
   }
 
   void run() override {
+    if (postpone_while_locking(*this)) return;
     do {
       if (pause_.rest) {
         pause_.rest.resume();

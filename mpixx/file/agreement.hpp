@@ -22,12 +22,12 @@ class shared_outcome {
 
   /// The collective that tells everyone.
   collective::allreduce exchange() noexcept;
-  /// Throws this rank's error, or else one of the same class as another rank's.
+  /// Throws this rank's error, or else one with the class and the cause of another rank's.
   void raise(const system_file& file) const;
 
  private:
   int rank_;
-  std::int64_t worst_ = 0;  ///< An error class above a rank.
+  std::int64_t worst_ = 0;  ///< From the top: an error class, any `errno`, and a rank.
   std::exception_ptr own_;
 };
 
@@ -37,6 +37,9 @@ void together(file_state& file, const std::function<void()>& work);
 
 /// Refuses ranks that pass different values. No rank returns before all have called.
 void require_same(comm_state& comm, std::int64_t value, std::string_view what);
+
+/// Whether every rank passes true.
+bool holds_for_all(comm_state& comm, bool mine);
 
 /// Begins a blocking collective call: earlier collective accesses must not mix with it.
 void finish_collective_accesses(file_state& file);

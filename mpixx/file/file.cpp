@@ -6,6 +6,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/comm/last_copy.hpp"
 #include "mpixx/file/access.hpp"
+#include "mpixx/file/atomic_mode.hpp"
 #include "mpixx/file/lifetime.hpp"
 #include "mpixx/file/pointers.hpp"
 #include "mpixx/window/window.hpp"
@@ -89,7 +90,7 @@ at file::tell(file_pointer pointer) const {
   return at{position_of(state(), positioning_of(pointer))};
 }
 
-std::int64_t file::size() const { return state().storage.size(); }
+std::int64_t file::size() const { return size_of(state()); }
 info file::hints() const { return state().hints; }
 void file::resize(std::int64_t bytes) const { detail::resize(state(), bytes); }
 void file::preallocate(std::int64_t bytes) const { detail::preallocate(state(), bytes); }

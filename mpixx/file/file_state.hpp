@@ -5,6 +5,8 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string_view>
 #include <utility>
 
 #include "mpixx/base/error.hpp"
@@ -43,7 +45,7 @@ struct aggregation {
 };
 
 struct file_state : object, std::enable_shared_from_this<file_state> {
-  file_state(system_file opened, int mode) : storage{std::move(opened)}, mode{mode} {}
+  file_state(std::string_view name, int mode) : storage{name}, mode{mode} {}
 
   [[nodiscard]] bool has(int mode_bit) const noexcept { return (mode & mode_bit) != 0; }
   /// The window's own communicator also carries the file's collectives.
@@ -51,7 +53,7 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
 
   system_file storage;
   const int mode;
-  /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open.
+  /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open there.
   std::shared_ptr<window_state> shared_pointer;
 
   // Only collective calls change these, and never while an access is under way.
@@ -59,10 +61,12 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   info hints;
   aggregation plan;
   bool atomic = false;
+  /// Whether the ranks see each other's locks in the file system. Atomic mode finds that out.
+  std::optional<bool> has_range_locks;
 
   std::mutex pointer_mutex;
   std::int64_t individual_pointer = 0;  ///< In etypes.
-  /// Orders this process's accesses in atomic mode, because they share one owner of range locks.
+  /// Orders this process's accesses in atomic mode, because a lock belongs to all its threads.
   std::mutex atomic_mutex;
 
   /// Unfinished collective accesses, of which only the first runs. The lane guards this.

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/base/settings.hpp"
 #include "mpixx/file/agreement.hpp"
 #include "mpixx/file/pointers.hpp"
 #include "mpixx/window/epochs.hpp"
@@ -21,6 +22,7 @@ constexpr std::int64_t default_aggregators = 64;
 constexpr std::int64_t default_chunk_size = std::int64_t{2} << 20;
 /// Places in a chunk travel as 32-bit numbers.
 constexpr std::int64_t largest_chunk_size = std::int64_t{1} << 30;
+constexpr std::string_view sync_hint = "mpixx_sync_on_close";
 
 void check_mode(int mode) {
   using namespace file_mode;  // NOLINT(google-build-using-namespace)
@@ -57,38 +59,50 @@ void take_hints(file_state& file, const info& given) {
   };
   file.plan = {.aggregators = take("cb_nodes", default_aggregators, file.comm().size()),
                .chunk_size = take("cb_buffer_size", default_chunk_size, largest_chunk_size)};
-  if (const auto value = given.get("collective_buffering"); value == "true" || value == "false") {
-    file.hints.set("collective_buffering", *value);
-  }
-  if (file.hints.get("collective_buffering") == "false") file.plan.aggregators = 0;
+  const auto take_flag = [&](std::string_view key) {
+    if (const auto value = given.get(key); value == "true" || value == "false") {
+      file.hints.set(key, *value);
+    }
+    return file.hints.get(key) == "true";
+  };
+  if (!take_flag("collective_buffering")) file.plan.aggregators = 0;
+  file.storage.set_sync_on_close(take_flag(sync_hint) && !file.has(file_mode::delete_on_close));
 }
 
-/// Rank 0 goes first, so that only one process creates the file.
-void open_everywhere(comm_state& comm, file_state& file, const info& hints) {
+/// Rank 0 goes first, so that only one process creates the file. Gives where the pointers start.
+std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hints) {
   int flags = file.has(file_mode::read_only) ? O_RDONLY : O_RDWR;
   if (file.has(file_mode::write_only)) flags = O_WRONLY;
   const int exclusive = file.has(file_mode::exclusive) ? O_EXCL : 0;
   const int creation = file.has(file_mode::create) ? O_CREAT : 0;
   together(comm, file.storage, [&] {
     if (comm.rank != 0) return;
-    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints));
+    const bool alone = file.has(file_mode::unique_open) && comm.size() == 1;
+    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints),
+                      alone ? sharing::none : sharing::possible);
   });
+  std::int64_t start = 0;
   together(comm, file.storage, [&] {
-    if (comm.rank != 0) file.storage.open(flags, 0);
+    if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
+    if (file.has(file_mode::append)) start = file.storage.size();
   });
+  return start;
 }
 
 /// The first agreement also waits for every rank's earlier accesses.
-void change_size(file_state& file, std::int64_t size,
-                 void (system_file::*change)(std::int64_t) const) {
+void change_size(file_state& file, std::int64_t size, void (system_file::*change)(std::int64_t)) {
   check_random_access(file);
   check_direction(file, direction::write);
   finish_collective_accesses(file);
+  if (file.storage.uses_client_cache()) file.storage.flush_cache();
   require_same(file.comm(), size, "the size");
   if (size < 0) fail(errc::arg, "the size {} is negative", size);
   together(file, [&] {
-    if (file.comm().rank == 0) (file.storage.*change)(size);
+    if (file.comm().rank != 0) return;
+    (file.storage.*change)(size);
+    file.storage.flush_cache();
   });
+  if (file.comm().rank != 0) file.storage.flush_cache();
 }
 
 std::int64_t displacement_for(file_state& file, std::optional<std::int64_t> given) {
@@ -107,15 +121,17 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
   if (comm.is_inter()) fail(errc::comm, "a file cannot be opened over an intercommunicator");
   require_same(comm, mode, "the access mode");
   check_mode(mode);
-  auto file = std::make_shared<file_state>(system_file{name}, mode);
-  open_everywhere(comm, *file, hints);
+  const bool syncs = setting{"MPIXX_SYNC_ON_CLOSE"}.one_of({"0", "1"}) == "1";
+  auto file = std::make_shared<file_state>(name, mode);
+  const std::int64_t start = open_everywhere(comm, *file, hints);
 
   const window_part pointer{.size = comm.rank == 0 ? std::int64_t{sizeof(std::int64_t)} : 0};
   file->shared_pointer = make_window(comm, window_flavor::allocate, pointer, {});
-  lock_all(*file->shared_pointer, assertion::no_check);
-  reset_pointers(*file, file->has(file_mode::append) ? file->storage.size() : 0);
+  lock(*file->shared_pointer, lock_type::shared, 0, assertion::no_check);
+  reset_pointers(*file, start);
 
   file->hints = {{"collective_buffering", "true"},
+                 {std::string{sync_hint}, syncs ? "true" : "false"},
                  {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}};
   if (!name.empty() && name.size() <= info::longest_value) file->hints.set("filename", name);
   if (file->has(file_mode::create))
@@ -126,13 +142,14 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
 
 void close_file(file_state& file) {
   finish_collective_accesses(file);
-  unlock_all(*file.shared_pointer);
+  unlock(*file.shared_pointer, 0);
   close_window(*file.shared_pointer);
   together(file, [&] { file.storage.close(); });
   if (!file.has(file_mode::delete_on_close)) return;
   together(file, [&] {
     if (file.comm().rank == 0) file.storage.remove();
   });
+  if (file.comm().rank != 0) file.storage.notice_removal();
 }
 
 void delete_file(std::string_view name) { system_file{name}.remove(); }
@@ -145,15 +162,7 @@ void preallocate(file_state& file, std::int64_t size) {
 
 void synchronise(file_state& file) {
   finish_collective_accesses(file);
-  together(file, [&] {
-    if (!file.has(file_mode::read_only)) file.storage.synchronise();
-  });
-}
-
-void set_atomicity(file_state& file, bool atomic) {
-  finish_collective_accesses(file);
-  require_same(file.comm(), atomic ? 1 : 0, "the flag");
-  file.atomic = atomic;
+  together(file, [&] { file.storage.synchronise(); });
 }
 
 void set_hints(file_state& file, const info& hints) {

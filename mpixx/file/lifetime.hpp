@@ -21,7 +21,6 @@ void delete_file(std::string_view name);
 void resize(file_state& file, std::int64_t size);
 void preallocate(file_state& file, std::int64_t size);
 void synchronise(file_state& file);
-void set_atomicity(file_state& file, bool atomic);
 /// Takes the values of those hints that a file knows, if they are valid.
 void set_hints(file_state& file, const info& hints);
 

@@ -6,6 +6,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/file/agreement.hpp"
+#include "mpixx/file/atomic_mode.hpp"
 #include "mpixx/window/access.hpp"
 #include "mpixx/window/epochs.hpp"
 
@@ -40,10 +41,10 @@ std::int64_t advance_in_order(file_state& file, std::int64_t etypes) {
   return start + through_mine - etypes;
 }
 
-std::int64_t sought(const file_state& file, std::int64_t current, std::int64_t distance,
+std::int64_t sought(file_state& file, std::int64_t current, std::int64_t distance,
                     seek_origin from) {
   std::int64_t origin = from == seek_origin::current ? current : 0;
-  if (from == seek_origin::end) origin = file.view.etypes_in(file.storage.size());
+  if (from == seek_origin::end) origin = file.view.etypes_in(size_of(file));
   std::int64_t index = 0;
   if (__builtin_add_overflow(origin, distance, &index) || index < 0) {
     fail(errc::arg, "{} etypes from offset {} is outside the view of \"{}\"", distance, origin,

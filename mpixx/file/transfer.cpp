@@ -4,10 +4,11 @@
 #include "mpixx/file/transfer.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "mpixx/base/fail.hpp"
+#include "mpixx/file/atomic_mode.hpp"
 #include "mpixx/file/pointers.hpp"
+#include "mpixx/file/run_writer.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 constexpr std::int64_t stage_size = std::int64_t{1} << 20;
 /// Reading this many unwanted bytes costs about as much as one more system call.
 constexpr std::int64_t cheap_gap = 4096;
+/// Reading this many costs about as much as one more round trip to a file server.
+constexpr std::int64_t cheap_remote_gap = std::int64_t{64} << 10;
 
 }  // namespace
 
@@ -90,14 +93,14 @@ void transfer::deliver(byte_range part, std::span<const std::byte> bytes) const 
 void transfer::move_alone() {
   if (positions.empty()) return;
   const byte_range span = file.view.span_of(positions);
-  std::unique_lock among_threads{file.atomic_mutex, std::defer_lock};
-  std::optional<system_file::range_lock> among_processes;
-  if (file.atomic) {
-    among_threads.lock();
-    among_processes.emplace(file.storage, way, span.first, span.end);
-  }
+  if (!file.atomic) return move_parts(span);
+  atomically(file, way, span, [&] { move_parts(span); });
+}
+
+void transfer::move_parts(byte_range span) {
+  const std::int64_t gap = file.storage.bypasses_cache() ? cheap_remote_gap : cheap_gap;
   const std::int64_t runs = file.view.runs_in(positions);
-  const bool sieves = runs > 2 && span.size() / runs < cheap_gap && file.view.ascends(positions);
+  const bool sieves = runs > 2 && span.size() / runs < gap && file.view.ascends(positions);
   const std::int64_t step = stream_.is_host_run() ? positions.size() : stage_size;
   for (byte_range part{positions.first, positions.first}; part.end < positions.end;) {
     part = {part.end, part.end + std::min(step, positions.end - part.end)};
@@ -113,10 +116,12 @@ void transfer::move_alone() {
 }
 
 void transfer::write_part(byte_range part, std::span<const std::byte> bytes) const {
+  run_writer writer{file.storage};
   file.view.visit(part, [&](std::int64_t offset, std::size_t length) {
-    file.storage.write(offset, bytes.first(length));
+    writer.add(offset, bytes.first(length));
     bytes = bytes.subspan(length);
   });
+  writer.finish();
 }
 
 std::size_t transfer::read_runs(byte_range part, std::span<std::byte> bytes) const {

@@ -59,6 +59,7 @@ class transfer {
 
  private:
   [[nodiscard]] bool converts() const noexcept;
+  void move_parts(byte_range span);
   void write_part(byte_range part, std::span<const std::byte> bytes) const;
   [[nodiscard]] std::size_t read_runs(byte_range part, std::span<std::byte> bytes) const;
   [[nodiscard]] std::size_t read_with_gaps(byte_range part, std::span<std::byte> bytes);

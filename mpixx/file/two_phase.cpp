@@ -9,6 +9,7 @@
 #include "mpixx/base/settings.hpp"
 #include "mpixx/file/agreement.hpp"
 #include "mpixx/file/coverage.hpp"
+#include "mpixx/file/run_writer.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -203,9 +204,11 @@ class rounds {
       copy_run(&chunk[run.start - used.first], data, run.length);
       filled_.add(run.start - used.first, run.length);
     });
+    run_writer writer{mine_.file.storage};
     filled_.for_each_run([&](std::size_t start, std::size_t length) {
-      mine_.file.storage.write(my_chunk_ + used.first + start, chunk.subspan(start, length));
+      writer.add(my_chunk_ + used.first + start, chunk.subspan(start, length));
     });
+    writer.finish();
   }
 
   void read_chunk() {
@@ -274,6 +277,13 @@ aggregation fitted(aggregation plan, byte_range span) noexcept {
   return plan;
 }
 
+/// A rank's accesses must follow each other, also where an aggregator on another client makes some.
+void share_writes(file_state& file) noexcept {
+  if (!file.has(file_mode::read_only) && file.storage.uses_client_cache()) {
+    file.storage.flush_cache();
+  }
+}
+
 }  // namespace
 
 steps move_together(transfer& mine, pause_point& pause) {
@@ -291,7 +301,9 @@ steps move_together(transfer& mine, pause_point& pause) {
     }
     const byte_range span = span_of_all(claims);
     rounds all{mine, pause, outcome, fitted(claims[0].plan, span)};
+    share_writes(mine.file);
     co_await all.run(span.first);
+    if (mine.way == direction::write) share_writes(mine.file);
   } else {
     outcome.attempt([&] { mine.move_alone(); });
   }
