@@ -48,12 +48,21 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     # A row that only Fortran has is in a chapter of its own, which mpi.h leaves out.
     for target, out, template, chapters in [
         ("mpi_h", include + "/mpi.h", "mpi.h", [each for each in table if each != "table/fortran.table"]),
-        ("mpif_h", include + "/mpif.h", "mpif.h", table),
+        ("plain_mpif_h", name + "generated/mpif.h", "mpif.h", table),
         ("modules_f90", name + "generated/modules.f90", "modules.f90", table),
         ("fortran_cpp", name + "generated/fortran_procedures.cpp", "fortran_entry_points.cpp", table),
         ("predefined_cpp", name + "generated/predefined_handles.cpp", "predefined.cpp", []),
     ]:
         _generated(name + target, out, template, chapters, abi)
+
+    # The plain header serves Fortran 95, and the module `mpi`, which has its own MPI_Sizeof.
+    native.genrule(
+        name = name + "mpif_h",
+        srcs = [name + "plain_mpif_h", "fortran/sizeof.inc"],
+        outs = [include + "/mpif.h"],
+        cmd = "cat $(SRCS) >$@",
+        visibility = PUBLIC,
+    )
 
     # Each chapter is a translation unit, so that a changed row rebuilds little.
     entry_points = []
@@ -90,9 +99,9 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     modules = ["%s/%s.mod" % (include, module) for module in ["mpi", "mpi_f08", "mpi_f08_types"]]
     native.genrule(
         name = name + "compile_modules",
-        srcs = [name + "modules_f90", name + "mpif_h"],
+        srcs = [name + "modules_f90", name + "plain_mpif_h"],
         outs = [name + "generated/modules.pic.o"] + modules,
-        cmd = "gfortran -c -O2 -fPIC -I{0} -J{0} $(location {1}modules_f90) -o $(location {1}generated/modules.pic.o)"
+        cmd = "gfortran -c -O2 -fPIC -J{0} $(location {1}modules_f90) -o $(location {1}generated/modules.pic.o)"
             .format("$(RULEDIR)/" + include, name),
     )
     native.filegroup(name = name + "modules", srcs = modules, visibility = PUBLIC)

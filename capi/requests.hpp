@@ -17,7 +17,8 @@ struct requests : family<MPI_Request, &handle_tables::requests> {
   /// Shared by every send that was complete as soon as it started. Its slot never changes.
   /// Such a send may linger in a link, so a call that concludes any ends with `send_lingering`.
   static handle finished() noexcept {
-    return handle_from<handle>(static_cast<std::uint32_t>(handle_kind::request) << 27);
+    return handle_from<handle>(static_cast<std::uint32_t>(handle_kind::request)
+                               << handle_kind_shift);
   }
 };
 

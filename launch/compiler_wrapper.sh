@@ -35,12 +35,12 @@ own_modules() {
   command -v -- "${compiler[0]}" >/dev/null || return 0
   "${compiler[@]}" -fsyntax-only "-I$prefix/include" -ffree-form -x f95 - \
     <<<"use mpi_f08_types; end" &>/dev/null && return
-  key=$({ "${compiler[@]}" --version && cat -- "$source" "$prefix/include/mpif.h"; } | cksum)
+  key=$({ "${compiler[@]}" --version && cat -- "$source" "$prefix/lib/mpixx/mpif.h"; } | cksum)
   folder=${XDG_CACHE_HOME:-$HOME/.cache}/mpixx/modules-${key%% *}
   if [[ ! -d $folder ]]; then
     # The folder appears whole, as a parallel build runs many of us at once.
     mkdir -p "${folder%/*}" && draft=$(mktemp -d "$folder.XXXXXX") || return
-    if ! { cp -- "$source" "$prefix/include/mpif.h" "$draft" &&
+    if ! { cp -- "$source" "$prefix/lib/mpixx/mpif.h" "$draft" &&
       "${compiler[@]}" -fsyntax-only -w "-I$draft" "-J$draft" "$draft/modules.f90"; } >&2; then
       echo "${0##*/}: '$chosen' can neither read nor compile the modules of mpixx;" \
         "name gfortran 10 or later in $variable" >&2
@@ -53,6 +53,8 @@ own_modules() {
 
 includes=("$prefix/include")
 if [[ $language == fortran ]]; then
+  # The interface of MPI_Sizeof needs Fortran 2003, and this folder's mpif.h leaves it out.
+  [[ " $* " != *" -std=f95 "* ]] || includes=("$prefix/lib/mpixx" "${includes[@]}")
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
 fi

@@ -29,6 +29,16 @@ struct descriptor {
     return !gaps;
   }
 
+  /// Whether this may be a temporary copy that gfortran frees when the call returns, as it makes of
+  /// `particles%x` and of an expression. It counts those from 0, and a variable from 1 whatever its
+  /// bounds. The exceptions are rare: a function's pointer result, or an argument of assumed rank.
+  [[nodiscard]] bool may_be_temporary() const noexcept {
+    for (int i = 0; i < rank; ++i) {
+      if (dimensions[i].lower != 0 || dimensions[i].upper < 0) return false;
+    }
+    return rank > 0 && contiguous();
+  }
+
   /// The bytes from one element to the next in a dimension.
   [[nodiscard]] std::int64_t step(int i) const noexcept {
     return dimensions[i].stride * element_size;
@@ -41,8 +51,9 @@ struct descriptor {
   std::uint8_t rank;
   std::uint8_t type;
   std::int16_t attribute;
-  /// Not to be read: gfortran 15 may leave it unset, and where it would differ from `element_size`,
-  /// as for components, gfortran passes a copy.
+  /// Not to be read. Since version 13, gfortran passes stale memory here for an allocatable array
+  /// that an intrinsic such as `reshape` filled, and for its sections. That also rules out BIND(C)
+  /// interfaces, whose strides gfortran multiplies by this.
   std::int64_t span;
   dimension dimensions[15];  ///< Only `rank` of them exist.
 };

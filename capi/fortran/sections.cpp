@@ -2,12 +2,17 @@
 #include "capi/fortran/sections.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 #include <list>
 #include <ranges>
 #include <vector>
 
+#include "mpixx/base/call_site.hpp"
 #include "mpixx/base/fail.hpp"
+#include "mpixx/boot/complaints.hpp"
 #include "mpixx/comm/inspect/calls.hpp"
+#include "mpixx/comm/runtime.hpp"
 #include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/handle/tables.hpp"
 #include "mpixx/type/arithmetic.hpp"
@@ -177,15 +182,30 @@ class staging {
   buffer original_;
 };
 
+/// A contiguous array, and a descriptor of it.
+struct array_copy {
+  explicit array_copy(const descriptor& original) : bytes(shape{original}.size()) {
+    std::memcpy(&array, &original,
+                offsetof(descriptor, dimensions) + original.rank * sizeof(descriptor::dimension));
+    pack({original.address, std::ssize(bytes), byte_type()}, 0, bytes);
+    array.address = bytes.data();
+  }
+
+  descriptor array{};
+  std::vector<std::byte> bytes;
+};
+
 class staged_operation final : public holding_operation {
  public:
-  explicit staged_operation(std::vector<staging> all) : all_{std::move(all)} {}
+  staged_operation(std::vector<staging> all, std::list<array_copy> inputs)
+      : all_{std::move(all)}, inputs_{std::move(inputs)} {}
 
  private:
   void reload() override { std::ranges::for_each(all_, &staging::load); }
   void finish() override { std::ranges::for_each(all_, &staging::store); }
 
   std::vector<staging> all_;
+  std::list<array_copy> inputs_;
 };
 
 }  // namespace
@@ -200,6 +220,7 @@ struct sections::state {
   std::vector<datatype> types;
   std::list<int> numbers;
   std::vector<staging> stagings;
+  std::list<array_copy> inputs;
 };
 
 sections::sections() : state_{std::make_unique<state>()} {}
@@ -212,6 +233,23 @@ void* whole(section given) {
   if (given.array.contiguous()) return given.array.address;
   fail(errc::buffer, "{} is an array section with gaps, but this call needs contiguous memory",
        given.name);
+}
+
+void warn_of_temporary(const char* call, const char* name) noexcept {
+  static constinit std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  const runtime* const started = runtime::current();
+  complain(started != nullptr ? &started->processes() : nullptr,
+           text("{}: {} seems to be a temporary copy, which gfortran frees when the call returns, "
+                "so its data may be lost\n"
+                "  a section such as particles%x is a buffer only for a blocking call "
+                "(MPI_SUBARRAYS_SUPPORTED is false)\n"
+                "  pass particles(1)%x, with a datatype that is resized to one particle{}",
+                call, name, call_site::of_this_thread().as_last_line()));
+}
+
+descriptor* sections::lasting(descriptor* given) {
+  return given->may_be_temporary() ? &state_->inputs.emplace_back(*given).array : given;
 }
 
 bool sections::retype(section given, std::int64_t count, int*& type) {
@@ -278,13 +316,13 @@ void* sections::staged(section given, std::int64_t count, int type) {
 
 void sections::finish(const int* request) {
   std::vector<staging>& all = state_->stagings;
-  if (all.empty()) return;
+  if (all.empty() && state_->inputs.empty()) return;
   auto* const pending =
       request != nullptr ? handles.requests.find(static_cast<std::uint32_t>(*request)) : nullptr;
   if (pending == nullptr || pending->state() == &finished_send) {
     std::ranges::for_each(all, &staging::store);
   } else {
-    auto holder = std::make_unique<staged_operation>(std::move(all));
+    auto holder = std::make_unique<staged_operation>(std::move(all), std::move(state_->inputs));
     if (inspecting.checks) note_staging(*pending->state(), *holder);
     *pending = holding_operation::hold(std::move(holder), std::move(*pending));
   }

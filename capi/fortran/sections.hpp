@@ -23,12 +23,18 @@ struct section {
 /// The address of memory that MPI keeps, as for a window. Refuses a section with gaps.
 void* whole(section given);
 
+/// Tells the user, once in a process, that a buffer which `call` keeps may be a temporary copy.
+[[gnu::cold]] void warn_of_temporary(const char* call, const char* name) noexcept;
+
 /// The sections of one call. Each method gives the address to pass, and may point the count and the
 /// datatype at others. An invalid count or datatype is left for the C function to report.
 class sections {
  public:
   sections();
   ~sections();
+
+  /// An input that lasts until its request completes: a copy, if `given` may be a temporary.
+  descriptor* lasting(descriptor* given);
 
   template <class Count>
   void* data(section given, Count*& count, int*& type) {

@@ -7,7 +7,7 @@ import re
 
 from capi.generator import c_binding
 from capi.generator.abi import Abi
-from capi.generator.fortran import Procedure, sort_of
+from capi.generator.fortran import Procedure, outlives_call, sort_of
 from capi.generator.model import Parameter
 
 TEXTS = ("string", "label", "argv", "argvs", "commands")
@@ -139,6 +139,20 @@ def describe_section(buffer: Parameter, procedure: Procedure) -> str:
     if kind == "send_buffer" or (kind, buffer.name) == ("address", "base"):
         return f"whole({given})"
     return f"f_{buffer.name}->address"
+
+
+def copied_inputs(procedure: Procedure) -> list[Parameter]:
+    """The buffers that a nonblocking call only reads, so that a copy can stand in for them."""
+    function = procedure.function
+    if "request" not in function.names or "_init" in function.name:
+        return []
+    return [buffer for buffer in procedure.buffers if buffer.direction == "in"]
+
+
+def kept_buffers(procedure: Procedure) -> list[Parameter]:
+    """The other buffers that must still exist after the call."""
+    later = [buffer for buffer in procedure.buffers if outlives_call(buffer, procedure.function)]
+    return [buffer for buffer in later if buffer not in copied_inputs(procedure)]
 
 
 def symbols(procedure: Procedure, abi: Abi) -> list[str]:

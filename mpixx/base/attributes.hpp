@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 namespace mpixx::detail {
 
@@ -37,13 +36,20 @@ class attribute_key : public std::enable_shared_from_this<attribute_key> {
   std::shared_ptr<attribute_key> held_by_program;  ///< Itself, until the program frees it.
 };
 
-struct attribute {
-  std::shared_ptr<const attribute_key> key;
-  attribute_value value;
-};
+struct attribute_store;
+void destroy(attribute_store* store) noexcept;
 
-/// In the order in which they were set. Only the functions below touch it.
-using attribute_set = std::vector<std::shared_ptr<attribute>>;
+/// An object's attributes. Only the functions below touch it.
+struct attribute_set {
+  constexpr attribute_set() = default;
+  attribute_set(const attribute_set&) = delete;
+  attribute_set& operator=(const attribute_set&) = delete;
+  constexpr ~attribute_set() {
+    if (store != nullptr) destroy(store);
+  }
+
+  attribute_store* store = nullptr;  ///< Null while there is no attribute.
+};
 
 // Any thread may call these. No lock is held during a callback, which may call them again.
 // A value whose callback refuses to delete it stays where it is.

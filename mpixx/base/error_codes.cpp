@@ -2,6 +2,7 @@
 #include "mpixx/base/error_codes.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "mpixx/base/fail.hpp"
@@ -41,8 +42,19 @@ int error_codes::class_of(int code) const { return describe(code).error_class; }
 
 std::string error_codes::text_of(int code) const { return describe(code).text; }
 
-int error_codes::unused_number() const {
-  return 1 + (added_.empty() ? last_predefined_ : added_.rbegin()->first);
+int error_codes::take_number() {
+  if (!removed_.empty()) return removed_.extract(removed_.begin()).value();
+  const int last = added_.empty() ? last_predefined_ : added_.rbegin()->first;
+  if (last == INT_MAX) {
+    fail(errc::no_mem, "no number is left for an error class or code: {} are in use",
+         added_.size());
+  }
+  return last + 1;
+}
+
+void error_codes::remove(int number) {
+  removed_.insert(number);
+  added_.erase(number);
 }
 
 error_codes::entry& error_codes::added(int code) {
@@ -55,9 +67,11 @@ error_codes::entry& error_codes::added(int code) {
 
 int error_codes::add_class() {
   const std::scoped_lock lock{guard_};
-  const int number = unused_number();
+  const int number = take_number();
   added_[number].error_class = number;
-  return last_class_ = number;
+  added_classes_.insert(number);
+  last_class_ = *added_classes_.rbegin();
+  return number;
 }
 
 int error_codes::add_code(int error_class) {
@@ -66,8 +80,9 @@ int error_codes::add_code(int error_class) {
       (!is_standard_class(error_class) && added(error_class).error_class != error_class)) {
     fail(errc::arg, "{} is not an error class", error_class);
   }
-  const int number = unused_number();
+  const int number = take_number();
   added_[number].error_class = error_class;
+  if (!is_standard_class(error_class)) ++added(error_class).codes;
   return number;
 }
 
@@ -80,16 +95,12 @@ void error_codes::remove_class(int error_class) {
   const std::scoped_lock lock{guard_};
   const entry& removed = added(error_class);
   if (removed.error_class != error_class) fail(errc::arg, "{} is a code, not a class", error_class);
-  const auto members = std::ranges::count(added_, error_class,
-                                          [](const auto& each) { return each.second.error_class; });
-  if (members > 1 || !removed.text.empty()) {
+  if (removed.codes > 0 || !removed.text.empty()) {
     fail(errc::arg, "class {} still has codes or a string: remove those first", error_class);
   }
-  added_.erase(error_class);
-  last_class_ = last_predefined_;
-  for (const auto& [number, each] : added_) {
-    if (each.error_class == number) last_class_ = number;
-  }
+  remove(error_class);
+  added_classes_.erase(error_class);
+  last_class_ = added_classes_.empty() ? last_predefined_ : *added_classes_.rbegin();
 }
 
 void error_codes::remove_code(int code) {
@@ -97,7 +108,8 @@ void error_codes::remove_code(int code) {
   const entry& removed = added(code);
   if (removed.error_class == code) fail(errc::arg, "{} is a class, not a code", code);
   if (!removed.text.empty()) fail(errc::arg, "code {} still has a string: remove it first", code);
-  added_.erase(code);
+  if (!is_standard_class(removed.error_class)) --added(removed.error_class).codes;
+  remove(code);
 }
 
 void error_codes::remove_text(int code) {

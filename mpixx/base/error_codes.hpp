@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,11 +46,13 @@ class error_codes {
   struct entry {
     int error_class = 0;
     std::string text;
+    int codes = 0;  ///< Of a class that the program added: how many codes it has.
   };
 
   [[nodiscard]] bool is_standard_class(int number) const;
   [[nodiscard]] entry describe(int code) const;
-  [[nodiscard]] int unused_number() const;
+  int take_number();
+  void remove(int number);
   entry& added(int code);
 
   mutable std::mutex guard_;
@@ -59,6 +62,8 @@ class error_codes {
   int next_slot_ = 0;
   std::array<entry, remembered> recent_;
   std::map<int, entry> added_;
+  std::set<int> added_classes_;
+  std::set<int> removed_;  ///< These numbers are given out again, so that none ever overflows.
 };
 
 }  // namespace mpixx::detail

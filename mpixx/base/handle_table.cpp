@@ -36,8 +36,8 @@ const kind_description* describe(handle_kind kind) {
 }
 
 const kind_description* apparent_kind(std::uint64_t handle) {
-  if (handle >> 32 != 0) return nullptr;
-  return describe(std::min(static_cast<handle_kind>(handle >> 27), handle_kind::request));
+  if (handle >> handle_kind_shift > static_cast<unsigned>(handle_kind::request)) return nullptr;
+  return describe(static_cast<handle_kind>(handle >> handle_kind_shift));
 }
 
 }  // namespace

@@ -1,16 +1,23 @@
 // Maps the 32-bit handles of the C and Fortran bindings to values.
 //
-// A handle's bits are, from the top: 1, its kind, a generation of 7 bits, an index. No ABI has a
-// predefined handle of that form. A predefined handle lives in the slot that its own low bits name,
-// so one look-up serves both, and it ends in one comparison with the whole handle: a null, freed or
-// foreign handle just fails that.
+// A handle is a positive integer. Its bits are, from the top: 00, its kind, a generation of 7 bits,
+// an index of 19. A predefined handle lives in the slot that its own low bits name, so one look-up
+// serves both, and it ends in one comparison with the whole handle: a null, freed or foreign handle
+// just fails that.
+//
+// While all those slots are in use, a table gives out wide handles: 01, and an index of 30 bits.
+// They have no room for a kind or a generation, and are looked up only after the first try fails.
+//
+// Bits 14 to 18 are zero in every predefined handle of both ABIs, and in no handle made here.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -18,10 +25,9 @@
 
 namespace mpixx::detail {
 
-/// Each value is the top five bits of its handles.
 enum class handle_kind : std::uint8_t {
-  communicator = 0x10,  // 0x11 is left out: MPICH's pair types begin with it.
-  group = 0x12,
+  communicator = 4,  // Small numbers are then taken for garbage, and not for stale handles.
+  group,
   datatype,
   reduction,
   info,
@@ -31,8 +37,10 @@ enum class handle_kind : std::uint8_t {
   window,
   file,
   session,
-  request,  // Also the three values after this one: its index is two bits wider.
+  request,
 };
+
+inline constexpr int handle_kind_shift = 26;
 
 [[noreturn]] void fail_out_of_handles(handle_kind kind, std::uint32_t limit);
 /// Says why the argument `parameter` was not found: `handle` is freed, of another kind, or garbage.
@@ -57,7 +65,7 @@ class handle_table {
 
   /// How many handles are in use, predefined ones aside. It is slow, and no other thread may call.
   [[nodiscard]] std::size_t size() const noexcept {
-    std::size_t used = 0;
+    std::size_t used = wide_in_use_;
     for (std::uint32_t index = predefined_slots; index < predefined_slots + made_; ++index) {
       used += (slot_of(index).handle & index_mask) == index ? 1 : 0;
     }
@@ -67,8 +75,9 @@ class handle_table {
   /// Takes no lock: slots never move, and whoever passes a handle has seen its insertion.
   [[nodiscard, gnu::always_inline]] Value* find(std::uint64_t handle) const noexcept {
     slot* const chunk = chunks_[(handle & index_mask) / chunk_size];
-    if (chunk == nullptr || chunk[handle % chunk_size].handle != handle) [[unlikely]]
-      return nullptr;
+    if (chunk == nullptr || chunk[handle % chunk_size].handle != handle) [[unlikely]] {
+      return is_wide(handle) ? find_wide(handle) : nullptr;
+    }
     return &chunk[handle % chunk_size].value;
   }
 
@@ -82,6 +91,8 @@ class handle_table {
   [[gnu::always_inline]] Value remove(std::uint32_t handle) noexcept {
     if (keeps_slots_by_thread()) return remove_by_thread(handle);
     const guard lock{*this};
+    if (is_wide(handle)) [[unlikely]]
+      return vacate_wide(handle);
     return vacate(handle, first_vacant_);
   }
 
@@ -105,31 +116,34 @@ class handle_table {
     const guard lock{*this};
     if (identity.handle == 0) {
       identity.handle = occupy(std::move(value));
-    } else if (!is_predefined(identity.handle)) {
-      ++slot_of(identity.handle).references;
+    } else if (is_counted(identity.handle)) {
+      ++references_to(identity.handle);
     }
     return identity.handle;
   }
 
   [[nodiscard]] bool is_last_reference(const handled& identity) {
     const guard lock{*this};
-    return !is_predefined(identity.handle) && slot_of(identity.handle).references == 1;
+    return is_counted(identity.handle) && references_to(identity.handle) == 1;
   }
 
   /// Undoes one `acquire`. This may destroy `identity`.
   void release(const handled& identity) noexcept {
     std::optional<Value> outlives_the_lock;
     const guard lock{*this};
-    if (is_predefined(identity.handle) || --slot_of(identity.handle).references > 0) return;
-    outlives_the_lock.emplace(vacate(std::exchange(identity.handle, 0), first_vacant_));
+    if (!is_counted(identity.handle) || --references_to(identity.handle) > 0) return;
+    const std::uint32_t handle = std::exchange(identity.handle, 0);
+    outlives_the_lock.emplace(is_wide(handle) ? vacate_wide(handle)
+                                              : vacate(handle, first_vacant_));
   }
 
  private:
-  static constexpr std::uint32_t capacity = Kind == handle_kind::request ? 1U << 22 : 1U << 20;
+  static constexpr std::uint32_t capacity = 1U << 19;
   static constexpr std::uint32_t index_mask = capacity - 1;
   static constexpr std::uint32_t generation_mask = 0x7f * capacity;
   static constexpr std::uint32_t predefined_slots = 1U << 14;
   static constexpr std::uint32_t chunk_size = 256;
+  static constexpr std::uint32_t first_wide = 1U << 30;
   /// A vacant slot holds its next handle with this bit flipped, which names another slot.
   static constexpr std::uint32_t vacant = 1;
 
@@ -168,6 +182,25 @@ class handle_table {
     return chunks_[(handle & index_mask) / chunk_size][handle % chunk_size];
   }
 
+  static constexpr bool is_wide(std::uint64_t handle) noexcept { return handle / first_wide == 1; }
+
+  [[nodiscard]] slot*& wide_chunk_of(std::uint32_t handle) const noexcept {
+    return wide_chunks_[handle % first_wide / chunk_size];
+  }
+
+  [[nodiscard]] slot& wide_slot_of(std::uint32_t handle) const noexcept {
+    return wide_chunk_of(handle)[handle % chunk_size];
+  }
+
+  [[nodiscard]] std::uint32_t& references_to(std::uint32_t handle) const noexcept {
+    return (is_wide(handle) ? wide_slot_of(handle) : slot_of(handle)).references;
+  }
+
+  /// A handle whose references the program leaks until their count is full is never freed.
+  [[nodiscard]] bool is_counted(std::uint32_t handle) const noexcept {
+    return !is_predefined(handle) && references_to(handle) != UINT32_MAX;
+  }
+
   static Value move_out(slot& from) noexcept {
     Value value = std::move(from.value);
     std::destroy_at(&from.value);
@@ -175,13 +208,13 @@ class handle_table {
   }
 
   [[gnu::always_inline]] std::uint32_t occupy(Value&& value) {
-    if (first_vacant_ == 0) [[unlikely]]
-      grow();
-    return occupy(std::move(value), first_vacant_);
+    if (first_vacant_ == 0 && !grow()) [[unlikely]]
+      return occupy_wide(std::move(value));
+    return occupy(slot_of(first_vacant_), std::move(value), first_vacant_);
   }
 
-  [[gnu::always_inline]] std::uint32_t occupy(Value&& value, std::uint32_t& first_vacant) noexcept {
-    slot& chosen = slot_of(first_vacant);
+  [[gnu::always_inline]] static std::uint32_t occupy(slot& chosen, Value&& value,
+                                                     std::uint32_t& first_vacant) noexcept {
     std::construct_at(&chosen.value, std::move(value));
     first_vacant = chosen.next_vacant;
     chosen.references = 1;
@@ -192,6 +225,27 @@ class handle_table {
     slot& freed = slot_of(handle);
     freed.handle = ((handle & ~generation_mask) | ((handle + capacity) & generation_mask)) ^ vacant;
     freed.next_vacant = std::exchange(first_vacant, handle);
+    return move_out(freed);
+  }
+
+  [[nodiscard, gnu::noinline, gnu::cold]] Value* find_wide(std::uint32_t handle) const noexcept {
+    if (is_predefined(handle) || wide_chunks_ == nullptr || wide_chunk_of(handle) == nullptr) {
+      return nullptr;
+    }
+    return wide_slot_of(handle).handle == handle ? &wide_slot_of(handle).value : nullptr;
+  }
+
+  [[gnu::noinline, gnu::cold]] std::uint32_t occupy_wide(Value&& value) {
+    if (first_wide_vacant_ == 0) grow_wide();
+    ++wide_in_use_;
+    return occupy(wide_slot_of(first_wide_vacant_), std::move(value), first_wide_vacant_);
+  }
+
+  [[gnu::noinline, gnu::cold]] Value vacate_wide(std::uint32_t handle) noexcept {
+    slot& freed = wide_slot_of(handle);
+    --wide_in_use_;
+    freed.handle ^= vacant;
+    freed.next_vacant = std::exchange(first_wide_vacant_, handle);
     return move_out(freed);
   }
 
@@ -230,39 +284,62 @@ class handle_table {
     thread_slots& own = own_slots();
     if (own.count == 0) {
       const guard lock{*this};
-      if (first_vacant_ == 0) grow();
+      if (first_vacant_ == 0 && !grow()) return occupy_wide(std::move(value));
       for (; own.count < chunk_size && first_vacant_ != 0; ++own.count) {
         move_slot(first_vacant_, own.first_vacant);
       }
     }
     --own.count;
-    return occupy(std::move(value), own.first_vacant);
+    return occupy(slot_of(own.first_vacant), std::move(value), own.first_vacant);
   }
 
   [[gnu::noinline]] Value remove_by_thread(std::uint32_t handle) noexcept {
+    if (is_wide(handle)) {
+      const guard lock{*this};
+      return vacate_wide(handle);
+    }
     thread_slots& own = own_slots();
     if (own.count == 2 * chunk_size) give_back(own, chunk_size);
     ++own.count;
     return vacate(handle, own.first_vacant);
   }
 
-  slot* add_chunk(std::uint32_t index) {
+  /// Vacant slots for the handles from `first` on.
+  static slot* new_chunk(std::uint32_t first) {
     slot* const chunk = new slot[chunk_size];
-    const std::uint32_t first =
-        static_cast<std::uint32_t>(Kind) << 27 | (index - index % chunk_size);
     for (std::uint32_t i = 0; i < chunk_size; ++i) {
       chunk[i].handle = (first + i) ^ vacant;
       chunk[i].next_vacant = i + 1 < chunk_size ? first + i + 1 : 0;
     }
-    return chunks_[index / chunk_size] = chunk;
+    return chunk;
   }
 
-  [[gnu::noinline, gnu::cold]] void grow() {
+  void add_chunk(std::uint32_t index) {
+    chunks_[index / chunk_size] = new_chunk(static_cast<std::uint32_t>(Kind) << handle_kind_shift |
+                                            (index - index % chunk_size));
+  }
+
+  /// Returns false if only wide handles are left.
+  [[gnu::noinline, gnu::cold]] bool grow() {
     const std::uint32_t index = predefined_slots + made_;
-    if (index == capacity) fail_out_of_handles(Kind, made_);
+    if (index == capacity) return false;
     add_chunk(index);
     first_vacant_ = index;
     made_ += chunk_size;
+    return true;
+  }
+
+  void grow_wide() {
+    if (wide_end_ == first_wide) fail_out_of_handles(Kind, made_ + wide_in_use_);
+    if (wide_chunks_ == nullptr) {
+      // calloc leaves the pages of this directory untouched until they are used.
+      wide_chunks_ = static_cast<slot**>(std::calloc(first_wide / chunk_size, sizeof(void*)));
+      if (wide_chunks_ == nullptr) throw std::bad_alloc{};
+    }
+    if (is_predefined(wide_end_)) wide_end_ += predefined_slots;
+    wide_chunk_of(wide_end_) = new_chunk(first_wide + wide_end_);
+    first_wide_vacant_ = first_wide + wide_end_;
+    wide_end_ += chunk_size;
   }
 
   // All zero at first, so that a table takes no room in the library's file.
@@ -271,6 +348,10 @@ class handle_table {
   std::uint32_t made_ = 0;
   std::mutex mutex_;
   std::array<slot*, capacity / chunk_size> chunks_{};
+  slot** wide_chunks_ = nullptr;
+  std::uint32_t first_wide_vacant_ = 0;
+  std::uint32_t wide_end_ = 0;  ///< The first wide index that has no slot yet.
+  std::uint32_t wide_in_use_ = 0;
 };
 
 }  // namespace mpixx::detail

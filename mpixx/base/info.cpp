@@ -4,8 +4,11 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <ext/pb_ds/assoc_container.hpp>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "mpixx/base/fail.hpp"
 
@@ -22,6 +25,27 @@ void check_key(std::string_view key) {
 }
 
 }  // namespace
+
+/// Finds an entry by its key or by its position, and erases one, each in logarithmic time.
+struct info::table {
+  __gnu_pbds::tree<std::uint64_t, entry, std::less<>, __gnu_pbds::rb_tree_tag,
+                   __gnu_pbds::tree_order_statistics_node_update>
+      by_age;
+  std::map<std::string, std::uint64_t, std::less<>> ages;
+  std::uint64_t next_age = 0;
+};
+
+info::info() noexcept = default;
+info::info(info&& other) noexcept = default;
+info::~info() = default;
+
+info::info(const info& other)
+    : table_{other.table_ ? std::make_unique<table>(*other.table_) : nullptr} {}
+
+info& info::operator=(info other) noexcept {
+  table_.swap(other.table_);
+  return *this;
+}
 
 info::info(std::initializer_list<entry> entries) {
   for (const auto& [key, value] : entries) set(key, value);
@@ -60,12 +84,11 @@ void info::set(std::string_view key, std::string_view value) {
     fail(errc::info_value, "the value of \"{}\" has {} characters, but may have at most {}", key,
          value.size(), longest_value);
   }
-  const auto found = std::ranges::find(entries_, key, &entry::first);
-  if (found != entries_.end()) {
-    found->second = value;
-  } else {
-    entries_.emplace_back(key, value);
-  }
+  if (!table_) table_ = std::make_unique<table>();
+  const auto [age, added] = table_->ages.emplace(key, table_->next_age++);
+  entry& changed = table_->by_age[age->second];
+  if (added) changed.first = key;
+  changed.second = value;
 }
 
 void info::merge(const info& other) {
@@ -74,23 +97,30 @@ void info::merge(const info& other) {
 
 std::optional<std::string_view> info::get(std::string_view key) const {
   check_key(key);
-  const auto found = std::ranges::find(entries_, key, &entry::first);
-  if (found == entries_.end()) return std::nullopt;
-  return found->second;
+  if (!table_) return std::nullopt;
+  const auto found = table_->ages.find(key);
+  if (found == table_->ages.end()) return std::nullopt;
+  return table_->by_age.find(found->second)->second.second;
 }
 
 void info::erase(std::string_view key) {
-  check_key(key);
-  const auto found = std::ranges::find(entries_, key, &entry::first);
-  if (found == entries_.end()) fail(errc::info_nokey, "the key \"{}\" is not set", key);
-  entries_.erase(found);
+  if (!get(key)) fail(errc::info_nokey, "the key \"{}\" is not set", key);
+  table_->by_age.erase(table_->ages.extract(table_->ages.find(key)).mapped());
 }
 
 const std::string& info::key_at(int position) const {
   if (position < 0 || std::cmp_greater_equal(position, size())) {
     fail(errc::arg, "there is no key number {}: the info object has {} keys", position, size());
   }
-  return entries_[static_cast<std::size_t>(position)].first;
+  return entry_at(position).first;
 }
+
+std::size_t info::size() const noexcept { return table_ ? table_->by_age.size() : 0; }
+
+const info::entry& info::entry_at(std::size_t position) const noexcept {
+  return table_->by_age.find_by_order(position)->second;
+}
+
+bool operator==(const info& left, const info& right) { return std::ranges::equal(left, right); }
 
 }  // namespace mpixx

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <iterator>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,8 +21,37 @@ class info {
   static constexpr std::size_t longest_key = 255;
   static constexpr std::size_t longest_value = 1023;
 
-  info() = default;
+  /// Valid until the next change.
+  class iterator {
+   public:
+    using iterator_category = std::forward_iterator_tag;
+    using value_type = entry;
+    using difference_type = std::ptrdiff_t;
+
+    iterator() = default;
+    iterator(const info& owner, std::size_t position) noexcept
+        : owner_{&owner}, position_{position} {}
+
+    const entry& operator*() const noexcept { return owner_->entry_at(position_); }
+    const entry* operator->() const noexcept { return &**this; }
+    iterator& operator++() noexcept {
+      ++position_;
+      return *this;
+    }
+    iterator operator++(int) noexcept { return {*owner_, position_++}; }
+    friend bool operator==(const iterator&, const iterator&) = default;
+
+   private:
+    const info* owner_ = nullptr;
+    std::size_t position_ = 0;
+  };
+
+  info() noexcept;
   info(std::initializer_list<entry> entries);
+  info(const info& other);
+  info(info&& other) noexcept;
+  info& operator=(info other) noexcept;
+  ~info();
 
   /// What the standard says of how a process was started: its command, arguments and machine.
   static info of_process(const std::vector<std::string>& command_line);
@@ -36,15 +67,19 @@ class info {
   void erase(std::string_view key);
   [[nodiscard]] const std::string& key_at(int position) const;
 
-  [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
-  [[nodiscard]] bool empty() const noexcept { return entries_.empty(); }
-  [[nodiscard]] auto begin() const noexcept { return entries_.begin(); }
-  [[nodiscard]] auto end() const noexcept { return entries_.end(); }
+  [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard]] iterator begin() const noexcept { return {*this, 0}; }
+  [[nodiscard]] iterator end() const noexcept { return {*this, size()}; }
 
-  friend bool operator==(const info&, const info&) = default;
+  friend bool operator==(const info& left, const info& right);
 
  private:
-  std::vector<entry> entries_;
+  struct table;
+
+  [[nodiscard]] const entry& entry_at(std::size_t position) const noexcept;
+
+  std::unique_ptr<table> table_;  ///< Null until a key is set.
 };
 
 }  // namespace mpixx

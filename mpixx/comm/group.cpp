@@ -63,14 +63,16 @@ int group::translate(int rank, const group& other) const {
   return other.rank_of(member(rank));
 }
 
-std::vector<bool> group::mark(std::span<const int> ranks) const {
-  std::vector<bool> named(size_);
-  for (const int rank : ranks) {
-    check_rank(rank);
-    if (named[rank]) fail(errc::rank, "rank {} is named twice", rank);
-    named[rank] = true;
+/// Its cost does not depend on the group's size, since a program may take many small groups from a
+/// large one.
+std::vector<int> group::checked_and_sorted(std::span<const int> ranks) const {
+  for (const int rank : ranks) check_rank(rank);
+  std::vector<int> sorted(ranks.begin(), ranks.end());
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end()) {
+    fail(errc::rank, "rank {} is named twice", *twice);
   }
-  return named;
+  return sorted;
 }
 
 std::vector<int> group::expand(std::span<const rank_range> ranges) const {
@@ -84,7 +86,7 @@ std::vector<int> group::expand(std::span<const rank_range> ranges) const {
       ranks.push_back(static_cast<int>(first + step * stride));
       check_rank(ranks.back());
     }
-    if (std::ssize(ranks) > size_) break;  // Some rank is named twice, as `mark` will say.
+    if (std::ssize(ranks) > size_) break;  // Some rank is named twice, which the caller reports.
   }
   return ranks;
 }
@@ -105,15 +107,15 @@ group group::derive(std::vector<process_id> members) const {
 }
 
 group group::include(std::span<const int> ranks) const {
-  static_cast<void>(mark(ranks));
+  static_cast<void>(checked_and_sorted(ranks));
   std::vector<process_id> members(ranks.size());
   std::ranges::transform(ranks, members.begin(), [&](int rank) { return member(rank); });
   return derive(std::move(members));
 }
 
 group group::exclude(std::span<const int> ranks) const {
-  const std::vector<bool> named = mark(ranks);
-  return derive(members_where([&](int rank) { return !named[rank]; }));
+  const std::vector<int> named = checked_and_sorted(ranks);
+  return derive(members_where([&](int rank) { return !std::ranges::binary_search(named, rank); }));
 }
 
 group group::include(std::span<const rank_range> ranges) const { return include(expand(ranges)); }
@@ -139,6 +141,7 @@ group operator|(const group& left, const group& right) {
 
 likeness compare(const group& left, const group& right) noexcept {
   if (left.size() != right.size()) return likeness::unequal;
+  if (left.listed_ == right.listed_ && left.first_ == right.first_) return likeness::identical;
   likeness result = likeness::identical;
   for (int rank = 0; rank < left.size(); ++rank) {
     const int there = right.rank_of(left.member(rank));

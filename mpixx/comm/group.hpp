@@ -66,7 +66,7 @@ class group {
 
   [[nodiscard]] group derive(std::vector<detail::process_id> members) const;
   void check_rank(int rank) const;
-  [[nodiscard]] std::vector<bool> mark(std::span<const int> ranks) const;
+  [[nodiscard]] std::vector<int> checked_and_sorted(std::span<const int> ranks) const;
   [[nodiscard]] std::vector<int> expand(std::span<const rank_range> ranges) const;
   template <class Predicate>
   [[nodiscard]] std::vector<detail::process_id> members_where(Predicate wanted) const;

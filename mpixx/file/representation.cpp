@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <deque>
 #include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "mpixx/base/fail.hpp"
@@ -121,15 +122,29 @@ stream_prefix one_element(const representation& form, const type_state& type, st
   return found;
 }
 
-datatype translated(const representation& form, const datatype& type) {
-  if (type.state().named || type.is_predefined()) {
-    return datatype::contiguous(one_element(form, type.state(), INT64_MAX).file_bytes, {});
+/// Translates each part once, and keeps its place on the heap, so that parts may nest to any depth.
+datatype translated(const representation& form, const datatype& whole) {
+  struct open_type {
+    datatype type;
+    std::vector<datatype> olds = {};  ///< Its first parts, translated.
+  };
+  std::unordered_map<const type_state*, datatype> done;
+  for (std::vector<open_type> open{{whole}}; !open.empty();) {
+    auto& [type, olds] = open.back();
+    const type_state& state = type.state();
+    if (state.named || type.is_predefined()) {
+      done[&state] = datatype::contiguous(one_element(form, state, INT64_MAX).file_bytes, {});
+      open.pop_back();
+    } else if (const auto& parts = as_derived(state).arguments.types; olds.size() == parts.size()) {
+      done[&state] = rebuilt(as_derived(state), olds);
+      open.pop_back();
+    } else if (const auto part = done.find(&parts[olds.size()].state()); part != done.end()) {
+      olds.push_back(part->second);
+    } else {
+      open.push_back({parts[olds.size()]});
+    }
   }
-  const derived_type& derived = as_derived(type.state());
-  std::vector<datatype> olds;
-  olds.reserve(derived.arguments.types.size());
-  for (const datatype& old : derived.arguments.types) olds.push_back(translated(form, old));
-  return rebuilt(derived, olds);
+  return done[&whole.state()];
 }
 
 }  // namespace

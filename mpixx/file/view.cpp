@@ -35,22 +35,22 @@ struct run_order {
   bool overlaps = false;
 };
 
+/// Each node's order includes its earlier siblings, so the last one speaks for a whole body,
+/// however many nodes share that.
 run_order order_of(layout_view layout) {
   std::vector<run_order> orders;
   orders.reserve(layout.size());
   for (const layout_node& node : layout) {
-    run_order body =
-        node.is_leaf() ? run_order{.last_end = node.size, .runs = 1} : orders[node.first_child];
-    for (std::uint32_t child = 1; child < node.children; ++child) {
-      body.append(orders[node.first_child + child]);
-    }
+    run_order body = node.is_leaf() ? run_order{.last_end = node.size, .runs = 1}
+                                    : orders[node.first_child + node.children - 1];
     if (node.count > 1) body.meet(body.first_start + node.stride);
     const std::int64_t last_origin = node.displacement + (node.count - 1) * node.stride;
     body.first_start += node.displacement;
     body.last_start += last_origin;
     body.last_end += last_origin;
     body.runs *= node.count;
-    orders.push_back(body);
+    orders.push_back(node.start == 0 ? body : orders.back());
+    if (node.start != 0) orders.back().append(body);
   }
   return orders.empty() ? run_order{} : orders.back();
 }

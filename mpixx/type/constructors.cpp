@@ -103,9 +103,12 @@ datatype datatype::resized(const datatype& old, std::int64_t lower_bound, std::i
 }
 
 datatype datatype::duplicate() const {
-  datatype copy = finish_type(start_type({combiner::dup, count_form::plain, {}, {*this}}));
-  // The copy keeps this type, and so its layout, alive.
-  if (committed()) detail::adopt_layout(copy.state(), state_->layout);
+  const auto type = start_type({combiner::dup, count_form::plain, {}, {*this}});
+  datatype copy = finish_type(type);
+  if (committed()) {
+    if (!state_->named) type->nodes = detail::as_derived(*state_).nodes;
+    detail::adopt_layout(*type, state_->layout);
+  }
   return copy;
 }
 
@@ -113,10 +116,7 @@ const datatype& datatype::commit() const {
   if (state_->named) return *this;
   auto& type = static_cast<detail::derived_type&>(*state_);
   const std::scoped_lock lock{type.mutex};
-  if (!type.committed) {
-    type.nodes = detail::build_layout(type);
-    detail::adopt_layout(type, type.nodes);
-  }
+  if (!type.committed) detail::build_layout(type);
   return *this;
 }
 

@@ -91,10 +91,9 @@ struct report {
 /// Whether the first `bytes` bytes of both streams lie alike, but for where they start.
 bool lie_alike(const type_state& left, const type_state& right, std::size_t bytes) {
   if (left.extent != right.extent && bytes > static_cast<std::size_t>(left.size)) return false;
+  if (left.layout.size() != right.layout.size()) return false;
   if (left.layout.data() == right.layout.data()) return true;
-  if (left.layout.size() != right.layout.size() || left.layout.size() > most_compared_nodes) {
-    return false;
-  }
+  if (left.layout.size() > most_compared_nodes) return false;
   layout_node root = left.layout.back();
   root.displacement = right.layout.back().displacement;
   return root == right.layout.back() &&

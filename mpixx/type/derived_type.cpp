@@ -33,6 +33,12 @@ class measure {
     data_.include(place(old.true_lower_bound, old.true_extent));
     const bool agrees = type_.size == 0 || type_.element == old.element;
     type_.element = agrees ? old.element : std::nullopt;
+    const type_state* const unit = &signature_unit_of(old);
+    type_.signature_unit = type_.size == 0 || type_.signature_unit == unit ? unit : nullptr;
+    if (!old.named && as_derived(old).depth >= type_.depth) {
+      type_.deepest_part = &as_derived(old);
+      type_.depth = type_.deepest_part->depth + 1;
+    }
     type_.alignment = std::max(type_.alignment, old.alignment);
     const std::int64_t elements = checked_product(length, copies);
     type_.size = checked_sum(type_.size, checked_product(elements, old.size));
@@ -74,24 +80,25 @@ void check_counts(const block_list& blocks) {
   }
 }
 
-int depth_above(std::span<const datatype> types) {
-  int deepest = 0;
-  for (const datatype& type : types) {
-    if (!type.state().named) deepest = std::max(deepest, as_derived(type.state()).depth);
+/// Deleting a type may release the last reference to its parts. They wait in a list, and the
+/// outermost call deletes them in turn, so that the stack does not grow with the nesting.
+void delete_type(derived_type* type) noexcept {
+  static constinit thread_local derived_type* waiting = nullptr;
+  static constinit thread_local bool deleting = false;
+  type->next_to_delete = std::exchange(waiting, type);
+  if (std::exchange(deleting, true)) return;
+  while (waiting != nullptr) {
+    const derived_type* const first = waiting;
+    waiting = first->next_to_delete;
+    delete first;
   }
-  if (deepest >= max_type_depth) {
-    fail(errc::type,
-         "datatypes may nest {} deep, and this one is deeper\n"
-         "  list the parts in one struct or indexed type instead of adding one at a time",
-         max_type_depth);
-  }
-  return deepest + 1;
+  deleting = false;
 }
 
 }  // namespace
 
 std::shared_ptr<derived_type> start_type(recipe arguments) {
-  auto type = std::make_shared<derived_type>();
+  std::shared_ptr<derived_type> type{new derived_type, delete_type};
   type->arguments = std::move(arguments);
   type->blocks.types = type->arguments.types;
   return type;
@@ -100,7 +107,6 @@ std::shared_ptr<derived_type> start_type(recipe arguments) {
 datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> markers) {
   const block_list& blocks = type->blocks;
   check_counts(blocks);
-  type->depth = depth_above(blocks.types);
 
   measure total{*type};
   if (!blocks.is_strided()) {

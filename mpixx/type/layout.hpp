@@ -37,7 +37,12 @@ struct layout_node {
 /// Empty for a type with no data.
 using layout_view = std::span<const layout_node>;
 
-/// How deeply constructors may nest. It bounds the stack that any walk of a type needs.
-inline constexpr int max_type_depth = 4096;
+/// A type whose constructors nest more deeply than this gets a balanced layout.
+inline constexpr int shallow_type_depth = 32;
+
+/// How deeply nodes nest, which bounds the stack and the time for seeking in any layout. A loop, or
+/// a list of a balanced layout, is at least twice as large as a body in it, and a size has 63 bits.
+/// Each constructor of a shallow type adds at most one other list. A pair and a run add one each.
+inline constexpr int max_layout_depth = 63 + shallow_type_depth + 2;
 
 }  // namespace mpixx::detail

@@ -32,13 +32,18 @@ constexpr bool same_shape(layout_node left, const layout_node& right) {
 /// The bodies made so far. A node outside the store has `start` 0.
 class node_store {
  public:
+  constexpr node_store() = default;
+  /// Continues a finished layout, whose bodies the new nodes may use.
+  constexpr explicit node_store(layout_view earlier) : earlier_{earlier} {}
+
   /// One node for `children` in order. The list is not empty.
   constexpr layout_node group(node_list children) {
-    if (nodes_.size() + children.size() >= std::numeric_limits<std::uint32_t>::max()) {
+    const std::size_t first = earlier_.size() + nodes_.size();
+    if (first + children.size() >= std::numeric_limits<std::uint32_t>::max()) {
       refuse_long_layout();
     }
     layout_node parent{.displacement = children.front().displacement,
-                       .first_child = static_cast<std::uint32_t>(nodes_.size()),
+                       .first_child = static_cast<std::uint32_t>(first),
                        .children = static_cast<std::uint32_t>(children.size())};
     for (layout_node& child : children) {
       child.displacement -= parent.displacement;
@@ -65,11 +70,14 @@ class node_store {
   }
 
   [[nodiscard]] constexpr layout_node child(const layout_node& parent, std::uint32_t index) const {
-    layout_node node = shifted(nodes_[parent.first_child + index], parent.displacement);
+    const std::size_t at = parent.first_child + index;
+    layout_node node = shifted(at < earlier_.size() ? earlier_[at] : nodes_[at - earlier_.size()],
+                               parent.displacement);
     node.start = 0;
     return node;
   }
 
+  /// The nodes that follow the earlier ones. A root that is a leaf needs no others.
   constexpr node_list finish(const layout_node& root) && {
     if (root.is_leaf()) return {root};
     nodes_.push_back(root);
@@ -77,6 +85,7 @@ class node_store {
   }
 
  private:
+  layout_view earlier_;
   node_list nodes_;
 };
 
@@ -160,9 +169,9 @@ constexpr node_list shorten(node_store& store, const node_list& parts) {
   return std::move(result).finish();
 }
 
-/// One node for a list that is not empty. Loops of one pass may be evenly spaced in turn; going on
-/// only while a pass halves the list keeps the time linear.
-[[gnu::noinline]] constexpr layout_node join(node_store& store, node_list parts) {
+/// Loops of one pass may be evenly spaced in turn; going on only while a pass halves the list keeps
+/// the time linear.
+constexpr node_list shorten_repeatedly(node_store& store, node_list parts) {
   bool worthwhile = false;
   for (const layout_node& part : parts) worthwhile |= !part.is_run();
   while (worthwhile && parts.size() > 1) {
@@ -170,6 +179,12 @@ constexpr node_list shorten(node_store& store, const node_list& parts) {
     worthwhile = shorter.size() <= parts.size() / 2;
     parts = std::move(shorter);
   }
+  return parts;
+}
+
+/// One node for a list that is not empty.
+constexpr layout_node join(node_store& store, node_list parts) {
+  parts = shorten_repeatedly(store, std::move(parts));
   return parts.size() == 1 ? parts.front() : store.group(std::move(parts));
 }
 

@@ -58,7 +58,7 @@ template <class Step>
 void in_uniform_pieces(const buffer& data, std::size_t bytes, Step step) {
   std::size_t offset = 0;
   std::size_t external_offset = 0;
-  visit_signature(*data.type, data.count(), [&](predefined basic, std::int64_t count) {
+  const auto visit = [&](predefined basic, std::int64_t count) {
     const type_state& type = state_of(basic);
     in_pieces(std::min<std::size_t>(count * type.size, bytes - offset), type.size, false,
               [&](std::size_t /*done*/, std::span<std::byte> native) {
@@ -66,7 +66,8 @@ void in_uniform_pieces(const buffer& data, std::size_t bytes, Step step) {
                 offset += native.size();
                 external_offset += native.size() / type.size * external_size_of(type);
               });
-  });
+  };
+  visit_signature(*data.type, data.count(), visit, static_cast<std::int64_t>(bytes));
 }
 
 }  // namespace

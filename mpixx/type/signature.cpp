@@ -1,6 +1,8 @@
 // Walks a datatype's sequence of basic types.
 #include "mpixx/type/signature.hpp"
 
+#include <vector>
+
 #include "mpixx/base/fail.hpp"
 #include "mpixx/type/derived_type.hpp"
 #include "mpixx/type/predefined_facts.hpp"
@@ -14,19 +16,19 @@ struct prefix {
   std::int64_t elements = 0;
 };
 
-/// The longest prefix of whole basic elements in which `unit` does not exceed `limit`.
+/// The longest prefix of whole basic elements in which `measure` does not exceed `limit`.
 class prefix_search {
  public:
-  prefix_search(std::int64_t prefix::* unit, std::int64_t limit) : unit_{unit}, limit_{limit} {}
+  prefix_search(std::int64_t prefix::* measure, std::int64_t limit)
+      : measure_{measure}, limit_{limit} {}
 
   prefix within(const type_state& outermost) {
-    take(outermost, std::numeric_limits<std::int64_t>::max());
-    const type_state* type = &outermost;
-    while (!type->element && found_.*unit_ < limit_) type = &enter(as_derived(*type).blocks);
-    if (type->element) {
-      take(state_of(*type->element), std::numeric_limits<std::int64_t>::max());
-      const predefined_facts& facts = facts_of(*type->element);
-      if (facts.is_pair()) take(state_of(facts.value), 1);
+    const type_state* unit = &take_units_of(outermost);
+    while (!unit->element && found_.*measure_ < limit_) {
+      unit = &take_units_of(enter(as_derived(*unit).blocks));
+    }
+    if (unit->element && facts_of(*unit->element).is_pair()) {
+      take(state_of(facts_of(*unit->element).value), 1);
     }
     return found_;
   }
@@ -36,41 +38,87 @@ class prefix_search {
   bool take(const type_state& type, std::int64_t count) {
     if (type.size == 0) return true;
     const prefix one{type.size, basic_elements_of(type)};
-    const std::int64_t taken = std::min(count, (limit_ - found_.*unit_) / one.*unit_);
+    const std::int64_t taken = std::min(count, (limit_ - found_.*measure_) / one.*measure_);
     found_.bytes = checked_sum(found_.bytes, checked_product(taken, one.bytes));
     found_.elements += taken * one.elements;
     return taken == count;
   }
 
+  /// Takes as many of a type's signature units as fit, and gives that unit.
+  const type_state& take_units_of(const type_state& type) {
+    const type_state& unit = signature_unit_of(type);
+    take(unit, INT64_MAX);
+    return unit;
+  }
+
   /// Takes the blocks that fit, which is not all, and gives the type that the limit falls in.
   const type_state& enter(const block_list& blocks) {
-    if (blocks.types.size() == 1) {
-      take(blocks.type(0), std::numeric_limits<std::int64_t>::max());
-      return blocks.type(0);
-    }
     std::int64_t block = 0;
     while (take(blocks.type(block), blocks.length(block))) ++block;
     return blocks.type(block);
   }
 
-  std::int64_t prefix::* unit_;
+  std::int64_t prefix::* measure_;
   std::int64_t limit_;
   prefix found_;
 };
 
-void visit_predefined(predefined type, std::int64_t count, const signature_visitor& visit) {
-  const predefined_facts& facts = facts_of(type);
-  if (!facts.is_pair()) {
-    visit(type, count);
-  } else if (facts.value == facts.index) {
-    visit(facts.value, 2 * count);
-  } else {
-    for (std::int64_t i = 0; i < count; ++i) {
-      visit(facts.value, 1);
-      visit(facts.index, 1);
+/// Keeps the structs that it is inside of on the heap, so that they may nest to any depth.
+class signature_walk {
+ public:
+  signature_walk(const signature_visitor& visit, std::int64_t bytes)
+      : visit_{visit}, bytes_left_{bytes} {}
+
+  void run(const type_state& type, std::int64_t count) {
+    enter(type, count);
+    while (!structs_.empty() && bytes_left_ > 0) {
+      open_struct& innermost = structs_.back();
+      const block_list& blocks = *innermost.blocks;
+      const std::int64_t block = innermost.next_block++;
+      if (innermost.next_block == blocks.count) {
+        innermost.next_block = 0;
+        if (--innermost.elements_left == 0) structs_.pop_back();
+      }
+      enter(blocks.type(block), blocks.length(block));
     }
   }
-}
+
+ private:
+  struct open_struct {
+    const block_list* blocks;
+    std::int64_t elements_left;
+    std::int64_t next_block = 0;
+  };
+
+  void enter(const type_state& type, std::int64_t count) {
+    if (count == 0 || type.size == 0) return;
+    const type_state& unit = signature_unit_of(type);
+    count *= type.size / unit.size;
+    if (unit.element) {
+      visit_predefined(facts_of(*unit.element), count);
+    } else {
+      structs_.push_back({.blocks = &as_derived(unit).blocks, .elements_left = count});
+    }
+  }
+
+  void visit_predefined(const predefined_facts& facts, std::int64_t count) {
+    if (!facts.is_pair()) return visit_basic(facts.type, count);
+    if (facts.value == facts.index) return visit_basic(facts.value, 2 * count);
+    for (; count > 0 && bytes_left_ > 0; --count) {
+      visit_basic(facts.value, 1);
+      visit_basic(facts.index, 1);
+    }
+  }
+
+  void visit_basic(predefined basic, std::int64_t count) {
+    visit_(basic, count);
+    bytes_left_ -= count * state_of(basic).size;
+  }
+
+  const signature_visitor& visit_;
+  std::int64_t bytes_left_;
+  std::vector<open_struct> structs_;
+};
 
 std::int64_t external_size_of(const predefined_facts& facts) noexcept {
   return facts.is_pair()
@@ -90,22 +138,9 @@ std::int64_t external_size_of(const type_state& type) noexcept {
   return external_size_of(facts_of(*type.element));
 }
 
-void visit_signature(const type_state& type, std::int64_t count, const signature_visitor& visit) {
-  if (count == 0 || type.size == 0) return;
-  if (type.element) {
-    visit_predefined(*type.element, count * (type.size / type.element_size), visit);
-    return;
-  }
-  const block_list& blocks = as_derived(type).blocks;
-  if (blocks.types.size() == 1) {
-    visit_signature(blocks.type(0), count * (type.size / blocks.type(0).size), visit);
-    return;
-  }
-  for (std::int64_t element = 0; element < count; ++element) {
-    for (std::int64_t i = 0; i < blocks.count; ++i) {
-      visit_signature(blocks.type(i), blocks.length(i), visit);
-    }
-  }
+void visit_signature(const type_state& type, std::int64_t count, const signature_visitor& visit,
+                     std::int64_t bytes) {
+  signature_walk{visit, bytes}.run(type, count);
 }
 
 }  // namespace mpixx::detail

@@ -2,9 +2,10 @@
 #include "mpixx/type/type_label.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "mpixx/type/derived_type.hpp"
 #include "mpixx/type/predefined_facts.hpp"
+#include "mpixx/type/signature.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -19,26 +20,18 @@ constexpr bool fits_anything(const predefined_facts& facts) noexcept {
   return facts.type == predefined::byte || facts.type == predefined::packed;
 }
 
-/// Unlike `visit_signature`, this stops early, however large the type is.
 class labeller {
  public:
   explicit labeller(std::size_t bytes) : left_{std::min<std::int64_t>(bytes, 1024)} {}
 
-  void add(const type_state& type, std::int64_t count) {
+  void add_elements(const type_state& type) {
     if (type.size == 0) return;
-    if (type.element && !facts_of(*type.element).is_pair()) {
-      return add_run(facts_of(*type.element), std::min(count, left_) * std::min(type.size, left_));
-    }
-    for (; count > 0 && left_ > 0; --count) {
-      if (type.named) {
-        add(state_of(facts_of(*type.element).value), 1);
-        add(state_of(facts_of(*type.element).index), 1);
-        continue;
-      }
-      const block_list& blocks = as_derived(type).blocks;
-      for (std::int64_t i = 0; i < blocks.count && left_ > 0; ++i)
-        add(blocks.type(i), blocks.length(i));
-    }
+    visit_signature(
+        type, left_ / type.size + 1,
+        [&](predefined basic, std::int64_t count) {
+          add_run(facts_of(basic), std::min(count * state_of(basic).size, left_));
+        },
+        left_);
   }
 
   [[nodiscard]] type_label result() const noexcept {
@@ -56,7 +49,7 @@ class labeller {
       ++runs_;
       sum_ = (sum_ + (last_ << 11) + static_cast<std::uint32_t>(left_)) * 0x9e37'79b9;
     }
-    left_ -= std::min(bytes, left_);
+    left_ -= bytes;
   }
 
   std::int64_t left_;
@@ -77,7 +70,7 @@ type_label type_label::of(const type_state& type, std::size_t bytes) {
             static_cast<std::uint16_t>(2 * representation_of(facts))};
   }
   labeller walk{bytes};
-  walk.add(type, INT64_MAX);
+  walk.add_elements(type);
   return walk.result();
 }
 

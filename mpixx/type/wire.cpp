@@ -20,9 +20,6 @@ namespace {
 constexpr std::uint32_t wire_mark = 0x6d'78'74'01;  // "mxt", and the version.
 constexpr std::uint32_t no_element = predefined_count;
 
-/// A constructor adds at most one list. Each loop at least doubles the size, so few of them nest.
-constexpr int max_layout_depth = max_type_depth + 128;
-
 struct wire_header {
   std::uint32_t mark;
   std::uint32_t element;
@@ -94,7 +91,7 @@ body_so_far check_layout(layout_view nodes, std::int64_t granule) {
 
 void measure_layout(derived_type& type) {
   const type_state& element = state_of(type.element.value_or(predefined::byte));
-  const body_so_far root = check_layout(type.nodes, element.single_run ? element.size : 1);
+  const body_so_far root = check_layout(type.nodes->all, element.single_run ? element.size : 1);
   require(root.size % element.size == 0, "it ends within an element");
   type.size = root.size;
   type.true_lower_bound = root.data.lower;
@@ -118,15 +115,16 @@ std::shared_ptr<const type_state> decode_or_overflow(std::span<const std::byte> 
       "its length disagrees with its header");
 
   auto type = std::make_shared<derived_type>();
+  type->nodes = std::make_shared<shared_nodes>();
   type->lower_bound = header.lower_bound;
   type->extent = bounds::of(header.lower_bound, header.extent).extent();
   if (header.nodes != 0) {
     if (header.element != no_element) type->element = static_cast<predefined>(header.element);
-    type->nodes.resize(header.nodes);
-    std::memcpy(type->nodes.data(), nodes.data(), nodes.size());
+    type->nodes->all.resize(header.nodes);
+    std::memcpy(type->nodes->all.data(), nodes.data(), nodes.size());
     measure_layout(*type);
   }
-  adopt_layout(*type, type->nodes);
+  adopt_layout(*type, type->nodes->all);
   return type;
 }
 

@@ -186,6 +186,27 @@ TEST_CASE_METHOD(returning_errors,
   check_error(MPI_Error_class(code, &unused), MPI_ERR_ARG, "not an error code");
 }
 
+TEST_CASE_METHOD(returning_errors, "the numbers of removed classes and codes are used again") {
+  int older = ask(MPI_Add_error_code, MPI_ERR_IO);
+  const int first = older;
+  for (int i = 0; i < 100; ++i) {
+    MPI_Remove_error_code(std::exchange(older, ask(MPI_Add_error_code, MPI_ERR_IO)));
+    REQUIRE(older <= first + 1);
+  }
+  MPI_Remove_error_code(older);
+
+  const int low = ask(MPI_Add_error_class);
+  const int high = ask(MPI_Add_error_class);
+  MPI_Remove_error_class(low);
+  CHECK(ask(MPI_Add_error_class) == low);
+  const int* last_used = nullptr;
+  CHECK(ask(MPI_Comm_get_attr, comm, MPI_LASTUSEDCODE, static_cast<void*>(&last_used)) == 1);
+  CHECK(*last_used == high);
+  MPI_Remove_error_class(high);
+  CHECK(*last_used == low);
+  MPI_Remove_error_class(low);
+}
+
 TEST_CASE_METHOD(returning_errors, "a code keeps its class after its message is forgotten") {
   const int old = MPI_Comm_rank(comm, nullptr);
   for (int i = 0; i < 1000; ++i) {

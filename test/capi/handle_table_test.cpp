@@ -8,30 +8,56 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/base/error.hpp"
-
 using mpixx::detail::handle_kind;
 using mpixx::detail::handle_table;
 
 namespace {
 
+/// Fills a table far beyond its ordinary handles, and empties it, twice.
 template <handle_kind Kind>
-std::size_t capacity() {
+void hold_millions() {
   static handle_table<int, Kind> table;
-  std::size_t inserted = 0;
-  try {
-    for (;; ++inserted) table.insert(0);
-  } catch (const mpixx::error& full) {
-    CHECK(full.error_class() == mpixx::errc::no_mem);
+  std::vector<std::uint32_t> handles(4'500'000);
+  for (int round = 0; round < 2; ++round) {
+    for (int i = 0; i < std::ssize(handles); ++i) handles[i] = table.insert(int{i});
+    REQUIRE(table.size() == handles.size());
+    int wrong = 0;
+    for (int i = 0; i < std::ssize(handles); ++i) {
+      const std::uint32_t handle = handles[i];
+      const int* const found = table.find(handle);
+      const bool right = handle <= INT32_MAX && !table.is_predefined(handle) && found != nullptr &&
+                         *found == i && table.remove(handle) == i && table.find(handle) == nullptr;
+      wrong += right ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+    CHECK(table.size() == 0);
+    CHECK(std::ranges::max(handles) < (1U << 30) + 2 * handles.size());
   }
-  return inserted;
+  // Handles have generations again once ordinary slots are vacant.
+  const std::uint32_t stale = table.insert(0);
+  table.remove(stale);
+  CHECK(table.insert(0) != stale);
 }
 
 }  // namespace
 
-TEST_CASE("a table holds millions of handles, and refuses more") {
-  CHECK(capacity<handle_kind::request>() >= 4'000'000);
-  CHECK(capacity<handle_kind::group>() >= 1'000'000);
+TEST_CASE("a table holds millions of handles, all positive") {
+  hold_millions<handle_kind::request>();
+  hold_millions<handle_kind::group>();
+}
+
+TEST_CASE("a wide handle counts its references") {
+  static handle_table<int, handle_kind::communicator> table;
+  while (table.insert(0) < 1U << 30) continue;
+  const mpixx::detail::handled identity;
+  const std::uint32_t handle = table.acquire(identity, 7);
+  CHECK(table.acquire(identity, 7) == handle);
+  table.release(identity);
+  CHECK((*table.find(handle) == 7 && table.is_last_reference(identity)));
+  table.release(identity);
+  for (const std::uint32_t unknown : {handle, 0x4400'0000U, 0x7fff'ffffU}) {
+    CHECK(table.find(unknown) == nullptr);
+  }
 }
 
 TEST_CASE("a table finds exactly the handles that are live") {
@@ -62,7 +88,7 @@ TEST_CASE("requests that one thread makes and another frees leave no slot behind
     }}.join();
     REQUIRE(table.size() == 1000);
     for (int each = 0; each < 1000; ++each) {
-      highest = std::max(highest, handles[each] % (1U << 22));
+      highest = std::max(highest, handles[each] % (1U << 19));
       REQUIRE(table.remove(handles[each]) == each);
     }
     REQUIRE(table.size() == 0);

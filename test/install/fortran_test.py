@@ -11,6 +11,21 @@ from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 HALO = Path("examples/halo.f90").absolute()
 FIXED_FORM = Path("test/cases/valid/fixed_form_program_with_mpif_h.f").absolute()
+SIZEOF = Path("test/cases/valid/sizeof_is_in_mpif_h.f90").absolute()
+KEPT_BUFFER = """
+use mpi_f08
+type particle
+  integer :: kind, id
+end type
+type(particle) :: cloud(5)
+integer :: from_zero(0:4)
+type(MPI_Request) :: request
+call MPI_Init()
+call MPI_Irecv({}, 5, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_SELF, request)
+call MPI_Wait(request, MPI_STATUS_IGNORE)
+call MPI_Finalize()
+end
+"""
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
 project(halo Fortran)
@@ -44,6 +59,24 @@ class Fortran(unittest.TestCase):
     def test_buffers_of_different_types_compile_with_mpif_h(self) -> None:
         run("mpif77", "-w", FIXED_FORM, "-o", "fixed")
         run("mpiexec", "-n", "2", "./fixed")
+
+    def test_sizeof_in_mpif_h_follows_the_compilers_flags(self) -> None:
+        for flags in ["-std=f2003", "-freal-4-real-8", "-ffixed-form", "-fsecond-underscore"]:
+            with self.subTest(flags):
+                run("mpifort", "-Wall", "-Werror", flags, SIZEOF, "-o", "sizes")
+                run("./sizes")
+
+    def test_mpif_h_serves_fortran_95(self) -> None:
+        (SCRATCH / "old.f90").write_text("include 'mpif.h'\nprint '(i0)', MPI_VERSION\nend\n")
+        run("mpifort", "-std=f95", "old.f90", "-o", "old")
+        self.assertEqual(run("./old"), "5\n")
+
+    def test_a_temporary_copy_that_a_call_would_keep_is_reported(self) -> None:
+        for buffer, warns in [("cloud%id", True), ("from_zero", False)]:
+            (SCRATCH / "kept.f90").write_text(KEPT_BUFFER.format(buffer))
+            run("mpifort", "kept.f90", "-o", "kept")
+            said = attempt("mpiexec", "-n", "1", "./kept").stderr
+            self.assertEqual("MPI_Irecv: buf seems to be a temporary copy" in said, warns, said)
 
     def test_c_and_fortran_share_objects(self) -> None:
         run("mpicc", "-c", SOURCES / "mixed.c", "-o", "c_half.o")

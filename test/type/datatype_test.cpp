@@ -3,6 +3,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <climits>
 #include <complex>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "mpixx/type/packing.hpp"
 #include "mpixx/type/reduction.hpp"
 #include "mpixx/type/type_map.hpp"
+#include "mpixx/type/wire.hpp"
 #include "test/type/properties.hpp"
 
 using namespace mpixx;
@@ -137,19 +139,20 @@ TEST_CASE("a stream longer than 32 bits is found in memory") {
   CHECK(seen == numbers{15'999'999'987, 5});
 }
 
-TEST_CASE("types nest up to the limit and are refused past it") {
+TEST_CASE("a type that is committed each time it grows shares its layout with its parts") {
   datatype type = predefined::char_;
-  const auto deepen = [&] {
-    type = datatype::structure(numbers{1, 1}, numbers{0, type.extent() + 1},
+  std::map<const layout_node*, std::size_t> arrays;
+  constexpr int blocks = 20'000;
+  for (int i = 1; i < blocks; ++i) {
+    type = datatype::structure(numbers{1, 1}, numbers{0, type.extent() + 1 + i * i % 7},
                                std::array<datatype, 2>{type, predefined::byte});
-  };
-  for (int depth = 0; depth < max_type_depth; ++depth) deepen();
-  CHECK(class_of(deepen) == errc::type);
-  std::vector<std::byte> memory(type.commit().extent());
-  std::vector<std::byte> packed(type.size());
-  memory[0] = std::byte{7};
-  pack_external32({memory.data(), 1, type.state()}, packed, 0);
-  CHECK(packed[0] == std::byte{7});
+    const layout_view layout = type.commit().state().layout;
+    arrays[layout.data()] = layout.size();
+  }
+  std::size_t nodes = 0;
+  for (const auto& [first, length] : arrays) nodes += length;
+  CHECK(nodes < 60 * std::size_t{blocks});
+  CHECK(decode(encode(type.state()).bytes)->size == blocks);
 }
 
 TEST_CASE("bad arguments give the standard's error classes") {

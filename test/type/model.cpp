@@ -116,8 +116,41 @@ bytes type_generator::random_bytes(std::size_t size) {
 }
 
 modelled_type type_generator::next() {
-  modelled_type made = tree(static_cast<int>(between(1, 4)));
+  modelled_type made = between(0, 7) == 0 ? chain() : tree(static_cast<int>(between(1, 4)));
   made.type.commit();
+  return made;
+}
+
+/// A deep type. Each level adds a block before or after the type so far, and a few use that twice.
+/// Some levels are committed, and so are some types that are made from a level and then dropped.
+modelled_type type_generator::chain() {
+  const int64_t levels = between(30, 150);
+  const int64_t commits = between(0, 3);
+  modelled_type made = tree(0);
+  for (int64_t level = 0; level < levels; ++level) {
+    const modelled_type old = std::exchange(made, {{}, text("a chain of {} levels", levels)});
+    const modelled_type added = tree(0);
+    numbers lengths;
+    numbers starts;
+    std::vector<datatype> types;
+    int64_t at = between(-9, 9);
+    const auto add = [&](const modelled_type& member, int64_t length) {
+      lengths.push_back(length);
+      starts.push_back(at - member.type.true_lower_bound());
+      types.push_back(member.type);
+      place(made, member, length, starts.back());
+      at += length * member.extent() + between(0, 1) * between(0, 3);
+    };
+    const bool may_double = old.entries.size() < 100;
+    if (between(0, 3) == 0) add(added, between(0, 2));
+    add(old, may_double && between(0, 29) == 0 ? 2 : 1);
+    if (between(0, 3) != 0) add(added, between(0, 2));
+    if (between(0, 19) == 0) add(old, may_double ? between(0, 1) : 0);
+    made.type = datatype::structure(lengths, starts, types);
+    if (between(0, 2) < commits) made.type.commit();
+    if (between(0, 19) == 0) made.type = made.type.duplicate();
+    if (between(0, 19) == 0) datatype::vector(2, 1, 3, made.type).commit();
+  }
   return made;
 }
 

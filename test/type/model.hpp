@@ -51,6 +51,7 @@ class type_generator {
 
  private:
   modelled_type tree(int depth);
+  modelled_type chain();
   modelled_type strided(const modelled_type& old);
   modelled_type indexed(const modelled_type& old);
   modelled_type structure(int depth);

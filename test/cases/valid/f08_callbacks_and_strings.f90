@@ -111,7 +111,7 @@ program f08_callbacks_and_strings
   type(MPI_Win) :: win
   type(c_ptr) :: address
   call MPI_Init_thread(MPI_THREAD_FUNNELED, number)
-  call check(number == MPI_THREAD_FUNNELED .and. MPI_SUBARRAYS_SUPPORTED, 'the thread level')
+  call check(number == MPI_THREAD_FUNNELED .and. MPI_ASYNC_PROTECTS_NONBLOCKING, 'the thread level')
   call PMPI_Comm_rank(rank=me, comm=MPI_COMM_WORLD, ierror=code)
   call check(code == MPI_SUCCESS .and. MPI_Wtick() > 0 .and. MPI_Aint_diff(9_8, 4_8) == 5, 'functions')
 
