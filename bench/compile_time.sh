@@ -27,9 +27,9 @@ int main() {
 seconds() {
   local source=$1 TIMEFORMAT='%U %S'
   shift
-  "$prefix/bin/mpicxx" "$@" -fsyntax-only -xc++ - <<<"$source"
+  "$prefix/bin/mpicxx" -std=c++20 "$@" -fsyntax-only -xc++ - <<<"$source"
   for _ in 1 2 3 4 5; do
-    { time "$prefix/bin/mpicxx" "$@" -c -xc++ - -o /dev/null <<<"$source"; } 2>&1
+    { time "$prefix/bin/mpicxx" -std=c++20 "$@" -c -xc++ - -o /dev/null <<<"$source"; } 2>&1
   done | awk 'NR == 1 || $1 + $2 < least { least = $1 + $2 } END { print least }'
 }
 

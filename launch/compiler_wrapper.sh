@@ -10,19 +10,9 @@ self=$(readlink -f -- "$0")
 prefix=${self%/*/*}
 
 case $language in
-  c)
-    variable=MPIXX_CC chosen=${MPIXX_CC:-cc}
-    standard=()
-    ;;
-  c++)
-    variable=MPIXX_CXX chosen=${MPIXX_CXX:-c++}
-    # It comes before the user's flags, so that their own -std wins.
-    standard=(-std=c++20)
-    ;;
-  fortran)
-    variable=MPIXX_FC chosen=${MPIXX_FC:-gfortran}
-    standard=()
-    ;;
+  c) variable=MPIXX_CC chosen=${MPIXX_CC:-cc} ;;
+  c++) variable=MPIXX_CXX chosen=${MPIXX_CXX:-c++} ;;
+  fortran) variable=MPIXX_FC chosen=${MPIXX_FC:-gfortran} ;;
 esac
 
 # The choice is one path, which may hold spaces, or a command such as "ccache gcc".
@@ -97,7 +87,7 @@ for argument; do
   arguments+=("$argument")
 done
 
-command=("${compiler[@]}" "${standard[@]}" "${arguments[@]}" "${compile_flags[@]}")
+command=("${compiler[@]}" "${arguments[@]}" "${compile_flags[@]}")
 # With libraries as its only input, a question such as -v would end in a failed link.
 if $links && { $has_input || $showing; }; then command+=("${link_flags[@]}"); fi
 if $showing; then show "${command[@]}"; fi

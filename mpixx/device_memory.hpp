@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/engine/request.hpp"
 #include "mpixx/gpu/program_memory.hpp"
 #include "mpixx/type/copy.hpp"

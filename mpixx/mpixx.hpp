@@ -4,13 +4,17 @@
 // A compiler lists the chain of includes before an error. These hold our messages about misuse, and
 // come first, each before those that include it, so that the chain is short.
 // clang-format off
+#include "mpixx/base/standard_library.hpp"
+#include "mpixx/type/containers.hpp"
 #include "mpixx/type/bound_buffer.hpp"
+#include "mpixx/type/same_elements.hpp"
 #include "mpixx/type/operators.hpp"
 #include "mpixx/comm/arguments.hpp"
 #include "mpixx/comm/calls/forms.hpp"
 #include "mpixx/comm/calls/arrivals.hpp"
 #include "mpixx/comm/calls/shares.hpp"
 #include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/calls/nested_parts.hpp"
 #include "mpixx/comm/calls/sends.hpp"
 #include "mpixx/window/accesses.hpp"
 // clang-format on

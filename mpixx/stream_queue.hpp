@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/comm/communicator.hpp"
 #include "mpixx/comm/stream_transfer.hpp"
 #include "mpixx/device_memory.hpp"

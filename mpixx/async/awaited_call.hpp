@@ -4,6 +4,7 @@
 #include <asio/associated_cancellation_slot.hpp>
 #include <asio/associated_executor.hpp>
 #include <asio/cancellation_type.hpp>
+#include <asio/detached.hpp>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -36,6 +37,9 @@ bool is_engine(const Executor& chosen) noexcept {
     return std::is_same_v<Executor, executor>;
   }
 }
+
+using detached_handler =
+    asio::async_result<asio::detached_t, void(completion_error)>::completion_handler_type;
 
 /// `Request` is a `request`, a `pending`, or a reference to one. The handler gets an error and,
 /// unless that is `void`, a `Value`: the result of a `pending`, or else the status.
@@ -83,8 +87,11 @@ class awaited_call final : public awaiting {
   void allow_cancellation() {
     auto slot = asio::get_associated_cancellation_slot(handler_);
     if (!slot.is_connected() || awaited().ready()) return;
-    slot.assign([&pending = awaited()](asio::cancellation_type type) {
-      if (type != asio::cancellation_type::none && !pending.ready()) pending.cancel();
+    slot.assign([this](asio::cancellation_type type) {
+      if (type == asio::cancellation_type::none || awaited().ready()) return;
+      awaited().cancel();
+      // A request that the program has only lent must stay whole.
+      if (!std::is_reference_v<Request>) begin_to_abandon(awaited());
     });
   }
 
@@ -96,6 +103,11 @@ class awaited_call final : public awaiting {
 
   void resume() {
     if (poll(awaited())) return run();
+    if (is_abandoned()) {
+      awaited().detach();
+      error_ = {asio::error::operation_aborted, nullptr};
+      return run();
+    }
     if (worth_polling()) return wake();
     const void* context = nullptr;
     if constexpr (asio::can_query_v<work_executor, asio::execution::context_t>) {
@@ -110,6 +122,10 @@ class awaited_call final : public awaiting {
     std::unique_ptr<awaited_call> self{this};
     asio::get_associated_cancellation_slot(handler_).clear();
     const status outcome = finish();
+    if (error_ && error_ != std::error_code{asio::error::operation_aborted}) {
+      if (std::is_same_v<Handler, detached_handler>) end_job_on(error_.exception());
+      note_failure(error_.exception());
+    }
     const work_executor work = std::move(work_);
     Handler handler = std::move(handler_);
     completion_error error = std::move(error_);

@@ -51,7 +51,7 @@ info::info(std::initializer_list<entry> entries) {
   for (const auto& [key, value] : entries) set(key, value);
 }
 
-info info::of_process(const std::vector<std::string>& command_line) {
+info info::of_process(std::span<const std::string> command_line) {
   info result;
   const auto set_if_it_fits = [&](std::string_view key, std::string_view value) {
     if (!value.empty() && value.size() <= longest_value) result.set(key, value);

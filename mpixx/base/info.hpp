@@ -6,6 +6,7 @@
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,7 +55,7 @@ class info {
   ~info();
 
   /// What the standard says of how a process was started: its command, arguments and machine.
-  static info of_process(const std::vector<std::string>& command_line);
+  static info of_process(std::span<const std::string> command_line);
   /// The same, for this process's own command line.
   static info of_process();
 

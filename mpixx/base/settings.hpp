@@ -73,6 +73,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      "0 lets MPI_File_close return before the data is on the disk, unless a hint says otherwise"},
     {"MPIXX_DEADLOCK_SECONDS", "3",
      "how long all ranks must have waited in vain for a deadlock to end the job; 0 is never"},
+    {"MPIXX_ABANDON_SECONDS", "10",
+     "how long a native collective may still take, once it is cancelled or left by an exception"},
     {"MPIXX_CHECK", "0",
      "1 checks types, collectives, buffers, windows and leaks, as mpiexec --check"},
     {"MPIXX_PROFILE", "off", "summary or timeline, as mpiexec --profile and --timeline set it"},

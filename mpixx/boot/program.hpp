@@ -10,7 +10,7 @@ namespace mpixx {
 
 struct program {
   std::string command;
-  std::vector<std::string> arguments{};
+  detail::unchecked::vector<std::string> arguments{};
   int ranks = 1;
   info hints{};  ///< `wdir`, `path`, `host` and `env`.
 };

@@ -9,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/engine/status.hpp"
+#include "mpixx/type/type_kind.hpp"
 
 namespace mpixx {
 namespace detail {
@@ -89,12 +91,19 @@ struct tag : detail::label {
 // NOLINTEND(google-explicit-constructor)
 
 /// In a window, the index of an element in the target's part; in a dynamic one, what `attach`
-/// returned there. In a file, an offset in the elements of its view, which at first are bytes.
+/// returned there, plus a number of elements. In a file, an offset in the elements of its view,
+/// which at first are bytes.
 struct at : detail::label {
+  at() = default;
   template <std::integral Number>
   constexpr explicit at(Number number) noexcept : index{static_cast<std::int64_t>(number)} {}
 
-  std::int64_t index;
+  std::int64_t index = 0;
+};
+
+template <>
+struct type_map<at> {
+  static constexpr auto members(const at& position) { return std::tie(position.index); }
 };
 
 /// A collective's result is its return value. This is the default.
@@ -136,15 +145,15 @@ class counts {
 
  private:
   template <class Numbers>
-  static std::vector<std::int64_t> listed(Numbers& numbers) {
-    std::vector<std::int64_t> result;
+  static detail::unchecked::vector<std::int64_t> listed(Numbers& numbers) {
+    detail::unchecked::vector<std::int64_t> result;
     if constexpr (std::ranges::sized_range<Numbers&>) result.reserve(std::ranges::size(numbers));
     for (const auto number : numbers) result.push_back(static_cast<std::int64_t>(number));
     return result;
   }
 
-  std::vector<std::int64_t> sizes_;
-  std::vector<std::int64_t> displacements_;
+  detail::unchecked::vector<std::int64_t> sizes_;
+  detail::unchecked::vector<std::int64_t> displacements_;
 };
 
 /// What a `v` collective returns: a vector of all that arrived, which knows who sent what.
@@ -172,5 +181,8 @@ class gathered : public std::vector<T> {
  private:
   std::vector<std::pair<std::int64_t, std::int64_t>> parts_;
 };
+
+template <class T>
+inline constexpr bool detail::adds_only_bookkeeping<gathered<T>> = true;
 
 }  // namespace mpixx

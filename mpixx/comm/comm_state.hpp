@@ -65,7 +65,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   group local;
   group remote;  ///< What ranks in calls refer to: `local` again, unless this is an
                  ///< intercommunicator.
-  std::vector<route> routes;
+  unchecked::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
   // The lane guards these two. A persistent request keeps its number for as long as it lives.
   std::uint64_t collectives_started = 0;
@@ -89,7 +89,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
 
   std::atomic<lane*> message_lane_ = nullptr;
   route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
-  std::vector<route> side_routes_;
+  unchecked::vector<route> side_routes_;
 
   friend struct collective::machine_layout;
   std::optional<std::shared_ptr<const collective::machine_layout>> machines_;

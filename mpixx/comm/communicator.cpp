@@ -12,6 +12,7 @@
 namespace mpixx {
 
 using detail::fail;
+using detail::holding_operation;
 using detail::observed_call;
 
 // The predefined communicators never end, and `session::world` then costs no allocation.
@@ -24,7 +25,8 @@ communicator::communicator(std::shared_ptr<detail::comm_state> state) : state_{s
 pending<communicator> communicator::start_duplicate(info hints) const {
   const observed_call seen{"start_duplicate"};
   auto [made, completion] = detail::start_duplicate(state(), std::move(hints));
-  return {std::move(completion), std::make_shared<communicator>(std::move(made))};
+  return {holding_operation::hold_self_contained(std::move(completion)),
+          std::make_shared<communicator>(std::move(made))};
 }
 
 communicator communicator::split_by_hardware(std::string_view resource, int key) const {
@@ -70,7 +72,7 @@ communicator communicator::merge(bool high) const {
   return communicator{detail::merge(state(), high)};
 }
 
-communicator communicator::spawn(const std::vector<program>& programs, root leader) const {
+communicator communicator::spawn_listed(std::span<const program> programs, root leader) const {
   const observed_call seen{"spawn"};
   return communicator{detail::spawn(state(), leader.rank, programs)};
 }
@@ -134,6 +136,12 @@ void message::drop() noexcept {
 
 void detail::refuse_missing_result() {
   fail(errc::request, "this pending operation has no result: get() gives it only once");
+}
+
+void detail::refuse_partial_range() {
+  fail(errc::type,
+       "the range that this receive makes has members besides its elements, which would be lost\n"
+       "  specialise mpixx::type_map for it");
 }
 
 void detail::refuse_message_size(const status& message, std::size_t bytes, bool repeated) {

@@ -87,7 +87,9 @@ class communicator : public detail::send_calls<communicator>,
   // Each of these three is collective, and gives an intercommunicator to the other job. The other
   // arguments matter only at the root.
   [[nodiscard]] communicator spawn(const std::vector<program>& programs,
-                                   root leader = root{0}) const;
+                                   root leader = root{0}) const {
+    return spawn_listed(programs, leader);
+  }
   [[nodiscard]] communicator accept(std::string_view port_name, root leader = root{0}) const;
   [[nodiscard]] communicator connect(std::string_view port_name, root leader = root{0},
                                      const info& hints = {}) const;
@@ -123,6 +125,7 @@ class communicator : public detail::send_calls<communicator>,
 
  private:
   [[noreturn]] static void refuse_null();
+  [[nodiscard]] communicator spawn_listed(std::span<const program> programs, root leader) const;
 
   std::shared_ptr<detail::comm_state> state_;
 };

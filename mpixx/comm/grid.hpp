@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
+
 namespace mpixx {
 
 /// A communicator chooses an extent of 0 so that the grid has every rank, and is as square as it
@@ -29,14 +31,14 @@ class grid {
   [[nodiscard]] int size() const noexcept { return size_; }
   [[nodiscard]] std::span<const dimension> dimensions() const noexcept { return dimensions_; }
 
-  [[nodiscard]] std::vector<int> coordinates_of(int rank) const;
+  [[nodiscard]] unchecked::vector<int> coordinates_of(int rank) const;
   /// There is a coordinate for each dimension. Only a periodic one may be out of range.
   [[nodiscard]] int rank_at(std::span<const int> coordinates) const;
   /// Beyond the end of a dimension that is not periodic lies `proc_null`.
   [[nodiscard]] shift_ranks shift(int rank, int direction, int distance) const;
 
  private:
-  std::vector<dimension> dimensions_;
+  unchecked::vector<dimension> dimensions_;
   int size_ = 1;
 };
 

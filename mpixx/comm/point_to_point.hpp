@@ -27,6 +27,8 @@ class unexpected_message;
 
 void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
 request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
+/// A `start_send` that would be complete at once. Where it would not, this gives false.
+bool send_at_once(comm_state& comm, const buffer& data, int to, int tag);
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
 
 void receive(comm_state& comm, const buffer& data, int from, int tag, status& result);

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
+
 namespace mpixx {
 
 /// It is open, and its services are published, until it is destroyed.
@@ -30,7 +32,7 @@ class port {
 
  private:
   std::string name_;
-  std::vector<std::string> services_;
+  detail::unchecked::vector<std::string> services_;
 };
 
 }  // namespace mpixx

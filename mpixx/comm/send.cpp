@@ -119,6 +119,13 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
   return start_with_state(comm, where, data, mode);
 }
 
+[[gnu::flatten]] bool send_at_once(comm_state& comm, const buffer& data, int to, int tag) {
+  if (!check_destination(comm, to, tag)) return true;
+  const std::scoped_lock held{lane_for(comm, data, send_mode::standard)};
+  const destination where{comm, to, tag};
+  return !inspecting.checks && try_send(where.to, where.key, data, true);
+}
+
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
   if (!check_destination(comm, to, tag)) {
     return persistent_request(comm, std::make_unique<immediate_operation>(comm.home, status{}));

@@ -27,7 +27,7 @@ class stream_transfers {
   void finish_ready();
 
   CUstream_st* stream_;
-  std::deque<request> pending_;
+  unchecked::deque<request> pending_;
 };
 
 }  // namespace mpixx::detail

@@ -1,6 +1,7 @@
 // Communicators whose ranks have neighbours: on a Cartesian grid, or in a graph.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,14 @@
 #include "mpixx/comm/grid.hpp"
 
 namespace mpixx {
+namespace detail {
+
+communicator make_grid(const communicator& parent, std::span<const dimension> dimensions);
+/// With no `sources`, each rank learns its own.
+communicator make_graph(const communicator& parent, std::optional<std::span<const int>> sources,
+                        std::span<const int> destinations);
+
+}  // namespace detail
 
 /// What both kinds have. Ranks keep the order that they had.
 class neighborhood_communicator
@@ -39,17 +48,34 @@ class cartesian_communicator : public neighborhood_communicator {
  public:
   cartesian_communicator() = default;
   /// Collective. Ranks that the grid has no room for get the null communicator.
-  cartesian_communicator(const communicator& parent, const std::vector<dimension>& dimensions);
+  cartesian_communicator(const communicator& parent, const std::vector<dimension>& dimensions)
+      : cartesian_communicator{detail::make_grid(parent, dimensions)} {}
   explicit cartesian_communicator(communicator shared);
 
-  [[nodiscard]] std::vector<dimension> dimensions() const;
+  [[nodiscard]] std::vector<dimension> dimensions() const {
+    const std::span<const dimension> all = shape().dimensions();
+    return {all.begin(), all.end()};
+  }
   [[nodiscard]] std::vector<int> coordinates() const { return coordinates_of(rank()); }
-  [[nodiscard]] std::vector<int> coordinates_of(int rank) const;
-  [[nodiscard]] int rank_at(const std::vector<int>& coordinates) const;
+  [[nodiscard]] std::vector<int> coordinates_of(int rank) const {
+    const auto found = shape().coordinates_of(rank);
+    return {found.begin(), found.end()};
+  }
+  [[nodiscard]] int rank_at(const std::vector<int>& coordinates) const {
+    check_entries(coordinates.size());
+    return shape().rank_at(coordinates);
+  }
   /// Whom to exchange with, for data that moves `distance` steps along a dimension.
   [[nodiscard]] shifted shift(int direction, int distance = 1) const;
   /// Collective. Ranks that differ only in the dimensions that are `kept` stay together.
-  [[nodiscard]] cartesian_communicator subgrid(const std::vector<bool>& kept) const;
+  [[nodiscard]] cartesian_communicator subgrid(const std::vector<bool>& kept) const {
+    return subgrid_of(std::vector<int>(kept.begin(), kept.end()));
+  }
+
+ private:
+  [[nodiscard]] const detail::grid& shape() const;
+  void check_entries(std::size_t given) const;
+  [[nodiscard]] cartesian_communicator subgrid_of(std::span<const int> kept) const;
 };
 
 class graph_communicator : public neighborhood_communicator {
@@ -57,9 +83,11 @@ class graph_communicator : public neighborhood_communicator {
   graph_communicator() = default;
   /// Collective. Each rank names the ranks that it receives from, and those that it sends to.
   graph_communicator(const communicator& parent, const std::vector<int>& sources,
-                     const std::vector<int>& destinations);
+                     const std::vector<int>& destinations)
+      : neighborhood_communicator{detail::make_graph(parent, sources, destinations)} {}
   /// Collective. Each rank names only those that it sends to, and learns the others.
-  graph_communicator(const communicator& parent, const std::vector<int>& destinations);
+  graph_communicator(const communicator& parent, const std::vector<int>& destinations)
+      : neighborhood_communicator{detail::make_graph(parent, std::nullopt, destinations)} {}
 };
 
 }  // namespace mpixx

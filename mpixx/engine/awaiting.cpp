@@ -1,11 +1,18 @@
 // Polls for, parks and wakes asynchronous calls.
 #include "mpixx/engine/awaiting.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <fstream>
 #include <mutex>
+#include <string>
 #include <utility>
 
 #include "mpixx/base/observed_call.hpp"
 #include "mpixx/engine/event_loop.hpp"
+#include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -16,18 +23,38 @@ using namespace std::chrono_literals;
 /// About what it costs to wake first the helper and then the executor's thread.
 constexpr auto polling_time = 50us;
 
+/// The first line of the last error that a handler was given. The lane guards it.
+std::string& last_failure() {
+  static auto* const never_destroyed = new std::string;
+  return *never_destroyed;
+}
+
+/// Whether the main thread sleeps, with no timeout, on a futex that only this process can wake. An
+/// `io_context` does so while it has no timer or socket. proc(5) gives the file's format.
+bool main_thread_awaits_others() {
+  long call = -1;
+  std::array<std::uintptr_t, 4> arguments{};
+  std::ifstream state{"/proc/self/syscall"};
+  state >> call >> std::hex;
+  for (std::uintptr_t& each : arguments) state >> each;
+  const auto [address, command, value, timeout] = arguments;
+  return state && call == SYS_futex && (command & FUTEX_PRIVATE_FLAG) != 0 && timeout == 0;
+}
+
 }  // namespace
 
 /// Guarded by the lane. As a task, it wakes the calls that may have steps to run.
 class awaiting::parked_list final : public task {
  public:
   void add(awaiting& call) noexcept {
+    still_since = {};
     call.earlier_ = std::exchange(newest_, &call);
     call.later_ = nullptr;
     if (call.earlier_ != nullptr) call.earlier_->later_ = &call;
   }
 
   void remove(const awaiting& call) noexcept {
+    still_since = {};
     (call.later_ != nullptr ? call.later_->earlier_ : newest_) = call.earlier_;
     if (call.earlier_ != nullptr) call.earlier_->later_ = call.later_;
   }
@@ -47,7 +74,12 @@ class awaiting::parked_list final : public task {
     });
   }
 
+  [[nodiscard]] bool empty() const noexcept { return newest_ == nullptr; }
+
   static parked_list all;
+  /// Since when no call was parked or woken and the program was seen asleep, or else zero.
+  clock::time_point still_since{};
+  clock::time_point next_review{};
 
  private:
   awaiting* newest_ = nullptr;
@@ -78,7 +110,64 @@ bool awaiting::poll(const request& awaited) {
   return awaited.ready();
 }
 
-bool awaiting::worth_polling() const noexcept { return clock::now() < polling_ends_; }
+bool awaiting::worth_polling() const noexcept {
+  return abandoned_at_ != clock::time_point::max() || clock::now() < polling_ends_;
+}
+
+void awaiting::begin_to_abandon(const request& awaited) {
+  if (abandoned_at_ != clock::time_point::max()) return;
+  if (!holding_operation::is_self_contained(awaited)) return;
+  abandoned_at_ = holding_operation::abandonment_deadline();
+  const std::scoped_lock held{*lane::current};
+  // Otherwise the call is in its executor's queue already.
+  if (awaited.state()->handler != this) return;
+  awaited.state()->handler = nullptr;
+  if (parked_on_ != nullptr) unpark();
+  const event_loop::holding_lane holding;
+  wake();
+}
+
+void awaiting::note_failure(const std::exception_ptr& failure) noexcept {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& problem) {
+    if (lane::current == nullptr) return;
+    const std::string_view said = problem.what();
+    const std::scoped_lock held{*lane::current};
+    last_failure() = said.substr(0, said.find('\n'));
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it has no text.
+  }
+}
+
+void awaiting::end_job_on(const std::exception_ptr& failure) noexcept {
+  lane::current->end_job_on(failure);
+}
+
+void awaiting::explain_last_failure(wait_account& account) {
+  if (last_failure().empty()) return;
+  account.for_event("its other asynchronous calls, after one failed: " + last_failure());
+}
+
+void awaiting::review_parked(lane& home) noexcept try {
+  parked_list& parked = parked_list::all;
+  if (parked.empty() || home.observer == nullptr) return;
+  const clock::time_point now = clock::now();
+  if (now < parked.next_review) return;
+  parked.next_review = now + 100ms;
+  if (!main_thread_awaits_others()) {
+    parked.still_since = {};
+    return;
+  }
+  if (parked.still_since == clock::time_point{}) parked.still_since = now;
+  const auto explain = [&](wait_account& account) {
+    explain_last_failure(account);
+    parked.for_each([&](const awaiting& call) { call.parked_on_->explain(account); });
+  };
+  const wait_reason why{explain};
+  if (home.observer->look(parked.still_since, now, &why)) parked.next_review = now;
+} catch (const std::exception&) {
+  home.observer = nullptr;  // The launcher has gone, or memory is short.
+}
 
 void awaiting::park(const request& awaited, const void* context) {
   lane& home = *lane::current;

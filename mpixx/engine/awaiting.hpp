@@ -6,6 +6,7 @@
 #pragma once
 
 #include <chrono>
+#include <exception>
 
 #include "mpixx/engine/request.hpp"
 
@@ -19,9 +20,18 @@ class awaiting : public task, public recycled, completion_handler {
 
   /// Deletes the calls that are parked for an execution context that is ending.
   static void abandon_parked(const void* context) noexcept;
+  /// For the helper thread, which holds the lane and has found nothing to do. If only a parked call
+  /// can wake the program, this takes the program's place in the search for a deadlock.
+  static void review_parked(lane& home) noexcept;
+  /// Names the last error of a call, which a coroutine may have dropped, in a report of deadlock.
+  static void explain_last_failure(wait_account& account);
 
  protected:
   awaiting() = default;
+
+  static void note_failure(const std::exception_ptr& failure) noexcept;
+  /// For an error whose handler is `asio::detached`.
+  static void end_job_on(const std::exception_ptr& failure) noexcept;
 
   /// Posts this task to the engine's loop once the request is ready.
   void await_in_loop(const request& awaited) noexcept;
@@ -34,6 +44,11 @@ class awaiting : public task, public recycled, completion_handler {
   [[nodiscard]] bool worth_polling() const noexcept;
   /// Arranges one call of `wake`, which may come before this returns.
   void park(const request& awaited, const void* context);
+  /// For a call that is cancelled and cannot be withdrawn. If it could run on unobserved, it polls
+  /// from now on, for a limited time.
+  void begin_to_abandon(const request& awaited);
+  /// Whether that time is over.
+  [[nodiscard]] bool is_abandoned() const noexcept { return clock::now() >= abandoned_at_; }
 
  private:
   using clock = std::chrono::steady_clock;
@@ -46,6 +61,7 @@ class awaiting : public task, public recycled, completion_handler {
   void unpark() noexcept;
 
   clock::time_point polling_ends_{};
+  clock::time_point abandoned_at_ = clock::time_point::max();
   operation* parked_on_ = nullptr;
   const void* context_ = nullptr;
   awaiting* earlier_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/observed_call.hpp"
+#include "mpixx/engine/awaiting.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail::event_loop {
@@ -50,7 +51,8 @@ bool take_posted(lane& home, std::size_t& batches_without_waiting) {
   if (posted == nullptr) {
     const observed_call seen{"session::run"};
     const std::scoped_lock held{home};
-    home.wait_until([] { return posted != nullptr || outstanding == 0; });
+    home.wait_until([] { return posted != nullptr || outstanding == 0; },
+                    [](wait_account& account) { awaiting::explain_last_failure(account); });
     batches_without_waiting = 0;
   } else if (++batches_without_waiting % batches_between_polls == 0) {
     const observed_call seen{"session::run"};

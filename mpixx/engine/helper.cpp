@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "mpixx/base/sanitizer.hpp"
+#include "mpixx/engine/awaiting.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/transport/local/shared_memory.hpp"
 
@@ -101,6 +102,7 @@ bool helper::serve(wake_sources& sources, bool watching) {
   lane_.local_->helper_goes_idle();
   if (wanted_back()) return true;
   if (watching) lane_.nudge_awaited_peers();
+  if (watching) awaiting::review_parked(lane_);
   const bool backlog =
       !lane_.backed_up_.empty() || lane_.backed_up_sides_ != 0 ||
       (lane_.looks_left_.load(std::memory_order_relaxed) != 0 && lane_.has_transfer_pending());

@@ -1,9 +1,11 @@
 // Forwards between a holding operation and the one inside it.
 #include "mpixx/engine/holding_operation.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "mpixx/base/settings.hpp"
 #include "mpixx/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -28,6 +30,27 @@ request holding_operation::hold(std::unique_ptr<holding_operation> holder, reque
     }
   }
   return request{std::move(holder)};
+}
+
+request holding_operation::hold_self_contained(request inner) {
+  class empty_holder final : public holding_operation {
+    void reload() override {}
+    void finish() override {}
+  };
+  auto holder = std::make_unique<empty_holder>();
+  holder->self_contained = true;
+  return hold(std::move(holder), std::move(inner));
+}
+
+bool holding_operation::is_self_contained(const request& pending) noexcept {
+  const auto* const holder = dynamic_cast<const holding_operation*>(pending.state());
+  return holder != nullptr && holder->self_contained;
+}
+
+std::chrono::steady_clock::time_point holding_operation::abandonment_deadline() {
+  const std::size_t seconds = setting{"MPIXX_ABANDON_SECONDS"}.number();
+  return std::chrono::steady_clock::now() +
+         std::chrono::seconds{std::min<std::size_t>(seconds, INT32_MAX)};
 }
 
 void holding_operation::start() {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
+
 namespace mpixx::detail {
 
 /// Any thread may use these, with or without the lane.
@@ -22,7 +24,7 @@ class job_ties {
   static void set_ended(bool now_ended) noexcept;
 
  private:
-  std::vector<std::uint32_t> jobs_;
+  unchecked::vector<std::uint32_t> jobs_;
 };
 
 }  // namespace mpixx::detail

@@ -9,6 +9,7 @@
 #include "mpixx/base/fail.hpp"
 #include "mpixx/base/observed_call.hpp"
 #include "mpixx/engine/checked_send.hpp"
+#include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/engine/lane.hpp"
 #include "mpixx/engine/send.hpp"
 
@@ -80,6 +81,23 @@ constinit deleting_handler detached_sends;
 constinit deleting_handler other_detached;
 
 void retire(std::unique_ptr<operation> finished) { finished->retire(); }
+
+/// An exception leaves a pending collective, which the other ranks may never join.
+void leave_collective(request& left) {
+  using detail::holding_operation;
+  if (!holding_operation::is_self_contained(left)) {
+    const auto deadline = holding_operation::abandonment_deadline();
+    lane& home = *left.state()->home;
+    const std::scoped_lock held{home};
+    home.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
+    if (!left.ready()) {
+      home.end_job(error{errc::other,
+                         "an exception left a collective or partitioned operation that uses the "
+                         "program's memory, and it did not finish within MPIXX_ABANDON_SECONDS"});
+    }
+  }
+  left.detach();
+}
 
 }  // namespace
 
@@ -186,10 +204,7 @@ void request::abandon() noexcept {
       const observed_call seen{"~request"};
       const bool unwinding = std::uncaught_exceptions() != 0;
       if (unwinding || operation_->only_receives()) cancel();
-      if (unwinding && operation_->is_collective()) {
-        operation_->home->end_job(error{
-            errc::other, "an exception left a collective or partitioned operation unfinished"});
-      }
+      if (unwinding && operation_->is_collective()) return leave_collective(*this);
       detail::wait_for(*operation_);
     }
     detach();

@@ -43,8 +43,8 @@ class request {
     return *this;
   }
   /// A pending operation must not outlive its buffer: this cancels a receive and waits for
-  /// anything else. While an exception unwinds, it cancels a send too, and for a collective
-  /// operation, whose peers may never come, it ends the job.
+  /// anything else. While an exception unwinds, it cancels a send too. A collective, whose peers
+  /// may never come, then runs on unobserved, or if it borrows memory, gets a limited time.
   ~request() {
     if (operation_ != nullptr) abandon();
   }

@@ -1,9 +1,80 @@
 // Lists the members of an aggregate, which C++20 can do only with one case for each number of them.
 #pragma once
 
+#include <cstddef>
 #include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace mpixx {
+template <class T>
+struct type_map;
+}  // namespace mpixx
 
 namespace mpixx::detail {
+
+template <class T>
+concept has_own_type_map = !requires { typename type_map<T>::is_not_specialised; };
+
+// Each of these is an initialiser that only some members or bases accept.
+
+struct unrelated {};
+struct any_union {
+  template <class T>
+    requires std::is_union_v<T>
+  operator T() const;  // NOLINT(google-explicit-constructor)
+};
+/// An initialiser also reaches the first member of a member, where a `type_map` may excuse a union.
+struct any_with_type_map {
+  template <has_own_type_map T>
+  operator T() const;  // NOLINT(google-explicit-constructor)
+};
+template <class Derived, bool Empty>
+struct any_base {
+  template <class T>
+    requires(std::is_base_of_v<T, Derived> && !std::is_same_v<T, Derived> &&
+             std::is_empty_v<T> == Empty)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    return T{};
+  }
+};
+
+struct base_counts {
+  std::size_t empty = 0;
+  bool one_has_data = false;
+};
+
+/// Bases are initialised before members. The count ends at the first base that has data.
+template <class T, class... Earlier>
+constexpr base_counts count_bases() {
+  if constexpr (requires { T{Earlier{}..., unrelated{}}; }) {
+    return {sizeof...(Earlier), false};
+  } else if constexpr (requires { T{Earlier{}..., any_base<T, false>{}}; }) {
+    return {sizeof...(Earlier), true};
+  } else if constexpr (requires { T{Earlier{}..., any_base<T, true>{}}; }) {
+    return count_bases<T, Earlier..., any_base<T, true>>();
+  } else {
+    return {sizeof...(Earlier), false};
+  }
+}
+
+/// Such a reference cannot bind to a copy, and so not to a bit-field or a packed member.
+template <class... Members>
+void have_addresses(const volatile Members&... members);
+
+template <bool HaveAddresses, class... Members>
+constexpr auto tie_or_copy([[maybe_unused]] const Members&... members) {
+  if constexpr ((std::is_reference_v<Members> || ...)) {
+    return std::tuple{};
+  } else if constexpr (HaveAddresses) {
+    return std::tie(members...);
+  } else if constexpr (((std::is_copy_constructible_v<Members> && !std::is_array_v<Members>) &&
+                        ...)) {
+    return std::tuple<std::remove_cv_t<Members>...>{members...};
+  } else {
+    return std::tuple{};
+  }
+}
 
 // MPIXX_EIGHTS_m(f) MPIXX_UNITS_n(f, m) is a list of 8 m + n items, each made by `f` from a name.
 // clang-format off
@@ -25,28 +96,79 @@ namespace mpixx::detail {
 #define MPIXX_EIGHTS_7(f) MPIXX_EIGHTS_6(f) MPIXX_UNITS_8(f, 6),
 #define MPIXX_LIST(f, m, n) MPIXX_EIGHTS_##m(f) MPIXX_UNITS_##n(f, m)
 #define MPIXX_NAME(name) name
+#define MPIXX_TYPE(name) decltype(name)
 #define MPIXX_BRACES(name) {}
+#define MPIXX_EIGHT(f, m) f(m, 1) f(m, 2) f(m, 3) f(m, 4) f(m, 5) f(m, 6) f(m, 7) f(m, 8)
+#define MPIXX_EACH_COUNT(f)                                               \
+  MPIXX_EIGHT(f, 0) MPIXX_EIGHT(f, 1) MPIXX_EIGHT(f, 2) MPIXX_EIGHT(f, 3) \
+  MPIXX_EIGHT(f, 4) MPIXX_EIGHT(f, 5) MPIXX_EIGHT(f, 6) MPIXX_EIGHT(f, 7)
 
 // A `{}` initialises exactly one member, even an array, so the longest list that compiles has one
 // for each member.
-#define MPIXX_TIE(m, n)                                               \
-  if constexpr (!requires { T{MPIXX_LIST(MPIXX_BRACES, m, n), {}}; }) { \
-    const auto& [MPIXX_LIST(MPIXX_NAME, m, n)] = value;               \
-    return std::tie(MPIXX_LIST(MPIXX_NAME, m, n));                    \
+#define MPIXX_TAKES(m, n, next) requires { T{MPIXX_LIST(MPIXX_BRACES, m, n), next}; }
+#define MPIXX_COUNT(m, n)                                                                     \
+  if constexpr (!MPIXX_TAKES(m, n, {})) return 8 * (m) + (n); else                            \
+  if constexpr (MPIXX_TAKES(m, n, any_union{}) && !MPIXX_TAKES(m, n, any_with_type_map{})) {  \
+    return 0;                                                                                 \
   } else
-#define MPIXX_TIE_EIGHT(m)                                        \
-  MPIXX_TIE(m, 1) MPIXX_TIE(m, 2) MPIXX_TIE(m, 3) MPIXX_TIE(m, 4) \
-  MPIXX_TIE(m, 5) MPIXX_TIE(m, 6) MPIXX_TIE(m, 7) MPIXX_TIE(m, 8)
 
-/// References to the members, in order. There are none if `T` has more than 64, or one that `{}`
-/// cannot initialise.
+/// Counts bases and members. Gives 0 for more than 64, a union, or one that `{}` cannot initialise.
 template <class T>
-constexpr auto tie_aggregate([[maybe_unused]] const T& value) {
-  if constexpr (!requires { T{{}}; }) return std::tuple{}; else
-  MPIXX_TIE_EIGHT(0) MPIXX_TIE_EIGHT(1) MPIXX_TIE_EIGHT(2) MPIXX_TIE_EIGHT(3)
-  MPIXX_TIE_EIGHT(4) MPIXX_TIE_EIGHT(5) MPIXX_TIE_EIGHT(6) MPIXX_TIE_EIGHT(7)
+constexpr std::size_t count_initialisers() {
+  if constexpr (!requires { T{{}}; }) return 0; else
+  if constexpr (requires { T{any_union{}}; } && !requires { T{any_with_type_map{}}; }) {
+    return 0;
+  } else
+  MPIXX_EACH_COUNT(MPIXX_COUNT)
+  return 0;
+}
+
+#define MPIXX_TIE(m, n)                                                              \
+  if constexpr (Count == 8 * (m) + (n)) {                                            \
+    const auto& [MPIXX_LIST(MPIXX_NAME, m, n)] = value;                              \
+    return tie_or_copy<requires { have_addresses(MPIXX_LIST(MPIXX_NAME, m, n)); },   \
+                       MPIXX_LIST(MPIXX_TYPE, m, n)>(MPIXX_LIST(MPIXX_NAME, m, n));  \
+  } else
+
+template <std::size_t Count, class T>
+constexpr auto bind_members([[maybe_unused]] const T& value) {
+  MPIXX_EACH_COUNT(MPIXX_TIE)
   return std::tuple{};
 }
 // clang-format on
+
+/// An aggregate that has one base with data, and no member of its own.
+template <class T>
+concept only_derives =
+    count_bases<T>().one_has_data && count_initialisers<T>() == count_bases<T>().empty + 1;
+
+template <class T>
+concept has_own_get = requires { std::tuple_size<T>::value; };
+
+/// A structured binding prefers a class's own `get`, which may leave members out or give copies.
+template <class T, std::size_t Count>
+concept binds_to_members =
+    !has_own_get<T> ||
+    (std::tuple_size<T>::value == Count &&
+     (requires(const T& value) { requires std::is_reference_v<decltype(value.template get<0>())>; } ||
+      requires(const T& value) { requires std::is_reference_v<decltype(get<0>(value))>; }));
+
+/// References to the members in order, or copies of them if one has no address. There are none if
+/// the members cannot be counted, if one is a reference, or if a base has data.
+template <class T>
+constexpr auto tie_aggregate([[maybe_unused]] const T& value) {
+  constexpr base_counts bases = count_bases<T>();
+  constexpr std::size_t all = std::is_empty_v<T> ? 0 : count_initialisers<T>();
+  constexpr std::size_t count = bases.one_has_data || all < bases.empty ? 0 : all - bases.empty;
+  return bind_members<binds_to_members<T, count> ? count : 0>(value);
+}
+
+/// The aggregate that has these members.
+template <class T, class... Members>
+T aggregate_of(Members&... members) {
+  return []<std::size_t... Base>(std::index_sequence<Base...>, Members&... moved) {
+    return T{(static_cast<void>(Base), any_base<T, true>{})..., std::move(moved)...};
+  }(std::make_index_sequence<count_bases<T>().empty>{}, members...);
+}
 
 }  // namespace mpixx::detail

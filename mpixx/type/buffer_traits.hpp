@@ -1,7 +1,4 @@
 // What the native API accepts as data, and what it knows of each kind at compile time.
-//
-// The range concepts come with <span>, which is defined in terms of them, at a fraction of the
-// compile time of <ranges>.
 #pragma once
 
 #include <array>
@@ -12,6 +9,7 @@
 
 #include "mpixx/type/buffer.hpp"
 #include "mpixx/type/datatype.hpp"
+#include "mpixx/type/multidimensional.hpp"
 #include "mpixx/type/type_map.hpp"
 
 namespace mpixx {
@@ -40,7 +38,7 @@ class typed_span {
 /// in is owned anyway, and stays what it is.
 template <class T>
 [[nodiscard]] auto owned(T value) {
-  if constexpr (std::ranges::range<T> && !transmittable<T>) {
+  if constexpr (detail::of_kind<T, detail::type_kind::range>) {
     static_assert(!std::ranges::view<T>,
                   "mpixx: a view cannot be owned, since it has no elements of its own");
     return value;
@@ -60,24 +58,30 @@ inline constexpr bool is_typed_span<typed_span<T>> = true;
 
 template <class Data>
 concept described_data = is_typed_span<std::remove_cvref_t<Data>>;
+/// An array is taken as its items if it has `begin` and `end`, and else as one value.
 template <class Data>
-concept range_data = std::ranges::input_range<Data&>;
-/// A `std::mdspan` with strides, or anything that has these members of it.
+concept range_data =
+    (of_kind<Data, type_kind::range> || fixed_array<Data>) && std::ranges::input_range<Data&>;
 template <class Data>
-concept multidimensional_data = !range_data<Data> && requires(Data& data) {
-  requires std::is_pointer_v<std::remove_cvref_t<decltype(data.data_handle())>>;
-  data.extent(data.rank() - 1);
-  data.stride(data.rank() - 1);
-};
+concept multidimensional_data = of_kind<Data, type_kind::multidimensional>;
 template <class Data>
 concept value_data = !range_data<Data> && !described_data<Data> && !multidimensional_data<Data>;
-template <class Data>
-concept contiguous_data = std::ranges::contiguous_range<Data&> && std::ranges::sized_range<Data&>;
 
-/// range-v3's views have a base of their own, which its injected name finds without its headers.
+/// The iterators of Eigen's vectors do not say when they are contiguous.
 template <class Data>
-concept view_data = std::ranges::view<std::remove_cvref_t<Data>> || multidimensional_data<Data> ||
-                    requires { typename std::remove_cvref_t<Data>::view_base; };
+concept contiguous_data =
+    range_data<Data> && std::ranges::sized_range<Data&> &&
+    (std::ranges::contiguous_range<Data&> || fixed_array<Data> || requires(Data& data) {
+      requires std::remove_cvref_t<Data>::InnerStrideAtCompileTime == 1;
+      data.data();
+    });
+
+/// A range that frees nothing and cannot be made from nothing is a view too, as `Eigen::Map` is.
+template <class Data, class Plain = std::remove_cvref_t<Data>>
+concept view_data = multidimensional_data<Data> ||
+                    (of_kind<Data, type_kind::range> &&
+                     (declared_view<Plain> || (std::is_trivially_destructible_v<Plain> &&
+                                               !std::is_default_constructible_v<Plain>)));
 
 /// A view that makes views, as `chunk` does. Their elements travel one after another.
 template <class Data>
@@ -91,7 +95,8 @@ template <class Data>
 concept owning_data = !std::is_reference_v<Data> && !described_data<Data> && !view_data<Data>;
 
 template <class Data>
-concept resizable_data = range_data<Data> && requires(Data& data) { data.resize(std::size_t{}); };
+concept resizable_data = of_kind<Data, type_kind::range> && !view_data<Data> &&
+                         requires(Data& data) { data.resize(std::size_t{}); };
 
 template <class Data>
 struct data_traits {
@@ -99,14 +104,26 @@ struct data_traits {
   static constexpr bool writable = !std::is_const_v<std::remove_reference_t<Data>>;
 };
 
-template <multidimensional_data Data>
-struct data_traits<Data> {
-  using stored = std::remove_reference_t<decltype(*std::declval<Data&>().data_handle())>;
-  using element = std::remove_cv_t<stored>;
-  static constexpr bool writable = !std::is_const_v<stored>;
-  static constexpr bool repeatable = true;
-  static constexpr bool addressable = true;
+/// The traits of elements that are reached as a `Reference`.
+template <class Element, class Reference, bool Repeatable>
+struct element_traits {
+  using element = Element;
+  /// It can be visited more than once.
+  static constexpr bool repeatable = Repeatable;
+  /// A proxy may be written through. An element that is returned by value would only be dropped.
+  static constexpr bool writable =
+      repeatable && (std::is_lvalue_reference_v<Reference>
+                         ? !std::is_const_v<std::remove_reference_t<Reference>>
+                         : !std::is_same_v<std::remove_cvref_t<Reference>, element> &&
+                               std::is_assignable_v<Reference, const element&>);
+  /// The elements lie in memory where they can be found again, perhaps at regular distances.
+  static constexpr bool addressable = repeatable && std::is_lvalue_reference_v<Reference> &&
+                                      std::is_same_v<std::remove_cvref_t<Reference>, element>;
 };
+
+template <multidimensional_data Data>
+struct data_traits<Data> : element_traits<typename value_of<std::remove_cvref_t<Data>>::type,
+                                          reference_of<std::remove_cvref_t<Data>>, true> {};
 
 template <described_data Data>
 struct data_traits<Data> {
@@ -116,23 +133,9 @@ struct data_traits<Data> {
 };
 
 template <range_data Data>
-struct data_traits<Data> {
-  using element = std::ranges::range_value_t<Data&>;
-  using reference = std::ranges::range_reference_t<Data&>;
-  /// A proxy may be written through. An element that is returned by value would only be dropped.
-  static constexpr bool writable =
-      std::is_lvalue_reference_v<reference>
-          ? std::ranges::forward_range<Data&> &&
-                !std::is_const_v<std::remove_reference_t<reference>>
-          : std::ranges::forward_range<Data&> &&
-                !std::is_same_v<std::remove_cvref_t<reference>, element> &&
-                std::is_assignable_v<reference, const element&>;
-  /// It can be visited more than once.
-  static constexpr bool repeatable = std::ranges::forward_range<Data&>;
-  /// The elements lie in memory where they can be found again, perhaps at regular distances.
-  static constexpr bool addressable = repeatable && std::is_lvalue_reference_v<reference> &&
-                                      std::is_same_v<std::remove_cvref_t<reference>, element>;
-};
+struct data_traits<Data>
+    : element_traits<std::ranges::range_value_t<Data&>, std::ranges::range_reference_t<Data&>,
+                     std::ranges::forward_range<Data&>> {};
 
 template <chunked_data Data>
 struct data_traits<Data> {

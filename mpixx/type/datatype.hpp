@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/type/predefined.hpp"
 #include "mpixx/type/type_state.hpp"
 
@@ -154,10 +155,10 @@ class datatype {
 
 /// A constructor's arguments, arranged as MPI_Type_get_contents returns them.
 struct type_contents {
-  std::vector<int> integers;
-  std::vector<std::int64_t> addresses;
-  std::vector<std::int64_t> large_counts;
-  std::vector<datatype> datatypes;
+  detail::unchecked::vector<int> integers;
+  detail::unchecked::vector<std::int64_t> addresses;
+  detail::unchecked::vector<std::int64_t> large_counts;
+  detail::unchecked::vector<datatype> datatypes;
 };
 
 }  // namespace mpixx

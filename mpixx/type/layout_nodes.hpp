@@ -11,11 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/type/layout.hpp"
 
 namespace mpixx::detail {
 
-using node_list = std::vector<layout_node>;
+using node_list = unchecked::vector<layout_node>;
 
 constexpr layout_node shifted(layout_node node, std::int64_t displacement) {
   node.displacement += displacement;

@@ -6,14 +6,9 @@
 
 namespace mpixx::detail {
 
-void append(byte_vector& bytes, const buffer& data) {
-  if (data.size == 0) return;
-  if (data.is_host_run()) {
-    bytes.insert(bytes.end(), data.first(), data.first() + data.size);
-  } else {
-    bytes.resize(bytes.size() + data.size);
-    pack(data, 0, std::span{bytes}.last(data.size));
-  }
+void refuse_resize(std::size_t wanted, std::size_t size) {
+  fail(errc::truncate, "{} elements arrive, but the container has {} after its resize", wanted,
+       size);
 }
 
 void decoder::fill(const buffer& data) {

@@ -10,120 +10,16 @@
 #include <type_traits>
 #include <utility>
 
-#include "mpixx/type/aggregate.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/type/layout_nodes.hpp"
+#include "mpixx/type/type_kind.hpp"
 
 namespace mpixx {
 
-/// The customisation point for a class that is not an aggregate, or of which only a part travels:
-///
-///     template <> struct mpixx::type_map<body> {
-///       static constexpr auto members(const body& b) { return std::tie(b.mass, b.position); }
-///     };
-template <class T>
-struct type_map {};
-
 namespace detail {
 
-template <class T, class... Candidates>
-inline constexpr bool is_one_of = (std::is_same_v<T, Candidates> || ...);
-
-/// Recognises std::complex without the cost of including <complex>.
 template <class T>
-concept complex_number = std::is_floating_point_v<typename T::value_type> &&
-                         sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T value) {
-                           value.real(value.imag());
-                           value.imag(value.real());
-                         };
-
-template <class T>
-constexpr std::optional<predefined> predefined_of() {
-  using enum predefined;
-  if constexpr (std::is_enum_v<T>) {
-    return std::is_same_v<T, std::byte> ? byte : predefined_of<std::underlying_type_t<T>>();
-  } else if constexpr (complex_number<T>) {
-    if (std::is_same_v<typename T::value_type, float>) return cxx_float_complex;
-    if (std::is_same_v<typename T::value_type, double>) return cxx_double_complex;
-    return cxx_long_double_complex;
-  } else {
-    if (std::is_same_v<T, bool>) return cxx_bool;
-    if (std::is_same_v<T, char>) return char_;
-    if (std::is_same_v<T, wchar_t>) return wchar;
-    if (std::is_same_v<T, signed char>) return signed_char;
-    if (is_one_of<T, unsigned char, char8_t>) return unsigned_char;
-    if (std::is_same_v<T, short>) return short_;
-    if (is_one_of<T, unsigned short, char16_t>) return unsigned_short;
-    if (std::is_same_v<T, int>) return int_;
-    if (is_one_of<T, unsigned, char32_t>) return unsigned_;
-    if (std::is_same_v<T, long>) return long_;
-    if (std::is_same_v<T, unsigned long>) return unsigned_long;
-    if (std::is_same_v<T, long long>) return long_long;
-    if (std::is_same_v<T, unsigned long long>) return unsigned_long_long;
-    if (std::is_same_v<T, float>) return float_;
-    if (std::is_same_v<T, double>) return double_;
-    if (std::is_same_v<T, long double>) return long_double;
-    return std::nullopt;
-  }
-}
-
-template <class T>
-struct array_traits {};
-template <class Item, std::size_t Length>
-struct array_traits<std::array<Item, Length>> {
-  using item = std::remove_cv_t<Item>;
-  static constexpr std::int64_t length = Length;
-};
-template <class Item, std::size_t Length>
-struct array_traits<Item[Length]> : array_traits<std::array<Item, Length>> {};
-
-template <class T>
-concept fixed_array = requires { typename array_traits<T>::item; };
-
-template <class T>
-inline constexpr bool is_tuple = false;
-template <class... Members>
-inline constexpr bool is_tuple<std::tuple<Members...>> = !(std::is_reference_v<Members> || ...);
-template <class First, class Second>
-inline constexpr bool is_tuple<std::pair<First, Second>> = is_tuple<std::tuple<First, Second>>;
-
-/// References to the members that travel. There are none for a class that cannot be taken apart.
-template <class T>
-constexpr auto tie_members(const T& value) {
-  if constexpr (requires { type_map<T>::members(value); }) {
-    return type_map<T>::members(value);
-  } else if constexpr (is_tuple<T>) {
-    return std::apply([](const auto&... members) { return std::tie(members...); }, value);
-  } else if constexpr (std::is_aggregate_v<T> && !std::is_empty_v<T>) {
-    return tie_aggregate(value);
-  } else {
-    return std::tuple{};
-  }
-}
-
-template <class T>
-using tied_members = decltype(tie_members(std::declval<const T&>()));
-template <class T, std::size_t Index>
-using member_type = std::remove_cvref_t<std::tuple_element_t<Index, tied_members<T>>>;
-template <class T>
-inline constexpr std::size_t member_count = std::tuple_size_v<tied_members<T>>;
-
-template <class T>
-constexpr bool has_type_map() {
-  if constexpr (predefined_of<T>().has_value()) {
-    return true;
-  } else if constexpr (fixed_array<T>) {
-    return has_type_map<typename array_traits<T>::item>();
-  } else if constexpr (!std::is_class_v<T>) {
-    return false;
-  } else if constexpr (member_count<T> == 0) {
-    return std::is_empty_v<T> && std::is_aggregate_v<T>;
-  } else {
-    return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      return (has_type_map<member_type<T, Index>>() && ...);
-    }(std::make_index_sequence<member_count<T>>{});
-  }
-}
+concept fixed_array = of_kind<T, type_kind::array>;
 
 /// Lays bytes over a `T` that is never made, to learn where its members lie by comparing addresses.
 template <class T>
@@ -161,6 +57,55 @@ constexpr std::array<std::int64_t, member_count<T>> find_member_offsets() {
       tie_members(probe.value));
 }
 
+/// Whether each member that travels is known, at compile time, to lie inside the object. Those of a
+/// `type_map` or a `get` may lie behind a pointer, or be named by a function that is not constexpr.
+template <class T>
+constexpr bool members_lie_inside() {
+  for (const std::int64_t offset : find_member_offsets<T>()) {
+    if (offset < 0) return false;
+  }
+  return true;
+}
+
+template <class T>
+constexpr bool has_layout();
+
+template <class T>
+constexpr bool members_have_layouts() {
+  return []<std::size_t... Index>(std::index_sequence<Index...>) {
+    return (has_layout<member_type<T, Index>>() && ...);
+  }(std::make_index_sequence<member_count<T>>{});
+}
+
+template <class T>
+constexpr bool has_layout() {
+  if constexpr (fixed_array<T>) {
+    return has_layout<typename array_traits<T>::item>();
+  } else if constexpr (!of_kind<T, type_kind::record>) {
+    return of_kind<T, type_kind::number>;
+  } else if constexpr (!holds_only_references<tied_members<T>> || !members_have_layouts<T>()) {
+    return false;
+  } else if constexpr (has_own_type_map<T> || (!is_tuple<T> && has_own_get<T>)) {
+    return requires { requires std::bool_constant<members_lie_inside<T>()>::value; };
+  } else {
+    return true;
+  }
+}
+
+/// Whether a `T` may have members that stay at home, so that its bytes in a message are no object.
+template <class T>
+constexpr bool travels_in_part() {
+  if constexpr (fixed_array<T>) {
+    return travels_in_part<typename array_traits<T>::item>();
+  } else if constexpr (has_own_type_map<T> || !of_kind<T, type_kind::record>) {
+    return has_own_type_map<T>;
+  } else {
+    return []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (travels_in_part<member_type<T, Index>>() || ...);
+    }(std::make_index_sequence<member_count<T>>{});
+  }
+}
+
 /// Where the compiler put each member, `alignas` included.
 template <class T>
 inline constexpr auto member_offsets = find_member_offsets<T>();
@@ -168,7 +113,7 @@ inline constexpr auto member_offsets = find_member_offsets<T>();
 /// One `T` at displacement 0. Its size is 0 if `T` holds no data.
 template <class T>
 constexpr layout_node node_of(node_store& store) {
-  if constexpr (predefined_of<T>().has_value()) {
+  if constexpr (of_kind<T, type_kind::number>) {
     return {.size = sizeof(T)};
   } else if constexpr (fixed_array<T>) {
     using item = typename array_traits<T>::item;
@@ -219,8 +164,6 @@ datatype make_type() {
                                 datatype::of<typename array_traits<T>::item>());
   } else {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      static_assert(((member_offsets<T>[Index] >= 0) && ...),
-                    "mpixx: type_map<T>::members must tie members of its argument");
       const std::array<datatype, sizeof...(Index)> members{
           datatype::of<member_type<T, Index>>()...};
       return class_type(member_offsets<T>, members, sizeof(T), is_tuple<T> && members.size() == 2);
@@ -232,7 +175,7 @@ datatype make_type() {
 
 /// A type whose values can travel as they lie in memory.
 template <class T>
-concept transmittable = detail::has_type_map<std::remove_cv_t<T>>();
+concept transmittable = std::is_object_v<T> && detail::has_layout<std::remove_cv_t<T>>();
 
 namespace detail {
 
@@ -241,8 +184,8 @@ template <class T>
 const type_state& state_of() {
   static_assert(transmittable<T>,
                 "mpixx: this type cannot be sent: it is or holds a pointer, a reference, a union, "
-                "or a class that is not an aggregate of at most 64 members. An address means "
-                "nothing to another process; for a class, specialise mpixx::type_map");
+                "a container, a bit-field, or a class that is not an aggregate of at most 64 "
+                "members. For a class, specialise mpixx::type_map");
   if constexpr (!std::is_same_v<T, std::remove_cv_t<T>>) {
     return state_of<std::remove_cv_t<T>>();
   } else if constexpr (constexpr auto named = predefined_of<T>(); named.has_value()) {

@@ -137,11 +137,17 @@ std::optional<buffer> view_shape::in_place(bool regular, buffer_shape wanted, da
       return {{first_, one_loop ? axes_[0].count : 1, keeper.state()}};
     }
   }
-  if (buffer{first_, 1, byte_type()}.is_host_run()) return std::nullopt;
+  if (is_on_host()) return std::nullopt;
   fail(errc::buffer,
        "this call would have to gather the view at {}, but the host cannot read device memory\n"
        "  pass a contiguous range, or a typed_span whose datatype describes the elements",
        first_);
+}
+
+void refuse_changed_view() {
+  fail(errc::buffer,
+       "the range of this persistent request has changed its size, or its places in device memory\n"
+       "  make a new request");
 }
 
 void refuse_extents(std::size_t dimension, std::int64_t first, std::int64_t extent,

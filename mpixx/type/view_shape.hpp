@@ -37,6 +37,11 @@ class view_shape {
   /// In place of rows: the loops themselves, outermost first.
   bool assign(const void* first, std::span<const axis> loops) noexcept;
 
+  /// Whether the host can read the first element, if there is one.
+  [[nodiscard]] bool is_on_host() const noexcept {
+    return buffer{first_, 1, byte_type()}.is_host_run();
+  }
+
   /// The elements where they lie, if a buffer of that shape can describe them. `keeper` then holds
   /// its type. Refuses device memory that would have to be gathered.
   std::optional<buffer> in_place(bool regular, buffer_shape wanted, datatype& keeper);
@@ -74,12 +79,19 @@ auto loops_of(const View& view) {
   return loops;
 }
 
+[[noreturn]] void refuse_changed_view();
+
 /// Compares addresses, and reads no element.
 template <class View>
 bool trace(View& view, view_shape& shape) {
   constexpr std::int64_t width = sizeof(element_of<View&>);
   if constexpr (multidimensional_data<View>) {
-    return shape.assign(view.data_handle(), loops_of(view));
+    if constexpr (strided_memory<View>) {
+      return shape.assign(view.data_handle(), loops_of(view));
+    } else {
+      const auto add = [&](auto& each) { return shape.add_row(std::addressof(each), {1, width}); };
+      return visit_by_index(view, add);
+    }
   } else if constexpr (chunked_data<View>) {
     for (auto&& chunk : view) {
       if (!trace(chunk, shape) || shape.last_row_is_in(&chunk, sizeof chunk)) return false;
@@ -100,21 +112,11 @@ bool trace(View& view, view_shape& shape) {
   }
 }
 
-template <class T, class Action>
-bool visit_loops(T* first, std::span<const view_shape::axis> loops, Action& action) {
-  if (loops.empty()) return action(*first);
-  for (std::int64_t each = 0; each < loops[0].count; ++each) {
-    T* const inner = reinterpret_cast<T*>(displaced(first, each * loops[0].stride));
-    if (!visit_loops(inner, loops.subspan(1), action)) return false;
-  }
-  return true;
-}
-
 /// In the order in which they travel, for as long as `action` gives true.
 template <class View, class Action>
 bool visit_elements(View& view, Action action) {
   if constexpr (multidimensional_data<View>) {
-    return visit_loops(view.data_handle(), loops_of(view), action);
+    return visit_by_index(view, action);
   } else {
     for (auto&& each : view) {
       if constexpr (chunked_data<View>) {

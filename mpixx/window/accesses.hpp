@@ -17,6 +17,21 @@ namespace mpixx::detail {
 template <class Data>
 concept lent_to_epoch = direct_data<Data> && std::ranges::borrowed_range<std::remove_cvref_t<Data>>;
 
+/// In a dynamic window of elements of `Size` bytes, an index stands for an address, and the next
+/// index for the next element. An address need not be a multiple of the size, so each remainder has
+/// a range of indices of its own.
+template <std::int64_t Size>
+struct dynamic_index {
+  static constexpr std::int64_t per_remainder = INT64_MAX / Size;
+
+  static std::int64_t of(std::int64_t address) noexcept {
+    return address % Size * per_remainder + address / Size;
+  }
+  static std::int64_t address(std::int64_t index) noexcept {
+    return index % per_remainder * Size + index / per_remainder;
+  }
+};
+
 template <class Label, class>
 using for_each_target = Label;
 
@@ -156,8 +171,11 @@ class epoch_accesses {
   };
 
   const Epoch& epoch() const noexcept { return static_cast<const Epoch&>(*this); }
-  spot spot_of(at position) const noexcept { return {epoch().locked_rank(), position.index}; }
-  static spot spot_of(at position, int rank) noexcept { return {rank, position.index}; }
+  spot spot_of(at position) const noexcept { return spot_of(position, epoch().locked_rank()); }
+  spot spot_of(at position, int rank) const noexcept {
+    return {rank, epoch().is_dynamic() ? dynamic_index<sizeof(T)>::address(position.index)
+                                       : position.index};
+  }
 
   template <class Operation>
   static predefined_reduction predefined_for(Operation operation) {
@@ -168,6 +186,12 @@ class epoch_accesses {
       static_assert(known.has_value(),
                     "mpixx: a window takes only the predefined operations, such as std::plus{}, "
                     "mpixx::maximum{} or mpixx::predefined_reduction::replace");
+      // The target combines number by number, which is not what a class means by these.
+      static_assert(std::is_scalar_v<T> || complex_number<T> || fixed_array<T> ||
+                        (known != predefined_reduction::prod &&
+                         known != predefined_reduction::min && known != predefined_reduction::max),
+                    "mpixx: a window cannot call a class's own operators. To combine its members "
+                    "one by one, pass an mpixx::predefined_reduction");
       return *known;
     }
   }

@@ -17,8 +17,7 @@ class open_epoch {
  public:
   enum class kind : std::uint8_t { lock, lock_all, fence, start, post };
 
-  open_epoch(std::shared_ptr<window_state> window, kind opened, int rank = proc_null) noexcept
-      : window_{std::move(window)}, kind_{opened}, rank_{rank} {}
+  open_epoch(std::shared_ptr<window_state> window, kind opened, int rank = proc_null) noexcept;
   open_epoch(open_epoch&&) noexcept = default;
   open_epoch& operator=(open_epoch&&) = delete;
   /// Closes, and throws what that throws. While an exception unwinds, it only waits for this
@@ -38,6 +37,7 @@ class open_epoch {
     return window_;
   }
   [[nodiscard]] int locked_rank() const noexcept { return rank_; }
+  [[nodiscard]] bool is_dynamic() const noexcept { return is_dynamic_; }
 
  private:
   template <class Epoch, class T, class... Named>
@@ -47,6 +47,7 @@ class open_epoch {
 
   std::shared_ptr<window_state> window_;
   kind kind_;
+  bool is_dynamic_;
   int rank_;
   int exceptions_at_start_ = std::uncaught_exceptions();
 };

@@ -57,6 +57,12 @@ void finish_abandoned_post(window_state& window) {
   if (std::exchange(window.post_abandoned, false)) wait_exposure(window);
 }
 
+open_epoch::open_epoch(std::shared_ptr<window_state> window, kind opened, int rank) noexcept
+    : window_{std::move(window)},
+      kind_{opened},
+      is_dynamic_{window_->flavor == window_flavor::dynamic},
+      rank_{rank} {}
+
 void open_epoch::refuse_closed() { fail(errc::rma_sync, "this epoch has been closed"); }
 
 void open_epoch::close() {

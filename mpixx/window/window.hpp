@@ -68,7 +68,11 @@ class window {
   /// Gives the position of the memory's first element, for other ranks to use.
   at attach(std::span<T> memory) const {
     detail::attach(*state_, memory.data(), static_cast<std::int64_t>(memory.size_bytes()));
-    return at{reinterpret_cast<std::intptr_t>(memory.data())};
+    return at_address(reinterpret_cast<std::intptr_t>(memory.data()));
+  }
+  /// The position in a dynamic window of the element at an address that MPI_Get_address gave.
+  [[nodiscard]] static at at_address(std::int64_t address) noexcept {
+    return at{detail::dynamic_index<sizeof(T)>::of(address)};
   }
   void detach(std::span<T> memory) const { detail::detach(*state_, memory.data()); }
 

@@ -21,13 +21,28 @@ target_link_libraries(native mpixx::mpixx)
 add_executable(direct "{SOURCES}/sum.c")
 target_link_libraries(direct mpixx::mpi)
 """
+OLDER_PROGRAM = """
+#include <mpi.h>
+#include <memory>
+template <class T> struct box { box<T>() {} };
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  std::allocator<int> memory;
+  int* const number = memory.allocate(1);
+  memory.construct(number, 0);
+  const char* const text = u8"text";
+  box<int> unused;
+  MPI_Finalize();
+  return *number + (text[0] != 't');
+}
+"""
 
 
 class InstalledTree(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         unpack()
-        run("mpicxx", "-c", SOURCES / "native.cpp", "-o", "native.o")
+        run("mpicxx", "-std=c++20", "-c", SOURCES / "native.cpp", "-o", "native.o")
 
     def assert_sums(self, program: str, **variables: str) -> None:
         self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")
@@ -81,13 +96,19 @@ class InstalledTree(unittest.TestCase):
     def test_the_bundled_hwloc_loads(self) -> None:
         self.assertEqual(run("mpiexec", "--bind-to", "core", "echo", "bound"), "bound\n")
 
-    def test_a_native_program_needs_no_flags(self) -> None:
+    def test_a_native_program_needs_only_its_standard(self) -> None:
         run("mpicxx", "native.o", "-o", "native")
         self.assert_sums("./native")
 
     def test_a_programs_own_standard_wins(self) -> None:
         run("mpic++", "-std=c++98", SOURCES / "legacy.cpp", "-o", "legacy")
         self.assertEqual(run("mpiexec", "-n", "2", "./legacy"), "199711\n")
+
+    def test_a_program_that_cpp20_would_refuse_builds(self) -> None:
+        (SCRATCH / "older.cpp").write_text(OLDER_PROGRAM)
+        run("mpicxx", "older.cpp", "-o", "older")
+        run("mpiexec", "-n", "1", "./older")
+        self.assertNotIn("-std", run("mpicxx", "-show"))
 
     def test_the_shown_command_is_the_one_that_runs(self) -> None:
         words = ['-DTEXT="a\\b $c"', "", "x.c"]

@@ -98,7 +98,7 @@ TEST_CASE("standard function objects use the vectorised kernels") {
   CHECK(is_vectorised<long>(std::bit_xor<long>{}));
   CHECK(is_vectorised<float>(mpixx::maximum{}));
   CHECK(is_vectorised<std::complex<double>>(std::multiplies{}));
-  CHECK(!is_vectorised<double>(std::plus<int>{}));
+  CHECK(!is_vectorised<float>(std::plus<double>{}));
   CHECK(!is_vectorised<char>(mpixx::minimum{}));
 }
 

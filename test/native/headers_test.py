@@ -8,7 +8,23 @@ from pathlib import Path
 
 PROGRAM = """
 #include <mpixx/mpixx.hpp>
+#include <unordered_map>
 struct linked { int value; linked* next; };
+struct tagged : std::vector<int> { int tag; };
+struct labelled : std::vector<int> { labelled(); int label; };
+class shaped {
+  int rows;
+  std::vector<int> cells;
+ public:
+  auto begin() { return cells.begin(); }
+  auto end() { return cells.end(); }
+  void resize(std::size_t size);
+};
+struct copied { int value() const; };
+template <> struct mpixx::type_map<copied> {
+  static auto members(const copied& each) { return std::tuple{each.value()}; }
+};
+extern std::ranges::istream_view<int> input;
 extern std::vector<std::string> words;
 extern mpixx::window<int> counters;
 extern mpixx::file saved;
@@ -34,12 +50,21 @@ MISUSES = {
     "world.send(std::vector<std::vector<linked>>{}, mpixx::to{0})": "no pointer member",
     "auto sending = world.persistent_send(words, mpixx::to{0})": "cannot be persistent",
     "auto sending = world.partitioned_send(std::vector{1}, 1, mpixx::to{0})": "that you keep",
+    "world.broadcast(tagged{}, mpixx::root{0})": "adds members to a base",
+    "world.broadcast(labelled{}, mpixx::root{0})": "adds members to a base",
+    "auto got = world.receive<shaped>(mpixx::from{0})": "members besides its elements",
+    "world.send(copied{}, mpixx::to{0})": "Copies could not be received",
+    "world.allgather(0.5f, mpixx::into(data))": "another element type",
+    "world.allreduce(0.5, std::plus<int>{})": "would narrow",
+    "world.allreduce(true, std::plus{})": "would narrow",
+    "auto got = world.alltoallv(std::unordered_map<int, int>{}, {1, 1})": "no order by which to divide",
+    "auto sending = world.persistent_send(input, mpixx::to{0})": "can be read only once",
 }
 FIRST_LINES = 8
 
 
-def diagnose(statement: str) -> list[str]:
-    command = ["g++", "-std=c++20", "-I.", "-fsyntax-only", "-Wfatal-errors", "-xc++", "-"]
+def diagnose(statement: str, flag: str = "-Wfatal-errors") -> list[str]:
+    command = ["g++", "-std=c++20", "-I.", "-fsyntax-only", flag, "-xc++", "-"]
     done = subprocess.run(
         command, input=PROGRAM % statement, capture_output=True, text=True, check=False
     )
@@ -57,6 +82,16 @@ class Headers(unittest.TestCase):
 
     def test_a_right_program_compiles_without_asio(self) -> None:
         self.assertEqual(diagnose("world.send(fixed, mpixx::to{0})"), [])
+
+    def test_an_older_standard_gets_one_error_that_names_the_flag(self) -> None:
+        errors = [line for line in diagnose("", "-std=c++17") if "error" in line]
+        self.assertEqual(len(errors), 1)
+        self.assertIn("-std=c++20", errors[0])
+
+    def test_strings_of_the_old_abi_are_refused(self) -> None:
+        flag = "-D_GLIBCXX_USE_CXX11_ABI=0"
+        errors = [line for line in diagnose("", flag) if "error" in line]
+        self.assertRegex(errors[0], "static assertion failed: mpixx: .*" + flag)
 
     def test_misuse_is_explained_in_the_first_lines(self) -> None:
         for statement, words in MISUSES.items():

@@ -40,6 +40,10 @@ auto alltoallv_as(Form form, comm_state& comm, Data&& data, counts sent, counts 
 
 template <class Reach, class Form, class Sent, class Received>
 auto alltoallw_as(Form form, comm_state& comm, Sent& sent, Received& received) {
+  if constexpr (std::is_same_v<Reach, every_rank>) {
+    check_same_elements<element_of<std::ranges::range_reference_t<Sent&>>,
+                        element_of<std::ranges::range_reference_t<Received&>>>();
+  }
   return run_collective(std::move(form), comm, no_buffer{}, no_buffer{},
                         [&sent, &received](comm_state&, const buffer&, no_buffer&) {
                           return typename Reach::alltoall{
@@ -51,16 +55,57 @@ auto alltoallw_as(Form form, comm_state& comm, Sent& sent, Received& received) {
 /// Gives a size from each source, also to a rank that has no destination to learn a block's size
 /// from.
 template <class Reach, class Form>
-auto swap_sizes(Form form, comm_state& comm, std::vector<std::int64_t> sizes) {
+auto swap_sizes(Form form, comm_state& comm, unchecked::vector<std::int64_t> sizes) {
   return alltoall_as<Reach>(form, comm, std::move(sizes),
                             into(std::vector<std::int64_t>(Reach::sources(comm))));
 }
 
-/// Sends a range to each rank, and first its size.
+template <class Reach, class Form, class Parts>
+auto alltoall_parts(Form form, comm_state& comm, Parts&& parts);
+
+/// Sends each value of a map to the rank that its key names. The result's keys are the sources.
+template <class Reach, class Form, class Map>
+auto alltoall_by_key(Form form, comm_state& comm, const Map& parts) {
+  using key = typename Map::key_type;
+  // The flag gives every entry a size, even if its value has none.
+  using entry = std::pair<bool, typename Map::mapped_type>;
+  static_assert(std::is_same_v<Reach, every_rank> && std::is_integral_v<key>,
+                "mpixx: only alltoallv takes a map, and its keys are ranks");
+  static_assert(is_encodable<entry>(), "mpixx: the values of this map cannot travel");
+  std::vector<byte_vector> bytes(ranks_addressed(comm));
+  for (const auto& [rank, part] : parts) {
+    if (static_cast<std::size_t>(rank) >= bytes.size()) {
+      refuse_key(static_cast<std::int64_t>(rank), bytes.size());
+    }
+    encode_item(bytes[static_cast<std::size_t>(rank)], true);
+    encode_item(bytes[static_cast<std::size_t>(rank)], part);
+  }
+  return then_decode(
+      std::move(form), comm, std::move(bytes),
+      [](auto step, comm_state& on, auto& all) { return alltoall_parts<Reach>(step, on, all); },
+      [](const gathered<std::byte>& arrived) {
+        Map result;
+        for (int source = 0; source < arrived.parts(); ++source) {
+          std::vector<entry> entries;
+          decoder{arrived.part(source)}.add_all(entries);
+          for (entry& each : entries)
+            result.emplace(static_cast<key>(source), std::move(each.second));
+        }
+        return result;
+      });
+}
+
+/// Sends a range to each rank, and first its size. Parts that are no buffers as they stand are
+/// encoded.
 template <class Reach, class Form, class Parts>
 auto alltoall_parts(Form form, comm_state& comm, Parts&& parts) {
   using part = std::ranges::range_reference_t<Parts&>;
-  if constexpr (nested_data<part>) {
+  constexpr bool in_memory =
+      direct_data<part> && (std::is_reference_v<part> || std::ranges::borrowed_range<part>);
+  static_assert(!described_data<part>, "mpixx: parts that are typed_spans need alltoallw");
+  if constexpr (has_mapped_values<Parts>) {
+    return alltoall_by_key<Reach>(std::move(form), comm, parts);
+  } else if constexpr (nested_data<part> || (!in_memory && is_encodable<element_of<part>>())) {
     return then_decode(
         std::move(form), comm, encoded_parts(parts),
         [](auto step, comm_state& on, auto& bytes) {
@@ -163,7 +208,8 @@ class alltoall_calls {
                                         std::forward<Data>(data), sent);
   }
 
-  /// Takes a contiguous range for each rank, such as a vector of vectors.
+  /// Takes a range for each rank, such as a vector of vectors. A map from ranks to values gives a
+  /// map from the ranks that sent to their values.
   template <class Parts>
   [[nodiscard]] auto alltoallv(Parts&& parts) const {
     return alltoall_parts<every_rank>(blocking_form{}, comm(), parts);

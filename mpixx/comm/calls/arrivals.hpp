@@ -8,6 +8,7 @@
 namespace mpixx::detail {
 
 [[noreturn]] void refuse_message_size(const status& message, std::size_t bytes, bool repeated);
+[[noreturn]] void refuse_partial_range();
 
 /// A container that was moved in comes back with only the elements that arrived.
 template <class Data>
@@ -17,7 +18,7 @@ struct storage_arrival : write_buffer<Data> {
   void finish(const status& outcome) {
     this->store(outcome.bytes);
     if constexpr (storage_arrival::returned && resizable_data<Data>) {
-      this->data().resize(this->elements_in(outcome.bytes));
+      cut_to(this->data(), this->length_for(outcome.bytes));
     }
   }
   auto& result() noexcept { return this->data(); }
@@ -34,9 +35,15 @@ struct value_arrival : write_buffer<T> {
   /// Rounds up, so that a message of a wrong size is reported as such, and not as truncated.
   buffer open_for([[maybe_unused]] std::size_t bytes) {
     if constexpr (resizable_data<T>) {
-      this->data().resize(bytes == 0 ? 0 : this->elements_in(bytes - 1) + 1);
+      check_can_be_made<T>();
+      set_size(this->data(), bytes == 0 ? 0 : this->length_for(bytes - 1) + 1);
     }
     const buffer room = this->open();
+    if constexpr (of_kind<T, type_kind::range> && !resizable_data<T>) {
+      // A range of a fixed size arrives whole only if its elements are all that it has.
+      if constexpr (!std::is_trivially_destructible_v<T>) check_can_be_made<T>();
+      if (length_of(this->data()) * sizeof(element_of<T>) != sizeof(T)) refuse_partial_range();
+    }
     room_ = room.size;
     return room;
   }
@@ -73,8 +80,10 @@ struct decoded_arrival {
   static constexpr bool dispensable = false;
   static constexpr bool returned = owning_data<Data>;
 
+  static void expect_reruns() noexcept {}
   static void reload() noexcept {}
   void finish(const status& outcome) {
+    if constexpr (returned && of_kind<Data, type_kind::range>) check_can_be_made<Data>();
     if (outcome.source == proc_null || outcome.cancelled) return;
     decoder{{bytes.get(), outcome.bytes}}.read_all(data);
   }

@@ -10,17 +10,13 @@ template <class Communicator>
 class broadcast_calls {
  public:
   void barrier() const { collective_forms<collective::barrier>::run(comm(), {}); }
-  [[nodiscard]] request start_barrier() const {
-    return collective_forms<collective::barrier>::start(comm(), {});
-  }
+  [[nodiscard]] request start_barrier() const { return start_barrier_on(comm()); }
   [[nodiscard]] request persistent_barrier() const {
     return collective_forms<collective::barrier>::persistent(comm(), {});
   }
   template <completion_token Token = default_token>
   auto async_barrier(Token&& token = {}) const {
-    return launch_async<void>(std::forward<Token>(token), comm(), [](comm_state& on) {
-      return collective_forms<collective::barrier>::start(on, {});
-    });
+    return launch_async<void>(std::forward<Token>(token), comm(), start_barrier_on);
   }
 
   /// The data has the same size on every rank. A temporary comes back as the result.
@@ -58,7 +54,8 @@ class broadcast_calls {
     } else {
       static_assert(resizable_data<Container>,
                     "mpixx: broadcastv takes a container that has resize");
-      data.resize(static_cast<std::size_t>(broadcast(element_count(data), origin)));
+      check_can_be_made<Container>();
+      set_size(data, static_cast<std::size_t>(broadcast(element_count(data), origin)));
       broadcast(data, origin);
     }
   }
@@ -76,6 +73,11 @@ class broadcast_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
+  static request start_barrier_on(comm_state& comm) {
+    return holding_operation::hold_self_contained(
+        collective_forms<collective::barrier>::start(comm, {}));
+  }
+
   template <class Form, class Data>
   static auto broadcast_as(Form form, comm_state& comm, Data&& data, root origin) {
     return run_collective(std::move(form), comm, no_buffer{},
@@ -88,6 +90,7 @@ class broadcast_calls {
   template <class Form, class Container>
   static auto counted_broadcast(Form form, comm_state& comm, Container data, root origin) {
     if constexpr (decoded_data<Container>) {
+      if constexpr (of_kind<Container, type_kind::range>) check_can_be_made<Container>();
       return then_decode(
           std::move(form), comm, encoded(data),
           [origin](auto step, comm_state& on, auto& bytes) {
@@ -97,13 +100,14 @@ class broadcast_calls {
     } else {
       static_assert(resizable_data<Container>,
                     "mpixx: broadcastv takes a container that has resize");
+      check_can_be_made<Container>();
       return after_counts(
           std::move(form), comm, std::move(data),
           [origin](auto step, comm_state& on, auto& mine) {
             return broadcast_as(step, on, element_count(mine), origin);
           },
           [origin](auto step, comm_state& on, auto& mine, std::int64_t size) {
-            mine.resize(static_cast<std::size_t>(size));
+            set_size(mine, static_cast<std::size_t>(size));
             return broadcast_as(step, on, std::move(mine), origin);
           });
     }

@@ -14,6 +14,7 @@
 #include "mpixx/comm/point_to_point.hpp"
 #include "mpixx/engine/holding_operation.hpp"
 #include "mpixx/type/bound_buffer.hpp"
+#include "mpixx/type/copy.hpp"
 
 namespace mpixx {
 
@@ -73,18 +74,57 @@ struct asio_layer;
 struct no_buffer {
   static constexpr bool dispensable = true;
   static constexpr bool returned = false;
+  static constexpr bool owns = true;
   static buffer open() noexcept { return {}; }
+  static void expect_reruns() noexcept {}
   static void reload() noexcept {}
   static void finish(const status& /*outcome*/) noexcept {}
 };
 
+/// A C array is copied as a `std::array`.
+template <class Data, class Plain = std::remove_cvref_t<Data>>
+using copy_type =
+    std::conditional_t<std::is_array_v<Plain>,
+                       std::array<std::remove_extent_t<Plain>, std::extent_v<Plain>>, Plain>;
+
+/// A small value that an operation copies, since it is often a local that would not outlive it. A
+/// persistent operation must see what the value becomes later.
+template <class Data, class Form>
+concept copied_input = !is_one_of<Form, blocking_form, persistent_form> &&
+                       std::is_reference_v<Data> && transmittable<std::remove_reference_t<Data>> &&
+                       sizeof(Data) <= 1024 && std::is_move_constructible_v<copy_type<Data>> &&
+                       (std::is_default_constructible_v<copy_type<Data>> ||
+                        std::is_copy_constructible_v<std::remove_cvref_t<Data>>);
+
+/// The value may lie in device memory.
+template <class Data>
+copy_type<Data> copy_of(Data& data) {
+  if constexpr (std::is_default_constructible_v<copy_type<Data>>) {
+    copy_type<Data> made{};
+    const buffer original = buffer_of(data);
+    if (original.is_host_run()) {
+      unpack({original.first(), original.size}, buffer_of(made), 0);
+    } else {
+      copy(original, buffer_of(made), original.size);
+    }
+    return made;
+  } else {
+    return data;
+  }
+}
+
 /// A blocking call borrows a temporary too.
 template <class Form, class Data, buffer_shape Shape = buffer_shape::any>
-read_buffer<std::conditional_t<std::is_same_v<Form, blocking_form>, Data&, Data>, Shape> input_of(
-    std::remove_reference_t<Data>& data) {
+auto input_of(std::remove_reference_t<Data>& data) {
   if constexpr (std::is_same_v<Form, blocking_form>) {
     return read_buffer<Data&, Shape>{data};
+  } else if constexpr (copied_input<Data, Form>) {
+    return read_buffer<copy_type<Data>, Shape>{copy_of(data)};
   } else {
+    static_assert(
+        !std::is_same_v<Form, persistent_form> || direct_data<Data> || requires {
+          requires data_traits<Data>::repeatable;
+        }, "mpixx: a persistent operation cannot take a range that can be read only once");
     static_assert(!std::is_const_v<Data> || !owning_data<Data>,
                   "mpixx: a pending operation cannot borrow a temporary, or take over a const one");
     return read_buffer<Data, Shape>{std::forward<Data>(data)};
@@ -94,7 +134,7 @@ read_buffer<std::conditional_t<std::is_same_v<Form, blocking_form>, Data&, Data>
 template <class Out>
 using result_of = std::remove_reference_t<decltype(std::declval<Out&>().result())>;
 
-template <class In, class Out>
+template <bool Persistent, class In, class Out>
 class operation_with_buffers final : public holding_operation {
  public:
   operation_with_buffers(In&& input, Out&& output) : in{std::move(input)}, out{std::move(output)} {}
@@ -105,8 +145,10 @@ class operation_with_buffers final : public holding_operation {
 
  private:
   void reload() override {
-    in.reload();
-    out.reload();
+    if constexpr (Persistent) {
+      in.reload();
+      out.reload();
+    }
   }
   void finish() override {
     out.finish(outcome);
@@ -118,16 +160,24 @@ class operation_with_buffers final : public holding_operation {
 
 /// `start(on, input, out)` opens the output and gives the core's request. The result is a
 /// `request`, or a `pending` if the output is returned.
-template <class Target, class In, class Out, class Start>
+template <bool Persistent, class Target, class In, class Out, class Start>
 auto launch_on(Target& on, In in, Out out, Start&& start) {
+  if constexpr (Persistent) {
+    in.expect_reruns();
+    out.expect_reruns();
+  }
   if constexpr (In::dispensable && Out::dispensable) {
     return start(on, in.open(), out);
   } else {
-    auto holder = std::make_unique<operation_with_buffers<In, Out>>(std::move(in), std::move(out));
+    auto holder = std::make_unique<operation_with_buffers<Persistent, In, Out>>(std::move(in),
+                                                                                std::move(out));
     if constexpr (Out::returned) {
       auto result = std::make_shared<result_of<Out>>();
       holder->result = result;
       request inner = start(on, holder->in.open(), holder->out);
+      if constexpr (requires { holder->out.is_self_contained; }) {
+        holder->self_contained = holder->out.is_self_contained;
+      }
       return pending{holding_operation::hold(std::move(holder), std::move(inner)),
                      std::move(result)};
     } else {
@@ -143,7 +193,8 @@ template <class Report, class Form, class Target, class In, class Out, class Sta
 auto launch(Form /*form*/, Target& on, In in, Out out, Start&& start) {
   static_assert(!Out::returned || !std::is_same_v<Form, persistent_form>,
                 "mpixx: a persistent operation writes to storage that the caller keeps");
-  return launch_on(on, std::move(in), std::move(out), std::forward<Start>(start));
+  return launch_on<std::is_same_v<Form, persistent_form>>(on, std::move(in), std::move(out),
+                                                          std::forward<Start>(start));
 }
 
 /// What keeps the target of an asynchronous call alive: it is shared state, or else a value.
@@ -166,7 +217,7 @@ auto launch(async_form<Token> form, Target& on, In in, Out out, Start&& start) {
       std::forward<Token>(form.token),
       [kept = keeper_of(on), in = std::move(in), out = std::move(out),
        start = std::forward<Start>(start)]() mutable {
-        return launch_on(*kept, std::move(in), std::move(out), std::move(start));
+        return launch_on<false>(*kept, std::move(in), std::move(out), std::move(start));
       });
 }
 

@@ -56,7 +56,7 @@ class neighbor_alltoall_calls {
                                        std::forward<Data>(data), sent);
   }
 
-  /// Takes a contiguous range for each neighbour, such as a vector of vectors.
+  /// Takes a range for each neighbour, such as a vector of vectors.
   template <class Parts>
   [[nodiscard]] auto neighbor_alltoallv(Parts&& parts) const {
     return alltoall_parts<neighbors>(blocking_form{}, comm(), parts);

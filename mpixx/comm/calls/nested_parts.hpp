@@ -22,7 +22,10 @@ std::vector<byte_vector> encoded_parts(Parts& parts) {
 template <class Data>
 std::vector<byte_vector> encoded_parts(Data& data, const counts& shares, std::size_t parts) {
   static_assert(std::ranges::forward_range<Data&>, "mpixx: only a range can be divided into parts");
-  const std::vector<std::int64_t> starts = starts_of(shares, parts, element_count(data));
+  static_assert(!(has_mapped_values<Data> && requires { typename std::remove_cv_t<Data>::hasher; }),
+                "mpixx: an unordered map has no order by which to divide it among ranks. To send "
+                "by key, pass it to alltoallv with no counts");
+  const auto starts = starts_of(shares, parts, element_count(data));
   std::vector<byte_vector> result(parts);
   for (std::size_t part = 0; part < parts; ++part) {
     auto at = std::ranges::next(std::ranges::begin(data), starts[part]);

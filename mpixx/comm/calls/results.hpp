@@ -8,6 +8,7 @@
 #include "mpixx/comm/calls/forms.hpp"
 #include "mpixx/comm/calls/shares.hpp"
 #include "mpixx/comm/collectives.hpp"
+#include "mpixx/type/same_elements.hpp"
 
 namespace mpixx::detail {
 
@@ -32,6 +33,9 @@ struct storage_output : write_buffer<Storage, Shape> {
   }
   void finish(const status& /*outcome*/) { this->store(std::numeric_limits<std::size_t>::max()); }
   auto& result() noexcept { return this->data(); }
+
+  /// Set by a collective that needs nothing that its caller keeps.
+  bool is_self_contained = false;
 };
 
 template <class T>
@@ -39,7 +43,7 @@ struct made_output : storage_output<T, buffer_shape::packed> {
   made_output() : storage_output<T, buffer_shape::packed>{T{}} {}
 
   buffer open_for([[maybe_unused]] std::size_t bytes) {
-    if constexpr (resizable_data<T>) this->data().resize(this->elements_in(bytes));
+    if constexpr (resizable_data<T>) this->data().resize(this->length_for(bytes));
     return this->open();
   }
   blocks open_for(const counts& shares, std::size_t parts) {
@@ -72,8 +76,8 @@ template <class Data>
 using gathered_output = made_output<gathered<element_of<Data>>>;
 
 template <class Data>
-concept fixed_array_data = range_data<Data> && !view_data<Data> &&
-                           requires { std::tuple_size<std::remove_cvref_t<Data>>::value; };
+concept fixed_array_data =
+    fixed_array<Data> && requires { std::tuple_size<std::remove_cvref_t<Data>>::value; };
 
 /// A value or a `std::array` reduces to its own type, and any other range to a vector.
 template <class Data>
@@ -88,6 +92,16 @@ constexpr auto check_not_in_place() noexcept {
   static_assert(!is_in_place<Result>, "mpixx: this collective cannot work in place");
 }
 
+/// A function of the program's may refer to its locals.
+template <class What>
+bool calls_the_program([[maybe_unused]] const What& what) noexcept {
+  if constexpr (requires { what.operation; }) {
+    return what.operation.user_function() != nullptr;
+  } else {
+    return false;
+  }
+}
+
 /// `describe(comm, input, out)` opens the output, and gives the core's description.
 template <class Form, class In, class Out, class Describe>
 auto run_collective(Form form, comm_state& comm, In in, Out out, Describe&& describe) {
@@ -100,9 +114,13 @@ auto run_collective(Form form, comm_state& comm, In in, Out out, Describe&& desc
     return launch<void>(std::move(form), comm, std::move(in), std::move(out),
                         [describe = std::forward<Describe>(describe)](
                             comm_state& on, const buffer& input, Out& output) {
+                          auto what = describe(on, input, output);
+                          if constexpr (In::owns && Out::owns && Out::returned) {
+                            output.is_self_contained = !calls_the_program(what);
+                          }
                           return std::is_same_v<Form, persistent_form>
-                                     ? core::persistent(on, describe(on, input, output))
-                                     : core::start(on, describe(on, input, output));
+                                     ? core::persistent(on, std::move(what))
+                                     : core::start(on, std::move(what));
                         });
   }
 }
@@ -124,6 +142,11 @@ auto collect(Form form, comm_state& comm, Data&& data, [[maybe_unused]] Result r
                           std::forward<Describe>(describe));
   } else {
     using storage = decltype(result.storage);
+    check_same_elements<element_of<Data>, element_of<storage>>();
+    static_assert(Shape != buffer_shape::packed || described_data<Data> ||
+                      described_data<storage> ||
+                      std::is_same_v<element_of<Data>, element_of<storage>>,
+                  "mpixx: a reduction's result has the element type of its data");
     return run_collective(std::move(form), comm, input_of<Form, Data, Shape>(data),
                           storage_output<storage, Shape>{std::forward<storage>(result.storage)},
                           std::forward<Describe>(describe));

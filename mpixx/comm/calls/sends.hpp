@@ -36,6 +36,13 @@ class send_calls {
   template <class Data>
   [[nodiscard]] request start_send(Data&& data, to destination, tag label = tag{0},
                                    send_mode mode = send_mode::standard) const {
+    if constexpr (copied_input<Data, nonblocking_form>) {
+      // A send that is complete at once needs no copy. A profile must not see both attempts.
+      if (mode == send_mode::standard && call_observer::current == nullptr &&
+          send_at_once(comm(), buffer_of(data), destination.rank, label.value)) [[likely]] {
+        return request::finished();
+      }
+    }
     return send_as(nonblocking_form{}, std::forward<Data>(data), destination, label, mode);
   }
 

@@ -54,6 +54,10 @@ void refuse_block_size(const buffer& own, const buffer& block) {
        own.size, block.size);
 }
 
+void refuse_key(std::int64_t key, std::size_t ranks) {
+  fail(errc::rank, "the map has the key {}, but the ranks to send to are 0 to {}", key, ranks - 1);
+}
+
 std::size_t elements_needed(const counts& shares, std::size_t parts) {
   return static_cast<std::size_t>(visit_parts(shares, parts, [](std::int64_t, std::int64_t) {}));
 }

@@ -15,6 +15,7 @@ namespace mpixx::detail {
 
 [[noreturn]] void refuse_division(std::int64_t elements, std::size_t parts);
 [[noreturn]] void refuse_block_size(const buffer& own, const buffer& block);
+[[noreturn]] void refuse_key(std::int64_t key, std::size_t ranks);
 
 inline blocks equal_blocks(const buffer& whole, std::size_t parts) {
   if (parts == 0) return {};
@@ -46,7 +47,8 @@ std::size_t elements_needed(const counts& shares, std::size_t parts);
 /// Refuses a block that does not lie in `whole`.
 blocks counted_blocks(const buffer& whole, const counts& shares, std::size_t parts);
 /// The first element of each part, likewise.
-std::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts, std::int64_t elements);
+unchecked::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts,
+                                          std::int64_t elements);
 
 /// For a reduction, whose parts follow each other. Gives the size of `rank`'s, in bytes.
 std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank);
@@ -57,7 +59,8 @@ blocks listed_blocks(Parts& parts) {
   using part = std::ranges::range_reference_t<Parts&>;
   static_assert(direct_data<part> && bound_buffer<part, Use>::dispensable,
                 "mpixx: each rank's part is a value, a contiguous range or a typed_span");
-  std::vector<buffer> listed;
+  static_assert(!has_keys<Parts>, "mpixx: these parts go to ranks by their position, not by a key");
+  unchecked::vector<buffer> listed;
   if constexpr (std::ranges::sized_range<Parts&>) listed.reserve(std::ranges::size(parts));
   for (auto&& each : parts) listed.push_back(buffer_of(each));
   return blocks{std::move(listed)};
@@ -72,9 +75,7 @@ inline std::size_t ranks_addressed(const comm_state& comm) noexcept {
 template <class Data>
 std::int64_t element_count(Data& data) {
   if constexpr (multidimensional_data<Data>) {
-    std::int64_t count = 1;
-    for (const auto& loop : loops_of(data)) count *= loop.count;
-    return count;
+    return count_elements(data);
   } else if constexpr (range_data<Data>) {
     static_assert(
         data_traits<Data&>::repeatable || (std::ranges::sized_range<Data&> && !chunked_data<Data>),
@@ -92,14 +93,14 @@ std::int64_t element_count(Data& data) {
 }
 
 /// A copy, which a pending collective can keep.
-inline std::vector<std::int64_t> sizes_in(const counts& shares) {
+inline unchecked::vector<std::int64_t> sizes_in(const counts& shares) {
   return {shares.sizes().begin(), shares.sizes().end()};
 }
 
 /// The number of elements in each of a range of parts.
 template <class Parts>
-std::vector<std::int64_t> sizes_of_parts(Parts& parts) {
-  std::vector<std::int64_t> sizes;
+unchecked::vector<std::int64_t> sizes_of_parts(Parts& parts) {
+  unchecked::vector<std::int64_t> sizes;
   // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size.
   for (auto&& part : parts) sizes.push_back(buffer_of(part).count());
   return sizes;

@@ -46,10 +46,12 @@ class staged_operation final : public operation, public task, completion_handler
 
 }  // namespace
 
-request start_stages(comm_state& comm, std::function<request*()> next) {
+request start_stages(comm_state& comm, std::function<request*()> next, bool self_contained) {
   auto stages = std::make_unique<staged_operation>(comm, std::move(next));
   stages->run();
-  return request{std::move(stages)};
+  request started{std::move(stages)};
+  return self_contained ? holding_operation::hold_self_contained(std::move(started))
+                        : std::move(started);
 }
 
 pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm) {

@@ -12,8 +12,8 @@
 namespace mpixx::detail {
 
 /// `next` runs on a thread of the program. It gives a request to await before its next call, or
-/// null at the end.
-request start_stages(comm_state& comm, std::function<request*()> next);
+/// null at the end. It is `self_contained` if it uses no memory of the program's.
+request start_stages(comm_state& comm, std::function<request*()> next, bool self_contained);
 pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm);
 
 template <class Form, class Start>
@@ -37,15 +37,23 @@ template <class Form, class Data, class Count, class Move>
 auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, const Move& move) {
   using counting = decltype(count(nonblocking_form{}, comm, data));
   using moving = decltype(move(nonblocking_form{}, comm, data, counting{}.get()));
+  constexpr bool copies = copied_input<Data, Form>;
+  using kept_data = std::conditional_t<copies, copy_type<Data>, Data>;
+  const auto keep = [&]() -> kept_data {
+    if constexpr (copies) {
+      return copy_of(data);
+    } else {
+      return std::forward<Data>(data);
+    }
+  };
   struct stages {
-    Data data;
+    kept_data data;
     pending<std::shared_ptr<comm_state>> duplicate{};
     counting counted{};
     moving moved{};
     int reached = 0;
   };
-  const auto start = [all = std::make_shared<stages>(stages{std::forward<Data>(data)}), count,
-                      move](comm_state& on) {
+  const auto start = [all = std::make_shared<stages>(stages{keep()}), count, move](comm_state& on) {
     const auto result = std::make_shared<decltype(moving{}.get())>();
     all->counted = count(nonblocking_form{}, on, all->data);
     all->duplicate = duplicate_for_stage(on);
@@ -64,7 +72,7 @@ auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, 
           return nullptr;
       }
     };
-    return moving{start_stages(on, next), result};
+    return moving{start_stages(on, next, self_contained_data<kept_data>), result};
   };
   return launch_stages(std::move(form), comm, start);
 }
@@ -87,7 +95,7 @@ auto then_decode(Form form, comm_state& comm, Bytes bytes, Move move, Decode dec
       *result = decode(moved->get());
       return nullptr;
     };
-    return pending{start_stages(on, next), result};
+    return pending{start_stages(on, next, true), result};
   };
   return launch_stages(std::move(form), comm, start);
 }

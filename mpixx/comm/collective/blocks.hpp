@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/base/standard_library.hpp"
 #include "mpixx/type/buffer.hpp"
 
 namespace mpixx::detail {
@@ -26,7 +27,7 @@ class blocks {
                                   : first.count() * first.type->extent} {}
 
   /// Any buffers, as in MPI_Alltoallw.
-  explicit blocks(std::vector<buffer> listed) noexcept
+  explicit blocks(unchecked::vector<buffer> listed) noexcept
       : listed_{std::move(listed)}, equal_{false} {}
 
   /// As in MPI_Gatherv: displacements are in extents of `type`. Both spans have the same length.
@@ -66,7 +67,7 @@ class blocks {
  private:
   buffer first_;
   std::int64_t stride_ = 0;
-  std::vector<buffer> listed_;
+  unchecked::vector<buffer> listed_;
   bool equal_ = true;
 };
 

@@ -76,7 +76,7 @@ struct allreduce {
 struct reduce_scatter {
   buffer send{};
   buffer receive{};
-  std::vector<std::int64_t> counts{};  ///< Of each local rank, or empty if all are the same.
+  unchecked::vector<std::int64_t> counts{};  ///< Of each local rank, or empty if all are the same.
   reduction operation{};
   bool in_place = false;
 };
