@@ -13,6 +13,7 @@ namespace mpixx {
 /// In the library of the C bindings, which alone knows what a handle is. The names differ because
 /// an ABI may give every kind of handle the same type.
 namespace c_binding {
+inline namespace v3 {
 
 MPI_Comm lend_communicator(const communicator& value);
 MPI_Datatype lend_datatype(const datatype& value);
@@ -24,6 +25,7 @@ datatype find_datatype(MPI_Datatype handle);
 std::shared_ptr<detail::window_state> find_window(MPI_Win handle);
 file find_file(MPI_File handle);
 
+}  // namespace v3
 }  // namespace c_binding
 
 // The handle is valid for as long as a copy of the value lives. The program does not free it.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mpixx/base/info.hpp"
+#include "mpixx/base/standard_library.hpp"
 
 namespace mpixx {
 

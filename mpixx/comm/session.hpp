@@ -16,11 +16,12 @@ namespace mpixx {
 class session {
  public:
   /// Every level is provided. Up to `serialized`, one thread at a time may communicate.
-  explicit session(thread_level level = thread_level::serialized);
+  /// The tag keeps a program that was built with older headers from running with this library.
+  [[gnu::abi_tag("v3")]] explicit session(thread_level level = thread_level::serialized);
   session(const session&) = delete;
   session& operator=(const session&) = delete;
-  /// The last one in a process waits for the other ranks, unless an exception is destroying it.
-  /// Then, if the process exits without having closed a later session, the job ends as failed.
+  /// Waits for no other rank. If an exception destroys it, and the process exits without having
+  /// closed a later session, the job ends as failed.
   ~session();
 
   /// The same objects as MPI_COMM_WORLD and MPI_COMM_SELF. A library duplicates them.

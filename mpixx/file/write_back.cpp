@@ -7,8 +7,6 @@
 #include <exception>
 #include <utility>
 
-#include "mpixx/base/thread.hpp"
-
 namespace mpixx::detail {
 namespace {
 
@@ -28,9 +26,9 @@ void write_back::note(int descriptor, std::int64_t first, std::int64_t end) noex
   waiting_.add({first, end});
   waiting_bytes_ += end - first;
   if (waiting_bytes_ < batch_size || draining_) return;
-  if (thread_.joinable()) thread_.join();
+  thread_.join();
   try {
-    thread_ = thread_without_signals([this, descriptor] { drain(descriptor); });
+    thread_ = {"mpixx-writeback", thread_role::passive, [this, descriptor] { drain(descriptor); }};
     draining_ = true;
   } catch (const std::exception&) {
     // Without a thread, the data waits for the next batch or for the sync.
@@ -55,9 +53,9 @@ void write_back::stop() noexcept {
   std::unique_lock held{mutex_};
   waiting_ = started_ = {};
   waiting_bytes_ = 0;
-  std::thread ending = std::move(thread_);
+  library_thread ending = std::move(thread_);
   held.unlock();
-  if (ending.joinable()) ending.join();
+  ending.join();
 }
 
 }  // namespace mpixx::detail

@@ -3,7 +3,8 @@
 
 #include <cstdint>
 #include <mutex>
-#include <thread>
+
+#include "mpixx/base/thread.hpp"
 
 namespace mpixx::detail {
 
@@ -38,7 +39,7 @@ class write_back {
   /// Data that is written here again is left to the kernel: the program may overwrite it often.
   hull started_;
   bool draining_ = false;
-  std::thread thread_;
+  library_thread thread_;
 };
 
 }  // namespace mpixx::detail

@@ -6,6 +6,6 @@
 int main(int argc, char** argv) {
   auto& runtime = mpixx::detail::runtime::acquire(mpixx::thread_level::single);
   const int status = Catch::Session{}.run(argc, argv);
-  if (status == 0) runtime.release(true);
+  if (status == 0) runtime.release();
   return status;
 }

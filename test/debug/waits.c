@@ -141,6 +141,13 @@ static void deadlocks(void) {
   }
 }
 
+static void* pass_barrier_and_send(void* unused) {
+  usleep(300000);
+  MPI_Barrier(WORLD);
+  MPI_Send(&rank, 1, MPI_INT, 1, 0, WORLD);
+  return unused;
+}
+
 static void no_deadlocks(void) {
   pthread_t thread;
   SCENE(slow) {
@@ -243,13 +250,6 @@ static void failures(void) {
   MPI_Sendrecv((void*)8, 1, MPI_INT, rank, 0, large, 1, MPI_INT, rank, 0, WORLD, IGNORE);
   SCENE(overflow) value = overflow(0);
   SCENE(aborts) abort(); /* abort */
-}
-
-static void* pass_barrier_and_send(void* unused) {
-  usleep(300000);
-  MPI_Barrier(WORLD);
-  MPI_Send(&rank, 1, MPI_INT, 1, 0, WORLD);
-  return unused;
 }
 
 static void play(void) {
