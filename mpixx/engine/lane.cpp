@@ -274,6 +274,7 @@ void lane::close() {
     each.awaited_.clear();
   });
   backed_up_sides_ = 0;
+  if (!door_attended_) sleeper_.reset();
   network_.reset();
 }
 

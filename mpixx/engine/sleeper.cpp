@@ -4,7 +4,6 @@
 #include <asio/io_context.hpp>
 #include <asio/posix/descriptor.hpp>
 #include <asio/posix/stream_descriptor.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <atomic>
 
@@ -70,7 +69,8 @@ class sleeper::reactor {
     while (!stopping_) {
       bell_.await_ring(heard, std::chrono::hours{24});
       const std::uint32_t rings = bell_.rings();
-      if (std::exchange(heard, rings) != rings) asio::post(context_, [] {});
+      // Unlike posting a handler, this needs no memory.
+      if (std::exchange(heard, rings) != rings) context_.stop();
     }
   }
 

@@ -59,8 +59,10 @@ static void send_and_vanish(void) {
   static int data[length];
   MPI_Session session = open_session();
   MPI_Comm comm = create(session, 0, 1);
-  if (rank == 1) await("closed");
+  /* A network takes them all while the receiver is away. A ring has room for a few. */
+  const int first_late = getenv("MPIXX_TRANSPORT") != NULL ? 0 : messages - 2;
   for (int i = 0; i < messages; ++i) {
+    if (rank == 1 && i == first_late) await("closed");
     data[length - 1] = rank == 0 ? i : -1;
     if (rank == 0) MPI_Send(data, length, MPI_INT, 1, 0, comm);
     if (rank == 1) MPI_Recv(data, length, MPI_INT, 0, 0, comm, IGNORE);
