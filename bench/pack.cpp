@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "mpixx/type/copy.hpp"
+#include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/type_map.hpp"
 
 namespace {

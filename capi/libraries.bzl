@@ -82,7 +82,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     )
     native.cc_library(
         name = name + "bindings",
-        srcs = native.glob(["*.cpp", "*.hpp"]) + srcs + [name + "mpi_h", name + "predefined_cpp"] + entry_points,
+        srcs = native.glob(["chapters/*pp", "convert/*pp", "entry/*pp"]) + srcs + [name + "mpi_h", name + "predefined_cpp"] + entry_points,
         includes = [include],
         deps = ["//mpixx"],
         alwayslink = True,
@@ -107,7 +107,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     native.filegroup(name = name + "modules", srcs = modules, visibility = PUBLIC)
     native.cc_library(
         name = name + "fortran",
-        srcs = native.glob(["fortran/*pp"]) + ["reporting.hpp"] + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
+        srcs = native.glob(["fortran/*pp"]) + ["entry/reporting.hpp"] + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
         deps = [name + "mpi", "//mpixx"],
         alwayslink = True,
         linkstatic = True,

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "launch/agent.hpp"
-#include "launch/drop_in.hpp"
-#include "launch/options.hpp"
-#include "launch/parent_link.hpp"
-#include "launch/process.hpp"
-#include "launch/supervisor.hpp"
+#include "launch/drop_in/drop_in.hpp"
+#include "launch/hosts/agent.hpp"
+#include "launch/hosts/parent_link.hpp"
+#include "launch/options/options.hpp"
+#include "launch/starting/process.hpp"
+#include "launch/starting/supervisor.hpp"
 
 namespace {
 

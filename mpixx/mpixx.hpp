@@ -4,38 +4,38 @@
 // A compiler lists the chain of includes before an error. These hold our messages about misuse, and
 // come first, each before those that include it, so that the chain is short.
 // clang-format off
-#include "mpixx/base/standard_library.hpp"
-#include "mpixx/type/containers.hpp"
-#include "mpixx/type/bound_buffer.hpp"
-#include "mpixx/type/same_elements.hpp"
+#include "mpixx/detail/standard_library.hpp"
+#include "mpixx/type/detail/containers.hpp"
+#include "mpixx/type/detail/bound_buffer.hpp"
+#include "mpixx/type/detail/same_elements.hpp"
 #include "mpixx/type/operators.hpp"
 #include "mpixx/comm/arguments.hpp"
-#include "mpixx/comm/calls/forms.hpp"
-#include "mpixx/comm/calls/arrivals.hpp"
-#include "mpixx/comm/calls/shares.hpp"
-#include "mpixx/comm/calls/results.hpp"
-#include "mpixx/comm/calls/nested_parts.hpp"
+#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/arrivals.hpp"
+#include "mpixx/comm/detail/shares.hpp"
+#include "mpixx/comm/detail/results.hpp"
+#include "mpixx/comm/detail/nested_parts.hpp"
 #include "mpixx/comm/calls/sends.hpp"
 #include "mpixx/window/accesses.hpp"
 // clang-format on
 
 // IWYU pragma: begin_exports
-#include "mpixx/base/error.hpp"
-#include "mpixx/base/info.hpp"
-#include "mpixx/base/version.hpp"
 #include "mpixx/comm/communicator.hpp"
 #include "mpixx/comm/port.hpp"
 #include "mpixx/comm/requests.hpp"
 #include "mpixx/comm/session.hpp"
 #include "mpixx/comm/topologies.hpp"
-#include "mpixx/device_memory.hpp"
+#include "mpixx/error.hpp"
 #include "mpixx/file/file.hpp"
-#include "mpixx/stream_queue.hpp"
+#include "mpixx/gpu/device_memory.hpp"
+#include "mpixx/gpu/stream_queue.hpp"
+#include "mpixx/info.hpp"
 #include "mpixx/type/strided_span.hpp"
+#include "mpixx/version.hpp"
 #include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 
 // A program that already has Asio has paid for it.
 #ifdef ASIO_DETAIL_CONFIG_HPP
-#include "mpixx/async/layer.hpp"
+#include "mpixx/async/detail/layer.hpp"
 #endif

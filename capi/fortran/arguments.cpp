@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "mpixx/comm/topology.hpp"
-#include "mpixx/handle/tables.hpp"
+#include "mpixx/core/comm/topology.hpp"
+#include "mpixx/core/handle/tables.hpp"
 
 namespace mpixx::capi::fortran {
 namespace {

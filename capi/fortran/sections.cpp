@@ -8,16 +8,16 @@
 #include <ranges>
 #include <vector>
 
-#include "mpixx/base/call_site.hpp"
-#include "mpixx/base/fail.hpp"
-#include "mpixx/boot/complaints.hpp"
-#include "mpixx/comm/inspect/calls.hpp"
-#include "mpixx/comm/runtime.hpp"
-#include "mpixx/engine/holding_operation.hpp"
-#include "mpixx/handle/tables.hpp"
-#include "mpixx/type/arithmetic.hpp"
-#include "mpixx/type/copy.hpp"
-#include "mpixx/type/signature.hpp"
+#include "mpixx/comm/detail/holding_operation.hpp"
+#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/call_site.hpp"
+#include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/datatype/arithmetic.hpp"
+#include "mpixx/core/datatype/signature.hpp"
+#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/handle/tables.hpp"
+#include "mpixx/type/detail/copy.hpp"
 
 namespace mpixx::capi::fortran {
 namespace {

@@ -1,6 +1,6 @@
 // What programs built for MPICH import besides the standard's functions.
-#include "capi/errors.hpp"
-#include "capi/predefined.hpp"
+#include "capi/chapters/errors.hpp"
+#include "capi/convert/predefined.hpp"
 
 namespace {
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "mpixx/engine/event_loop.hpp"
+#include "mpixx/async/detail/event_loop.hpp"
 
 namespace mpixx {
 

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/base/standard_library.hpp"
-#include "mpixx/engine/status.hpp"
-#include "mpixx/type/type_kind.hpp"
+#include "mpixx/comm/status.hpp"
+#include "mpixx/detail/standard_library.hpp"
+#include "mpixx/type/detail/type_kind.hpp"
 
 namespace mpixx {
 namespace detail {

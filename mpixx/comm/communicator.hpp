@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "mpixx/boot/program.hpp"
 #include "mpixx/comm/calls/allgathers.hpp"
 #include "mpixx/comm/calls/alltoalls.hpp"
 #include "mpixx/comm/calls/broadcasts.hpp"
@@ -20,7 +19,8 @@
 #include "mpixx/comm/calls/scans.hpp"
 #include "mpixx/comm/calls/scatters.hpp"
 #include "mpixx/comm/calls/sends.hpp"
-#include "mpixx/comm/comm_state.hpp"
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/program.hpp"
 
 namespace mpixx {
 

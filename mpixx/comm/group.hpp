@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "mpixx/engine/status.hpp"
-#include "mpixx/transport/process_id.hpp"
+#include "mpixx/comm/detail/process_id.hpp"
+#include "mpixx/comm/status.hpp"
 
 namespace mpixx {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/base/standard_library.hpp"
+#include "mpixx/detail/standard_library.hpp"
 
 namespace mpixx {
 

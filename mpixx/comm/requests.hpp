@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "mpixx/comm/readiness.hpp"
+#include "mpixx/comm/detail/readiness.hpp"
 
 namespace mpixx {
 namespace detail {

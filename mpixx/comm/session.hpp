@@ -5,9 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include "mpixx/comm/calls/forms.hpp"
 #include "mpixx/comm/communicator.hpp"
-#include "mpixx/comm/runtime.hpp"
+#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/comm/forms.hpp"
 
 namespace mpixx {
 

@@ -8,7 +8,7 @@
 #include "mpixx/comm/calls/neighbor_allgathers.hpp"
 #include "mpixx/comm/calls/neighbor_alltoalls.hpp"
 #include "mpixx/comm/communicator.hpp"
-#include "mpixx/comm/grid.hpp"
+#include "mpixx/comm/detail/grid.hpp"
 
 namespace mpixx {
 namespace detail {

@@ -7,9 +7,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "mpixx/type/buffer.hpp"
 #include "mpixx/type/datatype.hpp"
-#include "mpixx/type/multidimensional.hpp"
+#include "mpixx/type/detail/buffer.hpp"
+#include "mpixx/type/detail/multidimensional.hpp"
 #include "mpixx/type/type_map.hpp"
 
 namespace mpixx {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/base/standard_library.hpp"
+#include "mpixx/detail/standard_library.hpp"
+#include "mpixx/type/detail/type_state.hpp"
 #include "mpixx/type/predefined.hpp"
-#include "mpixx/type/type_state.hpp"
 
 namespace mpixx {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/type/copy.hpp"
+#include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/reduction.hpp"
 #include "mpixx/type/type_map.hpp"
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "mpixx/type/buffer.hpp"
+#include "mpixx/type/detail/buffer.hpp"
 
 namespace mpixx {
 

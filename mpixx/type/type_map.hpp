@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "mpixx/type/datatype.hpp"
-#include "mpixx/type/layout_nodes.hpp"
-#include "mpixx/type/type_kind.hpp"
+#include "mpixx/type/detail/layout_nodes.hpp"
+#include "mpixx/type/detail/type_kind.hpp"
 
 namespace mpixx {
 

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/detail/results.hpp"
 #include "mpixx/type/operators.hpp"
-#include "mpixx/window/access.hpp"
+#include "mpixx/window/detail/access.hpp"
 
 namespace mpixx::detail {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "mpixx/window/accesses.hpp"
-#include "mpixx/window/epochs.hpp"
+#include "mpixx/window/detail/epochs.hpp"
 
 namespace mpixx {
 namespace detail {

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "mpixx/comm/communicator.hpp"
+#include "mpixx/window/detail/lifetime.hpp"
 #include "mpixx/window/epoch.hpp"
-#include "mpixx/window/lifetime.hpp"
 
 namespace mpixx {
 namespace detail {

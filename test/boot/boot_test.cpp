@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "mpixx/base/descriptor.hpp"
-#include "mpixx/base/error.hpp"
-#include "mpixx/boot/pmi_job.hpp"
-#include "mpixx/boot/process_mapping.hpp"
-#include "mpixx/boot/protocol.hpp"
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/boot/pmi_job.hpp"
+#include "mpixx/core/boot/wire/process_mapping.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+#include "mpixx/error.hpp"
 
 namespace {
 

@@ -1,5 +1,5 @@
 // The table behind every handle.
-#include "mpixx/base/handle_table.hpp"
+#include "mpixx/core/handle/handle_table.hpp"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

@@ -21,7 +21,7 @@ MPIEXEC = str(Path("launch/mpiexec").absolute())
 SCENES = str(Path("test/cluster/scenes").absolute())
 FOUR = "--hosts node[1-4]"
 SUITES = ["engine/messages_test_program", "collective/engine_test_program"]
-SUITES += ["window/window_test_program", "capi/calls_program"]
+SUITES += ["rma/window_test_program", "capi/calls_program"]
 LIMIT_SECONDS = 180
 TIMEOUT = 4
 os.environ |= {"MPIXX_MPIEXEC": MPIEXEC, "FI_PROVIDER": "tcp"}
@@ -223,7 +223,7 @@ class TwoLevels(Case):
     def test_windows_mix_mapped_and_remote_targets_and_stay_atomic(self) -> None:
         self.assert_prints(mpiexec("--hosts node[1-3] --ppn 2", SCENES, "tickets"), [])
         self.assert_passes(
-            "--hosts node1,node2 --ppn 2", "window/window_test_program", "[#shapes_test]"
+            "--hosts node1,node2 --ppn 2", "rma/window_test_program", "[#shapes_test]"
         )
 
 

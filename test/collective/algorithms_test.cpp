@@ -9,7 +9,7 @@
 #include <numeric>
 #include <vector>
 
-#include "mpixx/comm/grid.hpp"
+#include "mpixx/comm/detail/grid.hpp"
 #include "test/collective/cases.hpp"
 #include "test/collective/simulator.hpp"
 

@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/comm/collectives.hpp"
-#include "mpixx/engine/lane.hpp"
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/engine/lane.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "test/collective/world.hpp"
 

@@ -8,8 +8,8 @@
 #include <random>
 #include <utility>
 
-#include "mpixx/base/fail.hpp"
-#include "mpixx/engine/status.hpp"
+#include "mpixx/comm/status.hpp"
+#include "mpixx/core/base/fail.hpp"
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::test {

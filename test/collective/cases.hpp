@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "mpixx/comm/collective/descriptions.hpp"
+#include "mpixx/comm/detail/descriptions.hpp"
 
 namespace mpixx::test {
 

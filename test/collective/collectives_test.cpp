@@ -1,5 +1,5 @@
 // Every collective on the real engine, in its three forms.
-#include "mpixx/comm/collectives.hpp"
+#include "mpixx/comm/detail/collectives.hpp"
 
 #include <algorithm>
 #include <array>

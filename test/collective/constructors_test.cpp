@@ -7,10 +7,10 @@
 #include <memory>
 #include <vector>
 
-#include "mpixx/comm/collectives.hpp"
-#include "mpixx/comm/hardware.hpp"
-#include "mpixx/comm/point_to_point.hpp"
-#include "mpixx/comm/session_state.hpp"
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/comm/detail/point_to_point.hpp"
+#include "mpixx/core/comm/session_state.hpp"
+#include "mpixx/core/topology/hardware.hpp"
 #include "test/collective/world.hpp"
 
 namespace mpixx::test {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <random>
 
-#include "mpixx/comm/collectives.hpp"
-#include "mpixx/comm/id_cycle.hpp"
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/comm/id_cycle.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "test/collective/world.hpp"
 

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "mpixx/comm/collective/algorithms.hpp"
+#include "mpixx/core/collective/algorithms/algorithms.hpp"
 
 namespace mpixx::test {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "mpixx/base/error.hpp"
-#include "mpixx/comm/collective/descriptions.hpp"
-#include "mpixx/comm/collective/machines.hpp"
-#include "mpixx/comm/collective/port.hpp"
+#include "mpixx/comm/detail/descriptions.hpp"
+#include "mpixx/core/collective/machines.hpp"
+#include "mpixx/core/collective/port.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::test {
 

@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/comm/collectives.hpp"
+#include "mpixx/comm/detail/collectives.hpp"
 #include "test/collective/world.hpp"
 
 namespace mpixx::test {

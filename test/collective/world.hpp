@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "mpixx/base/error.hpp"
-#include "mpixx/comm/constructors.hpp"
-#include "mpixx/comm/runtime.hpp"
+#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::test {
 

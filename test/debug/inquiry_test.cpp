@@ -1,5 +1,5 @@
 // The launcher's verdict on a deadlock, and the words of its reports.
-#include "launch/inquiry.hpp"
+#include "launch/reports/inquiry.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <string>

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "mpixx/engine/lane.hpp"
+#include "mpixx/core/engine/lane.hpp"
 #include "test/engine/support.hpp"
 
 namespace mpixx::test {

@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
+#include "test/datatype/model.hpp"
 #include "test/engine/support.hpp"
-#include "test/type/model.hpp"
 
 namespace mpixx::test {
 namespace {

@@ -12,15 +12,15 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/base/recycler.hpp"
-#include "mpixx/engine/matching.hpp"
-#include "mpixx/transport/fabric/datagram.hpp"
-#include "mpixx/transport/fabric/tag_source.hpp"
-#include "mpixx/transport/local/copy_choice.hpp"
-#include "mpixx/transport/local/cores.hpp"
-#include "mpixx/transport/local/free_ranges.hpp"
-#include "mpixx/transport/local/home.hpp"
-#include "mpixx/transport/local/ring.hpp"
+#include "mpixx/core/engine/protocol/matching.hpp"
+#include "mpixx/core/net/datagram.hpp"
+#include "mpixx/core/net/tag_source.hpp"
+#include "mpixx/core/shm/copy_choice.hpp"
+#include "mpixx/core/shm/cores.hpp"
+#include "mpixx/core/shm/free_ranges.hpp"
+#include "mpixx/core/shm/home.hpp"
+#include "mpixx/core/shm/ring.hpp"
+#include "mpixx/detail/recycler.hpp"
 
 namespace mpixx::detail {
 namespace {

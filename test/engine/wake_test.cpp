@@ -1,6 +1,6 @@
 // Model-checks the sleep protocol: every interleaving of a sleeper and two wakers, on a machine
 // whose plain stores wait in a buffer, as on x86.
-#include "mpixx/transport/local/wake.hpp"
+#include "mpixx/core/shm/wake.hpp"
 
 #include <algorithm>
 #include <array>

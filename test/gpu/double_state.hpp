@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/type/device_work.hpp"
+#include "mpixx/core/datatype/device/device_work.hpp"
 #include "test/gpu/double_memory.hpp"
 
 struct CUctx_st {

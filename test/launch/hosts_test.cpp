@@ -8,14 +8,14 @@
 #include <cstdlib>
 #include <random>
 
-#include "launch/frames.hpp"
-#include "launch/placement.hpp"
-#include "launch/pmi_server.hpp"
-#include "mpixx/base/descriptor.hpp"
-#include "mpixx/base/error.hpp"
-#include "mpixx/boot/channel.hpp"
-#include "mpixx/boot/name_table.hpp"
-#include "mpixx/boot/process_mapping.hpp"
+#include "launch/hosts/frames.hpp"
+#include "launch/placement/placement.hpp"
+#include "launch/starting/pmi_server.hpp"
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/boot/wire/name_table.hpp"
+#include "mpixx/core/boot/wire/process_mapping.hpp"
+#include "mpixx/error.hpp"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/binding.hpp"
-#include "launch/line_merger.hpp"
+#include "launch/output/line_merger.hpp"
+#include "launch/placement/binding.hpp"
 
 namespace {
 

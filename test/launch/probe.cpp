@@ -8,7 +8,7 @@
 #include <exception>
 #include <string>
 
-#include "mpixx/boot/job.hpp"
+#include "mpixx/core/boot/job.hpp"
 
 namespace {
 

@@ -75,7 +75,7 @@ class Headers(unittest.TestCase):
     def test_every_installed_header_is_needed_and_none_is_missing(self) -> None:
         needed = [Path("mpixx/async.hpp"), Path("mpixx/c_handles.hpp")]
         for header in needed:
-            self.assertTrue(header.exists(), f"add {header} to //mpixx:installed_headers")
+            self.assertTrue(header.exists(), f"{header} is not installed")
             included = map(Path, re.findall(r'#include "(.+)"', header.read_text()))
             needed += [each for each in included if each not in needed]
         self.assertEqual(set(needed), set(Path("mpixx").rglob("*.hpp")))

@@ -1,9 +1,9 @@
 // A communicator's collectives that bring every rank's data to all ranks.
 #pragma once
 
-#include "mpixx/comm/calls/nested_parts.hpp"
-#include "mpixx/comm/calls/reach.hpp"
-#include "mpixx/comm/calls/staged.hpp"
+#include "mpixx/comm/detail/nested_parts.hpp"
+#include "mpixx/comm/detail/reach.hpp"
+#include "mpixx/comm/detail/staged.hpp"
 
 namespace mpixx::detail {
 

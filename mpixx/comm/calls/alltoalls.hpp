@@ -1,9 +1,9 @@
 // A communicator's collectives in which each rank has something for each other.
 #pragma once
 
-#include "mpixx/comm/calls/nested_parts.hpp"
-#include "mpixx/comm/calls/reach.hpp"
-#include "mpixx/comm/calls/staged.hpp"
+#include "mpixx/comm/detail/nested_parts.hpp"
+#include "mpixx/comm/detail/reach.hpp"
+#include "mpixx/comm/detail/staged.hpp"
 
 namespace mpixx::detail {
 

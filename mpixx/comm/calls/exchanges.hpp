@@ -1,8 +1,8 @@
 // A communicator's calls that send and receive at once, and so cannot deadlock each other.
 #pragma once
 
-#include "mpixx/comm/calls/arrivals.hpp"
 #include "mpixx/comm/calls/sends.hpp"
+#include "mpixx/comm/detail/arrivals.hpp"
 
 namespace mpixx::detail {
 

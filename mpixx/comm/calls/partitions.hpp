@@ -1,9 +1,9 @@
 // A communicator's partitioned sends and receives, whose parts travel as each becomes ready.
 #pragma once
 
-#include "mpixx/comm/calls/forms.hpp"
-#include "mpixx/comm/calls/shares.hpp"
-#include "mpixx/comm/partitioned.hpp"
+#include "mpixx/comm/detail/partitioned.hpp"
+#include "mpixx/comm/detail/shares.hpp"
+#include "mpixx/comm/forms.hpp"
 
 namespace mpixx {
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "mpixx/comm/calls/message.hpp"
+#include "mpixx/comm/message.hpp"
 
 namespace mpixx {
 

@@ -1,7 +1,7 @@
 // A communicator's collectives that combine all ranks' data, and leave each rank a part.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/detail/results.hpp"
 #include "mpixx/type/operators.hpp"
 
 namespace mpixx::detail {

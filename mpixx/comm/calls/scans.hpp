@@ -1,7 +1,7 @@
 // A communicator's collectives that combine the data of the ranks up to each rank.
 #pragma once
 
-#include "mpixx/comm/calls/results.hpp"
+#include "mpixx/comm/detail/results.hpp"
 #include "mpixx/type/operators.hpp"
 
 namespace mpixx::detail {

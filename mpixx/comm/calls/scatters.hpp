@@ -1,8 +1,8 @@
 // A communicator's collectives that deal one rank's data out to all ranks.
 #pragma once
 
-#include "mpixx/comm/calls/nested_parts.hpp"
-#include "mpixx/comm/calls/staged.hpp"
+#include "mpixx/comm/detail/nested_parts.hpp"
+#include "mpixx/comm/detail/staged.hpp"
 
 namespace mpixx::detail {
 

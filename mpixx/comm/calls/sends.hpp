@@ -1,8 +1,8 @@
 // A communicator's sends.
 #pragma once
 
-#include "mpixx/comm/calls/forms.hpp"
-#include "mpixx/type/nested.hpp"
+#include "mpixx/comm/forms.hpp"
+#include "mpixx/type/detail/nested.hpp"
 
 namespace mpixx::detail {
 

@@ -1,0 +1,44 @@
+// What the bindings add to a new communicator, and the arguments that only its constructors have.
+#pragma once
+
+#include "capi/chapters/errors.hpp"
+#include "capi/convert/constants.hpp"
+#include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/topology/hardware.hpp"
+
+namespace mpixx::capi {
+
+/// Gives a new communicator, which may be null, its parent's error handler.
+inline comms::value child_of(const comm_state& parent, comms::value made) {
+  if (made) set_handler(*made, handler_of(parent));
+  return made;
+}
+
+inline comms::value child_of(const group& members, const errhandlers::value& handler,
+                             comms::value made) {
+  if (!made) return made;
+  set_error_handler(comms::kind, *made, handler);
+  made->local.session = made->remote.session = members.session;
+  return made;
+}
+
+inline info hints_in_use(const comm_state& comm) {
+  info hints = comm.hints;
+  hints.set("mpi_memory_alloc_kinds", memory_allocation_kinds);
+  return hints;
+}
+
+/// Refuses an intracommunicator.
+inline const group& remote_group_of(const comm_state& comm) {
+  if (!comm.is_inter()) fail(errc::comm, "comm is no intercommunicator, so it has no remote group");
+  return comm.remote;
+}
+
+namespace in {
+
+inline comm_state* bridge(argument<MPI_Comm> given) { return &comm(given); }
+
+inline int color(argument<int> given) noexcept { return optional(given).value_or(undefined); }
+
+}  // namespace in
+}  // namespace mpixx::capi

@@ -1,0 +1,89 @@
+// Turns exceptions into error codes, and calls error handlers. reporting.hpp chooses the handler.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "capi/convert/handles.hpp"
+#include "mpixx/core/handle/error_codes.hpp"
+
+namespace mpixx::capi {
+
+error_codes& codes();
+
+/// An error whose code or communicator the entry point cannot tell from its arguments.
+struct failure : error {
+  failure(errc error_class, const std::string& text, int fixed_code = 0)
+      : error{error_class, text}, fixed_code{fixed_code} {}
+
+  /// If not 0, the call returns exactly this.
+  int fixed_code;
+  std::shared_ptr<comm_state> owner;
+  std::shared_ptr<file_state> file;  ///< If set, it comes before `owner`.
+};
+
+/// The exception that is being handled.
+failure current_failure();
+/// The code to return for it, whose string begins with the name of the call.
+int code_of(const failure& problem, const char* call);
+
+/// Throws the code that one of the program's callbacks returned, unless that is MPI_SUCCESS.
+void check_callback(int code, const char* callback);
+/// Rethrows the exception that is being handled, for the communicator with this context id.
+[[noreturn, gnu::cold]] void rethrow_on(std::uint32_t context);
+
+/// An error of no object belongs to MPI_COMM_SELF. Before MPI 4 it belonged to MPI_COMM_WORLD, and
+/// programs of that time set only that one's handler, so it serves until MPI_COMM_SELF is given
+/// one. Null before MPI_Init and after MPI_Finalize.
+comms::value or_default(const comms::value& owner);
+/// Whether an error of this communicator, or of none, ends the job.
+bool is_fatal_on(const comms::value& owner);
+
+/// Shows the message with this process's rank, the call's name and its place in the program.
+void print_fatal(const char* call, const std::string& message);
+[[noreturn]] void end_job(const char* call, const std::string& message, int code);
+
+errhandlers::value error_handler_of(const object& owner);
+
+template <class Family>
+errhandlers::value user_error_handler(void (*function)(typename Family::handle*, int*, ...)) {
+  auto handler = std::make_shared<error_handler>();
+  handler->does = error_handler::action::call_function;
+  handler->function = reinterpret_cast<void (*)()>(function);
+  handler->kind = Family::kind;
+  return handler;
+}
+
+inline bool serves(const error_handler& handler, object_kind kind) noexcept {
+  return handler.does != error_handler::action::call_function || handler.kind == kind;
+}
+void check_error_handler(object_kind kind, const error_handler& handler);
+void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler);
+
+/// Gives the code as the handler left it. `shown` may be the null handle.
+template <class Family>
+int call_error_handler(const char* call, const error_handler& handler,
+                       typename Family::handle shown, int code, const std::string& message) {
+  if (handler.does == error_handler::action::end_job) end_job(call, message, code);
+  if (handler.does == error_handler::action::call_function) {
+    using function = void(typename Family::handle*, int*, ...);
+    reinterpret_cast<function*>(handler.function)(&shown, &code);
+  }
+  return code;
+}
+
+template <class Family>
+int call_error_handler(const char* call, const typename Family::value& owner, int code,
+                       const std::string& message) {
+  const errhandlers::value handler = error_handler_of(Family::object_of(owner));
+  std::optional<lent_handle<Family>> lent;
+  if (handler->does == error_handler::action::call_function) lent.emplace(owner);
+  return call_error_handler<Family>(call, *handler, lent ? *lent->address() : Family::null(), code,
+                                    message);
+}
+
+/// A code's string, or its number if it has none.
+std::string describe_code(int code);
+
+}  // namespace mpixx::capi

@@ -1,0 +1,236 @@
+// Completes requests, and reports their errors in the way that each family of calls must.
+#include "capi/chapters/requests.hpp"
+
+#include "mpixx/comm/detail/readiness.hpp"
+
+namespace mpixx::capi {
+namespace {
+
+[[gnu::always_inline]] inline request& find(MPI_Request handle) {
+  return requests::find({handle, "request"});
+}
+
+/// Null for a request that is null or inactive.
+[[gnu::always_inline]] inline request* find_active(MPI_Request handle) {
+  if (handle == MPI_REQUEST_NULL) return nullptr;
+  request& found = find(handle);
+  return found.active() ? &found : nullptr;
+}
+
+bool is_pending(MPI_Request handle) {
+  const request* const active = find_active(handle);
+  return active != nullptr && !active->ready();
+}
+
+bool is_ready(MPI_Request handle) {
+  const request* const active = find_active(handle);
+  return active != nullptr && active->ready();
+}
+
+bool is_active(MPI_Request handle) { return find_active(handle) != nullptr; }
+
+void write_empty(MPI_Status* to) noexcept {
+  if (to == nullptr) return;
+  write_status({}, *to);
+  to->MPI_ERROR = MPI_SUCCESS;
+}
+
+[[gnu::always_inline]] inline void forget_if_finished(MPI_Request& handle,
+                                                      const request& found) noexcept {
+  if (!found) requests::table().remove(bits_of(std::exchange(handle, MPI_REQUEST_NULL)));
+}
+
+/// Waits for a request and gives its status. With `then::keep` it must be ready already.
+[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action,
+                                            std::size_t later = 0) {
+  if (handle == requests::finished()) {
+    if (action == then::finish) handle = MPI_REQUEST_NULL;
+    if (to != nullptr) write_status({}, *to);
+    return;
+  }
+  request* const active = find_active(handle);
+  if (active == nullptr) return write_empty(to);
+  const std::uint32_t context = active->state()->context;
+  status result;
+  const auto hand_over = [&] [[gnu::always_inline]] () {
+    if (to != nullptr) write_status(result, *to);
+    forget_if_finished(handle, *active);
+  };
+  try {
+    if (!active->state()->done()) wait_for(*active->state(), later);
+    if (inspecting.checks) [[unlikely]] {
+      note_completion(*active->state());
+    }
+    action == then::finish ? active->finish(result) : active->peek(result);
+  } catch (const std::exception&) {
+    hand_over();
+    rethrow_on(context);
+  }
+  hand_over();
+}
+
+[[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to,
+                                                   then action) {
+  if (handle == requests::finished()) send_lingering();
+  conclude(handle, to, action);
+}
+
+/// Concludes several requests into consecutive statuses. MPI_ERROR is set in all of them if any
+/// request fails, and in none otherwise.
+class batch {
+ public:
+  batch(const char* call, MPI_Status* statuses, then action) noexcept
+      : call_{call}, statuses_{statuses}, action_{action} {}
+
+  [[gnu::always_inline]] void add(request_list list, std::size_t index) {
+    MPI_Status* const to = statuses_ != nullptr ? statuses_ + count_ : nullptr;
+    may_linger_ |= list[index] == requests::finished();
+    try {
+      conclude(list[index], to, action_, list.size() - index - 1);
+      if (first_failure_ && to != nullptr) [[unlikely]] {
+        to->MPI_ERROR = MPI_SUCCESS;
+      }
+    } catch (const std::exception&) {
+      note_failure(index);
+    }
+    ++count_;
+  }
+
+  void end() const {
+    if (may_linger_) send_lingering();
+    if (first_failure_) throw failure{*first_failure_};
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] void note_failure(std::size_t index) {
+    const failure problem = current_failure();
+    if (statuses_ != nullptr) statuses_[count_].MPI_ERROR = code_of(problem, call_);
+    if (first_failure_) return;
+    for (int i = 0; statuses_ != nullptr && i < count_; ++i) statuses_[i].MPI_ERROR = MPI_SUCCESS;
+    first_failure_ = std::make_unique<failure>(
+        errc::in_status, text("request {}: {}", index, problem.what()), MPI_ERR_IN_STATUS);
+    first_failure_->owner = problem.owner;
+    first_failure_->file = problem.file;
+    // The other requests may never complete now, and the job is to end anyway.
+    if (!problem.file && is_fatal_on(problem.owner)) end();
+  }
+
+  const char* call_;
+  MPI_Status* statuses_;
+  then action_;
+  int count_ = 0;
+  bool may_linger_ = false;
+  std::unique_ptr<failure> first_failure_;
+};
+
+[[gnu::always_inline]] inline void conclude_all(batch&& results, request_list list) {
+  for (std::size_t i = 0; i < list.size(); ++i) results.add(list, i);
+  results.end();
+}
+
+void conclude_ready(batch&& results, request_list list, int& count, std::span<int> indices) {
+  count = std::ranges::any_of(list, is_active) ? 0 : MPI_UNDEFINED;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (!is_ready(list[i])) continue;
+    indices[count++] = static_cast<int>(i);
+    results.add(list, i);
+  }
+  results.end();
+}
+
+/// A type of its own, so that the searches inline it.
+constexpr auto active_of = [](MPI_Request handle) -> const request* { return find_active(handle); };
+
+void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
+                  then action) {
+  index = chosen ? static_cast<int>(*chosen) : MPI_UNDEFINED;
+  chosen ? conclude_single(list[*chosen], to, action) : write_empty(to);
+}
+
+[[noreturn, gnu::cold]] void fail_element(argument<MPI_Request*> list, std::ptrdiff_t index) {
+  const std::string name = text("{}[{}]", list.name, index);
+  fail_handle(handle_kind::request, bits_of(list.value[index]), name.c_str());
+}
+
+}  // namespace
+
+void wait(MPI_Request& handle, MPI_Status* status) {
+  conclude_single(handle, status, then::finish);
+}
+
+void test(MPI_Request& handle, int& flag, MPI_Status* status, then action) {
+  if (is_pending(handle)) progress_for(*find(handle).state());
+  flag = is_pending(handle) ? 0 : 1;
+  if (flag != 0) conclude_single(handle, status, action);
+}
+
+void wait_all(const char* call, request_list list, MPI_Status* statuses) {
+  conclude_all({call, statuses, then::finish}, list);
+}
+
+void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action) {
+  flag = poll_all(list, active_of) ? 1 : 0;
+  if (flag != 0) conclude_all({call, statuses, action}, list);
+}
+
+void wait_any(request_list list, int& index, MPI_Status* status) {
+  conclude_one(list, await_any(list, active_of), index, status, then::finish);
+}
+
+void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
+  const auto ready = poll_any(list, active_of);
+  index = MPI_UNDEFINED;
+  flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
+  if (flag != 0) conclude_one(list, ready, index, status, action);
+}
+
+void wait_some(const char* call, request_list list, int& count, std::span<int> indices,
+               MPI_Status* statuses) {
+  // Without this, a request that is always ready would starve the others.
+  progress();
+  await_any(list, active_of);
+  conclude_ready({call, statuses, then::finish}, list, count, indices);
+}
+
+void test_some(const char* call, request_list list, int& count, std::span<int> indices,
+               MPI_Status* statuses, then action) {
+  progress();
+  conclude_ready({call, statuses, action}, list, count, indices);
+}
+
+void start(MPI_Request handle) {
+  with_request(handle, [](request& found) {
+    if (inspecting.checks) note_start(*found.state());
+    found.start();
+  });
+}
+
+void cancel(MPI_Request handle) {
+  with_request(handle, [](request& found) { found.cancel(); });
+}
+
+void free_request(MPI_Request& handle) {
+  find(handle);
+  MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
+  if (freed == requests::finished()) return send_lingering();
+  request removed = requests::table().remove(bits_of(freed));
+  if (inspecting.checks) note_free(*removed.state());
+  on_request(removed, [&] { removed.detach(); });
+}
+
+request_list inout::request_array(argument<MPI_Request*> given, int length) {
+  const request_list list = elements(given, length);
+  for (const MPI_Request& each : list) {
+    if (each != requests::finished() && requests::table().find(bits_of(each)) == nullptr &&
+        each != MPI_REQUEST_NULL) [[unlikely]] {
+      fail_element(given, &each - list.data());
+    }
+  }
+  return list;
+}
+
+request_list in::request_array(argument<const MPI_Request*> given, int length) {
+  return inout::request_array({const_cast<MPI_Request*>(given.value), given.name}, length);
+}
+
+}  // namespace mpixx::capi

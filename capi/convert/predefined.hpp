@@ -1,0 +1,19 @@
+// Puts the ABI's predefined handles in the tables when the library is loaded.
+#pragma once
+
+#include "capi/convert/handles.hpp"
+
+namespace mpixx::capi {
+
+void define_type(MPI_Datatype handle, predefined type);
+void define_error_handler(MPI_Errhandler handle, error_handler::action does);
+
+// The rest is generated from the ABI.
+
+void define_types_and_operations();
+/// The ABI's number for each `errc`.
+std::span<const int> error_classes();
+/// How much larger the ABI makes a predefined attribute's key in Fortran.
+extern const int fortran_key_offset;
+
+}  // namespace mpixx::capi

@@ -1,0 +1,33 @@
+// The way that an entry point takes under MPIXX_CHECK, MPIXX_PROFILE or ThreadSanitizer: it calls
+// itself again from within `inspect`. A plain call pays nothing, as it must ask whether MPI is
+// running anyway.
+#pragma once
+
+#include <atomic>
+#include <type_traits>
+
+#include "capi/chapters/initialization.hpp"
+#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/type/datatype.hpp"
+
+namespace mpixx::capi {
+
+/// False for the call that `inspect` makes. Throws if MPI is not running.
+bool must_inspect();
+
+template <class... Parameters>
+[[gnu::noinline]] int inspect(const char* name, const void* caller, int (*entry)(Parameters...),
+                              std::type_identity_t<Parameters>... arguments) {
+  inspected_call call{name, caller};
+  const int code = entry(arguments...);
+  if (inspecting.checks && code == MPI_SUCCESS) check_buffers(call);
+  return code;
+}
+
+/// For a predefined type that gets a handle as a derived one does.
+datatype never_freed(datatype type);
+
+/// Prints which handles the program has not freed. That is no error.
+void warn_of_leaked_handles();
+
+}  // namespace mpixx::capi

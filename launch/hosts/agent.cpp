@@ -1,0 +1,165 @@
+// The agent decides nothing and reads no PMI line: it starts, relays, signals and reports. When its
+// control connection ends it exits, and the kernel kills its ranks.
+#include "launch/hosts/agent.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "launch/hosts/control_link.hpp"
+#include "launch/output/terminal_relay.hpp"
+#include "launch/starting/local_ranks.hpp"
+#include "launch/starting/signals.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
+#include "mpixx/core/boot/wire/port.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::launch {
+namespace {
+
+using detail::descriptor;
+
+descriptor open_channel(const detail::pmi_message& invitation, agent_channel channel) {
+  const std::string_view port = invitation.at("port");
+  try {
+    descriptor made = detail::connect_to_port(port, detail::host_timeout());
+    // Output may stand still for as long as its reader likes.
+    if (channel == agent_channel::control) detail::watch_for_silence(made.get());
+    detail::swap_messages(
+        made.get(),
+        detail::text("host={} channel={}", invitation.at("host"), static_cast<int>(channel)),
+        std::chrono::steady_clock::now() + detail::host_timeout());
+    return made;
+  } catch (const error& problem) {
+    detail::fail(
+        errc::other,
+        "{} cannot connect back to mpiexec: {}\n"
+        "  hosts need IPv4, with no firewall between them; MPIXX_INTERFACE chooses the network",
+        detail::host_name(), problem.what());
+  }
+}
+
+class agent final : rank_listener {
+ public:
+  agent(descriptor control, descriptor output)
+      : control_number_{control.get()},
+        output_connection_{std::move(output)},
+        link_{events_, std::move(control), [this](const frame& each) { on_frame(each); },
+              [this](std::error_code) { ::_exit(finishing_ ? 0 : 1); }} {}
+
+  void run() { events_.run(); }
+
+ private:
+  void on_frame(const frame& each) {
+    const std::string bytes{each.bytes};
+    switch (each.kind) {
+      case frame_kind::folder:
+        folder_ = bytes.substr(0, bytes.find('\0'));
+        share_.programs.emplace_back().directory = bytes.substr(folder_.size() + 1);
+        return;
+      case frame_kind::argument:
+        return share_.programs.at(each.number).command.push_back(bytes);
+      case frame_kind::variable:
+        share_.programs.at(each.number).environment[bytes.substr(0, bytes.find('='))] =
+            bytes.substr(bytes.find('=') + 1);
+        return;
+      case frame_kind::rank:
+        share_.ranks.emplace_back(each.number, std::stoi(bytes));
+        return;
+      case frame_kind::start:
+        share_.job_size = each.number;
+        share_.policy = static_cast<binding>(std::stoi(bytes));
+        return start();
+      case frame_kind::signal:
+        return ranks_.signal(each.number);
+      case frame_kind::pmi:
+        return ranks_.send(each.number, bytes);
+      case frame_kind::finish:
+        if (!bytes.empty()) ranks_.cut_lifeline();
+        finishing_ = true;
+        // We stay: after some minutes the kernel drops what a closed socket has not yet sent.
+        return output_.finish(std::chrono::milliseconds{each.number}, "",
+                              [this](bool) { ::shutdown(output_connection_.get(), SHUT_WR); });
+      default:
+        return;
+    }
+  }
+
+  void start() {
+    const auto give_up = [this](int status, const char* cause) {
+      ranks_.cut_lifeline();
+      link_.send({frame_kind::failed, status, cause});
+    };
+    try {
+      const bool folder_matters = std::ranges::any_of(share_.ranks, [&](const auto& each) {
+        return !share_.programs.at(each.second).directory.starts_with('/');
+      });
+      if (::chdir(folder_.c_str()) != 0 && folder_matters) {
+        detail::fail_system(detail::text("run in the folder {:?} (-wdir names another)", folder_));
+      }
+      reserve_descriptors(static_cast<int>(share_.ranks.size()));
+      share_.tell_address_of(control_number_);
+      ranks_.start(share_, input_.source());
+    } catch (const unrunnable& problem) {
+      give_up(problem.status, problem.what());
+    } catch (const std::exception& problem) {
+      give_up(1, problem.what());
+    }
+    output_.start();
+    input_.start();
+  }
+
+  void on_bytes(int rank, std::string_view bytes) override {
+    link_.send({frame_kind::pmi, rank, bytes});
+  }
+  void on_end(int rank, int how) override {
+    link_.send({frame_kind::ended, rank, std::to_string(how)});
+  }
+
+  /// The end of a login, which SIGHUP reports, is not the end of the job.
+  void on_signal(int number) {
+    if (number == SIGCHLD) ranks_.reap();
+    if (number == SIGTERM || number == SIGINT) ranks_.signal(number);
+  }
+
+  asio::io_context events_{1};
+  signal_watch signals_{events_, [this](int number) { on_signal(number); }};
+  int control_number_;
+  descriptor output_connection_;
+  control_link link_;
+  output_relay output_{output_connection_};
+  terminal_relay input_{true};
+  local_ranks ranks_{events_, *this, output_};
+  std::string folder_;
+  host_share share_;
+  bool finishing_ = false;
+};
+
+}  // namespace
+
+int run_agent() {
+  std::string line;
+  for (int next = 0; (next = std::getchar()) != EOF && next != '\n';)
+    line += static_cast<char>(next);
+  if (!line.starts_with("port=")) {
+    detail::fail(errc::other, "--agent is for mpiexec's own use, and needs its standard input");
+  }
+  const detail::pmi_message invitation{line};
+  ::setenv("MPIXX_HOST_TIMEOUT", std::string{invitation.at("timeout")}.c_str(), 1);
+  descriptor control = open_channel(invitation, agent_channel::control);
+  descriptor output = open_channel(invitation, agent_channel::output);
+  if (invitation.number("input") != 0) {
+    ::dup2(open_channel(invitation, agent_channel::input).get(), STDIN_FILENO);
+    ::fcntl(STDIN_FILENO, F_SETFL, 0);
+  }
+  agent{std::move(control), std::move(output)}.run();
+  return 1;
+}
+
+}  // namespace mpixx::launch

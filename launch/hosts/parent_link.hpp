@@ -1,0 +1,35 @@
+// What the mpiexec of a spawned job tells the process that spawned it.
+#pragma once
+
+#include <fcntl.h>
+
+#include <optional>
+#include <string>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::launch {
+
+class parent_link {
+ public:
+  parent_link() { ::fcntl(detail::parent_socket_number, F_SETFD, FD_CLOEXEC); }
+
+  /// Passes a request on, and gives the answer. The first job of a family keeps its names.
+  [[nodiscard]] std::string ask(const detail::pmi_message& request) const {
+    static_cast<void>(socket_.send(request.line()));
+    return socket_.receive().line();
+  }
+
+  /// A failure is what kept the job from starting, or ended it.
+  void report(int status, const std::optional<std::string>& failure) const {
+    static_cast<void>(
+        socket_.send(detail::text("cmd=ended status={}{}", status,
+                                  failure ? " failure=" + detail::to_digits(*failure) : "")));
+  }
+
+ private:
+  detail::pmi_socket socket_{detail::parent_socket_number};
+};
+
+}  // namespace mpixx::launch

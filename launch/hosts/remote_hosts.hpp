@@ -1,0 +1,161 @@
+// The ranks that run on other hosts: mpiexec's end of its agents' control connections.
+#pragma once
+
+#include <asio/steady_timer.hpp>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "launch/hosts/control_link.hpp"
+#include "launch/hosts/host_starter.hpp"
+#include "launch/output/terminal_relay.hpp"
+#include "launch/starting/local_ranks.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::launch {
+
+class remote_hosts {
+ public:
+  remote_hosts(asio::io_context& events, rank_listener& listener, output_relay& output,
+               const job_request& job, host_starter& started)
+      : events_{events}, listener_{listener}, output_{output}, job_{job}, started_{started} {
+    for (auto& host : started.hosts) output.add_host(take(host, agent_channel::output));
+  }
+
+  /// Before `start`.
+  void tell_address(host_share& own) const {
+    if (!started_.hosts.empty()) own.tell_address_of(started_.hosts[0].channels[0].get());
+  }
+
+  void start() {
+    for (host_starter::host& host : started_.hosts) {
+      agent& added = agents_.try_emplace(host.index, *this, host).first->second;
+      added.start(share_of(job_, job_.host_names[host.index]));
+      if (auto input = take(host, agent_channel::input)) pass_input_to(std::move(input));
+    }
+  }
+
+  void send(int rank, std::string_view bytes) {
+    agents_.at(job_.host_of_rank[rank]).link.send({frame_kind::pmi, rank, bytes});
+  }
+  void signal(int number) {
+    send_all({frame_kind::signal, number});
+    if (number != SIGKILL || agents_.empty() || last_call_) return;
+    // A host's kernel may answer while its processes are stuck, as on a dead file system.
+    last_call_.emplace(events_, detail::host_timeout()).async_wait([this](std::error_code) {
+      for (auto& [index, each] : agents_) each.give_up();
+    });
+  }
+  void finish(std::chrono::milliseconds linger, bool kill_stragglers) {
+    send_all({frame_kind::finish, static_cast<int>(linger.count()), kill_stragglers ? "kill" : ""});
+  }
+
+ private:
+  static detail::descriptor take(host_starter::host& host, agent_channel channel) {
+    return std::move(host.channels[static_cast<int>(channel)]);
+  }
+
+  struct agent {
+    agent(remote_hosts& owner, host_starter::host& host)
+        : owner{owner},
+          host{host},
+          name{owner.job_.host_names[host.index]},
+          link{owner.events_, take(host, agent_channel::control),
+               [this](const frame& each) { on_frame(each); },
+               [this](std::error_code cause) { on_end(cause); }} {}
+
+    void start(host_share share) {
+      const std::filesystem::path here = std::filesystem::current_path();
+      for (int number = 0; program_request& program : share.programs) {
+        // The agent works in our folder, and goes on from there to the program's.
+        link.send({frame_kind::folder, number, here.native() + '\0' + program.directory});
+        for (const std::string& word : program.command) {
+          link.send({frame_kind::argument, number, word});
+        }
+        variables inherited = owner.started_.inherited();
+        if (!program.directory.empty()) inherited.erase("PWD");
+        program.environment.merge(inherited);
+        for (const auto& [variable, value] : program.environment) {
+          link.send({frame_kind::variable, number, variable + '=' + value});
+        }
+        ++number;
+      }
+      for (const auto& [rank, number] : share.ranks) {
+        link.send({frame_kind::rank, rank, std::to_string(number)});
+        running.insert(rank);
+      }
+      link.send(
+          {frame_kind::start, share.job_size, std::to_string(static_cast<int>(share.policy))});
+    }
+
+    void on_frame(const frame& each) {
+      if (each.kind == frame_kind::failed) {
+        lose(each.number, detail::text("on {}: {}", name, each.bytes));
+      } else if (each.kind == frame_kind::pmi && running.contains(each.number)) {
+        owner.listener_.on_bytes(each.number, each.bytes);
+      } else if (each.kind == frame_kind::ended && running.erase(each.number) != 0) {
+        owner.listener_.on_end(each.number, detail::parse_integer(each.bytes).value_or(SIGKILL));
+      }
+    }
+
+    void on_end(std::error_code cause) {
+      if (running.empty()) return;
+      const bool closed = cause == asio::error::eof || cause == asio::error::connection_reset;
+      if (!closed) abandon();
+      const std::string why = closed
+                                  ? "its mpiexec has been killed"
+                                  : detail::text("no answer for {} s (MPIXX_HOST_TIMEOUT): {}",
+                                                 detail::host_timeout().count(), cause.message());
+      const std::string more =
+          running.size() > 1 ? detail::text(" and {} more", running.size() - 1) : "";
+      lose(1,
+           detail::text("lost the host {}, with rank {}{}: {}", name, *running.begin(), more, why));
+    }
+
+    /// The job has its cause of failure already, so this is said apart.
+    void give_up() {
+      if (running.empty()) return;
+      std::fprintf(
+          stderr, "mpiexec: rank %d on %s has not ended, and is left behind (MPIXX_HOST_TIMEOUT)\n",
+          *running.begin(), name.c_str());
+      abandon();
+      lose(128 + SIGKILL, detail::text("lost the host {}", name));
+    }
+
+    /// Neither its output nor its shell is awaited.
+    void abandon() {
+      host.lost = true;
+      owner.output_.drop_host(&host - owner.started_.hosts.data());
+    }
+
+    void lose(int status, const std::string& cause) {
+      const auto ranks = static_cast<int>(std::exchange(running, {}).size());
+      if (ranks != 0) owner.listener_.on_host_lost(ranks, status, cause);
+    }
+
+    remote_hosts& owner;
+    host_starter::host& host;
+    const std::string& name;
+    control_link link;
+    std::set<int> running;
+  };
+
+  void send_all(const frame& whole) {
+    for (auto& [index, each] : agents_) each.link.send(whole);
+  }
+
+  asio::io_context& events_;
+  rank_listener& listener_;
+  output_relay& output_;
+  const job_request& job_;
+  host_starter& started_;
+  std::map<int, agent> agents_;
+  std::optional<asio::steady_timer> last_call_;
+};
+
+}  // namespace mpixx::launch

@@ -1,0 +1,42 @@
+// Carries the ranks' standard output and standard error to ours.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "mpixx/core/base/system/descriptor.hpp"
+
+namespace mpixx::launch {
+
+/// Works on a thread of its own. A reader that is slow, such as a pager, then holds up the ranks
+/// that write, but never the handling of signals and failures.
+class output_relay {
+ public:
+  output_relay(int ranks, bool labelled);
+  /// An agent's: it writes frames to `connection`, which stays the caller's.
+  explicit output_relay(const detail::descriptor& connection);
+  output_relay(const output_relay&) = delete;
+  output_relay& operator=(const output_relay&) = delete;
+  ~output_relay();
+
+  /// Takes a rank's pipes, before `start`.
+  void add(int rank, detail::descriptor output, detail::descriptor errors);
+  /// Takes the connection on which an agent sends its ranks' output. `finish` awaits its end.
+  void add_host(detail::descriptor connection);
+  /// Ends such a connection from this side. Hosts count from 0, as they were added.
+  void drop_host(std::size_t number);
+  void start();
+  /// Waits up to `linger` for the pipes to close, passes on what they hold, and writes `report` to
+  /// standard error. Then calls `done`, on the relay's thread, with whether any write failed.
+  void finish(std::chrono::milliseconds linger, std::string report,
+              std::function<void(bool lost_output)> done);
+
+ private:
+  class state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace mpixx::launch

@@ -1,0 +1,54 @@
+// What mpiexec does for someone who debugs a job: deadlock, status, time limit, complaints,
+// profile.
+#pragma once
+
+#include <asio/io_context.hpp>
+#include <asio/local/stream_protocol.hpp>
+#include <asio/steady_timer.hpp>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launch/options/job_request.hpp"
+#include "launch/reports/inquiry.hpp"
+#include "launch/reports/profile.hpp"
+#include "launch/starting/pmi_server.hpp"
+
+namespace mpixx::launch {
+
+class monitor {
+ public:
+  using job_ender = std::function<void(int status, const std::string& cause)>;
+
+  monitor(asio::io_context& events, const job_request& request, const pmi_server& server,
+          pmi_server::reply_sender send, job_ender end_job);
+
+  /// Takes a rank's line, if it is one of those that are for the monitor.
+  bool serve(int rank, const detail::pmi_message& line);
+  void note_exit(int rank) { inquiry_.note_exit(rank); }
+  /// What is to be printed when the ranks have ended.
+  [[nodiscard]] std::string findings();
+
+ private:
+  [[nodiscard]] bool any_is_free_to_go() const;
+  void await_visitor();
+  /// Calls `use` with what the ranks are doing, once they have had time to say.
+  void survey(std::function<void(const std::string&)> use);
+  [[nodiscard]] std::vector<activity> activities() const;
+
+  asio::io_context& events_;
+  const job_request& request_;
+  const pmi_server& server_;
+  job_ender end_job_;
+  inquiry inquiry_;
+  profile profile_;
+  std::vector<std::pair<int, std::string>> complaints_;
+  asio::local::stream_protocol::acceptor visitors_{events_};
+  asio::steady_timer time_limit_{events_};
+};
+
+/// What the ranks of another mpiexec of this user are doing.
+std::string status_of(int process);
+
+}  // namespace mpixx::launch

@@ -1,0 +1,144 @@
+// The ranks that run on this host, under mpiexec or under its agent.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <csignal>
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "launch/output/output_relay.hpp"
+#include "launch/placement/placement.hpp"
+#include "launch/starting/pmi_server.hpp"
+#include "launch/starting/process.hpp"
+#include "mpixx/core/boot/wire/channel.hpp"
+
+namespace mpixx::launch {
+
+class rank_listener {
+ public:
+  /// What a rank has written to its PMI_FD, in pieces of any length.
+  virtual void on_bytes(int rank, std::string_view bytes) = 0;
+  /// `how` is as from waitpid. The rank's bytes have all come before.
+  virtual void on_end(int rank, int how) = 0;
+  /// So many ranks will never be heard to end.
+  virtual void on_host_lost(int /*ranks*/, int /*status*/, const std::string& /*cause*/) {}
+
+ protected:
+  ~rank_listener() = default;
+};
+
+class local_ranks {
+ public:
+  local_ranks(asio::io_context& events, rank_listener& listener, output_relay& output)
+      : events_{events}, listener_{listener}, output_{output} {}
+
+  /// Rank 0 reads `input`. No rank starts unless every program that is needed here is found.
+  void start(const host_share& share, int input) {
+    std::map<int, program> programs;
+    for (const auto& [rank, number] : share.ranks) {
+      programs.try_emplace(number, share.programs.at(number));
+    }
+    const auto count = static_cast<int>(share.ranks.size());
+    if (count == 0) return;
+    std::vector<processors> places = place_ranks(count, share.policy);
+    places.resize(count);
+    for (int index = 0; const auto& [rank, number] : share.ranks) {
+      const variables place{{"PMI_RANK", std::to_string(rank)},
+                            {"PMI_SIZE", std::to_string(share.job_size)},
+                            {"MPI_LOCALRANKID", std::to_string(index)},
+                            {"MPI_LOCALNRANKS", std::to_string(count)}};
+      rank_process started =
+          starter_.start(programs.at(number), place, rank == 0 ? input : -1, places[index++]);
+      running_[started.id] = rank;
+      output_.add(rank, std::move(started.output), std::move(started.errors));
+      sockets_.try_emplace(rank, events_, started.pmi.release());
+      watch(rank);
+    }
+  }
+
+  /// A client awaits each reply, so there is room for it. With no bytes, hangs up.
+  void send(int rank, std::string_view bytes) {
+    asio::posix::stream_descriptor& socket = sockets_.at(rank);
+    if (bytes.empty()) return socket.close();
+    if (bytes.starts_with(pmi_server::greeting)) return greet(rank, bytes);
+    ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+  }
+
+  void signal(int number) const {
+    for (const auto& [process, rank] : running_) {
+      if (::kill(-process, number) != 0) ::kill(process, number);
+    }
+  }
+
+  /// For each SIGCHLD.
+  void reap() {
+    int how = 0;
+    for (pid_t process = 0; (process = ::waitpid(-1, &how, WNOHANG)) > 0;) {
+      const auto reaped = running_.extract(process);
+      if (!reaped) continue;
+      for (int left = most_last_blocks; left > 0 && read(reaped.mapped());) --left;
+      listener_.on_end(reaped.mapped(), how);
+    }
+  }
+
+  void cut_lifeline() { starter_.cut_lifeline(); }
+
+ private:
+  /// More than a socket holds. A process that the rank has left behind may write for ever.
+  static constexpr int most_last_blocks = 128;
+
+  /// The memory that the ranks of one run share on this host, until each of them has it.
+  struct run_memory {
+    detail::descriptor file = detail::make_machine_memory();
+    std::size_t takers = 0;
+  };
+
+  /// A descriptor that comes this way reaches a rank in any container.
+  void greet(int rank, std::string_view line) {
+    const auto run = memories_.try_emplace(++runs_[rank]).first;
+    const int file = run->second.file.get();
+    if (detail::send_with(sockets_.at(rank).native_handle(), line, {&file, 1}) < 0) {
+      sockets_.at(rank).close();
+    }
+    if (++run->second.takers == sockets_.size()) memories_.erase(run);
+  }
+
+  void watch(int rank) {
+    if (!sockets_.at(rank).is_open()) return;
+    sockets_.at(rank).async_wait(asio::posix::descriptor_base::wait_read, [this, rank](auto) {
+      read(rank);
+      watch(rank);
+    });
+  }
+
+  /// Says whether there may be more.
+  bool read(int rank) {
+    asio::posix::stream_descriptor& socket = sockets_.at(rank);
+    if (!socket.is_open()) return false;
+    std::array<char, 4096> block;
+    const ssize_t count = ::recv(socket.native_handle(), block.data(), block.size(), MSG_DONTWAIT);
+    if (count > 0) {
+      listener_.on_bytes(rank, {block.data(), static_cast<std::size_t>(count)});
+    } else if (count == 0 || errno != EAGAIN) {
+      socket.close();
+    }
+    return count == std::ssize(block);
+  }
+
+  asio::io_context& events_;
+  rank_listener& listener_;
+  output_relay& output_;
+  process_starter starter_;
+  std::map<int, asio::posix::stream_descriptor> sockets_;
+  std::map<pid_t, int> running_;
+  std::map<int, int> runs_;  ///< How often each rank has joined.
+  std::map<int, run_memory> memories_;
+};
+
+}  // namespace mpixx::launch

@@ -1,0 +1,82 @@
+// The launcher's side of PMI-1: the job's table of values, its barrier, and who has joined.
+//
+// Our own ranks make these further requests, so that sessions can open and close locally.
+//
+//   cmd=ready        the rank has published its addresses; there is no reply
+//   cmd=await_ready  from MPI_Init; `all_ready` follows when every rank is ready
+//   cmd=rejoin       undoes `finalize`, for a new session; there is no reply
+//   cmd=await_exit   from a rank that has used only sessions; `may_exit` follows when no rank can
+//                    need it any more, or with `world=1` if it must take part in MPI_Finalize
+//
+// A script may run several programs in turn. The ranks' n-th programs make up the n-th run.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::launch {
+
+/// Knows nothing of sockets or processes: requests are handed in, and replies handed out.
+class pmi_server {
+ public:
+  enum class stage { started, joined, in_barrier, left, exiting };
+  /// How the reply to `init` begins.
+  static constexpr std::string_view greeting = "cmd=response_to_init";
+  using reply_sender = std::function<void(int rank, const std::string& line)>;
+
+  /// `program_numbers` and `hosts` have an entry for each rank.
+  pmi_server(std::vector<int> program_numbers, std::span<const int> hosts, reply_sender send);
+
+  /// Throws if the request is malformed or unknown. An abort is the caller's business.
+  void serve(int rank, const detail::pmi_message& request);
+  void note_exit(int rank);
+
+  [[nodiscard]] stage stage_of(int rank) const { return ranks_[rank].reached; }
+  [[nodiscard]] bool has_exited(int rank) const { return ranks_[rank].exited; }
+  /// A rank that has exited, although others wait for it in MPI_Init or in a barrier.
+  [[nodiscard]] std::optional<int> deserter() const;
+
+ private:
+  struct rank_state {
+    int program_number = 0;
+    stage reached = stage::started;
+    int run = 0;        ///< Counted from 1.
+    int ready_in = 0;   ///< The last run in which it was ready.
+    int done_with = 0;  ///< The last run in which it needs nobody any more.
+    bool exited = false;
+  };
+
+  struct run_state {
+    std::unordered_map<std::string, std::string> values;
+    std::size_t ready = 0;
+    std::size_t done = 0;
+    bool has_world = false;  ///< A rank has called MPI_Init.
+    std::vector<int> awaiting_ready;
+    std::vector<int> awaiting_exit;
+  };
+
+  std::string answer(int rank, const detail::pmi_message& request);
+  std::string greet(int rank, const detail::pmi_message& request);
+  std::string look_up(int rank, const detail::pmi_message& request);
+  void begin_waiting(int rank, std::vector<int>& waiters);
+  void release(std::vector<int>& waiters, const std::string& line);
+  void note_done(int rank);
+  void review(run_state& run);
+
+  reply_sender send_;
+  std::string name_ = detail::fresh_job_name();
+  std::string mapping_;
+  std::vector<rank_state> ranks_;
+  std::map<int, run_state> runs_;
+  std::vector<int> in_barrier_;
+  std::vector<int> exited_;
+};
+
+}  // namespace mpixx::launch

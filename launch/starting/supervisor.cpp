@@ -1,0 +1,305 @@
+// Starts a job's ranks, serves their requests, and ends them all when one fails.
+#include "launch/starting/supervisor.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <asio/io_context.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+#include <cerrno>
+#include <csignal>
+
+#include "launch/hosts/parent_link.hpp"
+#include "launch/hosts/remote_hosts.hpp"
+#include "launch/output/output_relay.hpp"
+#include "launch/output/terminal_relay.hpp"
+#include "launch/placement/placement.hpp"
+#include "launch/reports/monitor.hpp"
+#include "launch/starting/local_ranks.hpp"
+#include "launch/starting/pmi_server.hpp"
+#include "launch/starting/signals.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/wire/name_table.hpp"
+
+namespace mpixx::launch {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::text;
+using stage = pmi_server::stage;
+
+/// After a failure the others run on briefly, because it is often another rank that prints why.
+constexpr auto time_to_explain = 150ms;
+constexpr auto time_to_clean_up = 400ms;
+/// How long output is awaited from processes that the ranks left running.
+constexpr auto time_for_stragglers = 1s;
+
+class supervisor final : rank_listener {
+ public:
+  supervisor(const job_request& request, host_starter& hosts)
+      : request_{request},
+        server_{request.program_numbers(), request.host_of_rank,
+                [this](int rank, const std::string& line) { reply(rank, line); }},
+        output_{request.size(), request.label_output},
+        local_{events_, *this, output_},
+        remote_{events_, *this, output_, request, hosts},
+        unread_(request.size(), ""),
+        running_{request.size()} {}
+
+  int run() {
+    start_ranks();
+    // Threads start last: the kernel is slow to grow a table of descriptors that they share.
+    output_.start();
+    if (is_local(0)) input_.start();
+    remote_.start();
+    if (parent_) watch_parent();
+    events_.run();
+    if (parent_)
+      parent_->report(status_.value_or(0),
+                      ending_ || ending_signal_ != 0 ? std::optional{cause_} : std::nullopt);
+    return status_.value_or(0);
+  }
+
+ private:
+  [[nodiscard]] bool is_local(int rank) const {
+    return request_.host_names[request_.host_of_rank[rank]].empty();
+  }
+
+  void start_ranks() {
+    host_share own = share_of(request_, "");
+    remote_.tell_address(own);
+    local_.start(own, input_.source());
+  }
+
+  void on_bytes(int rank, std::string_view bytes) override try {
+    if (!unread_[rank]) return;
+    std::string& unread = *unread_[rank];
+    unread += bytes;
+    for (std::size_t end = 0; (end = unread.find('\n')) != std::string::npos;) {
+      const detail::pmi_message request{unread.substr(0, end)};
+      unread.erase(0, end + 1);
+      if (request.at("cmd") == "abort") return on_abort(rank, request.number("exitcode"));
+      if (monitor_.serve(rank, request)) continue;
+      if (detail::name_table::serves(request)) {
+        reply(rank, (parent_ ? parent_->ask(request) : names_.serve(request)) + '\n');
+      } else {
+        server_.serve(rank, request);
+      }
+    }
+    if (unread.size() > detail::longest_pmi_line) detail::fail(errc::other, "a line has no end");
+    check_for_deserter();
+  } catch (const error& problem) {
+    hang_up(rank);
+    fail_job(
+        1, text("{} wrote what mpiexec cannot serve to its PMI_FD: {}", who(rank), problem.what()));
+  }
+
+  void reply(int rank, const std::string& line) {
+    is_local(rank) ? local_.send(rank, line) : remote_.send(rank, line);
+  }
+
+  void hang_up(int rank) {
+    unread_[rank].reset();
+    reply(rank, "");
+  }
+
+  [[nodiscard]] std::string who(int rank) const {
+    if (is_local(rank)) return text("rank {}", rank);
+    return text("rank {} on {}", rank, request_.host_names[request_.host_of_rank[rank]]);
+  }
+
+  void on_abort(int rank, int code) {
+    hang_up(rank);
+    if (!status_) aborted_ = true;
+    fail_job(detail::exit_status_of(code),
+             text("{} aborted the job with code {}", who(rank), code));
+  }
+
+  /// The parent only ever answers, and it outlives us unless it fails.
+  void watch_parent() {
+    if (!parent_socket_.is_open()) parent_socket_.assign(detail::parent_socket_number);
+    parent_socket_.async_wait(asio::posix::descriptor_base::wait_read, [this](auto) {
+      char next = 0;
+      if (::recv(detail::parent_socket_number, &next, 1, MSG_DONTWAIT | MSG_PEEK) < 0 &&
+          errno == EAGAIN) {
+        return watch_parent();
+      }
+      fail_job(1, "the process that spawned it has ended");
+    });
+  }
+
+  void on_signal(int number) {
+    if (number == SIGCHLD) return local_.reap();
+    signal_ranks(number);
+    if (number == SIGTSTP) std::raise(SIGSTOP);
+    if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
+      on_request_to_end(number);
+    }
+  }
+
+  void on_request_to_end(int number) {
+    const bool repeated = std::exchange(ending_signal_, number) != 0;
+    // Only output is left, and whoever should read it does not.
+    if (running_ == 0) return after(time_for_stragglers, [this] { give_up_on_output(); });
+    if (repeated && number == SIGINT) return signal_ranks(SIGKILL);
+    if (!repeated && !ending_) after(request_.grace, [this] { signal_ranks(SIGKILL); });
+  }
+
+  void signal_ranks(int number) {
+    local_.signal(number);
+    remote_.signal(number);
+  }
+
+  void on_end(int rank, int how) override {
+    WIFSIGNALED(how) ? on_killed(rank, WTERMSIG(how)) : on_exit(rank, WEXITSTATUS(how));
+    if (--running_ == 0) finish();
+  }
+
+  void on_host_lost(int ranks, int status, const std::string& cause) override {
+    overrule_abort();
+    fail_job(status, cause);
+    if ((running_ -= ranks) == 0) finish();
+  }
+
+  /// Its peers may notice a death, and abort, before we hear of it.
+  void overrule_abort() {
+    if (aborted_ && !terminating_) {
+      aborted_ = false;
+      status_.reset();
+    }
+  }
+
+  void on_killed(int rank, int number) {
+    overrule_abort();
+    fail_job(128 + number, text("{} was killed by {}{}", who(rank), describe_signal(number),
+                                number == SIGKILL && is_local(rank) ? memory_note() : ""));
+  }
+
+  [[nodiscard]] std::string memory_note() const {
+    if (status_ || detail::cgroup_memory_kills() == memory_kills_at_start_) return "";
+    const auto limit = detail::cgroup_memory_limit();
+    return limit ? text(": the job's cgroup has reached its memory limit of {} MiB",
+                        limit->bytes >> 20)
+                 : ": the kernel has run out of memory";
+  }
+
+  void on_exit(int rank, int status) {
+    const stage reached = server_.stage_of(rank);
+    if (reached == stage::joined || reached == stage::in_barrier) {
+      fail_job(std::max(status, 1),
+               text("{} exited with status {} without calling MPI_Finalize", who(rank), status));
+    } else if (status != 0) {
+      record_failure(status, text("{} exited with status {}", who(rank), status));
+      // After MPI_Finalize nobody waits for this rank, and others may still be writing results.
+      if (reached != stage::left) end_job();
+    }
+    unread_[rank].reset();  // What it has left running does not speak for it.
+    server_.note_exit(rank);
+    monitor_.note_exit(rank);
+    check_for_deserter();
+  }
+
+  void check_for_deserter() {
+    if (const auto gone = server_.deserter()) {
+      fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone)));
+    }
+  }
+
+  void fail_job(int status, const std::string& cause) {
+    record_failure(status, cause);
+    end_job();
+  }
+
+  /// The first failure counts. Later ones are mostly its effects.
+  void record_failure(int status, const std::string& cause) {
+    if (status_) return;
+    status_ = ending_signal_ != 0 && status > 128 ? 128 + ending_signal_ : status;
+    cause_ = ending_signal_ != 0 ? "the job ended on " + describe_signal(ending_signal_) : cause;
+    // The signal came from the parent's launcher, which reports it.
+    if (parent_ && ending_signal_ != 0) return;
+    report_ += text("mpiexec: {}{}\n", parent_ ? "in a spawned job, " : "", cause_);
+  }
+
+  void end_job() {
+    // After a signal the ranks are ending already, and have their time of grace.
+    if (ending_signal_ != 0 || std::exchange(ending_, true)) return;
+    after(time_to_explain, [this] {
+      terminating_ = true;
+      signal_ranks(SIGTERM);
+      after(time_to_clean_up, [this] { signal_ranks(SIGKILL); });
+    });
+  }
+
+  void finish() {
+    const bool cut_short = ending_ || ending_signal_ != 0;
+    if (cut_short) local_.cut_lifeline();
+    timer_.cancel();
+    if (ending_signal_ != 0) after(time_for_stragglers, [this] { give_up_on_output(); });
+    const std::chrono::milliseconds linger = status_ ? time_to_explain : time_for_stragglers;
+    remote_.finish(linger, cut_short);
+    output_.finish(linger, monitor_.findings() + report_, [this](bool lost_output) {
+      asio::post(events_, [this, lost_output] {
+        if (lost_output && !status_) status_ = 1;
+        events_.stop();
+      });
+    });
+  }
+
+  /// The relay's thread is stuck in a write, and cannot be joined.
+  [[noreturn]] void give_up_on_output() const { ::_exit(status_.value_or(128 + ending_signal_)); }
+
+  /// Replaces whatever was to happen next.
+  void after(std::chrono::milliseconds delay, std::function<void()> action) {
+    timer_.expires_after(delay);
+    timer_.async_wait([action = std::move(action)](std::error_code cancelled) {
+      if (!cancelled) action();
+    });
+  }
+
+  const job_request& request_;
+  asio::io_context events_{1};
+  signal_watch signals_{events_, [this](int number) { on_signal(number); }};
+  asio::steady_timer timer_{events_};
+  pmi_server server_;
+  monitor monitor_{events_, request_, server_,
+                   [this](int rank, const std::string& line) { reply(rank, line); },
+                   [this](int status, const std::string& cause) {
+                     if (running_ != 0) fail_job(status, cause);
+                   }};
+  detail::name_table names_;
+  std::optional<parent_link> parent_ =
+      request_.spawned ? std::optional{parent_link{}} : std::nullopt;
+  asio::posix::stream_descriptor parent_socket_{events_};
+  output_relay output_;
+  terminal_relay input_;
+  local_ranks local_;
+  remote_hosts remote_;
+  std::vector<std::optional<std::string>> unread_;  ///< nothing, once we have hung up
+  int running_;
+  std::uint64_t memory_kills_at_start_ = detail::cgroup_memory_kills();
+
+  std::optional<int> status_;
+  std::string cause_;
+  std::string report_;
+  bool aborted_ = false;      ///< the status is that of an abort
+  bool ending_ = false;       ///< a failure is ending the job
+  bool terminating_ = false;  ///< and we have begun to kill the ranks
+  int ending_signal_ = 0;     ///< the signal with which the user asked for the end
+};
+
+}  // namespace
+
+int run_job(const job_request& request) {
+  reserve_descriptors(std::ssize(share_of(request, "").ranks) +
+                      2 * (std::ssize(request.host_names) - 1));
+  host_starter hosts{request};
+  const int status = supervisor{request, hosts}.run();
+  hosts.await_shells();
+  return status;
+}
+
+}  // namespace mpixx::launch

@@ -1,0 +1,11 @@
+// Runs a job from start to end.
+#pragma once
+
+#include "launch/options/job_request.hpp"
+
+namespace mpixx::launch {
+
+/// Gives the job's exit status. Throws if the job cannot be started.
+int run_job(const job_request& request);
+
+}  // namespace mpixx::launch

@@ -1,0 +1,54 @@
+// The first argument of an asynchronous call's handler.
+#pragma once
+
+#include <asio/disposition.hpp>
+#include <asio/error.hpp>
+#include <exception>
+#include <system_error>
+#include <utility>
+
+#include "mpixx/error.hpp"
+
+namespace mpixx {
+
+/// A `std::error_code` that remembers its exception, so that a coroutine or a future throws the
+/// `mpixx::error` that a blocking call would. A call that was cancelled has Asio's
+/// `operation_aborted`, and throws a `std::system_error` as Asio's own calls do.
+class completion_error : public std::error_code {
+ public:
+  completion_error() noexcept = default;
+  completion_error(std::error_code code, std::exception_ptr thrown) noexcept
+      : std::error_code{code}, thrown_{std::move(thrown)} {}
+
+  /// Of the exception that is being handled.
+  static completion_error current() noexcept {
+    try {
+      throw;
+    } catch (const error& problem) {
+      return {problem.code(), std::current_exception()};
+    } catch (...) {
+      return {errc::other, std::current_exception()};
+    }
+  }
+
+  /// Null if there is no error.
+  [[nodiscard]] std::exception_ptr exception() const noexcept {
+    return thrown_ || !*this ? thrown_ : std::make_exception_ptr(std::system_error{*this});
+  }
+
+ private:
+  std::exception_ptr thrown_;
+};
+
+}  // namespace mpixx
+
+template <>
+struct asio::disposition_traits<mpixx::completion_error> {
+  static bool not_an_error(const mpixx::completion_error& outcome) noexcept { return !outcome; }
+  static void throw_exception(const mpixx::completion_error& outcome) {
+    std::rethrow_exception(outcome.exception());
+  }
+  static std::exception_ptr to_exception_ptr(const mpixx::completion_error& outcome) noexcept {
+    return outcome.exception();
+  }
+};

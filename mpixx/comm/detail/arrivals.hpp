@@ -1,0 +1,101 @@
+// The outputs of receives: the caller's storage, or a value that is made to fit the message.
+#pragma once
+
+#include "mpixx/comm/forms.hpp"
+#include "mpixx/type/detail/copy.hpp"
+#include "mpixx/type/detail/nested.hpp"
+
+namespace mpixx::detail {
+
+[[noreturn]] void refuse_message_size(const status& message, std::size_t bytes, bool repeated);
+[[noreturn]] void refuse_partial_range();
+
+/// A container that was moved in comes back with only the elements that arrived.
+template <class Data>
+struct storage_arrival : write_buffer<Data> {
+  using write_buffer<Data>::write_buffer;
+
+  void finish(const status& outcome) {
+    this->store(outcome.bytes);
+    if constexpr (storage_arrival::returned && resizable_data<Data>) {
+      cut_to(this->data(), this->length_for(outcome.bytes));
+    }
+  }
+  auto& result() noexcept { return this->data(); }
+};
+
+/// A value, or a container of any size. The message must be exactly that.
+template <class T>
+struct value_arrival : write_buffer<T> {
+  static_assert(owning_data<T> && std::is_default_constructible_v<T>,
+                "mpixx: receive<T> makes a T, which is a value or a container");
+
+  value_arrival() : write_buffer<T>{T{}} {}
+
+  /// Rounds up, so that a message of a wrong size is reported as such, and not as truncated.
+  buffer open_for([[maybe_unused]] std::size_t bytes) {
+    if constexpr (resizable_data<T>) {
+      check_can_be_made<T>();
+      set_size(this->data(), bytes == 0 ? 0 : this->length_for(bytes - 1) + 1);
+    }
+    const buffer room = this->open();
+    if constexpr (of_kind<T, type_kind::range> && !resizable_data<T>) {
+      // A range of a fixed size arrives whole only if its elements are all that it has.
+      if constexpr (!std::is_trivially_destructible_v<T>) check_can_be_made<T>();
+      if (length_of(this->data()) * sizeof(element_of<T>) != sizeof(T)) refuse_partial_range();
+    }
+    room_ = room.size;
+    return room;
+  }
+
+  void finish(const status& outcome) {
+    if (outcome.bytes != room_ && outcome.source != proc_null && !outcome.cancelled) [[unlikely]] {
+      const auto width = static_cast<std::size_t>(state_of<element_of<T>>().size);
+      refuse_message_size(outcome, resizable_data<T> ? width : room_, resizable_data<T>);
+    }
+    this->store(outcome.bytes);
+  }
+  T& result() noexcept { return this->data(); }
+
+ private:
+  std::size_t room_ = 0;
+};
+
+/// A container cannot grow when the message comes, which may be on the helper thread.
+template <class T>
+struct unsized_arrival : value_arrival<T> {
+  void finish(const status& outcome) {
+    unpack({bytes.get(), outcome.bytes}, this->open_for(outcome.bytes), 0);
+    value_arrival<T>::finish(outcome);
+  }
+
+  std::unique_ptr<std::byte[]> bytes;
+};
+
+/// Nested data: a value that is made, or an lvalue whose contents are replaced.
+template <class Data>
+struct decoded_arrival {
+  static_assert(!std::is_const_v<std::remove_reference_t<Data>>,
+                "mpixx: cannot receive into const data");
+  static constexpr bool dispensable = false;
+  static constexpr bool returned = owning_data<Data>;
+
+  static void expect_reruns() noexcept {}
+  static void reload() noexcept {}
+  void finish(const status& outcome) {
+    if constexpr (returned && of_kind<Data, type_kind::range>) check_can_be_made<Data>();
+    if (outcome.source == proc_null || outcome.cancelled) return;
+    decoder{{bytes.get(), outcome.bytes}}.read_all(data);
+  }
+  auto& result() noexcept { return data; }
+
+  Data data;
+  std::unique_ptr<std::byte[]> bytes{};
+};
+
+template <class Data>
+constexpr auto check_receives_into() noexcept {
+  static_assert(!owning_data<Data>, "mpixx: what is received into a temporary would be lost");
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,66 @@
+// Sends, receives and probes on untyped buffers, under both the native API and the C bindings.
+//
+// These check ranks and tags, and take the lane themselves. A `status&` is filled in even when the
+// call throws for a truncated message.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/request.hpp"
+#include "mpixx/type/detail/buffer.hpp"
+
+namespace mpixx {
+
+inline constexpr int largest_tag = std::numeric_limits<int>::max();
+
+/// A ready send is a standard send.
+enum class send_mode : std::uint8_t { standard, synchronous, buffered };
+
+namespace detail {
+
+class unexpected_message;
+
+void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
+request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
+/// A `start_send` that would be complete at once. Where it would not, this gives false.
+bool send_at_once(comm_state& comm, const buffer& data, int to, int tag);
+request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
+
+void receive(comm_state& comm, const buffer& data, int from, int tag, status& result);
+request start_receive(comm_state& comm, const buffer& data, int from, int tag);
+request persistent_receive(comm_state& comm, const buffer& data, int from, int tag);
+/// Allocates room for whatever message matches. `bytes` must outlive the request, and stays null
+/// for an empty message.
+request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& bytes, int from,
+                              int tag);
+
+void send_receive(comm_state& comm, const buffer& out, int to, int send_tag, const buffer& in,
+                  int from, int receive_tag, status& result);
+request start_send_receive(comm_state& comm, const buffer& out, int to, int send_tag,
+                           const buffer& in, int from, int receive_tag);
+void send_receive_replace(comm_state& comm, const buffer& data, int to, int send_tag, int from,
+                          int receive_tag, status& result);
+request start_send_receive_replace(comm_state& comm, const buffer& data, int to, int send_tag,
+                                   int from, int receive_tag);
+
+/// A message that a matched probe took out of matching. It must be received exactly once.
+struct matched_message {
+  unexpected_message* message = nullptr;  ///< Null for a message from `proc_null`.
+  std::uint32_t context = 0;              ///< For `communicator_of`.
+  status envelope;
+};
+
+status probe(comm_state& comm, int from, int tag);
+std::optional<status> try_probe(comm_state& comm, int from, int tag);
+matched_message match(comm_state& comm, int from, int tag);
+std::optional<matched_message> try_match(comm_state& comm, int from, int tag);
+void receive(const matched_message& matched, const buffer& data, status& result);
+request start_receive(const matched_message& matched, const buffer& data);
+
+}  // namespace detail
+}  // namespace mpixx

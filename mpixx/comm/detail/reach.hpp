@@ -1,0 +1,43 @@
+// Whom an allgather or an all-to-all reaches. Each is written once, for both.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "mpixx/comm/detail/results.hpp"
+
+namespace mpixx::detail {
+
+// A rank's neighbours, in the order of a collective's parts. These refuse a communicator that has
+// no topology.
+std::span<const int> sources_of(const comm_state& comm);
+std::span<const int> destinations_of(const comm_state& comm);
+
+struct every_rank {
+  using allgather = collective::allgather;
+  using alltoall = collective::alltoall;
+
+  static std::size_t sources(const comm_state& comm) noexcept { return ranks_addressed(comm); }
+  static std::size_t destinations(const comm_state& comm) noexcept { return ranks_addressed(comm); }
+};
+
+struct neighbors {
+  using allgather = collective::neighbor_allgather;
+  using alltoall = collective::neighbor_alltoall;
+
+  static std::size_t sources(const comm_state& comm) { return sources_of(comm).size(); }
+  static std::size_t destinations(const comm_state& comm) { return destinations_of(comm).size(); }
+};
+
+/// Notes in a description whether it is in place, which a neighbourhood's cannot be.
+template <class Result, class Description>
+Description placed(Description what) {
+  if constexpr (requires { what.in_place; }) {
+    what.in_place = is_in_place<Result>;
+  } else {
+    check_not_in_place<Result>();
+  }
+  return what;
+}
+
+}  // namespace mpixx::detail

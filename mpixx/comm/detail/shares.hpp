@@ -1,0 +1,109 @@
+// Divides the data of native calls among ranks, by counts that it checks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "mpixx/comm/arguments.hpp"
+#include "mpixx/comm/detail/blocks.hpp"
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/type/detail/bound_buffer.hpp"
+
+namespace mpixx::detail {
+
+[[noreturn]] void refuse_division(std::int64_t elements, std::size_t parts);
+[[noreturn]] void refuse_block_size(const buffer& own, const buffer& block);
+[[noreturn]] void refuse_key(std::int64_t key, std::size_t ranks);
+
+inline blocks equal_blocks(const buffer& whole, std::size_t parts) {
+  if (parts == 0) return {};
+  const auto count = static_cast<std::size_t>(whole.count());
+  if (count % parts != 0) refuse_division(whole.count(), parts);
+  return blocks{buffer{whole.base, static_cast<std::int64_t>(count / parts), *whole.type}};
+}
+
+/// Within one group, every block is as large as this rank's own.
+inline blocks blocks_like(const comm_state& comm, const buffer& own, const buffer& whole,
+                          std::size_t parts) {
+  blocks result = equal_blocks(whole, parts);
+  if (parts != 0 && !comm.is_inter() && own.size * parts != whole.size) {
+    refuse_block_size(own, result[0]);
+  }
+  return result;
+}
+
+/// Refuses a remainder.
+counts equal_counts(std::int64_t elements, std::size_t parts);
+
+/// Refuses elements that do not divide evenly.
+buffer first_partition(const buffer& whole, int partitions);
+
+// These four refuse a wrong number of counts, and negative ones.
+
+/// How many elements a buffer needs for them.
+std::size_t elements_needed(const counts& shares, std::size_t parts);
+/// Refuses a block that does not lie in `whole`.
+blocks counted_blocks(const buffer& whole, const counts& shares, std::size_t parts);
+/// The first element of each part, likewise.
+unchecked::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts,
+                                          std::int64_t elements);
+
+/// For a reduction, whose parts follow each other. Gives the size of `rank`'s, in bytes.
+std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank);
+
+/// A block for each of several buffers that the caller keeps.
+template <data_use Use, class Parts>
+blocks listed_blocks(Parts& parts) {
+  using part = std::ranges::range_reference_t<Parts&>;
+  static_assert(direct_data<part> && bound_buffer<part, Use>::dispensable,
+                "mpixx: each rank's part is a value, a contiguous range or a typed_span");
+  static_assert(!has_keys<Parts>, "mpixx: these parts go to ranks by their position, not by a key");
+  unchecked::vector<buffer> listed;
+  if constexpr (std::ranges::sized_range<Parts&>) listed.reserve(std::ranges::size(parts));
+  for (auto&& each : parts) listed.push_back(buffer_of(each));
+  return blocks{std::move(listed)};
+}
+
+inline std::size_t ranks_addressed(const comm_state& comm) noexcept {
+  return static_cast<std::size_t>(comm.remote.size());
+}
+
+/// What a rank tells others, so that they can work out counts. Only a sized range knows this
+/// before it is gathered.
+template <class Data>
+std::int64_t element_count(Data& data) {
+  if constexpr (multidimensional_data<Data>) {
+    return count_elements(data);
+  } else if constexpr (range_data<Data>) {
+    static_assert(
+        data_traits<Data&>::repeatable || (std::ranges::sized_range<Data&> && !chunked_data<Data>),
+        "mpixx: counts cannot be worked out for a range that can be read only once");
+    if constexpr (chunked_data<Data>) {
+      std::int64_t count = 0;
+      for (auto&& chunk : data) count += element_count(chunk);
+      return count;
+    } else {
+      return static_cast<std::int64_t>(std::ranges::distance(data));
+    }
+  } else {
+    return 1;
+  }
+}
+
+/// A copy, which a pending collective can keep.
+inline unchecked::vector<std::int64_t> sizes_in(const counts& shares) {
+  return {shares.sizes().begin(), shares.sizes().end()};
+}
+
+/// The number of elements in each of a range of parts.
+template <class Parts>
+unchecked::vector<std::int64_t> sizes_of_parts(Parts& parts) {
+  unchecked::vector<std::int64_t> sizes;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the range may have no size.
+  for (auto&& part : parts) sizes.push_back(buffer_of(part).count());
+  return sizes;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,248 @@
+// The four forms of a native call: blocking, nonblocking, persistent and asynchronous.
+//
+// Each family of calls is written once, over a form. It has an input and an output, each of which
+// is a `bound_buffer` or has the same members. An output also has `finish(status)`.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "mpixx/comm/arguments.hpp"
+#include "mpixx/comm/detail/holding_operation.hpp"
+#include "mpixx/comm/detail/point_to_point.hpp"
+#include "mpixx/detail/observed_call.hpp"
+#include "mpixx/type/detail/bound_buffer.hpp"
+#include "mpixx/type/detail/copy.hpp"
+
+namespace mpixx {
+
+/// A request that has a result. It may be moved into a plain `request`, which drops the result.
+template <class T>
+class pending : public request {
+ public:
+  pending() = default;
+  pending(request started, std::shared_ptr<T> result) noexcept
+      : request{std::move(started)}, result_{std::move(result)} {}
+
+  /// Waits if need be, and moves the result out. Refuses to do so twice.
+  [[nodiscard]] T get();
+
+ private:
+  std::shared_ptr<T> result_;
+};
+
+namespace detail {
+
+[[noreturn]] void refuse_missing_result();
+
+struct blocking_form {};
+struct nonblocking_form {};
+struct persistent_form {};
+template <class Token>
+struct async_form {
+  Token&& token;
+};
+
+/// Stands for `asio::deferred`.
+struct default_token {};
+
+template <class T>
+inline constexpr bool is_into = false;
+template <class Storage>
+inline constexpr bool is_into<into<Storage>> = true;
+
+template <class T>
+concept result_choice = is_into<T> || std::same_as<T, in_place_t> || std::same_as<T, by_value_t>;
+
+/// Asio decides what a token is. This only keeps it apart from optional arguments before it.
+template <class Token, class Plain = std::remove_cvref_t<Token>>
+concept completion_token =
+    !mistaken_label<Plain> && !result_choice<Plain> && !std::same_as<Plain, counts>;
+
+template <class Token>
+async_form<Token> async_with(Token&& token) noexcept {
+  return {std::forward<Token>(token)};
+}
+
+/// Defined in <mpixx/async.hpp>.
+template <class Token>
+struct asio_layer;
+
+/// The side that a call does not have.
+struct no_buffer {
+  static constexpr bool dispensable = true;
+  static constexpr bool returned = false;
+  static constexpr bool owns = true;
+  static buffer open() noexcept { return {}; }
+  static void expect_reruns() noexcept {}
+  static void reload() noexcept {}
+  static void finish(const status& /*outcome*/) noexcept {}
+};
+
+/// A C array is copied as a `std::array`.
+template <class Data, class Plain = std::remove_cvref_t<Data>>
+using copy_type =
+    std::conditional_t<std::is_array_v<Plain>,
+                       std::array<std::remove_extent_t<Plain>, std::extent_v<Plain>>, Plain>;
+
+/// A small value that an operation copies, since it is often a local that would not outlive it. A
+/// persistent operation must see what the value becomes later.
+template <class Data, class Form>
+concept copied_input = !is_one_of<Form, blocking_form, persistent_form> &&
+                       std::is_reference_v<Data> && transmittable<std::remove_reference_t<Data>> &&
+                       sizeof(Data) <= 1024 && std::is_move_constructible_v<copy_type<Data>> &&
+                       (std::is_default_constructible_v<copy_type<Data>> ||
+                        std::is_copy_constructible_v<std::remove_cvref_t<Data>>);
+
+/// The value may lie in device memory.
+template <class Data>
+copy_type<Data> copy_of(Data& data) {
+  if constexpr (std::is_default_constructible_v<copy_type<Data>>) {
+    copy_type<Data> made{};
+    const buffer original = buffer_of(data);
+    if (original.is_host_run()) {
+      unpack({original.first(), original.size}, buffer_of(made), 0);
+    } else {
+      copy(original, buffer_of(made), original.size);
+    }
+    return made;
+  } else {
+    return data;
+  }
+}
+
+/// A blocking call borrows a temporary too.
+template <class Form, class Data, buffer_shape Shape = buffer_shape::any>
+auto input_of(std::remove_reference_t<Data>& data) {
+  if constexpr (std::is_same_v<Form, blocking_form>) {
+    return read_buffer<Data&, Shape>{data};
+  } else if constexpr (copied_input<Data, Form>) {
+    return read_buffer<copy_type<Data>, Shape>{copy_of(data)};
+  } else {
+    static_assert(
+        !std::is_same_v<Form, persistent_form> || direct_data<Data> || requires {
+          requires data_traits<Data>::repeatable;
+        }, "mpixx: a persistent operation cannot take a range that can be read only once");
+    static_assert(!std::is_const_v<Data> || !owning_data<Data>,
+                  "mpixx: a pending operation cannot borrow a temporary, or take over a const one");
+    return read_buffer<Data, Shape>{std::forward<Data>(data)};
+  }
+}
+
+template <class Out>
+using result_of = std::remove_reference_t<decltype(std::declval<Out&>().result())>;
+
+template <bool Persistent, class In, class Out>
+class operation_with_buffers final : public holding_operation {
+ public:
+  operation_with_buffers(In&& input, Out&& output) : in{std::move(input)}, out{std::move(output)} {}
+
+  In in;
+  Out out;
+  std::shared_ptr<void> result;
+
+ private:
+  void reload() override {
+    if constexpr (Persistent) {
+      in.reload();
+      out.reload();
+    }
+  }
+  void finish() override {
+    out.finish(outcome);
+    if constexpr (Out::returned) {
+      *static_cast<result_of<Out>*>(result.get()) = std::move(out.result());
+    }
+  }
+};
+
+/// `start(on, input, out)` opens the output and gives the core's request. The result is a
+/// `request`, or a `pending` if the output is returned.
+template <bool Persistent, class Target, class In, class Out, class Start>
+auto launch_on(Target& on, In in, Out out, Start&& start) {
+  if constexpr (Persistent) {
+    in.expect_reruns();
+    out.expect_reruns();
+  }
+  if constexpr (In::dispensable && Out::dispensable) {
+    return start(on, in.open(), out);
+  } else {
+    auto holder = std::make_unique<operation_with_buffers<Persistent, In, Out>>(std::move(in),
+                                                                                std::move(out));
+    if constexpr (Out::returned) {
+      auto result = std::make_shared<result_of<Out>>();
+      holder->result = result;
+      request inner = start(on, holder->in.open(), holder->out);
+      if constexpr (requires { holder->out.is_self_contained; }) {
+        holder->self_contained = holder->out.is_self_contained;
+      }
+      return pending{holding_operation::hold(std::move(holder), std::move(inner)),
+                     std::move(result)};
+    } else {
+      request inner = start(on, holder->in.open(), holder->out);
+      return holding_operation::hold(std::move(holder), std::move(inner));
+    }
+  }
+}
+
+/// `Report` is what an asynchronous call hands to its handler if it has no result: `status` or
+/// `void`.
+template <class Report, class Form, class Target, class In, class Out, class Start>
+auto launch(Form /*form*/, Target& on, In in, Out out, Start&& start) {
+  static_assert(!Out::returned || !std::is_same_v<Form, persistent_form>,
+                "mpixx: a persistent operation writes to storage that the caller keeps");
+  return launch_on<std::is_same_v<Form, persistent_form>>(on, std::move(in), std::move(out),
+                                                          std::forward<Start>(start));
+}
+
+/// What keeps the target of an asynchronous call alive: it is shared state, or else a value.
+template <class Target>
+auto keeper_of(Target& on) {
+  if constexpr (requires { on.shared_from_this(); }) {
+    return on.shared_from_this();
+  } else {
+    return std::optional<std::remove_const_t<Target>>{std::move(on)};
+  }
+}
+
+/// A token may start the operation much later, so until then its arguments are kept by value.
+template <class Report, class Token, class Target, class In, class Out, class Start>
+auto launch(async_form<Token> form, Target& on, In in, Out out, Start&& start) {
+  static_assert(
+      requires { sizeof(asio_layer<Token>); },
+      "mpixx: an async_ call needs #include <mpixx/async.hpp>");
+  return asio_layer<Token>::template initiate<Report>(
+      std::forward<Token>(form.token),
+      [kept = keeper_of(on), in = std::move(in), out = std::move(out),
+       start = std::forward<Start>(start)]() mutable {
+        return launch_on<false>(*kept, std::move(in), std::move(out), std::move(start));
+      });
+}
+
+/// For an operation without buffers. `start(on)` gives a request or a `pending`.
+template <class Report, class Token, class Target, class Start>
+auto launch_async(Token&& token, Target& on, Start start) {
+  return launch<Report>(
+      async_with(std::forward<Token>(token)), on, no_buffer{}, no_buffer{},
+      [start = std::move(start)](auto& kept, const buffer&, no_buffer&) { return start(kept); });
+}
+
+/// Each family of calls is a base of the communicator, and finds its state with this.
+template <class Communicator, class Family>
+comm_state& state_behind(const Family* family) {
+  return static_cast<const Communicator*>(family)->state();
+}
+
+}  // namespace detail
+
+template <class T>
+T pending<T>::get() {
+  const std::shared_ptr<T> result = std::move(result_);
+  if (result == nullptr) detail::refuse_missing_result();
+  wait();
+  return std::move(*result);
+}
+
+}  // namespace mpixx

@@ -1,0 +1,104 @@
+// The message that a matched probe gives.
+#pragma once
+
+#include "mpixx/comm/detail/arrivals.hpp"
+
+namespace mpixx {
+
+/// A message that only this object can receive, once. One that is never received is dropped.
+class message {
+ public:
+  /// No message.
+  message() = default;
+  explicit message(const detail::matched_message& matched) noexcept
+      : matched_{matched}, waiting_{true} {}
+  message(message&& other) noexcept
+      : matched_{other.matched_}, waiting_{std::exchange(other.waiting_, false)} {}
+  message& operator=(message&& other) noexcept {
+    std::swap(matched_, other.matched_);
+    std::swap(waiting_, other.waiting_);
+    return *this;
+  }
+  ~message() {
+    if (waiting_) drop();
+  }
+
+  /// Its source, tag and size.
+  [[nodiscard]] const status& envelope() const noexcept { return matched_.envelope; }
+
+  template <class Data>
+  status receive(Data&& data) {
+    detail::check_receives_into<Data>();
+    if constexpr (detail::decoded_data<Data>) {
+      return start_receive(data).wait();
+    } else {
+      detail::storage_arrival<Data&> out{data};
+      return receive_to(out, out.open());
+    }
+  }
+
+  template <class T>
+  [[nodiscard]] T receive() {
+    if constexpr (detail::decoded_data<T>) {
+      return start_receive(T{}).get();
+    } else {
+      detail::value_arrival<T> out;
+      receive_to(out, out.open_for(envelope().bytes));
+      return std::move(out.result());
+    }
+  }
+
+  template <class Data>
+  [[nodiscard]] auto start_receive(Data&& data) {
+    return receive_as(detail::nonblocking_form{}, std::forward<Data>(data));
+  }
+  /// The call takes the message over.
+  template <class Data, detail::completion_token Token = detail::default_token>
+  auto async_receive(Data&& data, Token&& token = {}) {
+    return receive_as(detail::async_with(std::forward<Token>(token)), std::forward<Data>(data));
+  }
+
+ private:
+  template <class Out>
+  status receive_to(Out& out, const detail::buffer& room) {
+    const detail::observed_call seen{"receive", room.size};
+    status outcome;
+    detail::receive(take(), room, outcome);
+    out.finish(outcome);
+    return outcome;
+  }
+
+  template <class Form, class Data>
+  auto receive_as(Form form, Data&& data) {
+    using arrival = std::conditional_t<detail::decoded_data<Data>, detail::decoded_arrival<Data>,
+                                       detail::storage_arrival<Data>>;
+    return detail::launch<status>(
+        std::move(form), *this, detail::no_buffer{}, arrival{std::forward<Data>(data)},
+        [](message& self, const detail::buffer& /*sent*/, arrival& out) {
+          detail::buffer room;
+          if constexpr (detail::decoded_data<Data>) {
+            out.bytes = std::make_unique<std::byte[]>(self.envelope().bytes);
+            room = detail::buffer::of_bytes(out.bytes.get(), self.envelope().bytes);
+          } else {
+            room = out.open();
+          }
+          const detail::observed_call seen{"start_receive", room.size};
+          return detail::start_receive(self.take(), room);
+        });
+  }
+
+  const detail::matched_message& take();
+  void drop() noexcept;
+
+  detail::matched_message matched_;
+  bool waiting_ = false;
+};
+
+namespace detail {
+
+/// Both complete when a message has come that no receive was waiting for, and can be cancelled.
+request start_probe(comm_state& comm, int from, int tag);
+pending<message> start_match(comm_state& comm, int from, int tag);
+
+}  // namespace detail
+}  // namespace mpixx

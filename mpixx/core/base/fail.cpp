@@ -1,0 +1,29 @@
+// The one place where fmt's formatter is compiled.
+#define FMT_HEADER_ONLY
+#include "mpixx/core/base/fail.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "mpixx/core/base/system/limits.hpp"
+
+namespace mpixx::detail {
+
+// Files that include only fmt/base.h call this, so it must exist even where it is inlined here.
+[[gnu::used]] constexpr void (*keep_formatter)(fmt::detail::buffer<char>&, fmt::string_view,
+                                               fmt::format_args,
+                                               fmt::locale_ref) = fmt::detail::vformat_to;
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+void fail_system(std::string_view action) {
+  const int code = errno;
+  fail(code == ENOMEM || code == ENOSPC || code == EFBIG ? errc::no_mem : errc::other,
+       "cannot {}: {}{}", action, std::generic_category().message(code), limit_behind(code));
+}
+
+}  // namespace mpixx::detail

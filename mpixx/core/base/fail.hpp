@@ -1,0 +1,31 @@
+// Formats text and throws errors. Compiled code includes this; installed headers do not.
+#pragma once
+
+#include <fmt/base.h>
+
+#include <string>
+#include <string_view>
+
+#include "mpixx/error.hpp"
+
+namespace mpixx::detail {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Values>
+std::string text(fmt::format_string<const Values&...> pattern, const Values&... values) {
+  return format_arguments(pattern.get(), fmt::make_format_args(values...));
+}
+
+/// Takes its values by copy, so that a hot caller need not keep them in memory.
+template <class... Values>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(errc error_class,
+                                                 fmt::format_string<Values&...> pattern,
+                                                 Values... values) {
+  throw error{error_class, format_arguments(pattern.get(), fmt::make_format_args(values...))};
+}
+
+/// Throws for the system call that just set `errno`, as in "cannot <action>: <reason>".
+[[noreturn]] void fail_system(std::string_view action);
+
+}  // namespace mpixx::detail

@@ -1,0 +1,71 @@
+// Starts and counts the library's threads.
+#include "mpixx/core/base/system/thread.hpp"
+
+#include <link.h>
+
+#include <cerrno>
+#include <csignal>
+#include <span>
+#include <system_error>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// glibc takes a thread's copy of all thread-local data out of its stack. A program with large
+/// `threadprivate` arrays has many megabytes of it.
+std::size_t stack_bytes() noexcept {
+  std::size_t bytes = std::size_t{4} << 20;
+  const auto add_module = [](dl_phdr_info* module, std::size_t /*size*/, void* sum) {
+    for (const auto& segment : std::span{module->dlpi_phdr, module->dlpi_phnum}) {
+      if (segment.p_type == PT_TLS) *static_cast<std::size_t*>(sum) += segment.p_memsz;
+    }
+    return 0;
+  };
+  ::dl_iterate_phdr(add_module, &bytes);
+  return bytes;
+}
+
+}  // namespace
+
+// A search for deadlock is safe if it overcounts working threads, and undercounts passive ones.
+library_thread::body::body(const char* name, thread_role role) noexcept : name{name}, role{role} {
+  if (role == thread_role::working) ++working_threads;
+}
+
+library_thread::body::~body() {
+  if (role == thread_role::working) --working_threads;
+}
+
+void library_thread::start(std::unique_ptr<body> work) {
+  const auto run = [](void* argument) noexcept -> void* {
+    const std::unique_ptr<body> own{static_cast<body*>(argument)};
+    const int passive = own->role == thread_role::passive ? 1 : 0;
+    ::pthread_setname_np(::pthread_self(), own->name);
+    passive_threads += passive;
+    own->run();
+    passive_threads -= passive;
+    return nullptr;
+  };
+  const std::size_t bytes = stack_bytes();
+  make_room_for_mappings(2 * bytes);
+  sigset_t all;
+  ::sigfillset(&all);
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, bytes);
+  ::pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_t id{};
+  const int failure = ::pthread_create(&id, &attributes, run, work.get());
+  ::pthread_attr_destroy(&attributes);
+  if (failure != 0) {
+    fail(errc::no_mem, "cannot start a thread: {} (see ulimit -u, and the cgroup's pids.max){}",
+         std::generic_category().message(failure), limit_behind(ENOMEM));
+  }
+  id_ = id;
+  static_cast<void>(work.release());
+}
+
+}  // namespace mpixx::detail

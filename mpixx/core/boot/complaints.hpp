@@ -1,0 +1,17 @@
+// How a rank tells the user what is wrong. Our mpiexec prints alike complaints of many ranks once.
+#pragma once
+
+#include <string_view>
+
+#include "mpixx/core/boot/job.hpp"
+
+namespace mpixx::detail {
+
+/// The text may hold the marks of call sites. `processes` is null before there is a job.
+void complain(job* processes, std::string_view text) noexcept;
+
+/// From now on, a crash that the program does not handle itself is reported with its place.
+/// `socket` leads to our mpiexec.
+void report_crashes(int socket);
+
+}  // namespace mpixx::detail

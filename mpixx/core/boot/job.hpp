@@ -1,0 +1,111 @@
+// Who this process is, and where the others are.
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::detail {
+
+enum class exit_verdict : std::uint8_t { all_are_exiting, world_must_close };
+
+/// This process's place in the job that a launcher started, or in a world of one.
+/// Calls block, throw `error`, and may be made by any thread.
+class job {
+ public:
+  /// Joins the launcher that the environment names; with none, makes a world of one. This waits
+  /// for no other rank.
+  static std::unique_ptr<job> join();
+
+  job() = default;
+  job(const job&) = delete;
+  job& operator=(const job&) = delete;
+  virtual ~job() = default;
+
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return size_; }
+  /// The same in every process of the job, and different between jobs.
+  [[nodiscard]] std::string_view name() const noexcept { return name_; }
+  /// A short form of that, which a parent chooses for a job that it spawns.
+  [[nodiscard]] std::uint32_t id() const;
+  /// Which of the launcher's programs this process runs (MPI_APPNUM).
+  [[nodiscard]] virtual int program_number() = 0;
+  /// The ranks on this machine, this one included, in ascending order.
+  [[nodiscard]] std::span<const int> local_ranks() const noexcept { return local_ranks_; }
+  /// A number that is equal for the ranks of one machine. No other process is asked.
+  [[nodiscard]] int machine_of(int rank);
+
+  /// The process that started this machine's ranks, or 0 if it cannot be seen from here.
+  [[nodiscard]] virtual pid_t launcher_process() const { return 0; }
+  /// Whether this process is known to be in another network namespace than its launcher.
+  [[nodiscard]] virtual bool has_own_network() const { return false; }
+  /// The empty memory file that our own launcher gives all ranks of a machine. It is taken once.
+  virtual descriptor take_machine_memory() { return {}; }
+
+  /// Publishes any bytes, which others can look up after `announce_ready` or the next `barrier`.
+  virtual void publish(std::string_view key, std::string_view bytes) = 0;
+  /// Nothing if that cannot be had yet. It throws if the rank has exited without publishing it.
+  virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
+  /// Says that this rank has started up. This is called once, and does not wait.
+  virtual void announce_ready() {}
+  /// Says that this rank will not keep others waiting in `await_all_ready`. It does not wait.
+  virtual void enter_world() {}
+  /// For MPI_Init, after those two.
+  virtual void await_all_ready() {}
+  virtual void barrier() = 0;
+  /// Answers one of the requests of `name_table`.
+  virtual pmi_message ask_of_names(const pmi_message& request) = 0;
+
+  /// Sends our own launcher a line that has no reply. False if there is no such launcher.
+  virtual bool tell(const std::string& /*line*/) { return false; }
+  /// Whether it has sent an inquiry since this was last true. This does not block.
+  virtual bool is_inquired() { return false; }
+
+  /// Tells the launcher that this process may now exit. Another library's cannot be rejoined.
+  void leave();
+  /// Tells the launcher so only if `rejoin` can undo that.
+  virtual void pause() {}
+  /// After `leave` or `pause`.
+  void rejoin();
+  [[nodiscard]] bool has_left() const noexcept { return has_left_; }
+  /// For a process that exits. It waits until all others do, or until one turns out to have called
+  /// MPI_Init, and says which. Only our own launcher can tell, so others give nothing at once.
+  virtual std::optional<exit_verdict> await_exit_of_all() { return std::nullopt; }
+  /// Ends every process of the job, with this exit status.
+  [[noreturn]] void abort(int status);
+
+ protected:
+  /// A child that was forked without exec shares our connection, but must not speak for the rank.
+  [[nodiscard]] bool in_forked_child() const;
+
+  // As in a world of one, until a launcher's client sets them.
+  int rank_ = 0;
+  int size_ = 1;
+  std::string name_;
+  std::vector<int> local_ranks_{0};
+
+ private:
+  /// What `machine_of` gives, for every rank.
+  virtual std::vector<int> find_machines() = 0;
+  virtual void report_leaving() {}
+  virtual void report_rejoining() {}
+  virtual void request_abort(int /*status*/) {}
+
+  pid_t process_ = ::getpid();
+  std::atomic<bool> has_left_ = false;
+  std::once_flag machines_found_;
+  std::vector<int> machines_;
+};
+
+}  // namespace mpixx::detail

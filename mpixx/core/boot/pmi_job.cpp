@@ -1,0 +1,297 @@
+// The PMI-1 client. It sends one request at a time, which is all that other launchers accept. Ours
+// also knows the requests that launch/starting/pmi_server.hpp lists.
+#include "mpixx/core/boot/pmi_job.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/boot/wire/name_table.hpp"
+#include "mpixx/core/boot/wire/process_mapping.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Some launchers read lines of 1024 bytes, which must also hold the job's name and the key.
+constexpr int longest_part = 640;
+
+/// Names the network namespace that a socket was made in. Before Linux 5.14 it is always 0.
+std::uint64_t network_of(int socket) noexcept {
+  constexpr int netns_cookie = 71;  // SO_NETNS_COOKIE, which the headers of older kernels lack.
+  std::uint64_t cookie = 0;
+  socklen_t size = sizeof cookie;
+  ::getsockopt(socket, SOL_SOCKET, netns_cookie, &cookie, &size);
+  return cookie;
+}
+
+class pmi_job final : public job {
+ public:
+  pmi_job(int socket, int rank, int size) : socket_{socket} {
+    rank_ = rank;
+    size_ = size;
+    greeting_ = require("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
+    const pmi_message limits = learn("vallen_max", "cmd=get_maxes", "maxes");
+    // Both limits count a terminating zero.
+    longest_key_ = std::max(limits.number("keylen_max"), 1) - 1;
+    part_length_ = std::clamp(limits.number("vallen_max"), 2, longest_part) - 1;
+    name_ = learn("kvsname", "cmd=get_my_kvsname", "my_kvsname").at("kvsname");
+    mapping_ = process_mapping();
+    // A launcher may be unable to express its layout. Sharing nothing is slower, but right.
+    local_ranks_ = mapping_.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping_);
+    is_heard_ = is_ours_ = greeting_.find("run").has_value();
+    if (is_ours_) report_crashes(socket);
+  }
+
+  [[nodiscard]] pid_t launcher_process() const override {
+    return other_end_of(socket_.number()).pid;
+  }
+  [[nodiscard]] bool has_own_network() const override {
+    return network_of(socket_.number()) !=
+           network_of(make_socket_pair("make a socket").first.get());
+  }
+  descriptor take_machine_memory() override { return std::move(machine_memory_); }
+
+  int program_number() override {
+    return learn("appnum", "cmd=get_appnum", "appnum").number("appnum");
+  }
+
+  void publish(std::string_view key, std::string_view bytes) override {
+    const std::string digits = to_digits(bytes);
+    for (std::size_t part = 0; part * part_length_ < digits.size(); ++part) {
+      require(text("cmd=put kvsname={} key={} value={}", name_, full_key(rank_, key, part),
+                   digits.substr(part * part_length_, part_length_)),
+              "put_result");
+    }
+  }
+
+  std::optional<std::string> look_up(int rank, std::string_view key) override {
+    if (!is_ours_ && !has_slow_answer()) return std::nullopt;
+    std::string digits;
+    for (std::size_t part = 0; !digits.ends_with(end_of_digits); ++part) {
+      const pmi_message reply = get(full_key(rank, key, part), rank);
+      if (!reply.succeeded() && is_ours_ && !reply.find("exited")) return std::nullopt;
+      if (!reply.succeeded()) {
+        fail(errc::other, "rank {} cannot be reached: it has exited without using MPI", rank);
+      }
+      digits += reply.at("value");
+    }
+    return from_digits(digits);
+  }
+
+  // Other launchers spread what was published only in a barrier, which is therefore entered now.
+  void announce_ready() override {
+    if (is_ours_) return send_or_fail("cmd=ready");
+    begin_slow_request("cmd=barrier_in", "barrier_out");
+  }
+
+  void await_all_ready() override {
+    if (is_ours_) begin_slow_request("cmd=await_ready", "all_ready");
+    await_slow_answer();
+  }
+
+  void barrier() override {
+    begin_slow_request("cmd=barrier_in", "barrier_out");
+    await_slow_answer();
+  }
+
+  void pause() override {
+    if (is_ours_ && !in_forked_child()) require("cmd=finalize", "finalize_ack");
+  }
+
+  std::optional<exit_verdict> await_exit_of_all() override {
+    if (!is_ours_) return std::nullopt;
+    begin_slow_request("cmd=await_exit", "may_exit");
+    return await_slow_answer().number("world") != 0 ? exit_verdict::world_must_close
+                                                    : exit_verdict::all_are_exiting;
+  }
+
+  pmi_message ask_of_names(const pmi_message& request) override {
+    return exchange(request.line(), name_table::answer_to(request));
+  }
+
+  bool tell(const std::string& line) override {
+    return is_heard_ && !in_forked_child() && send(line);
+  }
+
+  bool is_inquired() override {
+    const std::unique_lock held{one_at_a_time_, std::try_to_lock};
+    if (!held || !is_heard_) return false;
+    if (!in_forked_child()) take_what_has_come();
+    return std::exchange(inquired_, false);
+  }
+
+ private:
+  std::vector<int> find_machines() override {
+    if (!mapping_.empty()) return machines_in(mapping_, size_);
+    std::vector<int> apart(size_);
+    std::iota(apart.begin(), apart.end(), 0);
+    return apart;
+  }
+
+  void report_leaving() override {
+    is_heard_ = false;
+    // A barrier that other ranks never enter must not keep this one from leaving.
+    const std::scoped_lock held{one_at_a_time_};
+    exchange_now("cmd=finalize", "finalize_ack");
+    has_hung_up_ = !is_ours_;
+  }
+
+  void report_rejoining() override {
+    if (is_ours_) send_or_fail("cmd=rejoin");
+    is_heard_ = is_ours_;
+  }
+
+  void request_abort(int status) override {
+    if (!send(text("cmd=abort exitcode={}", status))) return;
+    // An exit that overtook the request would be reported as a crash. The launcher answers by
+    // killing us or by hanging up.
+    await_socket(socket_.number(), POLLRDHUP, deadline::clock::now() + std::chrono::seconds{1});
+  }
+
+  /// A message that holds `field`. Our mpiexec puts such facts in its greeting, so that joining
+  /// takes one round trip; other launchers are asked.
+  pmi_message learn(std::string_view field, const std::string& request, std::string_view answer) {
+    return greeting_.find(field) ? greeting_ : require(request, answer);
+  }
+
+  std::string process_mapping() {
+    if (const auto mapping = greeting_.find("mapping")) return std::string{*mapping};
+    const pmi_message reply = get("PMI_process_mapping");
+    return std::string{reply.succeeded() ? reply.find("value").value_or("") : ""};
+  }
+
+  [[nodiscard]] std::string full_key(int rank, std::string_view key, std::size_t part) const {
+    std::string full = text("{}-{}-{}", rank, key, part);
+    if (full.size() > longest_key_ || key.find_first_of(" =\n\\") != std::string_view::npos) {
+      fail(errc::intern, "{:?} is no PMI key: those are single words of at most {} characters",
+           full, longest_key_);
+    }
+    return full;
+  }
+
+  pmi_message get(std::string_view key, int owner = -1) {
+    return exchange(text("cmd=get kvsname={} key={}{}", name_, key,
+                         is_ours_ && owner >= 0 ? text(" of={}", owner) : ""),
+                    "get_result");
+  }
+
+  pmi_message require(const std::string& request, std::string_view answer) {
+    pmi_message reply = exchange(request, answer);
+    if (!reply.succeeded()) {
+      fail(errc::other, "the launcher refused {:.100?} with {:.200?}", request, reply.line());
+    }
+    return reply;
+  }
+
+  bool send(const std::string& line) {
+    const std::scoped_lock held{sending_};
+    return socket_.send(line);
+  }
+
+  void send_or_fail(const std::string& line) {
+    if (has_hung_up_) {
+      fail(errc::other,
+           "this needs the launcher, which has hung up since MPI_Finalize\n"
+           "  open a session before that call, or use the mpiexec of mpixx");
+    }
+    if (!send(line)) fail_system("write to the launcher");
+  }
+
+  /// Gives the reply among the next lines, if any. An inquiry, and the answer to a slow request,
+  /// may come at any time. `one_at_a_time_` is held, as for the next two.
+  std::optional<pmi_message> receive() {
+    std::optional<pmi_message> reply;
+    const pmi_message lines = socket_.receive(&machine_memory_);
+    for (const std::string_view each : parts_of(lines.line(), '\n')) {
+      pmi_message line{std::string{each}};
+      if (each == inquiry_line) {
+        inquired_ = true;
+      } else if (!slow_answer_due_.empty() && line.find("cmd") == slow_answer_due_) {
+        slow_answer_due_ = {};
+        slow_answer_ = std::move(line);
+      } else {
+        reply = std::move(line);
+      }
+    }
+    return reply;
+  }
+
+  void take_what_has_come() {
+    if (!await_socket(socket_.number(), POLLIN, {})) return;
+    if (const auto stray = receive()) {
+      fail(errc::other, "the launcher sent {:.200?} out of turn", stray->line());
+    }
+  }
+
+  pmi_message exchange_now(const std::string& request, std::string_view answer) {
+    send_or_fail(request);
+    std::optional<pmi_message> reply;
+    while (!reply) reply = receive();
+    if (reply->find("cmd") != answer) {
+      fail(errc::other, "the launcher answered {:.100?} with {:.200?}", request, reply->line());
+    }
+    return std::move(*reply);
+  }
+
+  pmi_message exchange(const std::string& request, std::string_view answer) {
+    if (!is_ours_) await_slow_answer();
+    const std::scoped_lock held{one_at_a_time_};
+    return exchange_now(request, answer);
+  }
+
+  /// A slow request is one whose answer depends on other ranks. One is open at a time.
+  void begin_slow_request(const std::string& request, std::string_view answer) {
+    await_slow_answer();
+    const std::scoped_lock held{one_at_a_time_};
+    send_or_fail(request);
+    slow_answer_due_ = answer;
+  }
+
+  bool has_slow_answer() {
+    const std::scoped_lock held{one_at_a_time_};
+    if (!slow_answer_due_.empty()) take_what_has_come();
+    return slow_answer_due_.empty();
+  }
+
+  /// Other threads go on using the connection, and one of them may be the one to read the answer.
+  const pmi_message& await_slow_answer() {
+    while (!has_slow_answer()) {
+      await_socket(socket_.number(), POLLIN,
+                   deadline::clock::now() + std::chrono::milliseconds{50});
+    }
+    return slow_answer_;
+  }
+
+  pmi_socket socket_;
+  std::mutex one_at_a_time_;
+  std::mutex sending_;
+  bool is_ours_ = false;
+  std::atomic<bool> is_heard_ = false;
+  std::atomic<bool> has_hung_up_ = false;
+  std::string_view slow_answer_due_;
+  pmi_message slow_answer_;
+  descriptor machine_memory_;
+  bool inquired_ = false;
+  pmi_message greeting_;
+  std::size_t longest_key_ = 0;
+  std::size_t part_length_ = 0;
+  std::string mapping_;
+};
+
+}  // namespace
+
+std::unique_ptr<job> join_through_pmi(int socket, int rank, int size) {
+  return std::make_unique<pmi_job>(socket, rank, size);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,188 @@
+// The PMIx client. Barriers collect nothing, so a value travels only to those who look it up.
+#include "mpixx/core/boot/pmix_job.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <future>
+#include <vector>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/pmix_abi.hpp"
+#include "mpixx/core/boot/wire/name_table.hpp"
+#include "mpixx/core/boot/wire/words.hpp"
+
+#define PMIX(name) \
+  reinterpret_cast<std::add_pointer_t<pmix::PMIx_##name>>(pmix_function("PMIx_" #name))
+
+namespace mpixx::detail {
+namespace {
+
+// PMIx's own plug-ins expect its symbols to be global.
+void* pmix_function(const char* name) {
+  static void* const library = ::dlopen("libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL);
+  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
+  if (function == nullptr) {
+    fail(errc::other,
+         "mpixx cannot join this launch without PMIx: {}\n"
+         "  add the folder that holds libpmix.so.2 to LD_LIBRARY_PATH",
+         ::dlerror());
+  }
+  return function;
+}
+
+void check(pmix::status result, std::string_view action) {
+  if (result != 0) fail(errc::other, "cannot {}: {}", action, PMIX(Error_string)(result));
+}
+
+pmix::value holding(std::string& string) {
+  return {.holds = pmix::type::string, .string = string.data()};
+}
+
+/// Frees what PMIx has allocated for the value.
+std::string take_text(const pmix::value& value) {
+  if (value.holds == pmix::type::uint32) return std::to_string(value.number);
+  if (value.holds != pmix::type::string || value.string == nullptr) return {};
+  const std::unique_ptr<char, void (*)(void*)> owner{value.string, std::free};
+  return value.string;
+}
+
+/// A wrapper script has the rank's variables too, and the launcher has not.
+bool is_part_of_a_rank(pid_t process) {
+  std::ifstream variables{text("/proc/{}/environ", process)};
+  for (std::string each; std::getline(variables, each, '\0');) {
+    if (each.starts_with("PMIX_RANK=")) return true;
+  }
+  return false;
+}
+
+pid_t parent_of(pid_t process) {
+  std::ifstream status{text("/proc/{}/status", process)};
+  pid_t parent = 0;
+  for (std::string word; status >> word;) {
+    if (word == "PPid:" && status >> parent) break;
+  }
+  return parent;
+}
+
+class pmix_job final : public job {
+ public:
+  pmix_job() {
+    check(PMIX(Init)(&self_, nullptr, 0), "join the launch that PMIX_NAMESPACE names");
+    rank_ = static_cast<int>(self_.rank);
+    name_ = self_.job.data();
+    size_ = parse_integer(get(pmix::every_rank, "pmix.job.size")).value_or(0);
+    const std::string peers = get(pmix::every_rank, "pmix.lpeers");
+    local_ranks_.clear();
+    for (const std::string_view peer : parts_of(peers, ',')) {
+      local_ranks_.push_back(parse_integer(peer).value_or(-1));
+    }
+    std::ranges::sort(local_ranks_);
+    if (!std::ranges::binary_search(local_ranks_, rank()) || local_ranks_.front() < 0 ||
+        local_ranks_.back() >= size_) {
+      fail(errc::other, "PMIx says that rank {} of {} runs beside the ranks {:.200?}", rank(),
+           size_, peers);
+    }
+  }
+
+  int program_number() override try {
+    return parse_integer(get(self_.rank, "pmix.appnum")).value_or(0);
+  } catch (const error&) {
+    return 0;  // A launcher with one program need not say.
+  }
+
+  void publish(std::string_view key, std::string_view bytes) override {
+    std::string digits = to_digits(bytes);
+    pmix::value value = holding(digits);
+    check(PMIX(Put)(pmix::global_scope, text("mpixx.{}", key).c_str(), &value), "put to PMIx");
+    check(PMIX(Commit)(), "commit to PMIx");
+  }
+
+  /// PMIx itself waits until the rank has published.
+  std::optional<std::string> look_up(int rank, std::string_view key) override {
+    return from_digits(get(rank, text("mpixx.{}", key)));
+  }
+
+  // Slurm ends a job in which a fence stays open for minutes, so C sessions alone enter none.
+  void enter_world() override {
+    if (first_fence_.valid()) return;
+    first_fence_ = first_fence_ended_.get_future().share();
+    const auto ended = [](pmix::status result, void* promise) {
+      static_cast<std::promise<pmix::status>*>(promise)->set_value(result);
+    };
+    const pmix::status result = PMIX(Fence_nb)(nullptr, 0, nullptr, 0, ended, &first_fence_ended_);
+    if (result != 0) first_fence_ended_.set_value(result == pmix::done_at_once ? 0 : result);
+  }
+
+  void await_all_ready() override {
+    if (first_fence_.valid()) check(first_fence_.get(), "pass PMIx's fence");
+  }
+
+  void barrier() override {
+    await_all_ready();
+    check(PMIX(Fence)(nullptr, 0, nullptr, 0), "pass PMIx's fence");
+  }
+
+  [[nodiscard]] pid_t launcher_process() const override {
+    pid_t ancestor = ::getppid();
+    while (is_part_of_a_rank(ancestor)) ancestor = parent_of(ancestor);
+    return ancestor;
+  }
+
+  pmi_message ask_of_names(const pmi_message& request) override {
+    const std::string_view command = request.at("cmd");
+    std::string service = "mpixx." + std::string{request.at("service")};
+    std::string port{request.find("port").value_or("")};
+    pmix::published found{};
+    if (service.size() >= found.name.size()) {
+      fail(errc::service, "under PMIx a service's name may have 252 characters");
+    }
+    service.copy(found.name.data(), service.size());
+    const bool exists = PMIX(Lookup)(&found, 1, nullptr, 0) == 0;
+    const std::string published = take_text(found.content);
+    const pmix::info entry{.name = found.name, .flags = 0, .content = holding(port)};
+    std::array<char*, 2> keys{service.data(), nullptr};
+    const bool done = command == "publish_name" ? !exists && PMIX(Publish)(&entry, 1) == 0
+                      : command == "unpublish_name"
+                          ? exists && PMIX(Unpublish)(keys.data(), nullptr, 0) == 0
+                          : exists;
+    return pmi_message{done ? text("cmd={} rc=0 port={}", name_table::answer_to(request), published)
+                            : name_table::refusal_of(request)};
+  }
+
+ private:
+  std::vector<int> find_machines() override {
+    std::vector<int> machines(size_);
+    for (int rank = 0; rank < size_; ++rank) {
+      machines[rank] = parse_integer(get(rank, "pmix.nodeid")).value_or(-1 - rank);
+    }
+    return machines;
+  }
+
+  void report_leaving() override { check(PMIX(Finalize)(nullptr, 0), "leave PMIx"); }
+  void report_rejoining() override {
+    if (has_left())
+      check(PMIX(Init)(&self_, nullptr, 0), "join the launch again after MPI_Finalize");
+  }
+  void request_abort(int status) override { PMIX(Abort)(exit_status_of(status), "", nullptr, 0); }
+
+  [[nodiscard]] std::string get(std::uint32_t rank, const std::string& key) const {
+    const pmix::process owner{.job = self_.job, .rank = rank};
+    pmix::value* value = nullptr;
+    check(PMIX(Get)(&owner, key.c_str(), nullptr, 0, &value), text("get {} from PMIx", key));
+    const std::unique_ptr<pmix::value, void (*)(void*)> owned{value, std::free};
+    return take_text(*value);
+  }
+
+  pmix::process self_{};
+  std::promise<pmix::status> first_fence_ended_;
+  std::shared_future<pmix::status> first_fence_;
+};
+
+}  // namespace
+
+std::unique_ptr<job> join_through_pmix() { return std::make_unique<pmix_job>(); }
+
+}  // namespace mpixx::detail

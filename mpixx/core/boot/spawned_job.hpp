@@ -1,0 +1,34 @@
+// A job that this process has started, under an mpiexec of its own.
+//
+// That works the same under every launcher, and under none. The two are joined by a socket: each
+// notices the other's end by it, and the child's requests for published names go through it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mpixx/comm/program.hpp"
+#include "mpixx/core/base/system/thread.hpp"
+
+namespace mpixx::detail {
+
+class job;
+
+/// Where a spawned process finds its parent's port, and its job's id.
+inline constexpr const char* parent_port_variable = "MPIXX_PARENT_PORT";
+inline constexpr const char* job_id_variable = "MPIXX_SPAWNED_AS";
+
+struct spawn_outcome {
+  int status = 0;
+  std::optional<std::string> failure;  ///< Why the job could not start, or was ended.
+};
+
+/// The thread serves the job, and calls `ended` when all its processes have gone.
+[[nodiscard]] library_thread start_job(job& parent, std::span<const program> programs,
+                                       const std::string& parent_port,
+                                       std::function<void(const spawn_outcome&)> ended);
+
+}  // namespace mpixx::detail

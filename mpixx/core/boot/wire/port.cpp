@@ -1,0 +1,202 @@
+// Opens ports and connects to them. A name is mpixx:ID:TOKEN, then :NUMBER:ADDRESS... for TCP.
+//
+// The client sends the token's first part, the owner answers with the rest, and the client
+// confirms: so each knows the other, and a client that gave up while it stood in line is not taken
+// for one that is there.
+#include "mpixx/core/boot/wire/port.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
+#include "mpixx/core/boot/wire/words.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using clock = std::chrono::steady_clock;
+
+constexpr std::size_t id_bytes = 8;
+constexpr std::size_t token_bytes = 24;
+constexpr int password_digits = 32;
+constexpr std::size_t most_addresses = 8;
+/// Past this many silent callers the oldest is dropped. If that was a client, it tries again.
+constexpr std::size_t most_callers = 64;
+constexpr auto time_for_handshake = 10s;
+/// Addresses are tried in their order, each with this much of a start over the next.
+constexpr auto head_start = 200ms;
+
+sockaddr_un unix_address(std::string_view id) {
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  text("mpixx-port-{}", id).copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  return address;
+}
+
+sockaddr_in tcp_address(in_addr host, int number) {
+  return {.sin_family = AF_INET, .sin_port = htons(number), .sin_addr = host, .sin_zero = {}};
+}
+
+template <class Address>
+descriptor listen_at(int family, Address& address) {
+  descriptor made = make_stream_socket(family);
+  auto* const raw = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (::bind(made.get(), raw, size) != 0 || ::listen(made.get(), SOMAXCONN) != 0 ||
+      ::getsockname(made.get(), raw, &size) != 0) {
+    fail_system("open a port");
+  }
+  return made;
+}
+
+/// These two give nothing if nobody listens there.
+descriptor reach(const sockaddr_un& address) {
+  descriptor made = make_stream_socket(AF_UNIX);
+  const auto* const raw = reinterpret_cast<const sockaddr*>(&address);
+  return ::connect(made.get(), raw, sizeof address) == 0 ? std::move(made) : descriptor{};
+}
+
+descriptor reach(std::span<const sockaddr_in> addresses) {
+  std::vector<connection_attempt> attempts;
+  for (const deadline end = clock::now() + time_for_handshake; clock::now() < end;) {
+    if (attempts.size() < addresses.size()) attempts.emplace_back(addresses[attempts.size()]);
+    std::vector<pollfd> pending;
+    for (connection_attempt& each : attempts) {
+      const int outcome = each.outcome();
+      if (outcome == 0) return std::move(each.socket);
+      if (outcome == EINPROGRESS) pending.push_back({each.socket.get(), POLLOUT, 0});
+    }
+    if (pending.empty() && attempts.size() == addresses.size()) break;
+    if (pending.empty()) continue;
+    ::poll(pending.data(), pending.size(), head_start.count());
+    for (connection_attempt& each : attempts) {
+      if (each.outcome() == 0) return std::move(each.socket);
+    }
+  }
+  return {};
+}
+
+struct port_name {
+  explicit port_name(std::string_view name) {
+    const std::vector<std::string_view> parts = parts_of(name, ':');
+    bool valid = parts.size() >= 3 && parts[0] == "mpixx" && parts[1].size() == 2 * id_bytes &&
+                 parts[2].size() == 2 * token_bytes;
+    for (std::size_t each = 4; valid && each < parts.size(); ++each) {
+      const auto host = parse_address(std::string{parts[each]});
+      valid = host.has_value();
+      // A bridge for containers has the same address on every machine, and there leads elsewhere.
+      if (!valid || (parts.size() > 5 && is_own_address(*host))) continue;
+      remote.push_back(tcp_address(*host, parse_integer(parts[3]).value_or(0)));
+      is_elsewhere = is_elsewhere || !is_own_address(*host);
+    }
+    if (!valid) fail(errc::port, "{:.300?} is no name that MPI_Open_port has made", name);
+    local = unix_address(parts[1]);
+    token = parts[2];
+  }
+
+  sockaddr_un local;
+  std::string token;
+  std::vector<sockaddr_in> remote;
+  bool is_elsewhere = false;  ///< It has an address that this machine has not.
+};
+
+descriptor reach(const port_name& port) {
+  // On any machine but the port's, anybody can take its socket's name, and would get the token.
+  descriptor server = reach(port.local);
+  if (!server || (port.is_elsewhere && other_end_of(server.get()).uid != ::geteuid())) {
+    server = reach(port.remote);
+  }
+  if (server) return server;
+  std::string tried;
+  for (const sockaddr_in& each : port.remote) {
+    tried += text("{}{}", tried.empty() ? " at " : " or ", to_text(each.sin_addr));
+  }
+  fail(errc::port, "the port is closed, or its machine cannot be reached over IPv4{}", tried);
+}
+
+}  // namespace
+
+listening_port::listening_port(bool for_other_machines) : token_{random_digits(token_bytes)} {
+  const std::string id = random_digits(id_bytes);
+  name_ = text("mpixx:{}:{}", id, token_);
+  sockaddr_un local = unix_address(id);
+  sockets_.push_back(listen_at(AF_UNIX, local));
+  if (!for_other_machines) return;
+  std::vector<in_addr> hosts = outward_addresses();
+  hosts.resize(std::min(hosts.size(), most_addresses));
+  if (hosts.empty()) return;
+  sockaddr_in remote = tcp_address(hosts.size() == 1 ? hosts[0] : in_addr{INADDR_ANY}, 0);
+  sockets_.push_back(listen_at(AF_INET, remote));
+  name_ += text(":{}", ntohs(remote.sin_port));
+  for (const in_addr host : hosts) name_ += text(":{}", to_text(host));
+}
+
+descriptor listening_port::accept(deadline end) const {
+  std::deque<descriptor> callers;
+  while (!closed_) {
+    if (clock::now() >= end) return {};
+    std::vector<pollfd> wanted;
+    wanted.reserve(callers.size() + sockets_.size());
+    for (const descriptor& each : callers) wanted.push_back({each.get(), POLLIN, 0});
+    for (const descriptor& each : sockets_) wanted.push_back({each.get(), POLLIN, 0});
+    await_sockets(wanted, end);
+    for (std::size_t each = 0; each < callers.size(); ++each) {
+      if (wanted[each].revents == 0) continue;
+      if (descriptor caller = std::move(callers[each]); admits(caller.get())) return caller;
+    }
+    std::erase_if(callers, [](const descriptor& each) { return !each; });
+    for (const descriptor& each : sockets_) {
+      descriptor caller{::accept4(each.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+      if (!caller && (errno == EMFILE || errno == ENFILE)) fail_system("accept a connection");
+      if (!caller) continue;
+      if (callers.size() == most_callers) callers.pop_front();
+      callers.push_back(std::move(caller));
+    }
+  }
+  fail(errc::port, "the port was closed");
+}
+
+/// A client sends its password in one piece, so nobody is waited for until that has been seen.
+bool listening_port::admits(int caller) const {
+  std::string password(password_digits, '\0');
+  if (::recv(caller, password.data(), password.size(), MSG_DONTWAIT) != password_digits) {
+    return false;
+  }
+  int difference = 0;  // The time that this takes tells nothing.
+  for (int each = 0; each < password_digits; ++each) difference |= password[each] ^ token_[each];
+  const std::string answer = difference == 0 ? token_.substr(password_digits)
+                                             : std::string(token_.size() - password_digits, '-');
+  return swap_bytes(caller, answer, difference == 0 ? 1 : 0, clock::now() + time_for_handshake) ==
+         "y";
+}
+
+void listening_port::close() noexcept {
+  closed_ = true;
+  for (const descriptor& each : sockets_) ::shutdown(each.get(), SHUT_RDWR);
+}
+
+descriptor connect_to_port(std::string_view name, std::chrono::seconds patience) {
+  const port_name port{name};
+  for (const deadline end = clock::now() + patience;;) {
+    descriptor server = reach(port);
+    const std::string countersign = port.token.substr(password_digits);
+    const auto answer =
+        swap_bytes(server.get(), port.token.substr(0, password_digits), countersign.size(), end);
+    if (answer == countersign && swap_bytes(server.get(), "y", 0)) return server;
+    if (answer) fail(errc::port, "the port's owner does not know this name: is it whole?");
+    if (clock::now() >= end) {
+      fail(errc::port,
+           "the port's owner has not accepted within {} s\n"
+           "  to wait longer, set MPIXX_CONNECT_SECONDS or the hint \"timeout\"",
+           patience.count());
+    }
+  }
+}
+
+}  // namespace mpixx::detail

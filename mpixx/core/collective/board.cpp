@@ -1,0 +1,106 @@
+// Maps a communicator's board, and runs its rounds.
+#include "mpixx/core/collective/board.hpp"
+
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/debug/witness.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
+
+namespace mpixx::detail::collective {
+namespace {
+
+/// Each takes one of the 65,530 mappings that Linux allows a process.
+constexpr int most_boards = 1024;
+constinit std::atomic<int> boards = 0;
+
+static_assert(shared_range::reserved_bytes == sizeof(board::notice));
+
+std::size_t bytes_before_areas(std::size_t ranks) noexcept {
+  return ((2 * ranks + 1) * sizeof(board::notice) + 4095) / 4096 * 4096;
+}
+
+std::size_t bytes_for(std::size_t ranks) noexcept {
+  return bytes_before_areas(ranks) + board::areas_each * ranks * board::area_bytes;
+}
+
+}  // namespace
+
+bool board::suits(const comm_state& comm) {
+  const auto ranks = static_cast<std::size_t>(comm.size());
+  // An area must have room for a piece for every rank, of the widest elements.
+  const std::size_t most = std::min<std::size_t>(setting{"MPIXX_BOARD_RANKS"}.number(), 128);
+  if (comm.is_inter() || ranks < 2 || ranks > most) return false;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    if (!comm.home.is_local(comm.local.member(rank))) return false;
+  }
+  return true;
+}
+
+std::uint64_t board::allocate(const comm_state& comm) noexcept try {
+  return boards < most_boards ? comm.home.local().memory().allocate(bytes_for(comm.size())) : 0;
+} catch (const std::exception&) {
+  return 0;
+}
+
+std::shared_ptr<board> board::attach(const comm_state& comm, std::uint64_t offset) noexcept try {
+  return offset != 0 && boards < most_boards ? std::make_shared<board>(comm, offset) : nullptr;
+} catch (const std::exception&) {
+  return nullptr;
+}
+
+board::board(const comm_state& comm, std::uint64_t offset)
+    : rank{comm.rank},
+      size{comm.size()},
+      comm_{comm},
+      lane_{comm.home},
+      memory_{lane_.local().memory(), offset, lane_.local().memory().map(offset, bytes_for(size))},
+      notices_{reinterpret_cast<notice*>(memory_.data() + shared_range::reserved_bytes)},
+      areas_{memory_.data() + bytes_before_areas(size)} {
+  for (int other = 0; other < size; ++other) {
+    if (other != rank) others_.push_back(&lane_.local().home_of(comm.local.member(other).rank));
+  }
+  ++boards;
+}
+
+board::~board() { --boards; }
+
+bool board::holds() noexcept {
+  // Pairs with the release in `end_round`.
+  while (awaited_ < size && (awaited_ == rank ||
+                             notice_of(awaited_).round.load(std::memory_order_acquire) == round_)) {
+    ++awaited_;
+  }
+  return awaited_ == size;
+}
+
+void board::explain(wait_account& account) const {
+  for (int other = 0; other < size; ++other) {
+    if (notice_of(other).round.load(std::memory_order_relaxed) == round_) continue;
+    account.for_process(comm_.local.member(other),
+                        "to take part on " + describe_communicator(comm_.context.value()));
+  }
+}
+
+bool board::fetch(int from, std::uint64_t address, std::span<std::byte> to) {
+  return static_cast<local_link&>(lane_.peer_of(comm_.local.member(from)).path).read(address, to);
+}
+
+void board::end_round() {
+  ++round_;
+  notice_of(rank).wants_to_fetch = wants_to_fetch;
+  notice_of(rank).round.store(round_, std::memory_order_release);
+  awaited_ = 0;
+  lane_.wait_for_neighbors(
+      *this, [this] { return holds(); }, [this](wait_account& account) { explain(account); });
+  prefetch_for_write(&notice_of(rank, 1));
+  // The last to come is awake, and gets here.
+  for (home* other : others_) {
+    if (other->asleep.anyone_listening()) [[unlikely]] {
+      other->wake();
+    }
+  }
+  // A rank that is always the last would never poll.
+  if (round_ % 256 == 0) lane_.progress();
+}
+
+}  // namespace mpixx::detail::collective

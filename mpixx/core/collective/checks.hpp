@@ -1,0 +1,17 @@
+// What is checked of a collective before anything is sent, and what it must keep alive.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/descriptions.hpp"
+
+namespace mpixx::detail::collective {
+
+void check_arguments(const comm_state& comm, const description& what);
+
+/// The derived datatypes that a description refers to.
+std::vector<std::shared_ptr<const type_state>> types_of(const description& what);
+
+}  // namespace mpixx::detail::collective

@@ -1,0 +1,73 @@
+// Makes and compares communicator states.
+#include "mpixx/comm/detail/comm_state.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "mpixx/core/engine/lane.hpp"
+
+namespace mpixx::detail {
+
+comm_state::comm_state(lane& home, context_id id, const group& members, const group& addressed)
+    : home{home},
+      context{std::move(id)},
+      rank{members.rank()},
+      local{members},
+      remote{addressed},
+      routes(addressed.size(), route{.context = context.value()}) {
+  for (int each = 0; each < remote.size(); ++each) {
+    if (const auto job = remote.member(each).job; job != home.self().job) ties.add(job);
+  }
+}
+
+std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id, const group& members) {
+  auto made = std::make_shared<comm_state>(home, std::move(id), members, members);
+  made->context.assign(made);
+  return made;
+}
+
+std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id,
+                                             std::shared_ptr<comm_state> local_half,
+                                             const group& remote_members) {
+  auto made = std::make_shared<comm_state>(home, std::move(id), local_half->local, remote_members);
+  made->local_half = std::move(local_half);
+  made->context.assign(made);
+  return made;
+}
+
+void comm_state::connect(lane& over, route& found, int to) {
+  found.to = &over.peer_of(remote.member(to));
+}
+
+/// Every member sees the same ids and machines, and so makes the same choice.
+lane& comm_state::choose_message_lane() {
+  const std::scoped_lock held{home};
+  if (lane* const chosen = message_lane_.load(std::memory_order_relaxed)) return *chosen;
+  bool on_side = !is_inter();
+  for (int each = 0; on_side && each < size(); ++each) {
+    on_side =
+        context_id::side_lane_in(routes[each].context) != 0 && home.is_local(local.member(each));
+  }
+  if (on_side) {
+    home.need_helper();
+    for (const route& each : routes) side_routes_.push_back({.context = each.context});
+  }
+  lane& chosen = on_side ? home.side_lane(context_id::side_lane_in(routes[0].context)) : home;
+  message_routes_ = on_side ? side_routes_.data() : routes.data();
+  message_lane_.store(&chosen, std::memory_order_release);
+  return chosen;
+}
+
+lane& comm_state::tied_message_lane() {
+  message_lane().tie_for_good();
+  return message_lane();
+}
+
+likeness compare(const comm_state& left, const comm_state& right) noexcept {
+  if (&left == &right) return likeness::identical;
+  if (left.is_inter() != right.is_inter()) return likeness::unequal;
+  return std::max(
+      {likeness::congruent, compare(left.local, right.local), compare(left.remote, right.remote)});
+}
+
+}  // namespace mpixx::detail

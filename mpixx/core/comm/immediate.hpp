@@ -1,0 +1,39 @@
+// Requests that have nothing to wait for, or have not been started.
+#pragma once
+
+#include <memory>
+
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/request.hpp"
+
+namespace mpixx::detail {
+
+/// Completes as it starts, with a given status: what a call with `proc_null` does.
+class immediate_operation final : public operation {
+ public:
+  immediate_operation(lane& home, const status& result) noexcept
+      : operation{&home}, result_{result} {}
+
+  void start() override {
+    outcome = result_;
+    complete();
+  }
+
+ private:
+  status result_;
+};
+
+inline request immediate_request(lane& home, const status& result) {
+  auto made = std::make_unique<immediate_operation>(home, result);
+  made->start();
+  return request{std::move(made)};
+}
+
+inline request persistent_request(const comm_state& comm, std::unique_ptr<operation> unstarted) {
+  unstarted->context = comm.context.value();
+  unstarted->persistent = true;
+  unstarted->active = false;
+  return request{std::move(unstarted)};
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,322 @@
+// Makes communicators. Each member picks its own context ids, and a roll call tells the others.
+#include "mpixx/core/constructors/constructors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// What a process says of itself. It has no padding, because it travels.
+struct card {
+  process_id process;
+  std::uint64_t color = 0;
+  std::int32_t key = 0;
+  std::uint32_t joins = 1;
+  std::uint32_t context = 0;
+  std::uint32_t half_context = 0;  ///< Of an intercommunicator's local half.
+};
+using cards = std::vector<card>;
+
+template <class Value>
+buffer bytes_at(const Value* first, std::size_t count = 1) noexcept {
+  return buffer::of_bytes(first, count * sizeof(Value));
+}
+
+group group_of(const cards& members) {
+  std::vector<process_id> processes(members.size());
+  std::ranges::transform(members, processes.begin(), &card::process);
+  return group{std::move(processes)};
+}
+
+void set_contexts(comm_state& comm, const cards& members, std::uint32_t card::* which) noexcept {
+  for (std::size_t rank = 0; rank < members.size(); ++rank) {
+    comm.routes[rank].context = members[rank].*which;
+  }
+}
+
+/// One process's part in making a communicator.
+class founding {
+ public:
+  founding(const comm_state& parent, bool inter)
+      : mine{.process = parent.home.self()},
+        home_{parent.home},
+        session_{parent.local.session},
+        half_id_{inter ? std::optional{context_id{}} : std::nullopt} {
+    mine.context = id_.value();
+    if (inter) mine.half_context = half_id_->value();
+  }
+
+  /// The collective over `parent` that fills `local` and `remote`.
+  collective::roll_call roll_call(const comm_state& parent) {
+    local.resize(parent.size());
+    remote.resize(parent.is_inter() ? parent.remote.size() : 0);
+    return {.send = bytes_at(&mine),
+            .local = blocks{bytes_at(local.data())},
+            .remote = blocks{bytes_at(remote.data())}};
+  }
+
+  /// A state that is not usable until `connect`. An intracommunicator ignores `addressed`.
+  std::shared_ptr<comm_state> make(const group& members, const group& addressed, info hints = {}) {
+    auto made = half_id_ ? comm_state::make(home_, std::move(id_),
+                                            comm_state::make(home_, std::move(*half_id_), members),
+                                            addressed)
+                         : comm_state::make(home_, std::move(id_), members);
+    made->hints = std::move(hints);
+    made->local.session = made->remote.session = session_;
+    return made;
+  }
+
+  void connect(comm_state& made) const noexcept {
+    set_contexts(made, made.is_inter() ? remote : local, &card::context);
+    if (made.is_inter()) set_contexts(*made.local_half, local, &card::half_context);
+  }
+
+  /// The communicator of the processes in `local` and `remote`.
+  std::shared_ptr<comm_state> finish(info hints = {}) {
+    auto made = make(group_of(local), group_of(remote), std::move(hints));
+    connect(*made);
+    return made;
+  }
+
+  card mine;
+  cards local;
+  cards remote;
+
+ private:
+  lane& home_;
+  std::shared_ptr<session_state> session_;
+  context_id id_;
+  std::optional<context_id> half_id_;
+};
+
+/// Processes that have no communicator of their own, and borrow another's contexts.
+class meeting {
+ public:
+  /// Under the context that every process has.
+  meeting(lane& home, const group& members, std::string_view tag)
+      : members_{home, context_id{context_id::unparented}, members, members},
+        context_{context_id::unparented},
+        tag_{static_cast<int>(std::hash<std::string_view>{}(tag) & 0x7fff'ffff)} {}
+
+  /// `parent` can address every member but this process.
+  meeting(const comm_state& parent, const group& members, int tag)
+      : members_{parent.home, context_id{context_id::unparented}, members, members},
+        context_{parent.context.value()},
+        tag_{tag} {
+    members_.local.session = parent.local.session;
+    for (int rank = 0; rank < members.size(); ++rank) {
+      if (rank == members.rank()) continue;
+      members_.routes[rank].context = parent.routes[members.translate(rank, parent.remote)].context;
+    }
+  }
+
+  std::shared_ptr<comm_state> found(info hints) {
+    founding part{members_, false};
+    run(part.roll_call(members_));
+    return part.finish(std::move(hints));
+  }
+
+  /// Between two leaders.
+  std::string exchange(std::string_view ours) {
+    const int other = 1 - members_.rank;
+    std::array<std::size_t, 2> sizes{ours.size(), ours.size()};
+    run(collective::allgather{.receive = blocks{bytes_at(sizes.data())}, .in_place = true});
+    std::string theirs(sizes[other], '\0');
+    std::vector<buffer> both(2, bytes_at(ours.data(), ours.size()));
+    both[other] = bytes_at(theirs.data(), theirs.size());
+    run(collective::allgather{.receive = blocks{std::move(both)}, .in_place = true});
+    return theirs;
+  }
+
+ private:
+  void run(const collective::description& what) {
+    collective::run_apart(members_, context_, tag_, what);
+  }
+
+  comm_state members_;
+  std::uint32_t context_;
+  int tag_;
+};
+
+void check_tag(int tag) {
+  if (tag < 0) fail(errc::tag, "invalid tag {}: it must not be negative", tag);
+}
+
+void check_tag(std::string_view tag) {
+  constexpr std::size_t longest = 1023;
+  if (tag.size() > longest) {
+    fail(errc::arg, "the tag has {} characters, and may have {}", tag.size(), longest);
+  }
+}
+
+void check_leader(std::string_view which, int leader, const group& members) {
+  if (leader < 0 || leader >= members.size()) {
+    fail(errc::rank, "invalid {} leader {}: there are {} ranks", which, leader, members.size());
+  }
+}
+
+void check_subgroup(const comm_state& parent, const group& members) {
+  for (int rank = 0; rank < members.size(); ++rank) {
+    if (members.translate(rank, parent.local) == undefined) {
+      fail(errc::group, "rank {} of the group is no member of the communicator", rank);
+    }
+  }
+}
+
+void check_disjoint(const group& local, const group& remote) {
+  if (const group both = local & remote; !both.empty()) {
+    fail(errc::comm, "an intercommunicator's groups must be disjoint, but local rank {} is in both",
+         both.translate(0, local));
+  }
+}
+
+group leaders(process_id one, process_id other) {
+  if (one == other) fail(errc::rank, "the remote leader is the local leader itself");
+  return group{{std::min(one, other), std::max(one, other)}};
+}
+
+}  // namespace
+
+void check_intra(const comm_state& comm) {
+  if (comm.is_inter()) fail(errc::comm, "this call needs an intracommunicator");
+}
+
+std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
+  founding part{groups.local, true};
+  auto [ours, theirs] = groups.share(part.mine);
+  part.local = std::move(ours);
+  part.remote = std::move(theirs);
+  auto made = part.finish(std::move(hints));
+  check_disjoint(made->local, made->remote);
+  const auto of_our_job = [&](const card& each) {
+    return each.process.job == part.mine.process.job;
+  };
+  if (!std::ranges::all_of(part.local, of_our_job) ||
+      !std::ranges::all_of(part.remote, of_our_job)) {
+    groups.introduce();
+  }
+  return made;
+}
+
+std::shared_ptr<comm_state> duplicate(comm_state& original, info hints) {
+  pending_duplicate pending = start_duplicate(original, std::move(hints));
+  pending.completion.wait();
+  return std::move(pending.made);
+}
+
+pending_duplicate start_duplicate(comm_state& original, info hints) {
+  const auto part = std::make_shared<founding>(original, original.is_inter());
+  const auto made = part->make(original.local, original.remote, std::move(hints));
+  made->topology = original.topology;
+  return {.made = made,
+          .completion = collective::start(original, part->roll_call(original),
+                                          [part, made] { part->connect(*made); })};
+}
+
+std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint64_t> color,
+                                     int key) {
+  founding part{parent, parent.is_inter()};
+  part.mine.joins = color ? 1 : 0;
+  part.mine.color = color.value_or(0);
+  part.mine.key = key;
+  collective::run(parent, part.roll_call(parent));
+  for (cards* side : {&part.local, &part.remote}) {
+    std::erase_if(*side, [&](const card& each) { return each.joins == 0 || each.color != color; });
+    std::ranges::stable_sort(*side, {}, &card::key);
+  }
+  if (!color || (parent.is_inter() && part.remote.empty())) return nullptr;
+  return part.finish();
+}
+
+std::shared_ptr<comm_state> split(comm_state& parent, int color, int key) {
+  if (color == undefined) return split_by(parent, std::nullopt, key);
+  if (color < 0) fail(errc::arg, "invalid color {}: it must be 0 or more, or MPI_UNDEFINED", color);
+  return split_by(parent, color, key);
+}
+
+std::shared_ptr<comm_state> create(comm_state& parent, const group& members) {
+  check_subgroup(parent, members);
+  if (members.rank() == undefined) return split_by(parent, std::nullopt, 0);
+  auto made = split_by(parent, parent.is_inter() ? 0 : members.member(0).bits(), members.rank());
+  if (made && made->local != members) {
+    fail(errc::group,
+         "the members of a group of {} did not all pass that group\n"
+         "  ranks may pass different groups only if those are disjoint",
+         members.size());
+  }
+  return made;
+}
+
+std::shared_ptr<comm_state> create_group(comm_state& parent, const group& members, int tag) {
+  check_intra(parent);
+  check_tag(tag);
+  check_subgroup(parent, members);
+  if (members.rank() == undefined) return nullptr;
+  return meeting{parent, members, tag}.found({});
+}
+
+std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,
+                                              std::string_view tag, info hints) {
+  check_tag(tag);
+  if (members.rank() == undefined) return nullptr;
+  return meeting{home, members, tag}.found(std::move(hints));
+}
+
+std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, comm_state* bridge,
+                                         int remote_leader, int tag) {
+  check_intra(local);
+  check_leader("local", local_leader, local.local);
+  return join_groups({local, local_leader, [&](std::string_view ours) {
+                        if (bridge == nullptr)
+                          fail(errc::comm, "the leader's peer communicator is MPI_COMM_NULL");
+                        check_tag(tag);
+                        check_leader("remote", remote_leader, bridge->remote);
+                        const group pair =
+                            leaders(local.home.self(), bridge->remote.member(remote_leader));
+                        return meeting{*bridge, pair, tag}.exchange(ours);
+                      }});
+}
+
+std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& local,
+                                                     int local_leader, const group& remote,
+                                                     int remote_leader, std::string_view tag,
+                                                     info hints) {
+  if (local.empty() || remote.empty()) return nullptr;
+  if (local.rank() == undefined) fail(errc::group, "this process is not in the local group");
+  check_leader("local", local_leader, local);
+  check_leader("remote", remote_leader, remote);
+  check_disjoint(local, remote);
+  const auto ours = create_from_group(home, local, tag);
+  const auto swap = [&](std::string_view members) {
+    return meeting{home, leaders(home.self(), remote.member(remote_leader)), tag}.exchange(members);
+  };
+  return join_groups({*ours, local_leader, swap}, std::move(hints));
+}
+
+std::shared_ptr<comm_state> merge(comm_state& inter, bool high) {
+  if (!inter.is_inter()) fail(errc::comm, "only an intercommunicator can be merged");
+  founding part{inter, false};
+  part.mine.color = high ? 1 : 0;
+  collective::run(inter, part.roll_call(inter));
+  for (const cards* side : {&part.local, &part.remote}) {
+    if (std::ranges::adjacent_find(*side, std::not_equal_to{}, &card::color) != side->end()) {
+      fail(errc::not_same, "the ranks of one group disagree on whether it comes last");
+    }
+  }
+  const auto order = [](const cards& side) { return std::pair{side[0].color, side[0].process}; };
+  if (order(part.remote) < order(part.local)) std::swap(part.local, part.remote);
+  part.local.insert(part.local.end(), part.remote.begin(), part.remote.end());
+  part.remote.clear();
+  return part.finish();
+}
+
+}  // namespace mpixx::detail

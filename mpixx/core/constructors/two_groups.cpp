@@ -1,0 +1,80 @@
+// Passes facts between two groups through their leaders.
+#include "mpixx/core/constructors/two_groups.hpp"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/other_jobs.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Runs a step that may fail in some processes only, and then fails in all.
+void attempt_together(const two_groups& groups, const std::function<void(other_jobs&)>& step) {
+  lane& home = groups.local.home;
+  std::exception_ptr failure;
+  try {
+    const std::scoped_lock held{home};
+    step(other_jobs::of(home));
+  } catch (const std::exception&) {
+    failure = std::current_exception();
+  }
+  const auto [ours, theirs] = groups.share(failure ? 1 : 0);
+  if (failure) std::rethrow_exception(failure);
+  for (const auto* side : {&ours, &theirs}) {
+    if (const auto found = std::ranges::find(*side, 1); found != side->end()) {
+      fail(errc::other, "rank {} of the {} group cannot reach the other job", found - side->begin(),
+           side == &ours ? "local" : "remote");
+    }
+  }
+}
+
+}  // namespace
+
+std::string two_groups::share_bytes(const void* mine, void* ours, std::size_t bytes) const {
+  collective::run(local, collective::roll_call{.send = buffer::of_bytes(mine, bytes),
+                                               .local = blocks{buffer::of_bytes(ours, bytes)},
+                                               .remote = {}});
+  std::string answer;
+  errc outcome = errc::success;
+  try {
+    if (local.rank == leader) answer = swap({static_cast<char*>(ours), bytes * local.size()});
+  } catch (const error& problem) {
+    outcome = problem.error_class();
+    answer = problem.what();
+  }
+  const auto tell = [&](void* data, std::size_t size) {
+    collective::run(local,
+                    collective::broadcast{.data = buffer::of_bytes(data, size), .root = leader});
+  };
+  std::array news{static_cast<std::size_t>(outcome), answer.size()};
+  tell(news.data(), sizeof news);
+  answer.resize(news[1]);
+  tell(answer.data(), answer.size());
+  if (news[0] == 0) return answer;
+  if (local.rank == leader) fail(outcome, "{}", answer);
+  fail(static_cast<errc>(news[0]), "the call failed on the local leader, rank {}: {}", leader,
+       answer);
+}
+
+void two_groups::introduce() const {
+  contact own;
+  attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(false); });
+  values<contact> all = share(own);
+  const auto beside_us = [&](const contact& other) { return own.is_beside(other); };
+  if (!std::ranges::all_of(all.ours, beside_us) || !std::ranges::all_of(all.theirs, beside_us)) {
+    attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(true); });
+    local.home.wake_helper();
+    all = share(own);
+  }
+  attempt_together(*this, [&](other_jobs& jobs) {
+    for (const contact& other : all.theirs) {
+      if (other.process.job != own.process.job) jobs.introduce(other);
+    }
+  });
+}
+
+}  // namespace mpixx::detail

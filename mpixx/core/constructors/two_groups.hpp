@@ -1,0 +1,45 @@
+// Two groups that are making an intercommunicator, and can reach each other only by their leaders.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mpixx/comm/detail/comm_state.hpp"
+
+namespace mpixx::detail {
+
+/// Every call is collective over both groups. A failure on a leader is thrown in its whole group.
+struct two_groups {
+  template <class Value>
+  struct values {
+    std::vector<Value> ours;
+    std::vector<Value> theirs;
+  };
+
+  /// Gives every process the value of every other, by rank.
+  template <class Value>
+    requires std::has_unique_object_representations_v<Value>
+  values<Value> share(const Value& mine) const {
+    values<Value> all{.ours = std::vector<Value>(local.size()), .theirs = {}};
+    const std::string theirs = share_bytes(&mine, all.ours.data(), sizeof mine);
+    all.theirs.resize(theirs.size() / sizeof mine);
+    theirs.copy(reinterpret_cast<char*>(all.theirs.data()), all.theirs.size() * sizeof mine);
+    return all;
+  }
+
+  /// Makes each process able to reach those of the other group that belong to other jobs.
+  void introduce() const;
+
+  comm_state& local;
+  int leader;
+  /// On the leader: gives what the other leader passed.
+  std::function<std::string(std::string_view ours)> swap;
+
+ private:
+  std::string share_bytes(const void* mine, void* ours, std::size_t bytes) const;
+};
+
+}  // namespace mpixx::detail

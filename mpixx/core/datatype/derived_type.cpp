@@ -1,0 +1,150 @@
+// Size, bounds and element type of a list of blocks, by the standard's rules for type maps.
+#include "mpixx/core/datatype/derived_type.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/datatype/signature.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Adds up a type from its blocks.
+class measure {
+ public:
+  explicit measure(derived_type& type) : type_{type} {}
+
+  /// Adds `copies` blocks that lie `stride` apart.
+  void add(const type_state& old, std::int64_t length, std::int64_t displacement,
+           std::int64_t copies, std::int64_t stride) {
+    const auto place = [&](std::int64_t lower, std::int64_t extent) {
+      return bounds::of(lower, extent)
+          .repeated(length, old.extent)
+          .repeated(copies, stride)
+          .shifted(displacement);
+    };
+    if (!old.named && as_derived(old).marked) {
+      type_.marked = true;
+      markers_.include(place(old.lower_bound, old.extent));
+    }
+    if (old.size == 0) return;
+
+    data_.include(place(old.true_lower_bound, old.true_extent));
+    const bool agrees = type_.size == 0 || type_.element == old.element;
+    type_.element = agrees ? old.element : std::nullopt;
+    const type_state* const unit = &signature_unit_of(old);
+    type_.signature_unit = type_.size == 0 || type_.signature_unit == unit ? unit : nullptr;
+    if (!old.named && as_derived(old).depth >= type_.depth) {
+      type_.deepest_part = &as_derived(old);
+      type_.depth = type_.deepest_part->depth + 1;
+    }
+    type_.alignment = std::max(type_.alignment, old.alignment);
+    const std::int64_t elements = checked_product(length, copies);
+    type_.size = checked_sum(type_.size, checked_product(elements, old.size));
+    // Neither of these exceeds the size.
+    type_.basic_elements += elements * basic_elements_of(old);
+    type_.external_size += elements * external_size_of(old);
+  }
+
+  void set_markers(const bounds& markers) {
+    type_.marked = true;
+    markers_ = markers;
+  }
+
+  void finish() {
+    if (type_.size != 0) {
+      type_.true_lower_bound = data_.lower;
+      type_.true_extent = data_.extent();
+    }
+    if (type_.element) type_.element_size = state_of(*type_.element).size;
+    const bounds outer = type_.marked ? markers_
+                                      : bounds::of(type_.true_lower_bound,
+                                                   round_up(type_.true_extent, type_.alignment));
+    type_.lower_bound = outer.lower;
+    type_.extent = outer.extent();
+  }
+
+ private:
+  derived_type& type_;
+  bounds data_;
+  bounds markers_;
+};
+
+void check_counts(const block_list& blocks) {
+  if (blocks.count < 0) fail(errc::count, "count {} is negative", blocks.count);
+  const auto lengths = blocks.lengths;
+  const auto bad = std::ranges::find_if(lengths, [](std::int64_t length) { return length < 0; });
+  if (bad != lengths.end()) {
+    fail(errc::arg, "block {} has the negative length {}", bad - lengths.begin(), *bad);
+  }
+}
+
+/// Deleting a type may release the last reference to its parts. They wait in a list, and the
+/// outermost call deletes them in turn, so that the stack does not grow with the nesting.
+void delete_type(derived_type* type) noexcept {
+  static constinit thread_local derived_type* waiting = nullptr;
+  static constinit thread_local bool deleting = false;
+  type->next_to_delete = std::exchange(waiting, type);
+  if (std::exchange(deleting, true)) return;
+  while (waiting != nullptr) {
+    const derived_type* const first = waiting;
+    waiting = first->next_to_delete;
+    delete first;
+  }
+  deleting = false;
+}
+
+}  // namespace
+
+std::shared_ptr<derived_type> start_type(recipe arguments) {
+  std::shared_ptr<derived_type> type{new derived_type, delete_type};
+  type->arguments = std::move(arguments);
+  type->blocks.types = type->arguments.types;
+  return type;
+}
+
+datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> markers) {
+  const block_list& blocks = type->blocks;
+  check_counts(blocks);
+
+  measure total{*type};
+  if (!blocks.is_strided()) {
+    for (std::int64_t i = 0; i < blocks.count; ++i) {
+      const std::int64_t length = blocks.length(i);
+      if (length != 0) total.add(blocks.type(i), length, blocks.displacement(i), 1, 0);
+    }
+  } else if (blocks.count != 0 && blocks.length(0) != 0) {
+    total.add(blocks.type(0), blocks.length(0), 0, blocks.count, blocks.unit);
+  }
+  if (markers) total.set_markers(*markers);
+  total.finish();
+  return datatype{std::move(type)};
+}
+
+datatype reported_as(recipe arguments, const datatype& equivalent) {
+  auto type = start_type(std::move(arguments));
+  type->equivalent = equivalent;
+  type->blocks.types = {&type->equivalent, 1};
+  return finish_type(std::move(type));
+}
+
+void adopt_layout(type_state& type, layout_view layout) noexcept {
+  type.layout = layout;
+  type.single_run = layout.empty() || layout.back().is_run();
+  type.dense = type.single_run && (type.size == type.extent || type.size == 0);
+  type.committed = true;
+}
+
+std::string description_of(const type_state& type) {
+  if (type.named && type.element) return std::string{name_of(*type.element)};
+  if (!type.name.empty()) return text("datatype \"{}\"", type.name);
+  if (type.element) return text("a derived datatype of {}", name_of(*type.element));
+  return "a derived datatype";
+}
+
+std::shared_ptr<const type_state> type_state::share_derived() const {
+  return as_derived(*this).shared_from_this();
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,48 @@
+// A buffer as a GPU's copy engine and kernels see it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "mpixx/core/device/device_context.hpp"
+#include "mpixx/type/reduction.hpp"
+
+namespace mpixx::detail {
+
+struct device_stream;
+
+/// It must last until the work that it is part of has been waited for.
+class device_view {
+ public:
+  /// `data` is memory that the context's kernels can reach, or else one run. Updates of this
+  /// view go into `stream`.
+  device_view(device_context& context, const buffer& data, chosen_stream stream = {});
+
+  /// Starts to set `bytes` bytes of this stream, from `offset` on, to `from op this`. The operation
+  /// is `replace`, or one for which `reduces_on_device` holds.
+  void start_update(std::size_t offset, const device_view& from, std::size_t from_offset,
+                    std::size_t bytes,
+                    predefined_reduction operation = predefined_reduction::replace) const;
+
+  [[nodiscard]] device_context& context() const noexcept { return context_; }
+
+ private:
+  [[nodiscard]] device_stream stream_from(std::size_t offset) const noexcept;
+
+  device_context& context_;
+  buffer data_;
+  chosen_stream stream_;
+  lent_memory nodes_;
+  std::uint64_t offset_bits_ = 0;  ///< Every run's address and length, or-ed.
+};
+
+/// The first call for a context takes seconds, so it is made with no lock held.
+void load_kernels(device_context& context);
+
+/// Whether there is a kernel for the elements of a type.
+bool reduces_on_device(const type_state& type) noexcept;
+
+/// The context for a buffer whose kind is `device`.
+inline device_context& context_of(const buffer& data) { return device_context::of(data.first()); }
+
+}  // namespace mpixx::detail

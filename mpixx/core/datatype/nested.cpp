@@ -1,0 +1,27 @@
+// Moves the plain parts of nested data.
+#include "mpixx/type/detail/nested.hpp"
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/type/detail/copy.hpp"
+
+namespace mpixx::detail {
+
+void refuse_resize(std::size_t wanted, std::size_t size) {
+  fail(errc::truncate, "{} elements arrive, but the container has {} after its resize", wanted,
+       size);
+}
+
+void decoder::fill(const buffer& data) {
+  expect(data.size <= rest_.size());
+  unpack(rest_.first(data.size), data, 0);
+  rest_ = rest_.subspan(data.size);
+}
+
+void decoder::expect(bool as_expected) {
+  if (as_expected) return;
+  fail(errc::type,
+       "what arrived is not the nested data that this call receives\n"
+       "  receive the type that was sent");
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,110 @@
+// Turns inspection on, and follows each thread's calls.
+#include "mpixx/core/debug/calls.hpp"
+
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+
+#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/system/call_site.hpp"
+#include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/debug/agreement.hpp"
+#include "mpixx/core/debug/witness.hpp"
+#include "mpixx/core/engine/protocol/checked_send.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
+
+namespace mpixx::detail {
+
+[[gnu::tls_model(
+    "initial-exec")]] constinit thread_local inspected_call* inspected_call::innermost = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const void* fortran_caller::address =
+    nullptr;
+
+namespace {
+
+/// Nothing has been unwound for an exception that nobody catches, so the stack still shows the
+/// call.
+[[noreturn]] void report_uncaught_error() {
+  try {
+    if (std::current_exception() && runtime::current() != nullptr) throw;
+  } catch (const error& problem) {
+    const call_site site = call_site::of_this_thread();
+    complain(&runtime::current()->processes(),
+             text("uncaught mpixx::error: {}{}", problem.what(), site.as_last_line()));
+    std::signal(SIGABRT, SIG_DFL);
+    std::abort();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it is the program's own.
+  }
+  __gnu_cxx::__verbose_terminate_handler();
+  std::abort();
+}
+
+}  // namespace
+
+lane* make_inspected_lane(job& processes, bool together) {
+  inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
+  const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
+  auto* const home = new lane{processes, collective::on_digest, together};
+  // Only our launcher can take a profile.
+  inspecting.profile = begin_witnessing(processes, *home) && profile != "off";
+  inspecting.timeline = inspecting.profile && profile == "timeline";
+  begin_observing();
+  inspecting.any = inspecting.checks || call_observer::current != nullptr;
+  if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler)
+    std::set_terminate(report_uncaught_error);
+  return home;
+}
+
+void end_with_finding(const std::string& finding) noexcept {
+  complain(&runtime::current()->processes(), finding);
+  runtime::abort(1);
+}
+
+void fail_check(const std::string& finding) noexcept {
+  const call_site site = call_site::of_this_thread();
+  const inspected_call* const innermost = inspected_call::current();
+  const std::string_view call = innermost != nullptr ? innermost->name : site.call;
+  end_with_finding(text("{}{}{}{}", call, call.empty() ? "" : ": ", finding, site.as_last_line()));
+}
+
+void inspected_call::note(const buffer& data, buffer_use use) noexcept {
+  if (bytes == 0) bytes = data.size;
+  if (use == buffer_use::unknown || data.kind != memory_kind::host) return;
+  (use == buffer_use::read ? read : written) = data;
+}
+
+void inspected_call::note(const blocks& data, buffer_use /*use*/) noexcept {
+  if (bytes != 0) return;
+  if (data.equal()) bytes = data[0].size;
+  for (const buffer& each : data.listed()) bytes += each.size;
+}
+
+void check_nothing_is_left(lane& home) {
+  const std::scoped_lock held{home};
+  while (home.take_arrivals()) {
+  }
+  collective::check_none_was_skipped();
+  const auto first_left = [&] {
+    const unexpected_message* each = home.unexpected.oldest();
+    while (each != nullptr &&
+           (each->key.context() % 2 != 0 || checked_send::was_cancelled(each->key))) {
+      each = each->newer;
+    }
+    return each;
+  };
+  // Over a network, the word that a send was cancelled may be slower than the last barrier.
+  const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
+  while (const unexpected_message* const left = first_left()) {
+    if (!home.has_network() || std::chrono::steady_clock::now() > grace_ends) {
+      end_with_finding(
+          text("at the end of MPI, {} was never received", describe_message(left->key)));
+    }
+    home.take_arrivals();
+  }
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,120 @@
+// Finds the other group's leader on a socket, and leaves the rest to `join_groups`.
+#include "mpixx/core/dynamic/dynamic.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/boot/wire/port.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
+#include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/protocol/send.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+struct registry {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<listening_port>, std::less<>> ports;
+};
+
+/// Never destroyed, because static destructors may close ports.
+registry& state() {
+  static auto* const instance = new registry;
+  return *instance;
+}
+
+std::shared_ptr<listening_port> find_port(std::string_view name) {
+  const std::scoped_lock held{state().mutex};
+  const auto found = state().ports.find(name);
+  if (found == state().ports.end()) fail(errc::port, "this process has no open port {:?}", name);
+  return found->second;
+}
+
+std::chrono::seconds patience_in(const info& hints) {
+  const auto given = hints.get("timeout");
+  if (!given) {
+    return std::chrono::seconds{
+        std::min<std::size_t>(setting{"MPIXX_CONNECT_SECONDS"}.number(), INT32_MAX)};
+  }
+  const int seconds = parse_integer(*given).value_or(-1);
+  if (seconds < 0) fail(errc::info_value, "the hint timeout is {:?}, not whole seconds", *given);
+  return std::chrono::seconds{seconds};
+}
+
+}  // namespace
+
+std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
+                                           const std::function<int()>& reach) {
+  check_intra(comm);
+  collective::role_of(comm, root);
+  int socket = -1;
+  return join_groups({.local = comm, .leader = root, .swap = [&](std::string_view ours) {
+                        std::string theirs;
+                        comm.home.serve_during([&] {
+                          if (socket < 0) socket = reach();
+                          theirs = swap_messages(socket, ours);
+                        });
+                        return theirs;
+                      }});
+}
+
+std::string open_port() {
+  const auto port = std::make_shared<listening_port>(true);
+  const std::scoped_lock held{state().mutex};
+  state().ports.emplace(port->name(), port);
+  other_jobs::may_connect = true;
+  return port->name();
+}
+
+void close_port(std::string_view port) {
+  const auto found = find_port(port);
+  found->close();
+  const std::scoped_lock held{state().mutex};
+  state().ports.erase(found->name());
+  other_jobs::may_connect = !state().ports.empty();
+}
+
+std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port) {
+  descriptor socket;
+  return meet_on_socket(comm, root, [&] { return (socket = find_port(port)->accept()).get(); });
+}
+
+std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view port,
+                                    const info& hints) {
+  descriptor socket;
+  return meet_on_socket(comm, root,
+                        [&] { return (socket = connect_to_port(port, patience_in(hints))).get(); });
+}
+
+std::shared_ptr<comm_state> join(comm_state& self, int socket) {
+  int type = 0;
+  socklen_t size = sizeof type;
+  if (::getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &size) != 0 || type != SOCK_STREAM) {
+    fail(errc::arg, "the descriptor {} is no stream socket", socket);
+  }
+  // Threads may join at once, so each needs a communicator of its own.
+  return meet_on_socket(*comm_state::make(self.home, context_id{}, self.local), 0,
+                        [&] { return socket; });
+}
+
+void disconnect(comm_state& comm) {
+  runtime& core = *runtime::current();
+  if (&comm == core.world().get() || &comm == core.self().get()) {
+    fail(errc::comm, "{} cannot be disconnected", comm.name);
+  }
+  wait_for_detached(comm.home, comm.context.value());
+  collective::run(comm, collective::barrier{});
+  comm.ties.cut();
+  if (comm.is_inter()) comm.local_half->ties.cut();
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,107 @@
+// Makes the processes of other jobs reachable, notices their deaths, and takes leave of them.
+#include "mpixx/core/engine/other_jobs.hpp"
+
+#include <algorithm>
+
+#include "mpixx/comm/detail/job_ties.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/net/fabric.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto time_between_reviews = 200ms;
+
+}  // namespace
+
+other_jobs::other_jobs(lane& home) : home_{home} {
+  home.set_handler(packet_kind::farewell, on_farewell);
+}
+
+other_jobs& other_jobs::of(lane& home) {
+  if (!home.other_jobs_) home.other_jobs_ = std::make_unique<other_jobs>(home);
+  return *home.other_jobs_;
+}
+
+bool other_jobs::any_is_connected() const noexcept {
+  return std::ranges::any_of(known_,
+                             [](const auto& each) { return job_ties::exist_to(each.first.job); });
+}
+
+contact other_jobs::own_contact(bool with_network) {
+  review();
+  contact own{.process = home_.self()};
+  home_.local_->describe(own);
+  if (home_.network_only_) own.machine = 0;
+  if (with_network && !home_.network_) {
+    home_.network_ = open_fabric(home_.job_, home_.self());
+    home_.has_network_.store(true, std::memory_order_relaxed);
+    home_.need_helper();
+  }
+  if (with_network) home_.network_->describe(own);
+  return own;
+}
+
+void other_jobs::introduce(const contact& other) {
+  auto found = known_.find(other.process);
+  if (found == known_.end()) {
+    const bool beside = own_contact(false).is_beside(other);
+    (beside ? static_cast<transport&>(*home_.local_) : *home_.network_).introduce(other);
+    if (beside) watched_.push_back(other.process);
+    found = known_.emplace(other.process, acquaintance{other.signature, beside}).first;
+  }
+  found->second.closing = false;
+  if (found->second.signature != other.signature) {
+    fail(errc::other, "by chance, two jobs have the id {:08x}: start the newer one again",
+         other.process.job);
+  }
+}
+
+peer& other_jobs::peer_of(process_id other) {
+  const bool beside = known_.at(other).beside;
+  return home_.peer_on(beside ? home_.local_->connect(other) : home_.network_->connect(other));
+}
+
+void other_jobs::on_farewell(peer& from, const packet_header& /*header*/,
+                             std::span<const std::byte> /*nothing*/) {
+  of(from.home).known_.at(from.path.other()).closing = true;
+}
+
+void other_jobs::review() noexcept try {
+  const clock::time_point now = clock::now();
+  if (now < next_review_) return;
+  next_review_ = now + time_between_reviews;
+  std::erase_if(watched_, [&](process_id other) {
+    const presence found = home_.local_->check_on(other);
+    if (found == presence::died && job_ties::exist_to(other.job)) {
+      fail(errc::proc_aborted, "rank {} of a connected job has ended without MPI_Finalize",
+           other.rank);
+    }
+    if (found != presence::present) known_.at(other).closing = true;
+    return found == presence::exited || found == presence::died;
+  });
+} catch (const std::exception& problem) {
+  home_.end_job(problem);
+}
+
+void other_jobs::say_farewell() {
+  std::vector<std::pair<peer*, const acquaintance*>> others;
+  for (const auto& each : home_.peers_) {
+    const auto found = known_.find(each->path.other());
+    if (found == known_.end() || found->second.closing) continue;
+    others.emplace_back(each.get(), &found->second);
+    if (!each->path.may_be_gone()) each->send_fields(header_of(packet_kind::farewell));
+  }
+  job_ties::set_ended(true);
+  // Sends whose requests were freed, and buffered ones.
+  home_.wait_until([&] {
+    return std::ranges::all_of(others, [](const auto& each) {
+      return each.second->closing || each.first->is_quiet() || each.first->path.may_be_gone();
+    });
+  });
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,60 @@
+// The processes of other jobs that a lane has met, by spawning or connecting.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/transport/contact.hpp"
+
+namespace mpixx::detail {
+
+/// Everything here is used with the lane held.
+class other_jobs {
+ public:
+  /// Whether this process has an open port. Any thread may ask.
+  static inline constinit std::atomic<bool> may_connect = false;
+
+  explicit other_jobs(lane& home);
+  /// Made on first use.
+  static other_jobs& of(lane& home);
+
+  [[nodiscard]] static bool have_been_met(const lane& home) noexcept {
+    return home.other_jobs_ != nullptr;
+  }
+  /// Whether a communicator of this process still reaches one of them.
+  [[nodiscard]] bool any_is_connected() const noexcept;
+
+  /// `with_network` opens the network, if this job had no need of it. `wake_helper` must follow.
+  contact own_contact(bool with_network);
+  /// Neither process may send before both have done this.
+  void introduce(const contact& other);
+
+  peer& peer_of(process_id other);
+
+  /// Now and then, lets go of the local processes that have ended. A connected one that died ends
+  /// this job.
+  void review() noexcept;
+  /// Returns when other jobs have taken what this process has sent. It waits for none to finalize.
+  void say_farewell();
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  struct acquaintance {
+    std::uint64_t signature = 0;
+    bool beside = false;
+    bool closing = false;  ///< It will post no more receives.
+  };
+
+  static void on_farewell(peer& from, const packet_header& header, std::span<const std::byte>);
+
+  lane& home_;
+  std::map<process_id, acquaintance> known_;
+  std::vector<process_id> watched_;
+  clock::time_point next_review_;
+};
+
+}  // namespace mpixx::detail

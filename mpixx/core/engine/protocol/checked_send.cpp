@@ -1,0 +1,135 @@
+// Labels messages, compares labels with receives, and answers with receipts.
+#include "mpixx/core/engine/protocol/checked_send.hpp"
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/datatype/type_label.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Messages with one envelope are matched in order, so a receipt is for the oldest. That of a send
+/// which a cancel has let go may end a later one early, which only weakens the check.
+envelope_table<checked_send>& awaiting_receipts() {
+  static auto* const never_destroyed = new envelope_table<checked_send>;
+  return *never_destroyed;
+}
+
+/// The variant of a `receipt` packet that goes the other way: the message need not be received.
+constexpr std::uint8_t cancellation = 1;
+
+std::set<std::pair<std::uint32_t, std::uint64_t>>& cancelled_envelopes() {
+  static auto* const never_destroyed = new std::set<std::pair<std::uint32_t, std::uint64_t>>;
+  return *never_destroyed;
+}
+
+}  // namespace
+
+bool checked_send::was_cancelled(const envelope& message) {
+  return cancelled_envelopes().contains({message.context(), message.word()});
+}
+
+message_label message_label::of(const buffer& data, bool wants_receipt) {
+  const type_label type = type_label::of(*data.type, data.size);
+  return {.detail = type.hash,
+          .variant = static_cast<std::uint8_t>(type.first | (wants_receipt ? receipt_bit : 0))};
+}
+
+void checked_send::acknowledge(unexpected_message& taken) {
+  if ((taken.label.variant & message_label::receipt_bit) == 0) return;
+  taken.label.variant ^= message_label::receipt_bit;
+  taken.from.send_overtaking(envelope_header(packet_kind::receipt, taken.key, 0));
+}
+
+void receive_operation::check_label(peer& from, const envelope& message, message_label label) {
+  if ((label.variant & message_label::receipt_bit) != 0) {
+    from.send_overtaking(envelope_header(packet_kind::receipt, message, 0));
+  }
+  const type_label sent{static_cast<std::uint16_t>(label.variant & ~message_label::receipt_bit),
+                        label.detail};
+  if (message_size_ > data_.size) return;
+  const type_label taken = type_label::of(*data_.type, message_size_);
+  if (sent.agrees_with(taken)) return;
+  failure = std::make_exception_ptr(
+      error{errc::type,
+            text("type signatures differ: rank {} sent {} with tag {}, and the receive takes {}",
+                 message.source(), sent.name(), message.tag(), taken.name())});
+}
+
+checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& source,
+                           bool synchronous)
+    : operation{&to.home},
+      key{sent_as.context(), to.path.other().rank, sent_as.tag()},
+      send_{to, sent_as, source, synchronous},
+      to_{to},
+      source_{sent_as.source()},
+      synchronous_{synchronous} {
+  send_.label = message_label::of(source, true);
+  send_.handler = this;
+}
+
+void checked_send::start() {
+  unfinished_ = 2;
+  awaits_receipt_ = true;
+  awaiting_receipts().insert(*this);
+  to_.expect_action();
+  send_.rearm();
+  send_.start();
+}
+
+void checked_send::on_receipt(peer& from, const packet_header& header,
+                              std::span<const std::byte> /*nothing*/) {
+  if (header.variant == cancellation) {
+    if (from.home.unexpected.find(envelope{header.context, header.word}) == nullptr) return;
+    cancelled_envelopes().emplace(header.context, header.word);
+    return;
+  }
+  const envelope key{header.context, from.path.other().rank, envelope{0, header.word}.tag()};
+  if (checked_send* const send = awaiting_receipts().take(key)) {
+    send->awaits_receipt_ = false;
+    send->part_done();
+  }
+}
+
+void checked_send::completed(operation& /*send*/) noexcept {
+  outcome = send_.outcome;
+  if (outcome.cancelled && std::exchange(awaits_receipt_, false)) {
+    awaiting_receipts().remove(*this);
+    --unfinished_;
+  }
+  part_done();
+}
+
+void checked_send::part_done() noexcept {
+  if (--unfinished_ != 0) return;
+  to_.action_done();
+  complete();
+}
+
+// A message that has left cannot be taken back, but the wait that follows a cancel must return.
+void checked_send::cancel() {
+  send_.cancel();
+  const std::scoped_lock held{*home};
+  if (!awaits_receipt_ || send_.is_offered()) return;
+  awaits_receipt_ = false;
+  awaiting_receipts().remove(*this);
+  packet_header notice =
+      envelope_header(packet_kind::receipt, {key.context(), source_, key.tag()}, 0);
+  notice.variant = cancellation;
+  to_.send_fields(notice);
+  part_done();
+}
+
+void checked_send::explain(wait_account& account) const {
+  send_.explain_with(
+      account,
+      synchronous_
+          ? ""
+          : "\nMPIXX_CHECK lets no send be buffered: a correct program does not rely on that");
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,46 @@
+// The sends of MPIXX_CHECK. Each carries its type, and lasts until a receive has matched it, so
+// that a program that relies on buffering stands still. The data leaves as early as ever.
+#pragma once
+
+#include "mpixx/core/engine/protocol/send.hpp"
+
+namespace mpixx::detail {
+
+class checked_send final : public operation, completion_handler {
+ public:
+  checked_send(peer& to, const envelope& sent_as, const buffer& source, bool synchronous);
+
+  /// Whether a message can be checked. Another job may not be, and the GPU's paths carry no label.
+  static bool suits(const peer& to, const buffer& source) noexcept {
+    return source.kind == memory_kind::host && to.path.other().job == to.home.self().job;
+  }
+  static void on_receipt(peer& from, const packet_header& header, std::span<const std::byte>);
+
+  /// For a matched probe: a later message may now be received first, and receipts go in order.
+  static void acknowledge(unexpected_message& taken);
+  /// Whether a sender has tried to cancel a message with this envelope, too late.
+  static bool was_cancelled(const envelope& message);
+
+  void keep_type() { send_.keep_type(); }
+  void start() override;
+  void cancel() override;
+  void explain(wait_account& account) const override;
+
+  /// Of the table of sends that await a receipt: the receiver's rank stands for the source.
+  envelope key;
+  checked_send* next = nullptr;
+  checked_send* previous = nullptr;
+
+ private:
+  void completed(operation& /*send*/) noexcept override;
+  void part_done() noexcept;
+
+  send_operation send_;
+  peer& to_;
+  int source_;
+  bool synchronous_;
+  int unfinished_ = 0;
+  bool awaits_receipt_ = false;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,186 @@
+// Another process as a lane sees it: messages of any length, in order, over a link's packets.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/engine/protocol/packets.hpp"
+#include "mpixx/core/transport/link.hpp"
+#include "mpixx/type/detail/copy.hpp"
+
+namespace mpixx::detail {
+
+class lane;
+class staged_range;
+
+/// A message on its way into a link: a header, a few fixed fields, and a range of a buffer.
+class outgoing {
+ public:
+  static constexpr std::size_t largest_prefix = 48;
+
+  /// `header.size` bytes of `data` will follow, from `offset` on.
+  void prepare(const packet_header& first_header, std::span<const std::byte> fields,
+               std::size_t offset = 0) noexcept {
+    header = first_header;
+    prefix_size = static_cast<std::uint8_t>(fields.size());
+    copy_run(prefix.data(), fields.data(), fields.size());
+    position = offset;
+    left = first_header.size;
+    begun = false;
+    loan = loan_stage::none;
+  }
+
+  /// The link has taken the last byte.
+  virtual void sent() = 0;
+
+  outgoing* next = nullptr;
+  outgoing* previous = nullptr;  ///< Set when it joins an outbox, and stale once it is the first.
+  buffer data;
+  packet_header header;
+  std::size_t position = 0;
+  std::size_t left = 0;
+  std::uint16_t granule = 64;  ///< Every piece but the last is a multiple of this.
+  std::uint8_t prefix_size = 0;
+  bool begun = false;
+  /// Only an eager message that is one run of host memory can be lent.
+  enum class loan_stage : std::uint8_t { none, possible, open } loan = loan_stage::none;
+  std::array<std::byte, largest_prefix> prefix;
+
+ protected:
+  outgoing() noexcept {}  // NOLINT(modernize-use-equals-default): leaves the prefix unwritten.
+  ~outgoing() = default;
+};
+
+/// Where the pieces of an arriving message go.
+class sink {
+ public:
+  virtual void take(std::span<const std::byte> piece, bool last) = 0;
+  /// Whether `take` does no more than copy to one run of host memory.
+  [[nodiscard]] virtual bool only_copies() const noexcept { return false; }
+
+ protected:
+  ~sink() = default;
+};
+
+/// Appends the pieces to a run of memory.
+class appending_sink final : public sink {
+ public:
+  /// `filled` counts the bytes that are there.
+  void aim_at(std::byte* start, std::size_t& filled) noexcept {
+    start_ = start;
+    filled_ = &filled;
+  }
+  void take(std::span<const std::byte> piece, bool /*last*/) override {
+    copy_run(start_ + *filled_, piece.data(), piece.size());
+    *filled_ += piece.size();
+  }
+
+ private:
+  std::byte* start_ = nullptr;
+  std::size_t* filled_ = nullptr;
+};
+
+/// Everything here is used with the lane held.
+class peer {
+ public:
+  peer(lane& home, link& path, std::size_t credit, std::uint32_t number) noexcept
+      : home{home}, path{path}, credit{credit}, credit_batch{credit / 4}, number{number} {}
+
+  /// Sends a message now and in one packet, or returns false.
+  bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
+                bool may_linger) {
+    const std::size_t bytes = prefix.size() + data.size;
+    if (!outbox_.empty() || bytes > path.smallest_fragment()) return false;
+    std::byte* space = path.reserve(bytes);
+    if (space == nullptr) return false;
+    copy_run(space, prefix.data(), prefix.size());
+    pack(data, 0, {space + prefix.size(), data.size});
+    path.commit(header, bytes, may_linger);
+    return true;
+  }
+
+  /// Sends after everything sent before. `sent` may be called before this returns.
+  void send(outgoing& message);
+  /// The same for a message that takes its data along. `original` is told when it has been sent.
+  void send_copy(const packet_header& header, std::span<const std::byte> fields,
+                 std::vector<std::byte> data, outgoing* original = nullptr);
+  /// The same for a message with no data, whose fields are copied if they must wait.
+  void send_fields(const packet_header& header, std::span<const std::byte> fields = {});
+  /// The same for one whose place in the order does not matter, so that it can pass long data.
+  void send_overtaking(const packet_header& header, std::span<const std::byte> fields = {});
+  /// Takes back a message of which nothing has been sent.
+  bool recall(outgoing& message) noexcept;
+
+  /// Feeds waiting messages to the link, and says whether any packet went.
+  bool flush();
+  [[nodiscard]] bool backed_up() const noexcept { return !outbox_.empty(); }
+  /// Whether all that waits is a loan, which needs no more of this process unless it is refused.
+  [[nodiscard]] bool only_lends() const noexcept {
+    return outbox_.has_one() && outbox_.front().loan == outgoing::loan_stage::open;
+  }
+
+  /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
+  void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
+    incoming = &to;
+    incoming_size_ = incoming_left_ = size;
+    receive_more(first);
+  }
+  void receive_more(std::span<const std::byte> piece) {
+    incoming_left_ -= piece.size();
+    if (piece.size() >= shortest_timed_piece) return take_timed(piece);
+    incoming->take(piece, incoming_left_ == 0);
+  }
+
+  /// These bracket the wait for the data of a loan that was not fetched: its sender may have left.
+  void await_unfetched() {
+    if (!std::exchange(awaits_unfetched_, true)) expect_action();
+  }
+  void note_more() noexcept {
+    if (awaits_unfetched_) [[unlikely]] {
+      awaits_unfetched_ = false;
+      action_done();
+    }
+  }
+
+  /// Brackets a wait for something that this peer must do, so that its helper can be woken.
+  void expect_action();
+  void action_done() noexcept { --expected_actions_; }
+  [[nodiscard]] bool is_quiet() const noexcept { return outbox_.empty() && expected_actions_ == 0; }
+
+  lane& home;
+  link& path;
+  std::size_t credit;           ///< Eager bytes that this peer still has room for.
+  std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
+  std::size_t credit_batch;     ///< Credit goes back once this much is owed.
+  std::size_t open_offers = 0;  ///< Ours, whose data it has yet to get.
+  sink* incoming = nullptr;
+  staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
+  appending_sink unexpected_payload;      ///< For a message that no receive has matched.
+  const std::uint32_t number;             ///< Among the peers of its lane.
+
+ private:
+  friend class lane;
+
+  static constexpr std::size_t shortest_timed_piece = 2048;
+
+  void take_timed(std::span<const std::byte> piece);
+  [[nodiscard]] bool turn_ends(const outgoing& message, int packets) const noexcept;
+  bool push(outgoing& message);
+  bool push_loan(outgoing& message);
+  void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;
+
+  queue<outgoing> outbox_;
+  std::size_t incoming_size_ = 0;
+  std::size_t incoming_left_ = 0;
+  std::size_t expected_actions_ = 0;
+  bool awaits_unfetched_ = false;
+  bool listed_as_backed_up_ = false;
+  bool listed_as_awaited_ = false;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,138 @@
+// The sending side of a message: eager while the receiver has room, else an offer that it answers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+
+#include "mpixx/core/engine/lane.hpp"
+
+namespace mpixx::detail {
+
+/// What an eager message counts against the receiver's credit: its data and its bookkeeping.
+inline std::size_t credit_for(std::size_t bytes) noexcept { return bytes + 96; }
+
+inline packet_header envelope_header(packet_kind kind, const envelope& key,
+                                     std::size_t size) noexcept {
+  packet_header header = header_of(kind, key.word(), size);
+  header.context = key.context();
+  return header;
+}
+
+/// What MPIXX_CHECK puts in the spare fields of an envelope's header. Without it, both are 0.
+struct message_label {
+  static constexpr std::uint8_t receipt_bit = 128;  ///< The rest is a `type_label`.
+
+  static message_label of(const buffer& data, bool wants_receipt);
+
+  std::uint16_t detail = 0;
+  std::uint8_t variant = 0;
+};
+
+/// The fields of an `offer` packet.
+struct offer_fields {
+  static constexpr std::uint64_t on_device = 1;
+  static constexpr std::uint64_t direct_on_device = 2;   ///< The link can read it there.
+  static constexpr std::uint64_t repeated = 1ULL << 63;  ///< Added to an address in host memory.
+
+  [[nodiscard]] bool is_host_run() const noexcept { return address > direct_on_device; }
+  [[nodiscard]] bool is_on_device() const noexcept { return address != 0 && !is_host_run(); }
+
+  std::uint64_t size;
+  std::uint64_t sender;
+  std::uint64_t address;  ///< Of data that is one run of host memory; else one of the above, or 0.
+};
+
+/// The fields of a `request` packet.
+struct request_fields {
+  std::uint64_t receiver;
+  std::uint64_t offset;
+  std::uint64_t size;
+  std::uint64_t key;  ///< From `link::expose`.
+};
+
+inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
+  return bytes <= to.home.eager_limit && credit_for(bytes) <= to.credit;
+}
+
+inline void count_sent(const lane& home, std::size_t bytes) noexcept {
+  home.counts->messages_sent.add();
+  home.counts->bytes_sent.add(bytes);
+}
+
+/// Sends a small message at once and with no state, or returns false. The lane is held.
+inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_linger = false) {
+  if (!may_send_eagerly(to, data.size) ||
+      !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_linger)) {
+    return false;
+  }
+  to.credit -= credit_for(data.size);
+  count_sent(to.home, data.size);
+  return true;
+}
+
+/// Waits for the sends whose requests were freed. The lane is not held.
+void wait_for_detached_sends(lane& home);
+/// The same for all operations of one communicator.
+void wait_for_detached(lane& home, std::uint32_t context);
+
+class send_operation : public operation, outgoing, bulk_transfer {
+ public:
+  /// `key` holds the receiver's context id and the sender's rank.
+  send_operation(peer& to, const envelope& key, const buffer& source, bool synchronous) noexcept
+      : operation{&to.home}, to_{to}, key_{key}, synchronous_{synchronous} {
+    data = source;
+  }
+
+  /// Keeps the datatype alive, for a send that outlasts its call.
+  void keep_type() { type_ = data.type->share(); }
+
+  void start() override;
+  void cancel() override;
+  void check() override {
+    if (failure) [[unlikely]] {
+      std::rethrow_exception(failure);
+    }
+  }
+
+  void explain(wait_account& account) const override {
+    if (stage_ != stage::idle) explain_with(account, "");
+  }
+  void explain_with(wait_account& account, std::string_view remark) const;
+
+  [[nodiscard]] bool is_offered() const noexcept { return stage_ == stage::offered; }
+  [[nodiscard]] const buffer& source() const noexcept { return data; }
+
+  static void install_handlers(lane& home) noexcept;
+
+  std::exception_ptr failure;  ///< Why device memory could not be read.
+  message_label label;
+
+ private:
+  friend class staged_range;
+  enum class stage : std::uint8_t { idle, eager, offered, answered };
+
+  void sent() override;
+  void moved(std::size_t bytes) override { account(bytes); }
+  void answer(const request_fields& request);
+  void account(std::size_t bytes);
+  void end() noexcept;
+
+  // For device memory.
+  static void on_device_request(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields);
+  static void on_direct_request(peer& from, const packet_header& header,
+                                std::span<const std::byte> fields);
+  bool send_copy();
+  void send_staged(const request_fields& request);
+
+  peer& to_;
+  envelope key_;
+  std::size_t unaccounted_ = 0;  ///< Bytes of an offer that are neither delivered nor settled.
+  bool synchronous_;
+  stage stage_ = stage::idle;
+  std::shared_ptr<const type_state> type_;
+};
+
+}  // namespace mpixx::detail

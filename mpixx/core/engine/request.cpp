@@ -1,0 +1,242 @@
+// Waits for, finishes and frees requests.
+#include "mpixx/comm/request.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <mutex>
+#include <unordered_map>
+
+#include "mpixx/comm/detail/holding_operation.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/engine/protocol/checked_send.hpp"
+#include "mpixx/core/engine/protocol/send.hpp"
+#include "mpixx/detail/observed_call.hpp"
+
+namespace mpixx {
+namespace detail {
+
+constinit operation finished_send{operation::already_done{}};
+
+void wait_for(const operation& awaited, std::size_t later) {
+  if (awaited.done()) return;
+  const std::scoped_lock held{*awaited.home};
+  awaited.home->wait_for_first(
+      later, [&] { return awaited.done(); },
+      [&](wait_account& account) { awaited.explain(account); });
+}
+
+void progress_for(const operation& awaited) {
+  const std::scoped_lock held{*awaited.home};
+  awaited.home->progress();
+}
+
+bool tell_when_done(operation& awaited, completion_handler& handler) noexcept {
+  if (awaited.done()) return false;
+  awaited.home->tie_for_good();
+  const std::scoped_lock held{*awaited.home};
+  if (!awaited.done()) awaited.handler = &handler;
+  return !awaited.done();
+}
+
+void send_lingering() {
+  if (!lane::current->has_network()) return;
+  const std::scoped_lock held{*lane::current};
+  lane::current->send_lingering();
+}
+
+}  // namespace detail
+
+namespace {
+
+using detail::fail;
+using detail::lane;
+using detail::observed_call;
+using detail::operation;
+
+/// The contexts of the operations that were freed while pending. The lane guards it.
+std::unordered_map<std::uint32_t, std::size_t>& detached_by_context() {
+  static auto* const counts = new std::unordered_map<std::uint32_t, std::size_t>;
+  return *counts;
+}
+
+/// The lane guards it.
+struct deleting_handler final : detail::completion_handler {
+  void adopt(operation& detached) {
+    ++detached_by_context()[detached.context];
+    detached.handler = this;
+    ++pending;
+  }
+  void completed(operation& finished) noexcept override {
+    --pending;
+    if (--detached_by_context().at(finished.context) == 0)
+      detached_by_context().erase(finished.context);
+    delete &finished;
+  }
+
+  std::size_t pending = 0;
+};
+
+constinit deleting_handler detached_sends;
+constinit deleting_handler other_detached;
+
+void retire(std::unique_ptr<operation> finished) { finished->retire(); }
+
+/// An exception leaves a pending collective, which the other ranks may never join.
+void leave_collective(request& left) {
+  using detail::holding_operation;
+  if (!holding_operation::is_self_contained(left)) {
+    const auto deadline = holding_operation::abandonment_deadline();
+    lane& home = *left.state()->home;
+    const std::scoped_lock held{home};
+    home.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
+    if (!left.ready()) {
+      home.end_job(error{errc::other,
+                         "an exception left a collective or partitioned operation that uses the "
+                         "program's memory, and it did not finish within MPIXX_ABANDON_SECONDS"});
+    }
+  }
+  left.detach();
+}
+
+}  // namespace
+
+void detail::wait_for_detached_sends(lane& home) {
+  const std::scoped_lock held{home};
+  home.wait_until([] { return detached_sends.pending == 0; });
+}
+
+void detail::wait_for_detached(lane& home, std::uint32_t context) {
+  const std::scoped_lock held{home};
+  home.wait_until([&] { return !detached_by_context().contains(context); });
+}
+
+void progress() {
+  if (lane::current == nullptr) return;
+  const observed_call seen{"progress"};
+  const std::scoped_lock held{*lane::current};
+  lane::current->progress();
+}
+
+void request::finish_operation(status& result) {
+  if (!active()) {
+    result = {};
+    return;
+  }
+  operation& finished = *operation_;
+  finished.active = false;
+  std::unique_ptr<operation> owned{finished.persistent ? nullptr
+                                                       : std::exchange(operation_, nullptr)};
+  try {
+    finished.check();
+  } catch (...) {
+    result = finished.outcome;
+    if (owned) retire(std::move(owned));
+    throw;
+  }
+  result = finished.outcome;
+  if (owned) retire(std::move(owned));
+}
+
+void request::wait(status& result) {
+  const observed_call seen{"wait"};
+  if (active()) detail::wait_for(*operation_);
+  finish(result);
+}
+
+bool request::test(status& result) {
+  const observed_call seen{"test"};
+  if (!ready()) detail::progress_for(*operation_);
+  if (!ready()) return false;
+  finish(result);
+  return true;
+}
+
+void request::peek(status& result) const {
+  result = {};
+  if (!active()) return;
+  result = operation_->outcome;
+  operation_->check();
+  result = operation_->outcome;
+}
+
+void request::start() {
+  if (operation_ == nullptr || !operation_->persistent) {
+    fail(errc::request, "only a persistent request can be started");
+  }
+  if (operation_->active) {
+    fail(errc::request, "the request is still active\n  complete it with a wait or a test first");
+  }
+  const observed_call seen{"start"};
+  const std::scoped_lock held{*operation_->home};
+  operation_->rearm();
+  operation_->start();
+  operation_->active = true;
+}
+
+void request::cancel() {
+  if (operation_ == nullptr) fail(errc::request, "the null request cannot be cancelled");
+  const observed_call seen{"cancel"};
+  if (operation_->active) operation_->cancel();
+}
+
+void request::detach() {
+  operation* detached = std::exchange(operation_, nullptr);
+  if (detached == nullptr || detached == &detail::finished_send) return;
+  if (detached->active && !detached->done()) {
+    const observed_call seen{"detach"};
+    detached->home->tie_for_good();
+    const std::scoped_lock held{*detached->home};
+    if (!detached->done()) {
+      const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr ||
+                         dynamic_cast<detail::checked_send*>(detached) != nullptr;
+      (sends ? detached_sends : other_detached).adopt(*detached);
+      detached->home->need_helper();
+      return;
+    }
+  }
+  retire(std::unique_ptr<operation>{detached});
+}
+
+void request::abandon() noexcept {
+  try {
+    if (!ready()) {
+      const observed_call seen{"~request"};
+      const bool unwinding = std::uncaught_exceptions() != 0;
+      if (unwinding || operation_->only_receives()) cancel();
+      if (unwinding && operation_->is_collective()) return leave_collective(*this);
+      detail::wait_for(*operation_);
+    }
+    detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody asked for the result.
+  }
+}
+
+std::optional<std::size_t> wait_until_any(std::span<const request* const> requests) {
+  const auto is_active = [](const request* each) { return each != nullptr && each->active(); };
+  const auto first_active = std::ranges::find_if(requests, is_active);
+  if (first_active == requests.end()) return std::nullopt;
+  auto found = requests.end();
+  const auto search = [&] {
+    found = std::find_if(first_active, requests.end(),
+                         [&](const request* each) { return is_active(each) && each->ready(); });
+    return found != requests.end();
+  };
+  if (!search()) {
+    const observed_call seen{"wait_any"};
+    const auto why = [&](detail::wait_account& account) {
+      for (const request* each : requests) {
+        if (is_active(each)) each->state()->explain(account);
+      }
+    };
+    lane* const home = (*first_active)->state()->home;
+    const bool one_lane = std::ranges::all_of(requests, [&](const request* each) {
+      return !is_active(each) || each->state()->home == home;
+    });
+    const std::scoped_lock held{one_lane ? *home : *lane::current};
+    one_lane ? home->wait_until(search, why) : lane::current->wait_on_all_until(search, why);
+  }
+  return found - requests.begin();
+}
+
+}  // namespace mpixx

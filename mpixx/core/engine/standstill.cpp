@@ -1,0 +1,91 @@
+// Finds out whether only a packet can end the waits of this process.
+#include <sys/stat.h>
+#include <sys/time.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/engine/other_jobs.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Stands for "so many packets on this path", in a sum that no other counts would give.
+std::uint64_t weight_of(int from, int to, std::uint64_t packets) noexcept {
+  const auto mix = [](std::uint64_t bits) {
+    bits = (bits ^ bits >> 32) * 0x9e37'79b9'7f4a'7c15;
+    bits = (bits ^ bits >> 29) * 0xd6e8'feb8'6659'fd93;
+    return bits ^ bits >> 32;
+  };
+  return packets == 0 ? 0 : mix(mix(std::uint64_t{from + 1U} << 32 | to) + packets);
+}
+
+/// An alarm with no handler is only a watchdog, which can end the wait in no other way than we do.
+bool has_timer_pending() {
+  itimerval timer{};
+  struct sigaction action{};
+  ::getitimer(ITIMER_REAL, &timer);
+  ::sigaction(SIGALRM, nullptr, &action);
+  if (timerisset(&timer.it_value) && action.sa_handler != SIG_DFL) return true;
+  return std::ifstream{"/proc/self/timers"}.peek() != EOF;
+}
+
+/// Listing the folder would not be atomic. Its links are two more than its entries.
+int count_threads() noexcept {
+  struct stat tasks{};
+  return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
+}
+
+}  // namespace
+
+std::optional<traffic_summary> lane::standstill() const {
+  if ((other_jobs_ && other_jobs_->any_is_connected()) || moving_data::count != 0 ||
+      working_threads != 0 || has_timer_pending()) {
+    return std::nullopt;
+  }
+  // A sleeper that has not been roused has seen all that any other thread did. It may not have seen
+  // what neighbours wrote to shared memory while this process was stopped.
+  if ((threads_expected_ && count_threads() != 1 + sleepers_ + passive_threads) ||
+      std::ranges::any_of(shared_conditions_, &shared_condition::holds)) {
+    return std::nullopt;
+  }
+  traffic_summary summary;
+  bool is_still = true;
+  for_each_lane([&](const lane& one) {
+    is_still &= one.backed_up_.empty();
+    for (const auto& each : one.peers_) {
+      const auto [sent, received] = each->path.traffic();
+      const int other = each->path.other().rank;
+      summary.packets += sent + received;
+      if (each->path.other().job == self_.job) {
+        summary.balance +=
+            weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
+      } else {
+        // A transfer may outlast its communicator.
+        is_still &= each->is_quiet() && each->incoming_left_ == 0;
+      }
+    }
+  });
+  return is_still ? std::optional{summary} : std::nullopt;
+}
+
+bool lane::show_observer(clock::time_point since, clock::time_point now,
+                         const wait_reason* why) noexcept try {
+  const bool again = observer != nullptr && observer->look(since, now, why);
+  next_look_ = again ? now : now + std::chrono::milliseconds{50};
+  return again;
+} catch (const std::exception&) {
+  observer = nullptr;  // The launcher has gone, or memory is short: the wait itself can go on.
+  return false;
+}
+
+void lane::explain_awaited_peers(wait_account& account) const {
+  for_each_lane([&](const lane& one) {
+    for (const peer* other : one.awaited_) {
+      if (other->expected_actions_ != 0) account.for_process(other->path.other(), "to receive");
+    }
+  });
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,69 @@
+// The integers that stand for errors: classes, codes of recent failures, and a program's own.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "mpixx/error.hpp"
+
+namespace mpixx::detail {
+
+/// Any thread may call any member. A number that is no error code is refused with `errc::arg`.
+class error_codes {
+ public:
+  /// `classes` has the ABI's number for each `errc`. A program's own numbers begin after
+  /// `last_predefined`, the ABI's MPI_ERR_LASTCODE.
+  error_codes(std::span<const int> classes, int last_predefined) noexcept
+      : classes_{classes}, last_predefined_{last_predefined}, last_class_{last_predefined} {}
+
+  /// A code whose text is `message`, until enough later failures have displaced it.
+  int record(errc error_class, std::string message);
+
+  [[nodiscard]] int class_of(int code) const;
+  [[nodiscard]] std::string text_of(int code) const;
+  /// The largest class in use, at an address that stays (MPI_LASTUSEDCODE).
+  [[nodiscard]] const int& last_class() const noexcept { return last_class_; }
+
+  int add_class();
+  int add_code(int error_class);
+  void add_text(int code, std::string_view text);
+  void remove_class(int error_class);
+  void remove_code(int code);
+  void remove_text(int code);
+
+ private:
+  // A recorded code is `first_recorded + class_count * slot + errc`. That lies above the classes
+  // of the tool interface, and below the standard ABI's MPI_ERR_LASTCODE.
+  static constexpr int class_count = 64;
+  static constexpr int first_recorded = 2048;
+  static constexpr int remembered = 223;
+
+  struct entry {
+    int error_class = 0;
+    std::string text;
+    int codes = 0;  ///< Of a class that the program added: how many codes it has.
+  };
+
+  [[nodiscard]] bool is_standard_class(int number) const;
+  [[nodiscard]] entry describe(int code) const;
+  int take_number();
+  void remove(int number);
+  entry& added(int code);
+
+  mutable std::mutex guard_;
+  std::span<const int> classes_;
+  int last_predefined_;
+  int last_class_;
+  int next_slot_ = 0;
+  std::array<entry, remembered> recent_;
+  std::map<int, entry> added_;
+  std::set<int> added_classes_;
+  std::set<int> removed_;  ///< These numbers are given out again, so that none ever overflows.
+};
+
+}  // namespace mpixx::detail

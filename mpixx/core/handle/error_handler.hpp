@@ -1,0 +1,26 @@
+// What a call through the C or Fortran bindings does when it fails.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "mpixx/detail/object.hpp"
+
+namespace mpixx::detail {
+
+struct error_handler : handled {
+  enum class action : std::uint8_t { end_job, return_code, call_function };
+
+  action does = action::end_job;
+  // The rest describes the program's function. The binding that stored it restores its type.
+  void (*function)() = nullptr;
+  object_kind kind = object_kind::communicator;
+};
+
+// Any thread may call these.
+
+/// Null if none was set, in which case errors are fatal.
+[[nodiscard]] std::shared_ptr<const error_handler> handler_of(const object& owner);
+void set_handler(const object& owner, std::shared_ptr<const error_handler> handler);
+
+}  // namespace mpixx::detail

@@ -1,0 +1,109 @@
+// Finds out which locks work, and takes them.
+#include "mpixx/core/io/atomic_mode.hpp"
+
+#include <chrono>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/window/detail/epochs.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// No file system holds data from here on, so trial locks are in nobody's way.
+constexpr std::int64_t beyond_data = std::int64_t{1} << 62;
+
+thread_local std::vector<task*>* postponed = nullptr;
+
+/// Rank 0 locks a byte, and every other rank must see that.
+bool ranks_share_locks(file_state& file) {
+  comm_state& comm = file.comm();
+  // Another group may be trying the same file, and its lock must not be taken for this one.
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  std::int64_t byte = beyond_data + now % (beyond_data / 2);
+  // Flushing a cache closes a descriptor, at which SMB's client gives up every lock of the process.
+  const bool keeps_locks = !file.storage.uses_client_cache();
+  const bool locked = comm.rank == 0 && keeps_locks && file.storage.try_lock(byte);
+  collective::run(comm, collective::broadcast{.data = buffer::of_bytes(&byte, sizeof byte)});
+  const bool shared =
+      holds_for_all(comm, comm.rank == 0 ? locked : keeps_locks && file.storage.sees_lock(byte));
+  if (locked) file.storage.unlock(byte, byte + 1);
+  return shared;
+}
+
+/// Runs `release` whether or not `work` throws.
+void run_then(const auto& work, const auto& release) {
+  try {
+    work();
+  } catch (...) {
+    release();
+    throw;
+  }
+  release();
+}
+
+/// The lock is the last rank's, because an epoch is always open on rank 0.
+void under_window_lock(file_state& file, direction way, const auto& work) {
+  const int keeper = file.comm().size() - 1;
+  if (keeper == 0) return work();
+  window_state& window = *file.shared_pointer;
+  lock(window, way == direction::write ? lock_type::exclusive : lock_type::shared, keeper, 0);
+  run_then(work, [&] { unlock(window, keeper); });
+}
+
+}  // namespace
+
+void set_atomicity(file_state& file, bool atomic) {
+  finish_collective_accesses(file);
+  if (file.storage.uses_client_cache()) file.storage.flush_cache();
+  require_same(file.comm(), atomic ? 1 : 0, "the flag");
+  if (atomic && !file.has_range_locks.has_value()) {
+    file.storage.distrust_cache();
+    file.has_range_locks = ranks_share_locks(file);
+  }
+  file.atomic = atomic;
+}
+
+void atomically(file_state& file, direction way, byte_range span,
+                const std::function<void()>& access) {
+  system_file& storage = file.storage;
+  if (file.has_range_locks == true) {
+    const std::scoped_lock among_threads{file.atomic_mutex};
+    storage.lock(way, span.first, span.end);
+    return run_then(access, [&] { storage.unlock(span.first, span.end); });
+  }
+  const auto flush = [&] {
+    if (storage.uses_client_cache()) storage.flush_cache();
+  };
+  const auto access_afresh = [&] {
+    flush();
+    run_then(access, flush);
+  };
+  std::vector<task*> tasks;
+  std::vector<task*>* const outer = std::exchange(postponed, &tasks);
+  run_then(
+      [&] {
+        const std::scoped_lock among_threads{file.atomic_mutex};
+        under_window_lock(file, way, access_afresh);
+      },
+      [&] {
+        postponed = outer;
+        for (task* const each : tasks) each->run();
+      });
+}
+
+std::int64_t size_of(file_state& file) {
+  if (!file.atomic) return file.storage.size();
+  std::int64_t size = 0;
+  atomically(file, direction::read, {0, beyond_data}, [&] { size = file.storage.size(); });
+  return size;
+}
+
+bool postpone_while_locking(task& work) {
+  if (postponed != nullptr) postponed->push_back(&work);
+  return postponed != nullptr;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,97 @@
+// The shared state behind an open file.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "mpixx/comm/request.hpp"
+#include "mpixx/core/io/storage/system_file.hpp"
+#include "mpixx/core/io/view.hpp"
+#include "mpixx/core/rma/window_state.hpp"
+#include "mpixx/error.hpp"
+
+namespace mpixx::detail {
+
+/// The bits of an access mode. The values are those of the standard ABI.
+namespace file_mode {
+inline constexpr int append = 1;
+inline constexpr int create = 2;
+inline constexpr int delete_on_close = 4;
+inline constexpr int exclusive = 8;
+inline constexpr int read_only = 16;
+inline constexpr int read_write = 32;
+inline constexpr int sequential = 64;
+inline constexpr int unique_open = 128;
+inline constexpr int write_only = 256;
+}  // namespace file_mode
+
+/// What says where an access starts.
+enum class positioning : std::uint8_t {
+  offset,
+  individual,
+  shared,
+  ordered,  ///< The shared pointer, in the order of ranks.
+};
+
+/// How collective accesses are aggregated. Rank 0's values count.
+struct aggregation {
+  std::int64_t aggregators = 0;  ///< 0 turns it off.
+  std::int64_t chunk_size = 0;   ///< What one of them handles in a round.
+};
+
+struct file_state : object, std::enable_shared_from_this<file_state> {
+  file_state(std::string_view name, int mode) : storage{name}, mode{mode} {}
+
+  [[nodiscard]] bool has(int mode_bit) const noexcept { return (mode & mode_bit) != 0; }
+  /// The window's own communicator also carries the file's collectives.
+  [[nodiscard]] comm_state& comm() const noexcept { return *shared_pointer->comm; }
+
+  system_file storage;
+  const int mode;
+  /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open there.
+  std::shared_ptr<window_state> shared_pointer;
+
+  // Only collective calls change these, and never while an access is under way.
+  file_view view;
+  info hints;
+  aggregation plan;
+  bool atomic = false;
+  /// Whether the ranks see each other's locks in the file system. Atomic mode finds that out.
+  std::optional<bool> has_range_locks;
+
+  std::mutex pointer_mutex;
+  std::int64_t individual_pointer = 0;  ///< In etypes.
+  /// Orders this process's accesses in atomic mode, because a lock belongs to all its threads.
+  std::mutex atomic_mutex;
+
+  /// Unfinished collective accesses, of which only the first runs. The lane guards this.
+  std::deque<task*> collective_line;
+  /// The split collective that has begun, if `pending` is not null.
+  struct {
+    request pending;
+    positioning from = positioning::offset;
+    direction way = direction::read;
+  } split;
+};
+
+/// Refuses a collective call inside a split collective.
+void check_no_split(const file_state& file);
+/// Refuses a call that MPI_MODE_SEQUENTIAL forbids.
+void check_random_access(const file_state& file);
+/// Refuses a direction that the access mode forbids.
+void check_direction(const file_state& file, direction way);
+
+/// What a file's request throws, so that the bindings can find the file's error handler.
+struct file_error : error {
+  file_error(const error& cause, std::shared_ptr<file_state> owner)
+      : error{cause}, file{std::move(owner)} {}
+
+  std::shared_ptr<file_state> file;
+};
+
+}  // namespace mpixx::detail

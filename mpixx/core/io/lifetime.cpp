@@ -1,0 +1,190 @@
+// The collective calls on a file that move no data.
+#include "mpixx/core/io/lifetime.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <string>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/core/io/pointers.hpp"
+#include "mpixx/window/detail/epochs.hpp"
+#include "mpixx/window/detail/lifetime.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::int64_t default_aggregators = 64;
+constexpr std::int64_t default_chunk_size = std::int64_t{2} << 20;
+/// Places in a chunk travel as 32-bit numbers.
+constexpr std::int64_t largest_chunk_size = std::int64_t{1} << 30;
+constexpr std::string_view sync_hint = "mpixx_sync_on_close";
+
+void check_mode(int mode) {
+  using namespace file_mode;  // NOLINT(google-build-using-namespace)
+  const auto refuse = [](std::string_view rule) { fail(errc::amode, "the access mode {}", rule); };
+  if (!std::has_single_bit(static_cast<unsigned>(mode & (read_only | read_write | write_only)))) {
+    refuse("needs exactly one of MPI_MODE_RDONLY, MPI_MODE_RDWR and MPI_MODE_WRONLY");
+  }
+  if ((mode & read_only) != 0 && (mode & (create | exclusive)) != 0) {
+    refuse("cannot have MPI_MODE_CREATE or MPI_MODE_EXCL with MPI_MODE_RDONLY");
+  }
+  if ((mode & read_write) != 0 && (mode & sequential) != 0) {
+    refuse("cannot have MPI_MODE_SEQUENTIAL with MPI_MODE_RDWR");
+  }
+}
+
+std::optional<std::int64_t> number_in(const info& hints, std::string_view key, int base = 10) {
+  const std::string_view value = hints.get(key).value_or("");
+  std::int64_t number = 0;
+  const auto [end, problem] = std::from_chars(value.begin(), value.end(), number, base);
+  if (problem != std::errc{} || end != value.end() || number <= 0) return std::nullopt;
+  return number;
+}
+
+unsigned permissions_in(const info& hints) {
+  return number_in(hints, "file_perm", 8).value_or(0666) & 07777;
+}
+
+void take_hints(file_state& file, const info& given) {
+  const auto take = [&](std::string_view key, std::int64_t otherwise, std::int64_t most) {
+    const std::int64_t value = std::min(
+        number_in(given, key).value_or(number_in(file.hints, key).value_or(otherwise)), most);
+    file.hints.set(key, std::to_string(value));
+    return value;
+  };
+  file.plan = {.aggregators = take("cb_nodes", default_aggregators, file.comm().size()),
+               .chunk_size = take("cb_buffer_size", default_chunk_size, largest_chunk_size)};
+  const auto take_flag = [&](std::string_view key) {
+    if (const auto value = given.get(key); value == "true" || value == "false") {
+      file.hints.set(key, *value);
+    }
+    return file.hints.get(key) == "true";
+  };
+  if (!take_flag("collective_buffering")) file.plan.aggregators = 0;
+  file.storage.set_sync_on_close(take_flag(sync_hint) && !file.has(file_mode::delete_on_close));
+}
+
+/// Rank 0 goes first, so that only one process creates the file. Gives where the pointers start.
+std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hints) {
+  int flags = file.has(file_mode::read_only) ? O_RDONLY : O_RDWR;
+  if (file.has(file_mode::write_only)) flags = O_WRONLY;
+  const int exclusive = file.has(file_mode::exclusive) ? O_EXCL : 0;
+  const int creation = file.has(file_mode::create) ? O_CREAT : 0;
+  together(comm, file.storage, [&] {
+    if (comm.rank != 0) return;
+    const bool alone = file.has(file_mode::unique_open) && comm.size() == 1;
+    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints),
+                      alone ? sharing::none : sharing::possible);
+  });
+  std::int64_t start = 0;
+  together(comm, file.storage, [&] {
+    if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
+    if (file.has(file_mode::append)) start = file.storage.size();
+  });
+  return start;
+}
+
+/// The first agreement also waits for every rank's earlier accesses.
+void change_size(file_state& file, std::int64_t size, void (system_file::*change)(std::int64_t)) {
+  check_random_access(file);
+  check_direction(file, direction::write);
+  finish_collective_accesses(file);
+  if (file.storage.uses_client_cache()) file.storage.flush_cache();
+  require_same(file.comm(), size, "the size");
+  if (size < 0) fail(errc::arg, "the size {} is negative", size);
+  together(file, [&] {
+    if (file.comm().rank != 0) return;
+    (file.storage.*change)(size);
+    file.storage.flush_cache();
+  });
+  if (file.comm().rank != 0) file.storage.flush_cache();
+}
+
+std::int64_t displacement_for(file_state& file, std::optional<std::int64_t> given) {
+  if (file.has(file_mode::sequential) == given.has_value()) {
+    fail(errc::arg,
+         "the displacement must be MPI_DISPLACEMENT_CURRENT if the file was opened with "
+         "MPI_MODE_SEQUENTIAL, and only then");
+  }
+  return given ? *given : byte_offset_of(file, advance(file, positioning::shared, 0));
+}
+
+}  // namespace
+
+std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, int mode,
+                                      const info& hints) {
+  if (comm.is_inter()) fail(errc::comm, "a file cannot be opened over an intercommunicator");
+  require_same(comm, mode, "the access mode");
+  check_mode(mode);
+  const bool syncs = setting{"MPIXX_SYNC_ON_CLOSE"}.one_of({"0", "1"}) == "1";
+  auto file = std::make_shared<file_state>(name, mode);
+  const std::int64_t start = open_everywhere(comm, *file, hints);
+
+  const window_part pointer{.size = comm.rank == 0 ? std::int64_t{sizeof(std::int64_t)} : 0};
+  file->shared_pointer = make_window(comm, window_flavor::allocate, pointer, {});
+  lock(*file->shared_pointer, lock_type::shared, 0, assertion::no_check);
+  reset_pointers(*file, start);
+
+  file->hints = {{"collective_buffering", "true"},
+                 {std::string{sync_hint}, syncs ? "true" : "false"},
+                 {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}};
+  if (!name.empty() && name.size() <= info::longest_value) file->hints.set("filename", name);
+  if (file->has(file_mode::create))
+    file->hints.set("file_perm", text("{:04o}", permissions_in(hints)));
+  take_hints(*file, hints);
+  return file;
+}
+
+void close_file(file_state& file) {
+  finish_collective_accesses(file);
+  unlock(*file.shared_pointer, 0);
+  close_window(*file.shared_pointer);
+  together(file, [&] { file.storage.close(); });
+  if (!file.has(file_mode::delete_on_close)) return;
+  together(file, [&] {
+    if (file.comm().rank == 0) file.storage.remove();
+  });
+  if (file.comm().rank != 0) file.storage.notice_removal();
+}
+
+void delete_file(std::string_view name) { system_file{name}.remove(); }
+
+void resize(file_state& file, std::int64_t size) { change_size(file, size, &system_file::resize); }
+
+void preallocate(file_state& file, std::int64_t size) {
+  change_size(file, size, &system_file::preallocate);
+}
+
+void synchronise(file_state& file) {
+  finish_collective_accesses(file);
+  together(file, [&] { file.storage.synchronise(); });
+}
+
+void set_hints(file_state& file, const info& hints) {
+  finish_collective_accesses(file);
+  take_hints(file, hints);
+}
+
+void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
+              const datatype& filetype, std::string_view representation, const info& hints) {
+  finish_collective_accesses(file);
+  // After this, every rank has made its accesses through the shared pointer.
+  require_same(file.comm(),
+               std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),
+               "the data representation");
+  file_view next;
+  together(file, [&] {
+    next = {displacement_for(file, displacement), etype, filetype,
+            find_representation(representation), !file.has(file_mode::read_only)};
+  });
+  file.view = std::move(next);
+  take_hints(file, hints);
+  reset_pointers(file, 0);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,26 @@
+// A file's individual and shared pointers. Both count etypes of the view.
+#pragma once
+
+#include <cstdint>
+
+#include "mpixx/core/io/file_state.hpp"
+
+namespace mpixx::detail {
+
+enum class seek_origin : std::uint8_t { start, current, end };
+
+void seek(file_state& file, std::int64_t distance, seek_origin from);
+/// Collective.
+void seek_shared(file_state& file, std::int64_t distance, seek_origin from);
+
+/// Moves a pointer on, and gives where this rank's `etypes` begin. Collective if `ordered`.
+std::int64_t advance(file_state& file, positioning pointer, std::int64_t etypes);
+/// MPI_File_get_position and MPI_File_get_position_shared.
+std::int64_t position_of(file_state& file, positioning pointer);
+/// MPI_File_get_byte_offset.
+std::int64_t byte_offset_of(const file_state& file, std::int64_t index);
+
+/// Sets both. Every rank calls this, at a time when none uses the shared pointer.
+void reset_pointers(file_state& file, std::int64_t index);
+
+}  // namespace mpixx::detail

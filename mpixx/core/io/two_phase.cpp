@@ -1,0 +1,315 @@
+// Two-phase I/O. The file is cut into chunks, and in a round each aggregator has one. Ranks tell it
+// their runs in that chunk; it collects and writes their data, or reads and hands it out.
+#include "mpixx/core/io/two_phase.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/core/io/coverage.hpp"
+#include "mpixx/core/io/storage/run_writer.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using collective::steps;
+
+constexpr std::int64_t nowhere = INT64_MAX;
+
+/// What each rank tells all others at the start.
+struct claim {
+  byte_range span;
+  std::int64_t bytes;
+  std::int64_t runs;
+  std::int64_t file_size;
+  aggregation plan;  ///< Off if the rank's data does not ascend.
+};
+
+/// What one rank tells another in each round.
+struct notice {
+  std::int64_t runs = 0;
+  std::int64_t bytes = 0;
+  std::int64_t next_offset = nowhere;  ///< Of the sender's first byte after this round.
+};
+
+struct chunk_run {
+  std::uint32_t start;
+  std::uint32_t length;
+};
+
+/// Awaits a collective on the file's communicator.
+struct exchange : std::suspend_always {
+  exchange(pause_point& pause, comm_state& comm, collective::description what) : pause{pause} {
+    pause.awaited = collective::start(comm, std::move(what));
+  }
+  void await_suspend(std::coroutine_handle<> rest) const noexcept { pause.rest = rest; }
+  void await_resume() const { pause.awaited.wait(); }
+
+  pause_point& pause;
+};
+
+template <class T>
+blocks one_each(const std::vector<T>& items) {
+  return blocks{buffer::of_bytes(items.data(), sizeof(T))};
+}
+
+/// Consecutive blocks, whose lengths in `unit` are a member of each notice.
+std::vector<buffer> laid_out(const void* start, const std::vector<notice>& notices,
+                             std::int64_t notice::* length, std::int64_t unit) {
+  std::vector<buffer> listed;
+  listed.reserve(notices.size());
+  for (const notice& each : notices) {
+    listed.push_back(buffer::of_bytes(start, each.*length * unit));
+    start = displaced(start, each.*length * unit);
+  }
+  return listed;
+}
+
+/// Data that many ranks read is left alone: an aggregator would hold a copy for each.
+bool is_worth_aggregating(std::vector<claim> claims) {
+  const auto large_run = setting{"MPIXX_DIRECT_FILE_RUN"}.number();
+  if (std::ranges::any_of(claims, [](const claim& each) { return each.plan.aggregators == 0; })) {
+    return false;
+  }
+  std::erase_if(claims, [](const claim& each) { return each.bytes == 0; });
+  std::ranges::sort(claims, {}, [](const claim& each) { return each.span.first; });
+  bool interleaved = false;
+  std::int64_t end = 0;
+  std::size_t bytes = 0;
+  std::size_t runs = 0;
+  for (const claim& each : claims) {
+    interleaved |= each.span.first < end;
+    end = std::max(end, each.span.end);
+    bytes += each.bytes;
+    runs += each.runs;
+  }
+  return interleaved && bytes / runs < large_run &&
+         std::cmp_less_equal(bytes / 2, end - claims[0].span.first);
+}
+
+class rounds {
+ public:
+  rounds(transfer& mine, pause_point& pause, shared_outcome& outcome, aggregation plan)
+      : mine_{mine},
+        pause_{pause},
+        outcome_{outcome},
+        comm_{mine.file.comm()},
+        plan_{plan},
+        rest_{mine.positions},
+        sent_(comm_.size()),
+        received_(comm_.size()) {}
+
+  /// Each round starts at the first chunk that has data left, so gaps cost nothing.
+  steps run(std::int64_t offset) {
+    while (offset != nowhere) {
+      const byte_range part = list_runs(offset - offset % plan_.chunk_size);
+      co_await swap(one_each(sent_), one_each(received_));
+      const std::span theirs = make_room();
+      co_await swap(
+          blocks{laid_out(my_runs_.data(), sent_, &notice::runs, sizeof(chunk_run))},
+          blocks{laid_out(their_runs_.data(), received_, &notice::runs, sizeof(chunk_run))});
+      const std::span own = mine_.host_bytes(part);
+      std::vector own_parts = laid_out(own.data(), sent_, &notice::bytes, 1);
+      their_parts_ = laid_out(theirs.data(), received_, &notice::bytes, 1);
+      // This rank's data for its own chunk is used where it is.
+      const buffer staying = std::exchange(own_parts[comm_.rank], {});
+      their_parts_[comm_.rank] = {};
+      const blocks own_blocks{std::move(own_parts)};
+      const blocks their_blocks{their_parts_};
+      their_parts_[comm_.rank] = staying;
+      if (mine_.way == direction::write) {
+        co_await swap(own_blocks, their_blocks);
+        outcome_.attempt([&] { write_chunk(); });
+      } else {
+        outcome_.attempt([&] { read_chunk(); });
+        co_await swap(their_blocks, own_blocks);
+        mine_.deliver(part, own);
+      }
+      offset = std::ranges::min(received_, {}, &notice::next_offset).next_offset;
+    }
+  }
+
+ private:
+  exchange swap(blocks out, blocks in) {
+    return {pause_, comm_, collective::alltoall{.send = std::move(out), .receive = std::move(in)}};
+  }
+
+  /// Fills in this round's notices and runs, and gives the positions that they cover.
+  byte_range list_runs(std::int64_t chunk_start) {
+    const file_view& view = mine_.file.view;
+    const std::int64_t first = rest_.first;
+    std::ranges::fill(sent_, notice{});
+    my_runs_.clear();
+    for (std::int64_t each = 0; each < plan_.aggregators; ++each) {
+      const std::int64_t aggregator = each * comm_.size() / plan_.aggregators;
+      const std::int64_t chunk_end =
+          chunk_start + std::min(plan_.chunk_size, nowhere - chunk_start);
+      const byte_range part = view.before(rest_, chunk_end);
+      const std::int64_t earlier_runs = std::ssize(my_runs_);
+      view.visit(part, [&](std::int64_t offset, std::size_t length) {
+        my_runs_.push_back(
+            {static_cast<std::uint32_t>(offset - chunk_start), static_cast<std::uint32_t>(length)});
+      });
+      sent_[aggregator] = {.runs = std::ssize(my_runs_) - earlier_runs, .bytes = part.size()};
+      if (aggregator == comm_.rank) my_chunk_ = chunk_start;
+      rest_.first = part.end;
+      chunk_start = chunk_end;
+    }
+    const std::int64_t next = rest_.empty() ? nowhere : view.offset_of(rest_.first);
+    for (notice& each : sent_) each.next_offset = next;
+    return {first, rest_.first};
+  }
+
+  /// For the runs and the data of this rank's chunk; gives the latter.
+  std::span<std::byte> make_room() {
+    notice total;
+    for (const notice& each : received_) {
+      total.runs += each.runs;
+      total.bytes += each.bytes;
+    }
+    their_runs_.resize(total.runs);
+    return their_data_.room(total.bytes);
+  }
+
+  /// The part of the chunk from the first run to the last.
+  [[nodiscard]] byte_range used_part() const noexcept {
+    byte_range used{nowhere, 0};
+    for (const auto [start, length] : their_runs_) {
+      used = {std::min<std::int64_t>(used.first, start),
+              std::max<std::int64_t>(used.end, start + length)};
+    }
+    return used;
+  }
+
+  /// Calls `visit(run, data)` for each run of this rank's chunk.
+  void for_each_piece(auto visit) const {
+    const chunk_run* run = their_runs_.data();
+    for (int rank = 0; rank < comm_.size(); ++rank) {
+      std::byte* data = their_parts_[rank].base;
+      for (const chunk_run* const end = run + received_[rank].runs; run != end; ++run) {
+        visit(*run, data);
+        data += run->length;
+      }
+    }
+  }
+
+  void write_chunk() {
+    if (their_runs_.empty()) return;
+    const byte_range used = used_part();
+    const std::span chunk = chunk_.room(used.size());
+    filled_.reset(chunk.size());
+    for_each_piece([&](chunk_run run, const std::byte* data) {
+      copy_run(&chunk[run.start - used.first], data, run.length);
+      filled_.add(run.start - used.first, run.length);
+    });
+    run_writer writer{mine_.file.storage};
+    filled_.for_each_run([&](std::size_t start, std::size_t length) {
+      writer.add(my_chunk_ + used.first + start, chunk.subspan(start, length));
+    });
+    writer.finish();
+  }
+
+  void read_chunk() {
+    if (their_runs_.empty()) return;
+    const byte_range used = used_part();
+    const std::span chunk = chunk_.room(used.size());
+    // Ranks ask only for what one of them saw in the file, but another program may shorten it.
+    std::ranges::fill(chunk.subspan(mine_.file.storage.read(my_chunk_ + used.first, chunk)),
+                      std::byte{});
+    for_each_piece([&](chunk_run run, std::byte* data) {
+      copy_run(data, &chunk[run.start - used.first], run.length);
+    });
+  }
+
+  transfer& mine_;
+  pause_point& pause_;
+  shared_outcome& outcome_;
+  comm_state& comm_;
+  aggregation plan_;
+  byte_range rest_;  ///< This rank's positions that no round has covered.
+  std::vector<notice> sent_;
+  std::vector<chunk_run> my_runs_;
+
+  // The aggregator's side.
+  std::int64_t my_chunk_ = 0;
+  std::vector<notice> received_;
+  std::vector<chunk_run> their_runs_;
+  staging their_data_;
+  std::vector<buffer> their_parts_;
+  staging chunk_;
+  coverage filled_;
+};
+
+/// A rank that has failed takes part with no data.
+claim claim_of(transfer& mine, shared_outcome& outcome) {
+  const file_state& file = mine.file;
+  std::int64_t file_size = 0;
+  outcome.attempt([&] {
+    mine.prepare();
+    if (mine.way == direction::read) file_size = file.storage.size();
+  });
+  if (outcome.failed()) mine.positions.end = mine.positions.first;
+  const bool can_aggregate = !file.atomic && file.view.ascends(mine.positions);
+  return {.span = file.view.span_of(mine.positions),
+          .bytes = mine.positions.size(),
+          .runs = file.view.runs_in(mine.positions),
+          .file_size = file_size,
+          .plan = can_aggregate ? file.plan : aggregation{}};
+}
+
+byte_range span_of_all(const std::vector<claim>& claims) noexcept {
+  byte_range all{nowhere, 0};
+  for (const claim& each : claims) {
+    if (each.bytes != 0)
+      all = {std::min(all.first, each.span.first), std::max(all.end, each.span.end)};
+  }
+  return all;
+}
+
+/// A small access gets smaller chunks, so that every aggregator has a share of it.
+aggregation fitted(aggregation plan, byte_range span) noexcept {
+  constexpr std::int64_t smallest = 256 << 10;
+  const auto share =
+      std::bit_ceil<std::uint64_t>(std::max(span.size() / plan.aggregators, smallest));
+  plan.chunk_size = static_cast<std::int64_t>(std::min<std::uint64_t>(plan.chunk_size, share));
+  return plan;
+}
+
+/// A rank's accesses must follow each other, also where an aggregator on another client makes some.
+void share_writes(file_state& file) noexcept {
+  if (!file.has(file_mode::read_only) && file.storage.uses_client_cache()) {
+    file.storage.flush_cache();
+  }
+}
+
+}  // namespace
+
+steps move_together(transfer& mine, pause_point& pause) {
+  comm_state& comm = mine.file.comm();
+  shared_outcome outcome{comm.rank};
+  std::vector<claim> claims(comm.size());
+  claims[comm.rank] = claim_of(mine, outcome);
+  const collective::allgather roll_call{.receive = one_each(claims), .in_place = true};
+  co_await exchange{pause, comm, roll_call};
+
+  if (is_worth_aggregating(claims)) {
+    if (mine.way == direction::read) {
+      const std::int64_t file_size = std::ranges::max(claims, {}, &claim::file_size).file_size;
+      mine.positions = mine.file.view.before(mine.positions, file_size);
+    }
+    const byte_range span = span_of_all(claims);
+    rounds all{mine, pause, outcome, fitted(claims[0].plan, span)};
+    share_writes(mine.file);
+    co_await all.run(span.first);
+    if (mine.way == direction::write) share_writes(mine.file);
+  } else {
+    outcome.attempt([&] { mine.move_alone(); });
+  }
+  // This also keeps a rank from going on before the aggregators have written its data.
+  co_await exchange{pause, comm, outcome.exchange()};
+  outcome.raise(mine.file.storage);
+}
+
+}  // namespace mpixx::detail

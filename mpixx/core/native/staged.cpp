@@ -1,0 +1,63 @@
+// Runs the stages of a collective as deferred tasks, since each starts operations of its own.
+#include "mpixx/comm/detail/staged.hpp"
+
+#include <exception>
+#include <mutex>
+
+#include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+class staged_operation final : public operation, public task, completion_handler {
+ public:
+  staged_operation(comm_state& comm, std::function<request*()> next)
+      : operation{&comm.home, comm.context.value()}, next_{std::move(next)} {}
+
+  void run() override {
+    try {
+      while (const request* const awaited = next_()) {
+        if (awaited->active() && tell_when_done(*awaited->state(), *this)) return;
+      }
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    next_ = nullptr;
+    const std::scoped_lock held{*home};
+    complete();
+  }
+
+  void check() override {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+  [[nodiscard]] bool is_collective() const noexcept override { return true; }
+
+ private:
+  void completed(operation& awaited) noexcept override {
+    awaited.handler = nullptr;
+    awaited.complete();
+    home->defer(*this);
+  }
+
+  std::function<request*()> next_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+request start_stages(comm_state& comm, std::function<request*()> next, bool self_contained) {
+  auto stages = std::make_unique<staged_operation>(comm, std::move(next));
+  stages->run();
+  request started{std::move(stages)};
+  return self_contained ? holding_operation::hold_self_contained(std::move(started))
+                        : std::move(started);
+}
+
+pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm) {
+  const observed_call seen{"start_duplicate"};
+  auto [made, completion] = start_duplicate(comm);
+  return {std::move(completion), std::make_shared<std::shared_ptr<comm_state>>(std::move(made))};
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,120 @@
+// A reliable datagram endpoint of libfabric, which is loaded when the first one is made.
+#pragma once
+
+#include <netinet/in.h>
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mpixx/core/transport/link.hpp"
+
+namespace mpixx::detail {
+
+struct fabric_closer {
+  template <class Object>
+  void operator()(Object* object) const noexcept {
+    fi_close(&object->fid);
+  }
+  void operator()(fi_info* info) const noexcept;
+};
+
+template <class Object>
+using fabric_owner = std::unique_ptr<Object, fabric_closer>;
+
+/// Memory that the provider may use. It is empty where the provider needs no registration.
+/// Copies share it.
+class registration {
+ public:
+  registration() = default;
+  explicit registration(fabric_owner<fid_mr> region) : region_{std::move(region)} {}
+
+  explicit operator bool() const noexcept { return region_ != nullptr; }
+  [[nodiscard]] void* descriptor() const noexcept {
+    return region_ ? fi_mr_desc(region_.get()) : nullptr;
+  }
+
+ private:
+  std::shared_ptr<fid_mr> region_;
+};
+
+/// The context of something posted to an endpoint. The provider owns the block until completion.
+class posting : public fi_context2 {
+ public:
+  posting() noexcept : fi_context2{} {}
+  posting(const posting&) = delete;
+  posting& operator=(const posting&) = delete;
+  virtual ~posting() = default;
+
+  /// `bytes` counts only for a receive.
+  virtual void completed(std::size_t bytes) = 0;
+  /// For a receive that was too small. Says whether that is no fault.
+  virtual bool overrun() { return false; }
+  void* context() noexcept { return static_cast<fi_context2*>(this); }
+};
+
+class endpoint {
+ public:
+  endpoint();
+  explicit endpoint(fabric_owner<fi_info> info);
+  /// One of the same provider and domain that has FI_HMEM, or null if there is none.
+  [[nodiscard]] std::unique_ptr<endpoint> twin_for_devices() const;
+
+  [[nodiscard]] fid_ep* get() const noexcept { return endpoint_.get(); }
+  [[nodiscard]] std::size_t largest_inject() const noexcept { return info_->tx_attr->inject_size; }
+  [[nodiscard]] std::size_t largest_message() const noexcept {
+    return info_->ep_attr->max_msg_size;
+  }
+
+  [[nodiscard]] std::string own_address() const;
+  /// Where a peer's address is, if the provider runs on the kernel's TCP or UDP over IPv4.
+  [[nodiscard]] std::optional<sockaddr_in> as_socket_address(std::string_view address) const;
+  fi_addr_t resolve(std::string_view address);
+  /// The same for an address that may have been resolved by this before.
+  fi_addr_t resolve_once(const std::string& address);
+  /// Of host memory, or else of a CUDA device's. Memory that is only sent may be read-only.
+  registration register_memory(std::span<const std::byte> memory, std::optional<int> device = {},
+                               std::uint64_t access = FI_SEND | FI_RECV);
+
+  /// Whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
+  bool taken(ssize_t result, std::string_view call) const;
+  /// Takes back a receive that nothing will match. It is not told.
+  void cancel(std::unique_ptr<posting> receive);
+  /// Runs the postings that have completed, and says whether there were any.
+  bool poll();
+  bool prepare_to_sleep(wake_sources& sources);
+  /// Whether the provider has something to do. It may not say so.
+  [[nodiscard]] bool has_pending_event() const;
+  /// While the job is ending, peers close their endpoints, which is then no fault.
+  void ignore_failures(bool ignoring) noexcept { ignoring_failures_ = ignoring; }
+  /// Drops what is posted. Memory and registrations must last until then.
+  void close() noexcept { endpoint_.reset(); }
+
+ private:
+  void check(ssize_t result, std::string_view call) const;
+  void open_completion_queue();
+  void read_failure();
+
+  fabric_owner<fi_info> info_;
+  fabric_owner<fid_fabric> fabric_;
+  fabric_owner<fid_domain> domain_;
+  fabric_owner<fid_av> addresses_;
+  fabric_owner<fid_cq> completions_;
+  std::vector<std::unique_ptr<posting>> cancelled_;
+  fabric_owner<fid_ep> endpoint_;
+  std::map<std::string, fi_addr_t> resolved_;
+  int wait_descriptor_ = -1;
+  std::uint64_t last_key_ = 0;
+  bool ignoring_failures_ = false;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,225 @@
+// Keeps receive buffers posted, and finds the link that each datagram came over.
+#include "mpixx/core/net/fabric.hpp"
+
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/net/fabric_link.hpp"
+#include "mpixx/core/transport/contact.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace std::chrono_literals;
+using clock = std::chrono::steady_clock;
+
+constexpr std::string_view address_key = "fabric";
+constexpr int receive_buffers = 16;
+constexpr int polls_between_clock_reads = 4096;
+constexpr int most_new_doubts = 16;
+constexpr auto time_between_upkeeps = 20ms;
+/// For so long the program may hold every descriptor while the provider has work to do.
+constexpr auto time_without_descriptors = 3s;
+
+/// tcp has two sockets for a moment when two ranks connect to each other at once.
+std::size_t descriptors_for(const job& processes) noexcept { return 2 * processes.size() + 32; }
+
+class fabric final : public transport {
+ public:
+  fabric(job& processes, process_id self) : job_{processes}, setup_{self} {
+    for (int each = 0; each < receive_buffers; ++each) {
+      unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
+    }
+    post_receives();
+    processes.publish(address_key, setup_.card);
+  }
+  ~fabric() override { setup_.port.close(); }
+
+  void describe(contact& own) const override {
+    setup_.card.copy(own.network_address.data(), own.network_address.size());
+  }
+
+  void introduce(const contact& other) override {
+    const auto card =
+        calling_card::from({other.network_address.data(), other.network_address.size()});
+    link_to(other.process).locate(card);
+  }
+
+  link& connect(process_id other) override {
+    fabric_link& path = link_to(other);
+    if (!try_to_locate(path)) unlocated_.insert(&path);
+    return path;
+  }
+
+  bool poll(packet_receiver& receiver) override {
+    ++setup_.polls;
+    if (--polls_until_clock_read_ == 0) [[unlikely]] {
+      keep_up();
+    }
+    receiver_ = &receiver;
+    const bool flushed = flush();
+    post_receives();
+    return setup_.poll() || flushed;
+  }
+
+  bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
+    polls_until_clock_read_ = 1;
+    // No event says that a refused post would now be taken.
+    if (!setup_.unflushed.empty() || !unposted_.empty()) {
+      sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
+    }
+    if (!unlocated_.empty()) {
+      const auto left = std::chrono::ceil<std::chrono::microseconds>(next_look_up_ - clock::now());
+      sources.longest = std::clamp(left, 0us, sources.longest);
+    }
+    return setup_.prepare_to_sleep(sources);
+  }
+
+  void send_lingering() override {
+    ++setup_.polls;
+    flush();
+  }
+
+  void begin_settling() override {
+    setup_.ignore_failures(true);
+    unsettled_.clear();
+    for (const auto& [name, each] : links_) {
+      each->take_leave();
+      unsettled_.push_back(each.get());
+    }
+  }
+
+  bool has_settled() override {
+    while (!unsettled_.empty() && unsettled_.back()->has_settled()) unsettled_.pop_back();
+    // A link that had settled may have been asked for a confirmation since.
+    return unsettled_.empty() && std::ranges::all_of(setup_.unflushed, &fabric_link::has_settled);
+  }
+
+  void resume() override { setup_.ignore_failures(false); }
+
+ private:
+  class receive_buffer final : public posting {
+   public:
+    explicit receive_buffer(fabric& owner)
+        : owner_{owner}, memory_{owner.setup_.port.register_memory(storage_)} {}
+
+    bool try_post() {
+      const endpoint& port = owner_.setup_.port;
+      return port.taken(fi_recv(port.get(), storage_.data(), storage_.size(), memory_.descriptor(),
+                                FI_ADDR_UNSPEC, context()),
+                        "fi_recv");
+    }
+
+    // Posting again is left to the next poll, which keeps it off this message's path.
+    void completed(std::size_t bytes) override {
+      owner_.receive(std::span{storage_}.first(bytes));
+      owner_.unposted_.push_back(this);
+    }
+
+    // Only a stranger sends more than a datagram holds.
+    bool overrun() override {
+      completed(0);
+      return true;
+    }
+
+   private:
+    fabric& owner_;
+    alignas(16) datagram_storage storage_;
+    registration memory_;
+  };
+
+  fabric_link& link_to(process_id other) {
+    std::unique_ptr<fabric_link>& found = links_[other.bits()];
+    if (!found) found = std::make_unique<fabric_link>(setup_, other);
+    return *found;
+  }
+
+  /// A rank that has not yet opened its first session has published nothing.
+  bool try_to_locate(fabric_link& path) {
+    if (path.is_located()) return true;
+    const auto card = job_.look_up(path.other().rank, address_key);
+    if (card) path.locate(calling_card::from(*card));
+    return card.has_value();
+  }
+
+  void keep_up() {
+    polls_until_clock_read_ = polls_between_clock_reads;
+    const auto now = clock::now();
+    if (!unlocated_.empty() && now >= next_look_up_) {
+      std::erase_if(unlocated_, [&](fabric_link* each) { return try_to_locate(*each); });
+      next_look_up_ = clock::now() + std::min<clock::duration>((now - opened_) / 8, 100ms);
+    }
+    if (now < next_upkeep_) return;
+    next_upkeep_ = now + time_between_upkeeps;
+    review_descriptors(now);
+    if (now < next_review_) return;
+    next_review_ = now + time_between_reviews_;
+    for (int budget = most_new_doubts; const auto& [name, each] : links_) each->review(budget);
+  }
+
+  /// A provider that cannot make or accept a connection tries again for ever, and says nothing.
+  void review_descriptors(clock::time_point now) {
+    const bool hindered =
+        (!setup_.unflushed.empty() || setup_.port.has_pending_event()) && !has_spare_descriptors(1);
+    if (!hindered) return hindered_since_.reset();
+    make_room_for_descriptors(descriptors_for(job_));
+    if (!hindered_since_) hindered_since_ = now;
+    if (now - *hindered_since_ < time_without_descriptors || has_spare_descriptors(1)) return;
+    fail(errc::other, "cannot connect to another rank: Too many open files{}",
+         limit_behind(EMFILE));
+  }
+
+  bool flush() {
+    return std::erase_if(setup_.unflushed, [](fabric_link* each) { return each->flush(); }) != 0;
+  }
+
+  void post_receives() {
+    while (!unposted_.empty() && unposted_.back()->try_post()) unposted_.pop_back();
+  }
+
+  /// Drops what cannot have come from a process of this job, or from one that was introduced.
+  void receive(std::span<const std::byte> datagram) {
+    datagram_header header;
+    if (datagram.size() < sizeof header) return;
+    std::memcpy(&header, datagram.data(), sizeof header);
+    if (header.key != setup_.key) return;
+    const process_id from = header.from;
+    const bool of_our_job =
+        from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
+    if (!of_our_job && !links_.contains(from.bits())) return;
+    link_to(from).receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
+  }
+
+  job& job_;
+  fabric_setup setup_;
+  int polls_until_clock_read_ = 1;
+  std::chrono::milliseconds time_between_reviews_ =
+      std::chrono::milliseconds{host_timeout()} / path_watch::reviews_per_timeout;
+  clock::time_point opened_ = clock::now();
+  clock::time_point next_look_up_;
+  clock::time_point next_upkeep_;
+  clock::time_point next_review_;
+  std::optional<clock::time_point> hindered_since_;
+  std::set<fabric_link*> unlocated_;
+  std::vector<fabric_link*> unsettled_;
+  packet_receiver* receiver_ = nullptr;
+  std::vector<std::unique_ptr<receive_buffer>> buffers_;
+  std::vector<receive_buffer*> unposted_;
+  std::unordered_map<std::uint64_t, std::unique_ptr<fabric_link>> links_;
+};
+
+}  // namespace
+
+std::unique_ptr<transport> open_fabric(job& processes, process_id self) {
+  constexpr std::size_t for_libraries_and_buffers = std::size_t{256} << 20;
+  occupy_closed_streams();
+  make_room_for_descriptors(descriptors_for(processes));
+  make_room_for_mappings(for_libraries_and_buffers);
+  raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+  return std::make_unique<fabric>(processes, self);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,374 @@
+// Gathers packets into datagrams, posts them in order, and moves bulk data with no copy.
+#include "mpixx/core/net/fabric_link.hpp"
+
+#include <rdma/fi_tagged.h>
+
+#include <utility>
+
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/device/stream_hold.hpp"
+#include "mpixx/core/net/provider_call.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr int most_datagrams_per_link = 8;
+
+/// A datagram costs a system call or a doorbell. After this many nonblocking sends to one process
+/// with no poll between them, more are likely to follow, so they are gathered. A halo exchange
+/// stays below it, and its messages leave at once.
+constexpr std::uint64_t burst_sent_singly = 6;
+
+/// A peer's helper thread confirms within milliseconds, unless that process has exited.
+constexpr std::chrono::seconds time_to_confirm{10};
+
+class bulk_send final : public fabric_send {
+ public:
+  bulk_send(bulk_memory memory, fi_addr_t to, std::uint64_t tag, std::span<const std::byte> data,
+            bulk_transfer& transfer)
+      : memory_{std::move(memory)}, to_{to}, tag_{tag}, data_{data}, transfer_{transfer} {}
+
+  bool try_post() override {
+    return memory_.port.taken(
+        call_provider(fi_tsend, memory_.port.get(), data_.data(), data_.size(),
+                      memory_.region.descriptor(), to_, tag_, context()),
+        "fi_tsend");
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    bulk_transfer& transfer = transfer_;
+    const std::size_t bytes = data_.size();
+    delete this;
+    transfer.moved(bytes);
+  }
+
+ private:
+  bulk_memory memory_;
+  fi_addr_t to_;
+  std::uint64_t tag_;
+  std::span<const std::byte> data_;
+  bulk_transfer& transfer_;
+  moving_data counted_;
+};
+
+}  // namespace
+
+class bulk_receive final : public posting {
+ public:
+  bulk_receive(fabric_link& from, bulk_memory memory, bulk_transfer& transfer)
+      : memory{std::move(memory)}, tag{from.setup_.tags.take()}, from_{from}, transfer_{transfer} {}
+
+  void completed(std::size_t bytes) override {
+    bulk_transfer& transfer = transfer_;
+    from_.exposed_.erase(&transfer);
+    from_.setup_.tags.give_back(tag);
+    delete this;
+    transfer.moved(bytes);
+  }
+
+  bulk_memory memory;
+  const std::uint32_t tag;
+
+ private:
+  fabric_link& from_;
+  bulk_transfer& transfer_;
+  moving_data counted_;
+};
+
+class outgoing_datagram final : public fabric_send {
+ public:
+  explicit outgoing_datagram(endpoint& port) : memory_{port.register_memory(storage_)} {}
+
+  static outgoing_datagram& open_for(fabric_link& user) {
+    fabric_setup& setup = user.setup_;
+    if (setup.spare.empty()) {
+      setup.spare.push_back(
+          setup.datagrams.emplace_back(std::make_unique<outgoing_datagram>(setup.port)).get());
+    }
+    outgoing_datagram& taken = *setup.spare.back();
+    setup.spare.pop_back();
+    ++user.datagrams_in_use_;
+    taken.user_ = &user;
+    const datagram_header header{.from = setup.self, .sequence = user.sent_++, .key = user.key_};
+    std::memcpy(taken.storage_.data(), &header, sizeof header);
+    taken.size_ = sizeof header;
+    return taken;
+  }
+
+  [[nodiscard]] bool has_room(std::size_t payload) const noexcept {
+    return size_ + packet_frame::space_for(payload) <= storage_.size();
+  }
+  std::byte* next_payload() noexcept { return storage_.data() + size_ + sizeof(packet_frame); }
+  void append(const packet_frame& frame) noexcept {
+    const std::size_t padding = -frame.payload_size % 8;
+    std::memset(next_payload() + frame.payload_size, 0, padding);
+    std::memcpy(storage_.data() + size_, &frame, sizeof frame);
+    size_ += packet_frame::space_for(frame.payload_size);
+  }
+
+  bool try_post() override {
+    const endpoint& port = user_->setup_.port;
+    if (size_ > port.largest_inject()) {
+      return port.taken(call_provider(fi_send, port.get(), storage_.data(), size_,
+                                      memory_.descriptor(), user_->address_, context()),
+                        "fi_send");
+    }
+    // An injected message has no completion.
+    const bool taken = port.taken(
+        call_provider(fi_inject, port.get(), storage_.data(), size_, user_->address_), "fi_inject");
+    if (taken) completed(0);
+    return taken;
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    --user_->datagrams_in_use_;
+    user_->setup_.spare.push_back(this);
+  }
+
+ private:
+  fabric_link* user_ = nullptr;
+  std::size_t size_ = 0;
+  alignas(16) datagram_storage storage_;
+  registration memory_;
+};
+
+fabric_setup::fabric_setup(process_id self)
+    : self{self},
+      key{random_word()},
+      card{calling_card{key, host_name(), port.own_address()}.packed()},
+      tags{static_cast<std::uint32_t>(random_word())} {}
+
+fabric_setup::~fabric_setup() = default;
+
+bool fabric_setup::prepare_to_sleep(wake_sources& sources) {
+  return port.prepare_to_sleep(sources) &&
+         (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources));
+}
+
+void fabric_setup::ignore_failures(bool ignoring) noexcept {
+  port.ignore_failures(ignoring);
+  if (devices.get() != nullptr) devices.get()->ignore_failures(ignoring);
+}
+
+fabric_link::fabric_link(fabric_setup& setup, process_id other)
+    : link{other, largest_datagram_payload, largest_datagram_payload},
+      setup_{setup},
+      may_miss_confirmation_{other.job != setup.self.job} {}
+
+void fabric_link::locate(const calling_card& card) {
+  if (is_located()) return;
+  occupy_closed_streams();
+  address_ = setup_.port.resolve(card.address);
+  key_ = card.key;
+  if (const auto peer = setup_.port.as_socket_address(card.address);
+      peer && card.host != host_name()) {
+    watch_.emplace(*peer, other().rank, card.host);
+  }
+}
+
+void fabric_link::review(int& budget) {
+  if (!watch_ || (may_be_gone() && (confirmations_due_ == 0 || may_miss_confirmation_))) return;
+  watch_->review({.sent = sent_,
+                  .received = received_,
+                  .in_flight = datagrams_in_use_ != 0 || !exposed_.empty(),
+                  .refused = !waiting_.empty()},
+                 budget);
+}
+
+/// It passes the limit on datagrams, and leaves with the next flush.
+void fabric_link::send_signal(signal what, std::string_view payload) {
+  if (sent_ == 0 && what != signal::card) send_signal(signal::card, setup_.card);
+  if (open_ != nullptr && !open_->has_room(payload.size())) seal();
+  if (open_ == nullptr) open_ = &outgoing_datagram::open_for(*this);
+  payload.copy(reinterpret_cast<char*>(open_->next_payload()), payload.size());
+  open_->append({.header = {.kind = own_kind, .variant = static_cast<std::uint8_t>(what)},
+                 .payload_size = payload.size()});
+  list_as_unflushed();
+}
+
+void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
+  if (what == signal::card) {
+    return locate(
+        calling_card::from({reinterpret_cast<const char*>(payload.data()), payload.size()}));
+  }
+  has_heard_ = false;
+  if (what == signal::leave) {
+    has_sent_ = false;
+    send_signal(signal::confirmation);
+    last_leave_ = std::chrono::steady_clock::now();
+  } else {
+    --confirmations_due_;
+  }
+  may_miss_confirmation_ = true;
+}
+
+void fabric_link::take_leave() {
+  if (may_be_gone()) return;
+  has_sent_ = has_heard_ = false;
+  ++confirmations_due_;
+  last_leave_ = std::chrono::steady_clock::now();
+  send_signal(signal::leave);
+}
+
+// A process of this job that has never taken leave is still there, even if it stands in a debugger.
+bool fabric_link::has_settled() {
+  if (confirmations_due_ == 0 && !listed_) return true;
+  return may_miss_confirmation_ && std::chrono::steady_clock::now() > last_leave_ + time_to_confirm;
+}
+
+std::byte* fabric_link::reserve(std::size_t bytes) {
+  if (sent_ == 0) [[unlikely]] {
+    if (!is_located()) return nullptr;
+    send_signal(signal::card, setup_.card);
+  }
+  if (open_ != nullptr && !open_->has_room(bytes)) {
+    seal();
+    post_waiting();
+  }
+  if (open_ == nullptr) {
+    if (datagrams_in_use_ >= most_datagrams_per_link) return nullptr;
+    open_ = &outgoing_datagram::open_for(*this);
+  }
+  return open_->next_payload();
+}
+
+void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_linger) {
+  open_->append({.header = header, .payload_size = bytes});
+  has_sent_ = true;
+  if (std::exchange(burst_began_, setup_.polls) != setup_.polls) burst_length_ = 0;
+  // Behind a refused post, packets gather in the open datagram whether they may linger or not.
+  if ((may_linger && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
+    list_as_unflushed();
+    return;
+  }
+  seal();
+  if (!post_waiting()) list_as_unflushed();
+}
+
+void fabric_link::seal() { waiting_.push(*std::exchange(open_, nullptr)); }
+
+bool fabric_link::post_waiting() {
+  while (!waiting_.empty() && waiting_.front().try_post()) waiting_.pop();
+  return waiting_.empty();
+}
+
+void fabric_link::list_as_unflushed() {
+  if (!std::exchange(listed_, true)) setup_.unflushed.push_back(this);
+}
+
+bool fabric_link::flush() {
+  if (!post_waiting()) return false;
+  if (open_ != nullptr) seal();
+  listed_ = !post_waiting();
+  return !listed_;
+}
+
+/// Nothing if packets are better, or are the only way.
+std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte> memory,
+                                                       bool on_device, std::uint64_t access) {
+  if (memory.size() <= largest_datagram_payload || memory.size() > setup_.port.largest_message())
+    return std::nullopt;
+  // Nothing stays registered, so memory may be freed at will. Providers keep caches of their own.
+  try {
+    if (!on_device)
+      return bulk_memory{setup_.port, setup_.port.register_memory(memory, {}, access)};
+  } catch (const error&) {
+    return std::nullopt;  // The limit on locked memory, say.
+  }
+  registration region = setup_.devices.cover(memory);
+  if (!region || memory.size() > setup_.devices.get()->largest_message()) return std::nullopt;
+  return bulk_memory{*setup_.devices.get(), std::move(region), stream_hold::mark_of_provider()};
+}
+
+/// Gives the receive's tag, or 0 if the provider has no room for it.
+std::uint64_t fabric_link::post_receive(std::span<std::byte> to, bulk_memory memory,
+                                        bulk_transfer& transfer) {
+  const endpoint& port = memory.port;
+  auto posted = std::make_unique<bulk_receive>(*this, std::move(memory), transfer);
+  const std::uint32_t tag = posted->tag;
+  if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.region.descriptor(),
+                           FI_ADDR_UNSPEC, tag, 0, posted->context()),
+                  "fi_trecv")) {
+    setup_.tags.give_back(tag);
+    return 0;
+  }
+  exposed_[&transfer] = posted.release();  // It deletes itself on completion.
+  return tag;
+}
+
+delivery fabric_link::post_send(fabric_send& send) {
+  has_sent_ = true;
+  waiting_.push(send);
+  if (!post_waiting()) list_as_unflushed();
+  return delivery::posted;
+}
+
+std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(to, false, FI_RECV);
+  return memory ? post_receive(to, std::move(*memory), transfer) : 0;
+}
+
+delivery fabric_link::deliver(std::span<const std::byte> from, std::uint64_t key,
+                              bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(from, false, FI_SEND);
+  if (!memory) return delivery::refused;
+  return post_send(*new bulk_send{std::move(*memory), address_, key, from, transfer});
+}
+
+bool fabric_link::reaches_device(std::span<const std::byte> memory) {
+  return ready_for_bulk(memory, true, 0).has_value();
+}
+
+// A ticket is the tag, and the address of the endpoint that has the receive.
+std::vector<std::byte> fabric_link::expose_direct(std::span<std::byte> to, bool on_device,
+                                                  bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(to, on_device, FI_RECV);
+  if (!memory) return {};
+  const std::string address = memory->port.own_address();
+  const std::uint64_t tag = post_receive(to, std::move(*memory), transfer);
+  if (tag == 0) return {};
+  std::vector<std::byte> ticket(sizeof tag + address.size());
+  std::memcpy(ticket.data(), &tag, sizeof tag);
+  std::memcpy(ticket.data() + sizeof tag, address.data(), address.size());
+  return ticket;
+}
+
+delivery fabric_link::deliver_direct(std::span<const std::byte> from, bool on_device,
+                                     std::span<const std::byte> ticket, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = ready_for_bulk(from, on_device, FI_SEND);
+  if (!memory) return delivery::refused;
+  std::uint64_t tag = 0;
+  std::memcpy(&tag, ticket.data(), sizeof tag);
+  const fi_addr_t to = memory->port.resolve_once(
+      {reinterpret_cast<const char*>(ticket.data()) + sizeof tag, ticket.size() - sizeof tag});
+  return post_send(*new bulk_send{std::move(*memory), to, tag, from, transfer});
+}
+
+void fabric_link::arrived(const bulk_transfer& transfer) noexcept {
+  if (const auto unused = exposed_.extract(&transfer)) {
+    setup_.tags.give_back(unused.mapped()->tag);
+    unused.mapped()->memory.port.cancel(std::unique_ptr<posting>{unused.mapped()});
+  }
+}
+
+void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,
+                          packet_receiver& receiver) {
+  if (sequence != received_) {
+    early_.try_emplace(sequence, packets.begin(), packets.end());
+    return;
+  }
+  const auto hand_over = [&](const packet_header& header, std::span<const std::byte> payload) {
+    if (header.kind == own_kind) [[unlikely]] {
+      return on_signal(static_cast<signal>(header.variant), payload);
+    }
+    has_heard_ = true;
+    receiver.receive(*this, header, payload);
+  };
+  for_each_packet(packets, hand_over);
+  for (++received_; !early_.empty() && early_.begin()->first == received_; ++received_) {
+    for_each_packet(early_.extract(early_.begin()).mapped(), hand_over);
+  }
+}
+
+}  // namespace mpixx::detail

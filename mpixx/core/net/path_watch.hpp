@@ -1,0 +1,70 @@
+// Notices that the network no longer leads to a peer, which TCP takes a quarter of an hour to
+// admit.
+//
+// When a link that has sent something falls silent, a new connection is made to the peer's address.
+// Its kernel answers that, so a peer that computes, or stands in a debugger, is not taken for lost.
+// Such a peer accepts nothing and its queue would fill, so further attempts go to the next port.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
+
+namespace mpixx::detail {
+
+class path_watch {
+ public:
+  static constexpr int reviews_per_timeout = 4;
+
+  struct activity {
+    std::uint64_t sent;
+    std::uint64_t received;
+    bool in_flight;  ///< A transfer has begun and not ended.
+    bool refused;    ///< The provider takes no more.
+  };
+
+  path_watch(const sockaddr_in& peer, int rank, std::string host)
+      : peer_{peer}, rank_{rank}, host_{std::move(host)} {}
+
+  /// Throws once the peer is lost. `budget` counts down the new doubts that may be followed up.
+  void review(const activity& now, int& budget) {
+    int outcome = attempt_ ? attempt_->outcome() : 0;
+    aside_ = attempt_ && (aside_ || outcome != ECONNREFUSED);
+    attempt_.reset();
+    // A closed port shows the way to be open. Its owner may have finalized, or may not use TCP.
+    if (outcome == ECONNREFUSED && (aside_ || !now.refused)) outcome = 0;
+    const bool heard = std::exchange(received_, now.received) != now.received;
+    failures_ = heard || outcome == 0 ? 0 : failures_ + 1;
+    if (failures_ == reviews_per_timeout) {
+      fail(errc::proc_aborted,
+           "rank {} on {} cannot be reached from {}: {} for {} s (MPIXX_HOST_TIMEOUT) at {}\n"
+           "  if that is the wrong network, MPIXX_INTERFACE chooses another",
+           rank_, host_, host_name(), outcome == EINPROGRESS ? "no answer" : std::strerror(outcome),
+           host_timeout().count(), to_text(peer_.sin_addr));
+    }
+    const bool in_doubt = !heard && (sent_ != now.sent || now.in_flight || now.refused);
+    if (failures_ == 0 && (!in_doubt || budget-- <= 0)) return;
+    sent_ = now.sent;
+    sockaddr_in to = peer_;
+    if (aside_) to.sin_port ^= htons(1);
+    attempt_.emplace(to);
+  }
+
+ private:
+  sockaddr_in peer_;
+  int rank_;
+  std::string host_;
+  std::uint64_t sent_ = 0;  ///< When the last attempt began.
+  std::uint64_t received_ = 0;
+  int failures_ = 0;
+  bool aside_ = false;
+  std::optional<connection_attempt> attempt_;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,59 @@
+// Checks the ranks and tags of point-to-point calls, and turns them into envelopes.
+#pragma once
+
+#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/engine/protocol/matching.hpp"
+#include "mpixx/type/detail/buffer.hpp"
+
+namespace mpixx::detail {
+
+[[noreturn]] void fail_destination(const comm_state& comm, int to, int tag);
+[[noreturn]] void fail_source(const comm_state& comm, int from, int tag);
+
+inline bool is_rank_of(const comm_state& comm, int rank) noexcept {
+  return static_cast<unsigned>(rank) < static_cast<unsigned>(comm.remote.size());
+}
+
+/// False for `proc_null`, to which a send does nothing.
+inline bool check_destination(const comm_state& comm, int to, int tag) {
+  if (is_rank_of(comm, to) && tag >= 0) [[likely]] {
+    return true;
+  }
+  if (to != proc_null || tag < 0) fail_destination(comm, to, tag);
+  return false;
+}
+
+/// False for `proc_null`, from which a receive gets `nothing_received` at once.
+inline bool check_source(const comm_state& comm, int from, int tag) {
+  const bool valid_tag = tag >= 0 || tag == any_tag;
+  if ((is_rank_of(comm, from) || from == any_source) && valid_tag) [[likely]] {
+    return true;
+  }
+  if (from != proc_null || !valid_tag) fail_source(comm, from, tag);
+  return false;
+}
+
+inline constexpr status nothing_received{.source = proc_null, .tag = any_tag};
+
+/// Where a message goes, and what it is matched by there.
+struct destination {
+  /// The communicator's message lane is held.
+  destination(comm_state& comm, int rank, int tag)
+      : destination{comm.message_route_to(rank), comm.rank, tag} {}
+  destination(const route& path, int from, int tag) noexcept
+      : to{*path.to}, key{path.context, from, tag} {}
+
+  peer& to;
+  envelope key;
+};
+
+/// The main lane guards what is kept for devices. No lane is held.
+inline lane& lane_for(comm_state& comm, const buffer& data) {
+  return data.kind == memory_kind::host ? comm.message_lane() : comm.tied_message_lane();
+}
+
+inline envelope pattern_for(const comm_state& comm, int from, int tag) noexcept {
+  return {comm.context.value(), from, tag};
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,353 @@
+// A sender announces once how it divides its data, and under which tags. Each of its partitions
+// then travels as one message, so the sender never waits for an answer.
+//
+// The messages use the communicator's collective context, with marks on the sender's rank that no
+// collective uses.
+#include "mpixx/comm/detail/partitioned.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "mpixx/comm/detail/blocks.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/comm/immediate.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
+#include "mpixx/core/engine/protocol/self_owned.hpp"
+#include "mpixx/core/p2p/addressing.hpp"
+#include "mpixx/type/detail/copy.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr int data_mark = 2 << 28;
+constexpr int announcement_mark = 3 << 28;
+
+struct announcement {
+  std::int64_t first_tag = 0;
+  std::int64_t partitions = 0;
+  std::size_t partition_size = 0;
+};
+
+/// Consecutive tags that no other live send of this process has. Old ones are reused last.
+class tag_range {
+ public:
+  explicit tag_range(std::int64_t count) {
+    const std::scoped_lock held{all().mutex};
+    std::int64_t start = first_gap(all().next, count + 1);
+    if (start + count > INT32_MAX) start = first_gap(0, count + 1);
+    if (start + count > INT32_MAX) {
+      fail(errc::no_mem, "a process's partitioned sends can have {} partitions in all", INT32_MAX);
+    }
+    first_ = start;
+    all().ends[start] = all().next = start + count + 1;
+  }
+  tag_range(const tag_range&) = delete;
+  tag_range& operator=(const tag_range&) = delete;
+  ~tag_range() {
+    const std::scoped_lock held{all().mutex};
+    all().ends.erase(first_);
+  }
+
+  [[nodiscard]] std::int64_t first() const noexcept { return first_; }
+
+ private:
+  struct live_ranges {
+    std::mutex mutex;
+    std::map<std::int64_t, std::int64_t> ends;
+    std::int64_t next = 0;
+  };
+
+  static live_ranges& all() {
+    static auto* const never_destroyed = new live_ranges;
+    return *never_destroyed;
+  }
+
+  static std::int64_t first_gap(std::int64_t start, std::int64_t count) {
+    const auto& ends = all().ends;
+    for (auto later = ends.lower_bound(start); later != ends.end() && later->first < start + count;
+         ++later) {
+      start = later->second;
+    }
+    return start;
+  }
+
+  std::int64_t first_;
+};
+
+/// What both sides have.
+class partitioned_operation : public operation {
+ public:
+  /// Like a collective, it cannot be cancelled, and has steps that only the program's threads run.
+  [[nodiscard]] bool is_collective() const noexcept override { return true; }
+
+  void explain(wait_account& account) const override {
+    if (other_ == proc_null) return;
+    account.for_process(comm_->remote.member(other_), "to do its side of a partitioned transfer");
+  }
+
+  void check_partition(int partition) const {
+    if (partition < 0 || partition >= partitions_) {
+      fail(errc::arg, "invalid partition {}: the request has {}", partition, partitions_);
+    }
+  }
+
+ protected:
+  partitioned_operation(comm_state& comm, const buffer& first, int partitions, int other)
+      : operation{&comm.home},
+        comm_{comm.shared_from_this()},
+        type_{first.type->share()},
+        data_{first},
+        partitions_{partitions},
+        other_{other} {
+    if (std::int64_t bytes = 0; __builtin_mul_overflow(first.size, partitions, &bytes)) {
+      fail(errc::count, "{} partitions of {} bytes overflow a 64-bit size", partitions, first.size);
+    }
+  }
+
+  void one_less_pending() noexcept {
+    if (--pending_ == 0) complete();
+  }
+
+  std::shared_ptr<comm_state> comm_;
+  std::shared_ptr<const type_state> type_;
+  blocks data_;
+  int partitions_;
+  int other_;
+  std::int64_t pending_ = 0;  ///< Messages of this run, and one more while the run is starting.
+};
+
+class sending_side final : public partitioned_operation {
+ public:
+  /// The lane is held.
+  sending_side(comm_state& comm, const buffer& first, int partitions, int to, int tag)
+      : partitioned_operation{comm, first, partitions, to}, tags_{partitions} {
+    if (to == proc_null) return;
+    if (first.size > home->eager_limit) home->need_helper();
+    const route& path = comm.route_to(to);
+    const envelope key{path.context + 1, announcement_mark | comm.rank, tag};
+    const auto told =
+        std::make_shared<announcement>(announcement{tags_.first(), partitions, first.size});
+    const buffer bytes = buffer::of_bytes(told.get(), sizeof *told);
+    auto message = make_self_owned<send_operation>([told](auto&) {}, *path.to, key, bytes, false);
+    message.release()->start();
+  }
+
+  void start() override {
+    ready_.assign(partitions_, false);
+    pending_ = 1 + (other_ == proc_null ? 0 : std::int64_t{partitions_});
+    one_less_pending();
+  }
+
+  void explain(wait_account& account) const override {
+    const auto unready = std::ranges::find(ready_, false);
+    if (unready == ready_.end()) return partitioned_operation::explain(account);
+    account.for_event(text("its partition {} to be marked ready", unready - ready_.begin()));
+  }
+
+  /// The lane is held.
+  void send(int partition) {
+    if (ready_[partition]) fail(errc::arg, "partition {} is marked ready already", partition);
+    ready_[partition] = true;
+    if (other_ == proc_null) return;
+    const route& path = comm_->route_to(other_);
+    const envelope key{path.context + 1, data_mark | comm_->rank,
+                       static_cast<int>(tags_.first() + partition)};
+    if (try_send(*path.to, key, data_[partition])) return one_less_pending();
+    const auto sent = [this](const send_operation& message) {
+      home->end_job_on(message.failure);
+      one_less_pending();
+    };
+    make_self_owned<send_operation>(sent, *path.to, key, data_[partition], false)
+        .release()
+        ->start();
+  }
+
+ private:
+  tag_range tags_;
+  std::vector<bool> ready_;
+};
+
+/// It outlives a request that is freed first, so that later requests still pair up in order.
+struct announcement_receive final : receive_operation, completion_handler {
+  announcement_receive(lane& home, const envelope& pattern)
+      : receive_operation{home, pattern, buffer::of_bytes(&heard, sizeof heard)} {
+    handler = this;
+  }
+
+  void completed(operation& /*finished*/) noexcept override {
+    arrived = true;
+    if (waiting != nullptr) home->schedule(*waiting);
+    if (orphaned) delete this;
+  }
+
+  announcement heard;
+  task* waiting = nullptr;
+  bool arrived = false;
+  bool orphaned = false;
+};
+
+class receiving_side final : public partitioned_operation, task {
+ public:
+  /// The lane is held.
+  receiving_side(comm_state& comm, const buffer& first, int partitions, int from, int tag)
+      : partitioned_operation{comm, first, partitions, from},
+        whole_{data_.run(0, partitions)},
+        tag_{tag} {
+    if (from == proc_null) return;
+    sender_ = std::make_unique<announcement_receive>(
+        *home, envelope{comm.context.value() + 1, announcement_mark | from, tag});
+    sender_->start();
+  }
+
+  void start() override {
+    arrived_.clear();
+    if (other_ == proc_null) {
+      outcome = nothing_received;
+      complete();
+    } else if (sender_->arrived) {
+      run();
+    } else {
+      sender_->waiting = this;
+    }
+  }
+
+  void check() override {
+    if (other_ != proc_null && sent_size() > whole_.size) {
+      fail(errc::truncate,
+           "message truncated: rank {}'s partitions have {} bytes, and the receive has room for {}",
+           other_, sent_size(), whole_.size);
+    }
+  }
+
+  void retire() override {
+    const std::scoped_lock held{*home};
+    if (sender_ && !sender_->arrived) sender_.release()->orphaned = true;
+  }
+
+  /// The lane is held.
+  [[nodiscard]] bool has(int partition) const {
+    if (done()) return true;
+    const std::size_t size = data_[0].size;
+    const std::size_t end = std::min((partition + 1) * size, sent_size());
+    if (arrived_.empty() || partition * size >= end) return false;
+    const std::size_t theirs = sender_->heard.partition_size;
+    return std::all_of(arrived_.begin() + partition * size / theirs,
+                       arrived_.begin() + (end - 1) / theirs + 1, std::identity{});
+  }
+
+ private:
+  [[nodiscard]] std::size_t sent_size() const noexcept {
+    return sender_->heard.partitions * sender_->heard.partition_size;
+  }
+
+  [[nodiscard]] envelope pattern_of(std::int64_t index) const noexcept {
+    return {comm_->context.value() + 1, data_mark | other_,
+            static_cast<int>(sender_->heard.first_tag + index)};
+  }
+
+  void run() override {
+    const std::int64_t messages = sender_->heard.partitions;
+    outcome = {.source = other_, .tag = tag_, .bytes = std::min(sent_size(), whole_.size)};
+    arrived_.assign(messages, false);
+    pending_ = messages + 1;
+    for (std::int64_t index = 0; index < messages; ++index) receive_partition(index);
+    one_less_pending();
+  }
+
+  /// One of the sender's.
+  void receive_partition(std::int64_t index) {
+    std::vector<std::byte> staged;
+    const buffer target = place_of(index, staged);
+    auto arrived = [this, index, staged = std::move(staged)](const receive_operation& message) {
+      home->end_job_on(message.failure);
+      try {
+        if (!staged.empty()) unpack(staged, whole_, index * sender_->heard.partition_size);
+      } catch (const std::exception& problem) {
+        home->end_job(problem);
+      }
+      arrived_[index] = true;
+      one_less_pending();
+    };
+    auto message =
+        make_self_owned<receive_operation>(std::move(arrived), *home, pattern_of(index), target);
+    message.release()->start();
+  }
+
+  /// A partition that ends inside one of our elements has no buffer of its own, so it is staged.
+  buffer place_of(std::int64_t index, std::vector<std::byte>& staged) const {
+    const std::size_t theirs = sender_->heard.partition_size;
+    const std::size_t start = std::min(index * theirs, whole_.size);
+    const std::size_t size = std::min(theirs, whole_.size - start);
+    if (size == 0) return {};
+    if (whole_.is_host_run()) return buffer::of_bytes(whole_.first() + start, size);
+    const auto element = static_cast<std::size_t>(type_->size);
+    if (theirs % element == 0) {
+      const auto skipped = static_cast<std::int64_t>(start / element);
+      return {displaced(whole_.base, skipped * type_->extent),
+              static_cast<std::int64_t>(size / element), *type_};
+    }
+    staged.resize(size);
+    return buffer::of_bytes(staged.data(), size);
+  }
+
+  buffer whole_;
+  int tag_;
+  std::unique_ptr<announcement_receive> sender_;
+  std::vector<bool> arrived_;  ///< Of the sender's partitions; empty until they are known.
+};
+
+sending_side& started_send(const request& sending) {
+  auto* const side = dynamic_cast<sending_side*>(sending.state());
+  if (side == nullptr) fail(errc::request, "the request is not from MPI_Psend_init");
+  if (!side->active) fail(errc::request, "the request is not active\n  call MPI_Start first");
+  return *side;
+}
+
+}  // namespace
+
+request partitioned_send(comm_state& comm, const buffer& first, int partitions, int to, int tag) {
+  check_destination(comm, to, tag);
+  const std::scoped_lock held{comm.home};
+  return persistent_request(comm, std::make_unique<sending_side>(comm, first, partitions, to, tag));
+}
+
+request partitioned_receive(comm_state& comm, const buffer& first, int partitions, int from,
+                            int tag) {
+  if (from == any_source) fail(errc::rank, "a partitioned receive cannot use MPI_ANY_SOURCE");
+  if (check_source(comm, from, tag) && tag == any_tag) {
+    fail(errc::tag, "a partitioned receive cannot use MPI_ANY_TAG");
+  }
+  const std::scoped_lock held{comm.home};
+  return persistent_request(comm,
+                            std::make_unique<receiving_side>(comm, first, partitions, from, tag));
+}
+
+void mark_ready(const request& sending, int low, int high) {
+  sending_side& side = started_send(sending);
+  side.check_partition(low);
+  side.check_partition(high);
+  if (low > high) fail(errc::arg, "the range of partitions from {} to {} is empty", low, high);
+  const std::scoped_lock held{*side.home};
+  for (int partition = low; partition <= high; ++partition) side.send(partition);
+}
+
+void mark_ready(const request& sending, std::span<const int> partitions) {
+  sending_side& side = started_send(sending);
+  for (const int partition : partitions) side.check_partition(partition);
+  const std::scoped_lock held{*side.home};
+  for (const int partition : partitions) side.send(partition);
+}
+
+bool has_arrived(const request& receiving, int partition) {
+  const auto* const side = dynamic_cast<const receiving_side*>(receiving.state());
+  if (side == nullptr) fail(errc::request, "the request is not from MPI_Precv_init");
+  side->check_partition(partition);
+  if (!side->active) return true;
+  const std::scoped_lock held{*side->home};
+  if (!side->has(partition)) side->home->progress();
+  return side->has(partition);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,137 @@
+// Epochs in which the target takes part: fence, and post, start, complete and wait.
+#include <algorithm>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/rma/completion.hpp"
+#include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/protocol.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using namespace assertion;
+
+std::vector<int> ranks_in(const window_state& window, const group& members) {
+  std::vector<int> ranks(members.size());
+  for (int each = 0; each < members.size(); ++each) {
+    ranks[each] = members.translate(each, window.comm->local);
+    if (ranks[each] == undefined) {
+      fail(errc::group, "member {} of the group is not one of the window's processes", each);
+    }
+  }
+  return ranks;
+}
+
+int posted_group_size(const window_state& window) {
+  if (!window.posted) {
+    fail(errc::rma_sync, "no exposure epoch is open\n  open one with MPI_Win_post");
+  }
+  return *window.posted;
+}
+
+void end_exposure(window_state& window) {
+  window.completions -= posted_group_size(window);
+  window.posted.reset();
+  if (inspecting.checks) check_exposure(window, exposure_end::wait);
+}
+
+}  // namespace
+
+void fence(window_state& window, int assertions) {
+  check_assertions(assertions, no_store | no_put | no_precede | no_succeed | no_check);
+  if (inspecting.checks) check_accesses(window, any_source, true);
+  {
+    const held_lane held{window.comm->home};
+    if (window.posted) {
+      fail(errc::rma_sync,
+           "the epoch that MPI_Win_post opened is still open\n  close it with MPI_Win_wait first");
+    }
+    if ((assertions & no_precede) != 0 && window.fence_used.load(std::memory_order_relaxed)) {
+      fail(errc::rma_sync, "MPI_MODE_NOPRECEDE is asserted, but there are accesses to complete");
+    }
+    window.fence_used.store(false, std::memory_order_relaxed);
+    make_way_for_epoch(window, false);
+    complete_all_accesses(window, flush_kind::remote);
+  }
+  collective::run(*window.comm, collective::barrier{});
+  const held_lane held{window.comm->home};
+  if (inspecting.checks) check_exposure(window, exposure_end::fence);
+  window.fence_open.store((assertions & no_succeed) == 0, std::memory_order_relaxed);
+  raise_refusal(window);
+}
+
+void post(window_state& window, const group& origins, int assertions) {
+  check_assertions(assertions, no_check | no_store | no_put);
+  const std::vector<int> ranks = ranks_in(window, origins);
+  const held_lane held{window.comm->home};
+  if (window.posted) {
+    fail(errc::rma_sync, "an exposure epoch is open already\n  close it with MPI_Win_wait first");
+  }
+  window.posted = origins.size();
+  if ((assertions & no_check) != 0) return;
+  for (const int rank : ranks) notify(window, rank, window_action::post);
+}
+
+// This waits for the posts, as the standard allows, so that accesses need not be held back.
+void start(window_state& window, const group& targets, int assertions) {
+  check_assertions(assertions, no_check);
+  const std::vector<int> ranks = ranks_in(window, targets);
+  const held_lane held{window.comm->home};
+  make_way_for_epoch(window, false);
+  window.started = ranks;
+  for (const int rank : ranks) {
+    target_state& target = window.targets[rank];
+    if ((assertions & no_check) == 0) {
+      window.comm->home.wait_until([&] { return target.posts != 0; },
+                                   [&](wait_account& account) {
+                                     account.for_process(window.comm->local.member(rank),
+                                                         "to call MPI_Win_post");
+                                   });
+      --target.posts;
+    }
+    target.right.store(access_right::started, std::memory_order_relaxed);
+  }
+}
+
+void complete(window_state& window) {
+  if (inspecting.checks) check_accesses(window, any_source, true);
+  const held_lane held{window.comm->home};
+  if (!window.started) {
+    fail(errc::rma_sync, "no access epoch from MPI_Win_start is open");
+  }
+  const std::vector<int> ranks = *std::exchange(window.started, std::nullopt);
+  // The notice below follows the updates and so stands in for a flush, unless one may be refused.
+  if (window.flavor != window_flavor::dynamic) {
+    for (const int rank : ranks) window.targets[rank].unflushed = false;
+  }
+  complete_all_accesses(window, flush_kind::remote);
+  for (const int rank : ranks) {
+    window.targets[rank].right.store(access_right::none, std::memory_order_relaxed);
+    notify(window, rank, window_action::complete);
+  }
+  raise_refusal(window);
+}
+
+void wait_exposure(window_state& window) {
+  const held_lane held{window.comm->home};
+  const int origins = posted_group_size(window);
+  window.comm->home.wait_until(
+      [&] { return window.completions >= origins; },
+      [&](wait_account& account) {
+        account.for_event(text("{} of the {} ranks of its MPI_Win_post to call MPI_Win_complete",
+                               origins - window.completions, origins));
+      });
+  end_exposure(window);
+}
+
+bool test_exposure(window_state& window) {
+  const held_lane held{window.comm->home};
+  const int origins = posted_group_size(window);
+  if (window.completions < origins) window.comm->home.progress();
+  if (window.completions < origins) return false;
+  end_exposure(window);
+  return true;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,38 @@
+// The memory that a rank has attached to a dynamic window.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "mpixx/type/detail/buffer.hpp"
+
+namespace mpixx::detail {
+
+struct address_range {
+  std::uint64_t start = 0;
+  std::uint64_t size = 0;
+};
+
+class attached_regions {
+ public:
+  void attach(const void* base, std::int64_t size);
+  void detach(const void* base);
+
+  /// The first run of `count` elements at `address` that is not all attached, if there is one.
+  [[nodiscard]] std::optional<address_range> find_unattached(std::int64_t address,
+                                                             std::int64_t count,
+                                                             const type_state& type) const;
+  /// The error text for such a run. `owner` is the rank that these regions belong to.
+  [[nodiscard]] std::string explain(address_range missing, int owner) const;
+
+ private:
+  [[nodiscard]] bool covers(address_range wanted) const noexcept;
+
+  std::map<std::uint64_t, std::uint64_t> ends_;  ///< By start. No region is empty.
+  std::multiset<std::uint64_t> empty_;           ///< Kept only so that they can be detached.
+};
+
+}  // namespace mpixx::detail

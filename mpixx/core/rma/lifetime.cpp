@@ -1,0 +1,289 @@
+// Agrees on a window's parts, and lays allocated ones out in the machine's shared memory.
+#include "mpixx/window/detail/lifetime.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/base/allocation.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/inspection.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/datatype/device/device_copy.hpp"
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/protocol.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr std::string_view separate_parts_hint = "alloc_shared_noncontig";
+constexpr std::string_view alignment_hint = "mpi_minimum_memory_alignment";
+/// Larger than any machine's memory, and small enough that no sum of parts overflows.
+constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
+
+/// What a rank tells the others of its part.
+struct announcement {
+  std::int64_t size, unit, wants_separate_parts, alignment;
+  std::uint64_t cgroup;
+};
+
+const std::optional<memory_limit>& own_memory_limit() {
+  static const std::optional<memory_limit> limit = cgroup_memory_limit();
+  return limit;
+}
+
+template <class T>
+std::vector<T> gather_from_all(comm_state& comm, const T& mine) {
+  std::vector<T> all(comm.size());
+  collective::run(
+      comm, collective::allgather{.send = buffer::of_bytes(&mine, sizeof mine),
+                                  .receive = blocks{buffer::of_bytes(all.data(), sizeof mine)}});
+  return all;
+}
+
+void check_part(const comm_state& comm, window_flavor flavor, const window_part& mine) {
+  if (comm.is_inter()) fail(errc::comm, "a window cannot be made over an intercommunicator");
+  if (mine.size < 0) fail(errc::size, "invalid window size {}", mine.size);
+  if (mine.unit <= 0)
+    fail(errc::disp, "invalid displacement unit {}: it must be positive", mine.unit);
+  if (flavor == window_flavor::create && mine.base == nullptr && mine.size != 0) {
+    fail(errc::arg,
+         "a window of {} bytes cannot start at the null address\n"
+         "  to address memory absolutely, use MPI_Win_create_dynamic",
+         mine.size);
+  }
+}
+
+/// The ranks that will map each other's parts, in order.
+std::vector<int> neighbours_in(const window_state& window) {
+  const comm_state& comm = *window.comm;
+  const bool shared = window.flavor == window_flavor::shared;
+  std::vector<int> ranks;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    const process_id member = comm.local.member(rank);
+    if (shared ? comm.home.on_this_machine(member) : comm.home.is_local(member)) {
+      ranks.push_back(rank);
+    } else if (shared) {
+      fail(errc::rma_shared,
+           "rank {} is on another machine, so it cannot share memory with this one\n"
+           "  make the window over a communicator from MPI_Comm_split_type(MPI_COMM_TYPE_SHARED)",
+           rank);
+    }
+  }
+  return ranks;
+}
+
+/// The memory holds the neighbours' locks, then their parts. Gives each part's offset, then the
+/// end.
+std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
+                                 bool contiguous, std::size_t alignment) {
+  const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
+  std::vector<std::size_t> offsets{
+      aligned(shared_range::reserved_bytes + neighbours.size() * sizeof(target_locks))};
+  for (const int rank : neighbours) {
+    const std::size_t end =
+        offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
+    offsets.push_back(contiguous ? end : aligned(end));
+  }
+  return offsets;
+}
+
+/// Pages are charged to a cgroup only when they are touched, and the kernel would then kill a rank.
+void check_fits_in_cgroup(const window_state& window, std::span<const announcement> parts) {
+  const auto& limit = own_memory_limit();
+  std::uint64_t bytes = 0;
+  for (int rank = 0; limit && rank < window.comm->size(); ++rank) {
+    if (parts[rank].cgroup == limit->cgroup &&
+        window.comm->home.on_this_machine(window.comm->local.member(rank))) {
+      bytes += std::min(parts[rank].size, largest_allocated_part);
+    }
+  }
+  if (limit && bytes > limit->bytes) {
+    fail(errc::no_mem,
+         "the window needs {} MiB on this machine, and the memory limit of its cgroup is {} MiB\n"
+         "  ask the scheduler or the container for more memory",
+         bytes >> 20, limit->bytes >> 20);
+  }
+}
+
+/// Runs a step that may fail in some ranks only, and then fails in all. Gives each rank's result.
+template <class Step>
+std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
+  constexpr std::uint64_t failed = std::numeric_limits<std::uint64_t>::max();
+  std::string problem;
+  std::uint64_t mine = failed;
+  try {
+    mine = step();
+  } catch (const error& failure) {
+    problem = failure.what();
+  }
+  std::vector<std::uint64_t> all = gather_from_all(comm, mine);
+  if (mine == failed) fail(errc::no_mem, "{}", problem);
+  if (const auto found = std::ranges::find(all, failed); found != all.end()) {
+    fail(errc::no_mem, "rank {} could not get the window's memory", found - all.begin());
+  }
+  return all;
+}
+
+/// The first rank of each machine allocates. If any rank fails, all do.
+void allocate_parts(window_state& window, std::span<const announcement> parts, bool contiguous,
+                    std::size_t alignment) {
+  comm_state& comm = *window.comm;
+  const arena& memory = comm.home.local().memory();
+  const std::vector<int> neighbours = neighbours_in(window);
+  const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
+  const auto attach = [&](std::uint64_t start) {
+    window.shared_memory =
+        std::make_unique<shared_range>(memory, start, memory.map(start, offsets.back(), alignment));
+    return start;
+  };
+  const bool is_first = neighbours.front() == comm.rank;
+  const std::vector<std::uint64_t> starts = attempt_together(comm, [&]() -> std::uint64_t {
+    check_fits_in_cgroup(window, parts);
+    if (!is_first) return 0;
+    const std::uint64_t start = memory.allocate(offsets.back());
+    try {
+      return attach(start);
+    } catch (...) {
+      memory.free(start, offsets.back());
+      throw;
+    }
+  });
+  attempt_together(comm, [&] { return is_first ? 0 : attach(starts[neighbours.front()]); });
+
+  std::byte* const start = window.shared_memory->data();
+  auto* const locks = reinterpret_cast<target_locks*>(start + shared_range::reserved_bytes);
+  for (std::size_t each = 0; each < neighbours.size(); ++each) {
+    target_state& target = window.targets[neighbours[each]];
+    target.locks = locks + each;
+    if (!inspecting.checks) target.plain_size = target.size;
+    // An empty part has an address only where it marks a place in one contiguous array.
+    if (contiguous || target.size != 0) target.base = start + offsets[each];
+  }
+}
+
+}  // namespace
+
+window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor kind)
+    : comm{std::move(own_comm)},
+      flavor{kind},
+      targets(comm->size()),
+      hints{{"no_locks", "false"},
+            {"accumulate_ordering", "rar,raw,war,waw"},
+            {"accumulate_ops", "same_op_no_op"},
+            {"mpi_accumulate_granularity", "0"},
+            {"same_size", "false"},
+            {"same_disp_unit", "false"},
+            {"mpi_memory_alloc_kinds", std::string{memory_allocation_kinds}}} {}
+
+window_state::~window_state() = default;
+
+std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor, window_part mine,
+                                          const info& hints) {
+  check_part(comm, flavor, mine);
+  auto window = std::make_shared<window_state>(duplicate(comm), flavor);
+  set_hints(*window, hints);
+  window->attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
+
+  const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
+  const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
+                                              largest_allocated_part);
+  const auto parts = gather_from_all(
+      *window->comm,
+      announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
+                   static_cast<std::int64_t>(wanted),
+                   allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0});
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    window->targets[rank].size = parts[rank].size;
+    window->targets[rank].unit = parts[rank].unit;
+  }
+
+  if (allocates) {
+    const std::size_t alignment = std::ranges::max(parts, {}, &announcement::alignment).alignment;
+    const bool contiguous = flavor == window_flavor::shared &&
+                            !std::ranges::all_of(parts, &announcement::wants_separate_parts);
+    window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
+    if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
+    allocate_parts(*window, parts, contiguous, alignment);
+  } else {
+    window->private_locks = std::make_unique<target_locks>();
+    window->own().locks = window->private_locks.get();
+    window->own().base = mine.base;
+    prepare_kernels_for({mine.base, mine.size, byte_type()});
+  }
+  {
+    const std::scoped_lock held{comm.home};
+    begin_serving(window);
+    if (comm.size() > 1) comm.home.need_helper();
+  }
+  collective::run(*window->comm, collective::barrier{});
+  return window;
+}
+
+void check_no_epoch(const window_state& window) {
+  const auto refuse = [](std::string_view epoch, std::string_view remedy) {
+    fail(errc::rma_sync, "the window still has {}\n  end it with {} first", epoch, remedy);
+  };
+  if (window.locked_targets != 0) refuse("a passive-target epoch open", "MPI_Win_unlock(_all)");
+  if (window.started) refuse("an access epoch open", "MPI_Win_complete");
+  if (window.posted) refuse("an exposure epoch open", "MPI_Win_wait");
+  if (window.fence_used) refuse("accesses in an open fence epoch", "MPI_Win_fence");
+}
+
+void close_window(window_state& window) {
+  check_no_epoch(window);
+  collective::run(*window.comm, collective::barrier{});
+  const std::scoped_lock held{window.comm->home};
+  window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
+  if (inspecting.checks) check_exposure(window, exposure_end::free);
+  end_serving(window);
+}
+
+namespace {
+
+attached_regions& regions_of(window_state& window) {
+  if (window.flavor != window_flavor::dynamic) {
+    fail(errc::rma_flavor, "only a window from MPI_Win_create_dynamic has attached memory");
+  }
+  return window.regions;
+}
+
+}  // namespace
+
+void attach(window_state& window, const void* base, std::int64_t size) {
+  prepare_kernels_for({base, size, byte_type()});
+  const std::scoped_lock held{window.comm->home};
+  regions_of(window).attach(base, size);
+}
+
+void detach(window_state& window, const void* base) {
+  const std::scoped_lock held{window.comm->home};
+  regions_of(window).detach(base);
+}
+
+window_part query_part(window_state& window, int rank) {
+  if (window.flavor == window_flavor::dynamic) {
+    fail(errc::rma_flavor, "a dynamic window has no memory to share");
+  }
+  const auto part_of = [](const target_state& target) {
+    return window_part{target.base, target.locks != nullptr ? target.size : 0, target.unit};
+  };
+  if (rank != proc_null) return part_of(target_of(window, rank));
+  const auto first = std::ranges::find_if(
+      window.targets, [](const target_state& target) { return target.size != 0; });
+  return part_of(first != window.targets.end() ? *first : window.own());
+}
+
+void set_hints(window_state& window, const info& hints) {
+  for (const std::string_view key :
+       {"no_locks", "accumulate_ordering", "accumulate_ops", "mpi_accumulate_granularity",
+        "same_size", "same_disp_unit", "mpi_assert_memory_alloc_kinds"}) {
+    if (const auto value = hints.get(key)) window.hints.set(key, *value);
+  }
+}
+
+}  // namespace mpixx::detail

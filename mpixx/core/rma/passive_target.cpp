@@ -1,0 +1,163 @@
+// Epochs that the target has no part in: lock, lock_all, and the flushes within them.
+#include <atomic>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/rma/completion.hpp"
+#include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/remote_access.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+bool is_locked(const target_state& target) noexcept {
+  return target.right.load(std::memory_order_relaxed) > access_right::started;
+}
+
+[[noreturn, gnu::noinline]] void refuse_unlocked(int rank) {
+  fail(errc::rma_sync,
+       "rank {} is not locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first", rank);
+}
+
+/// Orders this process's loads and stores on mapped memory. A program may well be polling that
+/// memory for another rank's doing, which may need our progress or our core; so now and then it
+/// gets those too.
+void synchronise_directly(window_state& window) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const std::uint32_t calls = window.direct_synchronisations.load(std::memory_order_relaxed) + 1;
+  window.direct_synchronisations.store(calls, std::memory_order_relaxed);
+  if (calls % 64 == 0) [[unlikely]] {
+    progress();
+  }
+}
+
+void take_lock(window_state& window, int rank, lock_type type, int assertions, bool may_postpone) {
+  target_state& target = window.targets[rank];
+  const auto set_right = [&](access_right right) {
+    target.right.store(right, std::memory_order_relaxed);
+  };
+  target.lock = type;
+  window.locked_targets.store(window.locked_targets.load(std::memory_order_relaxed) + 1,
+                              std::memory_order_relaxed);
+  if ((assertions & assertion::no_check) != 0) {
+    set_right(access_right::unchecked);
+  } else if (target.locks != nullptr &&
+             (may_pass_line(window, type) ? target.locks->epochs.try_lock_ahead(type)
+                                          : target.locks->epochs.try_lock(type))) {
+    set_right(access_right::locked);
+  } else if (target.locks == nullptr && may_postpone) {
+    set_right(access_right::postponed);
+  } else {
+    acquire_lock(window, rank);
+  }
+}
+
+/// The target's accesses are complete.
+void release_lock(window_state& window, int rank) {
+  target_state& target = window.targets[rank];
+  const access_right right = target.right.load(std::memory_order_relaxed);
+  target.right.store(access_right::none, std::memory_order_relaxed);
+  window.locked_targets.store(window.locked_targets.load(std::memory_order_relaxed) - 1,
+                              std::memory_order_relaxed);
+  if (right != access_right::locked) return;
+  if (target.locks == nullptr) {
+    notify(window, rank, window_action::unlock, target.lock);
+  } else if (target.locks->epochs.unlock(target.lock)) {
+    notify(window, rank, window_action::serve_line);
+  } else {
+    return;
+  }
+  // Others may be in line, and their nudges grow rare as they wait.
+  peer_of(window, rank).path.nudge();
+}
+
+[[gnu::noinline]] void flush_remote(window_state& window, int rank, flush_kind wanted) {
+  const held_lane held{window.comm->home};
+  complete_accesses(window, rank, wanted);
+  raise_refusal(window);
+}
+
+}  // namespace
+
+void lock(window_state& window, lock_type type, int rank, int assertions) {
+  check_assertions(assertions, assertion::no_check);
+  if (rank == proc_null) return;
+  const target_state& target = target_of(window, rank);
+  const held_lane held{window.comm->home};
+  make_way_for_epoch(window, true);
+  if (is_locked(target)) {
+    fail(errc::rma_sync, "rank {} is locked already\n  call MPI_Win_unlock first", rank);
+  }
+  take_lock(window, rank, type, assertions, false);
+}
+
+void unlock(window_state& window, int rank) {
+  if (rank == proc_null) return;
+  const target_state& target = target_of(window, rank);
+  if (!is_locked(target)) refuse_unlocked(rank);
+  if (inspecting.checks) check_accesses(window, rank, true);
+  {
+    const held_lane held{window.comm->home};
+    if (window.all_locked) {
+      fail(errc::rma_sync, "the epoch was opened by MPI_Win_lock_all\n  use MPI_Win_unlock_all");
+    }
+    if (target.locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
+    release_lock(window, rank);
+    raise_refusal(window);
+  }
+  synchronise_directly(window);
+}
+
+void lock_all(window_state& window, int assertions) {
+  check_assertions(assertions, assertion::no_check);
+  const held_lane held{window.comm->home};
+  make_way_for_epoch(window, false);
+  window.all_locked = true;
+  for (int rank = 0; rank < window.comm->size(); ++rank) {
+    take_lock(window, rank, lock_type::shared, assertions, true);
+  }
+}
+
+void unlock_all(window_state& window) {
+  if (inspecting.checks) check_accesses(window, any_source, true);
+  {
+    const held_lane held{window.comm->home};
+    if (!window.all_locked) fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
+    complete_all_accesses(window, flush_kind::remote);
+    for (int rank = 0; rank < window.comm->size(); ++rank) release_lock(window, rank);
+    window.all_locked = false;
+    raise_refusal(window);
+  }
+  synchronise_directly(window);
+}
+
+[[gnu::flatten]] void flush(window_state& window, int rank, flush_kind wanted) {
+  if (rank == proc_null) return;
+  const target_state& target = target_of(window, rank);
+  if (!is_locked(target)) refuse_unlocked(rank);
+  if (inspecting.checks) [[unlikely]] {
+    check_accesses(window, rank, wanted == flush_kind::remote);
+  }
+  if (target.locks != nullptr) {
+    synchronise_directly(window);
+  } else {
+    flush_remote(window, rank, wanted);
+  }
+}
+
+void flush_all(window_state& window, flush_kind wanted) {
+  if (window.locked_targets.load(std::memory_order_relaxed) == 0) {
+    fail(errc::rma_sync,
+         "no rank is locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first");
+  }
+  if (inspecting.checks) check_accesses(window, any_source, wanted == flush_kind::remote);
+  {
+    const held_lane held{window.comm->home};
+    complete_all_accesses(window, wanted);
+    raise_refusal(window);
+  }
+  synchronise_directly(window);
+}
+
+void synchronise_memory(window_state& window) { synchronise_directly(window); }
+
+}  // namespace mpixx::detail

@@ -1,0 +1,118 @@
+// What origins and targets say to each other, for memory that is not mapped and for epochs.
+//
+// A link keeps the order of these messages, which is what orders accumulates and lets one `flush`
+// confirm everything before it. Results and long puts travel as ordinary messages on the window's
+// own communicator, and so get the engine's direct copies.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "mpixx/core/engine/protocol/peer.hpp"
+#include "mpixx/core/rma/window_state.hpp"
+#include "mpixx/type/reduction.hpp"
+
+namespace mpixx::detail {
+
+/// A packet's `variant`. For an access, `word` is the offset in the target's part, or the address.
+/// For the rest, it is a rank and a lock type.
+enum class window_action : std::uint8_t {
+  put,
+  long_put,  ///< Its data follows in a message, and is confirmed by itself.
+  get,
+  accumulate,
+  get_accumulate,
+  compare_and_swap,
+
+  define_type,  ///< The data is an encoded type for the slot in `detail`.
+  refusal,      ///< The data is the text of an error.
+  flush,
+  confirm,
+  lock,
+  lock_ahead,  ///< See `may_pass_line`.
+  grant,
+  unlock,
+  serve_line,  ///< The lock was freed directly, and others wait for it.
+  post,
+  complete,
+};
+
+/// The standard's name for an access, for errors that surface in a later call.
+constexpr std::string_view name_of(window_action access) noexcept {
+  constexpr std::array<std::string_view, 6> names{"MPI_Put",
+                                                  "MPI_Put",
+                                                  "MPI_Get",
+                                                  "MPI_Accumulate",
+                                                  "MPI_Get_accumulate",
+                                                  "MPI_Compare_and_swap"};
+  return names[static_cast<std::size_t>(access)];
+}
+
+struct access_fields {
+  std::int64_t count;  ///< Of the target's type.
+  std::int32_t origin;
+  std::int32_t tag;  ///< Of the message that goes with it, if any.
+};
+
+/// The low byte of an access's `detail` is a `predefined` value, or this plus a type slot. The high
+/// byte is a `predefined_reduction`.
+inline constexpr unsigned first_slot_code = 128;
+
+/// The most bytes in an element that MPI_Compare_and_swap takes.
+inline constexpr std::size_t largest_compared = 16;
+
+[[noreturn]] void refuse_target(const window_state& window, int rank);
+
+inline target_state& target_of(window_state& window, int rank) {
+  if (static_cast<std::size_t>(rank) >= window.targets.size()) [[unlikely]] {
+    refuse_target(window, rank);
+  }
+  return window.targets[rank];
+}
+
+/// Whether `count` elements at a byte offset lie within a rank's part of a fixed window.
+inline bool fits(const target_state& target, std::int64_t offset, std::int64_t count,
+                 const type_state& type) {
+  const footprint reach =
+      type.dense ? footprint{type.true_lower_bound, 0} : footprint_of(count, type);
+  const __int128_t lower = __int128_t{offset} + reach.lower;
+  const __int128_t upper =
+      type.dense ? lower + __int128_t{count} * type.size : __int128_t{offset} + reach.upper;
+  return lower >= 0 && upper <= target.size;
+}
+
+// The lane is held for all that follows.
+
+inline peer& peer_of(window_state& window, int rank) { return *window.comm->route_to(rank).to; }
+
+inline packet_header window_header(window_state& window, int to, window_action action,
+                                   std::uint64_t word) {
+  packet_header header = header_of(packet_kind::window, word);
+  header.variant = static_cast<std::uint8_t>(action);
+  header.context = window.comm->routes[to].context;
+  return header;
+}
+
+/// Sends a message that says no more than who sent it.
+inline void notify(window_state& window, int to, window_action action,
+                   lock_type type = lock_type::shared) {
+  packet_header header = window_header(window, to, action, window.comm->rank);
+  header.detail = static_cast<std::uint16_t>(type);
+  peer_of(window, to).send_fields(header);
+}
+
+/// Sends one with bytes, which are copied.
+void notify_with(window_state& window, int to, window_action action, std::uint16_t detail,
+                 std::span<const std::byte> bytes);
+
+/// The window lives, and is served, from the first call to the second.
+void begin_serving(std::shared_ptr<window_state> window);
+void end_serving(const window_state& window);
+
+/// Carries out an access that has arrived.
+void serve_access(window_state& window, peer& from, const packet_header& header,
+                  std::span<const std::byte> payload);
+
+}  // namespace mpixx::detail

@@ -1,0 +1,215 @@
+// Sends accesses, and counts them until they are complete.
+#include "mpixx/core/rma/remote_access.hpp"
+
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/datatype/wire.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
+#include "mpixx/core/rma/completion.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// An access that still uses the origin's memory. It has up to two parts: data that goes out, as a
+/// stream or as a message, and a result that comes back.
+class pending_access final : public operation, outgoing, completion_handler {
+ public:
+  pending_access(window_state& window, peer& to, target_state& target, bool tracked)
+      : operation{&to.home},
+        window_{tracked ? window.weak_from_this() : std::weak_ptr<window_state>{}},
+        to_{to},
+        target_{target},
+        tracked_{tracked} {
+    ++target.unfinished;
+    to.expect_action();
+  }
+
+  void expect_result(const envelope& key, const buffer& result) {
+    receive_.emplace(*home, key, result).keep_type();
+    begin_part(*receive_);
+  }
+
+  void send_message(const envelope& key, const buffer& origin) {
+    send_.emplace(to_, key, origin, false).keep_type();
+    begin_part(*send_);
+  }
+
+  void stream(const packet_header& first_header, std::span<const std::byte> fields,
+              const buffer& origin) {
+    type_ = origin.type->share();
+    data = origin;
+    prepare(first_header, fields);
+    // Accumulates apply each piece as it comes, so no element may be cut.
+    if (const auto size = origin.type->element_size; size != 0 && granule % size != 0) {
+      granule = static_cast<std::uint16_t>(size);
+    }
+    ++parts_;
+    to_.send(*this);
+  }
+
+  /// A target that refuses an access sends its complaint, and then an empty result.
+  void check() override {
+    if (!receive_ || receive_->outcome.bytes != 0) return;
+    if (const auto window = window_.lock()) {
+      const held_lane held{*home};
+      raise_refusal(*window);
+    }
+    fail(errc::rma_range, "the target refused this access, as its address is not attached there");
+  }
+
+  /// Called once more than there are parts, the first or last time by whoever started them.
+  void part_done() noexcept {
+    if (--parts_ != 0) return;
+    --target_.unfinished;
+    to_.action_done();
+    if (tracked_) {
+      complete();
+    } else {
+      delete this;
+    }
+  }
+
+ private:
+  void begin_part(operation& part) {
+    ++parts_;
+    part.handler = this;
+    part.start();
+  }
+  void sent() override { part_done(); }
+  void completed(operation& /*part*/) noexcept override {
+    if (send_) home->end_job_on(send_->failure);
+    if (receive_) home->end_job_on(receive_->failure);
+    part_done();
+  }
+
+  std::weak_ptr<window_state> window_;
+  peer& to_;
+  target_state& target_;
+  bool tracked_;
+  int parts_ = 1;
+  std::shared_ptr<const type_state> type_;
+  std::optional<receive_operation> receive_;
+  std::optional<send_operation> send_;
+};
+
+/// The target's type as it travels: a predefined type where that says the same, else a slot.
+struct wire_type {
+  unsigned code;
+  std::int64_t count;
+  std::int64_t shift = 0;  ///< To add to the offset.
+};
+
+wire_type describe_type(window_state& window, const place& where) {
+  const type_state& type = where.type;
+  if (type.element && type.named) return {static_cast<unsigned>(*type.element), where.count};
+  const predefined element = type.element.value_or(predefined::byte);
+  if (type.dense && state_of(element).dense) {
+    return {static_cast<unsigned>(element), where.count * (type.size / state_of(element).size),
+            type.true_lower_bound};
+  }
+  const encoded_type encoded = encode(type);
+  // Long layouts share the first slot, which bounds the memory that a target keeps for us.
+  constexpr std::size_t longest_with_own_slot = 256 << 10;
+  const auto slot = static_cast<std::uint16_t>(
+      encoded.bytes.size() > longest_with_own_slot ? 0 : 1 + encoded.id % (type_slots - 1));
+  auto& known = window.targets[where.rank].known_types;
+  if (!known) known = std::make_unique<std::array<std::uint64_t, type_slots>>();
+  if (std::exchange((*known)[slot], encoded.id) != encoded.id) {
+    notify_with(window, where.rank, window_action::define_type, slot, encoded.bytes);
+  }
+  return {first_slot_code + slot, where.count};
+}
+
+/// The fixed fields of an access, and the operands after them.
+class access_prefix {
+ public:
+  access_prefix(const access_fields& fields, std::span<const std::byte> operands) noexcept
+      : size_{sizeof fields + operands.size()} {
+    std::memcpy(bytes_.data(), &fields, sizeof fields);
+    copy_run(bytes_.data() + sizeof fields, operands.data(), operands.size());
+  }
+  [[nodiscard]] std::span<const std::byte> get() const noexcept { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<std::byte, sizeof(access_fields) + 2 * largest_compared> bytes_;
+  std::size_t size_;
+};
+
+void expect_confirmation(window_state& window, int rank) {
+  ++window.targets[rank].unconfirmed;
+  peer_of(window, rank).expect_action();
+}
+
+}  // namespace
+
+void acquire_lock(window_state& window, int rank) {
+  target_state& target = window.targets[rank];
+  if (target.right.load(std::memory_order_relaxed) != access_right::requested) {
+    target.right.store(access_right::requested, std::memory_order_relaxed);
+    peer_of(window, rank).expect_action();
+    notify(window, rank,
+           may_pass_line(window, target.lock) ? window_action::lock_ahead : window_action::lock,
+           target.lock);
+  }
+  window.comm->home.wait_until(
+      [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; },
+      [&](wait_account& account) {
+        account.for_event(text("the lock of the window's rank {}, which is held", rank));
+      });
+}
+
+void ask_confirmation(window_state& window, int rank) {
+  if (!std::exchange(window.targets[rank].unflushed, false)) return;
+  expect_confirmation(window, rank);
+  notify(window, rank, window_action::flush);
+}
+
+void send_access(window_state& window, const remote_access& access, request* tracker) {
+  comm_state& comm = *window.comm;
+  const int rank = access.where.rank;
+  target_state& target = window.targets[rank];
+  const std::scoped_lock held{comm.home};
+  if (const auto right = target.right.load(std::memory_order_relaxed);
+      right == access_right::postponed || right == access_right::requested) [[unlikely]] {
+    acquire_lock(window, rank);
+  }
+  if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
+
+  const bool is_long =
+      access.action == window_action::put && access.origin.size > comm.home.eager_limit;
+  const bool has_result = access.result.size != 0;
+  // A rank's results for us and its long puts to us have the same source, so their tags differ.
+  const auto tag = static_cast<int>((window.accesses++ << 1 | (is_long ? 1 : 0)) & 0x7fff'ffff);
+  const wire_type type = describe_type(window, access.where);
+  const access_prefix prefix{{.count = type.count, .origin = comm.rank, .tag = tag},
+                             access.operands};
+  packet_header header =
+      window_header(window, rank, is_long ? window_action::long_put : access.action,
+                    static_cast<std::uint64_t>(access.offset) + type.shift);
+  header.detail =
+      static_cast<std::uint16_t>(type.code | static_cast<unsigned>(access.operation) << 8);
+  header.size = is_long ? 0 : access.origin.size;
+
+  peer& to = peer_of(window, rank);
+  // A result confirms its own access, and so does a long put.
+  target.unflushed |= !has_result && !is_long;
+  const bool sent = !is_long && to.try_send(header, prefix.get(), access.origin, true);
+  if (sent && !has_result) return;
+
+  auto* pending = new pending_access{window, to, target, tracker != nullptr};
+  if (tracker != nullptr) *tracker = request{std::unique_ptr<operation>{pending}};
+  if (has_result) pending->expect_result({comm.context.value(), rank, tag}, access.result);
+  if (is_long) {
+    expect_confirmation(window, rank);
+    to.send_fields(header, prefix.get());
+    pending->send_message({header.context, comm.rank, tag}, access.origin);
+  } else if (!sent) {
+    pending->stream(header, prefix.get(), access.origin);
+  }
+  pending->part_done();
+}
+
+}  // namespace mpixx::detail

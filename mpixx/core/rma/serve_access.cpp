@@ -1,0 +1,175 @@
+// The target's side of an access that came as a message.
+#include <array>
+#include <optional>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
+#include "mpixx/core/engine/protocol/self_owned.hpp"
+#include "mpixx/core/rma/protocol.hpp"
+#include "mpixx/core/rma/update.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+using owned_bytes = std::unique_ptr<std::byte[]>;
+
+/// Counts an access for as long as it is being served.
+using service =
+    std::unique_ptr<window_state,
+                    decltype([](window_state* window) { --window->accesses_being_served; })>;
+service being_served(window_state& window) noexcept {
+  ++window.accesses_being_served;
+  return service{&window};
+}
+
+void send_result(window_state& window, peer& to, const envelope& key, const buffer& data,
+                 owned_bytes storage = {}) {
+  if (try_send(to, key, data)) return;
+  auto sending = make_self_owned<send_operation>(
+      [served = being_served(window), storage = std::move(storage)](const send_operation& sent) {
+        sent.home->end_job_on(sent.failure);
+      },
+      to, key, data, false);
+  sending->keep_type();
+  sending.release()->start();
+}
+
+/// For bytes that will not outlast the call.
+void send_copy_of_result(window_state& window, peer& to, const envelope& key,
+                         std::span<const std::byte> bytes) {
+  if (try_send(to, key, buffer::of_bytes(bytes.data(), bytes.size()))) return;
+  auto storage = std::make_unique_for_overwrite<std::byte[]>(bytes.size());
+  copy_run(storage.get(), bytes.data(), bytes.size());
+  const buffer data = buffer::of_bytes(storage.get(), bytes.size());
+  send_result(window, to, key, data, std::move(storage));
+}
+
+void receive_long_put(window_state& window, const access_fields& fields, const buffer& target) {
+  auto receiving = make_self_owned<receive_operation>(
+      [served = being_served(window), origin = fields.origin](const receive_operation& received) {
+        received.home->end_job_on(received.failure);
+        notify(*served, origin, window_action::confirm);
+      },
+      window.comm->home, envelope{window.comm->context.value(), fields.origin, fields.tag}, target);
+  receiving->keep_type();
+  receiving.release()->start();
+}
+
+/// An access as the target has understood it.
+struct arrival {
+  window_state& window;
+  peer& from;
+  window_action action;
+  predefined_reduction operation;
+  buffer target;  ///< Empty if the access was refused.
+  envelope reply_key;
+
+  /// Applies a piece of the data, and stores what it replaces in `before` if that is not null.
+  void apply(std::span<const std::byte> piece, std::size_t offset, std::byte* before) const {
+    if (target.size == 0 || piece.empty()) return;
+    if (action == window_action::put) return unpack(piece, target, offset);
+    update(*window.own().locks, operation, piece.data(), piece.size(), target, offset, before);
+  }
+};
+
+/// A put or an accumulate of any length.
+class streamed_update final : public sink, public recycled {
+ public:
+  explicit streamed_update(const arrival& access)
+      : served_{being_served(access.window)},
+        access_{access},
+        type_{access.target.type->share()},
+        before_{access.action == window_action::get_accumulate
+                    ? std::make_unique_for_overwrite<std::byte[]>(access.target.size)
+                    : nullptr} {}
+
+  void take(std::span<const std::byte> piece, bool last) override {
+    access_.apply(piece, offset_, before_ ? displaced(before_.get(), offset_) : nullptr);
+    offset_ += std::ssize(piece);
+    if (!last) return;
+    const std::unique_ptr<streamed_update> self{this};
+    if (!before_) return;
+    const buffer result = buffer::of_bytes(before_.get(), access_.target.size);
+    if (access_.operation == predefined_reduction::no_op) {
+      update(*access_.window.own().locks, access_.operation, nullptr, result.size, access_.target,
+             0, before_.get());
+    }
+    send_result(*served_, access_.from, access_.reply_key, result, std::move(before_));
+  }
+
+ private:
+  service served_;
+  arrival access_;
+  std::shared_ptr<const type_state> type_;
+  owned_bytes before_;
+  std::int64_t offset_ = 0;
+};
+
+const type_state& type_named(window_state& window, int origin, unsigned code) {
+  if (code < predefined_count) return state_of(static_cast<predefined>(code));
+  const auto& known = window.origin_types[origin].at(code - first_slot_code);
+  if (!known) fail(errc::intern, "rank {} used a datatype that it has not described", origin);
+  return *known;
+}
+
+/// The origin has checked a fixed window's bounds; they are checked again because a layout came
+/// over the wire. Only the target knows a dynamic window's.
+std::optional<std::string> find_fault(window_state& window, std::int64_t offset, std::int64_t count,
+                                      const type_state& type) {
+  if (window.flavor == window_flavor::dynamic) {
+    const auto missing = window.regions.find_unattached(offset, count, type);
+    if (missing) return window.regions.explain(*missing, window.comm->rank);
+  } else if (!fits(window.own(), offset, count, type)) {
+    return text("the access is outside the window of rank {}", window.comm->rank);
+  }
+  return std::nullopt;
+}
+
+buffer locate(window_state& window, const packet_header& header, const access_fields& fields) {
+  const type_state& type = type_named(window, fields.origin, header.detail & 0xffU);
+  const auto offset = static_cast<std::int64_t>(header.word);
+  const auto fault = find_fault(window, offset, fields.count, type);
+  if (!fault) [[likely]] {
+    return {displaced(window.own().base, offset), fields.count, type};
+  }
+  const std::string complaint =
+      text("an earlier {}: {}", name_of(static_cast<window_action>(header.variant)), *fault);
+  notify_with(window, fields.origin, window_action::refusal, 0,
+              std::as_bytes(std::span{complaint}));
+  return {};
+}
+
+}  // namespace
+
+void serve_access(window_state& window, peer& from, const packet_header& header,
+                  std::span<const std::byte> payload) {
+  const auto fields = take_front<access_fields>(payload);
+  const arrival access{
+      .window = window,
+      .from = from,
+      .action = static_cast<window_action>(header.variant),
+      .operation = static_cast<predefined_reduction>(header.detail >> 8),
+      .target = locate(window, header, fields),
+      .reply_key = {window.comm->routes.at(fields.origin).context, window.comm->rank, fields.tag}};
+  const buffer& target = access.target;
+  std::array<std::byte, 256> before;
+
+  if (access.action == window_action::get) {
+    send_result(window, from, access.reply_key, target);
+  } else if (access.action == window_action::long_put) {
+    receive_long_put(window, fields, target);
+  } else if (access.action == window_action::compare_and_swap) {
+    if (target.size != 0) swap_if_equal(*window.own().locks, payload, target, before.data());
+    send_copy_of_result(window, from, access.reply_key, {before.data(), target.size});
+  } else if (payload.size() == header.size && access.action != window_action::get_accumulate) {
+    access.apply(payload, 0, nullptr);
+  } else if (payload.size() == header.size && target.size <= before.size()) {
+    update(*window.own().locks, access.operation, payload.data(), target.size, target, 0,
+           before.data());
+    send_copy_of_result(window, from, access.reply_key, {before.data(), target.size});
+  } else {
+    from.receive_into(*new streamed_update{access}, header.size, payload);
+  }
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,87 @@
+// The two locks of one rank's part of a window. They lie in shared memory if that part does.
+#pragma once
+
+#include <sched.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "mpixx/window/detail/kinds.hpp"
+
+namespace mpixx::detail {
+
+/// Every accumulate holds this while it reads and writes, whichever process or thread runs it. That
+/// makes elements of any size and alignment atomic, and leaves long accumulates vectorised.
+class accumulate_lock {
+ public:
+  void lock() noexcept {
+    // Pairs with the release in `unlock`.
+    while (taken_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+      wait_until_free();
+    }
+  }
+  void unlock() noexcept { taken_.store(false, std::memory_order_release); }
+
+ private:
+  [[gnu::cold, gnu::noinline]] void wait_until_free() const noexcept {
+    constexpr int spins_before_yield = 2000;
+    for (int spins = 0; taken_.load(std::memory_order_relaxed); ++spins) {
+      if (spins > spins_before_yield) ::sched_yield();
+    }
+  }
+
+  std::atomic<bool> taken_;
+};
+
+/// MPI_Win_lock's lock. An origin that has it mapped takes it directly when it is free and nobody
+/// is in line. Everyone else asks its owner, who keeps the line and takes the lock on their behalf.
+class epoch_lock {
+ public:
+  bool try_lock(lock_type type) noexcept { return try_lock_unless(type, line_formed); }
+  /// For the owner on behalf of the first in line, and for an origin that may pass the line.
+  bool try_lock_ahead(lock_type type) noexcept { return try_lock_unless(type, 0); }
+
+  /// True if the owner must now be told, so that it serves the line.
+  [[nodiscard]] bool unlock(lock_type type) noexcept {
+    const std::uint32_t weight = weight_of(type);
+    // Pairs with the exchange in `try_lock_unless`.
+    return word_.fetch_sub(weight, std::memory_order_seq_cst) - weight == line_formed;
+  }
+
+  /// The owner sets this before it tries the lock, so that no unlock in between goes untold.
+  void set_line(bool formed) noexcept {
+    if (formed) {
+      word_.fetch_or(line_formed, std::memory_order_seq_cst);
+    } else {
+      word_.fetch_and(~line_formed, std::memory_order_seq_cst);
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t line_formed = 1U << 31;
+  static constexpr std::uint32_t held_exclusively = 1U << 30;  ///< Below it, sharers are counted.
+
+  static constexpr std::uint32_t weight_of(lock_type type) noexcept {
+    return type == lock_type::exclusive ? held_exclusively : 1;
+  }
+
+  bool try_lock_unless(lock_type type, std::uint32_t obstacles) noexcept {
+    obstacles |= type == lock_type::exclusive ? ~line_formed : held_exclusively;
+    std::uint32_t seen = word_.load(std::memory_order_relaxed);
+    while ((seen & obstacles) == 0) {
+      if (word_.compare_exchange_weak(seen, seen + weight_of(type), std::memory_order_seq_cst)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::atomic<std::uint32_t> word_;
+};
+
+struct alignas(128) target_locks {
+  accumulate_lock accumulates;
+  epoch_lock epochs;
+};
+
+}  // namespace mpixx::detail

@@ -1,0 +1,179 @@
+// Joins and leaves the job.
+#include "mpixx/comm/detail/runtime.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/comm/send_buffer.hpp"
+#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/dynamic/dynamic.hpp"
+#include "mpixx/core/engine/protocol/send.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
+#include "mpixx/detail/observed_call.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constinit std::mutex users_mutex;
+
+}  // namespace
+
+runtime* runtime::instance = nullptr;
+
+runtime::runtime(bool together)
+    : job_{job::join()}, lane_{make_inspected_lane(*job_, together)}, joined_as_{::getpid()} {
+  lane::current = lane_;
+  const process_id me = lane_->self();
+  world_ = comm_state::make(*lane_, context_id{context_id::world},
+                            group{process_id{me.job, 0}, job_->size()});
+  world_->name = "MPI_COMM_WORLD";
+  self_ = comm_state::make(*lane_, context_id{context_id::self}, group{me, 1});
+  self_->name = "MPI_COMM_SELF";
+}
+
+runtime& runtime::acquire(thread_level level, runtime_user kind) {
+  const std::scoped_lock held{users_mutex};
+  const bool is_first = instance == nullptr;
+  if (is_first) {
+    make_room_for_descriptors(16);
+    make_room_for_mappings(std::size_t{16} << 20);
+    instance = new runtime{kind == runtime_user::world};
+    static_cast<void>(std::atexit(at_exit));
+  }
+  instance->add_user(level, kind, is_first);
+  return *instance;
+}
+
+void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
+  if (exited_) fail(errc::other, "this process is exiting, and has left its job");
+  if (users_ == 0 && !is_first) resume();
+  if (kind != runtime_user::session && !world_closed_) job_->enter_world();
+  if (kind == runtime_user::world && !is_first) {
+    lane_->serve_during([&] { job_->await_all_ready(); });
+    lane_->local().check_all_have_come();
+  }
+  if (is_first) parents = meet_parents(*world_);
+  if (level == thread_level::multiple) {
+    lane_->allow_threads();
+    lane_->expect_threads();
+  }
+  ++users_;
+  native_users_ += kind == runtime_user::native_session ? 1 : 0;
+  had_session_ |= kind != runtime_user::world;
+  had_native_session_ |= kind == runtime_user::native_session;
+  if (level == thread_level::multiple && !inspecting.any) {
+    lane_->open_side_lanes();
+    context_id::propose_side_lanes(std::min(setting{"MPIXX_SIDE_LANES"}.number(), most_lanes - 1));
+  }
+}
+
+void runtime::resume() {
+  job_->rejoin();
+  lane_->resume();
+}
+
+void runtime::release(runtime_user kind) try {
+  const std::scoped_lock held{users_mutex};
+  --users_;
+  native_users_ -= kind == runtime_user::native_session ? 1 : 0;
+  // A native session goes on using the world, which is then closed when the process exits.
+  if (kind == runtime_user::world && native_users_ == 0) {
+    close_world();
+    if (!had_session_) return leave();
+    lane_->resume();
+  }
+  if (users_ != 0) return;
+  // Peers may have sessions left, or open more, so only this process's own buffers are waited for.
+  const observed_call seen{"~session"};
+  start_flush(attached_buffer).wait();
+  wait_for_detached_sends(*lane_);
+  lane_->settle();
+  lane_->rest(false);
+  job_->pause();
+  if (exiting_) exit();
+} catch (const std::exception& problem) {
+  lane_->end_job(problem);
+}
+
+/// Collective over the job.
+void runtime::close_world() {
+  const observed_call seen{"exit"};
+  // A peer may still need this process, for a send whose request was freed.
+  collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
+                  collective::barrier{});
+  world_closed_ = true;
+  if (!had_session_ || exiting_) {
+    report();
+    lane_->part_from_other_jobs();
+  }
+  lane_->settle();
+  // A peer that has sent us a message which nobody receives still waits for it to be confirmed.
+  if (lane_->job_needs_network()) lane_->serve_during([&] { job_->barrier(); });
+}
+
+/// Gives the last findings of MPIXX_CHECK, and the profile.
+void runtime::report() {
+  if (std::exchange(reported_, true)) return;
+  if (inspecting.checks) check_nothing_is_left(*lane_);
+  if (inspecting.profile) send_profile(*job_);
+}
+
+void runtime::leave() try {
+  lane_->rest(true);
+  job_->leave();
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first.
+}
+
+// A process that exits with users left does not leave, so the launcher ends the job, unless a later
+// exit handler releases them. A child made by fork never speaks for its parent.
+void runtime::at_exit() noexcept {
+  if (instance->joined_as_ != ::getpid()) return;
+  instance->exiting_ = true;
+  if (instance->users_ == 0) instance->exit();
+}
+
+void runtime::exit() noexcept try {
+  exited_ = true;
+  if (!job_->has_left()) {
+    const observed_call seen{"exit"};
+    std::optional<exit_verdict> verdict;
+    if (!world_closed_ && job_->size() > 1) {
+      lane_->serve_during([&] { verdict = job_->await_exit_of_all(); }, thread_role::passive,
+                          [](wait_account& account) { account.for_event("all ranks to finish"); });
+    }
+    // Under another library's launcher, any process of a native program may have called MPI_Init.
+    if (verdict ? verdict == exit_verdict::world_must_close
+                : had_native_session_ && !world_closed_) {
+      resume();
+      close_world();
+    } else {
+      report();
+      lane_->part_from_other_jobs();
+      lane_->settle();
+    }
+    leave();
+  }
+  lane_->close();
+  // Spawned jobs would end with this process. glibc lets a handler call exit, and goes on with the
+  // remaining handlers.
+  if (const int status = await_spawned_jobs(); status != 0) std::exit(status);
+} catch (const std::exception& problem) {
+  lane_->end_job(problem);
+}
+
+void runtime::abort(int status) noexcept {
+  std::fflush(nullptr);
+  if (instance != nullptr && !instance->job_->has_left()) instance->job_->abort(status);
+  std::_Exit(status);
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,182 @@
+// Finds the arena's file, and allocates from it.
+#include "mpixx/core/shm/arena.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <mutex>
+#include <optional>
+#include <tuple>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/shm/free_ranges.hpp"
+#include "mpixx/core/shm/rendezvous.hpp"
+#include "mpixx/core/transport/contact.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+struct alignas(128) arena_header {
+  /// Guards `ranges`. The acquire pairs with the release in `unlock`.
+  void lock() noexcept {
+    while (taken.exchange(true, std::memory_order_acquire)) ::sched_yield();
+  }
+  void unlock() noexcept { taken.store(false, std::memory_order_release); }
+
+  std::atomic<bool> taken;
+  std::atomic<std::size_t> members;
+  free_ranges ranges;  ///< Of the bytes after the first mapping.
+};
+
+std::size_t whole_pages(std::size_t bytes) noexcept {
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  return std::max(page, (bytes + page - 1) / page * page);
+}
+
+/// The kernel would grant a sparse file of any size, and kill the job when it is touched.
+void check_fits_in_memory(std::size_t bytes) {
+  struct sysinfo machine{};
+  ::sysinfo(&machine);
+  const std::uint64_t total = (machine.totalram + machine.totalswap) * machine.mem_unit;
+  if (bytes > total) {
+    fail(errc::no_mem, "cannot allocate {} bytes: this machine has {}", bytes, total);
+  }
+}
+
+}  // namespace
+
+arena::arena(job& processes, std::size_t common_bytes) {
+  const std::size_t start_bytes = whole_pages(sizeof(arena_header) + common_bytes);
+  std::optional<rendezvous> meeting;
+  if (descriptor given = processes.take_machine_memory()) {
+    file_ = std::make_shared<descriptor>(std::move(given));
+  } else if (processes.local_ranks().size() == 1) {
+    file_ = std::make_shared<descriptor>(make_machine_memory());
+  } else {
+    file_ = meeting.emplace(processes).file();
+  }
+  extend_to(start_bytes);
+  make_room_for_mappings(start_bytes);
+  start_ = map(0, start_bytes);
+  const bool is_last = ++start_.at<arena_header>(0).members == processes.local_ranks().size();
+  if (meeting) std::move(*meeting).leave(is_last);
+}
+
+arena::arena(const contact& owner)
+    : file_{std::make_shared<descriptor>(::open(
+          text("/proc/{}/fd/{}", owner.pid, owner.arena_descriptor).c_str(), O_RDWR | O_CLOEXEC))} {
+  if (!*file_) {
+    fail_system(text("share memory with process {} (MPIXX_TRANSPORT=ofi needs none)", owner.pid));
+  }
+  start_ = map(0, owner.arena_start_bytes);
+}
+
+void arena::describe(contact& own) const {
+  struct stat status{};
+  if (::fstat(file_->get(), &status) != 0) fail_system("identify shared memory");
+  own.arena_descriptor = file_->get();
+  own.arena_inode = status.st_ino;
+  own.arena_start_bytes = start_.size();
+}
+
+std::byte* arena::common() const noexcept { return start_.data() + sizeof(arena_header); }
+
+std::size_t arena::members() const noexcept { return start_.at<arena_header>(0).members; }
+
+void arena::extend_to(std::uint64_t end) const {
+  // `ulimit -f` applies to this file too, and the kernel would enforce it with SIGXFSZ. The soft
+  // limit is meant for the program's own files, so it is lifted only for a moment.
+  static constinit std::mutex lifting;
+  const std::scoped_lock held{lifting};
+  rlimit before{};
+  ::getrlimit(RLIMIT_FSIZE, &before);
+  const bool lifted = end > before.rlim_cur && raise_soft_limit(RLIMIT_FSIZE, end);
+  errno = EFBIG;
+  // Unlike ftruncate, this never shrinks a file that another rank has just extended further.
+  const bool done =
+      end <= before.rlim_max &&
+      TEMP_FAILURE_RETRY(::fallocate(file_->get(), 0, static_cast<off_t>(end - 1), 1)) == 0;
+  const int problem = errno;
+  if (lifted) ::setrlimit(RLIMIT_FSIZE, &before);
+  errno = problem;
+  if (!done) fail_system(text("extend this machine's shared memory to {} KiB", end >> 10));
+}
+
+std::uint64_t arena::allocate(std::size_t bytes) const {
+  check_fits_in_memory(bytes);
+  bytes = whole_pages(bytes);
+  auto& header = start_.at<arena_header>(0);
+  std::unique_lock held{header};
+  const std::uint64_t offset = start_.size() + header.ranges.take(bytes);
+  held.unlock();
+  try {
+    extend_to(offset + bytes);
+  } catch (...) {
+    free(offset, bytes);
+    throw;
+  }
+  return offset;
+}
+
+mapping arena::map(std::uint64_t offset, std::size_t bytes) const {
+  bytes = whole_pages(bytes);
+  void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_->get(),
+                         static_cast<off_t>(offset));
+  if (address == MAP_FAILED) fail_system(text("map {} bytes of shared memory", bytes));
+  return mapping{{static_cast<std::byte*>(address), bytes}};
+}
+
+mapping arena::map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const {
+  if (alignment == whole_pages(1)) return map(offset, bytes);
+  bytes = whole_pages(bytes);
+  std::size_t room = bytes + alignment;
+  void* const reserved = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (reserved == MAP_FAILED) fail_system(text("reserve {} bytes of addresses", room));
+  void* address = reserved;
+  auto* const start = static_cast<std::byte*>(std::align(alignment, bytes, address, room));
+  const mapping unused_before{{static_cast<std::byte*>(reserved), start}};
+  const mapping unused_after{{start + bytes, room - bytes}};
+  mapping aligned{{start, bytes}};
+  if (::mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_->get(),
+             static_cast<off_t>(offset)) == MAP_FAILED) {
+    fail_system(text("map {} bytes of shared memory", bytes));
+  }
+  return aligned;
+}
+
+void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
+  bytes = whole_pages(bytes);
+  // A range that kept its contents could not pass for a fresh one.
+  if (TEMP_FAILURE_RETRY(::fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                     static_cast<off_t>(offset), static_cast<off_t>(bytes))) != 0) {
+    return;
+  }
+  auto& header = start_.at<arena_header>(0);
+  const std::scoped_lock held{header};
+  header.ranges.give_back(offset - start_.size(), bytes);
+}
+
+shared_range::shared_range(const arena& memory, std::uint64_t offset, mapping mapped) noexcept
+    : memory_{memory}, offset_{offset}, mapped_{std::move(mapped)} {
+  ++mapped_.at<std::atomic<int>>(0);
+}
+
+shared_range::~shared_range() {
+  if (--mapped_.at<std::atomic<int>>(0) == 0) memory_.free(offset_, mapped_.size());
+}
+
+void blank(const mapping& range) noexcept {
+  if (range.size() == 0) return;
+  std::ignore = ::mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+}
+
+}  // namespace mpixx::detail

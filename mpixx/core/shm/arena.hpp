@@ -1,0 +1,71 @@
+// The one sparse memory file that a job's ranks on a machine share.
+//
+// Any rank takes a free range of it, and others map that range by its offset, so no descriptor
+// travels after start-up. A range that is freed gives its pages back, and is used again.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/base/system/mapping.hpp"
+
+namespace mpixx::detail {
+
+class job;
+struct contact;
+
+class arena {
+ public:
+  /// Waits for no other rank. Every rank maps the first `common_bytes` bytes.
+  arena(job& processes, std::size_t common_bytes);
+  /// That of another job, as `describe` gave it in one of its processes.
+  explicit arena(const contact& owner);
+
+  void describe(contact& own) const;
+  [[nodiscard]] const mapping& start() const noexcept { return start_; }
+  [[nodiscard]] std::byte* common() const noexcept;
+  /// How many of the job's ranks have come to this arena.
+  [[nodiscard]] std::size_t members() const noexcept;
+
+  /// The offset of `bytes` zeroed bytes, which take memory only when touched. Any thread may call.
+  [[nodiscard]] std::uint64_t allocate(std::size_t bytes) const;
+  [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes) const;
+  /// Maps at an address that is a multiple of `alignment`, itself one of a page.
+  [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const;
+  /// No process will touch the range again.
+  void free(std::uint64_t offset, std::size_t bytes) const noexcept;
+
+ private:
+  void extend_to(std::uint64_t end) const;
+
+  std::shared_ptr<const descriptor> file_;
+  mapping start_;
+};
+
+/// A range that several processes map. The last one to let go of it frees it, so all must have
+/// mapped it before any lets go.
+class shared_range {
+ public:
+  /// Its first bytes count its users.
+  static constexpr std::size_t reserved_bytes = 128;
+
+  shared_range(const arena& memory, std::uint64_t offset, mapping mapped) noexcept;
+  shared_range(const shared_range&) = delete;
+  shared_range& operator=(const shared_range&) = delete;
+  ~shared_range();
+
+  [[nodiscard]] std::byte* data() const noexcept { return mapped_.data(); }
+
+ private:
+  const arena& memory_;
+  std::uint64_t offset_;
+  mapping mapped_;
+};
+
+/// Puts private zeros in the place of a range that nobody else uses now, but that may be pointed
+/// to.
+void blank(const mapping& range) noexcept;
+
+}  // namespace mpixx::detail

@@ -1,0 +1,253 @@
+// A ring of packets from one process to one other.
+//
+// A packet is one cache line, with its ready mark and up to 32 bytes of payload. A longer payload
+// lies in a second ring of plain bytes, or on a tray, so that no data can ever be taken for a ready
+// mark.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/shm/loans.hpp"
+#include "mpixx/core/shm/trays.hpp"
+#include "mpixx/core/transport/link.hpp"
+
+namespace mpixx::detail {
+
+inline constexpr std::size_t cache_line = 64;
+/// Processors fetch lines in pairs, so what two cores write is kept this far apart.
+inline constexpr std::size_t sharing_distance = 128;
+inline constexpr std::size_t largest_local_fragment = 16384;
+
+struct alignas(cache_line) ring_slot {
+  std::atomic<std::uint32_t> number;  ///< Counts from 1, so no earlier lap's value is the next one.
+  std::uint16_t size;
+  bool rewinds;  ///< The payload lies at the start of the ring's bytes.
+  tray carrier;
+  packet_header header;
+  std::array<std::byte, 32> payload;
+};
+static_assert(sizeof(ring_slot) == cache_line);
+
+struct ring_control {
+  // Written once, before the ring is announced.
+  alignas(sharing_distance) process_id writer;
+  std::uint64_t announced_before;
+  // Read with every packet, and rarely written.
+  std::atomic<bool> parked;          ///< The reader does not poll this ring.
+  std::atomic<bool> writer_waiting;  ///< The writer wants to be woken when there is room.
+  // Written by the reader with every packet, and read only when the ring looks full.
+  alignas(sharing_distance) std::atomic<std::uint32_t> slots_read;
+  std::atomic<std::uint32_t> bytes_read;
+  alignas(sharing_distance) loan_desk loans;
+};
+
+/// Both are powers of two.
+struct ring_shape {
+  std::uint32_t slots;
+  std::uint32_t bytes;
+
+  bool operator==(const ring_shape&) const = default;
+
+  [[nodiscard]] std::size_t largest_payload() const noexcept {
+    return std::min<std::size_t>(largest_local_fragment, bytes / 4);
+  }
+  [[nodiscard]] std::size_t trays() const noexcept {
+    return std::clamp<std::size_t>(bytes >> 15, 2, tray_stack::most_of_a_ring);
+  }
+  [[nodiscard]] std::size_t bytes_before_trays() const noexcept {
+    return sizeof(ring_control) + slots * sizeof(ring_slot) + bytes;
+  }
+  [[nodiscard]] std::size_t total_bytes() const noexcept {
+    return bytes_before_trays() + trays() * largest_payload();
+  }
+};
+
+/// What both ends keep: the same arithmetic tells each where a payload lies.
+class ring_end {
+ public:
+  ring_end() = default;
+  ring_end(std::byte* memory, ring_shape shape) noexcept
+      : control_{reinterpret_cast<ring_control*>(memory)},
+        slots_{reinterpret_cast<ring_slot*>(control_ + 1)},
+        bytes_{reinterpret_cast<std::byte*>(slots_ + shape.slots)},
+        shape_{shape} {}
+
+  explicit operator bool() const noexcept { return control_ != nullptr; }
+  [[nodiscard]] ring_control& control() const noexcept { return *control_; }
+  [[nodiscard]] std::uint32_t packets() const noexcept { return slot_count_; }
+
+ protected:
+  static constexpr bool fits_in_slot(std::size_t size) noexcept {
+    return size <= sizeof(ring_slot::payload);
+  }
+  static constexpr std::uint32_t whole_lines(std::size_t size) noexcept {
+    return static_cast<std::uint32_t>((size + cache_line - 1) & ~(cache_line - 1));
+  }
+
+  [[nodiscard]] ring_slot& slot() const noexcept {
+    return slots_[slot_count_ & (shape_.slots - 1)];
+  }
+  /// The byte count at which the next long payload starts: it never wraps around the end.
+  [[nodiscard]] std::uint32_t start_of(std::size_t size) const noexcept {
+    const std::uint32_t to_end = shape_.bytes - (byte_count_ & (shape_.bytes - 1));
+    return size <= to_end ? byte_count_ : byte_count_ + to_end;
+  }
+  void rewind() noexcept { byte_count_ = (byte_count_ + shape_.bytes - 1) & ~(shape_.bytes - 1); }
+  [[nodiscard]] std::byte* payload(std::size_t size) const noexcept {
+    return fits_in_slot(size) ? slot().payload.data()
+                              : bytes_ + (start_of(size) & (shape_.bytes - 1));
+  }
+  void advance(std::size_t size) noexcept {
+    ++slot_count_;
+    if (!fits_in_slot(size)) byte_count_ = start_of(size) + whole_lines(size);
+  }
+
+  ring_control* control_ = nullptr;
+  ring_slot* slots_ = nullptr;
+  std::byte* bytes_ = nullptr;
+  ring_shape shape_{};
+  std::uint32_t slot_count_ = 0;
+  std::uint32_t byte_count_ = 0;
+};
+
+class ring_writer : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  /// A payload is at most half the ring's bytes, and less than 64 KiB.
+  std::byte* reserve(std::size_t size) noexcept {
+    if (!has_room(size)) [[unlikely]] {
+      look_at_reader();
+      if (!has_room(size)) return nullptr;
+    }
+    return payload(size);
+  }
+
+  /// If there are `trays`, the payload is on the top one, and no bytes were reserved for it.
+  [[gnu::always_inline]] void commit(const packet_header& header, std::size_t size,
+                                     tray_stack* trays = nullptr) noexcept {
+    ring_slot& next = slot();
+    const tray carrier = trays != nullptr ? trays->take() : tray::none;
+    const std::byte* const data = trays != nullptr ? trays->room_in(carrier) : payload(size);
+    // Not in a burst, whose pace is the writer's.
+    const bool demotes =
+        !fits_in_slot(size) && (trays != nullptr || byte_count_ == count_when_idle_);
+    next.size = static_cast<std::uint16_t>(size);
+    next.rewinds = std::exchange(rewound_, false);
+    next.carrier = carrier;
+    next.header = header;
+    advance(trays != nullptr ? 0 : size);
+    // Pairs with the acquire in `ring_reader::has_packet`.
+    next.number.store(slot_count_, std::memory_order_release);
+    if (demotes) demote(data, size);
+    // Stores leave a core in order, so without this a burst would pay a whole trip for each slot.
+    if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
+      prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
+    }
+  }
+
+  /// Starts to take the next slot from the reader, which polls it, while an answer is being made.
+  void expect_to_write() const noexcept { prefetch_for_write(&slot()); }
+
+  /// For a writer with nothing to do. It takes some free lines from the reader's cache, so that the
+  /// next payload, if as long as the last, need not wait for them. False once it has them all.
+  bool warm_up() noexcept {
+    constexpr std::uint32_t longest = 64 << 10;
+    constexpr std::uint32_t at_a_time = 8 * cache_line;
+    if (const std::uint32_t written = byte_count_ - std::exchange(count_when_idle_, byte_count_)) {
+      warm_ = byte_count_;
+      cold_bytes_ = std::min(written, longest);
+    }
+    const std::uint32_t bytes = std::min(cold_bytes_, at_a_time);
+    if (warm_ + bytes - bytes_read_ > shape_.bytes) return look_at_reader();
+    for (const std::uint32_t end = warm_ + bytes; warm_ != end; warm_ += cache_line) {
+      prefetch_for_write(bytes_ + (warm_ & (shape_.bytes - 1)));
+    }
+    cold_bytes_ -= bytes;
+    return cold_bytes_ != 0;
+  }
+
+  /// If the reader has read all, the next payload goes to the start, which is still in the caches.
+  void rewind_if_empty() noexcept {
+    look_at_reader();
+    if (slots_read_ != slot_count_) return;
+    rewind();
+    bytes_read_ = byte_count_;
+    rewound_ = true;
+  }
+
+  /// Learns how far the reader is, and says whether it has moved.
+  bool look_at_reader() noexcept {
+    const std::uint32_t before = slots_read_;
+    // Pairs with the releases in `ring_reader::read`.
+    slots_read_ = control_->slots_read.load(std::memory_order_acquire);
+    const std::uint32_t bytes = control_->bytes_read.load(std::memory_order_acquire);
+    // It is behind until it has seen a rewind.
+    if (static_cast<std::int32_t>(bytes - bytes_read_) > 0) bytes_read_ = bytes;
+    return slots_read_ != before;
+  }
+
+  /// Whether the reader has made room since `reserve` last looked.
+  [[nodiscard]] bool reader_moved() const noexcept {
+    return control_->slots_read.load(std::memory_order_relaxed) != slots_read_;
+  }
+
+ private:
+  static constexpr std::uint32_t slots_ahead = 8;
+
+  [[nodiscard]] bool has_room(std::size_t size) const noexcept {
+    return slot_count_ - slots_read_ < shape_.slots &&
+           (fits_in_slot(size) || start_of(size) + whole_lines(size) - bytes_read_ <= shape_.bytes);
+  }
+
+  std::uint32_t slots_read_ = 0;
+  std::uint32_t bytes_read_ = 0;
+  std::uint32_t count_when_idle_ = 0;
+  std::uint32_t warm_ = 0;  ///< The byte count up to which lines have been taken.
+  std::uint32_t cold_bytes_ = 0;
+  bool rewound_ = false;
+};
+
+class ring_reader : public ring_end {
+ public:
+  using ring_end::ring_end;
+
+  [[nodiscard]] bool has_packet() const noexcept {
+    return slot().number.load(std::memory_order_acquire) == slot_count_ + 1;
+  }
+
+  /// In a burst, so that the slots' trips overlap.
+  void prefetch_slots() const noexcept {
+    constexpr std::uint32_t slots_ahead = 4;
+    __builtin_prefetch(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
+  }
+
+  /// Shows the next packet to `use`, then frees its room or keeps its tray. There is one.
+  template <class Use>
+  void read(tray_stack& trays, Use use) {
+    const ring_slot& next = slot();
+    const std::size_t size = next.size;
+    const bool on_tray = next.carrier != tray::none;
+    const tray carrier = tray_stack::as_received(next.carrier);
+    if (next.rewinds) rewind();
+    const std::byte* const data = on_tray ? trays.room_in(carrier) : payload(size);
+    // memcpy asks for up to 8 lines at once, and streams long runs.
+    if (size > 8 * cache_line && size <= 64 * cache_line) [[unlikely]] {
+      for (std::size_t line = 0; line < size; line += cache_line) __builtin_prefetch(data + line);
+    }
+    use(next.header, std::span<const std::byte>{data, size});
+    if (on_tray) trays.put(carrier);
+    advance(on_tray ? 0 : size);
+    control_->bytes_read.store(byte_count_, std::memory_order_release);
+    control_->slots_read.store(slot_count_, std::memory_order_release);
+  }
+};
+
+}  // namespace mpixx::detail

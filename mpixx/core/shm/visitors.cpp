@@ -1,0 +1,86 @@
+// Shares memory with the processes of other jobs on this machine.
+//
+// A ring always lies in its reader's arena, so what a process sent outlasts it.
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
+#include "mpixx/core/transport/contact.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Process ids must mean the same at both ends.
+std::uint64_t identify_machine() {
+  std::string boot;
+  struct stat processes{};
+  if (!(std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot) ||
+      ::stat("/proc/self/ns/pid", &processes) != 0) {
+    return 0;
+  }
+  return std::hash<std::string>{}(
+      text("{} {} {} {}", boot, processes.st_ino, ::geteuid(), ::getegid()));
+}
+
+}  // namespace
+
+void shared_memory::describe(contact& own) const {
+  static const std::uint64_t machine = identify_machine();
+  own.machine = machine;
+  own.signature = home_.signature;
+  own.pid = home_.pid;
+  own.home_offset = reinterpret_cast<std::byte*>(&home_) - memory_->start().data();
+  own.ring_slots = setup_.shape.slots;
+  own.ring_bytes = setup_.shape.bytes;
+  memory_->describe(own);
+}
+
+void shared_memory::introduce(const contact& other) {
+  std::erase_if(foreign_arenas_, [](const auto& each) { return each.second.expired(); });
+  std::shared_ptr<const arena> memory = foreign_arenas_[other.arena_inode].lock();
+  if (!memory) foreign_arenas_[other.arena_inode] = memory = std::make_shared<arena>(other);
+  mapping start = memory->map(0, other.arena_start_bytes);
+  home& its_home = start.at<home>(other.home_offset);
+  visitors_.try_emplace(other.process, visitor{.memory = std::move(memory),
+                                               .start = std::move(start),
+                                               .its_home = &its_home,
+                                               .shape = {other.ring_slots, other.ring_bytes},
+                                               .path = nullptr});
+}
+
+link& shared_memory::connect_visitor(process_id other) {
+  visitor& found = visitors_.at(other);
+  if (!found.path) {
+    if (!found.memory) fail(errc::proc_aborted, "rank {} of another job has ended", other.rank);
+    found.path =
+        std::make_unique<local_link>(setup_, other, *found.its_home, *found.memory, found.shape);
+  }
+  return *found.path;
+}
+
+presence shared_memory::check_on(process_id other) {
+  visitor& found = visitors_.at(other);
+  const bool dead = ::kill(found.its_home->pid, 0) != 0 && errno == ESRCH;
+  // Pairs with the release in `set_left`.
+  const bool left = found.its_home->left.load(std::memory_order_acquire);
+  if (!dead) return left ? presence::left : presence::present;
+  sweep();
+  if (found.path) {
+    if (found.path->has_unread_packet()) return presence::present;
+    std::erase(polled_, found.path.get());
+    std::erase(parked_, found.path.get());
+    // Communicators and messages may still point to the link, which from now on leads nowhere.
+    found.path->abandon(*memory_);
+    blank(found.start);
+  } else {
+    found.start = {};
+  }
+  found.memory.reset();
+  return left ? presence::exited : presence::died;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,37 @@
+// Counts the tools that are at work.
+#include "mpixx/core/tool/interface.hpp"
+
+#include <atomic>
+
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/tool/events.hpp"
+#include "mpixx/core/tool/variables.hpp"
+
+namespace mpixx::detail::tool {
+namespace {
+
+constinit std::atomic<int> users = 0;
+
+}  // namespace
+
+void initialize() {
+  // Counters, events and changed settings are all under the main lane's lock.
+  lane::tie_all_for_good();
+  ++users;
+}
+
+void finalize() {
+  if (users == 1) free_registrations();  // First, since their callbacks may use the interface.
+  if (--users == 0) free_variable_handles();
+}
+
+void require_initialized() {
+  if (users <= 0) throw refusal{refusal::not_initialized};
+}
+
+handle new_handle() noexcept {
+  static constinit std::atomic<handle> next = 0x1000;  // Above the ABIs' constants.
+  return next++;
+}
+
+}  // namespace mpixx::detail::tool

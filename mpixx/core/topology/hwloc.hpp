@@ -1,0 +1,41 @@
+// Calls into hwloc. It and what it needs take longer to load than a small job takes to run, so it
+// is loaded only when there is something to ask it.
+#pragma once
+
+#include <dlfcn.h>
+#include <hwloc.h>
+
+#include <memory>
+
+#include "mpixx/core/base/fail.hpp"
+
+#define HWLOC(name) \
+  reinterpret_cast<decltype(&hwloc_##name)>(::mpixx::detail::hwloc_function("hwloc_" #name))
+
+namespace mpixx::detail {
+
+inline void* hwloc_function(const char* name) {
+  static void* const library = ::dlopen("libhwloc.so.15", RTLD_LAZY);
+  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
+  if (function == nullptr) {
+    fail(errc::other, "cannot load hwloc: {}\n  mpiexec --bind-to none starts a job without it",
+         ::dlerror());
+  }
+  return function;
+}
+
+using machine_topology = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
+
+/// A topology that has yet to be loaded.
+inline machine_topology start_topology(unsigned long flags = 0) {
+  hwloc_topology_t topology = nullptr;
+  if (HWLOC(topology_init)(&topology) != 0) fail_system("start hwloc");
+  machine_topology owner{topology, HWLOC(topology_destroy)};
+  // Without leave to change our binding, hwloc does not visit every processor to run CPUID.
+  HWLOC(topology_set_flags)(
+      topology, flags | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
+                    HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
+  return owner;
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,33 @@
+// How a process of another job can be reached.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "mpixx/comm/detail/process_id.hpp"
+
+namespace mpixx::detail {
+
+/// It has no padding, because it travels.
+struct contact {
+  process_id process;
+  /// Equal in processes that can share memory, and 0 in one that shares none.
+  std::uint64_t machine = 0;
+  std::uint64_t signature = 0;  ///< Tells processes apart, should two jobs have one id.
+
+  std::int32_t pid = 0;
+  std::int32_t arena_descriptor = 0;
+  std::uint64_t arena_inode = 0;
+  std::uint64_t arena_start_bytes = 0;
+  std::uint64_t home_offset = 0;
+  std::uint32_t ring_slots = 0;
+  std::uint32_t ring_bytes = 0;
+
+  std::array<char, 256> network_address{};
+
+  [[nodiscard]] bool is_beside(const contact& other) const noexcept {
+    return machine != 0 && machine == other.machine;
+  }
+};
+
+}  // namespace mpixx::detail
