@@ -6,6 +6,9 @@
 
 namespace mpixx::capi::fortran {
 
+/// Whether the program was compiled by gfortran 12 or older, going by its run-time library.
+[[gnu::cold]] bool spans_are_reliable() noexcept;
+
 struct descriptor {
   struct dimension {
     /// Negative in the last dimension of an assumed-size array.
@@ -41,7 +44,8 @@ struct descriptor {
 
   /// The bytes from one element to the next in a dimension.
   [[nodiscard]] std::int64_t step(int i) const noexcept {
-    return dimensions[i].stride * element_size;
+    return dimensions[i].stride *
+           (span > element_size && spans_are_reliable() ? span : element_size);
   }
 
   void* address;  ///< Of the first element in array element order.
@@ -51,9 +55,10 @@ struct descriptor {
   std::uint8_t rank;
   std::uint8_t type;
   std::int16_t attribute;
-  /// Not to be read. Since version 13, gfortran passes stale memory here for an allocatable array
-  /// that an intrinsic such as `reshape` filled, and for its sections. That also rules out BIND(C)
-  /// interfaces, whose strides gfortran multiplies by this.
+  /// The unit of the strides, which exceeds `element_size` for a pointer to components. Since
+  /// version 13, gfortran passes stale memory here for an allocatable array that an intrinsic such
+  /// as `reshape` filled, and for its sections. That also rules out BIND(C) interfaces, whose
+  /// strides gfortran multiplies by this.
   std::int64_t span;
   dimension dimensions[15];  ///< Only `rank` of them exist.
 };

@@ -1,6 +1,8 @@
 // Makes the datatypes of array sections, and stages those that have none.
 #include "capi/fortran/sections.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -23,6 +25,12 @@ namespace mpixx::capi::fortran {
 namespace {
 
 using namespace detail;  // NOLINT(google-build-using-namespace)
+
+constexpr std::string_view remedy_for_temporary =
+    "  a section such as particles%x is a buffer only for a blocking call "
+    "(MPI_SUBARRAYS_SUPPORTED is false)\n"
+    "  pass particles(1)%x, with a datatype that is resized to one particle\n"
+    "  if the buffer is a function's pointer result, assign that to a pointer first";
 
 /// A section as loops around a run of bytes. A position is an offset into its contiguous image.
 class shape {
@@ -235,17 +243,30 @@ void* whole(section given) {
        given.name);
 }
 
+// The first symbol is in every libgfortran, and the second in those from version 13 on.
+bool spans_are_reliable() noexcept {
+  static const bool reliable =
+      ::dlsym(RTLD_DEFAULT, "__ieee_exceptions_MOD_ieee_get_status") != nullptr &&
+      ::dlsym(RTLD_DEFAULT, "__ieee_exceptions_MOD_ieee_get_modes") == nullptr;
+  return reliable;
+}
+
+void refuse_temporary(section given) {
+  if (!given.array.may_be_temporary()) return;
+  fail(errc::buffer,
+       "{} is a temporary copy, which gfortran frees when the call returns, so the data would be "
+       "lost\n{}",
+       given.name, remedy_for_temporary);
+}
+
 void warn_of_temporary(const char* call, const char* name) noexcept {
   static constinit std::atomic_flag warned;
   if (warned.test_and_set()) return;
   const runtime* const started = runtime::current();
   complain(started != nullptr ? &started->processes() : nullptr,
            text("{}: {} seems to be a temporary copy, which gfortran frees when the call returns, "
-                "so its data may be lost\n"
-                "  a section such as particles%x is a buffer only for a blocking call "
-                "(MPI_SUBARRAYS_SUPPORTED is false)\n"
-                "  pass particles(1)%x, with a datatype that is resized to one particle{}",
-                call, name, call_site::of_this_thread().as_last_line()));
+                "so its data may be lost\n{}{}",
+                call, name, remedy_for_temporary, call_site::of_this_thread().as_last_line()));
 }
 
 descriptor* sections::lasting(descriptor* given) {

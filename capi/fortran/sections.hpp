@@ -23,6 +23,9 @@ struct section {
 /// The address of memory that MPI keeps, as for a window. Refuses a section with gaps.
 void* whole(section given);
 
+/// Refuses a temporary copy as a buffer that MPI writes after the call has returned.
+void refuse_temporary(section given);
+
 /// Tells the user, once in a process, that a buffer which `call` keeps may be a temporary copy.
 [[gnu::cold]] void warn_of_temporary(const char* call, const char* name) noexcept;
 

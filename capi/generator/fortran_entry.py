@@ -149,10 +149,11 @@ def copied_inputs(procedure: Procedure) -> list[Parameter]:
     return [buffer for buffer in procedure.buffers if buffer.direction == "in"]
 
 
-def kept_buffers(procedure: Procedure) -> list[Parameter]:
-    """The other buffers that must still exist after the call."""
+def kept_buffers(procedure: Procedure, written: bool) -> list[Parameter]:
+    """The other buffers that must still exist after the call: its outputs, or else its inputs."""
     later = [buffer for buffer in procedure.buffers if outlives_call(buffer, procedure.function)]
-    return [buffer for buffer in later if buffer not in copied_inputs(procedure)]
+    kept = [buffer for buffer in later if buffer not in copied_inputs(procedure)]
+    return [buffer for buffer in kept if (buffer.direction != "in") == written]
 
 
 def symbols(procedure: Procedure, abi: Abi) -> list[str]:

@@ -1,6 +1,7 @@
 /* Sessions open and close locally, in any order with MPI_Init and MPI_Finalize. The first argument
    names a scene. Ranks that must not rely on MPI for it wait for each other through files. */
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "test/debug/scene.h"
 
@@ -74,6 +75,70 @@ static void send_and_vanish(void) {
   _exit(0);
 }
 
+static void* work_when_finalizing(void* unused) {
+  await("finalizing");
+  usleep(100000);
+  work_among(0, size - 1);
+  return unused;
+}
+
+/* A large nonblocking message starts the helper thread, and a late rank makes the others sleep. */
+static void start_library_threads(MPI_Comm comm) {
+  static char out[1 << 20], in[1 << 20];
+  MPI_Request requests[2];
+  if (rank == 0) usleep(50000);
+  MPI_Irecv(in, sizeof in, MPI_CHAR, (rank + size - 1) % size, 0, comm, &requests[0]);
+  MPI_Isend(out, sizeof out, MPI_CHAR, (rank + 1) % size, 0, comm, &requests[1]);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+static void finalize(void) { MPI_Finalize(); }
+
+static void endings(const char* program) {
+  SCENE(session_while_finalizing) {
+    int provided;
+    pthread_t second;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
+    const int is_first = rank == 0;
+    if (is_first) pthread_create(&second, NULL, work_when_finalizing, NULL), say("finalizing");
+    if (!is_first) work_among(0, size - 1);
+    MPI_Finalize();
+    if (is_first) pthread_join(second, NULL);
+  }
+  SCENE(main_thread_exits_after_finalize) {
+    MPI_Init(NULL, NULL);
+    start_library_threads(WORLD);
+    MPI_Finalize();
+    pthread_exit(NULL);
+  }
+  SCENE(main_thread_exits_after_a_session) {
+    MPI_Session session = open_session();
+    MPI_Comm comm = create(session, 0, size - 1);
+    start_library_threads(comm);
+    MPI_Comm_disconnect(&comm);
+    MPI_Session_finalize(&session);
+    pthread_exit(NULL);
+  }
+  /* These two leave files, which the test reads. */
+  SCENE(descriptors_are_reused) {
+    work_in_world();
+    for (int number = 3; number < 100; ++number) close(number);
+    for (int i = 0; i < 12 && rank == 0; ++i) fputs("x", fopen("result", "a"));
+  }
+  SCENE(finalize_in_an_exit_handler) {
+    MPI_Comm other;
+    char* arguments[] = {"finalize_in_an_exit_handler", NULL};
+    atexit(finalize);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_get_parent(&other);
+    const int is_child = other != MPI_COMM_NULL;
+    if (!is_child)
+      MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, WORLD, &other, MPI_ERRCODES_IGNORE);
+    MPI_Comm_disconnect(&other);
+    if (is_child) usleep(500000), fputs("child", fopen("result", "w"));
+  }
+}
+
 static void play(void) {
   SCENE(after_finalize) {
     work_in_world();
@@ -143,5 +208,6 @@ int main(int argc, char** argv) {
   rank = atoi(getenv("PMI_RANK"));
   size = atoi(getenv("PMI_SIZE"));
   play();
+  endings(argv[0]);
   REQUIRE(scene_found);
 }

@@ -4,6 +4,7 @@
 import shutil
 import tempfile
 import unittest
+from pathlib import Path
 
 from jobs import MPIEXEC, ON_NETWORK, SILENCE, Case, needs_namespaces, program
 from skips import needs
@@ -25,6 +26,18 @@ class Sessions(Case):
         more = ["partner_comes_late", "send_and_vanish", "cancel_at_a_rank_that_exits"]
         for scene in UNDER_ANY_LAUNCHER + more:
             self.play([MPIEXEC], scene)
+
+    def test_a_process_may_end_in_any_way(self) -> None:
+        self.play([MPIEXEC], "session_while_finalizing")
+        self.play([MPIEXEC], "main_thread_exits_after_finalize")
+        self.play([MPIEXEC], "main_thread_exits_after_a_session")
+
+    def test_no_output_is_lost_at_exit(self) -> None:
+        results = {"descriptors_are_reused": "x" * 12, "finalize_in_an_exit_handler": "child"}
+        for scene, result in results.items():
+            with self.subTest(scene), tempfile.TemporaryDirectory() as folder:
+                self.assert_ends([MPIEXEC, "-n", "2", "-wdir", folder, SESSIONS, scene], 0, SILENCE)
+                self.assertEqual(Path(folder, "result").read_text(), result)
 
     def test_a_script_may_run_programs_in_turn(self) -> None:
         for scene in "after_finalize", "many_in_turn":

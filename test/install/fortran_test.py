@@ -3,6 +3,7 @@
 
 import shlex
 import shutil
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -21,11 +22,36 @@ type(particle) :: cloud(5)
 integer :: from_zero(0:4)
 type(MPI_Request) :: request
 call MPI_Init()
-call MPI_Irecv({}, 5, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_SELF, request)
+call {}({}, 5, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_SELF, request)
 call MPI_Wait(request, MPI_STATUS_IGNORE)
 call MPI_Finalize()
 end
 """
+PASSED_POINTER = """
+use mpi_f08
+type particle
+  real(8) :: mass
+  integer :: id
+end type
+type(particle), target :: cloud(50)
+integer, pointer :: pointed(:)
+integer :: i, ids(50)
+call MPI_Init()
+ids = [(i, i = 1, 50)]
+cloud = particle(1, 0)
+pointed => cloud%id
+call receive(pointed)
+print *, all(cloud%id == ids), all(cloud%mass == 1)
+call MPI_Finalize()
+contains
+subroutine receive(into)
+  integer, pointer :: into(:)
+  call MPI_Sendrecv(ids, 50, MPI_INTEGER, 0, 0, into, 50, MPI_INTEGER, 0, 0, MPI_COMM_SELF, &
+                    MPI_STATUS_IGNORE)
+end subroutine
+end
+"""
+GFORTRAN = int(subprocess.check_output(["gfortran", "-dumpversion"], env={"PATH": PATH})[:2])
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
 project(halo Fortran)
@@ -72,11 +98,22 @@ class Fortran(unittest.TestCase):
         self.assertEqual(run("./old"), "5\n")
 
     def test_a_temporary_copy_that_a_call_would_keep_is_reported(self) -> None:
-        for buffer, warns in [("cloud%id", True), ("from_zero", False)]:
-            (SCRATCH / "kept.f90").write_text(KEPT_BUFFER.format(buffer))
+        for call, buffer, fails, says in [
+            ("MPI_Irecv", "cloud%id", True, "MPI_Irecv: buf is a temporary copy"),
+            ("MPI_Send_init", "cloud%id", False, "MPI_Send_init: buf seems to be a temporary copy"),
+            ("MPI_Irecv", "from_zero", False, r"\A\Z"),
+        ]:
+            (SCRATCH / "kept.f90").write_text(KEPT_BUFFER.format(call, buffer))
             run("mpifort", "kept.f90", "-o", "kept")
-            said = attempt("mpiexec", "-n", "1", "./kept").stderr
-            self.assertEqual("MPI_Irecv: buf seems to be a temporary copy" in said, warns, said)
+            ended = attempt("mpiexec", "-n", "1", "./kept")
+            self.assertRegex(ended.stderr, says)
+            self.assertEqual(ended.returncode != 0, fails)
+
+    @needs(GFORTRAN < 13, "this gfortran describes such a pointer as it does other arrays")
+    def test_a_pointer_to_components_may_be_passed_on(self) -> None:
+        (SCRATCH / "pointer.f90").write_text(PASSED_POINTER)
+        run("mpifort", "pointer.f90", "-o", "pointer")
+        self.assertEqual(run("./pointer").split(), ["T", "T"])
 
     def test_c_and_fortran_share_objects(self) -> None:
         run("mpicc", "-c", SOURCES / "mixed.c", "-o", "c_half.o")

@@ -53,7 +53,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
     return chosen != nullptr ? *chosen : choose_message_lane();
   }
   /// The same, tied for good, so that holding `home` holds it too.
-  lane& tied_message_lane();
+  lane& routed_message_lane();
   /// That lane is held.
   const route& message_route_to(int to) {
     return connected(*message_lane_.load(std::memory_order_relaxed), message_routes_, to);

@@ -57,6 +57,7 @@ class runtime {
   explicit runtime(bool together);
   void add_user(thread_level level, runtime_user kind, bool is_first);
   void resume();
+  void await_all_in_world();
   void close_world();
   void report();
   void leave();

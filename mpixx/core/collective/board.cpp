@@ -31,13 +31,15 @@ bool board::suits(const comm_state& comm) {
   const std::size_t most = std::min<std::size_t>(setting{"MPIXX_BOARD_RANKS"}.number(), 128);
   if (comm.is_inter() || ranks < 2 || ranks > most) return false;
   for (int rank = 0; rank < comm.size(); ++rank) {
-    if (!comm.home.is_local(comm.local.member(rank))) return false;
+    if (!comm.home.transports.is_local(comm.local.member(rank))) return false;
   }
   return true;
 }
 
 std::uint64_t board::allocate(const comm_state& comm) noexcept try {
-  return boards < most_boards ? comm.home.local().memory().allocate(bytes_for(comm.size())) : 0;
+  return boards < most_boards
+             ? comm.home.transports.local().memory().allocate(bytes_for(comm.size()))
+             : 0;
 } catch (const std::exception&) {
   return 0;
 }
@@ -53,11 +55,13 @@ board::board(const comm_state& comm, std::uint64_t offset)
       size{comm.size()},
       comm_{comm},
       lane_{comm.home},
-      memory_{lane_.local().memory(), offset, lane_.local().memory().map(offset, bytes_for(size))},
+      memory_{lane_.transports.local().memory(), offset,
+              lane_.transports.local().memory().map(offset, bytes_for(size))},
       notices_{reinterpret_cast<notice*>(memory_.data() + shared_range::reserved_bytes)},
       areas_{memory_.data() + bytes_before_areas(size)} {
   for (int other = 0; other < size; ++other) {
-    if (other != rank) others_.push_back(&lane_.local().home_of(comm.local.member(other).rank));
+    if (other != rank)
+      others_.push_back(&lane_.transports.local().home_of(comm.local.member(other).rank));
   }
   ++boards;
 }

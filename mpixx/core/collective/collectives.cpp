@@ -78,7 +78,7 @@ bool run_on_board(comm_state& comm, const description& what) {
   if (use == board_use::none) return false;
   if (!comm.board && (use == board_use::always || comm.calls_before_board-- == 0))
     set_up_board(comm);
-  if (!comm.board || !run_on(*comm.board, what, comm.home.crowded())) return false;
+  if (!comm.board || !run_on(*comm.board, what, comm.home.transports.crowded())) return false;
   instruments.collectives.add();
   return true;
 }

@@ -68,7 +68,7 @@ bool lane_port::start_send(peer& to, const envelope& key, const buffer& data) {
 }
 
 void lane_port::transfer_completed() noexcept {
-  if (--pending_ == 0 && suspended_) comm_.home.schedule(*resumer_);
+  if (--pending_ == 0 && suspended_) comm_.home.tasks.schedule(*resumer_);
 }
 
 /// Other names are below 2^30, so no collective's sender has such a name.
@@ -84,7 +84,7 @@ bool lane_port::shares_crowded_machine(const comm_state& comm) {
   if (static_cast<std::size_t>(comm.size()) > chosen_thresholds().few_crowded_ranks) return false;
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
-    if (member.job != comm.home.self().job || !comm.home.is_local(member)) return false;
+    if (member.job != comm.home.self().job || !comm.home.transports.is_local(member)) return false;
   }
   return true;
 }

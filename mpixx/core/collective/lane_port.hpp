@@ -48,7 +48,8 @@ class lane_port : public port_base {
 
   /// A network writes a large message straight to where it belongs.
   [[nodiscard]] bool arrives_in_packets(int from, std::size_t bytes) const noexcept {
-    return bytes <= comm_.home.eager_limit || comm_.home.is_local(comm_.local.member(from));
+    return bytes <= comm_.home.eager_limit ||
+           comm_.home.transports.is_local(comm_.local.member(from));
   }
 
   bool step_complete() {
@@ -59,7 +60,8 @@ class lane_port : public port_base {
   void resume() { std::exchange(suspended_, {}).resume(); }
 
   [[nodiscard]] std::shared_ptr<const machine_layout> machines() const {
-    const bool may_span = size > 2 && comm_.home.has_network() && !is_inter && !way_.apart;
+    const bool may_span =
+        size > 2 && comm_.home.transports.has_network() && !is_inter && !way_.apart;
     return may_span ? machine_layout::of(comm_) : nullptr;
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
@@ -78,7 +80,8 @@ class lane_port : public port_base {
             .size = comm.size(),
             .remote_size = comm.remote.size(),
             .is_inter = comm.is_inter(),
-            .crowded = comm.size() > 2 && comm.home.crowded() && shares_crowded_machine(comm)};
+            .crowded =
+                comm.size() > 2 && comm.home.transports.crowded() && shares_crowded_machine(comm)};
   }
   static bool shares_crowded_machine(const comm_state& comm);
 

@@ -21,7 +21,7 @@ std::shared_ptr<const machine_layout> work_out(const comm_state& comm, job& proc
     names[rank] = processes.machine_of(member.rank);
   }
   auto layout = std::make_shared<machine_layout>(names);
-  layout->crowded = comm.home.crowded();
+  layout->crowded = comm.home.transports.crowded();
   return layout->members.size() == 1 || layout->members.size() == names.size() ? nullptr : layout;
 }
 

@@ -45,21 +45,21 @@ lane& comm_state::choose_message_lane() {
   if (lane* const chosen = message_lane_.load(std::memory_order_relaxed)) return *chosen;
   bool on_side = !is_inter();
   for (int each = 0; on_side && each < size(); ++each) {
-    on_side =
-        context_id::side_lane_in(routes[each].context) != 0 && home.is_local(local.member(each));
+    on_side = context_id::side_lane_in(routes[each].context) != 0 &&
+              home.transports.is_local(local.member(each));
   }
   if (on_side) {
-    home.need_helper();
+    home.helper.start();
     for (const route& each : routes) side_routes_.push_back({.context = each.context});
   }
-  lane& chosen = on_side ? home.side_lane(context_id::side_lane_in(routes[0].context)) : home;
+  lane& chosen = on_side ? home.sides[context_id::side_lane_in(routes[0].context)] : home;
   message_routes_ = on_side ? side_routes_.data() : routes.data();
   message_lane_.store(&chosen, std::memory_order_release);
   return chosen;
 }
 
-lane& comm_state::tied_message_lane() {
-  message_lane().tie_for_good();
+lane& comm_state::routed_message_lane() {
+  message_lane().side.route_through_main_lane();
   return message_lane();
 }
 

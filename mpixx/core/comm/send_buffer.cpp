@@ -137,7 +137,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
          owner->pending_messages());
   }
   if (!inspecting.checks && try_send(to, key, data)) return;
-  to.home.need_helper();
+  to.home.helper.start();
   send_copy(owner, *offset, to, key, data);
 }
 

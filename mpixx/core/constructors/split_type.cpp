@@ -21,7 +21,7 @@ std::uint64_t machine_of(const comm_state& comm) {
   process_id least = comm.home.self();
   for (const group* side : {&comm.local, &comm.remote}) {
     for (int rank = 0; rank < side->size(); ++rank) {
-      if (comm.home.on_this_machine(side->member(rank)))
+      if (comm.home.transports.on_this_machine(side->member(rank)))
         least = std::min(least, side->member(rank));
     }
   }

@@ -67,7 +67,7 @@ void two_groups::introduce() const {
   const auto beside_us = [&](const contact& other) { return own.is_beside(other); };
   if (!std::ranges::all_of(all.ours, beside_us) || !std::ranges::all_of(all.theirs, beside_us)) {
     attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(true); });
-    local.home.wake_helper();
+    local.home.helper.wake();
     all = share(own);
   }
   attempt_together(*this, [&](other_jobs& jobs) {

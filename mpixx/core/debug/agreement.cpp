@@ -232,7 +232,7 @@ void check_agreement(comm_state& comm, const description& what, std::uint8_t for
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }
   // A call that runs on a board need not poll, and digests must not pile up.
-  if (comm.board && comm.home.take_arrivals()) comm.home.take_arrivals();
+  if (comm.board && comm.home.loop.take_arrivals()) comm.home.loop.take_arrivals();
 }
 
 void check_none_was_skipped() {

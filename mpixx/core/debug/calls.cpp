@@ -85,7 +85,7 @@ void inspected_call::note(const blocks& data, buffer_use /*use*/) noexcept {
 
 void check_nothing_is_left(lane& home) {
   const std::scoped_lock held{home};
-  while (home.take_arrivals()) {
+  while (home.loop.take_arrivals()) {
   }
   collective::check_none_was_skipped();
   const auto first_left = [&] {
@@ -99,11 +99,11 @@ void check_nothing_is_left(lane& home) {
   // Over a network, the word that a send was cancelled may be slower than the last barrier.
   const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   while (const unexpected_message* const left = first_left()) {
-    if (!home.has_network() || std::chrono::steady_clock::now() > grace_ends) {
+    if (!home.transports.has_network() || std::chrono::steady_clock::now() > grace_ends) {
       end_with_finding(
           text("at the end of MPI, {} was never received", describe_message(left->key)));
     }
-    home.take_arrivals();
+    home.loop.take_arrivals();
   }
 }
 

@@ -52,7 +52,7 @@ class testimony final : wait_account {
       }
     };
     home.for_each_lane([&](const lane& each) { each.posted.for_each(note_posted); });
-    if (lines_.empty()) home.explain_awaited_peers(*this);
+    if (lines_.empty()) home.stalls.explain_awaited_peers(*this);
     for (const envelope& each : others)
       add("has also posted a receive for " + describe_message(each));
     if (left_out_ != 0) lines_.push_back(text("and {} more", left_out_));
@@ -145,14 +145,15 @@ class witness final : public wait_observer {
     if (!answer_is_due && job_.is_inquired()) return inquired_ = true;
 
     const bool long_wait = why != nullptr && patience_.count() != 0 && now - since >= patience_;
-    const auto traffic = long_wait && !expects_outsiders() ? home_.standstill() : std::nullopt;
+    const auto traffic =
+        long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
     // Another wait, or another packet, gives another stamp.
     const std::uint64_t stamp = traffic ? since.time_since_epoch().count() + traffic->packets : 0;
     const bool known = std::exchange(told_, stamp) == stamp;
     const std::uint64_t balance = traffic ? traffic->balance : 0;
     if (!answer_is_due && (stamp == 0 || (known && has_launcher_))) return false;
-    std::string line =
-        text("cmd=state stamp={} balance={} network={:d}", stamp, balance, home_.has_network());
+    std::string line = text("cmd=state stamp={} balance={} network={:d}", stamp, balance,
+                            home_.transports.has_network());
     if (answer_is_due) {
       const testimony said{home_, why};
       line += text(" doing={} detail={} awaits={}", to_digits(activity(why != nullptr)),
@@ -208,7 +209,7 @@ bool begin_witnessing(job& processes, lane& home) {
   const std::scoped_lock held{home};
   // Like the lane, it is never destroyed.
   if (has_launcher || processes.size() == 1)
-    home.observer = new witness{processes, home, has_launcher};
+    home.stalls.observer = new witness{processes, home, has_launcher};
   return has_launcher;
 }
 

@@ -5,7 +5,6 @@
 
 #include "mpixx/comm/detail/job_ties.hpp"
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/net/fabric.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
@@ -18,12 +17,12 @@ constexpr auto time_between_reviews = 200ms;
 }  // namespace
 
 other_jobs::other_jobs(lane& home) : home_{home} {
-  home.set_handler(packet_kind::farewell, on_farewell);
+  home.peers.set_handler(packet_kind::farewell, on_farewell);
 }
 
 other_jobs& other_jobs::of(lane& home) {
-  if (!home.other_jobs_) home.other_jobs_ = std::make_unique<other_jobs>(home);
-  return *home.other_jobs_;
+  if (!home.others) home.others = std::make_unique<other_jobs>(home);
+  return *home.others;
 }
 
 bool other_jobs::any_is_connected() const noexcept {
@@ -34,14 +33,13 @@ bool other_jobs::any_is_connected() const noexcept {
 contact other_jobs::own_contact(bool with_network) {
   review();
   contact own{.process = home_.self()};
-  home_.local_->describe(own);
-  if (home_.network_only_) own.machine = 0;
-  if (with_network && !home_.network_) {
-    home_.network_ = open_fabric(home_.job_, home_.self());
-    home_.has_network_.store(true, std::memory_order_relaxed);
-    home_.need_helper();
+  home_.transports.local().describe(own);
+  if (home_.transports.network_only()) own.machine = 0;
+  if (with_network) {
+    home_.transports.open_network();
+    home_.helper.start();
+    home_.transports.network()->describe(own);
   }
-  if (with_network) home_.network_->describe(own);
   return own;
 }
 
@@ -49,7 +47,8 @@ void other_jobs::introduce(const contact& other) {
   auto found = known_.find(other.process);
   if (found == known_.end()) {
     const bool beside = own_contact(false).is_beside(other);
-    (beside ? static_cast<transport&>(*home_.local_) : *home_.network_).introduce(other);
+    (beside ? static_cast<transport&>(home_.transports.local()) : *home_.transports.network())
+        .introduce(other);
     if (beside) watched_.push_back(other.process);
     found = known_.emplace(other.process, acquaintance{other.signature, beside}).first;
   }
@@ -62,7 +61,8 @@ void other_jobs::introduce(const contact& other) {
 
 peer& other_jobs::peer_of(process_id other) {
   const bool beside = known_.at(other).beside;
-  return home_.peer_on(beside ? home_.local_->connect(other) : home_.network_->connect(other));
+  return home_.peers.on(beside ? home_.transports.local().connect(other)
+                               : home_.transports.network()->connect(other));
 }
 
 void other_jobs::on_farewell(peer& from, const packet_header& /*header*/,
@@ -75,7 +75,7 @@ void other_jobs::review() noexcept try {
   if (now < next_review_) return;
   next_review_ = now + time_between_reviews;
   std::erase_if(watched_, [&](process_id other) {
-    const presence found = home_.local_->check_on(other);
+    const presence found = home_.transports.local().check_on(other);
     if (found == presence::died && job_ties::exist_to(other.job)) {
       fail(errc::proc_aborted, "rank {} of a connected job has ended without MPI_Finalize",
            other.rank);
@@ -89,7 +89,7 @@ void other_jobs::review() noexcept try {
 
 void other_jobs::say_farewell() {
   std::vector<std::pair<peer*, const acquaintance*>> others;
-  for (const auto& each : home_.peers_) {
+  for (const auto& each : home_.peers.all()) {
     const auto found = known_.find(each->path.other());
     if (found == known_.end() || found->second.closing) continue;
     others.emplace_back(each.get(), &found->second);

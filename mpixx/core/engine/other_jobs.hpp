@@ -22,12 +22,13 @@ class other_jobs {
   static other_jobs& of(lane& home);
 
   [[nodiscard]] static bool have_been_met(const lane& home) noexcept {
-    return home.other_jobs_ != nullptr;
+    return home.others != nullptr;
   }
   /// Whether a communicator of this process still reaches one of them.
   [[nodiscard]] bool any_is_connected() const noexcept;
 
-  /// `with_network` opens the network, if this job had no need of it. `wake_helper` must follow.
+  /// `with_network` opens the network, if this job had no need of it. The helper must then be
+  /// woken.
   contact own_contact(bool with_network);
   /// Neither process may send before both have done this.
   void introduce(const contact& other);

@@ -70,13 +70,13 @@ class collective_access final : public operation, task, completion_handler {
   void completed(operation& awaited) noexcept override {
     awaited.handler = nullptr;
     awaited.complete();
-    home->defer(*this);
+    home->tasks.defer(*this);
   }
 
   void leave_line() {
     const std::scoped_lock held{*home};
     file_->collective_line.pop_front();
-    if (!file_->collective_line.empty()) home->defer(*file_->collective_line.front());
+    if (!file_->collective_line.empty()) home->tasks.defer(*file_->collective_line.front());
     complete();
   }
 

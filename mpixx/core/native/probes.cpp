@@ -15,7 +15,7 @@ class probe_operation final : public operation {
  public:
   /// With a place for the message, this is a matched probe.
   probe_operation(comm_state& comm, int from, int tag, std::shared_ptr<message> place)
-      : operation{&comm.tied_message_lane(), comm.context.value()},
+      : operation{&comm.routed_message_lane(), comm.context.value()},
         pattern_{pattern_for(comm, from, tag)},
         place_{std::move(place)} {}
 

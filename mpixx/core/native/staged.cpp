@@ -37,7 +37,7 @@ class staged_operation final : public operation, public task, completion_handler
   void completed(operation& awaited) noexcept override {
     awaited.handler = nullptr;
     awaited.complete();
-    home->defer(*this);
+    home->tasks.defer(*this);
   }
 
   std::function<request*()> next_;

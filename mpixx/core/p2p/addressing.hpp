@@ -49,7 +49,7 @@ struct destination {
 
 /// The main lane guards what is kept for devices. No lane is held.
 inline lane& lane_for(comm_state& comm, const buffer& data) {
-  return data.kind == memory_kind::host ? comm.message_lane() : comm.tied_message_lane();
+  return data.kind == memory_kind::host ? comm.message_lane() : comm.routed_message_lane();
 }
 
 inline envelope pattern_for(const comm_state& comm, int from, int tag) noexcept {

@@ -25,7 +25,7 @@ class generalized_operation final : public operation {
 }  // namespace
 
 request start_generalized(generalized_callbacks callbacks) {
-  lane::current->expect_threads();
+  lane::current->stalls.expect_threads();
   return request{std::make_unique<generalized_operation>(std::move(callbacks))};
 }
 

@@ -124,7 +124,7 @@ class sending_side final : public partitioned_operation {
   sending_side(comm_state& comm, const buffer& first, int partitions, int to, int tag)
       : partitioned_operation{comm, first, partitions, to}, tags_{partitions} {
     if (to == proc_null) return;
-    if (first.size > home->eager_limit) home->need_helper();
+    if (first.size > home->eager_limit) home->helper.start();
     const route& path = comm.route_to(to);
     const envelope key{path.context + 1, announcement_mark | comm.rank, tag};
     const auto told =
@@ -178,7 +178,7 @@ struct announcement_receive final : receive_operation, completion_handler {
 
   void completed(operation& /*finished*/) noexcept override {
     arrived = true;
-    if (waiting != nullptr) home->schedule(*waiting);
+    if (waiting != nullptr) home->tasks.schedule(*waiting);
     if (orphaned) delete this;
   }
 

@@ -17,7 +17,7 @@ std::unique_ptr<receive_operation> make_receive(lane& home, const envelope& patt
   auto made = std::make_unique<receive_operation>(home, pattern, data);
   made->keep_type();
   if (data.size > home.eager_limit) {
-    home.need_helper();
+    home.helper.start();
     made->is_watched = true;
   }
   return made;
@@ -109,7 +109,7 @@ std::optional<status> try_probe(comm_state& comm, int from, int tag) {
 request start_receive(const matched_message& matched, const buffer& data) {
   if (matched.message == nullptr) return immediate_request(*lane::current, nothing_received);
   lane& home = matched.message->from.home;
-  if (data.kind != memory_kind::host) home.tie_for_good();
+  if (data.kind != memory_kind::host) home.side.route_through_main_lane();
   const std::scoped_lock held{home};
   auto receiving = make_receive(home, matched.message->key, data);
   receiving->start_with(*matched.message);

@@ -48,7 +48,7 @@ class persistent_buffered_send final : public operation {
 };
 
 lane& lane_for(comm_state& comm, const buffer& data, send_mode mode) {
-  return mode == send_mode::buffered ? comm.tied_message_lane() : detail::lane_for(comm, data);
+  return mode == send_mode::buffered ? comm.routed_message_lane() : detail::lane_for(comm, data);
 }
 
 bool is_checked(const destination& where, const buffer& data) noexcept {
@@ -65,7 +65,7 @@ void complete_send(const destination& where, const buffer& data, send_mode mode)
 
 /// For a send that outlasts its call, and so may have to answer its receiver at any time.
 std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
-  where.to.home.need_helper();
+  where.to.home.helper.start();
   const auto kept = [](auto made) {
     made->keep_type();
     return made;

@@ -105,7 +105,7 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
 request start_exchange(comm_state& comm, const direction& out, const direction& in, bool replace) {
   auto both = std::make_unique<exchange_operation>(comm, out, in);
   const std::scoped_lock held{*both->home};
-  both->home->need_helper();
+  both->home->helper.start();
   both->begin(comm, out, in, replace);
   return request{std::move(both)};
 }

@@ -53,17 +53,17 @@ class stream_transfer : public operation, protected completion_handler, stream_l
     made->prepare();
     {
       const std::scoped_lock held{home};
-      home.add_watcher();
+      home.helper.add_watcher();
       made->moving_.emplace();
       made->begin();
     }
-    home.wake_helper();
+    home.helper.wake();
     try {
       made->fill_stream();
       made->context_.call_back(made->stream_, *made);
     } catch (...) {
       made->cancel();
-      home.remove_watcher();
+      home.helper.remove_watcher();
       std::ignore = made.release();  // The stream may yet use its memory, and will not say when.
       throw;
     }
@@ -99,7 +99,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
 
   void one_less_pending() noexcept {
     if (--pending_ != 0) return;
-    home->remove_watcher();
+    home->helper.remove_watcher();
     moving_.reset();
     complete();
   }
@@ -182,7 +182,8 @@ class stream_send final : public stream_transfer {
 class stream_receive final : public stream_transfer {
  public:
   stream_receive(comm_state& comm, const buffer& data, CUstream_st* stream, const envelope& pattern)
-      : stream_transfer{comm, data, stream}, message_{comm.tied_message_lane(), pattern, packed_} {
+      : stream_transfer{comm, data, stream},
+        message_{comm.routed_message_lane(), pattern, packed_} {
     message_.handler = this;
   }
 
@@ -238,7 +239,7 @@ void stream_transfers::send(comm_state& comm, const buffer& data, int to, int ta
   finish_ready();
   if (!check_destination(comm, to, tag)) return;
   const destination where = [&] {
-    const std::scoped_lock held{comm.tied_message_lane()};
+    const std::scoped_lock held{comm.routed_message_lane()};
     return destination{comm, to, tag};
   }();
   pending_.push_back(

@@ -32,7 +32,7 @@ request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& by
   lane& home = comm.message_lane();
   auto receiving = std::make_unique<unsized_receive>(home, pattern_for(comm, from, tag), bytes);
   const std::scoped_lock held{home};
-  home.need_helper();
+  home.helper.start();
   receiving->start();
   return request{std::move(receiving)};
 }

@@ -37,7 +37,7 @@ void make_way_for_epoch(window_state& window, bool is_lock) {
 void complete_accesses(window_state& window, int rank, flush_kind wanted) {
   const target_state& target = window.targets[rank];
   if (wanted == flush_kind::remote) ask_confirmation(window, rank);
-  window.comm->home.send_lingering();
+  window.comm->home.transports.send_lingering();
   window.comm->home.wait_until([&] { return is_complete(target, wanted); });
 }
 
@@ -47,7 +47,7 @@ void complete_all_accesses(window_state& window, flush_kind wanted) {
   if (wanted == flush_kind::remote) {
     for (const int rank : busy) ask_confirmation(window, rank);
   }
-  window.comm->home.send_lingering();
+  window.comm->home.transports.send_lingering();
   window.comm->home.wait_until([&] {
     return std::ranges::all_of(busy,
                                [&](int rank) { return is_complete(window.targets[rank], wanted); });

@@ -180,7 +180,8 @@ void on_access_note(peer& /*from*/, const packet_header& header,
 
 // Notes may be slower than a barrier, so those of a fence's epoch are looked at again at the next.
 void check_exposure(window_state& window, exposure_end end) {
-  for (std::size_t polls = 0; polls < most_notes && window.comm->home.take_arrivals();) ++polls;
+  for (std::size_t polls = 0; polls < most_notes && window.comm->home.loop.take_arrivals();)
+    ++polls;
   window_notes& notes = notes_of(window);
   check_conflicts(notes.suffered);
   std::erase_if(notes.suffered, [&](const access_note& each) {

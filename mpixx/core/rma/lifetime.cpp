@@ -65,7 +65,8 @@ std::vector<int> neighbours_in(const window_state& window) {
   std::vector<int> ranks;
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
-    if (shared ? comm.home.on_this_machine(member) : comm.home.is_local(member)) {
+    if (shared ? comm.home.transports.on_this_machine(member)
+               : comm.home.transports.is_local(member)) {
       ranks.push_back(rank);
     } else if (shared) {
       fail(errc::rma_shared,
@@ -98,7 +99,7 @@ void check_fits_in_cgroup(const window_state& window, std::span<const announceme
   std::uint64_t bytes = 0;
   for (int rank = 0; limit && rank < window.comm->size(); ++rank) {
     if (parts[rank].cgroup == limit->cgroup &&
-        window.comm->home.on_this_machine(window.comm->local.member(rank))) {
+        window.comm->home.transports.on_this_machine(window.comm->local.member(rank))) {
       bytes += std::min(parts[rank].size, largest_allocated_part);
     }
   }
@@ -133,7 +134,7 @@ std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
 void allocate_parts(window_state& window, std::span<const announcement> parts, bool contiguous,
                     std::size_t alignment) {
   comm_state& comm = *window.comm;
-  const arena& memory = comm.home.local().memory();
+  const arena& memory = comm.home.transports.local().memory();
   const std::vector<int> neighbours = neighbours_in(window);
   const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
   const auto attach = [&](std::uint64_t start) {
@@ -218,7 +219,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   {
     const std::scoped_lock held{comm.home};
     begin_serving(window);
-    if (comm.size() > 1) comm.home.need_helper();
+    if (comm.size() > 1) comm.home.helper.start();
   }
   collective::run(*window->comm, collective::barrier{});
   return window;

@@ -17,6 +17,7 @@
 #include "mpixx/core/debug/calls.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
+#include "mpixx/core/engine/shutdown.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 #include "mpixx/detail/observed_call.hpp"
 
@@ -59,65 +60,80 @@ void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
   if (kind != runtime_user::session && !world_closed_) job_->enter_world();
   if (kind == runtime_user::world && !is_first) {
     lane_->serve_during([&] { job_->await_all_ready(); });
-    lane_->local().check_all_have_come();
+    lane_->transports.local().check_all_have_come();
   }
   if (is_first) parents = meet_parents(*world_);
   if (level == thread_level::multiple) {
     lane_->allow_threads();
-    lane_->expect_threads();
+    lane_->stalls.expect_threads();
   }
   ++users_;
   native_users_ += kind == runtime_user::native_session ? 1 : 0;
   had_session_ |= kind != runtime_user::world;
   had_native_session_ |= kind == runtime_user::native_session;
   if (level == thread_level::multiple && !inspecting.any) {
-    lane_->open_side_lanes();
+    lane_->sides.open(*lane_);
     context_id::propose_side_lanes(std::min(setting{"MPIXX_SIDE_LANES"}.number(), most_lanes - 1));
   }
 }
 
 void runtime::resume() {
   job_->rejoin();
-  lane_->resume();
+  detail::resume(*lane_);
 }
 
 void runtime::release(runtime_user kind) try {
-  const std::scoped_lock held{users_mutex};
+  std::unique_lock held{users_mutex};
+  // A native session goes on using the world, which is then closed when the process exits.
+  const bool closes_world = kind == runtime_user::world && native_users_ == 0;
+  if (closes_world) {
+    // The other ranks may not come until another thread here has opened a session.
+    held.unlock();
+    await_all_in_world();
+    held.lock();
+  }
   --users_;
   native_users_ -= kind == runtime_user::native_session ? 1 : 0;
-  // A native session goes on using the world, which is then closed when the process exits.
-  if (kind == runtime_user::world && native_users_ == 0) {
+  if (closes_world) {
     close_world();
-    if (!had_session_) return leave();
-    lane_->resume();
+    if (!had_session_) {
+      leave();
+      if (exiting_) exit();
+      return;
+    }
+    detail::resume(*lane_);
   }
   if (users_ != 0) return;
   // Peers may have sessions left, or open more, so only this process's own buffers are waited for.
   const observed_call seen{"~session"};
   start_flush(attached_buffer).wait();
   wait_for_detached_sends(*lane_);
-  lane_->settle();
-  lane_->rest(false);
+  drain(*lane_);
+  suspend(*lane_, false);
   job_->pause();
   if (exiting_) exit();
 } catch (const std::exception& problem) {
   lane_->end_job(problem);
 }
 
-/// Collective over the job.
-void runtime::close_world() {
+/// A peer may still need this process, for a send whose request was freed.
+void runtime::await_all_in_world() {
   const observed_call seen{"exit"};
-  // A peer may still need this process, for a send whose request was freed.
   collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
                   collective::barrier{});
+}
+
+/// Every process of the job calls this, after `await_all_in_world`.
+void runtime::close_world() {
+  const observed_call seen{"exit"};
   world_closed_ = true;
   if (!had_session_ || exiting_) {
     report();
-    lane_->part_from_other_jobs();
+    part_from_other_jobs(*lane_);
   }
-  lane_->settle();
+  drain(*lane_);
   // A peer that has sent us a message which nobody receives still waits for it to be confirmed.
-  if (lane_->job_needs_network()) lane_->serve_during([&] { job_->barrier(); });
+  if (lane_->transports.job_needs_network()) lane_->serve_during([&] { job_->barrier(); });
 }
 
 /// Gives the last findings of MPIXX_CHECK, and the profile.
@@ -128,7 +144,7 @@ void runtime::report() {
 }
 
 void runtime::leave() try {
-  lane_->rest(true);
+  suspend(*lane_, true);
   job_->leave();
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the launcher has gone first.
 }
@@ -154,15 +170,16 @@ void runtime::exit() noexcept try {
     if (verdict ? verdict == exit_verdict::world_must_close
                 : had_native_session_ && !world_closed_) {
       resume();
+      await_all_in_world();
       close_world();
     } else {
       report();
-      lane_->part_from_other_jobs();
-      lane_->settle();
+      part_from_other_jobs(*lane_);
+      drain(*lane_);
     }
     leave();
   }
-  lane_->close();
+  close_network(*lane_);
   // Spawned jobs would end with this process. glibc lets a handler call exit, and goes on with the
   // remaining handlers.
   if (const int status = await_spawned_jobs(); status != 0) std::exit(status);

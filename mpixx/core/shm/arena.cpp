@@ -51,6 +51,12 @@ void check_fits_in_memory(std::size_t bytes) {
   }
 }
 
+/// Gives 0 for a descriptor that is closed.
+std::uint64_t inode_of(const descriptor& file) noexcept {
+  struct stat status{};
+  return ::fstat(file.get(), &status) == 0 ? status.st_ino : 0;
+}
+
 }  // namespace
 
 arena::arena(job& processes, std::size_t common_bytes) {
@@ -63,6 +69,7 @@ arena::arena(job& processes, std::size_t common_bytes) {
   } else {
     file_ = meeting.emplace(processes).file();
   }
+  inode_ = inode_of(*file_);
   extend_to(start_bytes);
   make_room_for_mappings(start_bytes);
   start_ = map(0, start_bytes);
@@ -79,11 +86,11 @@ arena::arena(const contact& owner)
   start_ = map(0, owner.arena_start_bytes);
 }
 
+bool arena::is_still_open() const noexcept { return inode_of(*file_) == inode_; }
+
 void arena::describe(contact& own) const {
-  struct stat status{};
-  if (::fstat(file_->get(), &status) != 0) fail_system("identify shared memory");
   own.arena_descriptor = file_->get();
-  own.arena_inode = status.st_ino;
+  own.arena_inode = inode_;
   own.arena_start_bytes = start_.size();
 }
 

@@ -24,6 +24,8 @@ class arena {
   explicit arena(const contact& owner);
 
   void describe(contact& own) const;
+  /// False if the program has closed the descriptor, whatever has its number now.
+  [[nodiscard]] bool is_still_open() const noexcept;
   [[nodiscard]] const mapping& start() const noexcept { return start_; }
   [[nodiscard]] std::byte* common() const noexcept;
   /// How many of the job's ranks have come to this arena.
@@ -41,6 +43,7 @@ class arena {
   void extend_to(std::uint64_t end) const;
 
   std::shared_ptr<const descriptor> file_;
+  std::uint64_t inode_ = 0;
   mapping start_;
 };
 

@@ -106,7 +106,7 @@ class post_office final : task {
         ++each->dropped;
       }
     }
-    if (!pending.empty() && !std::exchange(deferred_, true)) lane::current->defer(*this);
+    if (!pending.empty() && !std::exchange(deferred_, true)) lane::current->tasks.defer(*this);
   }
 
   void run() override {

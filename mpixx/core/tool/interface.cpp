@@ -16,7 +16,7 @@ constinit std::atomic<int> users = 0;
 
 void initialize() {
   // Counters, events and changed settings are all under the main lane's lock.
-  lane::tie_all_for_good();
+  side_lanes::route_all_through_main_lane();
   ++users;
 }
 

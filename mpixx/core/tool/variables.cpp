@@ -77,7 +77,8 @@ constexpr auto variables = std::to_array<performance_variable>({
 struct reading_state {
   [[nodiscard]] std::uint64_t source() const noexcept {
     if (variable.source != nullptr) return variable.source->value();
-    return lane::current != nullptr ? lane::current->count_posted() : 0;
+    const lane* const main = lane::current;
+    return main != nullptr ? main->posted.size() + main->sides.count_posted() : 0;
   }
 
   /// Takes in what has happened since the last call, of which `peak` was the highest level.

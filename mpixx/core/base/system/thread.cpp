@@ -1,6 +1,9 @@
 // Starts and counts the library's threads.
 #include "mpixx/core/base/system/thread.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <link.h>
 
 #include <cerrno>
@@ -66,6 +69,19 @@ void library_thread::start(std::unique_ptr<body> work) {
   }
   id_ = id;
   static_cast<void>(work.release());
+}
+
+// Listing the folder would not be atomic. Its links are two more than its entries.
+int count_threads() noexcept {
+  struct stat tasks{};
+  return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
+}
+
+// As proc(5) says, this link is not available once the main thread has ended.
+bool only_passive_threads_remain() {
+  char first = 0;
+  return ::readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
+         count_threads() == 1 + passive_threads;
 }
 
 }  // namespace mpixx::detail

@@ -20,6 +20,11 @@ enum class thread_role : std::uint8_t {
 inline constinit std::atomic<int> working_threads = 0;
 inline constinit std::atomic<int> passive_threads = 0;
 
+/// How many threads the process has. A main thread that has ended before the others still counts.
+int count_threads() noexcept;
+/// Whether every thread of the program has ended, its main thread by `pthread_exit`.
+bool only_passive_threads_remain();
+
 /// Unlike a `std::thread`, it takes none of the program's signals, and its stack does not follow
 /// `ulimit -s`, which may be tiny or many gigabytes. One that is not joined runs on by itself.
 class library_thread {

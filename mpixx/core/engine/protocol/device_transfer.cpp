@@ -139,7 +139,7 @@ std::size_t receive_operation::request_with_device(const offer_fields& offer) {
   if (other == own.self() && combination_ == nullptr) {
     const buffer& source = from_token<send_operation>(offer.sender).source();
     if (succeeds([&] { copy(source, data_, wanted); })) return wanted;
-  } else if (own.is_local(other)) {
+  } else if (own.transports.is_local(other)) {
     if (offer.is_on_device() && data_.kind == memory_kind::device && request_by_ipc(offer.sender))
       return 0;
   } else if (offer.address >= offer_fields::direct_on_device && request_direct(offer.sender)) {

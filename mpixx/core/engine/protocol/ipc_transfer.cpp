@@ -75,7 +75,7 @@ landing* landing::find(const buffer& data, process_id sender) {
     const std::pair key{&context, sender};
     if (const auto found = known.find(key); found != known.end()) return &found->second;
 
-    const std::size_t senders = lane::current->local().rank_count() - 1;
+    const std::size_t senders = lane::current->transports.local().rank_count() - 1;
     const std::size_t share = setting{"MPIXX_GPU_LANDING_LIMIT"}.number() / senders;
     const std::size_t half = std::min(share / 2 / half_granule * half_granule, largest_half);
     if (half == 0) return nullptr;
@@ -109,7 +109,7 @@ void landing::request_pieces() {
 bool receive_operation::request_by_ipc(std::uint64_t sender) {
   landing* const through = landing::find(data_, offered_by_->path.other());
   if (through == nullptr) return false;
-  lane::current->need_helper();  // The sender needs this side for every piece.
+  lane::current->helper.start();  // The sender needs this side for every piece.
   // `on_device_written` deletes it with the last answer.
   through->waiting.push_back(new ipc_receive{*this, *offered_by_, sender, *through});
   through->request_pieces();

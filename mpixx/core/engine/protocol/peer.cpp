@@ -118,7 +118,7 @@ void peer::send(outgoing& message) {
   message.previous = outbox_.empty() ? &message : &outbox_.back();
   outbox_.push(message);
   flush();
-  if (backed_up()) home.note_backed_up(*this);
+  if (backed_up()) home.peers.note_backlog(*this);
 }
 
 bool peer::recall(outgoing& message) noexcept {
@@ -157,7 +157,7 @@ void peer::take_timed(std::span<const std::byte> piece) {
 
 void peer::expect_action() {
   ++expected_actions_;
-  if (!listed_as_awaited_) home.note_awaited(*this);
+  if (!listed_as_awaited_) home.peers.note_awaited(*this);
 }
 
 }  // namespace mpixx::detail

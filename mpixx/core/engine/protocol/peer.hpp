@@ -151,6 +151,8 @@ class peer {
   void expect_action();
   void action_done() noexcept { --expected_actions_; }
   [[nodiscard]] bool is_quiet() const noexcept { return outbox_.empty() && expected_actions_ == 0; }
+  /// Whether a part of a message from this peer has come, and the rest has not.
+  [[nodiscard]] bool is_mid_message() const noexcept { return incoming_left_ != 0; }
 
   lane& home;
   link& path;
@@ -164,7 +166,7 @@ class peer {
   const std::uint32_t number;             ///< Among the peers of its lane.
 
  private:
-  friend class lane;
+  friend class peer_table;
 
   static constexpr std::size_t shortest_timed_piece = 2048;
 

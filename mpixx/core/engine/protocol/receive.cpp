@@ -261,18 +261,19 @@ void receive_operation::check_whole_elements() const {
 
 void receive_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
-  home.set_handler(packet_kind::eager, on_eager);
-  home.set_handler(packet_kind::loan, on_loan);
-  home.set_handler(packet_kind::offer, on_offer);
-  home.set_handler(packet_kind::withdraw, on_withdraw);
-  home.set_handler(packet_kind::device_written, on_device_written);
-  home.set_handler(packet_kind::unreadable, on_unreadable);
-  home.set_handler(packet_kind::data, [](peer& from, const packet_header& header, payload rest) {
-    auto& receive = from_token<receive_operation>(header.word);
-    receive.position_ = take_front<std::uint64_t>(rest);
-    from.receive_into(receive, header.size, rest);
-  });
-  home.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
+  home.peers.set_handler(packet_kind::eager, on_eager);
+  home.peers.set_handler(packet_kind::loan, on_loan);
+  home.peers.set_handler(packet_kind::offer, on_offer);
+  home.peers.set_handler(packet_kind::withdraw, on_withdraw);
+  home.peers.set_handler(packet_kind::device_written, on_device_written);
+  home.peers.set_handler(packet_kind::unreadable, on_unreadable);
+  home.peers.set_handler(packet_kind::data,
+                         [](peer& from, const packet_header& header, payload rest) {
+                           auto& receive = from_token<receive_operation>(header.word);
+                           receive.position_ = take_front<std::uint64_t>(rest);
+                           from.receive_into(receive, header.size, rest);
+                         });
+  home.peers.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
     from_token<receive_operation>(header.word).moved(header.size);
   });
 }

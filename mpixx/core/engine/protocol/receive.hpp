@@ -69,7 +69,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   void start() final {
     if (failure) failure = nullptr;
     if (is_watched) [[unlikely]] {
-      home->expect_transfer();
+      home->helper.expect_transfer();
     }
     if (unexpected_message* message = home->unexpected.find(key)) {
       home->unexpected.remove(*message);

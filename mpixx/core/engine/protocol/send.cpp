@@ -45,13 +45,13 @@ void send_operation::start() {
   const bool may_be_lent = data.contiguous && data.size > to_.path.smallest_fragment();
   // A message behind an open loan would end it. Waiting takes about as long as a copy would.
   while (may_be_lent && to_.only_lends()) {
-    if (!home->take_arrivals()) to_.flush();
+    if (!home->loop.take_arrivals()) to_.flush();
   }
   // A rank that only sends never polls, so the credit that it lacks may have come back already.
   const auto lacks_credit = [&] {
     return data.size <= home->eager_limit && !may_send_eagerly(to_, data.size);
   };
-  while (!synchronous_ && lacks_credit() && home->take_arrivals()) {
+  while (!synchronous_ && lacks_credit() && home->loop.take_arrivals()) {
   }
   const bool eager = !synchronous_ && may_send_eagerly(to_, data.size);
   count_sent(*home, data.size);
@@ -135,20 +135,21 @@ void send_operation::cancel() {
 
 void send_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
-  home.set_handler(packet_kind::request, [](peer&, const packet_header& header, payload fields) {
-    from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
-  });
-  home.set_handler(packet_kind::device_request, on_device_request);
-  home.set_handler(packet_kind::direct_request, on_direct_request);
-  home.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
+  home.peers.set_handler(
+      packet_kind::request, [](peer&, const packet_header& header, payload fields) {
+        from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
+      });
+  home.peers.set_handler(packet_kind::device_request, on_device_request);
+  home.peers.set_handler(packet_kind::direct_request, on_direct_request);
+  home.peers.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);
   });
-  home.set_handler(packet_kind::withdrawn, [](peer&, const packet_header& header, payload) {
+  home.peers.set_handler(packet_kind::withdrawn, [](peer&, const packet_header& header, payload) {
     auto& send = from_token<send_operation>(header.word);
     send.outcome.cancelled = true;
     send.end();
   });
-  home.set_handler(packet_kind::credit, [](peer& from, const packet_header& header, payload) {
+  home.peers.set_handler(packet_kind::credit, [](peer& from, const packet_header& header, payload) {
     from.credit += header.size;
   });
 }

@@ -114,14 +114,14 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
     if (refresh_names(path_)) forget_absence();
     number = uninterrupted(open_path);
   }
-  if (number < 0) refuse(errno, "open");
   descriptor_ = descriptor{number};
+  if (!descriptor_) refuse(errno, "open");
   access_mode_ = flags & O_ACCMODE;
   struct stat facts{};
-  if (::fstat(number, &facts) != 0) refuse(errno, "open");
+  if (::fstat(descriptor_.get(), &facts) != 0) refuse(errno, "open");
   if (S_ISDIR(facts.st_mode)) refuse(EISDIR, "open");
   regular_ = S_ISREG(facts.st_mode);
-  if (regular_) cache_ = cache_of(number);
+  if (regular_) cache_ = cache_of(descriptor_.get());
   if (access_mode_ != O_RDONLY && others != sharing::none) distrust_cache();
   // A client's own check on opening trusts time stamps, and a mount may have turned it off.
   flush_cache();

@@ -20,6 +20,8 @@ class sleeper {
   /// Sleeps for at most the shorter of `limit` and `sources.longest`. It returns at once if the
   /// bell has rung since the last sleep.
   void sleep(const wake_sources& sources, std::chrono::microseconds limit);
+  /// Ends the thread, and closes the descriptors, that sleeping on a network has needed.
+  void release_resources() noexcept;
 
  private:
   class reactor;

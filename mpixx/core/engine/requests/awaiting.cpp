@@ -94,7 +94,7 @@ void awaiting::await_in_loop(const request& awaited) noexcept {
 void awaiting::expect_other_threads() noexcept {
   if (lane::current == nullptr) return;
   lane::current->allow_threads();
-  lane::current->expect_threads();
+  lane::current->stalls.expect_threads();
 }
 
 bool awaiting::poll(const request& awaited) {
@@ -104,7 +104,7 @@ bool awaiting::poll(const request& awaited) {
   lane& home = *lane::current;
   const std::scoped_lock held{home};
   // Too few polls for a wait to yield or sleep, unless the machine is crowded.
-  int left = home.crowded() ? 0 : 24;
+  int left = home.transports.crowded() ? 0 : 24;
   home.wait_until([&] { return awaited.ready() || left-- == 0; });
   if (!awaited.ready()) home.progress();
   return awaited.ready();
@@ -150,7 +150,7 @@ void awaiting::explain_last_failure(wait_account& account) {
 
 void awaiting::review_parked(lane& home) noexcept try {
   parked_list& parked = parked_list::all;
-  if (parked.empty() || home.observer == nullptr) return;
+  if (parked.empty() || home.stalls.observer == nullptr) return;
   const clock::time_point now = clock::now();
   if (now < parked.next_review) return;
   parked.next_review = now + 100ms;
@@ -164,20 +164,20 @@ void awaiting::review_parked(lane& home) noexcept try {
     parked.for_each([&](const awaiting& call) { call.parked_on_->explain(account); });
   };
   const wait_reason why{explain};
-  if (home.observer->look(parked.still_since, now, &why)) parked.next_review = now;
+  if (home.stalls.observer->look(parked.still_since, now, &why)) parked.next_review = now;
 } catch (const std::exception&) {
-  home.observer = nullptr;  // The launcher has gone, or memory is short.
+  home.stalls.observer = nullptr;  // The launcher has gone, or memory is short.
 }
 
 void awaiting::park(const request& awaited, const void* context) {
   lane& home = *lane::current;
-  if (!awaited.ready()) awaited.state()->home->tie_for_good();
+  if (!awaited.ready()) awaited.state()->home->side.route_through_main_lane();
   {
     const std::scoped_lock held{home};
     const event_loop::holding_lane holding;
     if (awaited.ready()) return wake();
-    home.add_watcher();
-    home.on_stalled_tasks = &parked_list::all;
+    home.helper.add_watcher();
+    home.tasks.on_stalled = &parked_list::all;
     polling_ends_ = {};
     context_ = context;
     parked_on_ = awaited.state();
@@ -185,12 +185,12 @@ void awaiting::park(const request& awaited, const void* context) {
     parked_list::all.add(*this);
   }
   // Only now will the helper find the lane free, and listen for packets.
-  home.wake_helper();
+  home.helper.wake();
 }
 
 void awaiting::unpark() noexcept {
   parked_list::all.remove(*this);
-  lane::current->remove_watcher();
+  lane::current->helper.remove_watcher();
   std::exchange(parked_on_, nullptr)->handler = nullptr;
 }
 

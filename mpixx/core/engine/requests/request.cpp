@@ -21,9 +21,11 @@ constinit operation finished_send{operation::already_done{}};
 void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
   const std::scoped_lock held{*awaited.home};
-  awaited.home->wait_for_first(
-      later, [&] { return awaited.done(); },
-      [&](wait_account& account) { awaited.explain(account); });
+  constexpr std::size_t longest_burst = 32;
+  lane& home = *awaited.home;
+  home.peers.packets_wanted = std::min({1 + later, home.posted.size(), longest_burst});
+  home.wait_for(awaited);
+  home.peers.packets_wanted = 1;
 }
 
 void progress_for(const operation& awaited) {
@@ -33,16 +35,16 @@ void progress_for(const operation& awaited) {
 
 bool tell_when_done(operation& awaited, completion_handler& handler) noexcept {
   if (awaited.done()) return false;
-  awaited.home->tie_for_good();
+  awaited.home->side.route_through_main_lane();
   const std::scoped_lock held{*awaited.home};
   if (!awaited.done()) awaited.handler = &handler;
   return !awaited.done();
 }
 
 void send_lingering() {
-  if (!lane::current->has_network()) return;
+  if (!lane::current->transports.has_network()) return;
   const std::scoped_lock held{*lane::current};
-  lane::current->send_lingering();
+  lane::current->transports.send_lingering();
 }
 
 }  // namespace detail
@@ -185,13 +187,13 @@ void request::detach() {
   if (detached == nullptr || detached == &detail::finished_send) return;
   if (detached->active && !detached->done()) {
     const observed_call seen{"detach"};
-    detached->home->tie_for_good();
+    detached->home->side.route_through_main_lane();
     const std::scoped_lock held{*detached->home};
     if (!detached->done()) {
       const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr ||
                          dynamic_cast<detail::checked_send*>(detached) != nullptr;
       (sends ? detached_sends : other_detached).adopt(*detached);
-      detached->home->need_helper();
+      detached->home->helper.start();
       return;
     }
   }
@@ -233,8 +235,11 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
     const bool one_lane = std::ranges::all_of(requests, [&](const request* each) {
       return !is_active(each) || each->state()->home == home;
     });
-    const std::scoped_lock held{one_lane ? *home : *lane::current};
-    one_lane ? home->wait_until(search, why) : lane::current->wait_on_all_until(search, why);
+    lane& driven = one_lane ? *home : *lane::current;
+    const std::scoped_lock held{driven};
+    if (!one_lane) driven.sides.begin_routing_all();
+    driven.wait_until(search, why);
+    if (!one_lane) driven.sides.end_routing_all();
   }
   return found - requests.begin();
 }

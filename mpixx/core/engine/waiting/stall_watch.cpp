@@ -1,5 +1,6 @@
 // Finds out whether only a packet can end the waits of this process.
-#include <sys/stat.h>
+#include "mpixx/core/engine/waiting/stall_watch.hpp"
+
 #include <sys/time.h>
 
 #include <csignal>
@@ -31,47 +32,41 @@ bool has_timer_pending() {
   return std::ifstream{"/proc/self/timers"}.peek() != EOF;
 }
 
-/// Listing the folder would not be atomic. Its links are two more than its entries.
-int count_threads() noexcept {
-  struct stat tasks{};
-  return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
-}
-
 }  // namespace
 
-std::optional<traffic_summary> lane::standstill() const {
-  if ((other_jobs_ && other_jobs_->any_is_connected()) || moving_data::count != 0 ||
+std::optional<traffic_summary> stall_watch::standstill() const {
+  if ((lane_.others && lane_.others->any_is_connected()) || moving_data::count != 0 ||
       working_threads != 0 || has_timer_pending()) {
     return std::nullopt;
   }
-  // A sleeper that has not been roused has seen all that any other thread did. It may not have seen
+  // A sleeper that has not been woken has seen all that any other thread did. It may not have seen
   // what neighbours wrote to shared memory while this process was stopped.
-  if ((threads_expected_ && count_threads() != 1 + sleepers_ + passive_threads) ||
-      std::ranges::any_of(shared_conditions_, &shared_condition::holds)) {
+  if ((threads_expected_ && count_threads() != 1 + lane_.sleepers.count() + passive_threads) ||
+      lane_.sleepers.any_condition_holds()) {
     return std::nullopt;
   }
+  const process_id self = lane_.self();
   traffic_summary summary;
   bool is_still = true;
-  for_each_lane([&](const lane& one) {
-    is_still &= one.backed_up_.empty();
-    for (const auto& each : one.peers_) {
+  lane_.for_each_lane([&](const lane& one) {
+    is_still &= !one.peers.has_backlog();
+    for (const auto& each : one.peers.all()) {
       const auto [sent, received] = each->path.traffic();
       const int other = each->path.other().rank;
       summary.packets += sent + received;
-      if (each->path.other().job == self_.job) {
+      if (each->path.other().job == self.job) {
         summary.balance +=
-            weight_of(self_.rank, other, sent) - weight_of(other, self_.rank, received);
+            weight_of(self.rank, other, sent) - weight_of(other, self.rank, received);
       } else {
         // A transfer may outlast its communicator.
-        is_still &= each->is_quiet() && each->incoming_left_ == 0;
+        is_still &= each->is_quiet() && !each->is_mid_message();
       }
     }
   });
   return is_still ? std::optional{summary} : std::nullopt;
 }
 
-bool lane::show_observer(clock::time_point since, clock::time_point now,
-                         const wait_reason* why) noexcept try {
+bool stall_watch::look(time_point since, time_point now, const wait_reason* why) noexcept try {
   const bool again = observer != nullptr && observer->look(since, now, why);
   next_look_ = again ? now : now + std::chrono::milliseconds{50};
   return again;
@@ -80,10 +75,10 @@ bool lane::show_observer(clock::time_point since, clock::time_point now,
   return false;
 }
 
-void lane::explain_awaited_peers(wait_account& account) const {
-  for_each_lane([&](const lane& one) {
-    for (const peer* other : one.awaited_) {
-      if (other->expected_actions_ != 0) account.for_process(other->path.other(), "to receive");
+void stall_watch::explain_awaited_peers(wait_account& account) const {
+  lane_.for_each_lane([&](lane& one) {
+    for (const peer* other : one.peers.awaited()) {
+      account.for_process(other->path.other(), "to receive");
     }
   });
 }

@@ -1,5 +1,5 @@
 // The engine's one use of Asio's reactor, kept here because it is costly to compile.
-#include "mpixx/core/engine/sleeper.hpp"
+#include "mpixx/core/engine/waiting/sleeper.hpp"
 
 #include <asio/io_context.hpp>
 #include <asio/posix/descriptor.hpp>
@@ -84,6 +84,8 @@ class sleeper::reactor {
 sleeper::sleeper(doorbell& bell) noexcept : bell_{bell} {}
 
 sleeper::~sleeper() = default;
+
+void sleeper::release_resources() noexcept { reactor_.reset(); }
 
 void sleeper::sleep(const wake_sources& sources, std::chrono::microseconds limit) {
   constexpr std::size_t descriptors_of_asio = 3;

@@ -74,7 +74,7 @@ holding_lane::~holding_lane() { lane_held_here = false; }
 
 std::size_t run(lane& home) {
   const running_scope scope;
-  home.expect_threads();  // Any may post, and a timer has one.
+  home.stalls.expect_threads();  // Any may post, and a timer has one.
   std::size_t count = 0;
   for (std::size_t batches = 0; taken != nullptr || take_posted(home, batches); ++count) {
     std::exchange(taken, taken->next)->run();

@@ -1,0 +1,87 @@
+// Adds peers, dispatches their packets, and keeps the lists of those that need attention.
+#include "mpixx/core/engine/peer_table.hpp"
+
+#include <algorithm>
+
+#include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/engine/lane.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// Both ends must agree on their credit, so this is also what a process of another job gets.
+constexpr std::size_t least_credit = 256 << 10;
+
+std::size_t credit_for_each_of(int processes) {
+  const std::size_t limit = setting{"MPIXX_UNEXPECTED_LIMIT"}.number();
+  return std::max(std::min(limit, least_credit), limit / processes);
+}
+
+}  // namespace
+
+peer_table::peer_table(lane& owner)
+    : owner_{owner}, credit_per_peer_{credit_for_each_of(owner.transports.processes().size())} {}
+
+peer& peer_table::add(link& path) {
+  const std::size_t credit =
+      path.other().job == owner_.self().job ? credit_per_peer_ : least_credit;
+  peer& made = *all_.emplace_back(std::make_unique<peer>(owner_, path, credit, all_.size()));
+  path.owner = &made;
+  if (!owner_.side.exists()) instruments.peers.add();
+  return made;
+}
+
+void peer_table::receive(link& from, const packet_header& header,
+                         std::span<const std::byte> payload) {
+  if (header.kind < handlers_.size()) handlers_[header.kind](on(from), header, payload);
+}
+
+void peer_table::note_backlog(peer& other) {
+  if (!std::exchange(other.listed_as_backed_up_, true)) with_backlog_.push_back(&other);
+  if (owner_.side.is_routed()) owner_.side.report_backlog();
+}
+
+bool peer_table::flush_backlog() {
+  bool any = false;
+  // NOLINTNEXTLINE(modernize-loop-convert): what a flush completes may list another peer.
+  for (std::size_t each = 0; each < with_backlog_.size(); ++each) {
+    any |= with_backlog_[each]->flush();
+  }
+  std::erase_if(with_backlog_, [](peer* other) {
+    other->listed_as_backed_up_ = other->backed_up();
+    return !other->listed_as_backed_up_;
+  });
+  return any;
+}
+
+bool peer_table::await_room() {
+  bool all_full = true;
+  for (peer* other : with_backlog_) all_full &= other->path.await_room();
+  return all_full;
+}
+
+void peer_table::note_awaited(peer& other) {
+  other.listed_as_awaited_ = true;
+  awaited_.push_back(&other);
+}
+
+std::span<peer* const> peer_table::awaited() {
+  std::erase_if(awaited_, [](peer* other) {
+    other->listed_as_awaited_ = other->expected_actions_ != 0;
+    return !other->listed_as_awaited_;
+  });
+  return awaited_;
+}
+
+void peer_table::wake_awaited() {
+  for (peer* other : awaited()) other->path.nudge();
+  for (peer* other : with_backlog_) other->path.nudge();
+}
+
+void peer_table::forget_pending() noexcept {
+  with_backlog_.clear();
+  awaited_.clear();
+}
+
+}  // namespace mpixx::detail
