@@ -9,7 +9,7 @@
 
 #include "capi/chapters/errors.hpp"
 #include "capi/convert/statuses.hpp"
-#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/pending_requests.hpp"
 
 namespace mpixx::capi {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "capi/convert/arguments.hpp"
-#include "mpixx/core/comm/topology.hpp"
+#include "mpixx/core/constructors/topology.hpp"
 
 namespace mpixx::capi {
 

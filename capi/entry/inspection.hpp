@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "capi/chapters/initialization.hpp"
-#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/pending_requests.hpp"
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::capi {

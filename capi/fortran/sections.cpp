@@ -17,7 +17,7 @@
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/datatype/arithmetic.hpp"
 #include "mpixx/core/datatype/signature.hpp"
-#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/pending_requests.hpp"
 #include "mpixx/core/handle/tables.hpp"
 #include "mpixx/type/detail/copy.hpp"
 

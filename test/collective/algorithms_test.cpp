@@ -20,7 +20,7 @@ using detail::blocks;
 using detail::buffer;
 namespace collective = detail::collective;
 
-/// So low that a few words reach every algorithm.
+/// These thresholds are so low that a few words reach every algorithm.
 constexpr collective::thresholds low_limits{.split_reduction = 24,
                                             .split_broadcast = 24,
                                             .direct_block = 16,
@@ -47,7 +47,7 @@ simulation run_and_check(const machine& where, const scenario& plan) {
   }
   for (const prepared_call& call : prepared) calls.push_back(call.what);
   const simulation result = simulate(where, calls);
-  CAPTURE(plan.describe(), where.size, where.second_size, where.crowded, where.eager);
+  CAPTURE(plan.describe(), where.size, where.second_size, where.oversubscribed, where.eager);
   REQUIRE(result.finished);
   REQUIRE(all_are(result, errc::success));
   REQUIRE(std::ranges::all_of(prepared, [](const prepared_call& call) { return call.correct(); }));
@@ -60,7 +60,7 @@ void try_every_kind(int size, int second_size, int tries, const std::vector<int>
       const std::uint64_t seed = (size * 40 + second_size) * tries + each;
       run_and_check({.size = size,
                      .second_size = second_size,
-                     .crowded = each % 7 == 3,
+                     .oversubscribed = each % 7 == 3,
                      .eager = each % 3 == 1,
                      .seed = seed,
                      .limits = low_limits},
@@ -97,9 +97,9 @@ TEST_CASE("every collective agrees with the model between two groups") {
 }
 
 TEST_CASE("no rank leaves a barrier before the last has come") {
-  for (const machine& where :
-       {machine{.size = 13, .eager = true}, machine{.size = 13, .crowded = true, .eager = true},
-        machine{.size = 4, .second_size = 7, .eager = true}}) {
+  for (const machine& where : {machine{.size = 13, .eager = true},
+                               machine{.size = 13, .oversubscribed = true, .eager = true},
+                               machine{.size = 4, .second_size = 7, .eager = true}}) {
     const std::vector<collective::description> calls(where.size + where.second_size);
     const simulation result = simulate(where, calls, 1);
     CHECK(all_are(result, errc::pending));
@@ -157,7 +157,7 @@ TEST_CASE("65,536 ranks broadcast, gather, scan and reduce in 16 rounds") {
         [](std::int64_t) { return std::int64_t{size} * (size - 1) / 2; });
 }
 
-TEST_CASE("65,536 ranks meet, scatter, exscan, and reduce by tree and by halving") {
+TEST_CASE("65,536 ranks pass a barrier, scatter, exscan, and reduce by tree and by halving") {
   constexpr int size = 1 << 16;
   constexpr int root = 12'345;
   constexpr std::int64_t sum = std::int64_t{size} * (size - 1) / 2;
@@ -201,7 +201,7 @@ TEST_CASE("65,536 ranks meet, scatter, exscan, and reduce by tree and by halving
   CHECK(std::vector(&results[1], &results[4]) == std::vector{sum, sum + size, sum + 2 * size});
 }
 
-// Together, the ranks of these hold the square of their number.
+// These algorithms need memory in proportion to the square of the ranks.
 TEST_CASE("a thousand ranks allgather, exchange all with all, and reduce-scatter") {
   for (const kind what : {kind::allgather, kind::alltoall, kind::reduce_scatter_block}) {
     CHECK(run_and_check({.size = 1000}, {.what = what}).rounds <= 11);
@@ -209,10 +209,10 @@ TEST_CASE("a thousand ranks allgather, exchange all with all, and reduce-scatter
 }
 
 /// Hosts take `each` ranks in turn.
-std::shared_ptr<collective::machine_layout> dealt(int size, int hosts, int each) {
+std::shared_ptr<collective::node_map> dealt(int size, int hosts, int each) {
   std::vector<int> names(size);
   for (int rank = 0; rank < size; ++rank) names[rank] = hosts - rank / each % hosts;
-  return std::make_shared<collective::machine_layout>(names);
+  return std::make_shared<collective::node_map>(names);
 }
 
 TEST_CASE("every collective agrees with the model on several hosts") {
@@ -221,7 +221,7 @@ TEST_CASE("every collective agrees with the model on several hosts") {
     for (int what = 0; what < kinds; ++what) {
       for (std::uint64_t seed = 0; seed < 24; ++seed) {
         const auto layout = dealt(size, hosts, each);
-        layout->crowded = seed % 4 == 3;
+        layout->oversubscribed = seed % 4 == 3;
         CAPTURE(hosts, each, seed);
         run_and_check(
             {.size = size,
@@ -251,7 +251,7 @@ TEST_CASE("data crosses the network once for a host, however the ranks are dealt
   }
 }
 
-TEST_CASE("65,536 ranks on 512 hosts meet, broadcast and reduce in logarithmic rounds") {
+TEST_CASE("65,536 ranks on 512 hosts pass a barrier, broadcast and reduce in logarithmic rounds") {
   constexpr int size = 1 << 16;
   constexpr int root = 12'345;
   constexpr std::int64_t sum = std::int64_t{size} * (size - 1) / 2;

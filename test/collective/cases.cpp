@@ -95,7 +95,7 @@ class field {
 
 class builder {
  public:
-  builder(const scenario& plan, const seat& at)
+  builder(const scenario& plan, const position& at)
       : plan_{plan},
         at_{at},
         other_{at.is_inter ? 1 - at.group : 0},
@@ -313,7 +313,7 @@ class builder {
   }
 
   scenario plan_;
-  seat at_;
+  position at_;
   int other_;
   int root_;
   bool is_root_;
@@ -339,7 +339,7 @@ std::string scenario::describe() const {
                       static_cast<int>(what), count, root, in_place, gaps, ordered);
 }
 
-prepared_call prepare(const scenario& plan, const seat& at) {
+prepared_call prepare(const scenario& plan, const position& at) {
   builder made{plan, at};
   prepared_call call{
       .what = made.describe(),

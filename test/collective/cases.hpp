@@ -34,19 +34,19 @@ inline constexpr int kinds = static_cast<int>(kind::exscan) + 1;
 /// What all ranks agree on.
 struct scenario {
   kind what = kind::barrier;
-  int count = 1;  ///< Of words in a block. The `v` forms vary it from 0 to twice this.
+  int count = 1;  ///< The words in a block. The `v` forms vary it from 0 to twice this.
   int root = 0;   ///< Taken modulo the size of group 0, where the root is.
   bool in_place = false;
   bool gaps = false;     ///< Some ranks' types have gaps, and a negative lower bound.
   bool ordered = false;  ///< Reduce with a user's operation that is not commutative.
 
-  /// Any of the above, with one of `counts`.
+  /// Draws a random scenario whose count is one of `counts`.
   static scenario draw(kind what, std::uint64_t seed, const std::vector<int>& counts);
   [[nodiscard]] std::string describe() const;
 };
 
 /// Where a rank is. An intracommunicator is group 0 alone.
-struct seat {
+struct position {
   int rank = 0;
   int size = 1;
   int remote_size = 1;
@@ -61,6 +61,6 @@ struct prepared_call {
   std::function<bool()> correct;  ///< Whether the result is right, and nothing else was written.
 };
 
-prepared_call prepare(const scenario& plan, const seat& at);
+prepared_call prepare(const scenario& plan, const position& at);
 
 }  // namespace mpixx::test

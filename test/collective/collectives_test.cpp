@@ -26,11 +26,11 @@ buffer ints(const int* first, int count = 1) {
 /// One call of each kind that the communicator has.
 std::vector<prepared_call> prepare_every_kind(const comm_state& comm, std::uint64_t seed,
                                               const std::vector<int>& counts) {
-  const seat at{.rank = comm.rank,
-                .size = comm.size(),
-                .remote_size = comm.remote.size(),
-                .is_inter = comm.is_inter(),
-                .group = comm.local.member(0) > comm.remote.member(0) ? 1 : 0};
+  const position at{.rank = comm.rank,
+                    .size = comm.size(),
+                    .remote_size = comm.remote.size(),
+                    .is_inter = comm.is_inter(),
+                    .group = comm.local.member(0) > comm.remote.member(0) ? 1 : 0};
   std::vector<prepared_call> calls;
   calls.reserve(kinds);
   for (int what = 0; what < (comm.is_inter() ? static_cast<int>(kind::scan) : kinds); ++what) {
@@ -80,7 +80,7 @@ TEST_CASE("every collective agrees with the model on an intercommunicator") {
 }
 
 TEST_CASE("a broadcast and reductions of half a megabyte agree with the model") {
-  const seat at{.rank = world().rank, .size = world().size(), .remote_size = world().size()};
+  const position at{.rank = world().rank, .size = world().size(), .remote_size = world().size()};
   for (const kind what : {kind::broadcast, kind::reduce, kind::allreduce, kind::exscan}) {
     for (std::uint64_t seed = 0; seed < 4; ++seed) {
       const prepared_call call = prepare(scenario::draw(what, seed, {70'001}), at);

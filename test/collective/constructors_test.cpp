@@ -47,7 +47,7 @@ ranks world_ranks(const std::function<bool(int)>& wanted, bool descending = fals
 bool any(int /*rank*/) { return true; }
 bool has_my_parity(int rank) { return rank % 2 == world().rank % 2; }
 
-/// Gives each rank a different next context id, so that using the wrong rank's shows.
+/// Gives each rank a different next context id, so that using the wrong rank's id fails.
 void skew_contexts() {
   for (int each = 0; each < world().rank; ++each) const detail::context_id wasted;
 }

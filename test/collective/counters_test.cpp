@@ -1,4 +1,4 @@
-// Numbers that come round in a job that runs for months.
+// Counters that wrap around in a job that runs for months.
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <cstdint>
@@ -45,7 +45,7 @@ TEST_CASE("persistent collectives stay apart, however many calls lie between the
   }
 }
 
-TEST_CASE("an id that comes round is passed over while it is in use") {
+TEST_CASE("an id that wraps around is skipped while it is in use") {
   detail::id_cycle cycle{64, 8};
   detail::id_cycle::id_set used;
   std::minstd_rand random{1};

@@ -36,7 +36,7 @@ class inputs {
     return {&noise_[2 * rank], count, detail::state_of(predefined::uint8_t)};
   }
   [[nodiscard]] std::uint8_t at(int rank, int index) const { return noise_[(2 * rank) + index]; }
-  /// Over the ranks from `first` to before `end`.
+  /// Combines the inputs of the ranks from `first` to before `end`.
   [[nodiscard]] std::uint8_t sum(int first, int end, int index) const {
     return sums_[(2 * end) + index] - sums_[(2 * first) + index];
   }
@@ -47,11 +47,11 @@ class inputs {
 };
 
 struct expectation {
-  std::function<int(int rank)> length;  ///< Of a rank's result.
+  std::function<int(int rank)> length;  ///< The bytes of a rank's result.
   std::function<std::uint8_t(int rank, int index)> value;
   int rounds;
-  int bytes_sent;  ///< By any one rank.
-  /// So many consecutive ranks, whose results are the same, write them to the same memory.
+  int bytes_sent;  ///< The most that any one rank sends.
+  /// This many consecutive ranks have equal results, and write them to the same memory.
   int sharing = 1;
 };
 
@@ -92,7 +92,7 @@ void check(std::string_view algorithm, const machine& where, const expectation& 
   CHECK(cost.most_sent <= static_cast<std::size_t>(wanted.bytes_sent));
 }
 
-/// One on which all data counts as large for this threshold.
+/// A machine on which all data counts as large for this threshold.
 machine lowering(std::size_t thresholds::* limit, int size) {
   machine where{.size = size};
   where.limits.*limit = 0;
@@ -102,7 +102,7 @@ machine lowering(std::size_t thresholds::* limit, int size) {
 blocks single_bytes(const buffer& all) { return blocks{slice(all, 0, 1)}; }
 int levels_of(int size) { return std::bit_width(static_cast<unsigned>(size - 1)); }
 
-/// Work and memory grow with the number of ranks.
+/// Checks the algorithms whose work and memory grow with the number of ranks.
 void check_linear_algorithms(int size) {
   const inputs in{size};
   const int root = size / 5;
@@ -111,7 +111,7 @@ void check_linear_algorithms(int size) {
   const auto summing = [&](int rank, const buffer& out) {
     return allreduce{in.of(rank, out.count()), out};
   };
-  const machine crowded{.size = size, .crowded = true};
+  const machine oversubscribed{.size = size, .oversubscribed = true};
 
   check("gather_directly", {.size = size},
         {only_at(root, size), [&](int, int index) { return in.at(index, 0); }, 1, 1},
@@ -125,12 +125,12 @@ void check_linear_algorithms(int size) {
           return scatter{
               .send = blocks{in.of(root, 1)}, .receive = out, .root = root, .varying = true};
         });
-  check("barrier_by_star", crowded, {everywhere(0), {}, 2, 0},
+  check("barrier_by_star", oversubscribed, {everywhere(0), {}, 2, 0},
         [](int, const buffer&) { return barrier{}; });
-  check("allreduce_by_tree", crowded, {everywhere(4), total, 2, 4 * size}, summing);
+  check("allreduce_by_tree", oversubscribed, {everywhere(4), total, 2, 4 * size}, summing);
   check("allreduce_by_doubling", {.size = size}, {everywhere(4), total, levels + 1, 4 * levels},
         summing);
-  check("reduce_by_halving", lowering(&thresholds::split_reduction, size),
+  check("reduce_rabenseifner", lowering(&thresholds::split_reduction, size),
         {everywhere(100), total, 2 * levels, (3 * 100) + (2 * levels)}, summing);
   check("scan_by_pipeline", lowering(&thresholds::direct_block, size),
         {everywhere(4), [&](int rank, int index) { return in.sum(0, rank + 1, index); }, size, 4},
@@ -153,24 +153,25 @@ void check_linear_algorithms(int size) {
   const auto others = [&](int rank, int index) {
     return rank < half ? in.sum(half, size, index) : in.sum(0, half, index);
   };
-  check("barrier_between", groups, {everywhere(0), {}, 2 * levels, 0},
+  check("barrier_inter", groups, {everywhere(0), {}, 2 * levels, 0},
         [](int, const buffer&) { return barrier{}; });
-  check("broadcast_between", groups,
+  check("broadcast_inter", groups,
         {[&](int rank) { return rank < half ? 0 : 4; },
          [&](int, int index) { return in.at(root, index); }, levels, 4 * levels},
         [&](int rank, const buffer& out) {
           return broadcast{rank == root ? in.of(root, 4) : out, root_for(rank)};
         });
-  check("reduce_between", groups, {only_at(root, 4), others, levels, 4},
+  check("reduce_inter", groups, {only_at(root, 4), others, levels, 4},
         [&](int rank, const buffer& out) {
           return detail::collective::reduce{.send = rank < half ? buffer{} : in.of(rank, 4),
                                             .receive = out,
                                             .root = root_for(rank)};
         });
-  check("allreduce_between", groups, {everywhere(4), others, 2 * levels, 4 * levels}, summing);
+  check("allreduce_inter", groups, {everywhere(4), others, 2 * levels, 4 * levels}, summing);
 }
 
-/// Every rank holds a byte for every other. `size` is a square, and a power of two.
+/// Checks the algorithms in which each rank holds a byte for every other. `size` is a power of
+/// four.
 void check_algorithms_of_quadratic_memory(int size) {
   constexpr int sharing = 16;
   const inputs in{size};
@@ -181,19 +182,19 @@ void check_algorithms_of_quadratic_memory(int size) {
     return allgather{in.of(rank, 1), single_bytes(out)};
   };
 
-  check("allgather_by_doubling", {.size = size}, {everywhere(size), firsts, levels, size, sharing},
+  check("allgather_bruck", {.size = size}, {everywhere(size), firsts, levels, size, sharing},
         gathering);
   std::vector<int> hosts(size);
   for (int rank = 0; rank < size; ++rank) hosts[rank] = rank % (1 << (levels / 2));
-  check("allgather_by_machines", {.size = size, .hosts = std::make_shared<machine_layout>(hosts)},
+  check("allgather_hierarchical", {.size = size, .hosts = std::make_shared<node_map>(hosts)},
         {everywhere(size), firsts, 3 * levels / 2, size * ((levels / 2) + 1), sharing}, gathering);
   const int half = size / 2;
-  check("allgather_between", {.size = half, .second_size = half},
+  check("allgather_inter", {.size = half, .second_size = half},
         {everywhere(half),
          [&](int rank, int index) { return in.at(rank < half ? half + index : index, 0); }, levels,
          half * levels, sharing},
         gathering);
-  check("broadcast_in_pieces", lowering(&thresholds::split_broadcast, size),
+  check("broadcast_scatter_allgather", lowering(&thresholds::split_broadcast, size),
         {everywhere(size + 3), [&](int, int index) { return in.at(root, index); }, 3 * levels,
          (2 * size) + (3 * levels), sharing},
         [&](int rank, const buffer& out) {
@@ -204,7 +205,7 @@ void check_algorithms_of_quadratic_memory(int size) {
         [&](int rank, const buffer& out) { return reduce_scatter{in.of(rank, size), out}; });
 }
 
-/// Every rank has something of its own for every other, or passes each block on by itself.
+/// Checks the algorithms in which each pair of ranks has a block or a message of its own.
 void check_algorithms_of_quadratic_work(int size) {
   const inputs in{size};
   const int levels = levels_of(size);
@@ -219,17 +220,17 @@ void check_algorithms_of_quadratic_work(int size) {
   machine in_pieces = lowering(&thresholds::direct_block, size);
   in_pieces.limits.split_reduction = 0;
 
-  check("alltoall_by_forwarding", {.size = size},
-        {everywhere(size), transposed, levels, levels * size / 2}, transposing);
-  check("alltoall_in_pairs", lowering(&thresholds::direct_alltoall, size),
+  check("alltoall_bruck", {.size = size}, {everywhere(size), transposed, levels, levels * size / 2},
+        transposing);
+  check("alltoall_pairwise", lowering(&thresholds::direct_alltoall, size),
         {everywhere(size), transposed, (size / 32) + 1, size}, transposing);
-  check("allgather_directly", {.size = size, .crowded = true}, {everywhere(size), firsts, 1, size},
-        gathering);
+  check("allgather_directly", {.size = size, .oversubscribed = true},
+        {everywhere(size), firsts, 1, size}, gathering);
   check("allgather_by_ring", in_pieces, {everywhere(size), firsts, size, size}, gathering);
-  check("reduce_scatter_in_pairs", in_pieces,
+  check("reduce_scatter_pairwise", in_pieces,
         {everywhere(1), [&](int rank, int) { return in.sum(0, size, rank); }, size, size},
         [&](int rank, const buffer& out) { return reduce_scatter{in.of(rank, size), out}; });
-  check("reduce_in_pieces", in_pieces,
+  check("reduce_scatter_then_gather", in_pieces,
         {everywhere(size), [&](int, int index) { return in.sum(0, size, index); }, 2 * size,
          2 * size},
         [&](int rank, const buffer& out) { return allreduce{in.of(rank, size), out}; });

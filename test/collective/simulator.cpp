@@ -1,4 +1,4 @@
-// A port whose messages are copies within one process.
+// A `Comm` whose messages are copies within one process.
 #include "test/collective/simulator.hpp"
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "mpixx/core/collective/algorithms/algorithms.hpp"
+#include "mpixx/core/collective/algorithms/selection.hpp"
 
 namespace mpixx::test {
 namespace {
@@ -18,11 +18,11 @@ namespace {
 using namespace detail;
 using namespace detail::collective;
 
-class simulated_port;
+class simulated_comm;
 
 /// A send or a receive that has not met its counterpart.
 struct transfer {
-  simulated_port* waiter;  ///< Null for an eager send, whose data is `copied`.
+  simulated_comm* waiter;  ///< Null for an eager send, whose data is `copied`.
   bool is_send;
   buffer data;
   combination how{};
@@ -33,7 +33,7 @@ struct transfer {
 struct network {
   const machine& where;
   std::unordered_map<std::uint64_t, std::list<transfer>> unmatched{};
-  std::vector<simulated_port*> runnable{};
+  std::vector<simulated_comm*> runnable{};
   std::size_t between_hosts = 0;
   std::size_t crossings = 0;
 };
@@ -44,10 +44,10 @@ std::vector<std::byte> packed(const buffer& data) {
   return bytes;
 }
 
-class simulated_port : public port_base {
+class simulated_comm : public algorithm_comm {
  public:
-  simulated_port(network& wires, int index)
-      : port_base{team_at(wires.where, index), wires.where.limits},
+  simulated_comm(network& wires, int index)
+      : algorithm_comm{team_at(wires.where, index), wires.where.limits},
         wires_{wires},
         first_{index - rank},
         remote_first_{is_inter && first_ == 0 ? size : 0} {}
@@ -63,19 +63,19 @@ class simulated_port : public port_base {
     start(remote_first_ + checked(from, remote_size), first_ + rank, {this, false, data});
   }
 
-  bool step_complete() noexcept {
+  bool round_complete() noexcept {
     if (pending_ == 0) round = latest_heard_;
     return pending_ == 0;
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
-  [[nodiscard]] shared_layout machines() const { return wires_.where.hosts; }
+  [[nodiscard]] shared_node_map nodes() const { return wires_.where.hosts; }
   [[nodiscard]] neighborhood neighbors() const noexcept {
     return {.sources = ring_, .destinations = ring_, .cartesian = true};
   }
 
-  /// Starts, or goes on.
+  /// Starts the algorithm, or resumes it.
   void run(const description& what) {
-    if (step_complete() && suspended_) {
+    if (round_complete() && suspended_) {
       std::exchange(suspended_, {}).resume();
     } else {
       algorithm_ = perform_described(*this, what);
@@ -107,7 +107,7 @@ class simulated_port : public port_base {
             .size = second ? where.second_size : where.size,
             .remote_size = is_inter && !second ? where.second_size : where.size,
             .is_inter = is_inter,
-            .crowded = where.crowded};
+            .oversubscribed = where.oversubscribed};
   }
 
   static int checked(int other, int ranks) {
@@ -119,7 +119,7 @@ class simulated_port : public port_base {
     transfer message{this, true, failed() ? buffer{} : data, {}, round + 1};
     sent += data.size;
     if (const auto& hosts = wires_.where.hosts;
-        hosts && hosts->machine_of[to] != hosts->machine_of[rank]) {
+        hosts && hosts->node_of[to] != hosts->node_of[rank]) {
       wires_.between_hosts += data.size;
       ++wires_.crossings;
     }
@@ -149,7 +149,7 @@ class simulated_port : public port_base {
     if (message.waiter != nullptr) message.copied = packed(message.data);
     const std::byte* bytes = message.copied.data();
     const combination& how = receive.how;
-    simulated_port& receiver = *receive.waiter;
+    simulated_comm& receiver = *receive.waiter;
     if (message.copied.size() != receive.data.size) {
       receiver.note_mismatch(0, message.copied.size(), receive.data.size);
     } else if (how.kernel == nullptr) {
@@ -176,33 +176,33 @@ class simulated_port : public port_base {
   int latest_heard_ = 0;
   bool started_ = false;
   std::coroutine_handle<> suspended_;
-  steps algorithm_;
+  coroutine algorithm_;
 };
 
 }  // namespace
 
 simulation simulate(const machine& where, const std::vector<description>& calls, int absent) {
   network wires{where};
-  std::deque<simulated_port> ports;
+  std::deque<simulated_comm> comms;
   for (int index = 0; index < std::ssize(calls); ++index) {
-    ports.emplace_back(wires, index);
-    if (index < std::ssize(calls) - absent) wires.runnable.push_back(&ports.back());
+    comms.emplace_back(wires, index);
+    if (index < std::ssize(calls) - absent) wires.runnable.push_back(&comms.back());
   }
   std::minstd_rand random{where.seed + 1};
   while (!wires.runnable.empty()) {
     std::swap(wires.runnable[random() % wires.runnable.size()], wires.runnable.back());
-    simulated_port& port = *wires.runnable.back();
+    simulated_comm& comm = *wires.runnable.back();
     wires.runnable.pop_back();
-    port.run(calls[port.index()]);
+    comm.run(calls[comm.index()]);
   }
   simulation result;
   result.between_hosts = wires.between_hosts;
   result.crossings = wires.crossings;
-  for (const simulated_port& port : ports) {
-    result.outcomes.push_back(port.outcome());
-    result.rounds = std::max(result.rounds, port.round);
-    result.most_sent = std::max(result.most_sent, port.sent);
-    result.most_messages = std::max(result.most_messages, port.messages);
+  for (const simulated_comm& comm : comms) {
+    result.outcomes.push_back(comm.outcome());
+    result.rounds = std::max(result.rounds, comm.round);
+    result.most_sent = std::max(result.most_sent, comm.sent);
+    result.most_messages = std::max(result.most_messages, comm.messages);
   }
   result.finished =
       wires.unmatched.empty() && std::ranges::count(result.outcomes, errc::pending) == 0;

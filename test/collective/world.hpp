@@ -11,7 +11,7 @@ namespace mpixx::test {
 
 inline detail::comm_state& world() { return *detail::runtime::current()->world(); }
 
-/// Between the first `lower` ranks of the world and the rest.
+/// An intercommunicator between the first `lower` ranks of the world and the rest.
 inline std::shared_ptr<detail::comm_state> divided_world(int lower) {
   const bool is_lower = world().rank < lower;
   const auto half = split(world(), is_lower ? 0 : 1, 0);

@@ -1,4 +1,4 @@
-/* Programs that MPIXX_CHECK must stop, and some that look like them and are right. */
+/* Programs that MPIXX_CHECK must stop, and some that look like them and are correct. */
 #include "test/debug/scene.h"
 
 static int data[1 << 16], room[1 << 16];

@@ -1,4 +1,4 @@
-/* Right programs, for hard conditions. Those that a process can bring about itself are here. */
+/* Correct programs for conditions_test.py. Some set up their own hard conditions. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

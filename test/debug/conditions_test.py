@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A right program survives floods, kills, containers and the tools that look for its faults."""
+"""A correct program survives floods, kills, containers and the tools that look for its faults."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-/* Right programs, for tests that put them under the system's limits or into containers. */
+/* Correct programs, for tests that put them under the system's limits or into containers. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>

@@ -22,7 +22,7 @@ static MPI_Session open_session(void) {
   return session;
 }
 
-/* Of the ranks from `first` to `last`. */
+/* Makes a communicator of the ranks from `first` to `last`. */
 static MPI_Comm create(MPI_Session session, int first, int last) {
   MPI_Group all, some;
   MPI_Comm comm;

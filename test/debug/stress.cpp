@@ -79,7 +79,7 @@ class worker {
     return made;
   }
 
-  /// Those of one pair share few tags, so only the order of matching gives each the right data.
+  /// A pair's messages share few tags, so only the order of matching gives each the right data.
   void messages() {
     struct arrival {
       numbers expected, room;
@@ -201,7 +201,7 @@ long peak_mebibytes() {
   return usage.ru_maxrss / 1024;
 }
 
-/// Gives whether memory stayed flat. It fills rings and pools at first, and those are bounded.
+/// Returns whether memory stayed flat after the first half, in which rings and pools fill up.
 bool run(int threads, double seconds) {
   constexpr long allowed_growth = 8;
   std::vector<std::unique_ptr<worker>> workers;

@@ -39,7 +39,7 @@ static MPI_Offset size_of(MPI_File file) {
   return bytes;
 }
 
-/* Gives the bytes that there were. */
+/* Returns the number of bytes read. */
 static int read_bytes(MPI_File file, int together, char* to, int count) {
   MPI_Status status;
   (together ? MPI_File_read_at_all : MPI_File_read_at)(file, 0, to, count, MPI_BYTE, &status);
@@ -220,7 +220,7 @@ static void put_number(const char* name, int mode, int number) {
   MPI_File_close(&file);
 }
 
-/* Gives minus the error class if the file cannot be opened. */
+/* Returns minus the error class if the file cannot be opened. */
 static int number_in(const char* name, int mode) {
   MPI_File file;
   const int code = MPI_File_open(MPI_COMM_SELF, name, mode, MPI_INFO_NULL, &file);
@@ -231,7 +231,7 @@ static int number_in(const char* name, int mode) {
   return number;
 }
 
-/* Looking also makes each client remember the answer. */
+/* The lookup also makes each client cache the answer. */
 static void all_find(const char* name, int number) {
   barrier();
   CHECK(number_in(name, MPI_MODE_RDONLY) == number);

@@ -11,7 +11,7 @@
 enum { creating = MPI_MODE_CREATE | MPI_MODE_RDWR, large = 5 << 20 };
 static char data[large];
 
-/* These two take the place of the C library's, to count the calls and to make them fail. */
+/* These two functions replace the C library's, to count the calls and to make them fail. */
 
 static int syncs, sync_error;
 static atomic_llong bytes_started;

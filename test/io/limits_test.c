@@ -16,7 +16,7 @@ static int says(int code, const char* wanted) {
   return class_of(code) == MPI_ERR_IO && strstr(words, wanted) != NULL;
 }
 
-/* Gives the soft limit before. */
+/* Returns the previous soft limit. */
 static rlim_t set_limit(int resource, rlim_t soft) {
   struct rlimit limits;
   CHECK(getrlimit(resource, &limits) == 0);

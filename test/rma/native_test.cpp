@@ -102,7 +102,7 @@ TEST_CASE_METHOD(either_window,
   if (rank < 2) {
     const auto epoch = cells.lock_all();
     world.barrier();
-    std::this_thread::sleep_for(std::chrono::milliseconds{30});  // For the line to form.
+    std::this_thread::sleep_for(std::chrono::milliseconds{30});  // The others queue meanwhile.
     epoch.put(1L, to{1 - rank}, at{0});
   } else {
     world.barrier();

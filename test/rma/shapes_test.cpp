@@ -78,7 +78,7 @@ modelled_buffer buffer_for(type_generator& random, std::size_t bytes) {
   return {type, count, random};
 }
 
-/// Below a slot, around a packet, around 16 KiB, and beyond the eager limit.
+/// The sizes lie below a slot, around a packet, around 16 KiB, and beyond the eager limit.
 constexpr std::array<std::int64_t, 7> sizes{1, 40, 4000, 4200, 16000, 17000, 70000};
 
 auto flavors() {

@@ -30,7 +30,7 @@ void run(comm_state& comm, const description& what);
 /// Runs a collective among processes that have no communicator of their own yet. The routes of
 /// `members` have the contexts of one that they share, in which ours is `context`. Calls are told
 /// apart by `tag`, which is not negative, and never meet that communicator's own collectives.
-void run_apart(comm_state& members, std::uint32_t context, int tag, const description& what);
+void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what);
 
 /// Which arguments of a collective with a root are significant on this rank.
 struct role {

@@ -20,8 +20,8 @@ class peer;
 class send_buffer;
 struct topology;
 namespace collective {
-class board;
-struct machine_layout;
+class shared_buffer;
+struct node_map;
 }  // namespace collective
 
 /// How to reach one rank of a communicator.
@@ -70,8 +70,8 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   // The lane guards these two. A persistent request keeps its number for as long as it lives.
   std::uint64_t collectives_started = 0;
   std::uint64_t persistent_collectives_made = 0;
-  int calls_before_board = 16;  ///< Negative once it is settled whether there is one.
-  std::shared_ptr<collective::board> board;
+  int calls_before_shared_buffer = 16;  ///< Negative once it is settled whether there is one.
+  std::shared_ptr<collective::shared_buffer> shared_buffer;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
   job_ties ties;                                     ///< To the other jobs in `remote`.
@@ -91,8 +91,8 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
   unchecked::vector<route> side_routes_;
 
-  friend struct collective::machine_layout;
-  std::optional<std::shared_ptr<const collective::machine_layout>> machines_;
+  friend struct collective::node_map;
+  std::optional<std::shared_ptr<const collective::node_map>> node_map_;
 };
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept;

@@ -103,14 +103,14 @@ struct neighbor_alltoall {
 };
 
 /// An allgather of equal blocks that reaches both groups, for making communicators.
-struct roll_call {
+struct allgather_both_groups {
   buffer send{};
   blocks local{};
   blocks remote{};  ///< Only on an intercommunicator.
 };
 
-using description =
-    std::variant<barrier, broadcast, gather, scatter, allgather, alltoall, reduce, allreduce,
-                 reduce_scatter, scan, neighbor_allgather, neighbor_alltoall, roll_call>;
+using description = std::variant<barrier, broadcast, gather, scatter, allgather, alltoall, reduce,
+                                 allreduce, reduce_scatter, scan, neighbor_allgather,
+                                 neighbor_alltoall, allgather_both_groups>;
 
 }  // namespace mpixx::detail::collective

@@ -32,13 +32,13 @@ void check_blocks(const blocks& given, std::size_t needed) {
   }
 }
 
-/// Gather, scatter and allgather, where this rank has a block for every rank.
+/// Checks a gather, scatter or allgather on a rank that has a block for every rank.
 void check_own_block(const comm_state& comm, const buffer& own, const blocks& all) {
   check_blocks(all, comm.remote.size());
   if (!comm.is_inter()) check_distinct(own, all[comm.rank]);
 }
 
-/// A reduction in which this rank gives and gets data.
+/// Checks a reduction on a rank that has both an input and a result.
 template <class Reduction>
 void check_both_sides(const Reduction& what) {
   detail::check(what.operation, *what.receive.type);
@@ -51,7 +51,7 @@ void check_both_sides(const Reduction& what) {
 }
 
 void check(const comm_state& /*comm*/, const barrier& /*what*/) {}
-void check(const comm_state& /*comm*/, const roll_call& /*what*/) {}
+void check(const comm_state& /*comm*/, const allgather_both_groups& /*what*/) {}
 void check(const comm_state& comm, const broadcast& what) { role_of(comm, what.root); }
 
 void check(const comm_state& comm, const gather& what) {

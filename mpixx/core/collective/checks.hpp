@@ -1,4 +1,4 @@
-// What is checked of a collective before anything is sent, and what it must keep alive.
+// Checks a collective's arguments before anything is sent, and lists the datatypes that it uses.
 #pragma once
 
 #include <memory>

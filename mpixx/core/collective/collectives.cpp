@@ -7,25 +7,25 @@
 #include <vector>
 
 #include "mpixx/core/base/inspection.hpp"
-#include "mpixx/core/collective/algorithms/algorithms.hpp"
-#include "mpixx/core/collective/board.hpp"
+#include "mpixx/core/collective/algorithms/selection.hpp"
 #include "mpixx/core/collective/checks.hpp"
-#include "mpixx/core/collective/lane_port.hpp"
-#include "mpixx/core/collective/on_board.hpp"
-#include "mpixx/core/debug/agreement.hpp"
+#include "mpixx/core/collective/engine_comm.hpp"
+#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared_buffer_algorithms.hpp"
+#include "mpixx/core/debug/collective_check.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
 
-enum class form : std::uint8_t { blocking, nonblocking, persistent, board_set_up };
+enum class form : std::uint8_t { blocking, nonblocking, persistent, buffer_set_up };
 
-/// The tag has the call's number, kind and form, so that calls that do not belong together never
-/// pair up. A local half also carries its intercommunicator's calls, which are numbered separately.
-/// The tag has room for the number's low 24 bits, and the rest is the channel's lap.
+/// Numbers the call. The tag holds the call's kind, its form and the low 24 bits of its number, so
+/// that unrelated calls never match. It also marks an intercommunicator's calls, because their
+/// local half carries them beside its own, separately numbered calls.
 [[gnu::always_inline]] inline channel next_channel(comm_state& comm, const description& what,
                                                    form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
-  if (how != form::board_set_up) instruments.collectives.add();
+  if (how != form::buffer_set_up) instruments.collectives.add();
   const std::uint64_t number =
       how == form::persistent ? comm.persistent_collectives_made++ : comm.collectives_started++;
   const std::uint32_t tag = static_cast<std::uint32_t>(number) << 7 | (comm.is_inter() ? 64U : 0U) |
@@ -33,99 +33,102 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent, board_set_up
                             static_cast<std::uint32_t>(what.index());
   return {.context = comm.context.value(),
           .tag = static_cast<int>(tag & 0x7fff'ffff),
-          .lap = static_cast<std::uint32_t>(number >> 24)};
+          .wraps = static_cast<std::uint32_t>(number >> 24)};
 }
 
 void check_if_wanted(comm_state& comm, const description& what, form how) {
   if (inspecting.checks) [[unlikely]] {
-    check_agreement(comm, what, static_cast<std::uint8_t>(how));
+    check_collective_call(comm, what, static_cast<std::uint8_t>(how));
   }
 }
 
-[[gnu::always_inline]] inline void run_to_end(comm_state& comm, const channel& way,
+[[gnu::always_inline]] inline void run_to_end(comm_state& comm, const channel& own_channel,
                                               const description& what) {
-  lane_port port{comm, way, nullptr};
+  engine_comm transfers{comm, own_channel, nullptr};
   try {
-    perform_described(port, what).await_resume();
+    perform_described(transfers, what).await_resume();
   } catch (...) {
-    port.note_failure(std::current_exception());
-    port.step_complete();
+    transfers.note_failure(std::current_exception());
+    transfers.round_complete();
   }
-  port.check();
+  transfers.check();
 }
 
-/// Either every rank gets one, or none does.
-[[gnu::cold]] void set_up_board(comm_state& comm) {
-  comm.calls_before_board = -1;
-  if (!board::suits(comm)) return;
+/// Gives the communicator a shared buffer on every rank, or on none.
+[[gnu::cold]] void set_up_shared_buffer(comm_state& comm) {
+  comm.calls_before_shared_buffer = -1;
+  if (!shared_buffer::suits(comm)) return;
   const auto run_by_messages = [&](const description& what) {
-    run_to_end(comm, next_channel(comm, what, form::board_set_up), what);
+    run_to_end(comm, next_channel(comm, what, form::buffer_set_up), what);
   };
-  std::uint64_t offset = comm.rank == 0 ? board::allocate(comm) : 0;
+  std::uint64_t offset = comm.rank == 0 ? shared_buffer::allocate(comm) : 0;
   run_by_messages(broadcast{.data = buffer::of_bytes(&offset, sizeof offset), .root = 0});
-  auto attached = board::attach(comm, offset);
+  auto attached = shared_buffer::attach(comm, offset);
   bool everywhere = attached != nullptr;
   run_by_messages(allreduce{.receive = buffer::of_bytes(&everywhere, 1),
                             .operation = predefined_reduction::band,
                             .in_place = true});
-  if (everywhere) comm.board = std::move(attached);
+  if (everywhere) comm.shared_buffer = std::move(attached);
 }
 
-/// A communicator that is used for a few calls only is spared the set-up.
-bool run_on_board(comm_state& comm, const description& what) {
-  if (!comm.board && comm.calls_before_board < 0) return false;
-  const board_use use = use_of_board(what, comm.size());
-  if (use == board_use::none) return false;
-  if (!comm.board && (use == board_use::always || comm.calls_before_board-- == 0))
-    set_up_board(comm);
-  if (!comm.board || !run_on(*comm.board, what, comm.home.transports.crowded())) return false;
+/// Returns false if the call must use messages. The buffer is set up only after several calls, so
+/// that a short-lived communicator does not pay for it.
+bool try_shared_buffer(comm_state& comm, const description& what) {
+  if (!comm.shared_buffer && comm.calls_before_shared_buffer < 0) return false;
+  const shared_buffer_use use = use_of_shared_buffer(what, comm.size());
+  if (use == shared_buffer_use::none) return false;
+  if (!comm.shared_buffer &&
+      (use == shared_buffer_use::always || comm.calls_before_shared_buffer-- == 0))
+    set_up_shared_buffer(comm);
+  if (!comm.shared_buffer || !run_through(*comm.shared_buffer, what, comm.home.transports.crowded()))
+    return false;
   instruments.collectives.add();
   return true;
 }
 
 class pending_collective final : public operation, task {
  public:
-  /// The lane is held.
+  /// The caller holds the lane.
   pending_collective(comm_state& comm, description what, form how, std::function<void()> then)
       : operation{&comm.home, comm.context.value()},
         comm_{comm.shared_from_this()},
         what_{std::move(what)},
         types_{types_of(what_)},
         then_{std::move(then)},
-        port_{comm, next_channel(comm, what_, how), this} {
+        transfers_{comm, next_channel(comm, what_, how), this} {
     persistent = how == form::persistent;
     active = !persistent;
   }
 
   void start() override {
-    port_.forget_failure();
+    transfers_.forget_failure();
     running_ = supervise();
     complete_if_done();
   }
 
-  void check() override { port_.check(); }
+  void check() override { transfers_.check(); }
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
  private:
-  steps supervise() {
+  coroutine supervise() {
     try {
-      co_await perform_described(port_, what_);
-      if (then_ && !port_.failed()) then_();
+      co_await perform_described(transfers_, what_);
+      if (then_ && !transfers_.failed()) then_();
     } catch (...) {
-      port_.note_failure(std::current_exception());
+      transfers_.note_failure(std::current_exception());
     }
-    // An exception may have left transfers behind.
-    co_await end_of_step{port_};
+    // An exception may have left transfers pending.
+    co_await end_of_round{transfers_};
   }
 
   void run() override {
-    port_.resume();
+    transfers_.resume();
     complete_if_done();
   }
 
   void complete_if_done() noexcept {
     if (!running_.done()) return;
-    port_.scratch.clear();
+    transfers_.scratch.clear();
     complete();
   }
 
@@ -133,8 +136,8 @@ class pending_collective final : public operation, task {
   description what_;
   std::vector<std::shared_ptr<const type_state>> types_;
   std::function<void()> then_;
-  lane_port port_;
-  steps running_;
+  engine_comm transfers_;
+  coroutine running_;
 };
 
 }  // namespace
@@ -143,12 +146,13 @@ void run(comm_state& comm, const description& what) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.home};
   check_if_wanted(comm, what, form::blocking);
-  if (!run_on_board(comm, what)) run_to_end(comm, next_channel(comm, what, form::blocking), what);
+  if (!try_shared_buffer(comm, what))
+    run_to_end(comm, next_channel(comm, what, form::blocking), what);
 }
 
-void run_apart(comm_state& members, std::uint32_t context, int tag, const description& what) {
+void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what) {
   const std::scoped_lock held{members.home};
-  run_to_end(members, {.context = context, .tag = tag, .apart = true}, what);
+  run_to_end(members, {.context = context, .tag = tag, .by_process = true}, what);
 }
 
 request start(comm_state& comm, description what, std::function<void()> then) {

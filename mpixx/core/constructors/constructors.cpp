@@ -1,4 +1,4 @@
-// Makes communicators. Each member picks its own context ids, and a roll call tells the others.
+// Makes communicators. Each member picks its own context ids, and an allgather tells the others.
 #include "mpixx/core/constructors/constructors.hpp"
 
 #include <algorithm>
@@ -15,38 +15,39 @@
 namespace mpixx::detail {
 namespace {
 
-/// What a process says of itself. It has no padding, because it travels.
-struct card {
+/// What a process tells the other members about itself. It is sent as bytes, so it has no padding.
+struct member_record {
   process_id process;
   std::uint64_t color = 0;
   std::int32_t key = 0;
   std::uint32_t joins = 1;
   std::uint32_t context = 0;
-  std::uint32_t half_context = 0;  ///< Of an intercommunicator's local half.
+  std::uint32_t half_context = 0;  ///< The context of an intercommunicator's local half.
 };
-using cards = std::vector<card>;
+using member_records = std::vector<member_record>;
 
 template <class Value>
 buffer bytes_at(const Value* first, std::size_t count = 1) noexcept {
   return buffer::of_bytes(first, count * sizeof(Value));
 }
 
-group group_of(const cards& members) {
+group group_of(const member_records& members) {
   std::vector<process_id> processes(members.size());
-  std::ranges::transform(members, processes.begin(), &card::process);
+  std::ranges::transform(members, processes.begin(), &member_record::process);
   return group{std::move(processes)};
 }
 
-void set_contexts(comm_state& comm, const cards& members, std::uint32_t card::* which) noexcept {
+void set_contexts(comm_state& comm, const member_records& members,
+                  std::uint32_t member_record::* which) noexcept {
   for (std::size_t rank = 0; rank < members.size(); ++rank) {
     comm.routes[rank].context = members[rank].*which;
   }
 }
 
 /// One process's part in making a communicator.
-class founding {
+class comm_builder {
  public:
-  founding(const comm_state& parent, bool inter)
+  comm_builder(const comm_state& parent, bool inter)
       : mine{.process = parent.home.self()},
         home_{parent.home},
         session_{parent.local.session},
@@ -56,7 +57,7 @@ class founding {
   }
 
   /// The collective over `parent` that fills `local` and `remote`.
-  collective::roll_call roll_call(const comm_state& parent) {
+  collective::allgather_both_groups exchange_records(const comm_state& parent) {
     local.resize(parent.size());
     remote.resize(parent.is_inter() ? parent.remote.size() : 0);
     return {.send = bytes_at(&mine),
@@ -64,7 +65,7 @@ class founding {
             .remote = blocks{bytes_at(remote.data())}};
   }
 
-  /// A state that is not usable until `connect`. An intracommunicator ignores `addressed`.
+  /// Makes a state that is not usable until `connect`. An intracommunicator ignores `addressed`.
   std::shared_ptr<comm_state> make(const group& members, const group& addressed, info hints = {}) {
     auto made = half_id_ ? comm_state::make(home_, std::move(id_),
                                             comm_state::make(home_, std::move(*half_id_), members),
@@ -76,8 +77,8 @@ class founding {
   }
 
   void connect(comm_state& made) const noexcept {
-    set_contexts(made, made.is_inter() ? remote : local, &card::context);
-    if (made.is_inter()) set_contexts(*made.local_half, local, &card::half_context);
+    set_contexts(made, made.is_inter() ? remote : local, &member_record::context);
+    if (made.is_inter()) set_contexts(*made.local_half, local, &member_record::half_context);
   }
 
   /// The communicator of the processes in `local` and `remote`.
@@ -87,9 +88,9 @@ class founding {
     return made;
   }
 
-  card mine;
-  cards local;
-  cards remote;
+  member_record mine;
+  member_records local;
+  member_records remote;
 
  private:
   lane& home_;
@@ -98,17 +99,17 @@ class founding {
   std::optional<context_id> half_id_;
 };
 
-/// Processes that have no communicator of their own, and borrow another's contexts.
-class meeting {
+/// Runs collectives among processes that have no communicator yet, under another's contexts.
+class group_exchange {
  public:
-  /// Under the context that every process has.
-  meeting(lane& home, const group& members, std::string_view tag)
+  /// Uses the context that every process has.
+  group_exchange(lane& home, const group& members, std::string_view tag)
       : members_{home, context_id{context_id::unparented}, members, members},
         context_{context_id::unparented},
         tag_{static_cast<int>(std::hash<std::string_view>{}(tag) & 0x7fff'ffff)} {}
 
-  /// `parent` can address every member but this process.
-  meeting(const comm_state& parent, const group& members, int tag)
+  /// Uses the contexts of `parent`, which can address every member but this process.
+  group_exchange(const comm_state& parent, const group& members, int tag)
       : members_{parent.home, context_id{context_id::unparented}, members, members},
         context_{parent.context.value()},
         tag_{tag} {
@@ -119,13 +120,13 @@ class meeting {
     }
   }
 
-  std::shared_ptr<comm_state> found(info hints) {
-    founding part{members_, false};
-    run(part.roll_call(members_));
-    return part.finish(std::move(hints));
+  std::shared_ptr<comm_state> make_communicator(info hints) {
+    comm_builder builder{members_, false};
+    run(builder.exchange_records(members_));
+    return builder.finish(std::move(hints));
   }
 
-  /// Between two leaders.
+  /// Exchanges bytes between the two leaders that make up this group.
   std::string exchange(std::string_view ours) {
     const int other = 1 - members_.rank;
     std::array<std::size_t, 2> sizes{ours.size(), ours.size()};
@@ -139,7 +140,7 @@ class meeting {
 
  private:
   void run(const collective::description& what) {
-    collective::run_apart(members_, context_, tag_, what);
+    collective::run_in_group(members_, context_, tag_, what);
   }
 
   comm_state members_;
@@ -191,17 +192,17 @@ void check_intra(const comm_state& comm) {
 }
 
 std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
-  founding part{groups.local, true};
-  auto [ours, theirs] = groups.share(part.mine);
-  part.local = std::move(ours);
-  part.remote = std::move(theirs);
-  auto made = part.finish(std::move(hints));
+  comm_builder builder{groups.local, true};
+  auto [ours, theirs] = groups.share(builder.mine);
+  builder.local = std::move(ours);
+  builder.remote = std::move(theirs);
+  auto made = builder.finish(std::move(hints));
   check_disjoint(made->local, made->remote);
-  const auto of_our_job = [&](const card& each) {
-    return each.process.job == part.mine.process.job;
+  const auto of_our_job = [&](const member_record& each) {
+    return each.process.job == builder.mine.process.job;
   };
-  if (!std::ranges::all_of(part.local, of_our_job) ||
-      !std::ranges::all_of(part.remote, of_our_job)) {
+  if (!std::ranges::all_of(builder.local, of_our_job) ||
+      !std::ranges::all_of(builder.remote, of_our_job)) {
     groups.introduce();
   }
   return made;
@@ -214,27 +215,28 @@ std::shared_ptr<comm_state> duplicate(comm_state& original, info hints) {
 }
 
 pending_duplicate start_duplicate(comm_state& original, info hints) {
-  const auto part = std::make_shared<founding>(original, original.is_inter());
-  const auto made = part->make(original.local, original.remote, std::move(hints));
+  const auto builder = std::make_shared<comm_builder>(original, original.is_inter());
+  const auto made = builder->make(original.local, original.remote, std::move(hints));
   made->topology = original.topology;
   return {.made = made,
-          .completion = collective::start(original, part->roll_call(original),
-                                          [part, made] { part->connect(*made); })};
+          .completion = collective::start(original, builder->exchange_records(original),
+                                          [builder, made] { builder->connect(*made); })};
 }
 
 std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint64_t> color,
                                      int key) {
-  founding part{parent, parent.is_inter()};
-  part.mine.joins = color ? 1 : 0;
-  part.mine.color = color.value_or(0);
-  part.mine.key = key;
-  collective::run(parent, part.roll_call(parent));
-  for (cards* side : {&part.local, &part.remote}) {
-    std::erase_if(*side, [&](const card& each) { return each.joins == 0 || each.color != color; });
-    std::ranges::stable_sort(*side, {}, &card::key);
+  comm_builder builder{parent, parent.is_inter()};
+  builder.mine.joins = color ? 1 : 0;
+  builder.mine.color = color.value_or(0);
+  builder.mine.key = key;
+  collective::run(parent, builder.exchange_records(parent));
+  for (member_records* side : {&builder.local, &builder.remote}) {
+    std::erase_if(
+        *side, [&](const member_record& each) { return each.joins == 0 || each.color != color; });
+    std::ranges::stable_sort(*side, {}, &member_record::key);
   }
-  if (!color || (parent.is_inter() && part.remote.empty())) return nullptr;
-  return part.finish();
+  if (!color || (parent.is_inter() && builder.remote.empty())) return nullptr;
+  return builder.finish();
 }
 
 std::shared_ptr<comm_state> split(comm_state& parent, int color, int key) {
@@ -261,14 +263,14 @@ std::shared_ptr<comm_state> create_group(comm_state& parent, const group& member
   check_tag(tag);
   check_subgroup(parent, members);
   if (members.rank() == undefined) return nullptr;
-  return meeting{parent, members, tag}.found({});
+  return group_exchange{parent, members, tag}.make_communicator({});
 }
 
 std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,
                                               std::string_view tag, info hints) {
   check_tag(tag);
   if (members.rank() == undefined) return nullptr;
-  return meeting{home, members, tag}.found(std::move(hints));
+  return group_exchange{home, members, tag}.make_communicator(std::move(hints));
 }
 
 std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, comm_state* bridge,
@@ -282,7 +284,7 @@ std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, co
                         check_leader("remote", remote_leader, bridge->remote);
                         const group pair =
                             leaders(local.home.self(), bridge->remote.member(remote_leader));
-                        return meeting{*bridge, pair, tag}.exchange(ours);
+                        return group_exchange{*bridge, pair, tag}.exchange(ours);
                       }});
 }
 
@@ -297,26 +299,30 @@ std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& lo
   check_disjoint(local, remote);
   const auto ours = create_from_group(home, local, tag);
   const auto swap = [&](std::string_view members) {
-    return meeting{home, leaders(home.self(), remote.member(remote_leader)), tag}.exchange(members);
+    return group_exchange{home, leaders(home.self(), remote.member(remote_leader)), tag}.exchange(
+        members);
   };
   return join_groups({*ours, local_leader, swap}, std::move(hints));
 }
 
 std::shared_ptr<comm_state> merge(comm_state& inter, bool high) {
   if (!inter.is_inter()) fail(errc::comm, "only an intercommunicator can be merged");
-  founding part{inter, false};
-  part.mine.color = high ? 1 : 0;
-  collective::run(inter, part.roll_call(inter));
-  for (const cards* side : {&part.local, &part.remote}) {
-    if (std::ranges::adjacent_find(*side, std::not_equal_to{}, &card::color) != side->end()) {
+  comm_builder builder{inter, false};
+  builder.mine.color = high ? 1 : 0;
+  collective::run(inter, builder.exchange_records(inter));
+  for (const member_records* side : {&builder.local, &builder.remote}) {
+    if (std::ranges::adjacent_find(*side, std::not_equal_to{}, &member_record::color) !=
+        side->end()) {
       fail(errc::not_same, "the ranks of one group disagree on whether it comes last");
     }
   }
-  const auto order = [](const cards& side) { return std::pair{side[0].color, side[0].process}; };
-  if (order(part.remote) < order(part.local)) std::swap(part.local, part.remote);
-  part.local.insert(part.local.end(), part.remote.begin(), part.remote.end());
-  part.remote.clear();
-  return part.finish();
+  const auto order = [](const member_records& side) {
+    return std::pair{side[0].color, side[0].process};
+  };
+  if (order(builder.remote) < order(builder.local)) std::swap(builder.local, builder.remote);
+  builder.local.insert(builder.local.end(), builder.remote.begin(), builder.remote.end());
+  builder.remote.clear();
+  return builder.finish();
 }
 
 }  // namespace mpixx::detail

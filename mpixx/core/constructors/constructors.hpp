@@ -1,8 +1,8 @@
 // Every way of making a communicator from others, or from groups.
 //
-// These check their arguments and take the lane themselves. A null result is MPI_COMM_NULL. A new
-// state's `object` part is blank: inheriting the error handler and copying attributes are left to
-// the bindings, which own those members.
+// These functions check their arguments and take the lane themselves. A null result is
+// MPI_COMM_NULL. A new state has no error handler and no attributes: the bindings own those, and
+// copy them.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +16,10 @@
 
 namespace mpixx::detail {
 
-/// Refuses an intercommunicator.
+/// Throws errc::comm for an intercommunicator.
 void check_intra(const comm_state& comm);
 
-/// Keeps the topology. As the standard says, it has `hints` and none of the original's.
+/// The duplicate keeps the topology. As the standard says, it gets `hints` and not the original's.
 std::shared_ptr<comm_state> duplicate(comm_state& original, info hints = {});
 
 struct pending_duplicate {
@@ -28,9 +28,9 @@ struct pending_duplicate {
 };
 pending_duplicate start_duplicate(comm_state& original, info hints = {});
 
-/// `color` is not negative, or is `undefined`.
+/// Implements MPI_Comm_split. `color` is `undefined` or not negative.
 std::shared_ptr<comm_state> split(comm_state& parent, int color, int key);
-/// The same with a wider color, which is empty on a rank that joins nothing.
+/// Splits by a 64-bit color, which is empty on a rank that joins no communicator.
 std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint64_t> color,
                                      int key);
 
@@ -42,14 +42,14 @@ enum class split_kind : int {
   hardware_guided = 223,
   resource_guided = 224,
 };
-/// Refuses a value that is no enumerator. After an unguided split, the result's hints name the
-/// resource that its processes share.
+/// Implements MPI_Comm_split_type, and throws for a `kind` that is no enumerator. After an unguided
+/// split, the result's hints name the resource that its processes share.
 std::shared_ptr<comm_state> split_type(comm_state& parent, split_kind kind, int key,
                                        const info& hints);
 
 /// MPI_Comm_create. In an intracommunicator, ranks may name different, disjoint groups.
 std::shared_ptr<comm_state> create(comm_state& parent, const group& members);
-/// Collective over `members` only.
+/// Implements MPI_Comm_create_group, which is collective over `members` only.
 std::shared_ptr<comm_state> create_group(comm_state& parent, const group& members, int tag);
 /// MPI_Comm_create_from_group.
 std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,

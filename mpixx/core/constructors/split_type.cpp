@@ -16,8 +16,8 @@ namespace {
 
 using color = std::optional<std::uint64_t>;
 
-/// The least of the communicator's processes that share memory with this one.
-std::uint64_t machine_of(const comm_state& comm) {
+/// The lowest of the communicator's processes that share memory with this one.
+std::uint64_t node_color(const comm_state& comm) {
   process_id least = comm.home.self();
   for (const group* side : {&comm.local, &comm.remote}) {
     for (int rank = 0; rank < side->size(); ++rank) {
@@ -29,18 +29,18 @@ std::uint64_t machine_of(const comm_state& comm) {
 }
 
 constexpr std::string_view resource_key = "mpi_hw_resource_type";
-constexpr std::string_view whole_machine = "mpi_shared_memory";
+constexpr std::string_view whole_node = "mpi_shared_memory";
 
-/// Names are those of `hardware_levels`, in any case, and with or without their "hwloc://".
+/// Compares a level's name with `name`, ignoring case and the prefix "hwloc://".
 bool is_named(const hardware_level& level, std::string_view name) noexcept {
   const auto bare = [](std::string_view full) { return full.substr(full.rfind('/') + 1); };
   return same_but_for_case(bare(level.name), bare(name));
 }
 
-/// Within one machine.
+/// The color of the named resource that this process is bound to, unique within its node.
 color resource_color(std::optional<std::string_view> name) {
   if (!name) return std::nullopt;
-  if (name == whole_machine) return 0;
+  if (name == whole_node) return 0;
   for (const hardware_level& level : hardware_levels()) {
     if (is_named(level, *name)) return level.instance;
   }
@@ -49,12 +49,12 @@ color resource_color(std::optional<std::string_view> name) {
 
 /// Splits at the first level that divides `parent`, and names that level in the result's hints.
 std::shared_ptr<comm_state> split_unguided(comm_state& parent, int key) {
-  auto made = split_by(parent, machine_of(parent), key);
+  auto made = split_by(parent, node_color(parent), key);
   const auto is_whole = [&] {
     return made && made->size() == parent.size() && made->remote.size() == parent.remote.size();
   };
-  std::string name{whole_machine};
-  // Either every rank finds the result whole, or none does.
+  std::string name{whole_node};
+  // Either every rank finds that the split kept all ranks together, or none does.
   for (const hardware_level& level :
        is_whole() ? hardware_levels() : std::vector<hardware_level>{}) {
     made = split_by(parent, level.instance, key);
@@ -79,7 +79,7 @@ std::shared_ptr<comm_state> split_type(comm_state& parent, split_kind kind, int 
     case split_kind::none:
       return split_by(parent, std::nullopt, key);
     case split_kind::shared:
-      return split_by(parent, machine_of(parent), key);
+      return split_by(parent, node_color(parent), key);
     case split_kind::hardware_unguided:
       return split_unguided(parent, key);
     case split_kind::resource_guided:
@@ -89,8 +89,8 @@ std::shared_ptr<comm_state> split_type(comm_state& parent, split_kind kind, int 
       [[fallthrough]];
     case split_kind::hardware_guided: {
       // Ranks that pass MPI_UNDEFINED take part only in the first split.
-      const auto machine = split_by(parent, machine_of(parent), key);
-      return machine ? split_by(*machine, resource_color(hints.get(resource_key)), 0) : nullptr;
+      const auto node = split_by(parent, node_color(parent), key);
+      return node ? split_by(*node, resource_color(hints.get(resource_key)), 0) : nullptr;
     }
   }
   fail(errc::arg, "invalid split type {}: it must be an MPI_COMM_TYPE_ constant or MPI_UNDEFINED",

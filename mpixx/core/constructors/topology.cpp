@@ -1,5 +1,5 @@
-// Makes communicators with topologies.
-#include "mpixx/core/comm/topology.hpp"
+// Checks a topology against its parent communicator, and finds each rank's neighbours.
+#include "mpixx/core/constructors/topology.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -13,13 +13,6 @@
 
 namespace mpixx::detail {
 namespace {
-
-template <class Kind>
-const Kind& kind_in(const comm_state& comm, std::string_view name) {
-  const Kind* found = comm.topology ? std::get_if<Kind>(&comm.topology->kind) : nullptr;
-  if (found == nullptr) fail(errc::topology, "the communicator has no {} topology", name);
-  return *found;
-}
 
 void check_one_group(const comm_state& parent) {
   if (parent.is_inter()) fail(errc::comm, "an intercommunicator cannot have a topology");
@@ -55,7 +48,7 @@ std::shared_ptr<comm_state> with_grid(std::shared_ptr<comm_state> made, grid sha
   return made;
 }
 
-/// Sends each edge to the rank at one of its ends, and gives those that were sent here.
+/// Sends each edge to the rank at one of its ends, and returns the edges that this rank received.
 std::vector<edge> deliver(comm_state& comm, std::span<const edge> named, int edge::* end) {
   std::vector<edge> leaving(named.begin(), named.end());
   std::ranges::stable_sort(leaving, {}, end);
@@ -90,49 +83,6 @@ std::vector<int> column(std::span<const edge> edges, int edge::* which) {
 }
 
 }  // namespace
-
-graph::graph(std::span<const int> ends, std::span<const int> edges)
-    : ends_(ends.begin(), ends.end()), edges_(edges.begin(), edges.end()) {
-  int start = 0;
-  for (int node = 0; node < size(); start = ends[node++]) {
-    if (ends[node] < start) {
-      fail(errc::arg, "index[{}] is {}, but the index is a running total and was {} before", node,
-           ends[node], start);
-    }
-  }
-  if (start != std::ssize(edges)) {
-    fail(errc::arg, "the index counts {} edges, but there are {}", start, edges.size());
-  }
-  for (const int node : edges_) {
-    if (node < 0 || node >= size()) {
-      fail(errc::arg, "an edge leads to node {}, but the graph has {} nodes", node, size());
-    }
-  }
-}
-
-std::span<const int> graph::neighbors_of(int rank) const {
-  if (rank < 0 || rank >= size()) {
-    fail(errc::rank, "invalid rank {}: the graph has {} nodes", rank, size());
-  }
-  return edges().first(ends_[rank]).subspan(rank == 0 ? 0 : ends_[rank - 1]);
-}
-
-const topology& topology_of(const comm_state& comm) {
-  if (!comm.topology) {
-    fail(errc::topology,
-         "the communicator has no topology\n"
-         "  make one that has with MPI_Cart_create or MPI_Dist_graph_create_adjacent");
-  }
-  return *comm.topology;
-}
-
-const grid& grid_of(const comm_state& comm) { return kind_in<grid>(comm, "Cartesian"); }
-
-const graph& graph_of(const comm_state& comm) { return kind_in<graph>(comm, "graph"); }
-
-const distributed_graph& distributed_graph_of(const comm_state& comm) {
-  return kind_in<distributed_graph>(comm, "distributed graph");
-}
 
 int mapped_rank(const comm_state& parent, int size) {
   check_one_group(parent);

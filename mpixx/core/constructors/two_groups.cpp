@@ -1,4 +1,4 @@
-// Passes facts between two groups through their leaders.
+// Exchanges values between two groups through their leaders.
 #include "mpixx/core/constructors/two_groups.hpp"
 
 #include <algorithm>
@@ -35,9 +35,10 @@ void attempt_together(const two_groups& groups, const std::function<void(other_j
 }  // namespace
 
 std::string two_groups::share_bytes(const void* mine, void* ours, std::size_t bytes) const {
-  collective::run(local, collective::roll_call{.send = buffer::of_bytes(mine, bytes),
-                                               .local = blocks{buffer::of_bytes(ours, bytes)},
-                                               .remote = {}});
+  collective::run(local,
+                  collective::allgather_both_groups{.send = buffer::of_bytes(mine, bytes),
+                                                    .local = blocks{buffer::of_bytes(ours, bytes)},
+                                                    .remote = {}});
   std::string answer;
   errc outcome = errc::success;
   try {
@@ -64,8 +65,9 @@ void two_groups::introduce() const {
   contact own;
   attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(false); });
   values<contact> all = share(own);
-  const auto beside_us = [&](const contact& other) { return own.is_beside(other); };
-  if (!std::ranges::all_of(all.ours, beside_us) || !std::ranges::all_of(all.theirs, beside_us)) {
+  const auto on_our_node = [&](const contact& other) { return own.is_beside(other); };
+  if (!std::ranges::all_of(all.ours, on_our_node) ||
+      !std::ranges::all_of(all.theirs, on_our_node)) {
     attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(true); });
     local.home.helper.wake();
     all = share(own);

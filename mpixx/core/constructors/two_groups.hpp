@@ -1,4 +1,4 @@
-// Two groups that are making an intercommunicator, and can reach each other only by their leaders.
+// Two groups that are making an intercommunicator, and can talk only through their leaders.
 #pragma once
 
 #include <cstring>
@@ -19,7 +19,7 @@ struct two_groups {
     std::vector<Value> theirs;
   };
 
-  /// Gives every process the value of every other, by rank.
+  /// Gives every process the values of all processes of both groups, in rank order.
   template <class Value>
     requires std::has_unique_object_representations_v<Value>
   values<Value> share(const Value& mine) const {
@@ -35,7 +35,7 @@ struct two_groups {
 
   comm_state& local;
   int leader;
-  /// On the leader: gives what the other leader passed.
+  /// Runs on the leader. It sends `ours` to the other leader, and returns what that leader sent.
   std::function<std::string(std::string_view ours)> swap;
 
  private:

@@ -1,4 +1,4 @@
-// Arithmetic on sizes and displacements that refuses to overflow.
+// Arithmetic on sizes and displacements that throws on overflow.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +34,7 @@ constexpr std::int64_t checked_product(std::int64_t left, std::int64_t right) {
   return result;
 }
 
-/// Of a count that the program passed, of elements with `each` bytes.
+/// The bytes of `count` elements of `each` bytes, where the program passed the count.
 inline std::int64_t checked_size(std::int64_t count, std::int64_t each) {
   if (count < 0) fail(errc::count, "count {} is negative", count);
   std::int64_t bytes = 0;

@@ -13,8 +13,8 @@ namespace {
 using detail::checked_product;
 using detail::fail;
 
-/// Of `size` indices, `blocks` blocks of `length`, `period` apart from `first` on, and then `tail`
-/// indices where the next block would start.
+/// Selects from `size` indices: `blocks` blocks of `length`, which start at `first` and lie
+/// `period` apart, and then `tail` indices where the next block would start.
 struct selection {
   std::int64_t size = 0;
   std::int64_t first = 0;
@@ -71,7 +71,7 @@ void check_grid(int size, int rank, std::span<const int> grid) {
   }
 }
 
-/// Every distribution is cyclic with some block length.
+/// The block length of a distribution. Every distribution is cyclic with some block length.
 std::int64_t cycle_length(distribution kind, int argument, std::int64_t size, int processes) {
   if (kind == distribution::none) return size;
   if (kind != distribution::block && kind != distribution::cyclic) {
@@ -120,7 +120,7 @@ datatype datatype::subarray(counts sizes, counts subsizes, counts starts, array_
     }
     dimensions.push_back({.size = sizes[i], .first = starts[i], .length = subsizes[i]});
   }
-  detail::recipe arguments{combiner::subarray, form, {std::ssize(sizes)}, {old}};
+  detail::constructor_call arguments{combiner::subarray, form, {std::ssize(sizes)}, {old}};
   append(arguments.numbers, sizes, subsizes, starts, std::array{order});
   return detail::reported_as(std::move(arguments), select_all(std::move(dimensions), order, old));
 }
@@ -139,7 +139,7 @@ datatype datatype::darray(int size, int rank, counts global_sizes,
     dimensions.push_back(
         cyclic_share(global_sizes[i], length, grid[i], rank / later_processes % grid[i]));
   }
-  detail::recipe given{combiner::darray, form, {size, rank, std::ssize(grid)}, {old}};
+  detail::constructor_call given{combiner::darray, form, {size, rank, std::ssize(grid)}, {old}};
   append(given.numbers, global_sizes, distributions, arguments, grid, std::array{order});
   return detail::reported_as(std::move(given), select_all(std::move(dimensions), order, old));
 }

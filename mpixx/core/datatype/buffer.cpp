@@ -1,4 +1,4 @@
-// Refuses buffers that cannot be used, and works out footprints.
+// Throws the errors for buffers that cannot be used, and computes footprints.
 #include "mpixx/type/detail/buffer.hpp"
 
 #include "mpixx/core/base/fail.hpp"

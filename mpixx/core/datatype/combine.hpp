@@ -21,7 +21,7 @@ constexpr T combine(T left, T right) {
   if constexpr (Operation == lxor) return (left != 0) != (right != 0);
 }
 
-/// For minloc and maxloc. Of equal values, the one with the lower index wins.
+/// Whether the left operand wins a minloc or maxloc. Of equal values, the lower index wins.
 template <class Value, class Index>
 constexpr bool left_is_located(predefined_reduction operation, Value left, Index left_index,
                                Value right, Index right_index) {

@@ -15,7 +15,7 @@ using detail::start_type;
 using counts = datatype::counts;
 
 /// `arguments` are the count, the block length and the stride.
-datatype strided(detail::recipe arguments, std::int64_t stride_unit) {
+datatype strided(detail::constructor_call arguments, std::int64_t stride_unit) {
   auto type = start_type(std::move(arguments));
   const counts numbers = type->arguments.numbers;
   type->blocks.count = numbers[0];
@@ -24,7 +24,8 @@ datatype strided(detail::recipe arguments, std::int64_t stride_unit) {
   return finish_type(std::move(type));
 }
 
-datatype listed(detail::recipe arguments, counts lengths, counts displacements, std::int64_t unit) {
+datatype listed(detail::constructor_call arguments, counts lengths, counts displacements,
+                std::int64_t unit) {
   auto& numbers = arguments.numbers;
   numbers.reserve(1 + lengths.size() + displacements.size());
   numbers.push_back(std::ssize(displacements));

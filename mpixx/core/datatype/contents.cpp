@@ -9,10 +9,10 @@
 namespace mpixx {
 namespace {
 
+using detail::constructor_call;
 using detail::fail;
-using detail::recipe;
 
-/// A recipe's numbers are integers, then wide values, then integers again.
+/// A constructor's numbers are integers, then addresses or large counts, then integers again.
 struct division {
   datatype::counts before;
   datatype::counts wide;
@@ -25,7 +25,7 @@ division divide(datatype::counts numbers, std::size_t from, std::size_t length, 
           large};
 }
 
-division divide_plain(const recipe& arguments) {
+division divide_plain(const constructor_call& arguments) {
   const auto& numbers = arguments.numbers;
   const auto ending_in = [&](std::size_t addresses) {
     return divide(numbers, numbers.size() - addresses, addresses, false);
@@ -44,7 +44,7 @@ division divide_plain(const recipe& arguments) {
   }
 }
 
-division divide_large(const recipe& arguments) {
+division divide_large(const constructor_call& arguments) {
   const auto& numbers = arguments.numbers;
   switch (arguments.combiner) {
     case combiner::subarray:
@@ -56,8 +56,8 @@ division divide_large(const recipe& arguments) {
   }
 }
 
-/// A C++ caller need not say that its counts are large.
-division divide(const recipe& arguments, count_form query) {
+/// Divides the arguments for a query. Counts that exceed an `int` always count as large.
+division divide(const constructor_call& arguments, count_form query) {
   if (arguments.form == count_form::plain) {
     const division plain = divide_plain(arguments);
     if (std::ranges::all_of(plain.before, std::in_range<int, std::int64_t>)) return plain;
@@ -74,7 +74,7 @@ division divide(const recipe& arguments, count_form query) {
 
 type_envelope datatype::envelope(count_form form) const {
   if (state_->named) return {};
-  const recipe& arguments = detail::as_derived(*state_).arguments;
+  const constructor_call& arguments = detail::as_derived(*state_).arguments;
   const division parts = divide(arguments, form);
   return {.integers = std::ssize(parts.before) + std::ssize(parts.after),
           .addresses = parts.large ? 0 : std::ssize(parts.wide),
@@ -90,7 +90,7 @@ type_contents datatype::contents(count_form form) const {
          "  check for MPI_COMBINER_NAMED with MPI_Type_get_envelope first",
          detail::description_of(*state_));
   }
-  const recipe& arguments = detail::as_derived(*state_).arguments;
+  const constructor_call& arguments = detail::as_derived(*state_).arguments;
   const division parts = divide(arguments, form);
   type_contents result;
   result.integers.assign(parts.before.begin(), parts.before.end());

@@ -42,7 +42,7 @@ class measure {
     type_.alignment = std::max(type_.alignment, old.alignment);
     const std::int64_t elements = checked_product(length, copies);
     type_.size = checked_sum(type_.size, checked_product(elements, old.size));
-    // Neither of these exceeds the size.
+    // Neither of these sums can overflow, since neither exceeds the size.
     type_.basic_elements += elements * basic_elements_of(old);
     type_.external_size += elements * external_size_of(old);
   }
@@ -97,7 +97,7 @@ void delete_type(derived_type* type) noexcept {
 
 }  // namespace
 
-std::shared_ptr<derived_type> start_type(recipe arguments) {
+std::shared_ptr<derived_type> start_type(constructor_call arguments) {
   std::shared_ptr<derived_type> type{new derived_type, delete_type};
   type->arguments = std::move(arguments);
   type->blocks.types = type->arguments.types;
@@ -122,7 +122,7 @@ datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> m
   return datatype{std::move(type)};
 }
 
-datatype reported_as(recipe arguments, const datatype& equivalent) {
+datatype reported_as(constructor_call arguments, const datatype& equivalent) {
   auto type = start_type(std::move(arguments));
   type->equivalent = equivalent;
   type->blocks.types = {&type->equivalent, 1};

@@ -18,12 +18,12 @@ namespace mpixx::detail {
 /// What every constructor means: `count` blocks, each of consecutive elements of some type.
 struct block_list {
   std::int64_t count = 1;
-  std::span<const std::int64_t> lengths = {};  ///< One for all blocks, or one each. None is 1.
-  std::span<const std::int64_t> displacements = {};  ///< In units. If none, block `i` is at `i`.
+  std::span<const std::int64_t> lengths = {};  ///< One for all blocks, or one each. If empty, 1.
+  std::span<const std::int64_t> displacements = {};  ///< In units. If empty, block `i` is at `i`.
   std::int64_t unit = 1;                             ///< In bytes.
   std::span<const datatype> types = {};              ///< One for all blocks, or one each.
 
-  /// Whether all blocks are the first one repeated, so that no one needs to go through them.
+  /// Whether all blocks repeat the first one, so that they need not be visited one by one.
   [[nodiscard]] bool is_strided() const noexcept { return displacements.empty(); }
 
   [[nodiscard]] std::int64_t length(std::int64_t block) const noexcept {
@@ -38,26 +38,26 @@ struct block_list {
 };
 
 /// A constructor's arguments, in the order of its parameters.
-struct recipe {
+struct constructor_call {
   mpixx::combiner combiner = combiner::dup;
   count_form form = count_form::plain;
   std::vector<std::int64_t> numbers = {};
   std::vector<datatype> types = {};
 };
 
-/// Layouts that each continue the one before. Nodes are added only within the vector's capacity, so
-/// none ever moves or changes, and a reader needs no lock.
+/// The nodes of several layouts, each of which extends the previous one. Nodes are added only
+/// within the vector's capacity, so none ever moves or changes, and a reader needs no lock.
 struct shared_nodes {
   std::mutex mutex;
   std::vector<layout_node> all;
 };
 
 struct derived_type : type_state, std::enable_shared_from_this<derived_type> {
-  recipe arguments;
+  constructor_call arguments;
   block_list blocks;    ///< Points into `arguments`, or at `equivalent`.
   datatype equivalent;  ///< For an array or f90 constructor, the same type map from simpler ones.
 
-  bool marked = false;  ///< The bounds come from resizing, and outrank those of any data.
+  bool marked = false;  ///< The bounds come from resizing, and override those of any data.
   /// How deeply constructors nest, and the part in which they nest most deeply, if that is derived.
   /// Blocks without data do not count.
   std::int64_t depth = 1;
@@ -78,21 +78,21 @@ inline const derived_type& as_derived(const type_state& type) noexcept {
   return static_cast<const derived_type&>(type);
 }
 
-/// A type whose signature, repeated, is that of `type`: a predefined type, or a struct with blocks
-/// that differ. A walk that goes by this passes any number of wrappers in one step.
+/// A type whose signature, repeated, is that of `type`: a predefined type, or a struct whose blocks
+/// differ. It lets a walk skip any number of enclosing constructors in one step.
 inline const type_state& signature_unit_of(const type_state& type) noexcept {
   if (type.element) return state_of(*type.element);
   return as_derived(type).signature_unit != nullptr ? *as_derived(type).signature_unit : type;
 }
 
 /// Starts a type. The caller sets `blocks` and passes it to `finish_type`.
-std::shared_ptr<derived_type> start_type(recipe arguments);
+std::shared_ptr<derived_type> start_type(constructor_call arguments);
 
 /// Checks the blocks and computes size and bounds. `markers` replaces the bounds, as resizing does.
 datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> markers = {});
 
 /// A type that reports `arguments` and otherwise equals `equivalent`.
-datatype reported_as(recipe arguments, const datatype& equivalent);
+datatype reported_as(constructor_call arguments, const datatype& equivalent);
 
 /// Builds a type's layout, and so commits it. The caller holds the type's mutex. This takes time
 /// and memory in proportion to the constructors' arguments, whatever the type's size.

@@ -23,7 +23,7 @@ struct real_kind {
   predefined complex;
 };
 
-/// In the order in which SELECTED_REAL_KIND tries them.
+/// The real kinds, in the order in which SELECTED_REAL_KIND tries them.
 constexpr std::array real_kinds{
     real_kind{6, 37, predefined::real4, predefined::complex8},
     real_kind{15, 307, predefined::real8, predefined::complex16},

@@ -56,7 +56,7 @@ constexpr void describe(const predefined_facts& facts, type_state& state) {
   state.layout = layout_view{nodes}.last(root.is_leaf() ? 1 : 3);
 }
 
-/// A constant cannot own a long string, so names are set ahead of ordinary static constructors.
+/// A constant cannot own a long string, so this sets the names before ordinary static constructors.
 [[gnu::constructor(101)]] void name_predefined_types() {
   for (const predefined_facts& facts : predefined_table) state_of(facts.type).name = facts.name;
 }

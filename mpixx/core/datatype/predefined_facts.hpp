@@ -39,8 +39,8 @@ struct predefined_facts {
   std::string_view name;
   type_group group = type_group::none;
   number_format format = number_format::unsigned_integer;
-  int width = 0;           ///< Of one number.
-  int external_width = 0;  ///< Of one number in external32.
+  int width = 0;           ///< The bytes of one number.
+  int external_width = 0;  ///< The bytes of one number in external32.
   predefined value{};
   predefined index{};
 

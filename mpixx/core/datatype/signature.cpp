@@ -10,13 +10,13 @@
 namespace mpixx::detail {
 namespace {
 
-/// The start of a stream, measured both ways.
+/// The start of a stream, measured in bytes and in basic elements.
 struct prefix {
   std::int64_t bytes = 0;
   std::int64_t elements = 0;
 };
 
-/// The longest prefix of whole basic elements in which `measure` does not exceed `limit`.
+/// Finds the longest prefix of whole basic elements in which `measure` does not exceed `limit`.
 class prefix_search {
  public:
   prefix_search(std::int64_t prefix::* measure, std::int64_t limit)
@@ -44,14 +44,14 @@ class prefix_search {
     return taken == count;
   }
 
-  /// Takes as many of a type's signature units as fit, and gives that unit.
+  /// Takes as many of a type's signature units as fit, and returns that unit.
   const type_state& take_units_of(const type_state& type) {
     const type_state& unit = signature_unit_of(type);
     take(unit, INT64_MAX);
     return unit;
   }
 
-  /// Takes the blocks that fit, which is not all, and gives the type that the limit falls in.
+  /// Takes the blocks that fit, which are not all, and returns the type in which the limit falls.
   const type_state& enter(const block_list& blocks) {
     std::int64_t block = 0;
     while (take(blocks.type(block), blocks.length(block))) ++block;
@@ -63,7 +63,7 @@ class prefix_search {
   prefix found_;
 };
 
-/// Keeps the structs that it is inside of on the heap, so that they may nest to any depth.
+/// Walks a signature. Its stack of structs is on the heap, so that they may nest to any depth.
 class signature_walk {
  public:
   signature_walk(const signature_visitor& visit, std::int64_t bytes)

@@ -10,7 +10,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// The same for types whose values are held in the same way. Characters have no sign here.
+/// A number that is equal for types with the same binary format. One-byte types have no sign here.
 constexpr std::uint32_t representation_of(const predefined_facts& facts) noexcept {
   const int format = facts.width == 1 ? 0 : static_cast<int>(facts.format);
   return ((facts.width * 4) + format) * 2 + facts.parts();
@@ -44,7 +44,7 @@ class labeller {
     if (bytes == 0) return;
     untyped_ |= fits_anything(facts);
     if (first_ == 0) first_ = static_cast<std::uint16_t>(facts.type) + 1;
-    // Only where the representation changes counts, so it does not matter how runs are divided.
+    // Only changes of representation are hashed, so it does not matter how runs are divided.
     if (std::exchange(last_, representation_of(facts)) != representation_of(facts)) {
       ++runs_;
       sum_ = (sum_ + (last_ << 11) + static_cast<std::uint32_t>(left_)) * 0x9e37'79b9;

@@ -23,7 +23,7 @@ datatype class_type(std::span<const std::int64_t> offsets, std::span<const datat
   }
   const std::vector<std::int64_t> lengths(members.size(), 1);
   const datatype type = datatype::structure(lengths, offsets, members);
-  // Resized bounds would outrank those of other members of an enclosing struct.
+  // Resized bounds would override those of other members of an enclosing struct.
   return type.lower_bound() == 0 && type.extent() == size ? type : datatype::resized(type, 0, size);
 }
 

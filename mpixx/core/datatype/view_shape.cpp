@@ -11,7 +11,7 @@ namespace {
 
 using axis = view_shape::axis;
 
-/// One axis gives a type of one element, whose extent is the stride.
+/// Makes a view's datatype. With `one_element`, it is a single element whose extent is the stride.
 datatype make_type_of(const type_state& element, std::span<const axis> axes, bool one_element) {
   datatype type{element};
   if (one_element) return datatype::resized(type, 0, axes[0].stride).commit();
@@ -19,7 +19,7 @@ datatype make_type_of(const type_state& element, std::span<const axis> axes, boo
   return type.commit();
 }
 
-// A loop sends the same few views again and again, and making a type costs more than a message.
+// Types are cached, since programs resend the same few views and a type costs more than a message.
 const datatype& type_of(const type_state& element, std::span<const axis> axes, bool one_element) {
   struct remembered {
     const type_state* element = nullptr;
@@ -61,7 +61,7 @@ bool view_shape::last_row_is_in(const void* object, std::size_t size) const noex
   return static_cast<std::size_t>(distance_between(object, displaced(first_, last))) < size;
 }
 
-/// Rows that happen to touch have come as one.
+/// Closes the open row. Adjacent rows have been merged into it, and are split again here.
 bool view_shape::end_row() noexcept {
   if (rank_ == 0) {
     axes_[rank_++] = open_;
@@ -75,7 +75,7 @@ bool view_shape::end_row() noexcept {
   return true;
 }
 
-/// Like an odometer. Only the outermost axis may grow, or get another around it.
+/// Advances to the next row like an odometer. Only the outermost axis may grow or be enclosed.
 bool view_shape::step_to(std::int64_t row) noexcept {
   std::int64_t expected = std::exchange(last_row_, row);
   std::size_t level = 1;
@@ -91,7 +91,8 @@ bool view_shape::step_to(std::int64_t row) noexcept {
   return true;
 }
 
-/// Rows must also ascend without overlap: a view may name an element twice, and a receive may not.
+/// Whether the rows fill every axis and ascend without overlap. A view may name an element twice,
+/// but a receive may not.
 bool view_shape::ends_evenly() noexcept {
   if (open_.count != 0 && !end_row()) return false;
   std::int64_t covered = element_.extent;

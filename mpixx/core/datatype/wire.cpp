@@ -46,7 +46,7 @@ void require(bool holds, const char* otherwise) {
   if (!holds) fail(errc::type, "a datatype arrived malformed: {}", otherwise);
 }
 
-/// What a node and its earlier siblings amount to. The last sibling so speaks for a whole body,
+/// The summary of a node and its earlier siblings. The last sibling thus summarises a whole body,
 /// which keeps checking linear however many nodes share that body.
 struct body_so_far {
   std::size_t first = 0;
@@ -143,7 +143,7 @@ encoded_type encode_named(const type_state& type) {
 encoded_type encode(const type_state& type) {
   if (type.named) return encode_named(type);
   if (!type.committed) refuse_buffer(nullptr, 0, type);
-  // Relaxed: the number only has to be unique.
+  // Relaxed order suffices, since the number only has to be unique.
   static std::atomic<std::uint64_t> next_id{predefined_count + 1};
   const derived_type& derived = as_derived(type);
   const std::scoped_lock lock{derived.mutex};

@@ -20,8 +20,8 @@ struct encoded_type {
 /// Encodes on the first call for a type. Any thread may call it.
 encoded_type encode(const type_state& type);
 
-/// Takes bytes at any alignment, and refuses malformed ones with errc::type. The result serves in
-/// a `buffer`. Its size and true bounds are computed from the layout, so they hold whatever was
+/// Decodes bytes at any alignment, and throws errc::type for malformed ones. The result can be used
+/// in a `buffer`. Its size and true bounds are computed from the layout, so they hold whatever was
 /// sent. It has no constructor arguments, and a signature only if it has an `element`.
 std::shared_ptr<const type_state> decode(std::span<const std::byte> bytes);
 

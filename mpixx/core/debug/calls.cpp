@@ -1,4 +1,4 @@
-// Turns inspection on, and follows each thread's calls.
+// Turns the checks and the profile on, tracks each thread's current call, and reports findings.
 #include "mpixx/core/debug/calls.hpp"
 
 #include <chrono>
@@ -12,8 +12,9 @@
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/complaints.hpp"
-#include "mpixx/core/debug/agreement.hpp"
-#include "mpixx/core/debug/witness.hpp"
+#include "mpixx/core/debug/collective_check.hpp"
+#include "mpixx/core/debug/observer.hpp"
+#include "mpixx/core/debug/wait_report.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 
@@ -26,8 +27,7 @@ namespace mpixx::detail {
 
 namespace {
 
-/// Nothing has been unwound for an exception that nobody catches, so the stack still shows the
-/// call.
+/// The terminate handler. An uncaught exception unwinds nothing, so the stack still shows the call.
 [[noreturn]] void report_uncaught_error() {
   try {
     if (std::current_exception() && runtime::current() != nullptr) throw;
@@ -48,9 +48,9 @@ namespace {
 lane* make_inspected_lane(job& processes, bool together) {
   inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
   const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
-  auto* const home = new lane{processes, collective::on_digest, together};
-  // Only our launcher can take a profile.
-  inspecting.profile = begin_witnessing(processes, *home) && profile != "off";
+  auto* const home = new lane{processes, collective::on_call_summary, together};
+  // Only mpixx's own launcher can collect a profile.
+  inspecting.profile = start_wait_reports(processes, *home) && profile != "off";
   inspecting.timeline = inspecting.profile && profile == "timeline";
   begin_observing();
   inspecting.any = inspecting.checks || call_observer::current != nullptr;
@@ -96,7 +96,7 @@ void check_nothing_is_left(lane& home) {
     }
     return each;
   };
-  // Over a network, the word that a send was cancelled may be slower than the last barrier.
+  // Over a network, the news that a send was cancelled may arrive after the last barrier.
   const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   while (const unexpected_message* const left = first_left()) {
     if (!home.transports.has_network() || std::chrono::steady_clock::now() > grace_ends) {

@@ -1,17 +1,18 @@
-// Sums up a buffer, so that MPIXX_CHECK can tell whether it has changed.
+// Computes a buffer's checksum with Fletcher's sums.
+#include "mpixx/core/debug/checksum.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 #include <string_view>
 
-#include "mpixx/core/debug/calls.hpp"
 #include "mpixx/type/detail/copy.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-/// Fletcher's sums in several lanes, which the compiler vectorises.
+/// Keeps several sums side by side, so that the compiler vectorises the loop.
 std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t sum) noexcept {
   constexpr std::uint64_t mixer = 0x9e37'79b9'7f4a'7c15;
   using lanes = std::uint64_t __attribute__((vector_size(16)));

@@ -1,11 +1,11 @@
-// Where a Fortran program made its call. The C function sees only the binding as its caller.
+// Records where a Fortran program made its call, since the C function sees only the binding.
 #pragma once
 
 #include "mpixx/core/base/inspection.hpp"
 
 namespace mpixx::detail {
 
-/// Lasts as long as a procedure of the binding. Of nested ones, the outermost counts.
+/// Lives as long as a procedure of the binding. If procedures nest, the outermost one counts.
 class fortran_caller {
  public:
   explicit fortran_caller(const void* return_address) noexcept {

@@ -1,15 +1,18 @@
 // Times each thread's outermost call for the profile, and explains it to ThreadSanitizer.
+#include "mpixx/core/debug/observer.hpp"
+
+#include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/base/system/sanitizer.hpp"
-#include "mpixx/core/debug/calls.hpp"
 #include "mpixx/core/debug/profile.hpp"
 #include "mpixx/core/engine/lane.hpp"
+#include "mpixx/detail/observed_call.hpp"
 
 namespace mpixx::detail {
 namespace {
 
 using clock = std::chrono::steady_clock;
 
-/// The time of a callback's calls is in that of the call that ran it.
+/// Only the outermost call is timed, so it includes the calls that its callbacks make.
 struct outermost_call {
   int depth = 0;
   bool hidden = false;
@@ -19,8 +22,8 @@ struct outermost_call {
 
 constinit thread_local outermost_call outermost;
 
-/// Where threads share the lane, one does another's work. So the sanitizer is told to ignore a
-/// call's reads and writes, and that whatever came before any call comes before the end of this.
+/// Threads that share a lane do each other's work. So ThreadSanitizer is told to ignore a call's
+/// reads and writes, and that the start of any earlier call happens before the end of this one.
 class observer final : public call_observer {
   void begin(const char* name) noexcept override {
     if (outermost.depth++ != 0) return;
@@ -53,7 +56,7 @@ void begin_observing() {
 }
 
 void send_profile(job& processes) {
-  // The call that ends MPI has waited for the slowest rank.
+  // The call that ends MPI is still running, and has spent its time waiting for the slowest rank.
   if (outermost.depth != 0) record_call(outermost.name, outermost.began, 0);
   send_recorded_calls(processes);
 }

@@ -1,4 +1,6 @@
-// Watches the buffers of the program's requests: none may change, or be used twice, while pending.
+// Keeps the checksums of pending sends' buffers, and the address ranges of pending receives.
+#include "mpixx/core/debug/pending_requests.hpp"
+
 #include <algorithm>
 #include <array>
 #include <map>
@@ -8,7 +10,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
-#include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/checksum.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/type/detail/copy.hpp"
 
@@ -25,7 +27,7 @@ address_range range_of(const buffer& data) {
   return {base + reach.lower, base + reach.upper};
 }
 
-/// The runs of a buffer that has gaps are followed only so far.
+/// The address ranges of a buffer. Of a buffer with gaps, only the first 1,024 bytes are listed.
 std::vector<address_range> runs_of(const buffer& data) {
   if (data.contiguous) return {range_of(data)};
   std::vector<address_range> runs;
@@ -66,7 +68,7 @@ struct recycling_allocator {
 };
 
 struct watched_request;
-/// By the lowest address of the buffer that each may write.
+/// The pending receives, keyed by the lowest address that each may write.
 using receive_map =
     std::multimap<std::uintptr_t, const watched_request*, std::less<>,
                   recycling_allocator<std::pair<const std::uintptr_t, const watched_request*>>>;
@@ -99,7 +101,7 @@ struct watched_request : recycled {
   std::array<std::shared_ptr<const type_state>, 2> types;
   bool active = false;
   std::uint64_t checksum = 0;
-  receive_map::iterator place;  ///< While it is active, if it writes anything.
+  receive_map::iterator place;  ///< Valid while an active request has a buffer to write.
 };
 
 class request_watch {
@@ -163,7 +165,7 @@ class request_watch {
   }
 
  private:
-  /// The lane will not do as the lock: a program's reduction, which runs with it, may call MPI.
+  /// The lane cannot be the lock, because a program's reduction runs with it held and may call MPI.
   [[nodiscard]] std::unique_lock<std::mutex> hold() {
     return lane::current->threads_allowed() ? std::unique_lock{guard_}
                                             : std::unique_lock<std::mutex>{};
@@ -187,7 +189,8 @@ class request_watch {
     if (being_written_.empty()) longest_ = 0;
   }
 
-  /// Looks at the nearest receives that begin before the buffer ends, and gives the next one.
+  /// Checks a buffer against the nearest receives that begin before it ends, and returns the next
+  /// receive, as a hint for insertion.
   receive_map::const_iterator check_unused(const buffer& data,
                                            const void* receiver = nullptr) const {
     if (data.size == 0 || being_written_.empty()) return being_written_.end();
@@ -199,7 +202,7 @@ class request_watch {
     for (int left = 16; each != being_written_.begin() && left > 0; --left) {
       const auto& [start, request] = *--each;
       if (start + longest_ <= lower) break;
-      // One call that receives into the same buffer over and over is how programs discard data.
+      // A call that receives into the same buffer over and over is how programs discard data.
       if (request->caller == receiver && range_of(request->written) == address_range{lower, upper})
         break;
       if (share_a_byte(data, request->written)) {

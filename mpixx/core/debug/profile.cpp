@@ -15,7 +15,7 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
-/// Of one thread. That is 32 MB here, and some 100 MB of the timeline's file.
+/// The limit for one thread. That is 32 MB of memory, and some 100 MB of the timeline's file.
 constexpr std::size_t most_events = 1'000'000;
 
 struct call_totals {
@@ -39,7 +39,7 @@ struct thread_record {
 
 struct process_record {
   clock::time_point began = clock::now();
-  /// Clocks that are set, and not steady ones, agree between machines.
+  /// The origin is on the system clock, because steady clocks do not agree between nodes.
   std::chrono::nanoseconds origin = std::chrono::system_clock::now().time_since_epoch();
   std::mutex guard;
   std::list<thread_record> threads;

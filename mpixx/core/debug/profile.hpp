@@ -1,4 +1,4 @@
-// A rank's side of `mpiexec --profile`; launch/reports/profile.cpp has the other.
+// A rank's side of `mpiexec --profile`. The launcher's side is in launch/reports/profile.cpp.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,7 @@ namespace mpixx::detail {
 class job;
 
 void begin_profile();
-/// Of this thread. The call ends now.
+/// Records a call of this thread that ends now.
 void record_call(const char* name, std::chrono::steady_clock::time_point began,
                  std::uint64_t bytes);
 void send_recorded_calls(job& processes);

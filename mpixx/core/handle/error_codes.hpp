@@ -13,7 +13,7 @@
 
 namespace mpixx::detail {
 
-/// Any thread may call any member. A number that is no error code is refused with `errc::arg`.
+/// Any thread may call any member. A number that is no error code causes `errc::arg`.
 class error_codes {
  public:
   /// `classes` has the ABI's number for each `errc`. A program's own numbers begin after
@@ -21,12 +21,12 @@ class error_codes {
   error_codes(std::span<const int> classes, int last_predefined) noexcept
       : classes_{classes}, last_predefined_{last_predefined}, last_class_{last_predefined} {}
 
-  /// A code whose text is `message`, until enough later failures have displaced it.
+  /// Returns a code whose text is `message`, until enough later failures have displaced it.
   int record(errc error_class, std::string message);
 
   [[nodiscard]] int class_of(int code) const;
   [[nodiscard]] std::string text_of(int code) const;
-  /// The largest class in use, at an address that stays (MPI_LASTUSEDCODE).
+  /// The largest class in use, at a fixed address, as MPI_LASTUSEDCODE needs.
   [[nodiscard]] const int& last_class() const noexcept { return last_class_; }
 
   int add_class();
@@ -46,7 +46,7 @@ class error_codes {
   struct entry {
     int error_class = 0;
     std::string text;
-    int codes = 0;  ///< Of a class that the program added: how many codes it has.
+    int codes = 0;  ///< The number of codes, if this is a class that the program added.
   };
 
   [[nodiscard]] bool is_standard_class(int number) const;
@@ -63,7 +63,7 @@ class error_codes {
   std::array<entry, remembered> recent_;
   std::map<int, entry> added_;
   std::set<int> added_classes_;
-  std::set<int> removed_;  ///< These numbers are given out again, so that none ever overflows.
+  std::set<int> removed_;  ///< Removed numbers are reused, so that the numbers never overflow.
 };
 
 }  // namespace mpixx::detail

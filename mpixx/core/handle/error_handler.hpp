@@ -12,14 +12,14 @@ struct error_handler : handled {
   enum class action : std::uint8_t { end_job, return_code, call_function };
 
   action does = action::end_job;
-  // The rest describes the program's function. The binding that stored it restores its type.
+  // These members describe the program's function. The binding that stored it restores its type.
   void (*function)() = nullptr;
   object_kind kind = object_kind::communicator;
 };
 
-// Any thread may call these.
+// Any thread may call these functions.
 
-/// Null if none was set, in which case errors are fatal.
+/// Returns null if no handler was set, in which case errors are fatal.
 [[nodiscard]] std::shared_ptr<const error_handler> handler_of(const object& owner);
 void set_handler(const object& owner, std::shared_ptr<const error_handler> handler);
 

@@ -1,4 +1,4 @@
-// What is said of a handle that no table holds.
+// Throws the errors for a handle that no table holds, and for a table that is full.
 #include "mpixx/core/handle/handle_table.hpp"
 
 #include <algorithm>

@@ -26,7 +26,7 @@
 namespace mpixx::detail {
 
 enum class handle_kind : std::uint8_t {
-  communicator = 4,  // Small numbers are then taken for garbage, and not for stale handles.
+  communicator = 4,  // Starting at 4 makes small numbers read as garbage, and not as stale handles.
   group,
   datatype,
   reduction,
@@ -43,13 +43,12 @@ enum class handle_kind : std::uint8_t {
 inline constexpr int handle_kind_shift = 26;
 
 [[noreturn]] void fail_out_of_handles(handle_kind kind, std::uint32_t limit);
-/// Says why the argument `parameter` was not found: `handle` is freed, of another kind, or garbage.
-/// `predefined_name` is null unless the ABI has a name for the handle.
+/// Throws an error that says why `parameter` was not found: it is freed, of another kind, or
+/// garbage. `predefined_name` is null unless the ABI has a name for the handle.
 [[noreturn]] void fail_unknown_handle(handle_kind kind, std::uint64_t handle, const char* parameter,
                                       const char* predefined_name);
 
-/// Constant-initialised and never destroyed, so that handles work in constructors and exit
-/// handlers.
+/// A table is constant-initialised and never destroyed, so handles work before and after `main`.
 template <class Value, handle_kind Kind>
 class handle_table {
  public:
@@ -60,10 +59,10 @@ class handle_table {
     return (handle & index_mask) < predefined_slots;
   }
 
-  /// Whether several threads may insert and remove at once. Change it only while none does.
+  /// Sets whether several threads may insert and remove at once. Call it only while none does.
   void set_concurrent(bool concurrent) noexcept { exclusive_ = !concurrent; }
 
-  /// How many handles are in use, predefined ones aside. It is slow, and no other thread may call.
+  /// Counts the handles in use, predefined ones aside. It is slow and not thread-safe.
   [[nodiscard]] std::size_t size() const noexcept {
     std::size_t used = wide_in_use_;
     for (std::uint32_t index = predefined_slots; index < predefined_slots + made_; ++index) {
@@ -111,7 +110,7 @@ class handle_table {
     return move_out(slot_of(predefined_handle));
   }
 
-  /// One more reference to the handle of `identity`, which `value` keeps alive.
+  /// Adds a reference to the handle of `identity`, which `value` keeps alive, and returns it.
   std::uint32_t acquire(const handled& identity, Value value) {
     const guard lock{*this};
     if (identity.handle == 0) {
@@ -196,7 +195,7 @@ class handle_table {
     return (is_wide(handle) ? wide_slot_of(handle) : slot_of(handle)).references;
   }
 
-  /// A handle whose references the program leaks until their count is full is never freed.
+  /// A handle is not counted, and never freed, once leaked references have saturated its count.
   [[nodiscard]] bool is_counted(std::uint32_t handle) const noexcept {
     return !is_predefined(handle) && references_to(handle) != UINT32_MAX;
   }
@@ -254,8 +253,8 @@ class handle_table {
     return Kind == handle_kind::request && !exclusive_;
   }
 
-  /// It has no destructor, so that it can be used in a thread's last moments. A process has only
-  /// one table of requests.
+  /// A thread's vacant slots. They have no destructor, so that they work while the thread exits.
+  /// One set suffices, since a process has only one table of requests.
   struct thread_slots {
     std::uint32_t first_vacant = 0;
     std::uint32_t count = 0;
@@ -304,7 +303,7 @@ class handle_table {
     return vacate(handle, own.first_vacant);
   }
 
-  /// Vacant slots for the handles from `first` on.
+  /// Allocates vacant slots for the handles from `first` on.
   static slot* new_chunk(std::uint32_t first) {
     slot* const chunk = new slot[chunk_size];
     for (std::uint32_t i = 0; i < chunk_size; ++i) {
@@ -342,7 +341,7 @@ class handle_table {
     wide_end_ += chunk_size;
   }
 
-  // All zero at first, so that a table takes no room in the library's file.
+  // Every member starts as zero, so that a table takes no room in the library's file.
   bool exclusive_ = false;
   std::uint32_t first_vacant_ = 0;
   std::uint32_t made_ = 0;

@@ -13,7 +13,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// Runs the algorithm as deferred tasks, so that the lane is free during system calls. A file's
+/// Runs two-phase I/O as deferred tasks, so that the lane is free during system calls. A file's
 /// accesses run one after another, which gives their collectives the same order on every rank.
 class collective_access final : public operation, task, completion_handler {
  public:
@@ -22,12 +22,12 @@ class collective_access final : public operation, task, completion_handler {
         file_{file.shared_from_this()},
         transfer_{file, way, where, data} {}
 
-  /// The lane is not held.
-  void join_line() {
+  /// Queues the access, and runs it if it is the first. The caller does not hold the lane.
+  void enqueue() {
     {
       const std::scoped_lock held{*home};
-      file_->collective_line.push_back(this);
-      if (file_->collective_line.size() > 1) return;
+      file_->collective_queue.push_back(this);
+      if (file_->collective_queue.size() > 1) return;
     }
     run();
   }
@@ -42,8 +42,8 @@ class collective_access final : public operation, task, completion_handler {
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
  private:
-  collective::steps perform() {
-    co_await move_together(transfer_, pause_);
+  collective::coroutine perform() {
+    co_await move_collectively(transfer_, pause_);
     outcome = transfer_.finish();
   }
 
@@ -55,11 +55,11 @@ class collective_access final : public operation, task, completion_handler {
       } else {
         running_ = perform();
       }
-      if (running_.done()) return leave_line();
+      if (running_.done()) return dequeue();
     } while (!must_wait());
   }
 
-  /// If so, another thread may run this task from now on.
+  /// Returns true if the awaited collective is pending. Another thread may then run this task.
   bool must_wait() {
     const std::scoped_lock held{*home};
     if (pause_.awaited.ready()) return false;
@@ -73,45 +73,46 @@ class collective_access final : public operation, task, completion_handler {
     home->tasks.defer(*this);
   }
 
-  void leave_line() {
+  void dequeue() {
     const std::scoped_lock held{*home};
-    file_->collective_line.pop_front();
-    if (!file_->collective_line.empty()) home->tasks.defer(*file_->collective_line.front());
+    file_->collective_queue.pop_front();
+    if (!file_->collective_queue.empty()) home->tasks.defer(*file_->collective_queue.front());
     complete();
   }
 
   std::shared_ptr<file_state> file_;
   transfer transfer_;
   pause_point pause_;
-  collective::steps running_;
+  collective::coroutine running_;
 };
 
 }  // namespace
 
-status access_alone(file_state& file, direction way, file_place where, const buffer& data) {
+status access_independent(file_state& file, direction way, file_place where, const buffer& data) {
   transfer mine{file, way, where, data};
   mine.prepare();
-  mine.move_alone();
+  mine.move_independently();
   return mine.finish();
 }
 
-request start_alone(file_state& file, direction way, file_place where, const buffer& data) {
-  return immediate_request(file.comm().home, access_alone(file, way, where, data));
+request start_independent(file_state& file, direction way, file_place where, const buffer& data) {
+  return immediate_request(file.comm().home, access_independent(file, way, where, data));
 }
 
-status access_together(file_state& file, direction way, file_place where, const buffer& data) {
-  return start_together(file, way, where, data).wait();
+status access_collective(file_state& file, direction way, file_place where, const buffer& data) {
+  return start_collective(file, way, where, data).wait();
 }
 
-request start_together(file_state& file, direction way, file_place where, const buffer& data) {
+request start_collective(file_state& file, direction way, file_place where, const buffer& data) {
   check_no_split(file);
   auto access = std::make_unique<collective_access>(file, way, where, data);
-  access->join_line();
+  access->enqueue();
   return request{std::move(access)};
 }
 
 void begin_split(file_state& file, direction way, file_place where, const buffer& data) {
-  file.split = {.pending = start_together(file, way, where, data), .from = where.from, .way = way};
+  file.split = {
+      .pending = start_collective(file, way, where, data), .from = where.from, .way = way};
 }
 
 status end_split(file_state& file, direction way, positioning from) {

@@ -6,7 +6,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/io/storage/refusal.hpp"
+#include "mpixx/core/io/storage/file_system_error.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -19,7 +19,7 @@ collective::allreduce largest_of(std::span<std::int64_t> values) noexcept {
 
 }  // namespace
 
-void shared_outcome::attempt(const std::function<void()>& work) {
+void collective_error::attempt(const std::function<void()>& work) {
   if (failed()) return;
   const auto note = [&](errc error_class, std::int64_t error_number = 0) {
     worst_ = static_cast<std::int64_t>(error_class) << 48 | error_number << 32 | rank_;
@@ -27,7 +27,7 @@ void shared_outcome::attempt(const std::function<void()>& work) {
   };
   try {
     work();
-  } catch (const system_refusal& problem) {
+  } catch (const file_system_error& problem) {
     note(problem.error_class(), problem.error_number);
   } catch (const error& problem) {
     note(problem.error_class());
@@ -36,9 +36,9 @@ void shared_outcome::attempt(const std::function<void()>& work) {
   }
 }
 
-collective::allreduce shared_outcome::exchange() noexcept { return largest_of({&worst_, 1}); }
+collective::allreduce collective_error::exchange() noexcept { return largest_of({&worst_, 1}); }
 
-void shared_outcome::raise(const system_file& file) const {
+void collective_error::raise(const system_file& file) const {
   if (own_) std::rethrow_exception(own_);
   if (!failed()) return;
   const auto error_class = static_cast<errc>(worst_ >> 48);
@@ -47,15 +47,16 @@ void shared_outcome::raise(const system_file& file) const {
        error_number != 0 ? reason_for(error_number) : make_error_code(error_class).message());
 }
 
-void together(comm_state& comm, const system_file& file, const std::function<void()>& work) {
-  shared_outcome outcome{comm.rank};
+void run_collectively(comm_state& comm, const system_file& file,
+                      const std::function<void()>& work) {
+  collective_error outcome{comm.rank};
   outcome.attempt(work);
   collective::run(comm, outcome.exchange());
   outcome.raise(file);
 }
 
-void together(file_state& file, const std::function<void()>& work) {
-  together(file.comm(), file.storage, work);
+void run_collectively(file_state& file, const std::function<void()>& work) {
+  run_collectively(file.comm(), file.storage, work);
 }
 
 void require_same(comm_state& comm, std::int64_t value, std::string_view what) {
@@ -76,7 +77,7 @@ void finish_collective_accesses(file_state& file) {
   check_no_split(file);
   lane& home = file.comm().home;
   const std::scoped_lock held{home};
-  home.wait_until([&] { return file.collective_line.empty(); });
+  home.wait_until([&] { return file.collective_queue.empty(); });
 }
 
 }  // namespace mpixx::detail

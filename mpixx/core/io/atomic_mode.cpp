@@ -1,4 +1,4 @@
-// Finds out which locks work, and takes them.
+// Finds out which kind of lock works for atomic mode, and takes it.
 #include "mpixx/core/io/atomic_mode.hpp"
 
 #include <chrono>
@@ -12,7 +12,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// No file system holds data from here on, so trial locks are in nobody's way.
+/// No file system holds data from this offset on, so trial locks there block no access.
 constexpr std::int64_t beyond_data = std::int64_t{1} << 62;
 
 thread_local std::vector<task*>* postponed = nullptr;
@@ -20,7 +20,7 @@ thread_local std::vector<task*>* postponed = nullptr;
 /// Rank 0 locks a byte, and every other rank must see that.
 bool ranks_share_locks(file_state& file) {
   comm_state& comm = file.comm();
-  // Another group may be trying the same file, and its lock must not be taken for this one.
+  // Another group may be testing the same file, and its lock must not be mistaken for this group's.
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
   std::int64_t byte = beyond_data + now % (beyond_data / 2);
   // Flushing a cache closes a descriptor, at which SMB's client gives up every lock of the process.
@@ -44,7 +44,7 @@ void run_then(const auto& work, const auto& release) {
   release();
 }
 
-/// The lock is the last rank's, because an epoch is always open on rank 0.
+/// Runs `work` under the last rank's window lock, because an epoch is always open on rank 0.
 void under_window_lock(file_state& file, direction way, const auto& work) {
   const int keeper = file.comm().size() - 1;
   if (keeper == 0) return work();
@@ -60,7 +60,7 @@ void set_atomicity(file_state& file, bool atomic) {
   if (file.storage.uses_client_cache()) file.storage.flush_cache();
   require_same(file.comm(), atomic ? 1 : 0, "the flag");
   if (atomic && !file.has_range_locks.has_value()) {
-    file.storage.distrust_cache();
+    file.storage.bypass_cache();
     file.has_range_locks = ranks_share_locks(file);
   }
   file.atomic = atomic;

@@ -1,7 +1,7 @@
 // Keeps conflicting accesses apart in atomic mode.
 //
 // The file system's range locks do that where all ranks share them. Some mounts refuse locks, and
-// others grant them within one machine only; there a lock in the file's window guards the whole
+// others grant them within one node only. There a lock in the file's window guards the whole
 // file.
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace mpixx::detail {
 
-/// Collective.
+/// Implements MPI_File_set_atomicity, which is collective.
 void set_atomicity(file_state& file, bool atomic);
 
 /// Runs `access`, which touches the offsets `span`, while no conflicting access runs on any rank.
@@ -22,8 +22,8 @@ void atomically(file_state& file, direction way, byte_range span,
 /// MPI_File_get_size, which counts as a read of the whole file.
 std::int64_t size_of(file_state& file);
 
-/// A thread runs deferred tasks while it waits for a window's lock, and one that took a file's lock
-/// there could deadlock. If this gives true, `work` will be run once the lock is released instead.
+/// A thread runs deferred tasks while it waits for a window's lock, and a task that then took a
+/// file's lock could deadlock. If this returns true, `work` will run once the lock is released.
 bool postpone_while_locking(task& work);
 
 }  // namespace mpixx::detail

@@ -11,7 +11,7 @@ namespace mpixx::detail {
 
 class coverage {
  public:
-  /// Makes it `size` bytes, of which none is filled.
+  /// Starts a chunk of `size` bytes, of which none is filled.
   void reset(std::size_t size) { words_.assign(size / 64 + 1, 0); }
 
   void add(std::size_t first, std::size_t length) noexcept {

@@ -1,4 +1,4 @@
-// Refuses the calls that a file's mode or state forbids.
+// Throws for the calls that a file's mode or state forbids.
 #include "mpixx/core/io/file_state.hpp"
 
 #include "mpixx/core/base/fail.hpp"

@@ -30,7 +30,7 @@ inline constexpr int unique_open = 128;
 inline constexpr int write_only = 256;
 }  // namespace file_mode
 
-/// What says where an access starts.
+/// How an access finds its starting position.
 enum class positioning : std::uint8_t {
   offset,
   individual,
@@ -38,10 +38,10 @@ enum class positioning : std::uint8_t {
   ordered,  ///< The shared pointer, in the order of ranks.
 };
 
-/// How collective accesses are aggregated. Rank 0's values count.
+/// How collective accesses are aggregated. All ranks use the values of rank 0.
 struct aggregation {
-  std::int64_t aggregators = 0;  ///< 0 turns it off.
-  std::int64_t chunk_size = 0;   ///< What one of them handles in a round.
+  std::int64_t aggregators = 0;  ///< 0 turns aggregation off.
+  std::int64_t chunk_size = 0;   ///< The bytes that an aggregator handles in a round.
 };
 
 struct file_state : object, std::enable_shared_from_this<file_state> {
@@ -56,7 +56,7 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open there.
   std::shared_ptr<window_state> shared_pointer;
 
-  // Only collective calls change these, and never while an access is under way.
+  // Only collective calls change the next members, and never while an access is under way.
   file_view view;
   info hints;
   aggregation plan;
@@ -69,8 +69,8 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   /// Orders this process's accesses in atomic mode, because a lock belongs to all its threads.
   std::mutex atomic_mutex;
 
-  /// Unfinished collective accesses, of which only the first runs. The lane guards this.
-  std::deque<task*> collective_line;
+  /// The lane guards this queue of unfinished collective accesses, of which only the first runs.
+  std::deque<task*> collective_queue;
   /// The split collective that has begun, if `pending` is not null.
   struct {
     request pending;
@@ -79,11 +79,11 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   } split;
 };
 
-/// Refuses a collective call inside a split collective.
+/// Throws for a collective call inside a split collective.
 void check_no_split(const file_state& file);
-/// Refuses a call that MPI_MODE_SEQUENTIAL forbids.
+/// Throws if the file was opened with MPI_MODE_SEQUENTIAL.
 void check_random_access(const file_state& file);
-/// Refuses a direction that the access mode forbids.
+/// Throws if the access mode forbids this direction.
 void check_direction(const file_state& file, direction way);
 
 /// What a file's request throws, so that the bindings can find the file's error handler.

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::int64_t default_aggregators = 64;
 constexpr std::int64_t default_chunk_size = std::int64_t{2} << 20;
-/// Places in a chunk travel as 32-bit numbers.
+/// Offsets in a chunk travel as 32-bit numbers.
 constexpr std::int64_t largest_chunk_size = std::int64_t{1} << 30;
 constexpr std::string_view sync_hint = "mpixx_sync_on_close";
 
@@ -69,27 +69,27 @@ void take_hints(file_state& file, const info& given) {
   file.storage.set_sync_on_close(take_flag(sync_hint) && !file.has(file_mode::delete_on_close));
 }
 
-/// Rank 0 goes first, so that only one process creates the file. Gives where the pointers start.
+/// Opens the file and returns where its pointers start. Rank 0 goes first, and alone creates it.
 std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hints) {
   int flags = file.has(file_mode::read_only) ? O_RDONLY : O_RDWR;
   if (file.has(file_mode::write_only)) flags = O_WRONLY;
   const int exclusive = file.has(file_mode::exclusive) ? O_EXCL : 0;
   const int creation = file.has(file_mode::create) ? O_CREAT : 0;
-  together(comm, file.storage, [&] {
+  run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) return;
     const bool alone = file.has(file_mode::unique_open) && comm.size() == 1;
     file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints),
                       alone ? sharing::none : sharing::possible);
   });
   std::int64_t start = 0;
-  together(comm, file.storage, [&] {
+  run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
     if (file.has(file_mode::append)) start = file.storage.size();
   });
   return start;
 }
 
-/// The first agreement also waits for every rank's earlier accesses.
+/// Resizes or preallocates. Comparing the sizes also waits for every rank's earlier accesses.
 void change_size(file_state& file, std::int64_t size, void (system_file::*change)(std::int64_t)) {
   check_random_access(file);
   check_direction(file, direction::write);
@@ -97,7 +97,7 @@ void change_size(file_state& file, std::int64_t size, void (system_file::*change
   if (file.storage.uses_client_cache()) file.storage.flush_cache();
   require_same(file.comm(), size, "the size");
   if (size < 0) fail(errc::arg, "the size {} is negative", size);
-  together(file, [&] {
+  run_collectively(file, [&] {
     if (file.comm().rank != 0) return;
     (file.storage.*change)(size);
     file.storage.flush_cache();
@@ -144,9 +144,9 @@ void close_file(file_state& file) {
   finish_collective_accesses(file);
   unlock(*file.shared_pointer, 0);
   close_window(*file.shared_pointer);
-  together(file, [&] { file.storage.close(); });
+  run_collectively(file, [&] { file.storage.close(); });
   if (!file.has(file_mode::delete_on_close)) return;
-  together(file, [&] {
+  run_collectively(file, [&] {
     if (file.comm().rank == 0) file.storage.remove();
   });
   if (file.comm().rank != 0) file.storage.notice_removal();
@@ -162,7 +162,7 @@ void preallocate(file_state& file, std::int64_t size) {
 
 void synchronise(file_state& file) {
   finish_collective_accesses(file);
-  together(file, [&] { file.storage.synchronise(); });
+  run_collectively(file, [&] { file.storage.synchronise(); });
 }
 
 void set_hints(file_state& file, const info& hints) {
@@ -173,12 +173,12 @@ void set_hints(file_state& file, const info& hints) {
 void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
               const datatype& filetype, std::string_view representation, const info& hints) {
   finish_collective_accesses(file);
-  // After this, every rank has made its accesses through the shared pointer.
+  // Once this returns, every rank has made its accesses through the shared pointer.
   require_same(file.comm(),
                std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),
                "the data representation");
   file_view next;
-  together(file, [&] {
+  run_collectively(file, [&] {
     next = {displacement_for(file, displacement), etype, filetype,
             find_representation(representation), !file.has(file_mode::read_only)};
   });

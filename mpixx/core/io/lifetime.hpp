@@ -1,5 +1,4 @@
-// Opens, changes and closes files. All but `delete_file` are collective, and fail on all ranks
-// alike.
+// Opens, changes and closes files. All but `delete_file` are collective, and fail on all ranks.
 #pragma once
 
 #include <cstdint>
@@ -21,10 +20,10 @@ void delete_file(std::string_view name);
 void resize(file_state& file, std::int64_t size);
 void preallocate(file_state& file, std::int64_t size);
 void synchronise(file_state& file);
-/// Takes the values of those hints that a file knows, if they are valid.
+/// Applies the hints that are known and valid, and ignores the others.
 void set_hints(file_state& file, const info& hints);
 
-/// No displacement is MPI_DISPLACEMENT_CURRENT. After a failure the old view remains.
+/// An empty `displacement` is MPI_DISPLACEMENT_CURRENT. After a failure the old view remains.
 void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
               const datatype& filetype, std::string_view representation, const info& hints);
 

@@ -1,5 +1,4 @@
-// Moves the pointers. The shared one is an atomic in a window, so the file system has no part in
-// it.
+// Moves the file pointers. The shared pointer is an atomic in a window, and needs no file system.
 #include "mpixx/core/io/pointers.hpp"
 
 #include <mutex>
@@ -17,7 +16,7 @@ buffer integer_at(const std::int64_t& value) noexcept {
   return {&value, 1, state_of(predefined::int64_t)};
 }
 
-/// Gives the value before.
+/// Updates the shared pointer atomically, and returns its previous value.
 std::int64_t update_shared(file_state& file, predefined_reduction how, std::int64_t operand) {
   std::int64_t before = 0;
   get_accumulate(*file.shared_pointer, integer_at(operand), integer_at(before),
@@ -27,7 +26,8 @@ std::int64_t update_shared(file_state& file, predefined_reduction how, std::int6
   return before;
 }
 
-/// The last rank has the total only once every rank has made its earlier accesses.
+/// Advances the shared pointer in rank order. The last rank updates it, because the scan gives that
+/// rank the total only after every rank has made its earlier accesses.
 std::int64_t advance_in_order(file_state& file, std::int64_t etypes) {
   finish_collective_accesses(file);
   comm_state& comm = file.comm();
@@ -67,7 +67,7 @@ void seek_shared(file_state& file, std::int64_t distance, seek_origin from) {
   finish_collective_accesses(file);
   require_same(file.comm(), distance, "the offset");
   require_same(file.comm(), static_cast<std::int64_t>(from), "whence");
-  together(file, [&] {
+  run_collectively(file, [&] {
     if (file.comm().rank != 0) return;
     const std::int64_t current = advance(file, positioning::shared, 0);
     update_shared(file, predefined_reduction::replace, sought(file, current, distance, from));
@@ -95,7 +95,7 @@ std::int64_t byte_offset_of(const file_state& file, std::int64_t index) {
 
 void reset_pointers(file_state& file, std::int64_t index) {
   file.individual_pointer = index;
-  together(file, [&] {
+  run_collectively(file, [&] {
     if (file.comm().rank == 0) update_shared(file, predefined_reduction::replace, index);
   });
 }

@@ -10,17 +10,17 @@ namespace mpixx::detail {
 enum class seek_origin : std::uint8_t { start, current, end };
 
 void seek(file_state& file, std::int64_t distance, seek_origin from);
-/// Collective.
+/// Implements MPI_File_seek_shared, which is collective.
 void seek_shared(file_state& file, std::int64_t distance, seek_origin from);
 
-/// Moves a pointer on, and gives where this rank's `etypes` begin. Collective if `ordered`.
+/// Advances a pointer, and returns where this rank's `etypes` begin. It is collective if `ordered`.
 std::int64_t advance(file_state& file, positioning pointer, std::int64_t etypes);
 /// MPI_File_get_position and MPI_File_get_position_shared.
 std::int64_t position_of(file_state& file, positioning pointer);
 /// MPI_File_get_byte_offset.
 std::int64_t byte_offset_of(const file_state& file, std::int64_t index);
 
-/// Sets both. Every rank calls this, at a time when none uses the shared pointer.
+/// Sets both pointers. Every rank calls this, at a time when none uses the shared pointer.
 void reset_pointers(file_state& file, std::int64_t index);
 
 }  // namespace mpixx::detail

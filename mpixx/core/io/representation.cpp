@@ -1,4 +1,4 @@
-// The list of representations, and what a type becomes in one that is not native.
+// Registers data representations, and translates datatypes into those that are not native.
 #include "mpixx/core/io/representation.hpp"
 
 #include <algorithm>
@@ -122,11 +122,11 @@ stream_prefix one_element(const representation& form, const type_state& type, st
   return found;
 }
 
-/// Translates each part once, and keeps its place on the heap, so that parts may nest to any depth.
+/// Translates a type, each part once. The stack is on the heap, so parts may nest to any depth.
 datatype translated(const representation& form, const datatype& whole) {
   struct open_type {
     datatype type;
-    std::vector<datatype> olds = {};  ///< Its first parts, translated.
+    std::vector<datatype> olds = {};  ///< The translations of the type's first parts.
   };
   std::unordered_map<const type_state*, datatype> done;
   for (std::vector<open_type> open{{whole}}; !open.empty();) {

@@ -13,7 +13,7 @@
 
 namespace mpixx::detail {
 
-/// The first basic elements of a buffer's stream, measured in each way.
+/// The first basic elements of a buffer: their number, and their size in memory and in the file.
 struct stream_prefix {
   std::int64_t elements = 0;
   std::int64_t memory_bytes = 0;
@@ -34,12 +34,12 @@ struct representation {
 
   std::string name;
   std::function<std::int64_t(predefined basic)> size_of{};
-  /// If one is empty, bytes move unchanged in that direction.
+  /// If a conversion is empty, bytes move unchanged in that direction.
   conversion read{};
   conversion write{};
 };
 
-/// Any thread may call these. A representation lasts as long as the process.
+/// Any thread may call these functions. A representation lasts as long as the process.
 const representation& find_representation(std::string_view name);
 void register_representation(representation added);
 

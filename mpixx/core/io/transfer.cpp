@@ -1,6 +1,6 @@
 // Converts, stages, reads and writes one rank's data.
 //
-// A write touches only the bytes of its view. A read may take the gaps between them along.
+// A write touches only the bytes of its view. A read may also read the gaps (data sieving).
 #include "mpixx/core/io/transfer.hpp"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ namespace {
 constexpr std::int64_t stage_size = std::int64_t{1} << 20;
 /// Reading this many unwanted bytes costs about as much as one more system call.
 constexpr std::int64_t cheap_gap = 4096;
-/// Reading this many costs about as much as one more round trip to a file server.
+/// Reading this many unwanted bytes costs about as much as one more round trip to a file server.
 constexpr std::int64_t cheap_remote_gap = std::int64_t{64} << 10;
 
 }  // namespace
@@ -90,7 +90,7 @@ void transfer::deliver(byte_range part, std::span<const std::byte> bytes) const 
     unpack(bytes, stream_, part.first - positions.first);
 }
 
-void transfer::move_alone() {
+void transfer::move_independently() {
   if (positions.empty()) return;
   const byte_range span = file.view.span_of(positions);
   if (!file.atomic) return move_parts(span);

@@ -40,11 +40,11 @@ class transfer {
   /// Checks the access, and moves the pointer that it uses. Keeps the buffer's type alive.
   transfer(file_state& file, direction way, file_place where, const buffer& data);
 
-  /// The first step: converts what is to be written to the file's representation.
+  /// Converts the data of a write to the file's representation. It is the first step.
   void prepare();
   /// Moves all the data without the help of other ranks.
-  void move_alone();
-  /// The last step: converts what was read.
+  void move_independently();
+  /// Converts the data of a read from the file's representation. It is the last step.
   status finish();
 
   /// Host memory for a part of `positions`: the buffer's own if possible. For a write it holds the
@@ -54,7 +54,7 @@ class transfer {
 
   file_state& file;
   const direction way;
-  /// A read that meets the end of the file shortens this.
+  /// The range of the view to move. A read that meets the end of the file shortens it.
   byte_range positions;
 
  private:

@@ -1,5 +1,6 @@
-// Two-phase I/O. The file is cut into chunks, and in a round each aggregator has one. Ranks tell it
-// their runs in that chunk; it collects and writes their data, or reads and hands it out.
+// Two-phase I/O. The file is divided into chunks, and in a round each aggregator has one chunk.
+// Ranks send it their runs in that chunk. It then collects and writes their data, or reads and
+// distributes it.
 #include "mpixx/core/io/two_phase.hpp"
 
 #include <algorithm>
@@ -14,24 +15,24 @@
 namespace mpixx::detail {
 namespace {
 
-using collective::steps;
+using collective::coroutine;
 
-constexpr std::int64_t nowhere = INT64_MAX;
+constexpr std::int64_t no_offset = INT64_MAX;
 
 /// What each rank tells all others at the start.
-struct claim {
+struct access_summary {
   byte_range span;
   std::int64_t bytes;
   std::int64_t runs;
   std::int64_t file_size;
-  aggregation plan;  ///< Off if the rank's data does not ascend.
+  aggregation plan;  ///< Has no aggregators if the rank's data does not ascend.
 };
 
 /// What one rank tells another in each round.
-struct notice {
+struct round_header {
   std::int64_t runs = 0;
   std::int64_t bytes = 0;
-  std::int64_t next_offset = nowhere;  ///< Of the sender's first byte after this round.
+  std::int64_t next_offset = no_offset;  ///< The sender's first byte after this round.
 };
 
 struct chunk_run {
@@ -55,43 +56,46 @@ blocks one_each(const std::vector<T>& items) {
   return blocks{buffer::of_bytes(items.data(), sizeof(T))};
 }
 
-/// Consecutive blocks, whose lengths in `unit` are a member of each notice.
-std::vector<buffer> laid_out(const void* start, const std::vector<notice>& notices,
-                             std::int64_t notice::* length, std::int64_t unit) {
+/// Consecutive blocks, whose lengths in `unit` are a member of each round header.
+std::vector<buffer> laid_out(const void* start, const std::vector<round_header>& headers,
+                             std::int64_t round_header::* length, std::int64_t unit) {
   std::vector<buffer> listed;
-  listed.reserve(notices.size());
-  for (const notice& each : notices) {
+  listed.reserve(headers.size());
+  for (const round_header& each : headers) {
     listed.push_back(buffer::of_bytes(start, each.*length * unit));
     start = displaced(start, each.*length * unit);
   }
   return listed;
 }
 
-/// Data that many ranks read is left alone: an aggregator would hold a copy for each.
-bool is_worth_aggregating(std::vector<claim> claims) {
+/// Whether the accesses are small and interleaved. Data that many ranks read is not aggregated,
+/// because an aggregator would hold a copy for each.
+bool is_worth_aggregating(std::vector<access_summary> summaries) {
   const auto large_run = setting{"MPIXX_DIRECT_FILE_RUN"}.number();
-  if (std::ranges::any_of(claims, [](const claim& each) { return each.plan.aggregators == 0; })) {
+  if (std::ranges::any_of(summaries,
+                          [](const access_summary& each) { return each.plan.aggregators == 0; })) {
     return false;
   }
-  std::erase_if(claims, [](const claim& each) { return each.bytes == 0; });
-  std::ranges::sort(claims, {}, [](const claim& each) { return each.span.first; });
+  std::erase_if(summaries, [](const access_summary& each) { return each.bytes == 0; });
+  std::ranges::sort(summaries, {}, [](const access_summary& each) { return each.span.first; });
   bool interleaved = false;
   std::int64_t end = 0;
   std::size_t bytes = 0;
   std::size_t runs = 0;
-  for (const claim& each : claims) {
+  for (const access_summary& each : summaries) {
     interleaved |= each.span.first < end;
     end = std::max(end, each.span.end);
     bytes += each.bytes;
     runs += each.runs;
   }
   return interleaved && bytes / runs < large_run &&
-         std::cmp_less_equal(bytes / 2, end - claims[0].span.first);
+         std::cmp_less_equal(bytes / 2, end - summaries[0].span.first);
 }
 
-class rounds {
+class two_phase_exchange {
  public:
-  rounds(transfer& mine, pause_point& pause, shared_outcome& outcome, aggregation plan)
+  two_phase_exchange(transfer& mine, pause_point& pause, collective_error& outcome,
+                     aggregation plan)
       : mine_{mine},
         pause_{pause},
         outcome_{outcome},
@@ -102,17 +106,17 @@ class rounds {
         received_(comm_.size()) {}
 
   /// Each round starts at the first chunk that has data left, so gaps cost nothing.
-  steps run(std::int64_t offset) {
-    while (offset != nowhere) {
+  coroutine run(std::int64_t offset) {
+    while (offset != no_offset) {
       const byte_range part = list_runs(offset - offset % plan_.chunk_size);
       co_await swap(one_each(sent_), one_each(received_));
       const std::span theirs = make_room();
       co_await swap(
-          blocks{laid_out(my_runs_.data(), sent_, &notice::runs, sizeof(chunk_run))},
-          blocks{laid_out(their_runs_.data(), received_, &notice::runs, sizeof(chunk_run))});
+          blocks{laid_out(my_runs_.data(), sent_, &round_header::runs, sizeof(chunk_run))},
+          blocks{laid_out(their_runs_.data(), received_, &round_header::runs, sizeof(chunk_run))});
       const std::span own = mine_.host_bytes(part);
-      std::vector own_parts = laid_out(own.data(), sent_, &notice::bytes, 1);
-      their_parts_ = laid_out(theirs.data(), received_, &notice::bytes, 1);
+      std::vector own_parts = laid_out(own.data(), sent_, &round_header::bytes, 1);
+      their_parts_ = laid_out(theirs.data(), received_, &round_header::bytes, 1);
       // This rank's data for its own chunk is used where it is.
       const buffer staying = std::exchange(own_parts[comm_.rank], {});
       their_parts_[comm_.rank] = {};
@@ -127,7 +131,7 @@ class rounds {
         co_await swap(their_blocks, own_blocks);
         mine_.deliver(part, own);
       }
-      offset = std::ranges::min(received_, {}, &notice::next_offset).next_offset;
+      offset = std::ranges::min(received_, {}, &round_header::next_offset).next_offset;
     }
   }
 
@@ -136,16 +140,16 @@ class rounds {
     return {pause_, comm_, collective::alltoall{.send = std::move(out), .receive = std::move(in)}};
   }
 
-  /// Fills in this round's notices and runs, and gives the positions that they cover.
+  /// Fills in this round's headers and runs, and returns the positions that they cover.
   byte_range list_runs(std::int64_t chunk_start) {
     const file_view& view = mine_.file.view;
     const std::int64_t first = rest_.first;
-    std::ranges::fill(sent_, notice{});
+    std::ranges::fill(sent_, round_header{});
     my_runs_.clear();
     for (std::int64_t each = 0; each < plan_.aggregators; ++each) {
       const std::int64_t aggregator = each * comm_.size() / plan_.aggregators;
       const std::int64_t chunk_end =
-          chunk_start + std::min(plan_.chunk_size, nowhere - chunk_start);
+          chunk_start + std::min(plan_.chunk_size, no_offset - chunk_start);
       const byte_range part = view.before(rest_, chunk_end);
       const std::int64_t earlier_runs = std::ssize(my_runs_);
       view.visit(part, [&](std::int64_t offset, std::size_t length) {
@@ -157,15 +161,15 @@ class rounds {
       rest_.first = part.end;
       chunk_start = chunk_end;
     }
-    const std::int64_t next = rest_.empty() ? nowhere : view.offset_of(rest_.first);
-    for (notice& each : sent_) each.next_offset = next;
+    const std::int64_t next = rest_.empty() ? no_offset : view.offset_of(rest_.first);
+    for (round_header& each : sent_) each.next_offset = next;
     return {first, rest_.first};
   }
 
-  /// For the runs and the data of this rank's chunk; gives the latter.
+  /// Allocates room for the runs and the data of this rank's chunk, and returns that for the data.
   std::span<std::byte> make_room() {
-    notice total;
-    for (const notice& each : received_) {
+    round_header total;
+    for (const round_header& each : received_) {
       total.runs += each.runs;
       total.bytes += each.bytes;
     }
@@ -175,7 +179,7 @@ class rounds {
 
   /// The part of the chunk from the first run to the last.
   [[nodiscard]] byte_range used_part() const noexcept {
-    byte_range used{nowhere, 0};
+    byte_range used{no_offset, 0};
     for (const auto [start, length] : their_runs_) {
       used = {std::min<std::int64_t>(used.first, start),
               std::max<std::int64_t>(used.end, start + length)};
@@ -225,16 +229,16 @@ class rounds {
 
   transfer& mine_;
   pause_point& pause_;
-  shared_outcome& outcome_;
+  collective_error& outcome_;
   comm_state& comm_;
   aggregation plan_;
   byte_range rest_;  ///< This rank's positions that no round has covered.
-  std::vector<notice> sent_;
+  std::vector<round_header> sent_;
   std::vector<chunk_run> my_runs_;
 
-  // The aggregator's side.
+  // These members are the aggregator's.
   std::int64_t my_chunk_ = 0;
-  std::vector<notice> received_;
+  std::vector<round_header> received_;
   std::vector<chunk_run> their_runs_;
   staging their_data_;
   std::vector<buffer> their_parts_;
@@ -242,8 +246,8 @@ class rounds {
   coverage filled_;
 };
 
-/// A rank that has failed takes part with no data.
-claim claim_of(transfer& mine, shared_outcome& outcome) {
+/// Prepares and summarises this rank's access. A rank that has failed takes part with no data.
+access_summary summary_of(transfer& mine, collective_error& outcome) {
   const file_state& file = mine.file;
   std::int64_t file_size = 0;
   outcome.attempt([&] {
@@ -259,9 +263,9 @@ claim claim_of(transfer& mine, shared_outcome& outcome) {
           .plan = can_aggregate ? file.plan : aggregation{}};
 }
 
-byte_range span_of_all(const std::vector<claim>& claims) noexcept {
-  byte_range all{nowhere, 0};
-  for (const claim& each : claims) {
+byte_range span_of_all(const std::vector<access_summary>& summaries) noexcept {
+  byte_range all{no_offset, 0};
+  for (const access_summary& each : summaries) {
     if (each.bytes != 0)
       all = {std::min(all.first, each.span.first), std::max(all.end, each.span.end)};
   }
@@ -277,7 +281,8 @@ aggregation fitted(aggregation plan, byte_range span) noexcept {
   return plan;
 }
 
-/// A rank's accesses must follow each other, also where an aggregator on another client makes some.
+/// Flushes a client's cache, so that a rank's accesses stay in order even where an aggregator on
+/// another client makes some of them.
 void share_writes(file_state& file) noexcept {
   if (!file.has(file_mode::read_only) && file.storage.uses_client_cache()) {
     file.storage.flush_cache();
@@ -286,26 +291,27 @@ void share_writes(file_state& file) noexcept {
 
 }  // namespace
 
-steps move_together(transfer& mine, pause_point& pause) {
+coroutine move_collectively(transfer& mine, pause_point& pause) {
   comm_state& comm = mine.file.comm();
-  shared_outcome outcome{comm.rank};
-  std::vector<claim> claims(comm.size());
-  claims[comm.rank] = claim_of(mine, outcome);
-  const collective::allgather roll_call{.receive = one_each(claims), .in_place = true};
-  co_await exchange{pause, comm, roll_call};
+  collective_error outcome{comm.rank};
+  std::vector<access_summary> summaries(comm.size());
+  summaries[comm.rank] = summary_of(mine, outcome);
+  const collective::allgather gather_summaries{.receive = one_each(summaries), .in_place = true};
+  co_await exchange{pause, comm, gather_summaries};
 
-  if (is_worth_aggregating(claims)) {
+  if (is_worth_aggregating(summaries)) {
     if (mine.way == direction::read) {
-      const std::int64_t file_size = std::ranges::max(claims, {}, &claim::file_size).file_size;
+      const std::int64_t file_size =
+          std::ranges::max(summaries, {}, &access_summary::file_size).file_size;
       mine.positions = mine.file.view.before(mine.positions, file_size);
     }
-    const byte_range span = span_of_all(claims);
-    rounds all{mine, pause, outcome, fitted(claims[0].plan, span)};
+    const byte_range span = span_of_all(summaries);
+    two_phase_exchange all{mine, pause, outcome, fitted(summaries[0].plan, span)};
     share_writes(mine.file);
     co_await all.run(span.first);
     if (mine.way == direction::write) share_writes(mine.file);
   } else {
-    outcome.attempt([&] { mine.move_alone(); });
+    outcome.attempt([&] { mine.move_independently(); });
   }
   // This also keeps a rank from going on before the aggregators have written its data.
   co_await exchange{pause, comm, outcome.exchange()};

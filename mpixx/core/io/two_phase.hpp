@@ -1,10 +1,10 @@
-// The algorithm of a collective access.
+// Two-phase I/O, the algorithm of a collective access.
 #pragma once
 
 #include <coroutine>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/core/collective/steps.hpp"
+#include "mpixx/core/collective/coroutine.hpp"
 #include "mpixx/core/io/transfer.hpp"
 
 namespace mpixx::detail {
@@ -16,7 +16,7 @@ struct pause_point {
 };
 
 /// Prepares the transfer and moves its data. Small pieces that interleave with other ranks' go
-/// through aggregators; other data is moved by its own rank. The lane is not held.
-collective::steps move_together(transfer& mine, pause_point& pause);
+/// through aggregators, and other data is moved by its own rank. The caller does not hold the lane.
+collective::coroutine move_collectively(transfer& mine, pause_point& pause);
 
 }  // namespace mpixx::detail

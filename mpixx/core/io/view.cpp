@@ -13,7 +13,7 @@ namespace {
 
 /// How the runs of a part of a layout follow each other.
 struct run_order {
-  /// Notes that a run at `next` comes after these.
+  /// Notes that the next run starts at `next`.
   void meet(std::int64_t next) noexcept {
     goes_back |= next < last_start;
     overlaps |= next < last_end;
@@ -35,8 +35,8 @@ struct run_order {
   bool overlaps = false;
 };
 
-/// Each node's order includes its earlier siblings, so the last one speaks for a whole body,
-/// however many nodes share that.
+/// Each node's order includes its earlier siblings, so the last sibling summarises a whole body,
+/// however many nodes share that body.
 run_order order_of(layout_view layout) {
   std::vector<run_order> orders;
   orders.reserve(layout.size());
@@ -55,7 +55,7 @@ run_order order_of(layout_view layout) {
   return orders.empty() ? run_order{} : orders.back();
 }
 
-/// The standard names no class for these errors; other libraries give MPI_ERR_IO.
+/// Checks an etype or filetype. The standard names no error class; other libraries use MPI_ERR_IO.
 run_order checked_order(const char* role, const datatype& type, bool writable) {
   const run_order order = order_of(type.state().layout);
   if (type.true_lower_bound() < 0 || type.extent() < 0) {

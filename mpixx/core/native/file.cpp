@@ -56,7 +56,7 @@ void file::remove(const std::string& name) { delete_file(name); }
 request file::start(const buffer& data, file_access how) const {
   const observed_call seen{how.writes ? "start_write" : "start_read", data.size};
   const auto& [pointer, offset] = how.position;
-  return (how.collective ? start_together : start_alone)(
+  return (how.collective ? start_collective : start_independent)(
       state(), how.writes ? direction::write : direction::read,
       {pointer ? positioning_of(*pointer, how.collective) : positioning::offset, offset}, data);
 }

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/comm/topology.hpp"
+#include "mpixx/core/constructors/topology.hpp"
 
 namespace mpixx {
 namespace {

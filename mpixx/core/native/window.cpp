@@ -92,7 +92,7 @@ open_epoch::~open_epoch() noexcept(false) {
     complete_all_accesses(*window_, flush_kind::remote);
     window_->fence_used = false;
     window_->fence_open = false;
-    window_->refusal.clear();
+    window_->remote_error.clear();
   } else if (kind_ == kind::post) {
     window_->post_abandoned = true;
   } else {

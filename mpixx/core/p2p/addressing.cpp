@@ -1,4 +1,4 @@
-// Says what is wrong with a rank or a tag.
+// Throws the errors for an invalid rank or tag.
 #include "mpixx/core/p2p/addressing.hpp"
 
 #include "mpixx/comm/detail/point_to_point.hpp"

@@ -14,7 +14,7 @@ inline bool is_rank_of(const comm_state& comm, int rank) noexcept {
   return static_cast<unsigned>(rank) < static_cast<unsigned>(comm.remote.size());
 }
 
-/// False for `proc_null`, to which a send does nothing.
+/// Checks a send's rank and tag. Returns false for `proc_null`, to which a send does nothing.
 inline bool check_destination(const comm_state& comm, int to, int tag) {
   if (is_rank_of(comm, to) && tag >= 0) [[likely]] {
     return true;
@@ -23,7 +23,7 @@ inline bool check_destination(const comm_state& comm, int to, int tag) {
   return false;
 }
 
-/// False for `proc_null`, from which a receive gets `nothing_received` at once.
+/// Checks a receive's rank and tag. Returns false for `proc_null`, which gives `nothing_received`.
 inline bool check_source(const comm_state& comm, int from, int tag) {
   const bool valid_tag = tag >= 0 || tag == any_tag;
   if ((is_rank_of(comm, from) || from == any_source) && valid_tag) [[likely]] {
@@ -35,9 +35,9 @@ inline bool check_source(const comm_state& comm, int from, int tag) {
 
 inline constexpr status nothing_received{.source = proc_null, .tag = any_tag};
 
-/// Where a message goes, and what it is matched by there.
+/// The peer that a message goes to, and the envelope by which it is matched there.
 struct destination {
-  /// The communicator's message lane is held.
+  /// The caller holds the communicator's message lane.
   destination(comm_state& comm, int rank, int tag)
       : destination{comm.message_route_to(rank), comm.rank, tag} {}
   destination(const route& path, int from, int tag) noexcept
@@ -47,7 +47,7 @@ struct destination {
   envelope key;
 };
 
-/// The main lane guards what is kept for devices. No lane is held.
+/// Chooses a message's lane. Device memory needs the main lane's lock. The caller holds no lane.
 inline lane& lane_for(comm_state& comm, const buffer& data) {
   return data.kind == memory_kind::host ? comm.message_lane() : comm.routed_message_lane();
 }

@@ -40,7 +40,7 @@ void complete_generalized(operation& started) {
       return;
     }
   }
-  // It was detached. Its callback is the program's code, so it runs here, without the lane.
+  // The request was freed. Its callback is the program's code, so it runs here, without the lane.
   const std::unique_ptr<operation> detached{&started};
   detached->retire();
 }

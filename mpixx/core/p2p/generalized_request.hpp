@@ -7,7 +7,7 @@
 
 namespace mpixx::detail {
 
-/// Called without the lane. An error that one throws comes out of the call that ran it.
+/// The callbacks run without the lane. An error that one throws comes out of the call that ran it.
 struct generalized_callbacks {
   std::function<void(status&)> query;
   std::function<void()> free;
@@ -16,8 +16,7 @@ struct generalized_callbacks {
 
 request start_generalized(generalized_callbacks callbacks);
 
-/// `started` is the `state()` of such a request. It may have been detached since: then this frees
-/// it.
+/// Implements MPI_Grequest_complete for a request's `state()`, and deletes it if it was freed.
 void complete_generalized(operation& started);
 
 }  // namespace mpixx::detail

@@ -1,8 +1,8 @@
-// A sender announces once how it divides its data, and under which tags. Each of its partitions
-// then travels as one message, so the sender never waits for an answer.
+// Partitioned communication. A sender announces once how it divides its data, and under which tags.
+// Each partition then travels as one message, so the sender never waits for an answer.
 //
-// The messages use the communicator's collective context, with marks on the sender's rank that no
-// collective uses.
+// The messages use the communicator's collective context, and set bits in the source field that no
+// collective sets.
 #include "mpixx/comm/detail/partitioned.hpp"
 
 #include <algorithm>
@@ -30,7 +30,7 @@ struct announcement {
   std::size_t partition_size = 0;
 };
 
-/// Consecutive tags that no other live send of this process has. Old ones are reused last.
+/// Consecutive tags that no other live send of this process has. Freed tags are reused last.
 class tag_range {
  public:
   explicit tag_range(std::int64_t count) {
@@ -76,10 +76,10 @@ class tag_range {
   std::int64_t first_;
 };
 
-/// What both sides have.
+/// The state that a partitioned send and a partitioned receive have in common.
 class partitioned_operation : public operation {
  public:
-  /// Like a collective, it cannot be cancelled, and has steps that only the program's threads run.
+  /// Like a collective, a transfer cannot be cancelled, and needs the program's threads to advance.
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
   void explain(wait_account& account) const override {
@@ -115,12 +115,12 @@ class partitioned_operation : public operation {
   blocks data_;
   int partitions_;
   int other_;
-  std::int64_t pending_ = 0;  ///< Messages of this run, and one more while the run is starting.
+  std::int64_t pending_ = 0;  ///< Messages since the last start, plus one while it is starting.
 };
 
 class sending_side final : public partitioned_operation {
  public:
-  /// The lane is held.
+  /// The caller holds the lane.
   sending_side(comm_state& comm, const buffer& first, int partitions, int to, int tag)
       : partitioned_operation{comm, first, partitions, to}, tags_{partitions} {
     if (to == proc_null) return;
@@ -146,7 +146,7 @@ class sending_side final : public partitioned_operation {
     account.for_event(text("its partition {} to be marked ready", unready - ready_.begin()));
   }
 
-  /// The lane is held.
+  /// Sends a partition that has become ready. The caller holds the lane.
   void send(int partition) {
     if (ready_[partition]) fail(errc::arg, "partition {} is marked ready already", partition);
     ready_[partition] = true;
@@ -169,7 +169,8 @@ class sending_side final : public partitioned_operation {
   std::vector<bool> ready_;
 };
 
-/// It outlives a request that is freed first, so that later requests still pair up in order.
+/// Receives the sender's announcement. It outlives a request that is freed before the announcement
+/// arrives, so that later requests still pair up in order.
 struct announcement_receive final : receive_operation, completion_handler {
   announcement_receive(lane& home, const envelope& pattern)
       : receive_operation{home, pattern, buffer::of_bytes(&heard, sizeof heard)} {
@@ -190,7 +191,7 @@ struct announcement_receive final : receive_operation, completion_handler {
 
 class receiving_side final : public partitioned_operation, task {
  public:
-  /// The lane is held.
+  /// The caller holds the lane.
   receiving_side(comm_state& comm, const buffer& first, int partitions, int from, int tag)
       : partitioned_operation{comm, first, partitions, from},
         whole_{data_.run(0, partitions)},
@@ -226,7 +227,7 @@ class receiving_side final : public partitioned_operation, task {
     if (sender_ && !sender_->arrived) sender_.release()->orphaned = true;
   }
 
-  /// The lane is held.
+  /// Whether all of a receiver's partition has arrived. The caller holds the lane.
   [[nodiscard]] bool has(int partition) const {
     if (done()) return true;
     const std::size_t size = data_[0].size;
@@ -256,7 +257,7 @@ class receiving_side final : public partitioned_operation, task {
     one_less_pending();
   }
 
-  /// One of the sender's.
+  /// Posts the receive for one of the sender's partitions.
   void receive_partition(std::int64_t index) {
     std::vector<std::byte> staged;
     const buffer target = place_of(index, staged);
@@ -275,7 +276,7 @@ class receiving_side final : public partitioned_operation, task {
     message.release()->start();
   }
 
-  /// A partition that ends inside one of our elements has no buffer of its own, so it is staged.
+  /// Where a sender's partition is received. One that ends inside a receiver's element is staged.
   buffer place_of(std::int64_t index, std::vector<std::byte>& staged) const {
     const std::size_t theirs = sender_->heard.partition_size;
     const std::size_t start = std::min(index * theirs, whole_.size);
@@ -295,7 +296,7 @@ class receiving_side final : public partitioned_operation, task {
   buffer whole_;
   int tag_;
   std::unique_ptr<announcement_receive> sender_;
-  std::vector<bool> arrived_;  ///< Of the sender's partitions; empty until they are known.
+  std::vector<bool> arrived_;  ///< For each sender's partition; empty until they are announced.
 };
 
 sending_side& started_send(const request& sending) {

@@ -11,7 +11,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// For a receive that outlasts its call. The lane is held.
+/// Makes a receive that outlasts its call. The caller holds the lane.
 std::unique_ptr<receive_operation> make_receive(lane& home, const envelope& pattern,
                                                 const buffer& data) {
   auto made = std::make_unique<receive_operation>(home, pattern, data);

@@ -63,7 +63,7 @@ void complete_send(const destination& where, const buffer& data, send_mode mode)
   sending.check();
 }
 
-/// For a send that outlasts its call, and so may have to answer its receiver at any time.
+/// Makes a send that outlasts its call, and so may have to answer its receiver at any time.
 std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
   where.to.home.helper.start();
   const auto kept = [](auto made) {

@@ -24,7 +24,7 @@ class exchange_operation final : public operation, completion_handler {
       : operation{&lane_for(comm, out.data.kind != memory_kind::host ? out.data : in.data),
                   comm.context.value()} {}
 
-  /// If `replace`, both directions name one buffer, so what is sent is set aside first.
+  /// With `replace`, both directions name one buffer, so the outgoing data is copied first.
   void begin(comm_state& comm, const direction& out, const direction& in, bool replace) {
     const bool sends = check_destination(comm, out.rank, out.tag);
     const bool receives = check_source(comm, in.rank, in.tag);
@@ -38,8 +38,8 @@ class exchange_operation final : public operation, completion_handler {
 
   void cancel() override {
     if (receive_) receive_->cancel();
-    // A message that has been received must not be reported as cancelled, so then the send goes on
-    // too, unless an exception is ending the call and nobody will look.
+    // A received message must not be reported as cancelled, so in that case the send continues too,
+    // unless an exception is ending the call and nobody will read the status.
     const bool wanted = receive_ && !receive_->outcome.cancelled && std::uncaught_exceptions() == 0;
     if (send_ && !wanted) send_->cancel();
   }

@@ -1,6 +1,7 @@
-// All of a transfer's work for the GPU goes into the program's stream at once, and the message
-// itself is an ordinary one in pinned memory. So the engine needs nothing from the GPU to serve a
-// stream, and no order in which CUDA runs streams can make the two wait for each other.
+// Transfers that are ordered in a CUDA stream. All of a transfer's GPU work goes into the program's
+// stream at once, and the message itself is an ordinary one in pinned memory. So the engine needs
+// nothing from the GPU to serve a stream, and no order in which CUDA runs streams can deadlock
+// them.
 //
 //   send:     the stream packs, and calls back; then the message starts
 //   receive:  the message is posted now; the stream waits for a word that its arrival sets,
@@ -29,11 +30,11 @@
 namespace mpixx::detail {
 namespace {
 
-/// Runs tasks for a stream's callbacks, which must neither block nor call CUDA as a lane may.
+/// Runs the work of stream callbacks, which may neither block nor call CUDA, as a lane does.
 asio::io_context& relay() {
   static asio::io_context* const never_destroyed = [] {
     auto* const tasks = new asio::io_context;
-    // It is at work only while a transfer counts as moving.
+    // The thread is passive, because it only works while a transfer counts as `moving_data`.
     library_thread{"mpixx-streams", thread_role::passive,
                    [tasks, endless = asio::make_work_guard(*tasks)] { tasks->run(); }};
     return tasks;
@@ -41,15 +42,15 @@ asio::io_context& relay() {
   return *never_destroyed;
 }
 
-/// It completes once its message has completed and the stream has called back.
+/// A transfer completes once its message has completed and the stream has called back.
 class stream_transfer : public operation, protected completion_handler, stream_listener {
  public:
-  /// Starts, and gives the operation to a request.
+  /// Starts a transfer, and returns the request that owns it.
   static request enqueue(std::unique_ptr<stream_transfer> made) {
     lane& home = *made->home;
     home.allow_threads();
     relay();
-    // The message comes first, because a launch may block until the stream has got that far.
+    // The message comes first, because a launch may block until the stream has reached it.
     made->prepare();
     {
       const std::scoped_lock held{home};
@@ -64,7 +65,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
     } catch (...) {
       made->cancel();
       home.helper.remove_watcher();
-      std::ignore = made.release();  // The stream may yet use its memory, and will not say when.
+      std::ignore = made.release();  // The stream may still use the memory, so it is leaked.
       throw;
     }
     const std::scoped_lock held{home};
@@ -123,7 +124,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
 
   virtual void prepare() {}
   virtual void fill_stream() = 0;
-  // These two have the lane held.
+  // `begin` and `reached` run with the lane held.
   virtual void begin() noexcept {}
   virtual void reached() noexcept = 0;
 
@@ -143,7 +144,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
   }
 
   std::optional<moving_data> moving_;
-  int pending_ = 3;  ///< The call that enqueues, the callback, and the message.
+  int pending_ = 3;  ///< Counts the enqueuing call, the callback and the message.
 };
 
 class stream_send final : public stream_transfer {
@@ -216,13 +217,13 @@ class stream_receive final : public stream_transfer {
 
   void begin() noexcept override { start_or_end_job(message_); }
 
-  // A stream that has failed calls back before the message has come. That is still awaited, so
-  // that it cannot match a later receive.
+  // A stream that has failed calls back before the message has arrived. The message is still
+  // awaited, so that it cannot match a later receive.
   void reached() noexcept override {}
 
   void completed(operation& /*message*/) noexcept override {
     std::fill(pinned_.get() + message_.outcome.bytes, pinned_.get() + packed_.size, std::byte{});
-    // The GPU reads the data after it has read this.
+    // The GPU reads the data only after it has seen this store.
     std::atomic_ref{spare_word()}.store(1, std::memory_order_release);
     hold_.reset();
     one_less_pending();
@@ -268,7 +269,7 @@ void stream_transfers::wait() {
   while (!pending_.empty()) finish_oldest();
 }
 
-// All are cancelled before any is waited for, and the newest first, so that no send gets its turn.
+// All transfers are cancelled before any is waited for, newest first, so that no later send starts.
 stream_transfers::~stream_transfers() {
   try {
     if (std::uncaught_exceptions() == 0) wait();

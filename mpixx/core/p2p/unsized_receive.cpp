@@ -15,7 +15,7 @@ class unsized_receive final : public receive_operation {
       : receive_operation{home, pattern, buffer{}}, bytes_{bytes} {}
 
  private:
-  /// Without memory, the receive fails as truncated.
+  /// If the allocation fails, the receive fails as truncated.
   void make_room(buffer& target, std::size_t size) noexcept override {
     bytes_.reset(new (std::nothrow) std::byte[size]);
     if (bytes_ != nullptr) target = buffer::of_bytes(bytes_.get(), size);

@@ -178,8 +178,8 @@ kernel choosing_kernel(std::int64_t size) {
   return by_size[size];
 }
 
-/// The standard's table of operations and groups of types. Beyond it, and as programs expect from
-/// other libraries, the logical operations take every integer.
+/// The standard's table of operations and groups of types. As in other libraries, the logical
+/// operations also take every integer type.
 bool is_defined(predefined_reduction operation, type_group group) {
   const bool integer = group == type_group::c_integer || group == type_group::other_integer;
   switch (operation) {
@@ -222,7 +222,7 @@ bool is_defined(predefined_reduction operation, type_group group) {
 }  // namespace
 
 kernel kernel_for(predefined_reduction operation, predefined element) noexcept {
-  // A small reduction asks twice in each call. Threads that race store the same address.
+  // Kernels are cached, as a small reduction asks twice per call. Racing threads store one address.
   constexpr std::size_t operations = static_cast<std::size_t>(no_op) + 1;
   static constinit std::array<std::array<std::atomic<kernel>, operations>, predefined_count>
       known{};

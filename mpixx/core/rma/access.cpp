@@ -48,7 +48,7 @@ struct located {
 
 [[gnu::noinline]] void check_attached(window_state& window, const place& where) {
   if (where.rank != window.comm->rank) {
-    // The target checks the rest, but must be able to work out the footprint.
+    // The target checks the address, but the footprint must not overflow there.
     static_cast<void>(footprint_of(where.count, where.type));
     return;
   }
@@ -81,7 +81,7 @@ struct located {
   return {target, offset, static_cast<std::size_t>(bytes)};
 }
 
-/// As in a send and its receive, the side that gets the data may have room for more.
+/// As with a send and its receive, the side that gets the data may have room for more.
 void check_room(std::string_view from, std::size_t bytes, std::string_view to, std::size_t room) {
   if (bytes > room) [[unlikely]] {
     fail(errc::truncate, "the {} describes {} bytes, and the {} has room for only {}", from, bytes,
@@ -101,7 +101,7 @@ void check_elements(std::string_view side, const buffer& data, const type_state&
   if (data.type != &target && data.size != 0) check_elements(side, *data.type, target);
 }
 
-/// `update` for buffers of any layout, through pieces that stay in the cache. `result` may be
+/// Applies `update` to buffers of any layout, in pieces that stay in the cache. `result` may be
 /// empty.
 [[gnu::noinline]] void update_in_pieces(target_locks& locks, predefined_reduction operation,
                                         const buffer& origin, const buffer& result,
@@ -134,17 +134,17 @@ void check_elements(std::string_view side, const buffer& data, const type_state&
   }
 }
 
-/// One branch, unless MPIXX_CHECK is set.
-[[gnu::always_inline]] inline void note(window_state& window, access_kind kind, const buffer& local,
-                                        const place& where, const located& found,
-                                        const request* tracker) {
+/// Records an access if MPIXX_CHECK is set, and otherwise costs one branch.
+[[gnu::always_inline]] inline void record_if_checked(window_state& window, access_kind kind,
+                                                     const buffer& local, const place& where,
+                                                     const located& found, const request* tracker) {
   if (inspecting.checks) [[unlikely]] {
     const std::size_t bytes = std::min(found.bytes, local.size);
-    note_access(window, kind, local, where, found.offset, bytes, tracker != nullptr);
+    record_access(window, kind, local, where, found.offset, bytes, tracker != nullptr);
   }
 }
 
-/// False for `proc_null`. Until an access proves to need more, its request is a finished one.
+/// Sets a finished request, which a remote access replaces. Returns false for `proc_null`.
 bool begin(const place& where, request* tracker) noexcept {
   if (tracker != nullptr) *tracker = request::finished();
   return where.rank != proc_null;
@@ -158,11 +158,11 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-/// The target's memory for `local`, which has the target's type and count, if the access passes
-/// every check and is of the commonest kind: a run of one predefined type, mapped here. Or null.
-[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local,
-                                                      int rank,
-                                                      std::int64_t displacement) noexcept {
+/// The fast path: returns the target's memory if the access is valid and is a contiguous run of one
+/// predefined type in mapped memory, and otherwise null. `local` has the target's type and count.
+[[gnu::always_inline]] inline std::byte* fast_path_target(window_state& window, const buffer& local,
+                                                          int rank,
+                                                          std::int64_t displacement) noexcept {
   if (static_cast<std::size_t>(rank) >= window.targets.size() || !local.type->named ||
       !local.is_host_run()) {
     return nullptr;
@@ -170,29 +170,31 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   const target_state& target = window.targets[rank];
   std::int64_t offset = 0;
   if (__builtin_mul_overflow(displacement, target.unit, &offset)) return nullptr;
-  if (offset < 0 || offset > target.plain_size - static_cast<std::int64_t>(local.size))
+  if (offset < 0 || offset > target.fast_path_size - static_cast<std::int64_t>(local.size))
     return nullptr;
   const bool in_epoch = target.right.load(std::memory_order_relaxed) != access_right::none ||
                         window.fence_used.load(std::memory_order_relaxed);
   return in_epoch ? target.base + offset : nullptr;
 }
 
-/// The same for any target, and null too if there is to be a request.
-[[gnu::always_inline]] inline std::byte* plain_target(window_state& window, const buffer& local,
-                                                      const place& where,
-                                                      const request* tracker) noexcept {
+/// Takes the fast path only if both sides have the same type and count, and no request is wanted.
+[[gnu::always_inline]] inline std::byte* fast_path_target(window_state& window, const buffer& local,
+                                                          const place& where,
+                                                          const request* tracker) noexcept {
   std::int64_t bytes = 0;
   const bool alike = local.type == &where.type &&
                      !__builtin_mul_overflow(where.count, where.type.size, &bytes) &&
                      static_cast<std::size_t>(bytes) == local.size;
-  return alike && tracker == nullptr ? plain_target(window, local, where.rank, where.displacement)
-                                     : nullptr;
+  return alike && tracker == nullptr
+             ? fast_path_target(window, local, where.rank, where.displacement)
+             : nullptr;
 }
 
-/// Carries out an accumulate on what `plain_target` gave, or returns false. `before` may be null.
-[[gnu::always_inline]] inline bool update_plainly(window_state& window, int rank, std::byte* memory,
-                                                  const buffer& origin, std::int64_t count,
-                                                  std::byte* before, const reduction& operation) {
+/// Accumulates into what `fast_path_target` returned, or returns false. `before` may be null.
+[[gnu::always_inline]] inline bool fast_path_accumulate(window_state& window, int rank,
+                                                        std::byte* memory, const buffer& origin,
+                                                        std::int64_t count, std::byte* before,
+                                                        const reduction& operation) {
   const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
   if (memory == nullptr || chosen == predefined_reduction::no_op) return false;
   const type_state& type = *origin.type;
@@ -204,12 +206,12 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   return true;
 }
 
-[[gnu::flatten, gnu::noinline]] void put_any(window_state& window, const buffer& origin,
-                                             const place& where, request* tracker) {
+[[gnu::flatten, gnu::noinline]] void put_general(window_state& window, const buffer& origin,
+                                                 const place& where, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("origin", origin.size, "target", found.bytes);
-  note(window, access_kind::put, origin, where, found, tracker);
+  record_if_checked(window, access_kind::put, origin, where, found, tracker);
   if (found.is_mapped()) {
     transfer(origin, found.memory(where), origin.size);
   } else if (origin.size != 0) {
@@ -217,12 +219,12 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten, gnu::noinline]] void get_any(window_state& window, const buffer& result,
-                                             const place& where, request* tracker) {
+[[gnu::flatten, gnu::noinline]] void get_general(window_state& window, const buffer& result,
+                                                 const place& where, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   check_room("target", found.bytes, "origin", result.size);
-  note(window, access_kind::get, result, where, found, tracker);
+  record_if_checked(window, access_kind::get, result, where, found, tracker);
   if (found.is_mapped()) {
     transfer(found.memory(where), result, found.bytes);
   } else if (found.bytes != 0) {
@@ -230,9 +232,10 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   }
 }
 
-[[gnu::flatten, gnu::noinline]] void accumulate_any(window_state& window, const buffer& origin,
-                                                    const place& where, const reduction& operation,
-                                                    request* tracker) {
+[[gnu::flatten, gnu::noinline]] void accumulate_general(window_state& window, const buffer& origin,
+                                                        const place& where,
+                                                        const reduction& operation,
+                                                        request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);
@@ -242,14 +245,13 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   if (chosen == predefined_reduction::no_op) {
     fail(errc::op, "MPI_NO_OP is only for the accumulates that return a result");
   }
-  note(window, access_kind::accumulate, origin, where, found, tracker);
+  record_if_checked(window, access_kind::accumulate, origin, where, found, tracker);
   combine(window, window_action::accumulate, origin, {}, where, found, chosen, tracker);
 }
 
-[[gnu::flatten, gnu::noinline]] void get_accumulate_any(window_state& window, const buffer& origin,
-                                                        const buffer& result, const place& where,
-                                                        const reduction& operation,
-                                                        request* tracker) {
+[[gnu::flatten, gnu::noinline]] void get_accumulate_general(
+    window_state& window, const buffer& origin, const buffer& result, const place& where,
+    const reduction& operation, request* tracker) {
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
   if (found.bytes != 0) check_accumulate(operation, where.type);
@@ -257,7 +259,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
   check_elements("result", result, where.type);
   const auto chosen = operation.as_predefined().value_or(predefined_reduction::no_op);
   if (chosen == predefined_reduction::no_op) {
-    note(window, access_kind::fetch, result, where, found, tracker);
+    record_if_checked(window, access_kind::fetch, result, where, found, tracker);
     return combine(window, window_action::get_accumulate, {}, result, where, found, chosen,
                    tracker);
   }
@@ -266,7 +268,7 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
          origin.size, found.bytes);
   }
   check_elements("origin", origin, where.type);
-  note(window, access_kind::accumulate, origin, where, found, tracker);
+  record_if_checked(window, access_kind::accumulate, origin, where, found, tracker);
   combine(window, window_action::get_accumulate, origin, result, where, found, chosen, tracker);
 }
 
@@ -274,46 +276,47 @@ void transfer(const buffer& from, const buffer& to, std::size_t bytes) {
 
 [[gnu::flatten]] void put(window_state& window, const buffer& origin, const place& where,
                           request* tracker) {
-  std::byte* const memory = plain_target(window, origin, where, tracker);
-  if (memory == nullptr) return put_any(window, origin, where, tracker);
+  std::byte* const memory = fast_path_target(window, origin, where, tracker);
+  if (memory == nullptr) return put_general(window, origin, where, tracker);
   copy_run(memory, origin.base, origin.size);
 }
 
 [[gnu::flatten]] void get(window_state& window, const buffer& result, const place& where,
                           request* tracker) {
-  const std::byte* const memory = plain_target(window, result, where, tracker);
-  if (memory == nullptr) return get_any(window, result, where, tracker);
+  const std::byte* const memory = fast_path_target(window, result, where, tracker);
+  if (memory == nullptr) return get_general(window, result, where, tracker);
   copy_run(result.base, memory, result.size);
 }
 
 [[gnu::flatten]] void accumulate(window_state& window, const buffer& origin, const place& where,
                                  const reduction& operation, request* tracker) {
-  std::byte* const memory = plain_target(window, origin, where, tracker);
-  if (update_plainly(window, where.rank, memory, origin, where.count, nullptr, operation)) return;
-  accumulate_any(window, origin, where, operation, tracker);
+  std::byte* const memory = fast_path_target(window, origin, where, tracker);
+  if (fast_path_accumulate(window, where.rank, memory, origin, where.count, nullptr, operation))
+    return;
+  accumulate_general(window, origin, where, operation, tracker);
 }
 
 [[gnu::flatten]] void get_accumulate(window_state& window, const buffer& origin,
                                      const buffer& result, const place& where,
                                      const reduction& operation, request* tracker) {
   if (result.type == origin.type && result.size == origin.size && result.is_host_run() &&
-      update_plainly(window, where.rank, plain_target(window, origin, where, tracker), origin,
-                     where.count, result.base, operation)) {
+      fast_path_accumulate(window, where.rank, fast_path_target(window, origin, where, tracker),
+                           origin, where.count, result.base, operation)) {
     return;
   }
-  get_accumulate_any(window, origin, result, where, operation, tracker);
+  get_accumulate_general(window, origin, result, where, operation, tracker);
 }
 
 [[gnu::flatten]] void fetch_and_op(window_state& window, const buffer& origin, const buffer& result,
                                    int rank, std::int64_t displacement,
                                    const reduction& operation) {
   if (origin.kind == memory_kind::host &&
-      update_plainly(window, rank, plain_target(window, result, rank, displacement), origin, 1,
-                     result.base, operation)) {
+      fast_path_accumulate(window, rank, fast_path_target(window, result, rank, displacement),
+                           origin, 1, result.base, operation)) {
     return;
   }
-  get_accumulate_any(window, origin, result, {rank, displacement, 1, *result.type}, operation,
-                     nullptr);
+  get_accumulate_general(window, origin, result, {rank, displacement, 1, *result.type}, operation,
+                         nullptr);
 }
 
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
@@ -329,7 +332,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   }
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);
-  note(window, access_kind::accumulate, origin, where, found, tracker);
+  record_if_checked(window, access_kind::accumulate, origin, where, found, tracker);
   std::array<std::byte, 2 * largest_compared> operands;
   pack(origin, 0, {operands.data(), found.bytes});
   pack(compare, 0, {operands.data() + found.bytes, found.bytes});

@@ -51,14 +51,14 @@ void fence(window_state& window, int assertions) {
       fail(errc::rma_sync, "MPI_MODE_NOPRECEDE is asserted, but there are accesses to complete");
     }
     window.fence_used.store(false, std::memory_order_relaxed);
-    make_way_for_epoch(window, false);
+    prepare_access_epoch(window, false);
     complete_all_accesses(window, flush_kind::remote);
   }
   collective::run(*window.comm, collective::barrier{});
   const held_lane held{window.comm->home};
   if (inspecting.checks) check_exposure(window, exposure_end::fence);
   window.fence_open.store((assertions & no_succeed) == 0, std::memory_order_relaxed);
-  raise_refusal(window);
+  throw_remote_error(window);
 }
 
 void post(window_state& window, const group& origins, int assertions) {
@@ -73,12 +73,12 @@ void post(window_state& window, const group& origins, int assertions) {
   for (const int rank : ranks) notify(window, rank, window_action::post);
 }
 
-// This waits for the posts, as the standard allows, so that accesses need not be held back.
+// MPI_Win_start waits for the posts, as the standard allows, so that accesses need not be queued.
 void start(window_state& window, const group& targets, int assertions) {
   check_assertions(assertions, no_check);
   const std::vector<int> ranks = ranks_in(window, targets);
   const held_lane held{window.comm->home};
-  make_way_for_epoch(window, false);
+  prepare_access_epoch(window, false);
   window.started = ranks;
   for (const int rank : ranks) {
     target_state& target = window.targets[rank];
@@ -101,7 +101,7 @@ void complete(window_state& window) {
     fail(errc::rma_sync, "no access epoch from MPI_Win_start is open");
   }
   const std::vector<int> ranks = *std::exchange(window.started, std::nullopt);
-  // The notice below follows the updates and so stands in for a flush, unless one may be refused.
+  // The message below follows the updates and so replaces a flush, unless one may be rejected.
   if (window.flavor != window_flavor::dynamic) {
     for (const int rank : ranks) window.targets[rank].unflushed = false;
   }
@@ -110,7 +110,7 @@ void complete(window_state& window) {
     window.targets[rank].right.store(access_right::none, std::memory_order_relaxed);
     notify(window, rank, window_action::complete);
   }
-  raise_refusal(window);
+  throw_remote_error(window);
 }
 
 void wait_exposure(window_state& window) {

@@ -36,7 +36,7 @@ void attached_regions::detach(const void* base) {
   }
 }
 
-/// A range may run through several regions that touch.
+/// A range may run through several adjacent regions.
 bool attached_regions::covers(address_range wanted) const noexcept {
   auto region = ends_.upper_bound(wanted.start);
   if (region == ends_.begin()) return false;

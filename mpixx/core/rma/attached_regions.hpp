@@ -31,8 +31,9 @@ class attached_regions {
  private:
   [[nodiscard]] bool covers(address_range wanted) const noexcept;
 
-  std::map<std::uint64_t, std::uint64_t> ends_;  ///< By start. No region is empty.
-  std::multiset<std::uint64_t> empty_;           ///< Kept only so that they can be detached.
+  /// Maps the start of each nonempty region to its end.
+  std::map<std::uint64_t, std::uint64_t> ends_;
+  std::multiset<std::uint64_t> empty_;  ///< Empty regions, kept so that they can be detached.
 };
 
 }  // namespace mpixx::detail

@@ -10,7 +10,7 @@ namespace mpixx::detail {
 namespace {
 
 bool is_complete(const target_state& target, flush_kind wanted) noexcept {
-  return target.unfinished == 0 && (wanted == flush_kind::local || target.unconfirmed == 0);
+  return target.unfinished == 0 && (wanted == flush_kind::local || target.unacknowledged == 0);
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ void check_assertions(int assertions, int allowed) {
   }
 }
 
-void make_way_for_epoch(window_state& window, bool is_lock) {
+void prepare_access_epoch(window_state& window, bool is_lock) {
   const auto refuse = [](std::string_view opener, std::string_view closer) {
     fail(errc::rma_sync, "the epoch that {} opened is still open\n  close it with {} first", opener,
          closer);
@@ -36,7 +36,7 @@ void make_way_for_epoch(window_state& window, bool is_lock) {
 
 void complete_accesses(window_state& window, int rank, flush_kind wanted) {
   const target_state& target = window.targets[rank];
-  if (wanted == flush_kind::remote) ask_confirmation(window, rank);
+  if (wanted == flush_kind::remote) request_acknowledgement(window, rank);
   window.comm->home.transports.send_lingering();
   window.comm->home.wait_until([&] { return is_complete(target, wanted); });
 }
@@ -45,7 +45,7 @@ void complete_all_accesses(window_state& window, flush_kind wanted) {
   std::vector<int>& busy = window.busy_targets;
   if (busy.empty()) return;
   if (wanted == flush_kind::remote) {
-    for (const int rank : busy) ask_confirmation(window, rank);
+    for (const int rank : busy) request_acknowledgement(window, rank);
   }
   window.comm->home.transports.send_lingering();
   window.comm->home.wait_until([&] {
@@ -59,8 +59,9 @@ void complete_all_accesses(window_state& window, flush_kind wanted) {
   });
 }
 
-void raise_refusal(window_state& window) {
-  if (!window.refusal.empty()) throw error{errc::rma_range, std::exchange(window.refusal, {})};
+void throw_remote_error(window_state& window) {
+  if (!window.remote_error.empty())
+    throw error{errc::rma_range, std::exchange(window.remote_error, {})};
 }
 
 }  // namespace mpixx::detail

@@ -12,16 +12,15 @@ namespace mpixx::detail {
 
 using held_lane = std::scoped_lock<lane>;
 
-/// Refuses bits that are not among `allowed`.
+/// Throws for assertion bits that are not among `allowed`.
 void check_assertions(int assertions, int allowed);
-/// Refuses a second access epoch while one of another kind is open. A fence's epoch, if nothing has
-/// used it, gives way.
-void make_way_for_epoch(window_state& window, bool is_lock);
+/// Throws if an access epoch of another kind is open, but closes a fence's epoch that is unused.
+void prepare_access_epoch(window_state& window, bool is_lock);
 
-// The lane is held for these.
+// The caller holds the lane for the remaining functions.
 void complete_accesses(window_state& window, int rank, flush_kind wanted);
 void complete_all_accesses(window_state& window, flush_kind wanted);
-/// Throws what a target has complained of, once.
-void raise_refusal(window_state& window);
+/// Throws the error that a target has reported, if there is one, and clears it.
+void throw_remote_error(window_state& window);
 
 }  // namespace mpixx::detail

@@ -1,4 +1,4 @@
-// Keeps, sends and compares notes of one-sided accesses.
+// Keeps, sends and compares records of one-sided accesses.
 #include "mpixx/core/rma/conflicts.hpp"
 
 #include <algorithm>
@@ -12,14 +12,15 @@
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/datatype/type_label.hpp"
 #include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/checksum.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/protocol.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-/// What one origin does in one epoch is followed only so far.
-constexpr std::size_t most_notes = 1 << 14;
+/// The most accesses of one origin that are checked in one epoch.
+constexpr std::size_t most_records = 1 << 14;
 constexpr std::int32_t passive_epoch = -1;
 constexpr std::int32_t started_epoch = -2;
 
@@ -28,7 +29,7 @@ struct access_note {
   std::int64_t upper;
   std::int32_t origin;
   std::int32_t target;
-  std::int32_t epoch;  ///< The number of fences before it, or one of the two above.
+  std::int32_t epoch;  ///< The number of earlier fences, `passive_epoch` or `started_epoch`.
   std::int32_t kind;
 };
 
@@ -41,24 +42,24 @@ struct origin_data {
   const void* caller;
 };
 
-struct window_notes {
+struct window_records {
   std::vector<access_note> made;
-  std::vector<access_note> suffered;
+  std::vector<access_note> received;
   std::vector<origin_data> sources;
   std::int32_t fences = 0;
 };
 
-std::unordered_map<std::uint32_t, window_notes>& all_notes() {
-  static auto* const never_destroyed = new std::unordered_map<std::uint32_t, window_notes>;
+std::unordered_map<std::uint32_t, window_records>& all_records() {
+  static auto* const never_destroyed = new std::unordered_map<std::uint32_t, window_records>;
   return *never_destroyed;
 }
 
-/// The context of the last lookup, and its notes.
-constinit std::pair<std::uint32_t, window_notes*> last_used{};
+/// Caches the context and the records of the last lookup.
+constinit std::pair<std::uint32_t, window_records*> last_used{};
 
-window_notes& notes_of(const window_state& window) {
+window_records& records_of(const window_state& window) {
   const std::uint32_t context = window.comm->context.value();
-  if (last_used.first != context) last_used = {context, &all_notes()[context]};
+  if (last_used.first != context) last_used = {context, &all_records()[context]};
   return *last_used.second;
 }
 
@@ -66,23 +67,25 @@ bool reads_only(int kind) noexcept {
   return kind == static_cast<int>(access_kind::get) || kind == static_cast<int>(access_kind::fetch);
 }
 
-bool may_meet(int one, int other) noexcept {
+bool may_overlap(int one, int other) noexcept {
   return (reads_only(one) && reads_only(other)) ||
          std::min(one, other) >= static_cast<int>(access_kind::fetch);
 }
 
-void check_conflicts(std::span<access_note> notes) {
-  if (notes.size() < 2) return;
+void check_conflicts(std::span<access_note> records) {
+  if (records.size() < 2) return;
   constexpr std::array names{"MPI_Get", "MPI_Put", "MPI_Get_accumulate", "MPI_Accumulate"};
   const auto scope = [](const access_note& each) { return std::pair{each.target, each.epoch}; };
-  std::ranges::sort(notes, {}, [&](const access_note& each) {
+  std::ranges::sort(records, {}, [&](const access_note& each) {
     return std::tuple{scope(each), each.lower, each.origin};
   });
-  std::array<const access_note*, names.size()> furthest{};  // Of each kind.
-  for (const access_note& next : notes) {
+  // The access of each kind that ends last.
+  std::array<const access_note*, names.size()> furthest{};
+  for (const access_note& next : records) {
     for (const access_note*& earlier : furthest) {
       if (earlier != nullptr && scope(*earlier) != scope(next)) earlier = nullptr;
-      if (earlier == nullptr || earlier->upper <= next.lower || may_meet(earlier->kind, next.kind))
+      if (earlier == nullptr || earlier->upper <= next.lower ||
+          may_overlap(earlier->kind, next.kind))
         continue;
       fail_check(
           text("accesses conflict: in one epoch, an {} of rank {} and an {} of rank {} both touch\n"
@@ -105,51 +108,51 @@ void check_types(const type_state& origin, const type_state& target, std::size_t
 
 }  // namespace
 
-void note_access(window_state& window, access_kind kind, const buffer& local, const place& where,
-                 std::int64_t offset, std::size_t bytes, bool has_request) {
+void record_access(window_state& window, access_kind kind, const buffer& local, const place& where,
+                   std::int64_t offset, std::size_t bytes, bool has_request) {
   if (local.type != &where.type) check_types(*local.type, where.type, bytes);
   const std::scoped_lock held{window.comm->home};
-  window_notes& notes = notes_of(window);
+  window_records& records = records_of(window);
   const bool reads = reads_only(static_cast<int>(kind));
   const inspected_call* const call = inspected_call::current();
   if (call != nullptr && !reads && !has_request && local.kind == memory_kind::host &&
-      notes.sources.size() < most_notes) {
-    notes.sources.push_back(
+      records.sources.size() < most_records) {
+    records.sources.push_back(
         {where.rank, local, local.type->share(), checksum_of(local), call->name, call->caller});
   }
   if (bytes == 0 || has_request) return;
   const access_right right = window.targets[where.rank].right.load(std::memory_order_relaxed);
-  const std::int32_t epoch = right == access_right::none      ? notes.fences
+  const std::int32_t epoch = right == access_right::none      ? records.fences
                              : right == access_right::started ? started_epoch
                                                               : passive_epoch;
-  const auto note_run = [&](std::int64_t start, std::size_t length) {
+  const auto record_run = [&](std::int64_t start, std::size_t length) {
     const access_note next{offset + start,
                            offset + start + static_cast<std::int64_t>(length),
                            window.comm->rank,
                            where.rank,
                            epoch,
                            static_cast<int>(kind)};
-    access_note* const last = notes.made.empty() ? nullptr : &notes.made.back();
-    // Accesses that may meet their like are joined even where they overlap.
+    access_note* const last = records.made.empty() ? nullptr : &records.made.back();
+    // Accesses that cannot conflict with their own kind are merged even where they overlap.
     if (last != nullptr && last->target == next.target && last->kind == next.kind &&
-        (last->upper == next.lower || (may_meet(next.kind, next.kind) &&
+        (last->upper == next.lower || (may_overlap(next.kind, next.kind) &&
                                        last->lower <= next.lower && next.lower <= last->upper))) {
       last->upper = std::max(last->upper, next.upper);
-    } else if (notes.made.size() < most_notes) {
-      notes.made.push_back(next);
+    } else if (records.made.size() < most_records) {
+      records.made.push_back(next);
     }
   };
-  if (where.type.dense) return note_run(where.type.true_lower_bound, bytes);
-  visit_runs(where.type, 0, std::min<std::size_t>(bytes, 4096), note_run);
+  if (where.type.dense) return record_run(where.type.true_lower_bound, bytes);
+  visit_runs(where.type, 0, std::min<std::size_t>(bytes, 4096), record_run);
 }
 
 void check_accesses(window_state& window, int target, bool at_target_too) {
   const std::scoped_lock held{window.comm->home};
-  window_notes& notes = notes_of(window);
+  window_records& records = records_of(window);
   const auto concerns = [&](const auto& each) {
     return target == any_source || each.target == target;
   };
-  std::erase_if(notes.sources, [&](const origin_data& each) {
+  std::erase_if(records.sources, [&](const origin_data& each) {
     if (concerns(each) && checksum_of(each.data) != each.checksum) {
       const call_site site = call_site::returning_to(each.caller);
       fail_check(text("the origin buffer of the {}{} was changed before the access completed",
@@ -157,8 +160,8 @@ void check_accesses(window_state& window, int target, bool at_target_too) {
     }
     return concerns(each);
   });
-  // A local flush completes what only reads, and what fetches: its result has come.
-  const auto ended = std::ranges::partition(notes.made, [&](const access_note& each) {
+  // A local flush completes every access but a put, because their results have arrived.
+  const auto ended = std::ranges::partition(records.made, [&](const access_note& each) {
     return !concerns(each) || (!at_target_too && each.kind == static_cast<int>(access_kind::put));
   });
   check_conflicts(ended);
@@ -168,28 +171,27 @@ void check_accesses(window_state& window, int target, bool at_target_too) {
     header.context = window.comm->route_to(each.target).context;
     peer_of(window, each.target).send_fields(header, bytes_of(each));
   }
-  notes.made.erase(ended.begin(), ended.end());
+  records.made.erase(ended.begin(), ended.end());
 }
 
 void on_access_note(peer& /*from*/, const packet_header& header,
                     std::span<const std::byte> fields) {
   if (inspecting.checks && communicator_of(header.context)) {
-    all_notes()[header.context].suffered.push_back(take_front<access_note>(fields));
+    all_records()[header.context].received.push_back(take_front<access_note>(fields));
   }
 }
 
-// Notes may be slower than a barrier, so those of a fence's epoch are looked at again at the next.
+// Records may arrive after a fence's barrier, so those of its epoch are checked again at the next.
 void check_exposure(window_state& window, exposure_end end) {
-  for (std::size_t polls = 0; polls < most_notes && window.comm->home.loop.take_arrivals();)
-    ++polls;
-  window_notes& notes = notes_of(window);
-  check_conflicts(notes.suffered);
-  std::erase_if(notes.suffered, [&](const access_note& each) {
-    return each.epoch == started_epoch ? end == exposure_end::wait : each.epoch < notes.fences;
+  for (std::size_t polls = 0; polls < most_records && window.comm->home.loop.take_arrivals();) ++polls;
+  window_records& records = records_of(window);
+  check_conflicts(records.received);
+  std::erase_if(records.received, [&](const access_note& each) {
+    return each.epoch == started_epoch ? end == exposure_end::wait : each.epoch < records.fences;
   });
-  if (end == exposure_end::fence) notes.fences = (notes.fences + 1) % INT32_MAX;
+  if (end == exposure_end::fence) records.fences = (records.fences + 1) % INT32_MAX;
   if (end != exposure_end::free) return;
-  all_notes().erase(window.comm->context.value());
+  all_records().erase(window.comm->context.value());
   last_used = {};
 }
 

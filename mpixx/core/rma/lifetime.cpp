@@ -1,4 +1,4 @@
-// Agrees on a window's parts, and lays allocated ones out in the machine's shared memory.
+// Creates and frees windows, and lays allocated ones out in the node's shared memory.
 #include "mpixx/window/detail/lifetime.hpp"
 
 #include <algorithm>
@@ -22,11 +22,11 @@ namespace {
 
 constexpr std::string_view separate_parts_hint = "alloc_shared_noncontig";
 constexpr std::string_view alignment_hint = "mpi_minimum_memory_alignment";
-/// Larger than any machine's memory, and small enough that no sum of parts overflows.
+/// The limit exceeds any node's memory, and is small enough that no sum of parts overflows.
 constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
 
-/// What a rank tells the others of its part.
-struct announcement {
+/// What a rank tells the others about its part of the window.
+struct part_description {
   std::int64_t size, unit, wants_separate_parts, alignment;
   std::uint64_t cgroup;
 };
@@ -78,8 +78,7 @@ std::vector<int> neighbours_in(const window_state& window) {
   return ranks;
 }
 
-/// The memory holds the neighbours' locks, then their parts. Gives each part's offset, then the
-/// end.
+/// Returns the offset of each neighbour's part, and then the end. The locks come before the parts.
 std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
                                  bool contiguous, std::size_t alignment) {
   const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
@@ -94,7 +93,7 @@ std::vector<std::size_t> lay_out(const window_state& window, const std::vector<i
 }
 
 /// Pages are charged to a cgroup only when they are touched, and the kernel would then kill a rank.
-void check_fits_in_cgroup(const window_state& window, std::span<const announcement> parts) {
+void check_fits_in_cgroup(const window_state& window, std::span<const part_description> parts) {
   const auto& limit = own_memory_limit();
   std::uint64_t bytes = 0;
   for (int rank = 0; limit && rank < window.comm->size(); ++rank) {
@@ -111,7 +110,7 @@ void check_fits_in_cgroup(const window_state& window, std::span<const announceme
   }
 }
 
-/// Runs a step that may fail in some ranks only, and then fails in all. Gives each rank's result.
+/// Runs a step that may fail on some ranks only, and then fails on all. Returns each rank's result.
 template <class Step>
 std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
   constexpr std::uint64_t failed = std::numeric_limits<std::uint64_t>::max();
@@ -130,8 +129,8 @@ std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
   return all;
 }
 
-/// The first rank of each machine allocates. If any rank fails, all do.
-void allocate_parts(window_state& window, std::span<const announcement> parts, bool contiguous,
+/// The first rank of each node allocates, and the others map. If any rank fails, all do.
+void allocate_parts(window_state& window, std::span<const part_description> parts, bool contiguous,
                     std::size_t alignment) {
   comm_state& comm = *window.comm;
   const arena& memory = comm.home.transports.local().memory();
@@ -161,7 +160,7 @@ void allocate_parts(window_state& window, std::span<const announcement> parts, b
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
     target.locks = locks + each;
-    if (!inspecting.checks) target.plain_size = target.size;
+    if (!inspecting.checks) target.fast_path_size = target.size;
     // An empty part has an address only where it marks a place in one contiguous array.
     if (contiguous || target.size != 0) target.base = start + offsets[each];
   }
@@ -195,18 +194,19 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
                                               largest_allocated_part);
   const auto parts = gather_from_all(
       *window->comm,
-      announcement{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
-                   static_cast<std::int64_t>(wanted),
-                   allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0});
+      part_description{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
+                       static_cast<std::int64_t>(wanted),
+                       allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0});
   for (int rank = 0; rank < comm.size(); ++rank) {
     window->targets[rank].size = parts[rank].size;
     window->targets[rank].unit = parts[rank].unit;
   }
 
   if (allocates) {
-    const std::size_t alignment = std::ranges::max(parts, {}, &announcement::alignment).alignment;
+    const std::size_t alignment =
+        std::ranges::max(parts, {}, &part_description::alignment).alignment;
     const bool contiguous = flavor == window_flavor::shared &&
-                            !std::ranges::all_of(parts, &announcement::wants_separate_parts);
+                            !std::ranges::all_of(parts, &part_description::wants_separate_parts);
     window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
     if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
     allocate_parts(*window, parts, contiguous, alignment);

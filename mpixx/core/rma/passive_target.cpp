@@ -18,9 +18,9 @@ bool is_locked(const target_state& target) noexcept {
        "rank {} is not locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first", rank);
 }
 
-/// Orders this process's loads and stores on mapped memory. A program may well be polling that
-/// memory for another rank's doing, which may need our progress or our core; so now and then it
-/// gets those too.
+/// Orders this process's loads and stores on mapped memory. A program may be polling that memory
+/// for another rank's write, which may need this rank's progress or its core, so every 64th call
+/// also makes progress.
 void synchronise_directly(window_state& window) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const std::uint32_t calls = window.direct_synchronisations.load(std::memory_order_relaxed) + 1;
@@ -41,8 +41,8 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
   if ((assertions & assertion::no_check) != 0) {
     set_right(access_right::unchecked);
   } else if (target.locks != nullptr &&
-             (may_pass_line(window, type) ? target.locks->epochs.try_lock_ahead(type)
-                                          : target.locks->epochs.try_lock(type))) {
+             (may_skip_queue(window, type) ? target.locks->epochs.try_lock_ahead(type)
+                                           : target.locks->epochs.try_lock(type))) {
     set_right(access_right::locked);
   } else if (target.locks == nullptr && may_postpone) {
     set_right(access_right::postponed);
@@ -51,7 +51,7 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
   }
 }
 
-/// The target's accesses are complete.
+/// Releases a target's lock. All accesses to that target must be complete.
 void release_lock(window_state& window, int rank) {
   target_state& target = window.targets[rank];
   const access_right right = target.right.load(std::memory_order_relaxed);
@@ -62,18 +62,18 @@ void release_lock(window_state& window, int rank) {
   if (target.locks == nullptr) {
     notify(window, rank, window_action::unlock, target.lock);
   } else if (target.locks->epochs.unlock(target.lock)) {
-    notify(window, rank, window_action::serve_line);
+    notify(window, rank, window_action::serve_queue);
   } else {
     return;
   }
-  // Others may be in line, and their nudges grow rare as they wait.
+  // Origins that are queued for the lock wake the target's helper less and less often.
   peer_of(window, rank).path.nudge();
 }
 
 [[gnu::noinline]] void flush_remote(window_state& window, int rank, flush_kind wanted) {
   const held_lane held{window.comm->home};
   complete_accesses(window, rank, wanted);
-  raise_refusal(window);
+  throw_remote_error(window);
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ void lock(window_state& window, lock_type type, int rank, int assertions) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
   const held_lane held{window.comm->home};
-  make_way_for_epoch(window, true);
+  prepare_access_epoch(window, true);
   if (is_locked(target)) {
     fail(errc::rma_sync, "rank {} is locked already\n  call MPI_Win_unlock first", rank);
   }
@@ -102,7 +102,7 @@ void unlock(window_state& window, int rank) {
     }
     if (target.locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
     release_lock(window, rank);
-    raise_refusal(window);
+    throw_remote_error(window);
   }
   synchronise_directly(window);
 }
@@ -110,7 +110,7 @@ void unlock(window_state& window, int rank) {
 void lock_all(window_state& window, int assertions) {
   check_assertions(assertions, assertion::no_check);
   const held_lane held{window.comm->home};
-  make_way_for_epoch(window, false);
+  prepare_access_epoch(window, false);
   window.all_locked = true;
   for (int rank = 0; rank < window.comm->size(); ++rank) {
     take_lock(window, rank, lock_type::shared, assertions, true);
@@ -125,7 +125,7 @@ void unlock_all(window_state& window) {
     complete_all_accesses(window, flush_kind::remote);
     for (int rank = 0; rank < window.comm->size(); ++rank) release_lock(window, rank);
     window.all_locked = false;
-    raise_refusal(window);
+    throw_remote_error(window);
   }
   synchronise_directly(window);
 }
@@ -153,7 +153,7 @@ void flush_all(window_state& window, flush_kind wanted) {
   {
     const held_lane held{window.comm->home};
     complete_all_accesses(window, wanted);
-    raise_refusal(window);
+    throw_remote_error(window);
   }
   synchronise_directly(window);
 }

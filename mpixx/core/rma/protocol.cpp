@@ -1,4 +1,4 @@
-// Finds the window that a packet is for, and answers all that is not an access.
+// Finds the window that a packet is for, and handles every packet that is not an access.
 #include "mpixx/core/rma/protocol.hpp"
 
 #include <functional>
@@ -12,13 +12,13 @@
 namespace mpixx::detail {
 namespace {
 
-/// By context id. The lane guards it, and it is never destroyed, as the helper may outlive `main`.
+/// The windows by context id. The lane guards the map, which the helper may use after `main` ends.
 auto& served_windows() {
   static auto* const windows = new std::unordered_map<std::uint32_t, std::shared_ptr<window_state>>;
   return *windows;
 }
 
-/// Puts a message together, and hands it over whole.
+/// Reassembles a message from its packets, and passes it on whole.
 class collected_message final : public sink {
  public:
   using user = std::function<void(std::span<const std::byte>)>;
@@ -36,56 +36,56 @@ class collected_message final : public sink {
   user use_;
 };
 
-void serve_lock_line(window_state& window) {
+void serve_lock_queue(window_state& window) {
   epoch_lock& lock = window.own().locks->epochs;
-  std::deque<lock_request>& line = window.lock_line;
-  while (!line.empty() && lock.try_lock_ahead(line.front().type)) {
-    notify(window, line.front().origin, window_action::grant);
-    line.pop_front();
+  std::deque<lock_request>& queue = window.lock_queue;
+  while (!queue.empty() && lock.try_lock_ahead(queue.front().type)) {
+    notify(window, queue.front().origin, window_action::grant);
+    queue.pop_front();
   }
-  if (line.empty()) lock.set_line(false);
+  if (queue.empty()) lock.set_waiters(false);
 }
 
-void serve_notice(window_state& window, peer& from, const packet_header& header,
-                  std::span<const std::byte> payload) {
+void serve_control_message(window_state& window, peer& from, const packet_header& header,
+                           std::span<const std::byte> payload) {
   const int rank = static_cast<int>(header.word);
   target_state& sender = target_of(window, rank);
   const auto type = static_cast<lock_type>(header.detail);
   const auto collect = [&](collected_message::user use) {
     from.receive_into(*new collected_message{std::move(use)}, header.size, payload);
   };
-  const auto join_line = [&](const auto& place) {
-    window.own().locks->epochs.set_line(true);
-    window.lock_line.insert(place, {rank, type});
-    serve_lock_line(window);
+  const auto enqueue = [&](const auto& place) {
+    window.own().locks->epochs.set_waiters(true);
+    window.lock_queue.insert(place, {rank, type});
+    serve_lock_queue(window);
   };
   switch (static_cast<window_action>(header.variant)) {
     case window_action::define_type:
       return collect([&slot = window.origin_types[rank].at(header.detail)](auto bytes) {
         slot = decode(bytes);
       });
-    case window_action::refusal:
+    case window_action::remote_error:
       return collect([&window](auto bytes) {
-        if (!window.refusal.empty()) return;
-        window.refusal.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+        if (!window.remote_error.empty()) return;
+        window.remote_error.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
       });
     case window_action::flush:
-      return notify(window, rank, window_action::confirm);
-    case window_action::confirm:
-      --sender.unconfirmed;
+      return notify(window, rank, window_action::acknowledge);
+    case window_action::acknowledge:
+      --sender.unacknowledged;
       return from.action_done();
     case window_action::lock:
-      return join_line(window.lock_line.end());
+      return enqueue(window.lock_queue.end());
     case window_action::lock_ahead:
-      return join_line(window.lock_line.begin());
+      return enqueue(window.lock_queue.begin());
     case window_action::grant:
       sender.right.store(access_right::locked, std::memory_order_relaxed);
       return from.action_done();
     case window_action::unlock:
-      if (window.own().locks->epochs.unlock(type)) serve_lock_line(window);
+      if (window.own().locks->epochs.unlock(type)) serve_lock_queue(window);
       return;
-    case window_action::serve_line:
-      return serve_lock_line(window);
+    case window_action::serve_queue:
+      return serve_lock_queue(window);
     case window_action::post:
       ++sender.posts;
       return;
@@ -104,7 +104,7 @@ void on_window_packet(peer& from, const packet_header& header, std::span<const s
   if (header.variant < static_cast<std::uint8_t>(window_action::define_type)) {
     serve_access(*found->second, from, header, payload);
   } else {
-    serve_notice(*found->second, from, header, payload);
+    serve_control_message(*found->second, from, header, payload);
   }
 }
 

@@ -1,8 +1,8 @@
-// What origins and targets say to each other, for memory that is not mapped and for epochs.
+// The messages between origins and targets, for epochs and for memory that is not mapped.
 //
-// A link keeps the order of these messages, which is what orders accumulates and lets one `flush`
-// confirm everything before it. Results and long puts travel as ordinary messages on the window's
-// own communicator, and so get the engine's direct copies.
+// A link keeps these messages in order, which orders accumulates and lets one `flush` acknowledge
+// everything before it. Results and long puts travel as ordinary messages on the window's own
+// communicator, and so get the engine's direct copies.
 #pragma once
 
 #include <cstdint>
@@ -16,25 +16,25 @@
 
 namespace mpixx::detail {
 
-/// A packet's `variant`. For an access, `word` is the offset in the target's part, or the address.
-/// For the rest, it is a rank and a lock type.
+/// A packet's `variant`. In an access, `word` is the offset in the target's part, or the address.
+/// In any other packet, `word` is the sender's rank, and `detail` may be a lock type.
 enum class window_action : std::uint8_t {
   put,
-  long_put,  ///< Its data follows in a message, and is confirmed by itself.
+  long_put,  ///< The data follows in a message, which is acknowledged separately.
   get,
   accumulate,
   get_accumulate,
   compare_and_swap,
 
-  define_type,  ///< The data is an encoded type for the slot in `detail`.
-  refusal,      ///< The data is the text of an error.
+  define_type,   ///< The data is an encoded type for the slot in `detail`.
+  remote_error,  ///< The data is the text of an error.
   flush,
-  confirm,
+  acknowledge,
   lock,
-  lock_ahead,  ///< See `may_pass_line`.
+  lock_ahead,  ///< Requests the lock ahead of the queue; see `may_skip_queue`.
   grant,
   unlock,
-  serve_line,  ///< The lock was freed directly, and others wait for it.
+  serve_queue,  ///< An origin released the lock directly while others were queued.
   post,
   complete,
 };
@@ -51,13 +51,13 @@ constexpr std::string_view name_of(window_action access) noexcept {
 }
 
 struct access_fields {
-  std::int64_t count;  ///< Of the target's type.
+  std::int64_t count;  ///< The number of elements of the target's type.
   std::int32_t origin;
-  std::int32_t tag;  ///< Of the message that goes with it, if any.
+  std::int32_t tag;  ///< The tag of the result or of a long put's data.
 };
 
-/// The low byte of an access's `detail` is a `predefined` value, or this plus a type slot. The high
-/// byte is a `predefined_reduction`.
+/// The low byte of an access's `detail` is a `predefined` value, or `first_slot_code` plus a type
+/// slot. The high byte is a `predefined_reduction`.
 inline constexpr unsigned first_slot_code = 128;
 
 /// The most bytes in an element that MPI_Compare_and_swap takes.
@@ -83,7 +83,7 @@ inline bool fits(const target_state& target, std::int64_t offset, std::int64_t c
   return lower >= 0 && upper <= target.size;
 }
 
-// The lane is held for all that follows.
+// The caller holds the lane for the remaining functions.
 
 inline peer& peer_of(window_state& window, int rank) { return *window.comm->route_to(rank).to; }
 
@@ -95,7 +95,7 @@ inline packet_header window_header(window_state& window, int to, window_action a
   return header;
 }
 
-/// Sends a message that says no more than who sent it.
+/// Sends a control message that carries only the sender's rank and a lock type.
 inline void notify(window_state& window, int to, window_action action,
                    lock_type type = lock_type::shared) {
   packet_header header = window_header(window, to, action, window.comm->rank);
@@ -103,11 +103,11 @@ inline void notify(window_state& window, int to, window_action action,
   peer_of(window, to).send_fields(header);
 }
 
-/// Sends one with bytes, which are copied.
+/// Sends a control message with a copy of `bytes`.
 void notify_with(window_state& window, int to, window_action action, std::uint16_t detail,
                  std::span<const std::byte> bytes);
 
-/// The window lives, and is served, from the first call to the second.
+/// A window is kept alive and answers packets from `begin_serving` until `end_serving`.
 void begin_serving(std::shared_ptr<window_state> window);
 void end_serving(const window_state& window);
 

@@ -50,17 +50,17 @@ class pending_access final : public operation, outgoing, completion_handler {
     to_.send(*this);
   }
 
-  /// A target that refuses an access sends its complaint, and then an empty result.
+  /// A target that rejects an access sends its error, and then an empty result.
   void check() override {
     if (!receive_ || receive_->outcome.bytes != 0) return;
     if (const auto window = window_.lock()) {
       const held_lane held{*home};
-      raise_refusal(*window);
+      throw_remote_error(*window);
     }
     fail(errc::rma_range, "the target refused this access, as its address is not attached there");
   }
 
-  /// Called once more than there are parts, the first or last time by whoever started them.
+  /// Counts a finished part. The caller that starts the parts counts as one more.
   void part_done() noexcept {
     if (--parts_ != 0) return;
     --target_.unfinished;
@@ -95,11 +95,11 @@ class pending_access final : public operation, outgoing, completion_handler {
   std::optional<send_operation> send_;
 };
 
-/// The target's type as it travels: a predefined type where that says the same, else a slot.
+/// The target's type as it travels: an equivalent predefined type if there is one, or else a slot.
 struct wire_type {
   unsigned code;
   std::int64_t count;
-  std::int64_t shift = 0;  ///< To add to the offset.
+  std::int64_t shift = 0;  ///< Is added to the access's offset.
 };
 
 wire_type describe_type(window_state& window, const place& where) {
@@ -111,7 +111,7 @@ wire_type describe_type(window_state& window, const place& where) {
             type.true_lower_bound};
   }
   const encoded_type encoded = encode(type);
-  // Long layouts share the first slot, which bounds the memory that a target keeps for us.
+  // Long layouts share the first slot, which bounds the memory that a target keeps for an origin.
   constexpr std::size_t longest_with_own_slot = 256 << 10;
   const auto slot = static_cast<std::uint16_t>(
       encoded.bytes.size() > longest_with_own_slot ? 0 : 1 + encoded.id % (type_slots - 1));
@@ -138,8 +138,8 @@ class access_prefix {
   std::size_t size_;
 };
 
-void expect_confirmation(window_state& window, int rank) {
-  ++window.targets[rank].unconfirmed;
+void expect_acknowledgement(window_state& window, int rank) {
+  ++window.targets[rank].unacknowledged;
   peer_of(window, rank).expect_action();
 }
 
@@ -151,7 +151,7 @@ void acquire_lock(window_state& window, int rank) {
     target.right.store(access_right::requested, std::memory_order_relaxed);
     peer_of(window, rank).expect_action();
     notify(window, rank,
-           may_pass_line(window, target.lock) ? window_action::lock_ahead : window_action::lock,
+           may_skip_queue(window, target.lock) ? window_action::lock_ahead : window_action::lock,
            target.lock);
   }
   window.comm->home.wait_until(
@@ -161,9 +161,9 @@ void acquire_lock(window_state& window, int rank) {
       });
 }
 
-void ask_confirmation(window_state& window, int rank) {
+void request_acknowledgement(window_state& window, int rank) {
   if (!std::exchange(window.targets[rank].unflushed, false)) return;
-  expect_confirmation(window, rank);
+  expect_acknowledgement(window, rank);
   notify(window, rank, window_action::flush);
 }
 
@@ -181,7 +181,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   const bool is_long =
       access.action == window_action::put && access.origin.size > comm.home.eager_limit;
   const bool has_result = access.result.size != 0;
-  // A rank's results for us and its long puts to us have the same source, so their tags differ.
+  // A rank's results and its long puts have the same source, so their tags must differ.
   const auto tag = static_cast<int>((window.accesses++ << 1 | (is_long ? 1 : 0)) & 0x7fff'ffff);
   const wire_type type = describe_type(window, access.where);
   const access_prefix prefix{{.count = type.count, .origin = comm.rank, .tag = tag},
@@ -194,7 +194,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   header.size = is_long ? 0 : access.origin.size;
 
   peer& to = peer_of(window, rank);
-  // A result confirms its own access, and so does a long put.
+  // An access with a result needs no flush, and neither does a long put, which is acknowledged.
   target.unflushed |= !has_result && !is_long;
   const bool sent = !is_long && to.try_send(header, prefix.get(), access.origin, true);
   if (sent && !has_result) return;
@@ -203,7 +203,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   if (tracker != nullptr) *tracker = request{std::unique_ptr<operation>{pending}};
   if (has_result) pending->expect_result({comm.context.value(), rank, tag}, access.result);
   if (is_long) {
-    expect_confirmation(window, rank);
+    expect_acknowledgement(window, rank);
     to.send_fields(header, prefix.get());
     pending->send_message({header.context, comm.rank, tag}, access.origin);
   } else if (!sent) {

@@ -13,13 +13,13 @@ namespace {
 
 using owned_bytes = std::unique_ptr<std::byte[]>;
 
-/// Counts an access for as long as it is being served.
-using service =
+/// Keeps an access counted in `accesses_being_served` for as long as the guard lives.
+using serving_guard =
     std::unique_ptr<window_state,
                     decltype([](window_state* window) { --window->accesses_being_served; })>;
-service being_served(window_state& window) noexcept {
+serving_guard being_served(window_state& window) noexcept {
   ++window.accesses_being_served;
-  return service{&window};
+  return serving_guard{&window};
 }
 
 void send_result(window_state& window, peer& to, const envelope& key, const buffer& data,
@@ -34,7 +34,7 @@ void send_result(window_state& window, peer& to, const envelope& key, const buff
   sending.release()->start();
 }
 
-/// For bytes that will not outlast the call.
+/// Sends a result whose bytes will not outlast this call.
 void send_copy_of_result(window_state& window, peer& to, const envelope& key,
                          std::span<const std::byte> bytes) {
   if (try_send(to, key, buffer::of_bytes(bytes.data(), bytes.size()))) return;
@@ -48,20 +48,20 @@ void receive_long_put(window_state& window, const access_fields& fields, const b
   auto receiving = make_self_owned<receive_operation>(
       [served = being_served(window), origin = fields.origin](const receive_operation& received) {
         received.home->end_job_on(received.failure);
-        notify(*served, origin, window_action::confirm);
+        notify(*served, origin, window_action::acknowledge);
       },
       window.comm->home, envelope{window.comm->context.value(), fields.origin, fields.tag}, target);
   receiving->keep_type();
   receiving.release()->start();
 }
 
-/// An access as the target has understood it.
-struct arrival {
+/// An access as the target has decoded it.
+struct incoming_access {
   window_state& window;
   peer& from;
   window_action action;
   predefined_reduction operation;
-  buffer target;  ///< Empty if the access was refused.
+  buffer target;  ///< Empty if the access was rejected.
   envelope reply_key;
 
   /// Applies a piece of the data, and stores what it replaces in `before` if that is not null.
@@ -72,10 +72,10 @@ struct arrival {
   }
 };
 
-/// A put or an accumulate of any length.
+/// Applies a put or an accumulate that arrives in several packets.
 class streamed_update final : public sink, public recycled {
  public:
-  explicit streamed_update(const arrival& access)
+  explicit streamed_update(const incoming_access& access)
       : served_{being_served(access.window)},
         access_{access},
         type_{access.target.type->share()},
@@ -98,8 +98,8 @@ class streamed_update final : public sink, public recycled {
   }
 
  private:
-  service served_;
-  arrival access_;
+  serving_guard served_;
+  incoming_access access_;
   std::shared_ptr<const type_state> type_;
   owned_bytes before_;
   std::int64_t offset_ = 0;
@@ -112,8 +112,8 @@ const type_state& type_named(window_state& window, int origin, unsigned code) {
   return *known;
 }
 
-/// The origin has checked a fixed window's bounds; they are checked again because a layout came
-/// over the wire. Only the target knows a dynamic window's.
+/// Returns why an access is out of range, if it is. A fixed window's bounds are checked again
+/// because the layout came over the wire. Only the target knows a dynamic window's regions.
 std::optional<std::string> find_fault(window_state& window, std::int64_t offset, std::int64_t count,
                                       const type_state& type) {
   if (window.flavor == window_flavor::dynamic) {
@@ -132,10 +132,10 @@ buffer locate(window_state& window, const packet_header& header, const access_fi
   if (!fault) [[likely]] {
     return {displaced(window.own().base, offset), fields.count, type};
   }
-  const std::string complaint =
+  const std::string message =
       text("an earlier {}: {}", name_of(static_cast<window_action>(header.variant)), *fault);
-  notify_with(window, fields.origin, window_action::refusal, 0,
-              std::as_bytes(std::span{complaint}));
+  notify_with(window, fields.origin, window_action::remote_error, 0,
+              std::as_bytes(std::span{message}));
   return {};
 }
 
@@ -144,7 +144,7 @@ buffer locate(window_state& window, const packet_header& header, const access_fi
 void serve_access(window_state& window, peer& from, const packet_header& header,
                   std::span<const std::byte> payload) {
   const auto fields = take_front<access_fields>(payload);
-  const arrival access{
+  const incoming_access access{
       .window = window,
       .from = from,
       .action = static_cast<window_action>(header.variant),

@@ -10,8 +10,8 @@
 
 namespace mpixx::detail {
 
-/// Every accumulate holds this while it reads and writes, whichever process or thread runs it. That
-/// makes elements of any size and alignment atomic, and leaves long accumulates vectorised.
+/// Every accumulate holds this lock while it reads and writes, whichever process or thread runs it.
+/// That makes elements of any size and alignment atomic, and leaves long accumulates vectorised.
 class accumulate_lock {
  public:
   void lock() noexcept {
@@ -33,40 +33,41 @@ class accumulate_lock {
   std::atomic<bool> taken_;
 };
 
-/// MPI_Win_lock's lock. An origin that has it mapped takes it directly when it is free and nobody
-/// is in line. Everyone else asks its owner, who keeps the line and takes the lock on their behalf.
+/// MPI_Win_lock's lock. An origin that has it mapped takes it directly if it is free and has no
+/// waiters. Any other origin asks the target, which keeps the queue and locks on their behalf.
 class epoch_lock {
  public:
-  bool try_lock(lock_type type) noexcept { return try_lock_unless(type, line_formed); }
-  /// For the owner on behalf of the first in line, and for an origin that may pass the line.
+  bool try_lock(lock_type type) noexcept { return try_lock_unless(type, has_waiters); }
+  /// Ignores waiters. It serves the head of the queue, and an origin that may skip the queue.
   bool try_lock_ahead(lock_type type) noexcept { return try_lock_unless(type, 0); }
 
-  /// True if the owner must now be told, so that it serves the line.
+  /// Returns true if the target must now be told to serve its queue.
   [[nodiscard]] bool unlock(lock_type type) noexcept {
     const std::uint32_t weight = weight_of(type);
     // Pairs with the exchange in `try_lock_unless`.
-    return word_.fetch_sub(weight, std::memory_order_seq_cst) - weight == line_formed;
+    return word_.fetch_sub(weight, std::memory_order_seq_cst) - weight == has_waiters;
   }
 
-  /// The owner sets this before it tries the lock, so that no unlock in between goes untold.
-  void set_line(bool formed) noexcept {
-    if (formed) {
-      word_.fetch_or(line_formed, std::memory_order_seq_cst);
+  /// The target sets this flag before it tries the lock, so that it hears of any unlock in between.
+  void set_waiters(bool any) noexcept {
+    if (any) {
+      word_.fetch_or(has_waiters, std::memory_order_seq_cst);
     } else {
-      word_.fetch_and(~line_formed, std::memory_order_seq_cst);
+      word_.fetch_and(~has_waiters, std::memory_order_seq_cst);
     }
   }
 
  private:
-  static constexpr std::uint32_t line_formed = 1U << 31;
-  static constexpr std::uint32_t held_exclusively = 1U << 30;  ///< Below it, sharers are counted.
+  static constexpr std::uint32_t has_waiters = 1U << 31;
+  /// The lower bits count shared holders.
+  static constexpr std::uint32_t held_exclusively = 1U << 30;
 
   static constexpr std::uint32_t weight_of(lock_type type) noexcept {
     return type == lock_type::exclusive ? held_exclusively : 1;
   }
 
   bool try_lock_unless(lock_type type, std::uint32_t obstacles) noexcept {
-    obstacles |= type == lock_type::exclusive ? ~line_formed : held_exclusively;
+    obstacles |= type == lock_type::exclusive ? ~has_waiters : held_exclusively;
     std::uint32_t seen = word_.load(std::memory_order_relaxed);
     while ((seen & obstacles) == 0) {
       if (word_.compare_exchange_weak(seen, seen + weight_of(type), std::memory_order_seq_cst)) {

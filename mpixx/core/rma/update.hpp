@@ -1,5 +1,5 @@
-// Accumulates on memory at hand: the one place where they happen, for an origin that has the target
-// mapped and for a target that serves a message alike.
+// Applies accumulates to local memory, both for an origin that has the target mapped and for a
+// target that serves a message.
 #pragma once
 
 #include <array>
@@ -23,8 +23,8 @@ inline void update(target_locks& locks, predefined_reduction operation, const st
   accumulate(operation, {packed, bytes}, target, offset);
 }
 
-/// `operands` is the new value, then the one to compare with. `target` is one element.
-/// Inlined, it draws false warnings of overflow from GCC 12.
+/// Compares and swaps one element. `operands` holds the new value and then the value to compare
+/// with. The function is not inlined, because GCC 12 then gives false warnings of overflow.
 [[gnu::noinline]] inline void swap_if_equal(target_locks& locks,
                                             std::span<const std::byte> operands,
                                             const buffer& target, std::byte* before) {

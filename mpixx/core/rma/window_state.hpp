@@ -20,13 +20,13 @@ namespace mpixx::detail {
 
 class shared_range;
 
-/// A target remembers this many of each origin's derived types. The origin chooses the slot.
+/// A target caches this many derived types of each origin. The origin chooses the slot.
 inline constexpr std::size_t type_slots = 32;
 
-/// Why a target may be accessed, apart from a fence, which opens them all.
+/// The epoch in which a target may be accessed, apart from a fence's, which opens all targets.
 enum class access_right : std::uint8_t {
   none,
-  started,    ///< It is in the group of MPI_Win_start.
+  started,    ///< The target is in the group of MPI_Win_start.
   unchecked,  ///< Locked with MPI_MODE_NOCHECK, so no lock was taken.
   postponed,  ///< MPI_Win_lock_all asks a remote target for its lock on the first access.
   requested,
@@ -35,23 +35,23 @@ enum class access_right : std::uint8_t {
 
 /// What this process knows of one rank as a target.
 struct target_state {
-  /// Set if the rank's memory is mapped here, as this process's own always is.
+  /// The locks are set if the rank's memory is mapped here, as this process's own always is.
   target_locks* locks = nullptr;
   std::byte* base = nullptr;
   std::int64_t size = 0;
   std::int64_t unit = 1;
-  /// `size` again if the part is allocated and mapped, and MPIXX_CHECK is off. Otherwise -1.
-  std::int64_t plain_size = -1;
-  /// Written with the lane held; relaxed, since the program orders its accesses after its locks.
+  /// Equals `size` if the part is allocated and mapped and MPIXX_CHECK is off, and is otherwise -1.
+  std::int64_t fast_path_size = -1;
+  /// Writers hold the lane. Relaxed order suffices, as a program's accesses follow its locks.
   std::atomic<access_right> right = access_right::none;
 
   // The lane guards the rest.
   lock_type lock = lock_type::shared;
-  bool unflushed = false;         ///< It has been sent an update since the last flush.
-  bool listed = false;            ///< It is in `window_state::busy_targets`.
-  std::uint32_t unfinished = 0;   ///< Accesses that still use memory of the origin's.
-  std::uint32_t unconfirmed = 0;  ///< Confirmations that it has yet to send.
-  std::uint32_t posts = 0;        ///< Its calls of MPI_Win_post that no start has used.
+  bool unflushed = false;            ///< The target was sent an update since the last flush.
+  bool listed = false;               ///< The target is in `window_state::busy_targets`.
+  std::uint32_t unfinished = 0;      ///< Accesses that still use the origin's memory.
+  std::uint32_t unacknowledged = 0;  ///< Acknowledgements that the target has yet to send.
+  std::uint32_t posts = 0;           ///< The target's posts that no MPI_Win_start has used.
   std::unique_ptr<std::array<std::uint64_t, type_slots>> known_types;
 };
 
@@ -71,27 +71,27 @@ struct window_state : object, std::enable_shared_from_this<window_state> {
   std::vector<target_state> targets;
   info hints;
 
-  // The origin's side. Relaxed atomics are those that mapped accesses use without the lane.
+  // These members are the origin's. Mapped accesses use the atomics, relaxed, without the lane.
   std::atomic<bool> fence_open = false;
   std::atomic<bool> fence_used = false;
   std::atomic<std::uint32_t> direct_synchronisations = 0;
   std::atomic<int> locked_targets = 0;
   bool all_locked = false;
   std::optional<std::vector<int>> started;  ///< The ranks of MPI_Win_start's group.
-  std::vector<int> busy_targets;            ///< Remote ones that may have accesses under way.
-  std::uint32_t accesses = 0;               ///< Gives the tags of their messages.
-  std::string refusal;                      ///< A target's complaint, for the next synchronisation.
+  std::vector<int> busy_targets;            ///< Remote targets that may have accesses under way.
+  std::uint32_t accesses = 0;               ///< Numbers the tags of the accesses' messages.
+  std::string remote_error;                 ///< A target's error, for the next synchronisation.
 
-  // The target's side.
+  // These members are the target's.
   std::optional<int> posted;    ///< The size of MPI_Win_post's group.
   bool post_abandoned = false;  ///< An exception left that epoch without waiting for its origins.
   int completions = 0;
-  std::size_t accesses_being_served = 0;  ///< Those that use our memory beyond their first packet.
-  std::deque<lock_request> lock_line;
+  std::size_t accesses_being_served = 0;  ///< Accesses that outlast their first packet.
+  std::deque<lock_request> lock_queue;
   attached_regions regions;
   std::unordered_map<int, std::array<std::shared_ptr<const type_state>, type_slots>> origin_types;
 
-  // Storage.
+  // These members own the window's memory and locks.
   std::unique_ptr<shared_range> shared_memory;
   std::unique_ptr<target_locks> private_locks;
 

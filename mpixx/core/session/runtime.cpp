@@ -15,6 +15,7 @@
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/debug/calls.hpp"
+#include "mpixx/core/debug/observer.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
 #include "mpixx/core/engine/shutdown.hpp"

@@ -8,7 +8,7 @@
 
 namespace mpixx::detail::tool {
 
-/// In the order of the enumeration.
+/// The categories, in the order of `enum category`.
 inline constexpr auto categories = std::to_array<item>({
     {"mpixx", category::all, "everything that mpixx shows to tools"},
     {"settings", category::all, "the settings, which are read from the environment"},

@@ -26,10 +26,10 @@ constexpr auto types = std::to_array<event_type>({
 });
 static_assert(types.size() == std::tuple_size_v<decltype(instrument_panel::wanted)>);
 
-/// Events beyond this, as when the helper thread works while the program computes, are dropped.
+/// Events pile up when the helper works while the program computes, and beyond this are dropped.
 constexpr std::size_t most_pending = 1 << 16;
 
-constinit thread_local const event* being_told = nullptr;
+constinit thread_local const event* current_event = nullptr;
 
 struct registration {
   struct callback {
@@ -50,18 +50,19 @@ struct registration {
   std::int64_t dropped = 0;
 };
 
-/// An event for a registration, or with `last`, that registration's end.
-struct notice {
+/// An event to deliver to a registration, or the end of that registration if `last` is set.
+struct delivery {
   std::shared_ptr<registration> to;
   event what{};
   std::function<void(safety)> last{};
 };
 
-/// The lane is never taken while `guard` is held, and no callback runs under either.
-class post_office final : task {
+/// Holds the registrations and their pending events. The lane is never taken while `guard` is held,
+/// and no callback runs under either.
+class event_dispatcher final : task {
  public:
-  static post_office& instance() {
-    static auto* const never_destroyed = new post_office;
+  static event_dispatcher& instance() {
+    static auto* const never_destroyed = new event_dispatcher;
     return *never_destroyed;
   }
 
@@ -75,23 +76,23 @@ class post_office final : task {
     }
   }
 
-  /// One thread delivers at a time, which keeps the order. Another leaves its notices to that one.
+  /// One thread delivers at a time, which keeps the order. Other threads leave their events to it.
   void deliver(std::unique_lock<std::mutex> held) {
     if (std::exchange(delivering_, true)) return;
     while (!pending.empty()) {
-      const notice next = std::move(pending.front());
+      const delivery next = std::move(pending.front());
       pending.pop_front();
-      tell(next, held);
+      invoke(next, held);
     }
     delivering_ = false;
   }
 
   std::mutex guard;
   std::map<handle, std::shared_ptr<registration>> registrations;
-  std::deque<notice> pending;
+  std::deque<delivery> pending;
 
  private:
-  post_office() {
+  event_dispatcher() {
     instruments.record = [](auto... facts) { instance().record(facts...); };
   }
 
@@ -115,7 +116,7 @@ class post_office final : task {
     deliver(std::move(held));
   }
 
-  static void tell(const notice& next, std::unique_lock<std::mutex>& held) {
+  static void invoke(const delivery& next, std::unique_lock<std::mutex>& held) {
     const bool threads = lane::current != nullptr && lane::current->threads_allowed();
     const safety required = threads ? safety::threads : safety::none;
     registration& to = *next.to;
@@ -134,9 +135,9 @@ class post_office final : task {
     if (next.last) {
       next.last(required);
     } else {
-      being_told = &next.what;
+      current_event = &next.what;
       callback.call(next.what.name, required);
-      being_told = nullptr;
+      current_event = nullptr;
     }
     held.lock();
   }
@@ -145,14 +146,14 @@ class post_office final : task {
   bool delivering_ = false;
 };
 
-/// The post office, which no other thread uses while this exists.
-struct visit {
+/// Gives access to the dispatcher, and holds its lock for as long as it lives.
+struct locked_dispatcher {
   std::shared_ptr<registration>& operator[](handle given) const {
-    return find(office.registrations, given);
+    return find(dispatcher.registrations, given);
   }
 
-  post_office& office = post_office::instance();
-  std::unique_lock<std::mutex> held{office.guard};
+  event_dispatcher& dispatcher = event_dispatcher::instance();
+  std::unique_lock<std::mutex> held{dispatcher.guard};
 };
 
 }  // namespace
@@ -164,42 +165,45 @@ std::int64_t ticks_now() noexcept {
 }
 
 const event& event_of(handle given) {
-  if (being_told == nullptr || being_told->name != given) throw refusal{refusal::invalid_handle};
-  return *being_told;
+  if (current_event == nullptr || current_event->name != given)
+    throw refusal{refusal::invalid_handle};
+  return *current_event;
 }
 
 handle open_registration(int type, std::uint32_t context) {
   auto made = std::make_shared<registration>(registration{static_cast<event_kind>(type), context});
-  return visit{}.office.registrations.emplace(new_handle(), std::move(made)).first->first;
+  return locked_dispatcher{}
+      .dispatcher.registrations.emplace(new_handle(), std::move(made))
+      .first->first;
 }
 
-void check_registration(handle given) { visit{}[given]; }
+void check_registration(handle given) { locked_dispatcher{}[given]; }
 
 void set_callback(handle registration, safety level, event_callback callback, void* user_data) {
-  const visit at;
+  const locked_dispatcher at;
   at[registration]->callbacks[static_cast<int>(level)] = {std::move(callback), user_data};
-  at.office.update_wanted();
+  at.dispatcher.update_wanted();
 }
 
 void set_dropped_callback(handle registration, dropped_callback callback) {
-  visit{}[registration]->on_dropped = std::move(callback);
+  locked_dispatcher{}[registration]->on_dropped = std::move(callback);
 }
 
 void close_registration(handle given, std::function<void(safety required)> last) {
-  visit at;
-  at.office.pending.push_back({.to = at[given], .last = std::move(last)});
-  at.office.registrations.erase(given);
-  at.office.update_wanted();
-  at.office.deliver(std::move(at.held));
+  locked_dispatcher at;
+  at.dispatcher.pending.push_back({.to = at[given], .last = std::move(last)});
+  at.dispatcher.registrations.erase(given);
+  at.dispatcher.update_wanted();
+  at.dispatcher.deliver(std::move(at.held));
 }
 
 void free_registrations() {
-  visit at;
-  for (const auto& [name, each] : std::exchange(at.office.registrations, {})) {
-    at.office.pending.push_back({.to = each, .last = [](safety) {}});
+  locked_dispatcher at;
+  for (const auto& [name, each] : std::exchange(at.dispatcher.registrations, {})) {
+    at.dispatcher.pending.push_back({.to = each, .last = [](safety) {}});
   }
-  at.office.update_wanted();
-  at.office.deliver(std::move(at.held));
+  at.dispatcher.update_wanted();
+  at.dispatcher.deliver(std::move(at.held));
 }
 
 }  // namespace mpixx::detail::tool

@@ -1,4 +1,4 @@
-// Events: the engine announces them with the lane held, and tools hear of them later without it.
+// MPI_T events. The engine records them with the lane held, and callbacks run later without it.
 #pragma once
 
 #include <array>
@@ -12,10 +12,10 @@ namespace mpixx::detail::tool {
 
 struct event_type : item {
   bool of_communicator;
-  std::span<const std::string_view> elements;  ///< Each is a 64-bit integer.
+  std::span<const std::string_view> elements;  ///< Each element is a 64-bit integer.
 };
 
-/// In the order of `event_kind`.
+/// The event types, in the order of `event_kind`.
 std::span<const event_type> event_types() noexcept;
 
 inline constexpr auto event_sources = std::to_array<item>(
@@ -34,10 +34,10 @@ struct event {
   event_values values;
 };
 
-/// The event that this thread is telling a callback of.
+/// The event whose callback is running on this thread.
 const event& event_of(handle given);
 
-/// What a callback can cope with; each level includes those before it.
+/// The MPI_T_CB_REQUIRE_ levels. Each level includes those before it.
 enum class safety : std::uint8_t { none, restricted, threads, signals };
 
 using event_callback = std::function<void(handle event, safety required)>;

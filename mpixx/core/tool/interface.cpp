@@ -1,4 +1,4 @@
-// Counts the tools that are at work.
+// Counts the users of MPI_T, and numbers its handles.
 #include "mpixx/core/tool/interface.hpp"
 
 #include <atomic>
@@ -21,7 +21,7 @@ void initialize() {
 }
 
 void finalize() {
-  if (users == 1) free_registrations();  // First, since their callbacks may use the interface.
+  if (users == 1) free_registrations();  // This is first, since callbacks may use MPI_T.
   if (--users == 0) free_variable_handles();
 }
 

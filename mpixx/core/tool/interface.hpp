@@ -10,7 +10,7 @@
 
 namespace mpixx::detail::tool {
 
-/// What a call of a tool throws. Tools get a code for it, and no error handler runs.
+/// The exception of an MPI_T call. The tool gets a code for it, and no error handler runs.
 struct refusal : std::exception {
   enum cause : std::uint8_t {
     not_initialized,
@@ -28,7 +28,7 @@ struct refusal : std::exception {
   cause why;
 };
 
-/// These nest. The last `finalize` frees every handle.
+/// Calls of `initialize` and `finalize` nest. The last `finalize` frees every handle.
 void initialize();
 void finalize();
 void require_initialized();

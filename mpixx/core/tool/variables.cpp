@@ -74,6 +74,7 @@ constexpr auto variables = std::to_array<performance_variable>({
      &instruments.file_bytes_written},
 });
 
+/// The state of a performance variable's handle.
 struct reading_state {
   [[nodiscard]] std::uint64_t source() const noexcept {
     if (variable.source != nullptr) return variable.source->value();
@@ -81,7 +82,7 @@ struct reading_state {
     return main != nullptr ? main->posted.size() + main->sides.count_posted() : 0;
   }
 
-  /// Takes in what has happened since the last call, of which `peak` was the highest level.
+  /// Adds what has happened since the last call. `peak` is the highest level in that time.
   void catch_up(std::uint64_t peak = 0) noexcept {
     const std::uint64_t before = std::exchange(seen, source());
     if (variable.kind == level) {
@@ -102,11 +103,11 @@ struct reading_state {
 
 using session_state = std::map<handle, reading_state>;
 
-/// The handles, which no other thread uses while this exists.
+/// Gives access to the handles, and holds their lock for as long as it lives.
 struct open_handles {
   session_state& session(handle given) { return find(sessions, given, refusal::invalid_session); }
 
-  /// A peak can be taken only once, so everyone who watches it learns of it.
+  /// Updates a handle. Taking a peak resets it, so all handles of that variable are updated too.
   reading_state& up_to_date(reading_state& asked) {
     asked.catch_up();
     if (asked.variable.peak == nullptr) return asked;

@@ -12,7 +12,7 @@ namespace mpixx::detail::tool {
 
 /// A number is an `unsigned long long`, and anything else is text.
 struct control_variable : item {
-  /// In elements, with the text's terminator.
+  /// The number of elements, including the terminator of a text.
   [[nodiscard]] int length() const;
   void read(void* to) const;
   void write(const void* from) const;
@@ -31,24 +31,24 @@ enum class variable_class : std::uint8_t { level, high_watermark, counter, aggre
 
 /// A timer is a `double` of seconds, and anything else an `unsigned long long`.
 struct performance_variable : item {
-  /// Such a variable is never stopped or written.
+  /// A continuous variable is never stopped or written.
   [[nodiscard]] bool is_continuous() const noexcept { return kind == variable_class::level; }
 
   variable_class kind;
   tally* source;          ///< Null for the posted receives, which the lane counts.
-  tally* peak = nullptr;  ///< Of a watermark.
+  tally* peak = nullptr;  ///< Set only for a high watermark.
 };
 
 std::span<const performance_variable> performance_variables() noexcept;
 
-/// Each session's handles count on their own.
+/// Opens a session of performance variables. Its handles, called readings, count independently.
 handle open_session();
 void close_session(handle session);
 handle open_reading(handle session, int index);
 void close_reading(handle session, handle reading);
 
 enum class action : std::uint8_t { start, stop, reset };
-/// With no `reading`, acts on all those of the session that allow it.
+/// Acts on one reading, or without `reading` on all readings of the session that allow it.
 void act(handle session, std::optional<handle> reading, action what);
 void read(handle session, handle reading, void* to, bool then_reset);
 void write(handle session, handle reading, const void* from);

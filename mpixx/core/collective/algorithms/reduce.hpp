@@ -13,36 +13,36 @@
 
 namespace mpixx::detail::collective {
 
-/// In place of a root, for an algorithm that can give every rank the result.
-inline constexpr int everyone = -1;
+/// Passed as the root to turn a reduce into an allreduce.
+inline constexpr int all_ranks = -1;
 
-/// Only the root needs `out`. Any other rank that has one uses it for partial results.
-template <class Port>
-steps reduce_by_tree(Port& port, buffer in, buffer out, const reduction& operation, int root) {
-  const tree links{port, root, port.crowded && in.size < port.limits.split_reduction};
-  if (out.size != in.size && links.children() != 0) out = port.scratch.like(in);
+/// Only the root needs `out`. Another rank that has an `out` keeps its partial results there.
+template <class Comm>
+coroutine reduce_by_tree(Comm& comm, buffer in, buffer out, const reduction& operation, int root) {
+  const tree links{comm, root, comm.oversubscribed && in.size < comm.limits.split_reduction};
+  if (out.size != in.size && links.children() != 0) out = comm.scratch.like(in);
   for (int each = 0; each < links.children(); ++each) {
     const int child = links.child(each).rank;
-    receive_folded(port, child, {operation, in, out, port.rank < child});
-    co_await end_of_step{port};
+    receive_and_reduce(comm, child, {operation, in, out, comm.rank < child});
+    co_await end_of_round{comm};
     in = out;
   }
   if (links.is_root()) {
-    port.copy(in, out);
+    comm.copy(in, out);
   } else {
-    port.send(links.parent(), in);
-    co_await end_of_step{port};
+    comm.send(links.parent(), in);
+    co_await end_of_round{comm};
   }
 }
 
-template <class Port>
-steps allreduce_by_tree(Port& port, buffer in, buffer out, const reduction& operation) {
-  co_await reduce_by_tree(port, in, out, operation, 0);
-  co_await broadcast_by_tree(port, out, 0);
+template <class Comm>
+coroutine allreduce_by_tree(Comm& comm, buffer in, buffer out, const reduction& operation) {
+  co_await reduce_by_tree(comm, in, out, operation, 0);
+  co_await broadcast_by_tree(comm, out, 0);
 }
 
 /// Arranges any number of ranks as a hypercube. The first ranks pair up to make the number a power
-/// of two, and one of each pair stands for both: the root if it is there.
+/// of two, and one rank of each pair takes the corner: the root if it is in the pair.
 class hypercube {
  public:
   hypercube(const team& members, int root) noexcept
@@ -66,39 +66,39 @@ class hypercube {
   int root_;
 };
 
-/// What doubling comes to on two ranks, where its bookkeeping would be a large part of the time.
-template <class Port>
-steps allreduce_by_exchange(Port& port, buffer in, buffer out, const reduction& operation) {
-  exchange_folded(port, port.rank ^ 1, port.rank ^ 1, {operation, in, out, port.rank == 0});
-  co_await end_of_step{port};
+/// Recursive doubling for two ranks, without the bookkeeping that would be much of its time.
+template <class Comm>
+coroutine allreduce_by_exchange(Comm& comm, buffer in, buffer out, const reduction& operation) {
+  exchange_and_reduce(comm, comm.rank ^ 1, comm.rank ^ 1, {operation, in, out, comm.rank == 0});
+  co_await end_of_round{comm};
 }
 
-/// Partners exchange all that they have, along each dimension in turn.
-template <class Port>
-steps allreduce_by_doubling(Port& port, buffer in, buffer out, const reduction& operation) {
-  const hypercube cube{port, everyone};
-  const int corner = cube.corner_of(port.rank);
-  if (cube.rank_at(corner) != port.rank) {
-    // The result cannot come before the partner has all of `in`, so the two may be the same.
-    port.send(port.rank ^ 1, in);
-    port.receive(port.rank ^ 1, out);
-    co_await end_of_step{port};
+/// Recursive doubling: partners exchange their whole partial results along each dimension in turn.
+template <class Comm>
+coroutine allreduce_by_doubling(Comm& comm, buffer in, buffer out, const reduction& operation) {
+  const hypercube cube{comm, all_ranks};
+  const int corner = cube.corner_of(comm.rank);
+  if (cube.rank_at(corner) != comm.rank) {
+    // The result cannot arrive before the partner has all of `in`, so `out` may be `in`.
+    comm.send(comm.rank ^ 1, in);
+    comm.receive(comm.rank ^ 1, out);
+    co_await end_of_round{comm};
     co_return;
   }
-  if (cube.is_paired(port.rank)) {
-    receive_folded(port, port.rank ^ 1, {operation, in, out, true});
-    co_await end_of_step{port};
+  if (cube.is_paired(comm.rank)) {
+    receive_and_reduce(comm, comm.rank ^ 1, {operation, in, out, true});
+    co_await end_of_round{comm};
     in = out;
   }
   for (int bit = 1; bit < cube.corners; bit *= 2) {
     const int partner = cube.rank_at(corner ^ bit);
-    exchange_folded(port, partner, partner, {operation, in, out, port.rank < partner});
-    co_await end_of_step{port};
+    exchange_and_reduce(comm, partner, partner, {operation, in, out, comm.rank < partner});
+    co_await end_of_round{comm};
     in = out;
   }
-  if (cube.is_paired(port.rank)) {
-    port.send(port.rank ^ 1, out);
-    co_await end_of_step{port};
+  if (cube.is_paired(comm.rank)) {
+    comm.send(comm.rank ^ 1, out);
+    co_await end_of_round{comm};
   }
 }
 
@@ -116,65 +116,67 @@ inline buffer share_of(const buffer& whole, int corner, int last_bit) noexcept {
 
 /// Rabenseifner's algorithm: partners split their data and reduce a half each, and then the halves
 /// are put together again. The nearest partners come first, which keeps rank order.
-template <class Port>
-steps reduce_by_halving(Port& port, buffer in, buffer out, const reduction& operation, int root) {
-  const hypercube cube{port, root};
-  const int corner = cube.corner_of(port.rank);
-  if (cube.rank_at(corner) != port.rank) {
-    port.send(port.rank ^ 1, in);
-    if (root == everyone) port.receive(port.rank ^ 1, out);
-    co_await end_of_step{port};
+template <class Comm>
+coroutine reduce_rabenseifner(Comm& comm, buffer in, buffer out, const reduction& operation,
+                              int root) {
+  const hypercube cube{comm, root};
+  const int corner = cube.corner_of(comm.rank);
+  if (cube.rank_at(corner) != comm.rank) {
+    comm.send(comm.rank ^ 1, in);
+    if (root == all_ranks) comm.receive(comm.rank ^ 1, out);
+    co_await end_of_round{comm};
     co_return;
   }
-  if (out.size != in.size) out = port.scratch.like(in);
-  if (cube.is_paired(port.rank)) {
-    receive_folded(port, port.rank ^ 1, {operation, in, out, port.rank % 2 == 0});
-    co_await end_of_step{port};
+  if (out.size != in.size) out = comm.scratch.like(in);
+  if (cube.is_paired(comm.rank)) {
+    receive_and_reduce(comm, comm.rank ^ 1, {operation, in, out, comm.rank % 2 == 0});
+    co_await end_of_round{comm};
     in = out;
   }
   for (int bit = 1; bit < cube.corners; bit *= 2) {
     const int partner = cube.rank_at(corner ^ bit);
-    port.send(partner, share_of(in, corner ^ bit, bit));
-    receive_folded(
-        port, partner,
-        {operation, share_of(in, corner, bit), share_of(out, corner, bit), port.rank < partner});
-    co_await end_of_step{port};
+    comm.send(partner, share_of(in, corner ^ bit, bit));
+    receive_and_reduce(
+        comm, partner,
+        {operation, share_of(in, corner, bit), share_of(out, corner, bit), comm.rank < partner});
+    co_await end_of_round{comm};
     in = out;
   }
   for (int bit = cube.corners / 2; bit != 0; bit /= 2) {
     const int partner = cube.rank_at(corner ^ bit);
-    const bool keeps = root == everyone || ((cube.corner_of(root) ^ corner) & bit) == 0;
-    if (root == everyone || !keeps) port.send(partner, share_of(out, corner, bit));
-    if (keeps) port.receive(partner, share_of(out, corner ^ bit, bit));
-    co_await end_of_step{port};
+    const bool keeps = root == all_ranks || ((cube.corner_of(root) ^ corner) & bit) == 0;
+    if (root == all_ranks || !keeps) comm.send(partner, share_of(out, corner, bit));
+    if (keeps) comm.receive(partner, share_of(out, corner ^ bit, bit));
+    co_await end_of_round{comm};
     if (!keeps) co_return;
   }
-  if (root == everyone && cube.is_paired(port.rank)) {
-    port.send(port.rank ^ 1, out);
-    co_await end_of_step{port};
+  if (root == all_ranks && cube.is_paired(comm.rank)) {
+    comm.send(comm.rank ^ 1, out);
+    co_await end_of_round{comm};
   }
 }
 
-/// Each rank is sent its piece by every other in turn. The operation is commutative, there are at
-/// least two ranks, and `out` overlaps no other rank's piece.
-template <class Port>
-steps reduce_scatter_in_pairs(Port& port, const blocks& pieces, buffer out,
-                              const reduction& operation) {
-  for (int distance = 1; distance < port.size; ++distance) {
-    port.send(port.ahead(distance), pieces[port.ahead(distance)]);
-    receive_folded(port, port.ahead(-distance),
-                   {operation, distance == 1 ? pieces[port.rank] : out, out, false});
-    co_await end_of_step{port};
+/// Each rank receives its piece from every other rank in turn. The operation must be commutative,
+/// there must be at least two ranks, and `out` must overlap no other rank's piece.
+template <class Comm>
+coroutine reduce_scatter_pairwise(Comm& comm, const blocks& pieces, buffer out,
+                                  const reduction& operation) {
+  for (int distance = 1; distance < comm.size; ++distance) {
+    comm.send(comm.ahead(distance), pieces[comm.ahead(distance)]);
+    receive_and_reduce(comm, comm.ahead(-distance),
+                       {operation, distance == 1 ? pieces[comm.rank] : out, out, false});
+    co_await end_of_round{comm};
   }
 }
 
-/// Whether `reduce_scatter_in_pairs` is possible, and its messages are large enough.
-inline bool reduces_in_pairs(const port_base& port, const buffer& in, const reduction& operation) {
-  return operation.commutative() && port.size > 1 &&
-         in.size / port.size >= port.limits.direct_block;
+/// Whether `reduce_scatter_pairwise` applies, and its messages would be large enough.
+inline bool suits_pairwise(const algorithm_comm& comm, const buffer& in,
+                           const reduction& operation) {
+  return operation.commutative() && comm.size > 1 &&
+         in.size / comm.size >= comm.limits.direct_block;
 }
 
-/// As many nearly equal runs of elements as there are ranks.
+/// Divides a buffer into a nearly equal run of elements for each rank.
 inline blocks pieces_of(const buffer& whole, int ranks) {
   const std::int64_t count = whole.count();
   const auto start = [&](int rank) {
@@ -187,38 +189,41 @@ inline blocks pieces_of(const buffer& whole, int ranks) {
   return blocks{std::move(pieces)};
 }
 
-/// Moves the least data for any number of ranks, in more rounds than halving takes.
-template <class Port>
-steps reduce_in_pieces(Port& port, buffer in, buffer out, const reduction& operation, int root) {
-  const blocks inputs = pieces_of(in, port.size);
-  const blocks outputs = pieces_of(out, port.size);
+/// Reduce-scatters and then gathers. That moves the least data for any number of ranks, but takes
+/// more rounds than Rabenseifner's algorithm.
+template <class Comm>
+coroutine reduce_scatter_then_gather(Comm& comm, buffer in, buffer out, const reduction& operation,
+                                     int root) {
+  const blocks inputs = pieces_of(in, comm.size);
+  const blocks outputs = pieces_of(out, comm.size);
   const buffer mine =
-      out.size == in.size ? outputs[port.rank] : port.scratch.like(inputs[port.rank]);
-  co_await reduce_scatter_in_pairs(port, inputs, mine, operation);
-  if (root == everyone) {
-    co_await allgather_within(port, mine, outputs);
+      out.size == in.size ? outputs[comm.rank] : comm.scratch.like(inputs[comm.rank]);
+  co_await reduce_scatter_pairwise(comm, inputs, mine, operation);
+  if (root == all_ranks) {
+    co_await allgather_intra(comm, mine, outputs);
   } else {
-    co_await gather_directly(port, mine, outputs, root);
+    co_await gather_directly(comm, mine, outputs, root);
   }
 }
 
-/// `root` may be `everyone`. Where there is a root, other ranks have an empty `out`.
-template <class Port>
-steps reduce_within(Port& port, const buffer& in, const buffer& out, const reduction& operation,
-                    int root) {
-  // With a root, a tree copies least. On two ranks it is a single message, reduced as it arrives,
-  // and ranks that take turns on the cores gain nothing from sharing the work.
-  const bool may_split = root == everyone ? port.size > 1 : port.size > 2 && !port.crowded;
-  if (in.size >= port.limits.split_reduction && may_split) {
-    const bool is_cube = std::has_single_bit(static_cast<unsigned>(port.size));
-    return !is_cube && !port.is_inter && reduces_in_pairs(port, in, operation)
-               ? reduce_in_pieces(port, in, out, operation, root)
-               : reduce_by_halving(port, in, out, operation, root);
+/// Selects the algorithm of a reduce, or of an allreduce if `root` is `all_ranks`. In a reduce,
+/// only the root has an `out`.
+template <class Comm>
+coroutine reduce_intra(Comm& comm, const buffer& in, const buffer& out, const reduction& operation,
+                       int root) {
+  // For a reduce, a tree copies least. On two ranks it is a single message, reduced as it arrives,
+  // and oversubscribed ranks gain nothing from sharing the work.
+  const bool may_split = root == all_ranks ? comm.size > 1 : comm.size > 2 && !comm.oversubscribed;
+  if (in.size >= comm.limits.split_reduction && may_split) {
+    const bool is_cube = std::has_single_bit(static_cast<unsigned>(comm.size));
+    return !is_cube && !comm.is_inter && suits_pairwise(comm, in, operation)
+               ? reduce_scatter_then_gather(comm, in, out, operation, root)
+               : reduce_rabenseifner(comm, in, out, operation, root);
   }
-  if (root != everyone) return reduce_by_tree(port, in, out, operation, root);
-  if (port.size == 2) return allreduce_by_exchange(port, in, out, operation);
-  return port.crowded || port.size == 1 ? allreduce_by_tree(port, in, out, operation)
-                                        : allreduce_by_doubling(port, in, out, operation);
+  if (root != all_ranks) return reduce_by_tree(comm, in, out, operation, root);
+  if (comm.size == 2) return allreduce_by_exchange(comm, in, out, operation);
+  return comm.oversubscribed || comm.size == 1 ? allreduce_by_tree(comm, in, out, operation)
+                                               : allreduce_by_doubling(comm, in, out, operation);
 }
 
 }  // namespace mpixx::detail::collective

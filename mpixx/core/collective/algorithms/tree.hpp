@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "mpixx/core/collective/port.hpp"
+#include "mpixx/core/collective/algorithm_comm.hpp"
 
 namespace mpixx::detail::collective {
 
-/// The ranks `first` to `first + count - 1`, for whom `rank` speaks.
-struct branch {
+/// The ranks `first` to `first + count - 1`, of which `rank` is the root.
+struct subtree {
   int rank;
   int first;
   int count;
@@ -37,14 +37,14 @@ class tree {
 
   [[nodiscard]] bool is_root() const noexcept { return rank_ == root_; }
   [[nodiscard]] int parent() const noexcept { return parent_; }
-  /// This rank and all below it.
-  [[nodiscard]] branch own() const noexcept {
-    return is_root() ? branch{.rank = rank_, .first = 0, .count = size_} : around(rank_, span_);
+  /// The subtree whose root is this rank.
+  [[nodiscard]] subtree own() const noexcept {
+    return is_root() ? subtree{.rank = rank_, .first = 0, .count = size_} : around(rank_, span_);
   }
 
   [[nodiscard]] int children() const noexcept { return star_ ? span_ - 1 : children_; }
-  /// The nearest and smallest come first.
-  [[nodiscard]] branch child(int index) const noexcept {
+  /// Children are ordered from the nearest and smallest to the farthest and largest.
+  [[nodiscard]] subtree child(int index) const noexcept {
     if (star_) return around(index < rank_ ? rank_ - 1 - index : index + 1, 1);
     unsigned spans = child_spans_;
     for (; index != 0; --index) spans &= spans - 1;
@@ -53,8 +53,8 @@ class tree {
   }
 
  private:
-  /// The aligned range of `span` ranks that has `member`. The root speaks for any that it is in.
-  [[nodiscard]] branch around(int member, int span) const noexcept {
+  /// The aligned range of `span` ranks that holds `member`. The tree's root leads its own range.
+  [[nodiscard]] subtree around(int member, int span) const noexcept {
     const int first = member & -span;
     return {.rank = (root_ & -span) == first ? root_ : first,
             .first = first,

@@ -46,7 +46,7 @@ struct scatter {
   }
 };
 
-/// Copies to the same layout, `distance` bytes further on.
+/// Copies each run to the same layout, `distance` bytes further on.
 struct translate {
   static constexpr bool in_order = false;
   std::uintptr_t distance;
@@ -60,7 +60,7 @@ struct translate {
   }
 };
 
-/// Holds each run back until it is known that the next does not touch it.
+/// Passes runs to a visitor. It holds each run back until it knows that the next is not adjacent.
 struct report {
   struct held_run {
     std::uintptr_t address = 0;
@@ -88,8 +88,8 @@ struct report {
   }
 };
 
-/// Whether the first `bytes` bytes of both streams lie alike, but for where they start.
-bool lie_alike(const type_state& left, const type_state& right, std::size_t bytes) {
+/// Whether the first `bytes` bytes of both streams have the same layout, apart from their starts.
+bool have_same_layout(const type_state& left, const type_state& right, std::size_t bytes) {
   if (left.extent != right.extent && bytes > static_cast<std::size_t>(left.size)) return false;
   if (left.layout.size() != right.layout.size()) return false;
   if (left.layout.data() == right.layout.data()) return true;
@@ -126,7 +126,7 @@ void copy_general(const buffer& from, const buffer& to, std::size_t bytes) {
   if (from_stride && to_stride && from_root.size == to_root.size && length % to_root.size == 0) {
     copy_rows(memory_at(target), *to_stride, memory_at(source), *from_stride, from_root.size,
               length / from_root.size);
-  } else if (lie_alike(*from.type, *to.type, bytes)) {
+  } else if (have_same_layout(*from.type, *to.type, bytes)) {
     layout_walk{*from.type, translate{target - source}}(address_of(from), 0, bytes);
   } else {
     copy_in_pieces(from, to, bytes, false);

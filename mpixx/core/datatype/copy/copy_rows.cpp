@@ -12,7 +12,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// From here on the call to memcpy costs less than its wider moves save.
+/// From this width on, the call to memcpy costs less than its wider moves save.
 constexpr std::int64_t least_library_width = 512;
 
 struct strided_copy {
@@ -74,7 +74,7 @@ void each_row(strided_copy job, Row row) {
   for (; job.count != 0; --job.count) next();
 }
 
-/// For widths from `Width` up to twice that: one move at each end, which may overlap.
+/// Copies rows of `Width` to twice `Width` bytes, with a move at each end. The moves may overlap.
 template <std::int64_t Width>
 void short_rows(strided_copy job) {
   const auto with_end = [&]<std::int64_t End>() {

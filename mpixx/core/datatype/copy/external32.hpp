@@ -8,7 +8,7 @@
 
 namespace mpixx::detail {
 
-/// Refuses with errc::conversion an integer that its external size cannot hold.
+/// Throws errc::conversion for an integer that its external size cannot hold.
 void to_external32(predefined basic, std::span<const std::byte> native, std::byte* external);
 
 void from_external32(predefined basic, const std::byte* external, std::span<std::byte> native);

@@ -1,9 +1,8 @@
 // Turns a type's constructors into its layout.
 //
-// Constructors may nest to any depth, but a layout may not: seeking in it takes a step for each
-// level. So the layout of a deep type is flattened and balanced. It also continues the layout of a
-// committed part, so that a type which is committed each time it grows costs no more than its
-// growth.
+// Constructors may nest to any depth, but a layout may not, because seeking takes a step for each
+// level. So the layout of a deep type is flattened and balanced. It also extends the layout of a
+// committed part, so a type that is committed each time it grows costs no more than its growth.
 #include <algorithm>
 #include <array>
 #include <memory_resource>
@@ -23,7 +22,7 @@ bool is_deep(const type_state& type) noexcept {
   return !type.named && as_derived(type).depth > shallow_type_depth;
 }
 
-/// One node for a list that is not empty. No body in it has more than half the bytes of the list
+/// Joins a nonempty list into one node. No body in it has more than half the bytes of the list
 /// around it, and the lists are short, so that opening one again costs little. Each recursive call
 /// gets at most a quarter of the bytes.
 layout_node balanced(node_store& store, node_list parts) {
@@ -89,7 +88,7 @@ class layout_builder {
     lists_.emplace_back(store_).reserve(static_cast<std::size_t>(blocks_to_read(type.blocks)));
   }
 
-  /// Goes on with the innermost open type, until that ends or needs a part that is not known yet.
+  /// Reads the innermost open type's blocks, until they end or need a part that is not known yet.
   void read_blocks() {
     open_type& innermost = open_.back();
     const block_list& blocks = innermost.type->blocks;
@@ -132,13 +131,13 @@ class layout_builder {
   }
 
   node_store store_;
-  std::array<std::byte, 2048> first_memory_;  ///< Enough for most types.
+  std::array<std::byte, 2048> first_memory_;  ///< This suffices for most types.
   std::pmr::monotonic_buffer_resource memory_{first_memory_.data(), first_memory_.size()};
   std::pmr::vector<open_type> open_{&memory_};
-  /// One for each open type that is not spliced.
+  /// There is a list for each open type that is not spliced.
   std::pmr::vector<node_sequence> lists_{&memory_};
   std::pmr::unordered_map<const type_state*, layout_node> known_{&memory_};
-  /// A second use of these gets a node to share.
+  /// A type that was spliced once gets a shared node when it is used again.
   std::pmr::unordered_set<const type_state*> spliced_{&memory_};
 };
 
@@ -152,7 +151,7 @@ const derived_type* committed_part(const derived_type& type) {
   return nullptr;
 }
 
-/// Returns the layout of `part` with `added` after it, and sets `holder` to what holds that.
+/// Returns the layout of `part` with `added` after it, and sets `holder` to the owner of its nodes.
 layout_view continued(const derived_type& part, const node_list& added,
                       std::shared_ptr<shared_nodes>& holder) {
   const std::size_t length = part.layout.size() + added.size();

@@ -18,8 +18,8 @@ namespace mpixx::detail {
 struct rows {
   std::uintptr_t address;
   std::int64_t stride;
-  std::int64_t position;  ///< In the stream, from the start of the range walked.
-  std::int64_t pitch;     ///< From one row's position to the next.
+  std::int64_t position;  ///< The offset in the stream, from the start of the range walked.
+  std::int64_t pitch;     ///< The distance from one row's position to the next.
   std::int64_t width;
   std::int64_t count;
 };
@@ -103,7 +103,7 @@ class layout_walk {
   }
 
   void whole_nodes(layout_view nodes, std::uintptr_t origin, std::int64_t position) {
-    const Sink sink = sink_;  // The bytes that it writes cannot alias a local copy.
+    const Sink sink = sink_;  // The bytes that the sink writes cannot alias a local copy.
     for (const layout_node& node : nodes) {
       if (node.is_run()) [[likely]] {
         sink.run(origin + node.displacement, position + node.start, node.size);

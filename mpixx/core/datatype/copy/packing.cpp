@@ -34,8 +34,8 @@ buffer buffer_of_packed(std::span<const std::byte> packed) {
   return {packed.data(), std::ssize(packed), byte_type()};
 }
 
-/// The first bytes of a stream, for work in many small pieces. Those of device memory are held on
-/// the host, which saves a wait for the GPU on each piece.
+/// The first bytes of a stream, for work in many small pieces. Device memory is copied to the host
+/// once, which saves a wait for the GPU on each piece.
 class host_stream {
  public:
   host_stream(const buffer& original, std::size_t bytes)

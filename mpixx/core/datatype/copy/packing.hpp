@@ -16,7 +16,7 @@ std::int64_t packed_size(std::int64_t count, const type_state& type);
 std::int64_t pack_at(const buffer& from, std::span<std::byte> packed, std::int64_t position);
 std::int64_t unpack_at(std::span<const std::byte> packed, std::int64_t position, const buffer& to);
 
-/// Refuses any data representation but "external32".
+/// Throws for any data representation but "external32".
 void check_external32(std::string_view representation);
 
 std::int64_t external32_size(std::int64_t count, const type_state& type);

@@ -32,7 +32,7 @@ memory_kind find_kind(const void* base, std::int64_t count, const type_state& ty
   if (type.dense || (count == 1 && type.single_run)) {
     return allocation ? memory_kind::device : memory_kind::host;
   }
-  // Unsigned, so that an absurd count wraps.
+  // The product is unsigned, so that an absurd count wraps.
   const auto reach = static_cast<std::int64_t>(static_cast<std::uint64_t>(count - 1) * type.extent);
   const std::byte* const lowest = displaced(first, std::min<std::int64_t>(reach, 0));
   const std::byte* const highest =
@@ -49,7 +49,7 @@ memory_kind find_kind(const void* base, std::int64_t count, const type_state& ty
 
 }  // namespace
 
-// A call makes its buffers before it takes any lock.
+// A call makes its buffers before it takes any lock, so the device can be prepared here.
 memory_kind kind_of(const void* base, std::int64_t count, const type_state& type) noexcept {
   const memory_kind kind = find_kind(base, count, type);
   if (kind == memory_kind::device)

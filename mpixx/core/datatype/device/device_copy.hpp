@@ -29,14 +29,14 @@ void unpack_in(device_context& context, std::span<const std::byte> from, const b
 /// recurs in that work, which reports it.
 [[gnu::cold]] void prepare_device(const void* address, bool with_kernels) noexcept;
 
-/// For a buffer of any kind that a reduction or another rank's access may meet. No lock is held.
+/// Prepares a buffer of any kind for a reduction or another rank's access. No lock may be held.
 inline void prepare_kernels_for(const buffer& data) noexcept {
   if (data.kind == memory_kind::device) [[unlikely]] {
     prepare_device(data.first(), true);
   }
 }
 
-/// Temporary memory on the device of a buffer of kind `device`. Null if there is none to spare.
+/// Borrows memory on the device of a buffer of kind `device`. Returns null if there is none.
 lent_memory try_borrow_beside(const buffer& data, std::size_t bytes) noexcept;
 
 }  // namespace mpixx::detail

@@ -20,15 +20,15 @@ class device_staging {
   device_staging(const buffer& data, std::size_t offset, std::size_t bytes, std::size_t granule);
   ~device_staging();
 
-  /// The piece whose turn it is.
+  /// The pinned memory of the current piece.
   [[nodiscard]] std::span<std::byte> piece() const noexcept;
   [[nodiscard]] device_view view_of_piece() const;
-  /// Work on that piece has started.
+  /// Moves on to the next piece, once work on the current one has started.
   void turn() noexcept;
   void wait();
 
   device_view data_;
-  std::size_t offset_;  ///< Of the piece whose turn it is.
+  std::size_t offset_;  ///< Where the current piece starts in the stream.
   std::size_t end_;
 
  private:

@@ -17,7 +17,7 @@ namespace {
 constexpr const char* move_kernel = "mpixx_move";
 constexpr const char* reduce_kernel = "mpixx_reduce";
 
-/// Of a pair, that of its value.
+/// The GPU's number type for an element, or for the value of a pair.
 std::optional<device_number> number_of(const predefined_facts& element) noexcept {
   using enum device_number;
   const predefined_facts& facts = element.is_pair() ? facts_of(element.value) : element;

@@ -11,7 +11,7 @@ namespace mpixx::detail {
 
 struct device_stream;
 
-/// It must last until the work that it is part of has been waited for.
+/// A view must outlive the GPU work that uses it.
 class device_view {
  public:
   /// `data` is memory that the context's kernels can reach, or else one run. Updates of this
@@ -33,10 +33,10 @@ class device_view {
   buffer data_;
   chosen_stream stream_;
   lent_memory nodes_;
-  std::uint64_t offset_bits_ = 0;  ///< Every run's address and length, or-ed.
+  std::uint64_t offset_bits_ = 0;  ///< The bitwise or of every run's address and length.
 };
 
-/// The first call for a context takes seconds, so it is made with no lock held.
+/// Compiles the kernels. The first call for a context takes seconds, so no lock may be held.
 void load_kernels(device_context& context);
 
 /// Whether there is a kernel for the elements of a type.

@@ -22,7 +22,7 @@ namespace mpixx::detail {
 struct device_stream {
   std::uint64_t base = 0;
   std::int64_t offset = 0;
-  std::int64_t size = 0;  ///< Of an element, or 0 if the stream is one run that starts at `base`.
+  std::int64_t size = 0;  ///< An element's size, or 0 if the stream is one run at `base`.
   std::int64_t extent = 0;
   layout_node root{};
   std::uint64_t nodes = 0;  ///< The address of the layout, if the root has children.
@@ -104,7 +104,7 @@ MPIXX_ON_DEVICE void run_item(const move_work& work, std::int64_t item, Memory& 
   move(std::uint8_t{});
 }
 
-/// A number of a stream. A GPU faults on an access that is not aligned.
+/// Reads and writes a number of a stream at any alignment, since a GPU faults on unaligned access.
 template <class T>
 class device_cell {
  public:

@@ -1,4 +1,4 @@
-// Asks the kernel for a file system's type, and makes its client ask the server about names.
+// Finds a file system's type, and makes its client revalidate cached names with the server.
 #include "mpixx/core/io/storage/client_cache.hpp"
 
 #include <dirent.h>
@@ -37,14 +37,14 @@ client_cache cache_of(const struct statfs& facts) noexcept {
   }
 }
 
-/// Empty if `name` is no symbolic link, or if too many have been followed.
+/// The target of a symbolic link. It is empty if `name` is no link, or too many were followed.
 path target_of(const path& name, int& links_left) {
   std::error_code no_link;
   const path target = std::filesystem::read_symlink(name, no_link);
   return no_link || links_left-- <= 0 ? path{} : name.parent_path() / target;
 }
 
-/// A name that is missing has the cache of the nearest directory that is not.
+/// The cache of the file system that holds `name`, or its nearest directory that exists.
 client_cache cache_around(path name) {
   struct statfs facts{};
   int links_left = most_links;
@@ -74,8 +74,8 @@ void refresh_each(const path& whole, lookup how, int& links_left) {
     struct statx facts{};
     ::statx(AT_FDCWD, name.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME, &facts);
     name /= part;
-    // No link to a directory can be made. But a call that would create a name first asks the server
-    // about the one that is cached, which is the only way to make FUSE do so.
+    // Linking to a directory always fails. But a call that would create a name first revalidates
+    // the cached name with the server, which is the only way to make FUSE do so.
     [[maybe_unused]] const int refused = ::link("/", name.c_str());
     if (const path target = target_of(name, links_left); !target.empty()) {
       refresh_each(target, how, links_left);

@@ -15,7 +15,7 @@ enum class client_cache : std::uint8_t {
   bypassable,
   /// The cache writes back only the bytes that it was given, so flushing it is enough.
   flushable,
-  /// SMB's is flushable too. But while its client has a file open for writing, it ignores any
+  /// SMB's cache is flushable too. But while its client has a file open for writing, it ignores any
   /// smaller size that the server reports.
   never_shrinking,
 };
@@ -24,13 +24,13 @@ client_cache cache_of(int descriptor) noexcept;
 
 enum class lookup : bool {
   quick,
-  /// Also doubts a missing name whose directory seems unchanged. NFS version 3 judges that by a
-  /// time stamp, which two changes within one tick of the server's clock share.
+  /// Also revalidates a missing name whose directory seems unchanged. NFS version 3 judges that by
+  /// a time stamp, which two changes within one tick of the server's clock share.
   thorough,
 };
 
-/// Makes this client forget what it wrongly remembers of the names in an absolute path. Gives
-/// false, at little cost, if the path ends in a coherent file system.
+/// Drops this client's stale entries for the names in an absolute path. Returns false, at little
+/// cost, if the path ends in a coherent file system.
 bool refresh_names(const std::filesystem::path& path, lookup how = lookup::quick);
 
 /// Finds a file's end by reading from the server, given that it is not beyond `cached_size`. If the

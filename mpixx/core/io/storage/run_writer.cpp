@@ -15,11 +15,11 @@
 namespace mpixx::detail {
 namespace {
 
-/// 512 ranks then take half of what Linux allows a machine by default, in fs.aio-max-nr.
+/// With this many, 512 ranks take half of a node's default fs.aio-max-nr.
 constexpr std::size_t most_runs = 64;
 
-/// One serves the process and is never destroyed, which would take tens of milliseconds. It is 0 if
-/// the system refuses, and then takes no request.
+/// The process's one context, which is never destroyed, as that takes tens of milliseconds. It is 0
+/// if the system refuses it, and then every submission fails.
 aio_context_t process_context() noexcept {
   static const aio_context_t context = [] {
     aio_context_t made = 0;
@@ -39,7 +39,7 @@ void run_writer::collect(run next) {
   if (runs_.size() == most_runs) write_collected();
 }
 
-// An ordinary write of what is left either succeeds or gives the reason.
+// Runs that were not written at once get an ordinary write, which succeeds or gives the reason.
 void run_writer::write_collected() {
   if (runs_.size() > 1) try_all_at_once();
   for (const run& each : runs_) {

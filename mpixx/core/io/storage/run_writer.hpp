@@ -10,13 +10,13 @@
 
 namespace mpixx::detail {
 
-/// A write that bypasses a client's cache waits for the server's disk, so there many runs travel
-/// at once. Elsewhere each is written as it comes.
+/// A write that bypasses a client's cache waits for the server's disk, so such runs are submitted
+/// in batches. Any other run is written at once.
 class run_writer {
  public:
   explicit run_writer(system_file& file) noexcept : file_{file}, collects_{file.bypasses_cache()} {}
 
-  /// The bytes must stay until `finish`.
+  /// The bytes must stay valid until `finish`.
   void add(std::int64_t offset, std::span<const std::byte> bytes) {
     collects_ ? collect({offset, bytes}) : file_.write(offset, bytes);
   }

@@ -13,17 +13,17 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/instruments.hpp"
-#include "mpixx/core/io/storage/refusal.hpp"
+#include "mpixx/core/io/storage/file_system_error.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-/// A longer write is cut, so that the disk can start on it while the rest is copied.
+/// A longer write is split, so that the disk can start on it while the rest is copied.
 constexpr std::size_t write_back_piece = std::size_t{16} << 20;
 constexpr std::size_t temporary_size = std::size_t{1} << 20;
 constexpr std::int64_t page_size = 4096;
 
-/// Programs written for other libraries choose a driver in this way. One driver serves all here.
+/// Programs written for ROMIO choose a driver with a prefix. mpixx has one driver, and ignores it.
 std::string_view without_prefix(std::string_view name) noexcept {
   for (const std::string_view prefix : {"ufs:", "nfs:", "xfs:", "lustre:", "gpfs:"}) {
     if (name.starts_with(prefix)) return name.substr(prefix.size());
@@ -36,7 +36,7 @@ std::string absolute_path(std::string_view name) {
   if (path.empty()) fail(errc::bad_file, "the file's name is empty");
   std::error_code problem;
   std::string found = std::filesystem::absolute(path, problem);
-  if (problem) throw system_refusal{problem.value(), "find", name};
+  if (problem) throw file_system_error{problem.value(), "find", name};
   return found;
 }
 
@@ -47,8 +47,8 @@ auto uninterrupted(Call call) {
   return result;
 }
 
-// O_DIRECT gives EFAULT for memory whose pages the kernel cannot pin, as a driver's may be. These
-// two then move some of the data through a copy.
+// O_DIRECT gives EFAULT for memory whose pages the kernel cannot pin, as a driver's may be.
+// `read_some` and `write_some` then move part of the data through a copy.
 
 /// A direct read also starts on a page, as a cached one does. Linux 6.1's NFS server answers with
 /// wrong data if a read starts elsewhere in a hole of a tmpfs file.
@@ -73,8 +73,8 @@ ssize_t write_some(int file, std::int64_t offset, std::span<const std::byte> fro
   return ::pwrite(file, copy.data(), copy.size(), offset);
 }
 
-/// Unlike a process's lock, the F_OFD_ kind outlasts the closing of another descriptor of the file.
-/// Gives the type that the kernel answers with, or -1.
+/// Runs an F_OFD_ lock command, and returns the lock type that the kernel answers with, or -1.
+/// Unlike a process's lock, an OFD lock survives the closing of another descriptor of the file.
 int control_lock(int file, int command, int type, std::int64_t first, std::int64_t end) noexcept {
   struct flock range{};
   range.l_type = static_cast<short>(type);
@@ -87,7 +87,7 @@ int control_lock(int file, int command, int type, std::int64_t first, std::int64
 }  // namespace
 
 void system_file::refuse(int error_number, std::string_view action) const {
-  throw system_refusal{error_number, action, name_};
+  throw file_system_error{error_number, action, name_};
 }
 
 int system_file::call_on_path(const std::function<int()>& call) {
@@ -99,9 +99,9 @@ int system_file::call_on_path(const std::function<int()>& call) {
   return uninterrupted(call);
 }
 
-// A client always passes an exclusive creation to the server, and forgets the name when that fails.
-// It succeeds only if the ranks do not name one file.
-void system_file::forget_absence() const noexcept {
+// Drops a cached "no such file". A client always passes an exclusive creation to the server, and
+// forgets the name when that fails. It succeeds only if the ranks do not name the same file.
+void system_file::drop_cached_absence() const noexcept {
   if (descriptor{::open(path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0)}) {
     ::unlink(path_.c_str());
   }
@@ -111,7 +111,7 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
   const auto open_path = [&] { return ::open(path_.c_str(), flags | O_CLOEXEC, permissions); };
   int number = call_on_path(open_path);
   if (number < 0 && errno == ENOENT && others == sharing::certain) {
-    if (refresh_names(path_)) forget_absence();
+    if (refresh_names(path_)) drop_cached_absence();
     number = uninterrupted(open_path);
   }
   descriptor_ = descriptor{number};
@@ -122,13 +122,13 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
   if (S_ISDIR(facts.st_mode)) refuse(EISDIR, "open");
   regular_ = S_ISREG(facts.st_mode);
   if (regular_) cache_ = cache_of(descriptor_.get());
-  if (access_mode_ != O_RDONLY && others != sharing::none) distrust_cache();
+  if (access_mode_ != O_RDONLY && others != sharing::none) bypass_cache();
   // A client's own check on opening trusts time stamps, and a mount may have turned it off.
   flush_cache();
   if (others == sharing::none) cache_ = client_cache::coherent;
 }
 
-// A file system may report a failed write only now.
+// A file system may report a failed write only when the file is closed.
 void system_file::close() {
   write_back_.stop();
   try {
@@ -180,7 +180,7 @@ void system_file::preallocate(std::int64_t size) {
   if (size == 0) return;
   if (size > this->size()) {
     check_size_limit(size);
-    // Such a client would not grow a file that it still takes to be larger.
+    // An SMB client would not grow a file that it still believes to be larger.
     if (cache_ == client_cache::never_shrinking) resize(size);
   }
   changed_ = true;
@@ -268,13 +268,13 @@ void system_file::synchronise() {
       errno != EINVAL) {
     refuse(errno, "synchronise");
   }
-  if (access_mode_ == O_RDONLY) distrust_cache();
+  if (access_mode_ == O_RDONLY) bypass_cache();
   flush_cache();
   raise_late_error();
 }
 
 // A cache that stays in use stops reading ahead, because a page on its way cannot be dropped.
-void system_file::distrust_cache() noexcept {
+void system_file::bypass_cache() noexcept {
   if (!uses_client_cache()) return;
   const int file = descriptor_.get();
   bypasses_ = cache_ == client_cache::bypassable && ::fcntl(file, F_SETFL, O_DIRECT) == 0;

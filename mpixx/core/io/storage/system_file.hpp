@@ -1,7 +1,7 @@
 // A file as the operating system has it. Every error has its MPI class, and names the file.
 //
-// Where clients cache a file without telling each other, a writable file distrusts that cache. A
-// file that is only read trusts it until a sync or atomic mode shows that others may be writing.
+// On a file system with incoherent client caches, a writable file bypasses or flushes the cache. A
+// read-only file uses the cache until a sync or atomic mode shows that others may be writing.
 #pragma once
 
 #include <atomic>
@@ -24,40 +24,40 @@ enum class direction : bool { read, write };
 enum class sharing : std::uint8_t {
   none,
   possible,
-  certain,  ///< Another rank has it open, so it exists.
+  certain,  ///< Another rank has the file open, so it exists.
 };
 
 class system_file {
  public:
-  /// Not yet open. `name` may begin with a file system's prefix, such as "ufs:".
+  /// The file is not opened yet. `name` may begin with a file system's prefix, such as "ufs:".
   explicit system_file(std::string_view name) : name_{name} {}
 
   /// `flags` and `permissions` are those of open(2).
   void open(int flags, unsigned permissions, sharing others);
   /// The file is closed even if this throws.
   void close();
-  /// Works even if the process has changed its directory since the file was opened.
+  /// Deletes the file, even if the process has changed its directory since opening it.
   void remove();
   /// Lets this client see that another has removed the file.
   void notice_removal() const;
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
-  /// A client asks its server.
+  /// On a network file system, the size comes from the server.
   [[nodiscard]] std::int64_t size() const;
   void resize(std::int64_t size);
   void preallocate(std::int64_t size);
 
-  /// Gives the bytes read, which are fewer only at the end of the file.
+  /// Returns the bytes read, which are fewer than asked for only at the end of the file.
   [[nodiscard]] std::size_t read(std::int64_t offset, std::span<std::byte> to);
   void write(std::int64_t offset, std::span<const std::byte> from);
 
   /// Returns when this process's writes are on the disk, and it can see those of others.
   void synchronise();
-  /// If so, `close` puts changes on the disk, and writes start their data on its way there.
+  /// With this set, `close` syncs any changes, and large writes start their write-back early.
   void set_sync_on_close(bool wanted) noexcept { sync_on_close_ = wanted; }
 
-  /// Prepares for other clients' writes: from now on this one's cache is bypassed, if it can be.
-  void distrust_cache() noexcept;
+  /// Prepares for other clients' writes by bypassing this client's cache from now on, if it can.
+  void bypass_cache() noexcept;
   [[nodiscard]] bool bypasses_cache() const noexcept { return bypasses_; }
   /// Whether reads may be stale, and writes hidden from other clients, until `flush_cache`.
   [[nodiscard]] bool uses_client_cache() const noexcept {
@@ -70,7 +70,7 @@ class system_file {
   // A range lock keeps the conflicting accesses of other processes out of the bytes [first, end).
 
   void lock(direction way, std::int64_t first, std::int64_t end) const;
-  /// False if another holds the byte, or if the file system has no locks.
+  /// Returns false if another process holds the byte, or if the file system has no locks.
   [[nodiscard]] bool try_lock(std::int64_t byte) const noexcept;
   [[nodiscard]] bool sees_lock(std::int64_t byte) const noexcept;
   void unlock(std::int64_t first, std::int64_t end) const noexcept;
@@ -81,7 +81,7 @@ class system_file {
   [[noreturn]] void refuse(int error_number, std::string_view action) const;
   /// Makes a system call on `path_`, whose names are not taken from a stale cache.
   int call_on_path(const std::function<int()>& call);
-  void forget_absence() const noexcept;
+  void drop_cached_absence() const noexcept;
   void check_size_limit(std::int64_t end, std::size_t bytes = SIZE_MAX);
   void count_write(std::size_t bytes) noexcept;
   void fill_with_zeros(std::int64_t size);
@@ -95,9 +95,9 @@ class system_file {
   bool sync_on_close_ = false;
   client_cache cache_ = client_cache::coherent;
 
-  // Threads share these. None publishes other data, so any ordering serves.
+  // Threads share these atomics. None publishes other data, so any ordering serves.
   std::atomic<bool> bypasses_ = false;
-  std::atomic<bool> changed_ = false;         ///< Since the last sync.
+  std::atomic<bool> changed_ = false;         ///< The file was changed since the last sync.
   std::atomic<std::int64_t> size_limit_ = 0;  ///< RLIMIT_FSIZE when it was last read.
   std::atomic<int> late_error_ = 0;
 

@@ -10,7 +10,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// Starting a thread costs a few hundredths of writing this much.
+/// Starting a thread costs a few percent of the time to write this much.
 constexpr std::int64_t batch_size = std::int64_t{4} << 20;
 
 }  // namespace

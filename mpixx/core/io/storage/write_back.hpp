@@ -8,7 +8,7 @@
 
 namespace mpixx::detail {
 
-/// A thread does the work, because starting it takes time and blocks while the disk is busy. The
+/// A thread starts the write-back, because that takes time and blocks while the disk is busy. The
 /// thread lives only while enough data is waiting. Any error comes from the later fsync.
 class write_back {
  public:
@@ -23,7 +23,7 @@ class write_back {
   void stop() noexcept;
 
  private:
-  /// The smallest range that holds some others.
+  /// The smallest range that holds all the ranges added to it.
   struct hull {
     void add(hull other) noexcept;
 
@@ -36,7 +36,7 @@ class write_back {
   std::mutex mutex_;
   hull waiting_;
   std::int64_t waiting_bytes_ = 0;
-  /// Data that is written here again is left to the kernel: the program may overwrite it often.
+  /// Data that is rewritten in this range is left to the kernel, as it may be overwritten often.
   hull started_;
   bool draining_ = false;
   library_thread thread_;

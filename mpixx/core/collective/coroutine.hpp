@@ -9,12 +9,12 @@
 
 namespace mpixx::detail::collective {
 
-/// It runs from the moment it is called until its port makes it wait. Another algorithm may
-/// `co_await` it. Buffers are passed by value, because the caller's may be gone by then.
-class [[nodiscard]] steps {
+/// A coroutine runs from its call until it has to wait for a round, and another may `co_await` it.
+/// Buffers are passed to it by value, because the caller's copies may be gone when it resumes.
+class [[nodiscard]] coroutine {
  public:
   struct promise_type : recycled {
-    steps get_return_object() noexcept { return steps{handle::from_promise(*this)}; }
+    coroutine get_return_object() noexcept { return coroutine{handle::from_promise(*this)}; }
     static std::suspend_never initial_suspend() noexcept { return {}; }
     static auto final_suspend() noexcept { return resume_caller{}; }
     static void return_void() noexcept {}
@@ -24,14 +24,14 @@ class [[nodiscard]] steps {
     std::exception_ptr failure;
   };
 
-  /// An algorithm with nothing left to do.
-  steps() = default;
-  steps(steps&& other) noexcept : frame_{std::exchange(other.frame_, {})} {}
-  steps& operator=(steps&& other) noexcept {
+  /// Makes a coroutine that has already finished.
+  coroutine() = default;
+  coroutine(coroutine&& other) noexcept : frame_{std::exchange(other.frame_, {})} {}
+  coroutine& operator=(coroutine&& other) noexcept {
     std::swap(frame_, other.frame_);
     return *this;
   }
-  ~steps() {
+  ~coroutine() {
     if (frame_) frame_.destroy();
   }
 
@@ -39,7 +39,7 @@ class [[nodiscard]] steps {
 
   [[nodiscard]] bool await_ready() const noexcept { return done(); }
   void await_suspend(std::coroutine_handle<> caller) noexcept { frame_.promise().caller = caller; }
-  /// Throws the exception that ended it, if one did.
+  /// Rethrows the exception that ended the coroutine, if any.
   void await_resume() const {
     if (frame_ && frame_.promise().failure) std::rethrow_exception(frame_.promise().failure);
   }
@@ -54,7 +54,7 @@ class [[nodiscard]] steps {
     }
   };
 
-  explicit steps(handle frame) noexcept : frame_{frame} {}
+  explicit coroutine(handle frame) noexcept : frame_{frame} {}
 
   handle frame_;
 };

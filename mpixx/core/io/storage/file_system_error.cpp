@@ -1,5 +1,5 @@
 // Gives each `errno` its error class and its explanation.
-#include "mpixx/core/io/storage/refusal.hpp"
+#include "mpixx/core/io/storage/file_system_error.hpp"
 
 #include <cerrno>
 #include <system_error>
@@ -39,7 +39,8 @@ errc class_of(int error_number) noexcept {
 
 }  // namespace
 
-system_refusal::system_refusal(int error_number, std::string_view action, std::string_view name)
+file_system_error::file_system_error(int error_number, std::string_view action,
+                                     std::string_view name)
     : error{class_of(error_number),
             text("cannot {} \"{}\": {}", action, name, reason_for(error_number))},
       error_number{error_number} {}

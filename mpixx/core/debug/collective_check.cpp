@@ -1,5 +1,5 @@
-// Makes, sends and compares the digests of collective calls.
-#include "mpixx/core/debug/agreement.hpp"
+// Makes, sends and compares the summaries of collective calls.
+#include "mpixx/core/debug/collective_check.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/datatype/type_label.hpp"
 #include "mpixx/core/debug/calls.hpp"
-#include "mpixx/core/debug/witness.hpp"
+#include "mpixx/core/debug/wait_report.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
@@ -21,8 +21,8 @@ constexpr std::uint8_t users_operation = 0xff;
 /// A rank of an intercommunicator that passes MPI_PROC_NULL knows only the kind of the call.
 constexpr std::int32_t unknown_root = -1;
 
-/// What every rank's call must have in common. It fits the fields of one packet.
-struct digest {
+/// The arguments that must match in every rank's call. They fit in the fields of one packet.
+struct call_summary {
   [[nodiscard]] std::string_view call() const noexcept {
     return name[0] == '\0' ? "a collective of the C++ interface" : name.data();
   }
@@ -38,18 +38,18 @@ struct digest {
   std::int64_t bytes = varies;
   std::int32_t root = 0;
   type_label type;
-  std::uint8_t kind = 0;  ///< With the form.
+  std::uint8_t kind = 0;  ///< Encodes both the collective and its form.
   std::uint8_t operation = 0;
   std::array<char, 30> name{};
 };
-static_assert(sizeof(digest) <= outgoing::largest_prefix);
+static_assert(sizeof(call_summary) <= outgoing::largest_prefix);
 
-/// Fills in a digest from the buffers of a call, and compares those with each other.
-class digester {
+/// Fills in a summary from the buffers of a call, and checks this rank's own block.
+class summary_builder {
  public:
-  explicit digester(const comm_state& comm) : rank_{comm.rank} {}
+  explicit summary_builder(const comm_state& comm) : rank_{comm.rank} {}
 
-  /// Between two groups, blocks may have other sizes in each direction.
+  /// On an intercommunicator, blocks may have different sizes in each direction.
   template <class Description>
   void between_groups(const Description& what) {
     if constexpr (std::is_same_v<Description, broadcast>) {
@@ -78,7 +78,7 @@ class digester {
     if constexpr (requires { what.operation; }) add(what.in_place ? what.receive : what.send, true);
   }
 
-  digest made;
+  call_summary made;
 
  private:
   template <class Description>
@@ -96,9 +96,10 @@ class digester {
   }
 
   static void compare(const buffer& one, const buffer& other) {
-    const digest left{static_cast<std::int64_t>(one.size), 0, type_label::of(*one.type, one.size)};
-    const digest right{static_cast<std::int64_t>(other.size), 0,
-                       type_label::of(*other.type, other.size)};
+    const call_summary left{static_cast<std::int64_t>(one.size), 0,
+                            type_label::of(*one.type, one.size)};
+    const call_summary right{static_cast<std::int64_t>(other.size), 0,
+                             type_label::of(*other.type, other.size)};
     if (left.bytes != right.bytes || !left.type.agrees_with(right.type)) {
       fail_check(text(
           "type signatures differ: this rank's own block is {} on one side, and {} on the other",
@@ -109,9 +110,9 @@ class digester {
   int rank_;
 };
 
-digest digest_of(const comm_state& comm, const description& what, std::uint8_t form) {
-  digester reader{comm};
-  digest& made = reader.made;
+call_summary summary_of(const comm_state& comm, const description& what, std::uint8_t form) {
+  summary_builder reader{comm};
+  call_summary& made = reader.made;
   std::visit(
       [&](const auto& call) {
         comm.is_inter() ? reader.between_groups(call) : reader(call);
@@ -135,11 +136,11 @@ digest digest_of(const comm_state& comm, const description& what, std::uint8_t f
   return made;
 }
 
-/// Empty if they agree.
-std::string difference(const digest& ours, const digest& theirs) {
-  // A window's fences and its end are all barriers.
-  const auto frees = [](const digest& each) { return each.call() == "MPI_Win_free"; };
-  const auto fences = [](const digest& each) { return each.call() == "MPI_Win_fence"; };
+/// Describes how two ranks' calls differ, or returns an empty string if they match.
+std::string difference(const call_summary& ours, const call_summary& theirs) {
+  // MPI_Win_fence and MPI_Win_free are both barriers, so only their names tell them apart.
+  const auto frees = [](const call_summary& each) { return each.call() == "MPI_Win_free"; };
+  const auto fences = [](const call_summary& each) { return each.call() == "MPI_Win_fence"; };
   if (ours.kind != theirs.kind || (frees(ours) && fences(theirs)) ||
       (fences(ours) && frees(theirs))) {
     return text("calls {}, where this rank calls {}", theirs.call(), ours.call());
@@ -159,15 +160,15 @@ std::string difference(const digest& ours, const digest& theirs) {
   return "";
 }
 
-/// The digests of one communicator that still lack their counterparts, which are all of one side.
+/// The summaries of one communicator that wait for their counterparts. All are from the same rank.
 struct backlog {
   struct entry {
-    digest told;
+    call_summary summary;
     const void* caller;
   };
   std::deque<entry> entries;
   bool is_ours = false;
-  int neighbor = 0;  ///< The rank in the job that sends this one its digests.
+  int neighbor = 0;  ///< The world rank that sends its summaries to this rank.
 };
 
 std::unordered_map<std::uint32_t, backlog>& backlogs() {
@@ -182,9 +183,9 @@ std::unordered_map<std::uint32_t, backlog>& backlogs() {
                         describe_communicator(context), neighbor, how, site.as_last_line()));
 }
 
-/// `neighbor` counts only for a digest that is not ours.
+/// Compares a summary with its counterpart, or queues it. `neighbor` is ignored if `is_ours`.
 void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, int neighbor) {
-  // Those of freed communicators must not pile up.
+  // The empty backlogs of freed communicators must not pile up.
   if (backlogs().size() % 256 == 255 && !backlogs().contains(context)) {
     std::erase_if(backlogs(), [](const auto& each) { return each.second.entries.empty(); });
   }
@@ -197,7 +198,7 @@ void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, in
   }
   const backlog::entry& ours = is_ours ? next : waiting.entries.front();
   const backlog::entry& theirs = is_ours ? waiting.entries.front() : next;
-  if (const std::string how = difference(ours.told, theirs.told); !how.empty()) {
+  if (const std::string how = difference(ours.summary, theirs.summary); !how.empty()) {
     disagree(context, waiting.neighbor, how, ours.caller);
   }
   waiting.entries.pop_front();
@@ -205,14 +206,15 @@ void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, in
 
 }  // namespace
 
-void on_digest(peer& from, const packet_header& header, std::span<const std::byte> fields) {
+void on_call_summary(peer& from, const packet_header& header, std::span<const std::byte> fields) {
   if (!inspecting.checks) return;
-  pair_up(header.context, {take_front<digest>(fields), nullptr}, false, from.path.other().rank);
+  pair_up(header.context, {take_front<call_summary>(fields), nullptr}, false,
+          from.path.other().rank);
 }
 
-void check_agreement(comm_state& comm, const description& what, std::uint8_t form) {
+void check_collective_call(comm_state& comm, const description& what, std::uint8_t form) {
   if (comm.context.value() == context_id::closing) return;
-  const digest ours = digest_of(comm, what, form);
+  const call_summary ours = summary_of(comm, what, form);
   const int others = comm.remote.size();
   if (others == 1 && !comm.is_inter()) return;
   // Another job may run without the checks.
@@ -231,17 +233,17 @@ void check_agreement(comm_state& comm, const description& what, std::uint8_t for
     const inspected_call* const call = inspected_call::current();
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }
-  // A call that runs on a board need not poll, and digests must not pile up.
-  if (comm.board && comm.home.loop.take_arrivals()) comm.home.loop.take_arrivals();
+  // A call through the shared buffer may never poll, and summaries must not pile up.
+  if (comm.shared_buffer && comm.home.loop.take_arrivals()) comm.home.loop.take_arrivals();
 }
 
 void check_none_was_skipped() {
   for (const auto& [context, waiting] : backlogs()) {
     if (waiting.is_ours || waiting.entries.empty()) continue;
-    disagree(
-        context, waiting.neighbor,
-        text("has called {}, and this rank ends without that", waiting.entries.front().told.call()),
-        nullptr);
+    disagree(context, waiting.neighbor,
+             text("has called {}, and this rank ends without that",
+                  waiting.entries.front().summary.call()),
+             nullptr);
   }
 }
 

@@ -1,5 +1,5 @@
-// Reduces what cannot be reduced as it arrives, and reports what went wrong in a collective.
-#include "mpixx/core/collective/port.hpp"
+// Reduces the messages that cannot be reduced as they arrive, and reports a collective's failure.
+#include "mpixx/core/collective/algorithm_comm.hpp"
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
@@ -21,22 +21,22 @@ const thresholds& thresholds::following_settings() {
   return chosen;
 }
 
-buffer port_base::fold_later(const fold& how) {
-  // An operation overwrites its right side, so that side had best be in the result already. A
-  // kernel may overwrite either.
+buffer algorithm_comm::reduce_later(const local_reduction& how) {
+  // An operation overwrites its right operand, so the message goes into the result if it is the
+  // right operand. A kernel can overwrite either operand.
   const bool into_result =
       (how.operand_is_left || kernel_of(how) != nullptr) && !same_place(how.operand, how.result);
-  waiting_fold_ = {.operation = &how.operation,
-                   .operand = how.operand,
-                   .result = how.result,
-                   .message = into_result ? how.result : step_scratch.like(how.result),
-                   .operand_is_left = how.operand_is_left};
-  return waiting_fold_->message;
+  deferred_ = {.operation = &how.operation,
+               .operand = how.operand,
+               .result = how.result,
+               .message = into_result ? how.result : round_scratch.like(how.result),
+               .operand_is_left = how.operand_is_left};
+  return deferred_->message;
 }
 
-void port_base::finish_fold() noexcept try {
-  const auto [operation, operand, result, message, operand_is_left] = *waiting_fold_;
-  waiting_fold_.reset();
+void algorithm_comm::finish_reduction() noexcept try {
+  const auto [operation, operand, result, message, operand_is_left] = *deferred_;
+  deferred_.reset();
   if (failed() || message.size == 0) return;
   if (const kernel combine = kernel_of({*operation, operand, result, operand_is_left})) {
     combine((operand_is_left ? operand : message).first(),
@@ -53,11 +53,11 @@ void port_base::finish_fold() noexcept try {
   note_failure(std::current_exception());
 }
 
-void port_base::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
+void algorithm_comm::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
   if (!failed()) mismatch_ = {.from = from, .sent = sent, .expected = expected};
 }
 
-void port_base::throw_failure() const {
+void algorithm_comm::throw_failure() const {
   if (!mismatch_) std::rethrow_exception(failure_);
   fail_sizes_differ(mismatch_->from, mismatch_->sent, mismatch_->expected);
 }

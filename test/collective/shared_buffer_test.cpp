@@ -1,4 +1,4 @@
-// The collectives that run on a board where ranks share memory, held to a model on both transports.
+// The collectives that can use a shared buffer, compared with a model on both transports.
 #include <catch2/catch_test_macros.hpp>
 #include <chrono>
 #include <cstdint>
@@ -97,10 +97,10 @@ TEST_CASE(
     }
     REQUIRE(wrong == 0);
   }
-  CHECK((world().board != nullptr) == shares_memory());
+  CHECK((world().shared_buffer != nullptr) == shares_memory());
 }
 
-TEST_CASE("long blocks are exchanged rightly call after call, however they are copied") {
+TEST_CASE("long blocks are exchanged correctly call after call, however they are copied") {
   const int ranks = world().size();
   const int me = world().rank;
   for (int call = 0; call < 40; ++call) {
@@ -120,7 +120,8 @@ TEST_CASE("long blocks are exchanged rightly call after call, however they are c
   }
 }
 
-TEST_CASE("blocks of several pieces are gathered rightly, also with a last piece of one element") {
+TEST_CASE(
+    "blocks of several pieces are gathered correctly, also with a last piece of one element") {
   const int block = 2 * 8192 + 1;
   spaced in{block, 1 + world().rank % 2};
   spaced out{block * world().size(), 1};
@@ -166,7 +167,7 @@ TEST_CASE("ranks that have fallen asleep in a barrier wait for the last, and go 
   }
 }
 
-TEST_CASE("on a board, a disagreement is an error on every rank") {
+TEST_CASE("in a shared buffer, a disagreement is an error on every rank") {
   if (!shares_memory()) return;
   const bool odd_one = world().rank == 1;
   sum_over(world(), 0);
@@ -187,17 +188,17 @@ TEST_CASE("on a board, a disagreement is an error on every rank") {
   CHECK(sum_over(world(), 1) == world().size());
 }
 
-TEST_CASE("communicators past the limit on boards use messages") {
+TEST_CASE("communicators past the limit on shared buffers use messages") {
   if (!shares_memory() || world().size() != 2) return;
   std::vector<std::shared_ptr<comm_state>> many;
   for (int each = 0; each < 1030; ++each) {
     REQUIRE(sum_over(*many.emplace_back(duplicate(world())), 1) == 2);
   }
-  CHECK(many.back()->board == nullptr);
+  CHECK(many.back()->shared_buffer == nullptr);
   many.clear();
   const auto later = duplicate(world());
   CHECK(sum_over(*later, 1) == 2);
-  CHECK(later->board != nullptr);
+  CHECK(later->shared_buffer != nullptr);
 }
 
 }  // namespace

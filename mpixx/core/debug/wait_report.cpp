@@ -1,5 +1,5 @@
-// Tells the launcher that this rank is stuck, and in words what it waits for.
-#include "mpixx/core/debug/witness.hpp"
+// Tells the launcher that this rank is stuck, and describes what it waits for.
+#include "mpixx/core/debug/wait_report.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -24,7 +24,7 @@ bool is_collective(const envelope& key) noexcept { return key.context() % 2 != 0
 std::optional<process_id> sender_of(const envelope& key) {
   if (key.context() == context_id::closing + 1) return {{lane::current->self().job, key.source()}};
   const auto comm = communicator_of(key.context());
-  // A collective's source also holds its lap, below the bits that mark other uses.
+  // A collective's source also holds its wrap count, below the bits that mark other uses.
   if (!comm || key.source() < 0 || key.source() >= 1 << 29) return std::nullopt;
   const auto rank = static_cast<int>(key.source() % std::bit_ceil<unsigned>(comm->remote.size()));
   return rank < comm->remote.size() ? std::optional{comm->remote.member(rank)} : std::nullopt;
@@ -36,9 +36,9 @@ std::string describe_process(process_id other) {
 }
 
 /// Collects a line for each thing that is awaited, and the ranks that could provide them.
-class testimony final : wait_account {
+class wait_description final : wait_account {
  public:
-  testimony(lane& home, const wait_reason* why) : home_{home} {
+  wait_description(lane& home, const wait_reason* why) : home_{home} {
     if (why != nullptr) why->explain(*this);
     const bool explained = !lines_.empty();
     std::vector<envelope> others;
@@ -77,8 +77,8 @@ class testimony final : wait_account {
     if (patterns_.size() < most_lines) patterns_.push_back(pattern);
     add("for " + describe_message(pattern), sender_of(pattern));
   }
-  void for_process(process_id other, std::string_view deed) override {
-    add(text("for {} {}", describe_process(other), deed), other);
+  void for_process(process_id other, std::string_view action) override {
+    add(text("for {} {}", describe_process(other), action), other);
   }
   void for_event(std::string_view event) override { add(text("for {}", event)); }
   void for_collective(const envelope& key) {
@@ -101,7 +101,7 @@ class testimony final : wait_account {
     }
   }
 
-  /// The messages that nobody has received, starting with those most like one that is awaited.
+  /// Lists the unreceived messages, starting with those most like one that is awaited.
   void add_near_misses() {
     const auto distance = [&](const envelope& key) {
       int least = 3;
@@ -113,18 +113,18 @@ class testimony final : wait_account {
       }
       return least;
     };
-    std::vector<envelope> lying;
+    std::vector<envelope> unreceived;
     home_.for_each_lane([&](const lane& one) {
-      for (const auto* each = one.unexpected.oldest(); each != nullptr && lying.size() < 10000;
+      for (const auto* each = one.unexpected.oldest(); each != nullptr && unreceived.size() < 10000;
            each = each->newer) {
-        if (!is_collective(each->key)) lying.push_back(each->key);
+        if (!is_collective(each->key)) unreceived.push_back(each->key);
       }
     });
-    std::ranges::stable_sort(lying, {}, distance);
-    for (std::size_t i = 0; i < std::min<std::size_t>(lying.size(), 2); ++i) {
-      lines_.push_back(text("{} is there, unreceived", describe_message(lying[i])));
+    std::ranges::stable_sort(unreceived, {}, distance);
+    for (std::size_t i = 0; i < std::min<std::size_t>(unreceived.size(), 2); ++i) {
+      lines_.push_back(text("{} is there, unreceived", describe_message(unreceived[i])));
     }
-    if (lying.size() > 2) lines_.back() += ", and so are more";
+    if (unreceived.size() > 2) lines_.back() += ", and so are more";
   }
 
   lane& home_;
@@ -134,28 +134,28 @@ class testimony final : wait_account {
   std::set<int> ranks_;
 };
 
-class witness final : public wait_observer {
+class wait_reporter final : public wait_observer {
  public:
-  witness(job& processes, lane& home, bool has_launcher)
+  wait_reporter(job& processes, lane& home, bool has_launcher)
       : job_{processes}, home_{home}, has_launcher_{has_launcher} {}
 
   bool look(time_point since, time_point now, const wait_reason* why) override {
-    // An answer must come from a poll that began after the inquiry, however long we were stopped.
+    // An answer must come from a poll that began after the inquiry, even if this rank was stopped.
     const bool answer_is_due = std::exchange(inquired_, false);
     if (!answer_is_due && job_.is_inquired()) return inquired_ = true;
 
-    const bool long_wait = why != nullptr && patience_.count() != 0 && now - since >= patience_;
-    const auto traffic =
-        long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
-    // Another wait, or another packet, gives another stamp.
+    const bool long_wait =
+        why != nullptr && deadlock_timeout_.count() != 0 && now - since >= deadlock_timeout_;
+    const auto traffic = long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
+    // The stamp changes with each new wait and with each packet.
     const std::uint64_t stamp = traffic ? since.time_since_epoch().count() + traffic->packets : 0;
-    const bool known = std::exchange(told_, stamp) == stamp;
+    const bool known = std::exchange(reported_stamp_, stamp) == stamp;
     const std::uint64_t balance = traffic ? traffic->balance : 0;
     if (!answer_is_due && (stamp == 0 || (known && has_launcher_))) return false;
     std::string line = text("cmd=state stamp={} balance={} network={:d}", stamp, balance,
                             home_.transports.has_network());
     if (answer_is_due) {
-      const testimony said{home_, why};
+      const wait_description said{home_, why};
       line += text(" doing={} detail={} awaits={}", to_digits(activity(why != nullptr)),
                    to_digits(said.detail()), said.awaited_ranks());
     }
@@ -164,7 +164,7 @@ class witness final : public wait_observer {
   }
 
  private:
-  /// Nothing says any more whom a receive awaits, once its communicator has been freed.
+  /// Whether another job may yet send. A receive on a freed communicator may be for any job.
   [[nodiscard]] bool expects_outsiders() const {
     bool expected = other_jobs::may_connect;
     if (!other_jobs::have_been_met(home_)) return expected;
@@ -182,8 +182,8 @@ class witness final : public wait_observer {
   }
 
   [[noreturn]] void end_alone(const wait_reason* why) {
-    std::string report =
-        text("deadlock: the only rank is {}\n{}", activity(true), testimony{home_, why}.detail());
+    std::string report = text("deadlock: the only rank is {}\n{}", activity(true),
+                              wait_description{home_, why}.detail());
     report.pop_back();
     for (std::size_t end = 0; (end = report.find('\n', end + 1)) != std::string::npos;) {
       report.insert(end + 1, "  ");
@@ -195,21 +195,21 @@ class witness final : public wait_observer {
 
   job& job_;
   lane& home_;
-  std::chrono::seconds patience_{
+  std::chrono::seconds deadlock_timeout_{
       std::min<std::size_t>(setting{"MPIXX_DEADLOCK_SECONDS"}.number(), INT32_MAX)};
   bool has_launcher_;
   bool inquired_ = false;
-  std::uint64_t told_ = 0;
+  std::uint64_t reported_stamp_ = 0;
 };
 
 }  // namespace
 
-bool begin_witnessing(job& processes, lane& home) {
+bool start_wait_reports(job& processes, lane& home) {
   const bool has_launcher = processes.tell("cmd=state stamp=0 balance=0");
   const std::scoped_lock held{home};
-  // Like the lane, it is never destroyed.
+  // Like the lane, the reporter is never destroyed.
   if (has_launcher || processes.size() == 1)
-    home.stalls.observer = new witness{processes, home, has_launcher};
+    home.stalls.observer = new wait_reporter{processes, home, has_launcher};
   return has_launcher;
 }
 
