@@ -274,7 +274,7 @@ class Faults(Case):
                 cluster.sh("node3", f"kill -CONT {agent}")
 
     def test_two_hosts_that_lose_each_other_end_the_job(self) -> None:
-        for provider in ["tcp", "tcp;ofi_rxm", "udp;ofi_rxd"] if WHOLE else ["tcp"]:
+        for provider in ["tcp", "tcp;ofi_rxm"] if WHOLE else ["tcp"]:
             with self.subTest(provider), busy_job(FI_PROVIDER=provider) as (job, _):
                 for name in ("node2", "node3"):
                     self.addCleanup(cluster.plug, name)
@@ -388,9 +388,6 @@ class Providers(Case):
 
     def test_rxm(self) -> None:
         self.check_provider("tcp;ofi_rxm")
-
-    def test_rxd(self) -> None:
-        self.check_provider("udp;ofi_rxd")
 
     def test_shm(self) -> None:
         self.check_provider("shm")

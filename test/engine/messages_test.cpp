@@ -208,7 +208,7 @@ TEST_CASE_METHOD(ring, "a large message arrives while both of its ends compute")
   const std::atomic_ref arrived{flags.part(0)[0]};
   std::vector<int> data(500000, rank);
   for (int round = 1; round <= 4; ++round) {
-    // The offer comes before or after the receive is posted.
+    // The rendezvous request comes before or after the receive is posted.
     if (rank == round % 2) std::this_thread::sleep_for(std::chrono::milliseconds{10});
     if (rank == 0) {
       data.back() = round;
@@ -231,8 +231,8 @@ TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was 
   const auto every_other = datatype::vector(5000, 1, 2, datatype::of<int>());
   std::vector<int> data(5000, 1);
   std::vector<int> got(2 * data.size());
-  // Only an inner word changes, so the buffer may be lent. It is fetched, refused for its layout,
-  // refused as unexpected, or never looked at; and its sender waits, or computes.
+  // Only an inner word changes. The receive is contiguous or strided, and is posted early or late,
+  // while the sender waits or computes.
   for (int round = 0; rank < 2 && round < 400; ++round) {
     const bool strided = round % 7 == 6;
     const bool receiver_is_away = round % 11 == 10;
@@ -260,7 +260,7 @@ TEST_CASE_METHOD(ring, "a buffer that is sent again and again arrives as it was 
   }
 }
 
-TEST_CASE_METHOD(ring, "a run of buffers that may be lent arrives in order, going both ways") {
+TEST_CASE_METHOD(ring, "a run of messages of several fragments arrives in order, going both ways") {
   constexpr int run = 5;
   std::vector<int> data(12'000, rank);
   std::vector got(run, std::vector<int>(data.size()));

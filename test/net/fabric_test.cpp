@@ -10,7 +10,7 @@
 #include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/net/calling_card.hpp"
+#include "mpixx/core/net/address_record.hpp"
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/endpoint.hpp"
 #include "test/engine/support.hpp"
@@ -55,11 +55,11 @@ void pass_on(ring& all, std::size_t bytes, char value) {
 
 // Were they taken, each would stand in for a datagram that the previous rank has yet to send.
 TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key, or are too long, are dropped") {
-  const auto card =
-      calling_card::from(runtime::current()->processes().look_up(rank, "fabric").value_or(""));
+  const auto record =
+      address_record::from(runtime::current()->processes().look_up(rank, "fabric").value_or(""));
   auto stranger = alone([] { return std::make_unique<endpoint>(); });
-  const fi_addr_t victim = alone([&] { return stranger->resolve(card.address); });
-  datagram_header header{.from = comm.local.member(previous), .sequence = 0, .key = card.key ^ 1};
+  const fi_addr_t victim = alone([&] { return stranger->resolve(record.address); });
+  datagram_header header{.from = comm.local.member(previous), .sequence = 0, .key = record.key ^ 1};
   while (header.sequence < 300) {
     alone([&] {
       const std::size_t size = header.sequence % 50 == 49 ? 5 : sizeof header;

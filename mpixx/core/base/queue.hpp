@@ -8,7 +8,6 @@ template <class Item>
 class queue {
  public:
   [[nodiscard]] bool empty() const noexcept { return last_ == nullptr; }
-  [[nodiscard]] bool has_one() const noexcept { return last_ != nullptr && last_->next == last_; }
   [[nodiscard]] Item& front() const noexcept { return *last_->next; }
   [[nodiscard]] Item& back() const noexcept { return *last_; }
 

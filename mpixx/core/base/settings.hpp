@@ -37,9 +37,6 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      "how many cores the ranks of a machine can use; auto counts them by affinity and CPU quota"},
     {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps",
      changes::on_one_rank},
-    {"MPIXX_MOVE_MICROSECONDS", "2000",
-     "with more ranks than cores, how often a waiting rank may move to an emptier core; 0 is "
-     "never"},
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",
      changes::on_one_rank},
     {"MPIXX_UNEXPECTED_LIMIT", "64M",
@@ -48,8 +45,6 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      "under MPI_THREAD_MULTIPLE, how many communicators, up to 7, can send with no lock in common"},
     {"MPIXX_SINGLE_COPY", "auto",
      "whether large local messages use process_vm_readv: auto, always or never"},
-    {"MPIXX_DISTANT_NANOSECONDS", "100",
-     "if a cache line takes this long to come from a local peer, data for it bypasses the caches"},
     {"MPIXX_SPLIT_REDUCTION", "16K", "from this size on, ranks share the work of a reduction",
      changes::on_all_ranks},
     {"MPIXX_SPLIT_BROADCAST", "256K", "from this size on, a broadcast is scattered and allgathered",

@@ -62,7 +62,7 @@ shared_buffer::shared_buffer(const comm_state& comm, std::uint64_t offset)
       areas_{memory_.data() + bytes_before_areas(size)} {
   for (int other = 0; other < size; ++other) {
     if (other != rank)
-      others_.push_back(&lane_.transports.local().home_of(comm.local.member(other).rank));
+      others_.push_back(&lane_.transports.local().control_block_of(comm.local.member(other).rank));
   }
   ++buffers_mapped;
 }
@@ -86,20 +86,15 @@ void shared_buffer::explain(wait_account& account) const {
   }
 }
 
-bool shared_buffer::fetch(int from, std::uint64_t address, std::span<std::byte> to) {
-  return static_cast<local_link&>(lane_.peer_of(comm_.local.member(from)).path).read(address, to);
-}
-
 void shared_buffer::end_round() {
   ++round_;
-  header_of(rank).wants_to_fetch = wants_to_fetch;
   header_of(rank).round.store(round_, std::memory_order_release);
   awaited_ = 0;
   lane_.wait_for_neighbors(
       *this, [this] { return holds(); }, [this](wait_account& account) { explain(account); });
   prefetch_for_write(&header_of(rank, 1));
   // The last rank to arrive never sleeps, so it always wakes the others here.
-  for (home* other : others_) {
+  for (control_block* other : others_) {
     if (other->asleep.anyone_listening()) [[unlikely]] {
       other->wake();
     }

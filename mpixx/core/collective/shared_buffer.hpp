@@ -17,11 +17,10 @@
 #include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/shm/arena.hpp"
-#include "mpixx/core/shm/copy_choice.hpp"
 
 namespace mpixx::detail {
 
-struct home;
+struct control_block;
 
 namespace collective {
 
@@ -37,7 +36,6 @@ class shared_buffer final : shared_condition {
     std::atomic<std::uint32_t> round;
     std::uint16_t call;   ///< The collective that the rank is in, to detect a mismatch.
     bool needs_messages;  ///< The rank cannot use the shared buffer for this call.
-    bool wants_to_fetch;
     std::uint64_t bytes;
     alignas(16) std::array<std::byte, 48> payload;
   };
@@ -78,12 +76,6 @@ class shared_buffer final : shared_condition {
   /// Publishes this rank's header, and waits for the headers of all other ranks.
   void end_round();
 
-  /// Reads another rank's memory, or returns false.
-  bool fetch(int from, std::uint64_t address, std::span<std::byte> to);
-
-  copy_choices exchanges;       ///< For the blocks of an all-to-all.
-  bool wants_to_fetch = false;  ///< Published in each of this rank's headers.
-  bool all_fetch = false;
   const int rank;
   const int size;
 
@@ -96,7 +88,7 @@ class shared_buffer final : shared_condition {
   shared_range memory_;
   header* headers_;
   std::byte* areas_;
-  std::vector<home*> others_;
+  std::vector<control_block*> others_;
   std::size_t cell_bytes_ = area_bytes / size / 128 * 128;
   bool cells_swapped_ = false;
   std::uint32_t round_ = 0;

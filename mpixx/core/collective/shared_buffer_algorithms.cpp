@@ -2,8 +2,6 @@
 #include "mpixx/core/collective/shared_buffer_algorithms.hpp"
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cstring>
 #include <span>
 
@@ -15,8 +13,6 @@
 
 namespace mpixx::detail::collective {
 namespace {
-
-using clock = std::chrono::steady_clock;
 
 /// A larger block is faster as a message, which is copied once, by both ends if cores are free.
 constexpr std::size_t largest_shared_block = 128 << 10;
@@ -239,32 +235,8 @@ bool run_allgather(shared_buffer& shared, const allgather& what, bool oversubscr
   return true;
 }
 
-/// Every rank reads its blocks where the others have them. False if any rank could not.
-bool alltoall_by_fetching(shared_buffer& shared, const alltoall& what, const blocks& out,
-                          std::size_t bytes) {
-  const std::array places{reinterpret_cast<std::uintptr_t>(out[0].first()),
-                          reinterpret_cast<std::uintptr_t>(out[1].first())};
-  std::memcpy(shared.header_of(shared.rank, 1).payload.data(), &places, sizeof places);
-  const bool possible = !what.in_place && out.equal() && out[0].is_host_run() &&
-                        out[0].size == bytes && what.receive[0].is_host_run();
-  if (!agree_on_call(shared, in_alltoall, bytes, !possible)) return false;
-  const auto start = clock::now();
-  bool fetched = true;
-  for (int rank = 0; rank < shared.size && fetched; ++rank) {
-    if (rank == shared.rank) continue;
-    auto theirs = places;
-    std::memcpy(&theirs, shared.header_of(rank).payload.data(), sizeof theirs);
-    fetched = shared.fetch(rank, theirs[0] + shared.rank * (theirs[1] - theirs[0]),
-                           {what.receive[rank].first(), bytes});
-  }
-  copy_choice& choice = shared.exchanges[bytes];
-  choice.record_single(fetched &&
-                       choice.beats_ring(bytes * (shared.size - 1), clock::now() - start));
-  return agree_on_call(shared, in_alltoall, bytes, !fetched);
-}
-
 /// The blocks go through the cells, a piece of each in a round.
-bool alltoall_by_cells(shared_buffer& shared, const alltoall& what, std::size_t bytes, bool timed) {
+bool alltoall_by_cells(shared_buffer& shared, const alltoall& what, std::size_t bytes) {
   const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t piece = std::min(shared.cell_bytes(), bytes);
   const bool in_headers = bytes * (shared.size - 1) <= sizeof(shared_buffer::header::payload);
@@ -273,50 +245,32 @@ bool alltoall_by_cells(shared_buffer& shared, const alltoall& what, std::size_t 
                ? shared.header_of(from, ahead).payload.data() + (to - (to > from ? 1 : 0)) * bytes
                : shared.cell(from, to);
   };
-  const auto now = [timed] { return timed ? clock::now().time_since_epoch() : clock::duration{}; };
   std::size_t offset = 0;
   do {
     const std::size_t length = std::min(piece, bytes - offset);
-    const clock::duration showing = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
       pack(out[rank], offset, {place(shared.rank, rank, 1), length});
       if (!in_headers) demote(shared.cell(shared.rank, rank), length);
     }
-    const clock::duration shown = now();
     if (!end_round_at(offset, shared, in_alltoall, bytes)) return false;
-    const clock::duration reading = now();
     for (int rank = 0; rank < shared.size; ++rank) {
       if (rank == shared.rank) continue;
       unpack({place(rank, shared.rank, 0), length}, what.receive[rank], offset);
     }
     if (!in_headers) shared.swap_cells();
-    if (timed && length == piece) {
-      shared.exchanges[bytes].note_read_from_ring(length * (shared.size - 1),
-                                                  (shown - showing + now() - reading) * 3 / 4);
-    }
   } while ((offset += piece) < bytes);
   return true;
 }
 
-bool run_alltoall(shared_buffer& shared, const alltoall& what, bool oversubscribed) {
+bool run_alltoall(shared_buffer& shared, const alltoall& what) {
   const blocks& out = what.in_place ? what.receive : what.send;
   const std::size_t bytes = what.receive[0].size;
   const bool is_possible = on_host(out[0], what.receive[0]) && out[0].size == bytes;
-  if (bytes > largest_shared_block) return agree_on_call(shared, in_alltoall, bytes, true);
-  const bool is_long = bytes >= (oversubscribed ? 16 << 10 : 10 << 10);
-  if (is_long) {
-    copy_choice& choice = shared.exchanges[bytes];
-    shared.wants_to_fetch = is_possible && out.equal() && out[0].is_host_run() &&
-                            (oversubscribed || choice.looks_unchanged({out[1].first(), bytes})) &&
-                            choice.next_is_single();
+  if (!is_possible || bytes > largest_shared_block) {
+    return agree_on_call(shared, in_alltoall, bytes, true);
   }
-  if (!is_long || !shared.all_fetch || !alltoall_by_fetching(shared, what, out, bytes)) {
-    if (!is_possible) return agree_on_call(shared, in_alltoall, bytes, true);
-    if (!alltoall_by_cells(shared, what, bytes, is_long)) return false;
-  }
-  // Rank 0 chooses for all, and a call ahead, since the two ways differ from their first round.
-  if (is_long) shared.all_fetch = shared.header_of(0).wants_to_fetch;
+  if (!alltoall_by_cells(shared, what, bytes)) return false;
   if (!what.in_place) copy(out[shared.rank], what.receive[shared.rank], bytes);
   return true;
 }
@@ -346,7 +300,7 @@ bool run_through(shared_buffer& shared, const description& what, bool oversubscr
     return run_allreduce(shared, *reducing, oversubscribed);
   }
   if (const auto* const exchanging = std::get_if<alltoall>(&what)) {
-    return run_alltoall(shared, *exchanging, oversubscribed);
+    return run_alltoall(shared, *exchanging);
   }
   if (const auto* const gathering = std::get_if<allgather>(&what)) {
     return run_allgather(shared, *gathering, oversubscribed);

@@ -11,17 +11,17 @@
 
 namespace mpixx::detail {
 
-/// With all headers, it fits the 64 KiB that Linux's TCP handles as one segment.
+/// With all headers, a datagram fits the 64 KiB that Linux's TCP handles as one segment.
 inline constexpr std::size_t largest_datagram_payload = 63 << 10;
 
 struct datagram_header {
   process_id from;
-  /// Per pair of processes. Providers may complete receives out of order.
+  /// Each pair of processes numbers its datagrams, as providers may complete receives out of order.
   std::uint64_t sequence;
-  std::uint64_t key;  ///< From the receiver's calling card.
+  std::uint64_t key;  ///< This is the key in the receiver's address record.
 };
 
-/// Precedes each payload, which is padded to a multiple of 8 bytes.
+/// A frame precedes each payload, which is padded to a multiple of 8 bytes.
 struct packet_frame {
   packet_header header;
   std::uint64_t payload_size;

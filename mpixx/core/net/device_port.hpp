@@ -21,10 +21,10 @@ class device_port {
   device_port& operator=(const device_port&) = delete;
   ~device_port();
 
-  /// Empty if that device memory must be staged. Otherwise the endpoint is open. The result is
-  /// for one transfer: a registration that was kept could hold memory that the program has freed.
+  /// Registers device memory, and opens the endpoint if need be. The result is empty if the memory
+  /// must be staged. It serves one transfer: a kept one could hold memory that has been freed.
   registration cover(std::span<const std::byte> memory);
-  /// Null until it is open.
+  /// Gives the endpoint, or null until it is open.
   [[nodiscard]] endpoint* get() const noexcept { return port_.get(); }
 
  private:

@@ -80,26 +80,27 @@ fabric_owner<fi_info> make_hints() {
   return hints;
 }
 
-std::optional<sockaddr_in> ipv4_address(const fi_info& offer, const void* bytes, std::size_t size) {
+std::optional<sockaddr_in> ipv4_address(const fi_info& entry, const void* bytes, std::size_t size) {
   sockaddr_in address{};
-  const bool of_sockets = offer.addr_format == FI_SOCKADDR_IN || offer.addr_format == FI_SOCKADDR;
+  const bool of_sockets = entry.addr_format == FI_SOCKADDR_IN || entry.addr_format == FI_SOCKADDR;
   if (of_sockets && bytes != nullptr && size >= sizeof address)
     std::memcpy(&address, bytes, sizeof address);
   return address.sin_family == AF_INET ? std::optional{address} : std::nullopt;
 }
 
-/// A provider makes an offer for each interface, and the first may lead to no other host.
+/// A provider lists an entry for each interface, and the first may lead to no other host.
 const fi_info* on_best_interface(const fi_info* first) {
-  std::map<in_addr_t, const fi_info*> offers;
+  std::map<in_addr_t, const fi_info*> entries;
   for (const fi_info* each = first; each != nullptr; each = each->next) {
     const auto address = ipv4_address(*each, each->src_addr, each->src_addrlen);
     if (address && std::strcmp(each->fabric_attr->prov_name, first->fabric_attr->prov_name) == 0) {
-      offers.emplace(address->sin_addr.s_addr, each);
+      entries.emplace(address->sin_addr.s_addr, each);
     }
   }
-  if (offers.size() < 2) return first;
+  if (entries.size() < 2) return first;
   for (const in_addr wanted : outward_addresses()) {
-    if (const auto found = offers.find(wanted.s_addr); found != offers.end()) return found->second;
+    if (const auto found = entries.find(wanted.s_addr); found != entries.end())
+      return found->second;
   }
   return first;
 }
@@ -117,6 +118,12 @@ fabric_owner<fi_info> choose_provider() {
          libfabric().strerror(-result), chosen != nullptr ? chosen : "not set", limit_in_the_way());
   }
   const fabric_owner<fi_info> all{found};
+  if (found->ep_attr->protocol == FI_PROTO_RXD) {
+    fail(errc::other,
+         "libfabric's {} provider is not supported: it can lose messages, hang and crash\n"
+         "  set FI_PROVIDER=tcp, with a libfabric that has the tcp provider",
+         found->fabric_attr->prov_name);
+  }
   fabric_owner<fi_info> chosen{libfabric().dupinfo(on_best_interface(found))};
   if (!chosen) throw std::bad_alloc{};
   return chosen;
@@ -155,14 +162,9 @@ endpoint::endpoint(fabric_owner<fi_info> info) : info_{std::move(info)} {
   check(fi_ep_bind(get(), &addresses_->fid, 0), "fi_ep_bind");
   check(fi_ep_bind(get(), &completions_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   check(fi_enable(get()), "fi_enable");
-  // rxd loses track of a tagged message if an unexpected one is matched while it arrives. With this
-  // limit, all data goes in datagrams.
-  if (info_->ep_attr->protocol == FI_PROTO_RXD) {
-    info_->ep_attr->max_msg_size = largest_datagram_payload;
-  }
 }
 
-// The two talk to each other, so they must have one protocol.
+// Host and device endpoints talk to each other, so they must have one protocol.
 std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
   const fabric_owner<fi_info> hints = make_hints();
   hints->caps |= FI_HMEM;
@@ -186,7 +188,7 @@ std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
   return nullptr;
 }
 
-// Some providers, such as shm, have no descriptor to sleep on. rxd says so only when asked for it.
+// Some providers, such as shm, have no descriptor to sleep on.
 void endpoint::open_completion_queue() {
   fi_cq_attr attributes{};
   attributes.format = FI_CQ_FORMAT_MSG;
@@ -223,7 +225,7 @@ std::string endpoint::own_address() const {
 
 std::optional<sockaddr_in> endpoint::as_socket_address(std::string_view address) const {
   const std::string_view provider = info_->fabric_attr->prov_name;
-  if (!provider.starts_with("tcp") && !provider.starts_with("udp")) return std::nullopt;
+  if (!provider.starts_with("tcp")) return std::nullopt;
   return ipv4_address(*info_, address.data(), address.size());
 }
 

@@ -57,7 +57,7 @@ class posting : public fi_context2 {
 
   /// `bytes` counts only for a receive.
   virtual void completed(std::size_t bytes) = 0;
-  /// For a receive that was too small. Says whether that is no fault.
+  /// This is called for a receive that was too small, and says whether that is harmless.
   virtual bool overrun() { return false; }
   void* context() noexcept { return static_cast<fi_context2*>(this); }
 };
@@ -66,7 +66,7 @@ class endpoint {
  public:
   endpoint();
   explicit endpoint(fabric_owner<fi_info> info);
-  /// One of the same provider and domain that has FI_HMEM, or null if there is none.
+  /// Opens an endpoint with FI_HMEM on this provider and domain, or gives null if there is none.
   [[nodiscard]] std::unique_ptr<endpoint> twin_for_devices() const;
 
   [[nodiscard]] fid_ep* get() const noexcept { return endpoint_.get(); }
@@ -76,23 +76,23 @@ class endpoint {
   }
 
   [[nodiscard]] std::string own_address() const;
-  /// Where a peer's address is, if the provider runs on the kernel's TCP or UDP over IPv4.
+  /// Gives a peer's socket address, if the provider runs on the kernel's TCP over IPv4.
   [[nodiscard]] std::optional<sockaddr_in> as_socket_address(std::string_view address) const;
   fi_addr_t resolve(std::string_view address);
-  /// The same for an address that may have been resolved by this before.
+  /// Resolves an address and remembers the result, so that the provider never gets it twice.
   fi_addr_t resolve_once(const std::string& address);
-  /// Of host memory, or else of a CUDA device's. Memory that is only sent may be read-only.
+  /// Registers host memory, or that of a CUDA device. Memory that is only sent may be read-only.
   registration register_memory(std::span<const std::byte> memory, std::optional<int> device = {},
                                std::uint64_t access = FI_SEND | FI_RECV);
 
-  /// Whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
+  /// Says whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
   bool taken(ssize_t result, std::string_view call) const;
-  /// Takes back a receive that nothing will match. It is not told.
+  /// Takes back a receive that nothing will match. Its `completed` is not called.
   void cancel(std::unique_ptr<posting> receive);
   /// Runs the postings that have completed, and says whether there were any.
   bool poll();
   bool prepare_to_sleep(wake_sources& sources);
-  /// Whether the provider has something to do. It may not say so.
+  /// Says whether the provider signals that it has work. Some providers never do.
   [[nodiscard]] bool has_pending_event() const;
   /// While the job is ending, peers close their endpoints, which is then no fault.
   void ignore_failures(bool ignoring) noexcept { ignoring_failures_ = ignoring; }

@@ -19,9 +19,9 @@ using clock = std::chrono::steady_clock;
 constexpr std::string_view address_key = "fabric";
 constexpr int receive_buffers = 16;
 constexpr int polls_between_clock_reads = 4096;
-constexpr int most_new_doubts = 16;
+constexpr int most_new_probes = 16;
 constexpr auto time_between_upkeeps = 20ms;
-/// For so long the program may hold every descriptor while the provider has work to do.
+/// The program may hold every descriptor for this long while the provider has work to do.
 constexpr auto time_without_descriptors = 3s;
 
 /// tcp has two sockets for a moment when two ranks connect to each other at once.
@@ -34,18 +34,18 @@ class fabric final : public transport {
       unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
     }
     post_receives();
-    processes.publish(address_key, setup_.card);
+    processes.publish(address_key, setup_.own_record);
   }
   ~fabric() override { setup_.port.close(); }
 
   void describe(contact& own) const override {
-    setup_.card.copy(own.network_address.data(), own.network_address.size());
+    setup_.own_record.copy(own.network_address.data(), own.network_address.size());
   }
 
   void introduce(const contact& other) override {
-    const auto card =
-        calling_card::from({other.network_address.data(), other.network_address.size()});
-    link_to(other.process).locate(card);
+    const auto record =
+        address_record::from({other.network_address.data(), other.network_address.size()});
+    link_to(other.process).locate(record);
   }
 
   link& connect(process_id other) override {
@@ -87,7 +87,7 @@ class fabric final : public transport {
     setup_.ignore_failures(true);
     unsettled_.clear();
     for (const auto& [name, each] : links_) {
-      each->take_leave();
+      each->announce_exit();
       unsettled_.push_back(each.get());
     }
   }
@@ -140,9 +140,9 @@ class fabric final : public transport {
   /// A rank that has not yet opened its first session has published nothing.
   bool try_to_locate(fabric_link& path) {
     if (path.is_located()) return true;
-    const auto card = job_.look_up(path.other().rank, address_key);
-    if (card) path.locate(calling_card::from(*card));
-    return card.has_value();
+    const auto record = job_.look_up(path.other().rank, address_key);
+    if (record) path.locate(address_record::from(*record));
+    return record.has_value();
   }
 
   void keep_up() {
@@ -157,7 +157,7 @@ class fabric final : public transport {
     review_descriptors(now);
     if (now < next_review_) return;
     next_review_ = now + time_between_reviews_;
-    for (int budget = most_new_doubts; const auto& [name, each] : links_) each->review(budget);
+    for (int budget = most_new_probes; const auto& [name, each] : links_) each->review(budget);
   }
 
   /// A provider that cannot make or accept a connection tries again for ever, and says nothing.

@@ -136,7 +136,7 @@ class outgoing_datagram final : public fabric_send {
 fabric_setup::fabric_setup(process_id self)
     : self{self},
       key{random_word()},
-      card{calling_card{key, host_name(), port.own_address()}.packed()},
+      own_record{address_record{key, host_name(), port.own_address()}.packed()},
       tags{static_cast<std::uint32_t>(random_word())} {}
 
 fabric_setup::~fabric_setup() = default;
@@ -152,18 +152,22 @@ void fabric_setup::ignore_failures(bool ignoring) noexcept {
 }
 
 fabric_link::fabric_link(fabric_setup& setup, process_id other)
-    : link{other, largest_datagram_payload, largest_datagram_payload},
+    : link{other,
+           {.smallest_fragment = largest_datagram_payload,
+            .largest_fragment = largest_datagram_payload,
+            .smallest_write = largest_datagram_payload + 1}},
       setup_{setup},
       may_miss_confirmation_{other.job != setup.self.job} {}
 
-void fabric_link::locate(const calling_card& card) {
+void fabric_link::locate(const address_record& record) {
   if (is_located()) return;
   occupy_closed_streams();
-  address_ = setup_.port.resolve(card.address);
-  key_ = card.key;
-  if (const auto peer = setup_.port.as_socket_address(card.address);
-      peer && card.host != host_name()) {
-    watch_.emplace(*peer, other().rank, card.host);
+  address_ = setup_.port.resolve(record.address);
+  host_address_ = record.address;
+  key_ = record.key;
+  if (const auto peer = setup_.port.as_socket_address(record.address);
+      peer && record.host != host_name()) {
+    watch_.emplace(*peer, other().rank, record.host);
   }
 }
 
@@ -176,9 +180,9 @@ void fabric_link::review(int& budget) {
                  budget);
 }
 
-/// It passes the limit on datagrams, and leaves with the next flush.
+/// A signal is exempt from the limit on datagrams, and leaves with the next flush.
 void fabric_link::send_signal(signal what, std::string_view payload) {
-  if (sent_ == 0 && what != signal::card) send_signal(signal::card, setup_.card);
+  if (sent_ == 0 && what != signal::address) send_signal(signal::address, setup_.own_record);
   if (open_ != nullptr && !open_->has_room(payload.size())) seal();
   if (open_ == nullptr) open_ = &outgoing_datagram::open_for(*this);
   payload.copy(reinterpret_cast<char*>(open_->next_payload()), payload.size());
@@ -188,39 +192,40 @@ void fabric_link::send_signal(signal what, std::string_view payload) {
 }
 
 void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
-  if (what == signal::card) {
+  if (what == signal::address) {
     return locate(
-        calling_card::from({reinterpret_cast<const char*>(payload.data()), payload.size()}));
+        address_record::from({reinterpret_cast<const char*>(payload.data()), payload.size()}));
   }
   has_heard_ = false;
-  if (what == signal::leave) {
+  if (what == signal::exit_notice) {
     has_sent_ = false;
     send_signal(signal::confirmation);
-    last_leave_ = std::chrono::steady_clock::now();
+    last_exit_notice_ = std::chrono::steady_clock::now();
   } else {
     --confirmations_due_;
   }
   may_miss_confirmation_ = true;
 }
 
-void fabric_link::take_leave() {
+void fabric_link::announce_exit() {
   if (may_be_gone()) return;
   has_sent_ = has_heard_ = false;
   ++confirmations_due_;
-  last_leave_ = std::chrono::steady_clock::now();
-  send_signal(signal::leave);
+  last_exit_notice_ = std::chrono::steady_clock::now();
+  send_signal(signal::exit_notice);
 }
 
-// A process of this job that has never taken leave is still there, even if it stands in a debugger.
+// A process of this job that has sent no exit notice is still there, even if a debugger stopped it.
 bool fabric_link::has_settled() {
   if (confirmations_due_ == 0 && !listed_) return true;
-  return may_miss_confirmation_ && std::chrono::steady_clock::now() > last_leave_ + time_to_confirm;
+  return may_miss_confirmation_ &&
+         std::chrono::steady_clock::now() > last_exit_notice_ + time_to_confirm;
 }
 
 std::byte* fabric_link::reserve(std::size_t bytes) {
   if (sent_ == 0) [[unlikely]] {
     if (!is_located()) return nullptr;
-    send_signal(signal::card, setup_.card);
+    send_signal(signal::address, setup_.own_record);
   }
   if (open_ != nullptr && !open_->has_room(bytes)) {
     seal();
@@ -233,12 +238,12 @@ std::byte* fabric_link::reserve(std::size_t bytes) {
   return open_->next_payload();
 }
 
-void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_linger) {
+void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_batch) {
   open_->append({.header = header, .payload_size = bytes});
   has_sent_ = true;
   if (std::exchange(burst_began_, setup_.polls) != setup_.polls) burst_length_ = 0;
-  // Behind a refused post, packets gather in the open datagram whether they may linger or not.
-  if ((may_linger && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
+  // Behind a refused post, packets gather in the open datagram whether they may be batched or not.
+  if ((may_batch && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
     list_as_unflushed();
     return;
   }
@@ -264,88 +269,67 @@ bool fabric_link::flush() {
   return !listed_;
 }
 
-/// Nothing if packets are better, or are the only way.
-std::optional<bulk_memory> fabric_link::ready_for_bulk(std::span<const std::byte> memory,
-                                                       bool on_device, std::uint64_t access) {
-  if (memory.size() <= largest_datagram_payload || memory.size() > setup_.port.largest_message())
-    return std::nullopt;
+/// Registers memory for one transfer, or gives nothing if the data must go in packets.
+std::optional<bulk_memory> fabric_link::register_for_bulk(std::span<const std::byte> memory,
+                                                          bool on_device, std::uint64_t access) {
+  if (memory.size() > setup_.port.largest_message()) return std::nullopt;
   // Nothing stays registered, so memory may be freed at will. Providers keep caches of their own.
   try {
     if (!on_device)
       return bulk_memory{setup_.port, setup_.port.register_memory(memory, {}, access)};
   } catch (const error&) {
-    return std::nullopt;  // The limit on locked memory, say.
+    return std::nullopt;  // The limit on locked memory may have been reached.
   }
   registration region = setup_.devices.cover(memory);
   if (!region || memory.size() > setup_.devices.get()->largest_message()) return std::nullopt;
   return bulk_memory{*setup_.devices.get(), std::move(region), stream_hold::mark_of_provider()};
 }
 
-/// Gives the receive's tag, or 0 if the provider has no room for it.
-std::uint64_t fabric_link::post_receive(std::span<std::byte> to, bulk_memory memory,
-                                        bulk_transfer& transfer) {
-  const endpoint& port = memory.port;
-  auto posted = std::make_unique<bulk_receive>(*this, std::move(memory), transfer);
+// A write is a tagged message to a receive that is already posted. So a remote key is that tag,
+// followed by the address of the device endpoint if the receive is posted there.
+remote_key fabric_link::expose(std::span<std::byte> to, bool on_device, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = register_for_bulk(to, on_device, FI_RECV);
+  if (!memory) return {};
+  const endpoint& port = memory->port;
+  const std::string address = on_device ? port.own_address() : "";
+  auto posted = std::make_unique<bulk_receive>(*this, std::move(*memory), transfer);
   const std::uint32_t tag = posted->tag;
   if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.region.descriptor(),
                            FI_ADDR_UNSPEC, tag, 0, posted->context()),
                   "fi_trecv")) {
     setup_.tags.give_back(tag);
-    return 0;
+    return {};
   }
-  exposed_[&transfer] = posted.release();  // It deletes itself on completion.
-  return tag;
+  exposed_[&transfer] = posted.release();  // The receive deletes itself on completion.
+  remote_key key(sizeof tag + address.size());
+  std::memcpy(key.data(), &tag, sizeof tag);
+  std::memcpy(key.data() + sizeof tag, address.data(), address.size());
+  return key;
 }
 
-delivery fabric_link::post_send(fabric_send& send) {
+bool fabric_link::can_write_from_device(std::span<const std::byte> from) {
+  return register_for_bulk(from, true, FI_SEND).has_value();
+}
+
+write_result fabric_link::write(std::span<const std::byte> from, bool on_device,
+                                std::span<const std::byte> key, bulk_transfer& transfer) {
+  std::optional<bulk_memory> memory = register_for_bulk(from, on_device, FI_SEND);
+  if (!memory) return write_result::refused;
+  std::uint32_t tag = 0;
+  std::memcpy(&tag, key.data(), sizeof tag);
+  const std::string device_address{reinterpret_cast<const char*>(key.data()) + sizeof tag,
+                                   key.size() - sizeof tag};
+  fi_addr_t to = address_;
+  if (on_device || !device_address.empty()) {
+    to = memory->port.resolve_once(device_address.empty() ? host_address_ : device_address);
+  }
   has_sent_ = true;
-  waiting_.push(send);
+  waiting_.push(*new bulk_send{std::move(*memory), to, tag, from, transfer});
   if (!post_waiting()) list_as_unflushed();
-  return delivery::posted;
+  return write_result::posted;
 }
 
-std::uint64_t fabric_link::expose(std::span<std::byte> to, bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(to, false, FI_RECV);
-  return memory ? post_receive(to, std::move(*memory), transfer) : 0;
-}
-
-delivery fabric_link::deliver(std::span<const std::byte> from, std::uint64_t key,
-                              bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(from, false, FI_SEND);
-  if (!memory) return delivery::refused;
-  return post_send(*new bulk_send{std::move(*memory), address_, key, from, transfer});
-}
-
-bool fabric_link::reaches_device(std::span<const std::byte> memory) {
-  return ready_for_bulk(memory, true, 0).has_value();
-}
-
-// A ticket is the tag, and the address of the endpoint that has the receive.
-std::vector<std::byte> fabric_link::expose_direct(std::span<std::byte> to, bool on_device,
-                                                  bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(to, on_device, FI_RECV);
-  if (!memory) return {};
-  const std::string address = memory->port.own_address();
-  const std::uint64_t tag = post_receive(to, std::move(*memory), transfer);
-  if (tag == 0) return {};
-  std::vector<std::byte> ticket(sizeof tag + address.size());
-  std::memcpy(ticket.data(), &tag, sizeof tag);
-  std::memcpy(ticket.data() + sizeof tag, address.data(), address.size());
-  return ticket;
-}
-
-delivery fabric_link::deliver_direct(std::span<const std::byte> from, bool on_device,
-                                     std::span<const std::byte> ticket, bulk_transfer& transfer) {
-  std::optional<bulk_memory> memory = ready_for_bulk(from, on_device, FI_SEND);
-  if (!memory) return delivery::refused;
-  std::uint64_t tag = 0;
-  std::memcpy(&tag, ticket.data(), sizeof tag);
-  const fi_addr_t to = memory->port.resolve_once(
-      {reinterpret_cast<const char*>(ticket.data()) + sizeof tag, ticket.size() - sizeof tag});
-  return post_send(*new bulk_send{std::move(*memory), to, tag, from, transfer});
-}
-
-void fabric_link::arrived(const bulk_transfer& transfer) noexcept {
+void fabric_link::revoke(const bulk_transfer& transfer) noexcept {
   if (const auto unused = exposed_.extract(&transfer)) {
     setup_.tags.give_back(unused.mapped()->tag);
     unused.mapped()->memory.port.cancel(std::unique_ptr<posting>{unused.mapped()});

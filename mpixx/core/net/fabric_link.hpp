@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "mpixx/core/base/queue.hpp"
-#include "mpixx/core/net/calling_card.hpp"
+#include "mpixx/core/net/address_record.hpp"
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/device_port.hpp"
 #include "mpixx/core/net/endpoint.hpp"
@@ -35,7 +35,7 @@ struct fabric_setup {
   explicit fabric_setup(process_id self);
   ~fabric_setup();
 
-  // These are for both endpoints.
+  // These act on the host endpoint and on the device endpoint.
   bool poll() {
     const bool any = devices.get() != nullptr && devices.get()->poll();
     return port.poll() || any;
@@ -47,7 +47,7 @@ struct fabric_setup {
   device_port devices{port};
   process_id self;
   std::uint64_t key;
-  std::string card;  ///< This process's, packed.
+  std::string own_record;  ///< This process's address record, packed.
   tag_source tags;
   std::uint64_t polls = 0;
   std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
@@ -64,32 +64,29 @@ struct bulk_memory {
 
 class fabric_link final : public link {
  public:
-  /// It has no room for a packet until it has been located.
+  /// The link has no room for a packet until `locate` has given it an address.
   fabric_link(fabric_setup& setup, process_id other);
-  void locate(const calling_card& card);
+  void locate(const address_record& record);
   [[nodiscard]] bool is_located() const noexcept { return address_ != FI_ADDR_NOTAVAIL; }
 
   std::byte* reserve(std::size_t bytes) override;
-  void commit(const packet_header& header, std::size_t bytes, bool may_linger) override;
-  std::uint64_t expose(std::span<std::byte> to, bulk_transfer& transfer) override;
-  delivery deliver(std::span<const std::byte> from, std::uint64_t key,
-                   bulk_transfer& transfer) override;
-  bool reaches_device(std::span<const std::byte> memory) override;
-  std::vector<std::byte> expose_direct(std::span<std::byte> to, bool on_device,
-                                       bulk_transfer& transfer) override;
-  delivery deliver_direct(std::span<const std::byte> from, bool on_device,
-                          std::span<const std::byte> ticket, bulk_transfer& transfer) override;
-  void arrived(const bulk_transfer& transfer) noexcept override;
+  void commit(const packet_header& header, std::size_t bytes, bool may_batch) override;
+  remote_key expose(std::span<std::byte> to, bool on_device, bulk_transfer& transfer) override;
+  void revoke(const bulk_transfer& transfer) noexcept override;
+  bool can_write_from_device(std::span<const std::byte> from) override;
+  write_result write(std::span<const std::byte> from, bool on_device,
+                     std::span<const std::byte> key, bulk_transfer& transfer) override;
   [[nodiscard]] traffic_counts traffic() const noexcept override { return {sent_, received_}; }
   [[nodiscard]] bool may_be_gone() const noexcept override { return !has_sent_ && !has_heard_; }
 
   /// If packets have passed since either end last did this, tells the other end that this one may
   /// exit, and asks it to confirm that it has them all.
-  void take_leave();
-  /// Whether that has been confirmed, or need not be, and this end has confirmed what it was asked.
+  void announce_exit();
+  /// Says whether the exit notice has been confirmed, or need not be, and this end has sent the
+  /// confirmations that it owes.
   bool has_settled();
 
-  /// Throws if the network no longer leads there. See `path_watch`.
+  /// Throws if the network no longer leads to the peer. See `path_watch`.
   void review(int& budget);
   /// Posts what waits, and says whether all of it went. If so, the link counts as flushed.
   bool flush();
@@ -101,34 +98,33 @@ class fabric_link final : public link {
   friend class bulk_receive;
   friend class outgoing_datagram;
 
-  /// The variants of the link's own packets. The first datagram each way holds its sender's card.
-  enum class signal : std::uint8_t { card, leave, confirmation };
+  /// The variants of the link's own packets. The first datagram each way holds an address record.
+  enum class signal : std::uint8_t { address, exit_notice, confirmation };
   static constexpr std::uint8_t own_kind = 255;
 
   void send_signal(signal what, std::string_view payload = {});
   void on_signal(signal what, std::span<const std::byte> payload);
-  std::optional<bulk_memory> ready_for_bulk(std::span<const std::byte> memory, bool on_device,
-                                            std::uint64_t access);
-  std::uint64_t post_receive(std::span<std::byte> to, bulk_memory memory, bulk_transfer& transfer);
-  delivery post_send(fabric_send& send);
+  std::optional<bulk_memory> register_for_bulk(std::span<const std::byte> memory, bool on_device,
+                                               std::uint64_t access);
   void seal();
   bool post_waiting();
   void list_as_unflushed();
 
   fabric_setup& setup_;
   fi_addr_t address_ = FI_ADDR_NOTAVAIL;
+  std::string host_address_;  ///< The device endpoint needs this, to resolve it for itself.
   std::uint64_t key_ = 0;
   std::optional<path_watch> watch_;
   outgoing_datagram* open_ = nullptr;
   queue<fabric_send> waiting_;
   int datagrams_in_use_ = 0;
   bool listed_ = false;
-  // These two concern the engine's packets, since either end last took leave.
+  // These two say whether the engine's packets have passed since either end's last exit notice.
   bool has_sent_ = false;
   bool has_heard_ = false;
   bool may_miss_confirmation_ = false;  ///< The other end may exit without hearing us.
   int confirmations_due_ = 0;
-  std::chrono::steady_clock::time_point last_leave_;  ///< Of either end.
+  std::chrono::steady_clock::time_point last_exit_notice_;  ///< Either end may have sent it.
   std::uint64_t burst_began_ = 0;  ///< The poll count when the current run of small sends began.
   std::uint64_t burst_length_ = 0;
   std::uint64_t sent_ = 0;

@@ -1,5 +1,4 @@
-// Notices that the network no longer leads to a peer, which TCP takes a quarter of an hour to
-// admit.
+// Notices that the network no longer leads to a peer. TCP takes a quarter of an hour to admit that.
 //
 // When a link that has sent something falls silent, a new connection is made to the peer's address.
 // Its kernel answers that, so a peer that computes, or stands in a debugger, is not taken for lost.
@@ -32,13 +31,13 @@ class path_watch {
   path_watch(const sockaddr_in& peer, int rank, std::string host)
       : peer_{peer}, rank_{rank}, host_{std::move(host)} {}
 
-  /// Throws once the peer is lost. `budget` counts down the new doubts that may be followed up.
+  /// Throws once the peer is lost. `budget` counts down how many silent peers may be probed.
   void review(const activity& now, int& budget) {
     int outcome = attempt_ ? attempt_->outcome() : 0;
-    aside_ = attempt_ && (aside_ || outcome != ECONNREFUSED);
+    uses_next_port_ = attempt_ && (uses_next_port_ || outcome != ECONNREFUSED);
     attempt_.reset();
-    // A closed port shows the way to be open. Its owner may have finalized, or may not use TCP.
-    if (outcome == ECONNREFUSED && (aside_ || !now.refused)) outcome = 0;
+    // A closed port shows the way to be open. Its owner may have finalized.
+    if (outcome == ECONNREFUSED && (uses_next_port_ || !now.refused)) outcome = 0;
     const bool heard = std::exchange(received_, now.received) != now.received;
     failures_ = heard || outcome == 0 ? 0 : failures_ + 1;
     if (failures_ == reviews_per_timeout) {
@@ -52,7 +51,7 @@ class path_watch {
     if (failures_ == 0 && (!in_doubt || budget-- <= 0)) return;
     sent_ = now.sent;
     sockaddr_in to = peer_;
-    if (aside_) to.sin_port ^= htons(1);
+    if (uses_next_port_) to.sin_port ^= htons(1);
     attempt_.emplace(to);
   }
 
@@ -60,10 +59,10 @@ class path_watch {
   sockaddr_in peer_;
   int rank_;
   std::string host_;
-  std::uint64_t sent_ = 0;  ///< When the last attempt began.
+  std::uint64_t sent_ = 0;  ///< This many datagrams had been sent when the last probe began.
   std::uint64_t received_ = 0;
   int failures_ = 0;
-  bool aside_ = false;
+  bool uses_next_port_ = false;  ///< Probes go to the port beside the peer's.
   std::optional<connection_attempt> attempt_;
 };
 

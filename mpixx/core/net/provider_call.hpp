@@ -1,14 +1,14 @@
 // Keeps what a provider leaks out of the report of a program's LeakSanitizer.
 #pragma once
 
-// Null in a program that is built without it.
+// These are null in a program that is built without LeakSanitizer.
 extern "C" [[gnu::weak]] void __lsan_disable();
 extern "C" [[gnu::weak]] void __lsan_enable();
 
 namespace mpixx::detail {
 
-/// For a call that drives connections: tcp leaks 8 bytes when two peers connect to each other at
-/// once.
+/// Makes a call that drives connections. tcp leaks 8 bytes there when two peers connect to each
+/// other at once.
 template <class Function, class... Arguments>
 auto call_provider(Function function, Arguments... arguments) noexcept {
   if (__lsan_disable != nullptr) __lsan_disable();

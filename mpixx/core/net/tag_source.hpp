@@ -13,7 +13,7 @@ class tag_source {
   /// With a random start, a stray message matches nothing.
   explicit tag_source(std::uint32_t start) noexcept : last_{start} {}
 
-  /// Never 0.
+  /// Gives a tag that is neither in use nor 0.
   std::uint32_t take() {
     while (++last_ == 0 || !in_use_.insert(last_).second) {
     }

@@ -120,7 +120,7 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
   packet_header header = window_header(window, to, action, window.comm->rank);
   header.detail = detail;
   header.size = bytes.size();
-  peer_of(window, to).send_copy(header, {}, {bytes.begin(), bytes.end()});
+  peer_of(window, to).send_copy(header, {bytes.begin(), bytes.end()});
 }
 
 void begin_serving(std::shared_ptr<window_state> window) {

@@ -17,8 +17,8 @@
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/shm/arena_handoff.hpp"
 #include "mpixx/core/shm/free_ranges.hpp"
-#include "mpixx/core/shm/rendezvous.hpp"
 #include "mpixx/core/transport/contact.hpp"
 
 namespace mpixx::detail {
@@ -33,7 +33,7 @@ struct alignas(128) arena_header {
 
   std::atomic<bool> taken;
   std::atomic<std::size_t> members;
-  free_ranges ranges;  ///< Of the bytes after the first mapping.
+  free_ranges ranges;  ///< Offsets here count from the end of the first mapping.
 };
 
 std::size_t whole_pages(std::size_t bytes) noexcept {
@@ -61,20 +61,20 @@ std::uint64_t inode_of(const descriptor& file) noexcept {
 
 arena::arena(job& processes, std::size_t common_bytes) {
   const std::size_t start_bytes = whole_pages(sizeof(arena_header) + common_bytes);
-  std::optional<rendezvous> meeting;
+  std::optional<arena_handoff> handoff;
   if (descriptor given = processes.take_machine_memory()) {
     file_ = std::make_shared<descriptor>(std::move(given));
   } else if (processes.local_ranks().size() == 1) {
     file_ = std::make_shared<descriptor>(make_machine_memory());
   } else {
-    file_ = meeting.emplace(processes).file();
+    file_ = handoff.emplace(processes).file();
   }
   inode_ = inode_of(*file_);
   extend_to(start_bytes);
   make_room_for_mappings(start_bytes);
   start_ = map(0, start_bytes);
   const bool is_last = ++start_.at<arena_header>(0).members == processes.local_ranks().size();
-  if (meeting) std::move(*meeting).leave(is_last);
+  if (handoff) std::move(*handoff).leave(is_last);
 }
 
 arena::arena(const contact& owner)

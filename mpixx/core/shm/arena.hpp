@@ -18,9 +18,10 @@ struct contact;
 
 class arena {
  public:
-  /// Waits for no other rank. Every rank maps the first `common_bytes` bytes.
+  /// Opens this job's arena, and waits for no other rank. Every rank maps the first `common_bytes`
+  /// bytes.
   arena(job& processes, std::size_t common_bytes);
-  /// That of another job, as `describe` gave it in one of its processes.
+  /// Opens another job's arena, from what `describe` gave in one of its processes.
   explicit arena(const contact& owner);
 
   void describe(contact& own) const;
@@ -31,12 +32,13 @@ class arena {
   /// How many of the job's ranks have come to this arena.
   [[nodiscard]] std::size_t members() const noexcept;
 
-  /// The offset of `bytes` zeroed bytes, which take memory only when touched. Any thread may call.
+  /// Gives the offset of `bytes` zeroed bytes, which take memory only when touched. Any thread may
+  /// call this.
   [[nodiscard]] std::uint64_t allocate(std::size_t bytes) const;
   [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes) const;
-  /// Maps at an address that is a multiple of `alignment`, itself one of a page.
+  /// Maps at an address that is a multiple of `alignment`, which is a multiple of the page size.
   [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const;
-  /// No process will touch the range again.
+  /// Frees a range that no process will touch again.
   void free(std::uint64_t offset, std::size_t bytes) const noexcept;
 
  private:
@@ -51,7 +53,7 @@ class arena {
 /// mapped it before any lets go.
 class shared_range {
  public:
-  /// Its first bytes count its users.
+  /// The range's first bytes count its users.
   static constexpr std::size_t reserved_bytes = 128;
 
   shared_range(const arena& memory, std::uint64_t offset, mapping mapped) noexcept;
@@ -67,8 +69,7 @@ class shared_range {
   mapping mapped_;
 };
 
-/// Puts private zeros in the place of a range that nobody else uses now, but that may be pointed
-/// to.
+/// Replaces a shared mapping with private zeros, so that stale pointers into it stay harmless.
 void blank(const mapping& range) noexcept;
 
 }  // namespace mpixx::detail

@@ -23,12 +23,12 @@ class doorbell {
     ::syscall(SYS_futex, &rings_, FUTEX_WAKE, INT_MAX, nullptr);
   }
 
-  /// How often it has rung.
+  /// Says how often the doorbell has rung.
   [[nodiscard]] std::uint32_t rings() const noexcept {
     return rings_.load(std::memory_order_acquire);
   }
 
-  /// Sleeps while it has rung only `heard` times. A signal ends the sleep early.
+  /// Sleeps while the doorbell has rung only `heard` times. A signal ends the sleep early.
   void await_ring(std::uint32_t heard, std::chrono::microseconds limit) const noexcept {
     const timespec span{.tv_sec = limit.count() / 1'000'000,
                         .tv_nsec = limit.count() % 1'000'000 * 1000};

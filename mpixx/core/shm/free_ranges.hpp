@@ -10,10 +10,10 @@
 
 namespace mpixx::detail {
 
-/// The caller keeps others out meanwhile.
+/// The caller must hold a lock around each call.
 class free_ranges {
  public:
-  /// The start of the first gap that is long enough, or else the end of all that is in use.
+  /// Takes the start of the first gap that is long enough, or else extends the space in use.
   std::uint64_t take(std::uint64_t bytes) noexcept {
     const auto found = std::ranges::find_if(
         gaps(), [&](const gap& each) { return each.end - each.start >= bytes; });
@@ -54,7 +54,7 @@ class free_ranges {
 
   std::uint64_t end_;
   std::size_t count_;
-  /// In order, and never adjacent. A gap beyond this many costs only offsets, and no memory.
+  /// The gaps are sorted, and never adjacent. Losing one beyond this many wastes only offsets.
   std::array<gap, 4000> gaps_;
 };
 

@@ -14,7 +14,6 @@
 #include <utility>
 
 #include "mpixx/core/base/system/spin.hpp"
-#include "mpixx/core/shm/loans.hpp"
 #include "mpixx/core/shm/trays.hpp"
 #include "mpixx/core/transport/link.hpp"
 
@@ -26,7 +25,7 @@ inline constexpr std::size_t sharing_distance = 128;
 inline constexpr std::size_t largest_local_fragment = 16384;
 
 struct alignas(cache_line) ring_slot {
-  std::atomic<std::uint32_t> number;  ///< Counts from 1, so no earlier lap's value is the next one.
+  std::atomic<std::uint32_t> number;  ///< The ready mark: the packet's number, counted from 1.
   std::uint16_t size;
   bool rewinds;  ///< The payload lies at the start of the ring's bytes.
   tray carrier;
@@ -36,19 +35,18 @@ struct alignas(cache_line) ring_slot {
 static_assert(sizeof(ring_slot) == cache_line);
 
 struct ring_control {
-  // Written once, before the ring is announced.
+  // These two are written once, before the ring is announced.
   alignas(sharing_distance) process_id writer;
   std::uint64_t announced_before;
-  // Read with every packet, and rarely written.
+  // These two are read with every packet, and rarely written.
   std::atomic<bool> parked;          ///< The reader does not poll this ring.
   std::atomic<bool> writer_waiting;  ///< The writer wants to be woken when there is room.
-  // Written by the reader with every packet, and read only when the ring looks full.
+  // The reader writes these with every packet, and the writer reads them when the ring looks full.
   alignas(sharing_distance) std::atomic<std::uint32_t> slots_read;
   std::atomic<std::uint32_t> bytes_read;
-  alignas(sharing_distance) loan_desk loans;
 };
 
-/// Both are powers of two.
+/// The numbers of slots and of payload bytes are both powers of two.
 struct ring_shape {
   std::uint32_t slots;
   std::uint32_t bytes;
@@ -69,7 +67,7 @@ struct ring_shape {
   }
 };
 
-/// What both ends keep: the same arithmetic tells each where a payload lies.
+/// The state that a ring's writer and reader each keep, from which both find where a payload lies.
 class ring_end {
  public:
   ring_end() = default;
@@ -121,7 +119,8 @@ class ring_writer : public ring_end {
  public:
   using ring_end::ring_end;
 
-  /// A payload is at most half the ring's bytes, and less than 64 KiB.
+  /// Gives null if the ring is full. A payload is at most half the ring's bytes, and less than 64
+  /// KiB.
   std::byte* reserve(std::size_t size) noexcept {
     if (!has_room(size)) [[unlikely]] {
       look_at_reader();
@@ -130,15 +129,12 @@ class ring_writer : public ring_end {
     return payload(size);
   }
 
-  /// If there are `trays`, the payload is on the top one, and no bytes were reserved for it.
+  /// Publishes the reserved packet. If there are `trays`, its payload is on the top one, and takes
+  /// none of the ring's bytes.
   [[gnu::always_inline]] void commit(const packet_header& header, std::size_t size,
                                      tray_stack* trays = nullptr) noexcept {
     ring_slot& next = slot();
     const tray carrier = trays != nullptr ? trays->take() : tray::none;
-    const std::byte* const data = trays != nullptr ? trays->room_in(carrier) : payload(size);
-    // Not in a burst, whose pace is the writer's.
-    const bool demotes =
-        !fits_in_slot(size) && (trays != nullptr || byte_count_ == count_when_idle_);
     next.size = static_cast<std::uint16_t>(size);
     next.rewinds = std::exchange(rewound_, false);
     next.carrier = carrier;
@@ -146,7 +142,7 @@ class ring_writer : public ring_end {
     advance(trays != nullptr ? 0 : size);
     // Pairs with the acquire in `ring_reader::has_packet`.
     next.number.store(slot_count_, std::memory_order_release);
-    if (demotes) demote(data, size);
+    if (trays != nullptr) demote(trays->room_in(carrier), size);
     // Stores leave a core in order, so without this a burst would pay a whole trip for each slot.
     if (slot_count_ + slots_ahead - slots_read_ < shape_.slots) {
       prefetch_for_write(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
@@ -155,24 +151,6 @@ class ring_writer : public ring_end {
 
   /// Starts to take the next slot from the reader, which polls it, while an answer is being made.
   void expect_to_write() const noexcept { prefetch_for_write(&slot()); }
-
-  /// For a writer with nothing to do. It takes some free lines from the reader's cache, so that the
-  /// next payload, if as long as the last, need not wait for them. False once it has them all.
-  bool warm_up() noexcept {
-    constexpr std::uint32_t longest = 64 << 10;
-    constexpr std::uint32_t at_a_time = 8 * cache_line;
-    if (const std::uint32_t written = byte_count_ - std::exchange(count_when_idle_, byte_count_)) {
-      warm_ = byte_count_;
-      cold_bytes_ = std::min(written, longest);
-    }
-    const std::uint32_t bytes = std::min(cold_bytes_, at_a_time);
-    if (warm_ + bytes - bytes_read_ > shape_.bytes) return look_at_reader();
-    for (const std::uint32_t end = warm_ + bytes; warm_ != end; warm_ += cache_line) {
-      prefetch_for_write(bytes_ + (warm_ & (shape_.bytes - 1)));
-    }
-    cold_bytes_ -= bytes;
-    return cold_bytes_ != 0;
-  }
 
   /// If the reader has read all, the next payload goes to the start, which is still in the caches.
   void rewind_if_empty() noexcept {
@@ -183,24 +161,22 @@ class ring_writer : public ring_end {
     rewound_ = true;
   }
 
-  /// Learns how far the reader is, and says whether it has moved.
-  bool look_at_reader() noexcept {
-    const std::uint32_t before = slots_read_;
-    // Pairs with the releases in `ring_reader::read`.
-    slots_read_ = control_->slots_read.load(std::memory_order_acquire);
-    const std::uint32_t bytes = control_->bytes_read.load(std::memory_order_acquire);
-    // It is behind until it has seen a rewind.
-    if (static_cast<std::int32_t>(bytes - bytes_read_) > 0) bytes_read_ = bytes;
-    return slots_read_ != before;
-  }
-
-  /// Whether the reader has made room since `reserve` last looked.
+  /// Says whether the reader has made room since `reserve` last looked.
   [[nodiscard]] bool reader_moved() const noexcept {
     return control_->slots_read.load(std::memory_order_relaxed) != slots_read_;
   }
 
  private:
   static constexpr std::uint32_t slots_ahead = 8;
+
+  /// Learns how far the reader is.
+  void look_at_reader() noexcept {
+    // Pairs with the releases in `ring_reader::read`.
+    slots_read_ = control_->slots_read.load(std::memory_order_acquire);
+    const std::uint32_t bytes = control_->bytes_read.load(std::memory_order_acquire);
+    // The reader's count is behind ours until it has seen a rewind.
+    if (static_cast<std::int32_t>(bytes - bytes_read_) > 0) bytes_read_ = bytes;
+  }
 
   [[nodiscard]] bool has_room(std::size_t size) const noexcept {
     return slot_count_ - slots_read_ < shape_.slots &&
@@ -209,9 +185,6 @@ class ring_writer : public ring_end {
 
   std::uint32_t slots_read_ = 0;
   std::uint32_t bytes_read_ = 0;
-  std::uint32_t count_when_idle_ = 0;
-  std::uint32_t warm_ = 0;  ///< The byte count up to which lines have been taken.
-  std::uint32_t cold_bytes_ = 0;
   bool rewound_ = false;
 };
 
@@ -223,13 +196,13 @@ class ring_reader : public ring_end {
     return slot().number.load(std::memory_order_acquire) == slot_count_ + 1;
   }
 
-  /// In a burst, so that the slots' trips overlap.
+  /// Prefetches a later slot during a burst, so that the cache misses overlap.
   void prefetch_slots() const noexcept {
     constexpr std::uint32_t slots_ahead = 4;
     __builtin_prefetch(&slots_[(slot_count_ + slots_ahead) & (shape_.slots - 1)]);
   }
 
-  /// Shows the next packet to `use`, then frees its room or keeps its tray. There is one.
+  /// Shows the next packet, which must exist, to `use`. Then frees its room or keeps its tray.
   template <class Use>
   void read(tray_stack& trays, Use use) {
     const ring_slot& next = slot();

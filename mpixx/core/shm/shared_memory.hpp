@@ -1,7 +1,6 @@
 // The transport between the processes of one machine, and from a process to itself.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -20,35 +19,34 @@ class shared_memory final : public transport {
  public:
   /// Announces this rank as ready. If `together`, it then waits for all others to be.
   shared_memory(job& processes, process_id self, bool together);
-  /// For a side lane: rings of its own, in the same memory and behind the same bells.
+  /// Makes a side lane's transport. It has its own rings, and shares the arena and the doorbells.
   shared_memory(const shared_memory& main, std::size_t lane);
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
   [[nodiscard]] bool crowded() const noexcept { return setup_.crowded; }
-  /// Of this job on this machine.
+  /// Counts this job's ranks on this machine.
   [[nodiscard]] std::size_t rank_count() const noexcept { return ranks_.size(); }
   [[nodiscard]] const arena& memory() const noexcept { return *memory_; }
-  [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return door_.inside_mpi; }
+  [[nodiscard]] std::atomic<bool>& inside_mpi() const noexcept { return lane_.inside_mpi; }
 
-  [[nodiscard]] home& home_of(int rank) const noexcept;
-  [[nodiscard]] doorbell& own_bell(listener who) const noexcept { return home_.bell(who); }
-  /// After every rank of the job is ready.
+  [[nodiscard]] control_block& control_block_of(int rank) const noexcept;
+  [[nodiscard]] doorbell& own_bell(listener who) const noexcept { return own_.bell(who); }
+  /// Throws unless all local ranks have found the arena. Every rank of the job must be ready.
   void check_all_have_come() const;
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
   link& connect(process_id other) override;
-  /// Of a process that was introduced. One that has ended is let go once all its packets are read,
-  /// and must not be asked about again.
+  /// Says whether a process that was introduced still runs. One that has ended is let go once all
+  /// its packets are read, and must not be asked about again.
   presence check_on(process_id other);
-  void set_left(bool left) noexcept { home_.left.store(left, std::memory_order_release); }
-  /// For a waiter that is about to yield its core on a crowded machine. See `even_out_cores`.
-  void review_core(std::chrono::steady_clock::time_point now) noexcept;
+  void set_left(bool left) noexcept { own_.left.store(left, std::memory_order_release); }
 
-  /// As a rule one packet from each ring, so that a waiter can stop as soon as it has what it
-  /// wants.
+  /// Reads one packet from each ring unless the receiver wants more, so that a waiter can stop as
+  /// soon as it has its message.
   bool poll(packet_receiver& receiver) override {
-    if (door_.knocked.load(std::memory_order_relaxed) || --polls_until_review_ == 0) [[unlikely]] {
+    if (lane_.needs_sweep.load(std::memory_order_relaxed) || --polls_until_review_ == 0)
+        [[unlikely]] {
       sweep();
     }
     bool any = false;
@@ -60,48 +58,45 @@ class shared_memory final : public transport {
         any = true;
       }
     }
-    if (!any && setup_.cooling != nullptr && !setup_.cooling->warm_up()) setup_.cooling = nullptr;
     return any;
   }
 
   bool prepare_to_sleep(listener who, wake_sources& sources) override;
-  /// Whether no ring has a packet, parked ones included.
+  /// Says whether no ring has a packet, parked ones included.
   bool is_quiet();
-  /// After `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
+  /// Undoes `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
   void awake(listener who) noexcept;
-  /// Lets peers nudge the helper, which is about to sleep. The lane need not be held.
-  void helper_goes_idle() noexcept { home_.helper_idle.store(true, std::memory_order_release); }
+  /// Lets peers wake the helper thread, which is about to sleep. The lane need not be held.
+  void helper_goes_idle() noexcept { own_.helper_idle.store(true, std::memory_order_release); }
 
  private:
   static constexpr std::uint32_t polls_between_reviews = 1 << 16;
 
   /// A process of another job.
-  struct visitor {
-    std::shared_ptr<const arena> memory;  ///< Null once it has ended.
+  struct foreign_process {
+    std::shared_ptr<const arena> memory;  ///< This is null once the process has ended.
     mapping start;
-    home* its_home;
+    control_block* block;
     ring_shape shape;
     std::unique_ptr<local_link> path;
   };
 
-  link& connect_visitor(process_id other);
+  link& connect_foreign(process_id other);
   [[nodiscard]] std::size_t index_of(int rank) const noexcept;
   void sweep();
   void park_silent_rings();
 
   std::span<const int> ranks_;
   std::shared_ptr<const arena> memory_;
-  home& home_;
-  lane_door& door_;
+  control_block& own_;
+  lane_control& lane_;
   std::vector<local_link*> polled_;
   std::uint32_t polls_until_review_ = polls_between_reviews;
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
   local_setup setup_;
-  std::chrono::microseconds time_between_moves_{};
-  std::chrono::steady_clock::time_point next_move_;
-  std::map<process_id, visitor> visitors_;
-  std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< By inode.
+  std::map<process_id, foreign_process> foreign_processes_;
+  std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< The key is the inode.
 };
 
 }  // namespace mpixx::detail

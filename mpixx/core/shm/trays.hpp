@@ -1,4 +1,4 @@
-// Trays: room for a payload that changes hands with its packet.
+// Trays: payload buffers whose ownership passes to the receiver with their packet.
 //
 // A ring's writer has to take every line from the reader's cache before it can fill it. Whoever has
 // just read a tray has its lines already, so where data goes both ways, it crosses between the
@@ -17,7 +17,7 @@ enum class tray : std::uint8_t { none };
 /// The trays that one end of a pair holds. Each end starts with those that lie behind its ring.
 class tray_stack {
  public:
-  static constexpr std::size_t most_of_a_ring = 8;
+  static constexpr std::size_t most_of_a_ring = 16;
 
   tray_stack() = default;
   tray_stack(std::byte* own, std::size_t count, std::size_t bytes_each) noexcept
@@ -26,12 +26,12 @@ class tray_stack {
   }
   void attach_others(std::byte* start) noexcept { starts_[1] = start; }
 
-  /// The one that came last, whose lines are the likeliest to be here still.
+  /// Gives the tray that came last, whose lines are the likeliest to be here still.
   [[nodiscard]] tray top() const noexcept { return held_[count_]; }
   tray take() noexcept { return held_[count_--]; }
   void put(tray read) noexcept { held_[++count_] = read; }
 
-  /// This end's name for a tray that the other end has sent.
+  /// Gives this end's name for a tray that the other end has sent.
   static tray as_received(tray sent) noexcept {
     return static_cast<tray>(static_cast<unsigned>(sent) ^ 1);
   }
@@ -43,7 +43,7 @@ class tray_stack {
  private:
   std::size_t bytes_each_ = 0;
   std::array<std::byte*, 2> starts_{};
-  std::array<tray, 2 * most_of_a_ring + 1> held_{};  ///< From index 1 on.
+  std::array<tray, 2 * most_of_a_ring + 1> held_{};  ///< Index 0 always holds `tray::none`.
   std::uint8_t count_ = 0;
 };
 

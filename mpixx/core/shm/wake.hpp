@@ -8,7 +8,7 @@
 // The waker has no fence between its steps, so that a message costs no atomic instruction. Its load
 // can therefore pass its store and miss the bit, while the store is still on its way. Step 2
 // outlasts any such store in practice, and the time limit makes even that case a delay, not a hang.
-// test/engine/wake_test.cpp explores every interleaving, with store buffers.
+// test/shm/wake_test.cpp explores every interleaving, with store buffers.
 #pragma once
 
 #include <atomic>
@@ -22,19 +22,19 @@ namespace mpixx::detail {
 template <class Word>
 class basic_listeners {
  public:
-  /// A full fence, so that the search for work comes after it.
+  /// This is a full fence, so that the search for work comes after it.
   void listen(listener who) noexcept { bits_.fetch_or(bit(who), std::memory_order_seq_cst); }
   void stop_listening(listener who) noexcept {
     bits_.fetch_and(~bit(who), std::memory_order_relaxed);
   }
 
-  /// After publishing work.
+  /// A waker asks this after it has published work.
   [[nodiscard]] bool anyone_listening() const noexcept {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     return bits_.load(std::memory_order_relaxed) != 0;
   }
 
-  /// Of many wakers, one rings. The exchange pairs with `listen`, before which the bell was named.
+  /// Rings the sleepers' doorbells. Of many wakers only one does. The exchange pairs with `listen`.
   template <class Ring>
   void wake(Ring ring) noexcept {
     const std::uint32_t asleep = bits_.exchange(0, std::memory_order_seq_cst);

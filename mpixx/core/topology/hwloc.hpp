@@ -31,7 +31,7 @@ inline machine_topology start_topology(unsigned long flags = 0) {
   hwloc_topology_t topology = nullptr;
   if (HWLOC(topology_init)(&topology) != 0) fail_system("start hwloc");
   machine_topology owner{topology, HWLOC(topology_destroy)};
-  // Without leave to change our binding, hwloc does not visit every processor to run CPUID.
+  // If it may not change our binding, hwloc does not visit every processor to run CPUID.
   HWLOC(topology_set_flags)(
       topology, flags | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
                     HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);

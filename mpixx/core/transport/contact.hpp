@@ -8,18 +8,18 @@
 
 namespace mpixx::detail {
 
-/// It has no padding, because it travels.
+/// A contact has no padding, because it is sent as bytes.
 struct contact {
   process_id process;
-  /// Equal in processes that can share memory, and 0 in one that shares none.
+  /// This is equal in processes that can share memory, and 0 in one that shares none.
   std::uint64_t machine = 0;
-  std::uint64_t signature = 0;  ///< Tells processes apart, should two jobs have one id.
+  std::uint64_t signature = 0;  ///< This tells processes apart, should two jobs have one id.
 
   std::int32_t pid = 0;
   std::int32_t arena_descriptor = 0;
   std::uint64_t arena_inode = 0;
   std::uint64_t arena_start_bytes = 0;
-  std::uint64_t home_offset = 0;
+  std::uint64_t control_block_offset = 0;
   std::uint32_t ring_slots = 0;
   std::uint32_t ring_bytes = 0;
 

@@ -12,14 +12,15 @@
 namespace mpixx::detail {
 namespace {
 
-/// Messages with one envelope are matched in order, so a receipt is for the oldest. That of a send
-/// which a cancel has let go may end a later one early, which only weakens the check.
+/// Messages with one envelope are matched in order, so a receipt is for the oldest. The receipt for
+/// a cancelled send may end a later send early, which only weakens the check.
 envelope_table<checked_send>& awaiting_receipts() {
   static auto* const never_destroyed = new envelope_table<checked_send>;
   return *never_destroyed;
 }
 
-/// The variant of a `receipt` packet that goes the other way: the message need not be received.
+/// With this variant a `receipt` packet goes from sender to receiver, and says that the message was
+/// cancelled and need not be received.
 constexpr std::uint8_t cancellation = 1;
 
 std::set<std::pair<std::uint32_t, std::uint64_t>>& cancelled_envelopes() {
@@ -114,7 +115,7 @@ void checked_send::part_done() noexcept {
 void checked_send::cancel() {
   send_.cancel();
   const std::scoped_lock held{*home};
-  if (!awaits_receipt_ || send_.is_offered()) return;
+  if (!awaits_receipt_ || send_.awaits_match()) return;
   awaits_receipt_ = false;
   awaiting_receipts().remove(*this);
   packet_header notice =

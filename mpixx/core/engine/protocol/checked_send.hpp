@@ -1,5 +1,5 @@
 // The sends of MPIXX_CHECK. Each carries its type, and lasts until a receive has matched it, so
-// that a program that relies on buffering stands still. The data leaves as early as ever.
+// that a program that relies on buffering deadlocks. The data leaves as early as without the check.
 #pragma once
 
 #include "mpixx/core/engine/protocol/send.hpp"
@@ -10,15 +10,17 @@ class checked_send final : public operation, completion_handler {
  public:
   checked_send(peer& to, const envelope& sent_as, const buffer& source, bool synchronous);
 
-  /// Whether a message can be checked. Another job may not be, and the GPU's paths carry no label.
+  /// Says whether a message can be checked. Another job may run unchecked, and messages from device
+  /// memory carry no label.
   static bool suits(const peer& to, const buffer& source) noexcept {
     return source.kind == memory_kind::host && to.path.other().job == to.home.self().job;
   }
   static void on_receipt(peer& from, const packet_header& header, std::span<const std::byte>);
 
-  /// For a matched probe: a later message may now be received first, and receipts go in order.
+  /// Sends the receipt for a message that a matched probe has taken. It cannot wait for the
+  /// receive, since receipts must go in order and a later message may be received first.
   static void acknowledge(unexpected_message& taken);
-  /// Whether a sender has tried to cancel a message with this envelope, too late.
+  /// Says whether a sender has tried to cancel a message with this envelope, too late.
   static bool was_cancelled(const envelope& message);
 
   void keep_type() { send_.keep_type(); }
@@ -26,7 +28,7 @@ class checked_send final : public operation, completion_handler {
   void cancel() override;
   void explain(wait_account& account) const override;
 
-  /// Of the table of sends that await a receipt: the receiver's rank stands for the source.
+  /// The key in the table of sends that await a receipt. It has the receiver's rank as its source.
   envelope key;
   checked_send* next = nullptr;
   checked_send* previous = nullptr;

@@ -1,9 +1,9 @@
 // Messages to and from device memory.
 //
 // Within a process, the receiver copies. Between local processes with device memory on both sides,
-// the data goes by CUDA IPC: see ipc_transfer.cpp. Between machines the network
-// moves one run to another itself, if it can. Everything else, and whatever those fail to move,
-// travels in packets through pinned memory.
+// the data goes by CUDA IPC: see ipc_transfer.cpp. Between machines the link writes one run to
+// another, if it can. Everything else, and whatever those fail to move, travels in packets through
+// pinned memory.
 #include <optional>
 #include <vector>
 
@@ -18,11 +18,11 @@ struct device_arrival : device_writer {
   using device_writer::device_writer;
 };
 
-/// One range of an offer's data, as a `data` message for each staged piece. Ranges for one peer
+/// One range of a rendezvous, sent as a `data` message for each staged piece. Ranges for one peer
 /// take turns, which bounds the pinned memory in use.
 class staged_range final : public outgoing {
  public:
-  static void send(send_operation& owner, const request_fields& request) {
+  static void send(send_operation& owner, const requested_range& request) {
     auto* const range = new staged_range{owner, request};
     if (staged_range* const before = std::exchange(owner.to_.newest_staged, range)) {
       before->successor_ = range;
@@ -32,7 +32,7 @@ class staged_range final : public outgoing {
   }
 
  private:
-  staged_range(send_operation& owner, const request_fields& request)
+  staged_range(send_operation& owner, const requested_range& request)
       : owner_{owner}, rest_{request}, size_{request.size} {}
 
   static void send_next(staged_range* range) {
@@ -40,7 +40,7 @@ class staged_range final : public outgoing {
     if (range != nullptr) range->owner_.to_.send(*range);
   }
 
-  /// False at the end, and after a failure, which both ends then report.
+  /// Returns false at the end of the range, and after a failure, which both ends then report.
   bool stage_piece() {
     if (rest_.size == 0) return false;
     try {
@@ -58,7 +58,7 @@ class staged_range final : public outgoing {
     return true;
   }
 
-  /// Gives the range whose turn it is.
+  /// Ends this range, and gives the next one in line.
   staged_range* finish() {
     const std::unique_ptr<staged_range> self{this};
     reader_.reset();
@@ -70,7 +70,7 @@ class staged_range final : public outgoing {
   void sent() override { send_next(this); }
 
   send_operation& owner_;
-  request_fields rest_;
+  requested_range rest_;
   std::size_t size_;
   std::optional<device_reader> reader_;
   staged_range* successor_ = nullptr;
@@ -78,7 +78,7 @@ class staged_range final : public outgoing {
 
 namespace {
 
-/// Whether a quicker way worked. If the memory is at fault, the slower way will report that.
+/// Says whether a quicker way worked. If the memory is at fault, the slower way will report that.
 template <class Attempt>
 bool succeeds(Attempt attempt) {
   try {
@@ -91,61 +91,39 @@ bool succeeds(Attempt attempt) {
 
 }  // namespace
 
-// One wait for the GPU, instead of one for each packet.
+// Packing an eager message first costs one wait for the GPU, instead of one for each packet.
 bool send_operation::send_copy() {
   std::vector<std::byte> packed(data.size);
   if (!succeeds([&] { pack(data, 0, packed); })) return false;
   to_.credit -= credit_for(data.size);
   stage_ = stage::eager;
-  to_.send_copy(envelope_header(packet_kind::eager, key_, data.size), {}, std::move(packed), this);
+  to_.send_copy(envelope_header(packet_kind::eager, key_, data.size), std::move(packed), this);
   return true;
 }
 
-void send_operation::send_staged(const request_fields& request) {
+void send_operation::send_staged(const requested_range& request) {
   staged_range::send(*this, request);
 }
 
-void send_operation::on_direct_request(peer& from, const packet_header& header,
-                                       std::span<const std::byte> fields) {
-  auto& send = from_token<send_operation>(header.word);
-  const auto asked = take_front<request_fields>(fields);
-  send.stage_ = stage::answered;
-  if (from.path.deliver_direct({send.data.first(), asked.size},
-                               send.data.kind == memory_kind::device, fields,
-                               send) == delivery::refused) {
-    send.answer(asked);
-  }
-}
-
-bool receive_operation::request_direct(std::uint64_t sender) {
-  if (!data_.contiguous || data_.kind == memory_kind::mixed || combination_ != nullptr)
-    return false;
-  std::vector<std::byte> message = offered_by_->path.expose_direct(
-      {data_.first(), outcome.bytes}, data_.kind == memory_kind::device, *this);
-  if (message.empty()) return false;
-  const request_fields request{
-      .receiver = token_of(*this), .offset = 0, .size = outcome.bytes, .key = 0};
-  const packet_header header = header_of(packet_kind::direct_request, sender, message.size());
-  offered_by_->send_copy(header, bytes_of(request), std::move(message));
-  return true;
-}
-
 /// Gives the bytes that it has moved itself, and asks for the rest.
-std::size_t receive_operation::request_with_device(const offer_fields& offer) {
+std::size_t receive_operation::request_with_device(const rendezvous_request& request) {
   const std::size_t wanted = outcome.bytes;
-  const lane& own = offered_by_->home;
-  const process_id other = offered_by_->path.other();
-  if (wanted == 0) return 0;
+  const lane& own = rendezvous_peer_->home;
+  const process_id other = rendezvous_peer_->path.other();
   if (other == own.self() && combination_ == nullptr) {
-    const buffer& source = from_token<send_operation>(offer.sender).source();
+    const buffer& source = from_token<send_operation>(request.sender).source();
     if (succeeds([&] { copy(source, data_, wanted); })) return wanted;
   } else if (own.transports.is_local(other)) {
-    if (offer.is_on_device() && data_.kind == memory_kind::device && request_by_ipc(offer.sender))
+    if (request.is_on_device() && data_.kind == memory_kind::device &&
+        request_by_ipc(request.sender))
       return 0;
-  } else if (offer.address >= offer_fields::direct_on_device && request_direct(offer.sender)) {
+  } else if (request.address >= rendezvous_request::writable_from_device && data_.contiguous &&
+             data_.kind != memory_kind::mixed && combination_ == nullptr &&
+             wanted >= rendezvous_peer_->path.limits().smallest_write) {
+    request_write(request.sender, 0, wanted);
     return 0;
   }
-  request_range(offer.sender, 0, wanted, false);
+  request_packets(request.sender, 0, wanted);
   return 0;
 }
 

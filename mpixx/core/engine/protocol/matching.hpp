@@ -36,7 +36,7 @@ class envelope {
            (source() == any_source || source() == message.source()) &&
            (tag() == any_tag || tag() == message.tag());
   }
-  /// The high bits are the well-mixed ones.
+  /// The hash's high bits are the well-mixed ones.
   [[nodiscard]] std::uint64_t hash() const noexcept {
     return (word_ + (std::uint64_t{context_} << 21)) * 0x9e37'79b9'7f4a'7c15;
   }
@@ -82,7 +82,7 @@ class envelope_table {
     return item;
   }
 
-  /// The item is in the table.
+  /// Removes an item, which must be in the table.
   void remove(Item& item) noexcept { remove_at(place_of(item.key), item); }
 
   template <class Action>
@@ -98,7 +98,7 @@ class envelope_table {
  private:
   static constexpr int first_bits = 6;
 
-  /// Where the key is, or else would go. The table is probed linearly, and is at most half full.
+  /// Finds where the key is or would go. The table is probed linearly, and is at most half full.
   [[nodiscard]] std::size_t place_of(const envelope& key) const noexcept {
     std::size_t place = key.hash() >> shift_;
     while (oldest_[place] != nullptr && oldest_[place]->key != key) {
@@ -149,7 +149,7 @@ class envelope_table {
 template <class Receive>
 class posted_receives {
  public:
-  /// Any thread may ask this.
+  /// Any thread may ask for the size.
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
 
   template <class Action>
@@ -171,7 +171,7 @@ class posted_receives {
     return found;
   }
 
-  /// Says whether the receive was here.
+  /// Removes a receive, and says whether it was posted.
   bool remove(Receive& receive) noexcept {
     if (std::exchange(receive.order, 0) == 0) return false;
     table_.remove(receive);
@@ -250,7 +250,7 @@ class unexpected_messages {
   using entry = index_entry<Message>;
   struct index {
     envelope_table<entry> table;
-    Message* last = nullptr;  ///< It holds this message, and all older ones.
+    Message* last = nullptr;  ///< The index holds this message, and all older ones.
   };
 
   [[gnu::noinline]] Message* find_by_wildcard(const envelope& pattern) {
@@ -292,7 +292,7 @@ class unexpected_messages {
   envelope_table<Message> table_;
   Message* oldest_ = nullptr;
   Message* newest_ = nullptr;
-  std::array<index, 4> indexes_;  ///< By name, source, tag, and context alone.
+  std::array<index, 4> indexes_;  ///< The keys are name, source, tag, and context alone.
 };
 
 }  // namespace mpixx::detail

@@ -12,26 +12,24 @@
 namespace mpixx::detail {
 
 enum class packet_kind : std::uint8_t {
-  more,            ///< The next piece of the message that this link has begun.
-  eager,           ///< An envelope with its data.
-  loan,            ///< The same, if the receiver does not fetch the data at once: `link::lend`.
-  offer,           ///< An envelope whose data waits at the sender.
-  request,         ///< Asks for a range of an offer's data.
-  data,            ///< That range.
-  written,         ///< That range has been put in place directly.
-  settled,         ///< The receiver has fetched, or does not want, some of an offer's bytes.
-  withdraw,        ///< Asks to cancel an offer.
-  withdrawn,       ///< The offer was cancelled.
-  credit,          ///< Room for more eager data.
-  window,          ///< One-sided communication, which has its own variants.
-  device_request,  ///< Asks for an offer's data to be written to device memory, by CUDA IPC.
-  device_written,  ///< That has been done.
-  direct_request,  ///< Asks for it to be moved by the network, to or from device memory.
-  unreadable,      ///< The rest of a range will not come, because its device has failed.
-  farewell,        ///< Between jobs: the sender finalizes, and will post no more receives.
-  receipt,         ///< For MPIXX_CHECK: a receive has matched a message.
-  digest,          ///< The same: what a rank passed to a collective.
-  access_note,     ///< The same: what a one-sided access touched.
+  more,                ///< Carries the next fragment of the message that this link has begun.
+  eager,               ///< Carries an envelope with its data.
+  rendezvous_request,  ///< Carries an envelope whose data waits at the sender.
+  clear_to_send,       ///< Asks for a range of that data, and may bring a remote key for it.
+  data,                ///< Begins a range that goes in packets.
+  written,             ///< Says that a range has been written to the receiver's memory.
+  released,            ///< Says that the receiver has read, or does not want, some of the data.
+  cancel_request,      ///< Asks to cancel a rendezvous request.
+  cancelled,           ///< Says that a rendezvous request was cancelled.
+  credit,              ///< Grants room for more eager data.
+  window,              ///< Carries one-sided communication, which has its own variants.
+  ipc_request,         ///< Asks for a range to be written to device memory, by CUDA IPC.
+  ipc_written,         ///< Answers an `ipc_request`.
+  unreadable,          ///< Says that the rest of a range will not come: its device has failed.
+  farewell,            ///< Tells another job that the sender finalizes, and receives no more.
+  receipt,             ///< Says, under MPIXX_CHECK, that a receive has matched a message.
+  digest,              ///< Says, under MPIXX_CHECK, what a rank passed to a collective.
+  access_note,         ///< Says, under MPIXX_CHECK, what a one-sided access touched.
   count,
 };
 

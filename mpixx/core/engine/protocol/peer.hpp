@@ -23,7 +23,7 @@ class outgoing {
  public:
   static constexpr std::size_t largest_prefix = 48;
 
-  /// `header.size` bytes of `data` will follow, from `offset` on.
+  /// Sets the message up to send `fields`, then `first_header.size` bytes of `data` from `offset`.
   void prepare(const packet_header& first_header, std::span<const std::byte> fields,
                std::size_t offset = 0) noexcept {
     header = first_header;
@@ -32,14 +32,13 @@ class outgoing {
     position = offset;
     left = first_header.size;
     begun = false;
-    loan = loan_stage::none;
   }
 
-  /// The link has taken the last byte.
+  /// This is called when the link has taken the last byte.
   virtual void sent() = 0;
 
   outgoing* next = nullptr;
-  outgoing* previous = nullptr;  ///< Set when it joins an outbox, and stale once it is the first.
+  outgoing* previous = nullptr;  ///< This is set in an outbox, and stale at its front.
   buffer data;
   packet_header header;
   std::size_t position = 0;
@@ -47,8 +46,6 @@ class outgoing {
   std::uint16_t granule = 64;  ///< Every piece but the last is a multiple of this.
   std::uint8_t prefix_size = 0;
   bool begun = false;
-  /// Only an eager message that is one run of host memory can be lent.
-  enum class loan_stage : std::uint8_t { none, possible, open } loan = loan_stage::none;
   std::array<std::byte, largest_prefix> prefix;
 
  protected:
@@ -60,8 +57,6 @@ class outgoing {
 class sink {
  public:
   virtual void take(std::span<const std::byte> piece, bool last) = 0;
-  /// Whether `take` does no more than copy to one run of host memory.
-  [[nodiscard]] virtual bool only_copies() const noexcept { return false; }
 
  protected:
   ~sink() = default;
@@ -70,7 +65,7 @@ class sink {
 /// Appends the pieces to a run of memory.
 class appending_sink final : public sink {
  public:
-  /// `filled` counts the bytes that are there.
+  /// `filled` counts the bytes that have been appended.
   void aim_at(std::byte* start, std::size_t& filled) noexcept {
     start_ = start;
     filled_ = &filled;
@@ -93,25 +88,25 @@ class peer {
 
   /// Sends a message now and in one packet, or returns false.
   bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
-                bool may_linger) {
+                bool may_batch) {
     const std::size_t bytes = prefix.size() + data.size;
-    if (!outbox_.empty() || bytes > path.smallest_fragment()) return false;
+    if (!outbox_.empty() || bytes > path.limits().smallest_fragment) return false;
     std::byte* space = path.reserve(bytes);
     if (space == nullptr) return false;
     copy_run(space, prefix.data(), prefix.size());
     pack(data, 0, {space + prefix.size(), data.size});
-    path.commit(header, bytes, may_linger);
+    path.commit(header, bytes, may_batch);
     return true;
   }
 
-  /// Sends after everything sent before. `sent` may be called before this returns.
+  /// Sends a message after everything sent before. Its `sent` may be called before this returns.
   void send(outgoing& message);
-  /// The same for a message that takes its data along. `original` is told when it has been sent.
-  void send_copy(const packet_header& header, std::span<const std::byte> fields,
-                 std::vector<std::byte> data, outgoing* original = nullptr);
-  /// The same for a message with no data, whose fields are copied if they must wait.
+  /// Sends a message that owns its data, in order. `original` is told when it has been sent.
+  void send_copy(const packet_header& header, std::vector<std::byte> data,
+                 outgoing* original = nullptr);
+  /// Sends one short packet, in order. The fields are copied if they must wait.
   void send_fields(const packet_header& header, std::span<const std::byte> fields = {});
-  /// The same for one whose place in the order does not matter, so that it can pass long data.
+  /// Sends one short packet whose order does not matter, so that it can pass long data.
   void send_overtaking(const packet_header& header, std::span<const std::byte> fields = {});
   /// Takes back a message of which nothing has been sent.
   bool recall(outgoing& message) noexcept;
@@ -119,32 +114,16 @@ class peer {
   /// Feeds waiting messages to the link, and says whether any packet went.
   bool flush();
   [[nodiscard]] bool backed_up() const noexcept { return !outbox_.empty(); }
-  /// Whether all that waits is a loan, which needs no more of this process unless it is refused.
-  [[nodiscard]] bool only_lends() const noexcept {
-    return outbox_.has_one() && outbox_.front().loan == outgoing::loan_stage::open;
-  }
 
   /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
   void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
     incoming = &to;
-    incoming_size_ = incoming_left_ = size;
+    incoming_left_ = size;
     receive_more(first);
   }
   void receive_more(std::span<const std::byte> piece) {
     incoming_left_ -= piece.size();
-    if (piece.size() >= shortest_timed_piece) return take_timed(piece);
     incoming->take(piece, incoming_left_ == 0);
-  }
-
-  /// These bracket the wait for the data of a loan that was not fetched: its sender may have left.
-  void await_unfetched() {
-    if (!std::exchange(awaits_unfetched_, true)) expect_action();
-  }
-  void note_more() noexcept {
-    if (awaits_unfetched_) [[unlikely]] {
-      awaits_unfetched_ = false;
-      action_done();
-    }
   }
 
   /// Brackets a wait for something that this peer must do, so that its helper can be woken.
@@ -156,31 +135,24 @@ class peer {
 
   lane& home;
   link& path;
-  std::size_t credit;           ///< Eager bytes that this peer still has room for.
-  std::size_t credit_owed = 0;  ///< Its eager bytes that we have received and not yet credited.
+  std::size_t credit;           ///< The peer has room for this many more eager bytes.
+  std::size_t credit_owed = 0;  ///< This many of its eager bytes are yet to be credited.
   std::size_t credit_batch;     ///< Credit goes back once this much is owed.
-  std::size_t open_offers = 0;  ///< Ours, whose data it has yet to get.
   sink* incoming = nullptr;
-  staged_range* newest_staged = nullptr;  ///< The last in line of those that go to this peer.
-  appending_sink unexpected_payload;      ///< For a message that no receive has matched.
-  const std::uint32_t number;             ///< Among the peers of its lane.
+  staged_range* newest_staged = nullptr;  ///< The last staged range in line for this peer.
+  appending_sink unexpected_payload;      ///< This takes a message that no receive matched.
+  const std::uint32_t number;             ///< The index among the peers of its lane.
 
  private:
   friend class peer_table;
 
-  static constexpr std::size_t shortest_timed_piece = 2048;
-
-  void take_timed(std::span<const std::byte> piece);
-  [[nodiscard]] bool turn_ends(const outgoing& message, int packets) const noexcept;
+  bool try_send_fields(const packet_header& header, std::span<const std::byte> fields);
   bool push(outgoing& message);
-  bool push_loan(outgoing& message);
   void pack_or_end_job(const outgoing& message, std::span<std::byte> to) noexcept;
 
   queue<outgoing> outbox_;
-  std::size_t incoming_size_ = 0;
   std::size_t incoming_left_ = 0;
   std::size_t expected_actions_ = 0;
-  bool awaits_unfetched_ = false;
   bool listed_as_backed_up_ = false;
   bool listed_as_awaited_ = false;
 };

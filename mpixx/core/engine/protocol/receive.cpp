@@ -1,4 +1,4 @@
-// Matches arriving messages, stores their data, and answers offers.
+// Matches arriving messages, stores their data, and answers rendezvous requests.
 #include "mpixx/core/engine/protocol/receive.hpp"
 
 #include <algorithm>
@@ -17,7 +17,7 @@ void return_credit_if_due(peer& to) {
   }
 }
 
-/// An eager message has left this process's hands.
+/// Credits an eager message that this process no longer holds.
 void return_credit(peer& to, std::size_t bytes) {
   to.credit_owed += credit_for(bytes);
   return_credit_if_due(to);
@@ -33,34 +33,35 @@ void announce(event_kind kind, const envelope& key, std::size_t size) {
                        {key.source(), key.tag(), static_cast<std::int64_t>(size)});
 }
 
-void on_withdraw(peer& from, const packet_header& /*header*/, std::span<const std::byte> fields) {
+void on_cancel_request(peer& from, const packet_header& /*header*/,
+                       std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
-  // A peer has at most one offer with a token at a time.
+  // A peer has at most one rendezvous request with a given token at a time.
   unexpected_message* const message = from.home.unexpected.find_named(
       envelope{from.number, sender},
       [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
   if (message == nullptr) return;
   from.home.unexpected.remove(*message);
   message->destroy();
-  from.send_overtaking(header_of(packet_kind::withdrawn, sender));
+  from.send_overtaking(header_of(packet_kind::cancelled, sender));
 }
 
 }  // namespace
 
 unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
-                                             bool offered) {
-  void* memory = recycler::allocate(sizeof(unexpected_message) + (offered ? 0 : size));
+                                             bool rendezvous) {
+  void* memory = recycler::allocate(sizeof(unexpected_message) + (rendezvous ? 0 : size));
   from.home.counts->unexpected_arrivals.add();
   from.home.counts->unexpected_messages.raise(1);
-  from.home.counts->unexpected_bytes.raise(offered ? 0 : size);
+  from.home.counts->unexpected_bytes.raise(rendezvous ? 0 : size);
   announce(event_kind::unexpected, key, size);
   return *new (memory) unexpected_message{from, key, size};
 }
 
 void unexpected_message::destroy() noexcept {
   from.home.counts->unexpected_messages.level.subtract();
-  from.home.counts->unexpected_bytes.level.subtract(is_offer() ? 0 : size);
-  recycler::deallocate(this, sizeof(unexpected_message) + (is_offer() ? 0 : size));
+  from.home.counts->unexpected_bytes.level.subtract(is_rendezvous() ? 0 : size);
+  recycler::deallocate(this, sizeof(unexpected_message) + (is_rendezvous() ? 0 : size));
 }
 
 inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
@@ -100,16 +101,15 @@ void receive_operation::take(std::span<const std::byte> piece, bool /*last*/) {
 void receive_operation::moved(std::size_t bytes) {
   missing_ -= bytes;
   if (missing_ != 0) return;
-  if (peer* const sender = std::exchange(offered_by_, nullptr)) {
-    sender->path.arrived(*this);
+  if (peer* const sender = std::exchange(rendezvous_peer_, nullptr)) {
+    sender->path.revoke(*this);
     sender->action_done();
   }
   complete();
 }
 
-/// Gives the receive that matched, if any. It may be gone if `first` was the whole message.
-[[gnu::always_inline]] inline receive_operation* receive_operation::begin_eager(
-    peer& from, const packet_header& header, std::span<const std::byte> first) {
+void receive_operation::on_eager(peer& from, const packet_header& header,
+                                 std::span<const std::byte> first) {
   const envelope key{header.context, header.word};
   count_arrival(from.home, header.size);
   receive_operation* receive = from.home.posted.match(key);
@@ -120,7 +120,7 @@ void receive_operation::moved(std::size_t bytes) {
     from.unexpected_payload.aim_at(message.payload(), message.arrived);
     from.receive_into(from.unexpected_payload, header.size, first);
     if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
-    return nullptr;
+    return;
   }
   receive->matched(key, header.size);
   if (header.variant != 0) [[unlikely]] {
@@ -135,39 +135,24 @@ void receive_operation::moved(std::size_t bytes) {
     from.receive_into(*receive, header.size, first);
   }
   return_credit(from, header.size);
-  return receive;
 }
 
-void receive_operation::on_eager(peer& from, const packet_header& header,
-                                 std::span<const std::byte> first) {
-  begin_eager(from, header, first);
-}
-
-void receive_operation::on_loan(peer& from, const packet_header& header,
-                                std::span<const std::byte> fields) {
-  receive_operation* const receive = begin_eager(from, header, {});
-  std::span<std::byte> room;
-  if (receive != nullptr && receive->only_copies()) room = {receive->data_.first(), header.size};
-  if (!from.path.borrow(fields, room) || receive == nullptr) return from.await_unfetched();
-  receive->moved(header.size);
-}
-
-void receive_operation::on_offer(peer& from, const packet_header& header,
-                                 std::span<const std::byte> fields) {
+void receive_operation::on_rendezvous_request(peer& from, const packet_header& header,
+                                              std::span<const std::byte> fields) {
   const envelope key{header.context, header.word};
-  const auto offer = take_front<offer_fields>(fields);
-  count_arrival(from.home, offer.size);
+  const auto request = take_front<rendezvous_request>(fields);
+  count_arrival(from.home, request.size);
   if (from.credit_owed != 0) return_credit_if_due(from);
   if (receive_operation* receive = from.home.posted.match(key)) {
-    receive->matched(key, offer.size);
+    receive->matched(key, request.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
-    receive->accept_offer(from, offer);
+    receive->accept_rendezvous(from, request);
     return;
   }
-  auto& message = unexpected_message::make(from, key, offer.size, true);
+  auto& message = unexpected_message::make(from, key, request.size, true);
   message.label = {header.detail, header.variant};
-  message.sender = offer.sender;
-  message.address = offer.address;
+  message.sender = request.sender;
+  message.address = request.address;
   from.home.unexpected.add(message);
   if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
 }
@@ -178,9 +163,9 @@ void receive_operation::start_with(unexpected_message& message) {
   if (message.label.variant != 0) [[unlikely]] {
     check_label(from, message.key, message.label);
   }
-  if (message.is_offer()) {
-    accept_offer(from,
-                 {.size = message.size, .sender = message.sender, .address = message.address});
+  if (message.is_rendezvous()) {
+    accept_rendezvous(from,
+                      {.size = message.size, .sender = message.sender, .address = message.address});
   } else {
     if (message.arrived != message.size) from.incoming = this;
     position_ = 0;
@@ -191,44 +176,53 @@ void receive_operation::start_with(unexpected_message& message) {
   message.destroy();
 }
 
-void receive_operation::request_range(std::uint64_t sender, std::size_t offset, std::size_t size,
-                                      bool direct) {
-  const request_fields request{
-      .receiver = token_of(*this),
-      .offset = offset,
-      .size = size,
-      .key = direct ? offered_by_->path.expose({data_.first() + offset, size}, *this) : 0};
-  offered_by_->send_overtaking(header_of(packet_kind::request, sender), bytes_of(request));
+void receive_operation::request_packets(std::uint64_t sender, std::size_t offset,
+                                        std::size_t size) {
+  const requested_range range{.receiver = token_of(*this), .offset = offset, .size = size};
+  rendezvous_peer_->send_overtaking(header_of(packet_kind::clear_to_send, sender), bytes_of(range));
 }
 
-/// The sender provides the end of the message while this side fetches the start, where the link
-/// can do that. The sender is done when each byte is either provided or settled.
-void receive_operation::accept_offer(peer& from, const offer_fields& offer) {
-  announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, offer.size);
+/// Asks the sender to write a range in place. If either end's link refuses, it comes in packets.
+void receive_operation::request_write(std::uint64_t sender, std::size_t offset, std::size_t size) {
+  const requested_range range{.receiver = token_of(*this), .offset = offset, .size = size};
+  remote_key payload = rendezvous_peer_->path.expose({data_.first() + offset, size},
+                                                     data_.kind == memory_kind::device, *this);
+  payload.insert(payload.begin(), bytes_of(range).begin(), bytes_of(range).end());
+  rendezvous_peer_->send_overtaking(header_of(packet_kind::clear_to_send, sender), payload);
+}
+
+/// Gives the bytes that it has read itself from the start of the message, and asks for the rest.
+/// It asks first, so that both ends copy at once.
+std::size_t receive_operation::request_from_host(const rendezvous_request& request) {
   const std::size_t wanted = outcome.bytes;
-  const bool direct = offer.is_host_run() && data_.is_host_run() && combination_ == nullptr;
-  const sender_state sender{.is_busy = from.open_offers != 0,
-                            .repeats = (offer.address & offer_fields::repeated) != 0};
-  const bulk_plan plan =
-      direct && wanted != 0 ? from.path.plan(wanted, sender) : bulk_plan{.exposed = false};
-  std::size_t share = plan.fetched;
-  offered_by_ = &from;
+  link& path = rendezvous_peer_->path;
+  const bool run_to_run = request.is_host_run() && data_.is_host_run() && combination_ == nullptr;
+  const bool reads = run_to_run && wanted >= path.limits().smallest_read;
+  const bool writes = run_to_run && wanted >= path.limits().smallest_write;
+  const std::size_t share = reads ? wanted / (writes ? 2 : 1) : 0;
+  if (writes) request_write(request.sender, share, wanted - share);
+  if (reads && path.read(request.address, {data_.first(), share})) return share;
+  const std::size_t in_packets = writes ? share : wanted;
+  if (in_packets != 0) request_packets(request.sender, 0, in_packets);
+  return 0;
+}
+
+/// The sender is done when it has sent each byte, or the receiver has released it.
+void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& request) {
+  announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, request.size);
+  rendezvous_peer_ = &from;
   from.expect_action();
-  missing_ = wanted;
-  if (offer.is_on_device() || data_.kind == memory_kind::device) [[unlikely]] {
-    share = request_with_device(offer);
-  } else {
-    if (share != wanted) request_range(offer.sender, share, wanted - share, plan.exposed);
-    if (share != 0 &&
-        !from.path.fetch(offer.address & ~offer_fields::repeated, {data_.first(), share}, wanted)) {
-      request_range(offer.sender, 0, std::exchange(share, 0), false);
-    }
+  missing_ = outcome.bytes;
+  std::size_t copied = 0;
+  if (outcome.bytes != 0) {
+    const bool with_device = request.is_on_device() || data_.kind == memory_kind::device;
+    copied = with_device ? request_with_device(request) : request_from_host(request);
   }
-  const std::size_t settled = share + (offer.size - wanted);
-  if (settled != 0 || offer.size == 0) {
-    from.send_overtaking(header_of(packet_kind::settled, offer.sender, settled));
+  const std::size_t released = copied + (request.size - outcome.bytes);
+  if (released != 0 || request.size == 0) {
+    from.send_overtaking(header_of(packet_kind::released, request.sender, released));
   }
-  moved(share);
+  moved(copied);
 }
 
 void receive_operation::cancel() {
@@ -262,17 +256,15 @@ void receive_operation::check_whole_elements() const {
 void receive_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
   home.peers.set_handler(packet_kind::eager, on_eager);
-  home.peers.set_handler(packet_kind::loan, on_loan);
-  home.peers.set_handler(packet_kind::offer, on_offer);
-  home.peers.set_handler(packet_kind::withdraw, on_withdraw);
-  home.peers.set_handler(packet_kind::device_written, on_device_written);
+  home.peers.set_handler(packet_kind::rendezvous_request, on_rendezvous_request);
+  home.peers.set_handler(packet_kind::cancel_request, on_cancel_request);
+  home.peers.set_handler(packet_kind::ipc_written, on_ipc_written);
   home.peers.set_handler(packet_kind::unreadable, on_unreadable);
-  home.peers.set_handler(packet_kind::data,
-                         [](peer& from, const packet_header& header, payload rest) {
-                           auto& receive = from_token<receive_operation>(header.word);
-                           receive.position_ = take_front<std::uint64_t>(rest);
-                           from.receive_into(receive, header.size, rest);
-                         });
+  home.peers.set_handler(packet_kind::data, [](peer& from, const packet_header& header, payload rest) {
+    auto& receive = from_token<receive_operation>(header.word);
+    receive.position_ = take_front<std::uint64_t>(rest);
+    from.receive_into(receive, header.size, rest);
+  });
   home.peers.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
     from_token<receive_operation>(header.word).moved(header.size);
   });

@@ -14,20 +14,21 @@ namespace mpixx::detail {
 
 struct device_arrival;
 
-/// An eager message with its data behind it in the same allocation, or an offer.
+/// An eager message with its data behind it in the same allocation, or a rendezvous request.
 class unexpected_message {
  public:
-  static unexpected_message& make(peer& from, const envelope& key, std::size_t size, bool offered);
+  static unexpected_message& make(peer& from, const envelope& key, std::size_t size,
+                                  bool rendezvous);
   void destroy() noexcept;
 
   [[nodiscard]] status describe() const noexcept {
     return {.source = key.source(), .tag = key.tag(), .bytes = size};
   }
-  [[nodiscard]] bool is_offer() const noexcept { return sender != 0; }
+  [[nodiscard]] bool is_rendezvous() const noexcept { return sender != 0; }
   [[nodiscard]] std::byte* payload() noexcept { return displaced(this, sizeof *this); }
 
   [[no_unique_address]] envelope key;
-  message_label label;  ///< In the padding of the key.
+  message_label label;  ///< This lies in the padding of the key.
   unexpected_message* next = nullptr;
   unexpected_message* previous = nullptr;
   unexpected_message* older = nullptr;
@@ -37,8 +38,8 @@ class unexpected_message {
   std::size_t size;
   std::uint64_t sender = 0;
   union {
-    std::uint64_t address;    ///< Of an offer's data.
-    std::size_t arrived = 0;  ///< Of an eager message's bytes.
+    std::uint64_t address;    ///< This is `rendezvous_request::address`.
+    std::size_t arrived = 0;  ///< This many bytes of an eager message are here.
   };
 
  private:
@@ -51,7 +52,7 @@ class unexpected_message {
 struct combination {
   void (*kernel)(const std::byte* left, const std::byte* right, std::byte* out,
                  std::size_t count) = nullptr;
-  const std::byte* operand = nullptr;  ///< As long as the buffer, and may be the buffer.
+  const std::byte* operand = nullptr;  ///< This is as long as the buffer, and may be the buffer.
   std::uint8_t element_size = 1;       ///< A power of two, up to 64.
   bool operand_is_left = false;
 };
@@ -83,7 +84,8 @@ class receive_operation : public operation, sink, bulk_transfer {
   void cancel() final;
   void explain(wait_account& account) const final {
     if (outcome.source == any_source) account.for_message(key);
-    if (offered_by_ != nullptr) account.for_process(offered_by_->path.other(), "to send data");
+    if (rendezvous_peer_ != nullptr)
+      account.for_process(rendezvous_peer_->path.other(), "to send data");
   }
   [[nodiscard]] bool only_receives() const noexcept final { return true; }
   void check() final {
@@ -107,49 +109,45 @@ class receive_operation : public operation, sink, bulk_transfer {
   static void install_handlers(lane& home) noexcept;
 
   [[no_unique_address]] envelope key;
-  bool is_watched = false;  ///< It is large, and outlasts its call.
+  bool is_watched = false;  ///< The receive is large, and outlasts its call.
   receive_operation* next = nullptr;
   receive_operation* previous = nullptr;
   std::uint64_t order = 0;
-  std::exception_ptr failure;  ///< Of device memory, on either side, or of a label.
+  std::exception_ptr failure;  ///< Device memory has failed on either side, or types differ.
 
  private:
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
   virtual void make_room(buffer& /*target*/, std::size_t /*size*/) noexcept {}
   static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
-  static void on_loan(peer& from, const packet_header& header, std::span<const std::byte> fields);
-  static void on_offer(peer& from, const packet_header& header, std::span<const std::byte> fields);
-  static receive_operation* begin_eager(peer& from, const packet_header& header,
-                                        std::span<const std::byte> first);
+  static void on_rendezvous_request(peer& from, const packet_header& header,
+                                    std::span<const std::byte> fields);
   void matched(const envelope& message, std::size_t size) noexcept;
   void check_label(peer& from, const envelope& message, message_label label);
-  void accept_offer(peer& from, const offer_fields& offer);
-  void request_range(std::uint64_t sender, std::size_t offset, std::size_t size, bool direct);
+  void accept_rendezvous(peer& from, const rendezvous_request& request);
+  std::size_t request_from_host(const rendezvous_request& request);
+  void request_packets(std::uint64_t sender, std::size_t offset, std::size_t size);
+  void request_write(std::uint64_t sender, std::size_t offset, std::size_t size);
   void store(std::span<const std::byte> piece, std::size_t offset);
   void take(std::span<const std::byte> piece, bool last) final;
-  [[nodiscard]] bool only_copies() const noexcept final {
-    return data_.is_host_run() && combination_ == nullptr && !truncated();
-  }
   void moved(std::size_t bytes) final;
   [[noreturn]] void fail_truncated() const;
   void check_whole_elements() const;
 
-  // For device memory, on either side.
-  static void on_device_written(peer& from, const packet_header& header,
-                                std::span<const std::byte> fields);
+  // These serve device memory, on either side.
+  static void on_ipc_written(peer& from, const packet_header& header,
+                             std::span<const std::byte> fields);
   static void on_unreadable(peer& from, const packet_header& header,
                             std::span<const std::byte> fields);
-  std::size_t request_with_device(const offer_fields& offer);
+  std::size_t request_with_device(const rendezvous_request& request);
   bool request_by_ipc(std::uint64_t sender);
-  bool request_direct(std::uint64_t sender);
   void store_on_device(std::span<const std::byte> piece, std::size_t offset) noexcept;
 
   buffer data_;
   const combination* combination_ = nullptr;
   std::size_t message_size_ = 0;
-  std::size_t position_ = 0;  ///< Where the next piece in packets belongs.
-  std::size_t missing_ = 0;   ///< Bytes that the sender has yet to provide.
-  peer* offered_by_ = nullptr;
+  std::size_t position_ = 0;         ///< Where the next piece in packets belongs.
+  std::size_t missing_ = 0;          ///< Bytes that the sender has yet to provide.
+  peer* rendezvous_peer_ = nullptr;  ///< This is set only during a rendezvous.
   std::shared_ptr<device_arrival> device_;
   std::shared_ptr<const type_state> type_;
 };

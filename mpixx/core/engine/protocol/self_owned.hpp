@@ -8,8 +8,9 @@
 
 namespace mpixx::detail {
 
-/// Release it and start it. At its end it calls `then(operation)`, as a `completion_handler` is
-/// called, and frees itself. So what `then` captures lasts as long as the transfer.
+/// Makes an operation for the caller to release and start. When the operation completes it calls
+/// `then(operation)`, under the rules for a `completion_handler`, and frees itself. So what `then`
+/// captures lasts as long as the transfer.
 template <class Operation, class Then, class... Arguments>
 std::unique_ptr<Operation> make_self_owned(Then then, Arguments&&... arguments) {
   class self_owned final : public Operation, completion_handler {

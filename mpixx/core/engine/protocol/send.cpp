@@ -1,4 +1,4 @@
-// Starts sends, and answers what receivers say to offers.
+// Starts sends, and answers what receivers say to rendezvous requests.
 #include "mpixx/core/engine/protocol/send.hpp"
 
 #include <mutex>
@@ -8,10 +8,10 @@
 namespace mpixx::detail {
 namespace {
 
-/// One range of an offer's data, in packets.
+/// One range of a rendezvous, sent in packets.
 class streamed_range final : public outgoing, public recycled {
  public:
-  streamed_range(const buffer& source, const request_fields& request, bulk_transfer& transfer)
+  streamed_range(const buffer& source, const requested_range& request, bulk_transfer& transfer)
       : transfer_{transfer} {
     data = source;
     prepare(header_of(packet_kind::data, request.receiver, request.size), bytes_of(request.offset),
@@ -27,26 +27,18 @@ class streamed_range final : public outgoing, public recycled {
   bulk_transfer& transfer_;
 };
 
-std::uint64_t offered_address(const buffer& data, link& path) {
-  if (data.is_host_run()) {
-    const bool repeats =
-        data.size > path.smallest_fragment() && path.looks_unchanged({data.first(), data.size});
-    return reinterpret_cast<std::uintptr_t>(data.first()) | (repeats ? offer_fields::repeated : 0);
-  }
+/// Gives the value of `rendezvous_request::address`.
+std::uint64_t advertised_address(const buffer& data, link& path) {
+  if (data.is_host_run()) return reinterpret_cast<std::uintptr_t>(data.first());
   if (data.kind != memory_kind::device) return 0;
-  return data.contiguous && path.reaches_device({data.first(), data.size})
-             ? offer_fields::direct_on_device
-             : offer_fields::on_device;
+  const bool writable = data.contiguous && data.size >= path.limits().smallest_write &&
+                        path.can_write_from_device({data.first(), data.size});
+  return writable ? rendezvous_request::writable_from_device : rendezvous_request::on_device;
 }
 
 }  // namespace
 
 void send_operation::start() {
-  const bool may_be_lent = data.contiguous && data.size > to_.path.smallest_fragment();
-  // A message behind an open loan would end it. Waiting takes about as long as a copy would.
-  while (may_be_lent && to_.only_lends()) {
-    if (!home->loop.take_arrivals()) to_.flush();
-  }
   // A rank that only sends never polls, so the credit that it lacks may have come back already.
   const auto lacks_credit = [&] {
     return data.size <= home->eager_limit && !may_send_eagerly(to_, data.size);
@@ -64,17 +56,16 @@ void send_operation::start() {
     to_.credit -= credit_for(data.size);
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
-    if (may_be_lent) loan = loan_stage::possible;
   } else {
     home->counts->offers.add();
     if (!synchronous_ && lacks_credit()) home->counts->offers_for_lack_of_credit.add();
-    stage_ = stage::offered;
+    stage_ = stage::requested;
     unaccounted_ = data.size;
-    const offer_fields offer{
-        .size = data.size, .sender = token_of(*this), .address = offered_address(data, to_.path)};
-    prepare(envelope_header(packet_kind::offer, key_, 0), bytes_of(offer));
+    const rendezvous_request request{.size = data.size,
+                                     .sender = token_of(*this),
+                                     .address = advertised_address(data, to_.path)};
+    prepare(envelope_header(packet_kind::rendezvous_request, key_, 0), bytes_of(request));
     to_.expect_action();
-    ++to_.open_offers;
   }
   header.variant = label.variant;
   header.detail = label.detail;
@@ -91,10 +82,7 @@ void send_operation::sent() {
 }
 
 void send_operation::end() noexcept {
-  if (stage_ != stage::eager) {
-    to_.action_done();
-    --to_.open_offers;
-  }
+  if (stage_ != stage::eager) to_.action_done();
   stage_ = stage::idle;
   complete();
 }
@@ -105,46 +93,47 @@ void send_operation::account(std::size_t bytes) {
   if (unaccounted_ == 0) end();
 }
 
-void send_operation::answer(const request_fields& request) {
+void send_operation::send_range(const requested_range& range, std::span<const std::byte> key) {
   stage_ = stage::answered;
-  if (data.kind == memory_kind::device) return send_staged(request);
-  const delivery result =
-      request.key == 0
-          ? delivery::refused
-          : to_.path.deliver({data.first() + request.offset, request.size}, request.key, *this);
-  if (result == delivery::refused) {
-    to_.send(*new streamed_range{data, request, *this});
-  } else if (result == delivery::written) {
-    to_.send_overtaking(header_of(packet_kind::written, request.receiver, request.size));
-    account(request.size);
+  const bool on_device = data.kind == memory_kind::device;
+  const write_result result =
+      key.empty()
+          ? write_result::refused
+          : to_.path.write({data.first() + range.offset, range.size}, on_device, key, *this);
+  if (result == write_result::done) {
+    to_.send_overtaking(header_of(packet_kind::written, range.receiver, range.size));
+    account(range.size);
+  } else if (result == write_result::refused) {
+    if (on_device) return send_staged(range);
+    to_.send(*new streamed_range{data, range, *this});
   }
 }
 
 void send_operation::cancel() {
   const std::scoped_lock held{*home};
-  if (stage_ != stage::eager && stage_ != stage::offered) return;
+  if (stage_ != stage::eager && stage_ != stage::requested) return;
   if (to_.recall(*this)) {
     if (stage_ == stage::eager) to_.credit += credit_for(data.size);
     outcome.cancelled = true;
     end();
-  } else if (stage_ == stage::offered) {
-    // In order, so that it cannot withdraw a later offer that has this one's address.
-    to_.send_fields(header_of(packet_kind::withdraw), bytes_of(token_of(*this)));
+  } else if (stage_ == stage::requested) {
+    // This goes in order, so that it cannot cancel a later send that has this one's token.
+    to_.send_fields(header_of(packet_kind::cancel_request), bytes_of(token_of(*this)));
   }
 }
 
 void send_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
-  home.peers.set_handler(
-      packet_kind::request, [](peer&, const packet_header& header, payload fields) {
-        from_token<send_operation>(header.word).answer(take_front<request_fields>(fields));
-      });
-  home.peers.set_handler(packet_kind::device_request, on_device_request);
-  home.peers.set_handler(packet_kind::direct_request, on_direct_request);
-  home.peers.set_handler(packet_kind::settled, [](peer&, const packet_header& header, payload) {
+  home.peers.set_handler(packet_kind::clear_to_send,
+                   [](peer&, const packet_header& header, payload rest) {
+                     const auto range = take_front<requested_range>(rest);
+                     from_token<send_operation>(header.word).send_range(range, rest);
+                   });
+  home.peers.set_handler(packet_kind::ipc_request, on_ipc_request);
+  home.peers.set_handler(packet_kind::released, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);
   });
-  home.peers.set_handler(packet_kind::withdrawn, [](peer&, const packet_header& header, payload) {
+  home.peers.set_handler(packet_kind::cancelled, [](peer&, const packet_header& header, payload) {
     auto& send = from_token<send_operation>(header.word);
     send.outcome.cancelled = true;
     send.end();

@@ -1,4 +1,4 @@
-// The sending side of a message: eager while the receiver has room, else an offer that it answers.
+// The sending side of a message: eager while the receiver has room, and otherwise by rendezvous.
 #pragma once
 
 #include <cstddef>
@@ -30,26 +30,25 @@ struct message_label {
   std::uint8_t variant = 0;
 };
 
-/// The fields of an `offer` packet.
-struct offer_fields {
+/// The fields of a `rendezvous_request` packet.
+struct rendezvous_request {
+  // These values of `address` say that the data is in device memory.
   static constexpr std::uint64_t on_device = 1;
-  static constexpr std::uint64_t direct_on_device = 2;   ///< The link can read it there.
-  static constexpr std::uint64_t repeated = 1ULL << 63;  ///< Added to an address in host memory.
+  static constexpr std::uint64_t writable_from_device = 2;  ///< `link::write` can take it there.
 
-  [[nodiscard]] bool is_host_run() const noexcept { return address > direct_on_device; }
+  [[nodiscard]] bool is_host_run() const noexcept { return address > writable_from_device; }
   [[nodiscard]] bool is_on_device() const noexcept { return address != 0 && !is_host_run(); }
 
   std::uint64_t size;
   std::uint64_t sender;
-  std::uint64_t address;  ///< Of data that is one run of host memory; else one of the above, or 0.
+  std::uint64_t address;  ///< This is 0 for data in host memory that is not one run.
 };
 
-/// The fields of a `request` packet.
-struct request_fields {
+/// The fields of a `clear_to_send` packet. The receiver's remote key follows them, if it has one.
+struct requested_range {
   std::uint64_t receiver;
   std::uint64_t offset;
   std::uint64_t size;
-  std::uint64_t key;  ///< From `link::expose`.
 };
 
 inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
@@ -62,9 +61,9 @@ inline void count_sent(const lane& home, std::size_t bytes) noexcept {
 }
 
 /// Sends a small message at once and with no state, or returns false. The lane is held.
-inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_linger = false) {
+inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_batch = false) {
   if (!may_send_eagerly(to, data.size) ||
-      !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_linger)) {
+      !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_batch)) {
     return false;
   }
   to.credit -= credit_for(data.size);
@@ -74,7 +73,7 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
 
 /// Waits for the sends whose requests were freed. The lane is not held.
 void wait_for_detached_sends(lane& home);
-/// The same for all operations of one communicator.
+/// Waits for the operations of one communicator whose requests were freed. The lane is not held.
 void wait_for_detached(lane& home, std::uint32_t context);
 
 class send_operation : public operation, outgoing, bulk_transfer {
@@ -101,35 +100,33 @@ class send_operation : public operation, outgoing, bulk_transfer {
   }
   void explain_with(wait_account& account, std::string_view remark) const;
 
-  [[nodiscard]] bool is_offered() const noexcept { return stage_ == stage::offered; }
+  [[nodiscard]] bool awaits_match() const noexcept { return stage_ == stage::requested; }
   [[nodiscard]] const buffer& source() const noexcept { return data; }
 
   static void install_handlers(lane& home) noexcept;
 
-  std::exception_ptr failure;  ///< Why device memory could not be read.
+  std::exception_ptr failure;  ///< This says why device memory could not be read.
   message_label label;
 
  private:
   friend class staged_range;
-  enum class stage : std::uint8_t { idle, eager, offered, answered };
+  enum class stage : std::uint8_t { idle, eager, requested, answered };
 
   void sent() override;
   void moved(std::size_t bytes) override { account(bytes); }
-  void answer(const request_fields& request);
+  void send_range(const requested_range& range, std::span<const std::byte> key);
   void account(std::size_t bytes);
   void end() noexcept;
 
-  // For device memory.
-  static void on_device_request(peer& from, const packet_header& header,
-                                std::span<const std::byte> fields);
-  static void on_direct_request(peer& from, const packet_header& header,
-                                std::span<const std::byte> fields);
+  // These serve device memory.
+  static void on_ipc_request(peer& from, const packet_header& header,
+                             std::span<const std::byte> fields);
   bool send_copy();
-  void send_staged(const request_fields& request);
+  void send_staged(const requested_range& request);
 
   peer& to_;
   envelope key_;
-  std::size_t unaccounted_ = 0;  ///< Bytes of an offer that are neither delivered nor settled.
+  std::size_t unaccounted_ = 0;  ///< A rendezvous has yet to send or release this many bytes.
   bool synchronous_;
   stage stage_ = stage::idle;
   std::shared_ptr<const type_state> type_;

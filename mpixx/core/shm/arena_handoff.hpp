@@ -14,19 +14,19 @@ namespace mpixx::detail {
 
 class job;
 
-class rendezvous {
+class arena_handoff {
  public:
-  explicit rendezvous(const job& processes);
+  explicit arena_handoff(const job& processes);
 
   [[nodiscard]] const std::shared_ptr<const descriptor>& file() const noexcept { return file_; }
-  /// The last rank to come ends the rendezvous. Any other serves it in the background until then.
+  /// The last rank to come ends the handoff. Any other serves it in the background until then.
   void leave(bool is_last) &&;
 
  private:
-  bool try_to_found();
+  bool try_to_create();
   bool try_to_fetch();
 
-  std::string name_;  ///< It starts with a zero if it is in the abstract namespace.
+  std::string name_;  ///< The name starts with a zero if it is in the abstract namespace.
   std::shared_ptr<const descriptor> file_;
   descriptor listener_;
 };

@@ -1,5 +1,5 @@
-// Reads the affinity mask and the cgroup quota, and moves a rank to another core.
-#include "mpixx/core/shm/cores.hpp"
+// Reads the affinity mask and the cgroup quota.
+#include "mpixx/core/topology/cores.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,6 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
-#include "mpixx/core/shm/home.hpp"
 
 namespace mpixx::detail {
 
@@ -41,33 +40,6 @@ std::size_t core_census::usable_cores() const {
   for (const auto& word : allowed_) cores += std::popcount(word.load(std::memory_order_relaxed));
   const int quota = quota_cores_.load(std::memory_order_relaxed);
   return quota > 0 ? std::min(cores, quota) : cores;
-}
-
-void even_out_cores(std::span<const home> all, home& own,
-                    std::chrono::steady_clock::time_point since) noexcept {
-  const unsigned here = own.core.load(std::memory_order_relaxed) % CPU_SETSIZE;
-  std::array<int, CPU_SETSIZE> ranks_on{};
-  for (const home& each : all) {
-    const unsigned core = each.core.load(std::memory_order_relaxed);
-    if (core >= CPU_SETSIZE || each.yielded_at.load(std::memory_order_relaxed) < since) return;
-    // Only a core's last rank moves, or all would.
-    if (core == here && &each > &own) return;
-    ++ranks_on[core];
-  }
-  cpu_set_t allowed;
-  if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  unsigned emptiest = here;
-  for (unsigned core = 0, left = CPU_COUNT(&allowed); left != 0; ++core) {
-    if (!CPU_ISSET(core, &allowed)) continue;
-    --left;
-    if (ranks_on[core] < ranks_on[emptiest]) emptiest = core;
-  }
-  if (ranks_on[emptiest] + 2 > ranks_on[here]) return;
-  own.core.store(emptiest, std::memory_order_relaxed);
-  cpu_set_t only{};
-  CPU_SET(emptiest, &only);
-  if (::sched_setaffinity(0, sizeof only, &only) == 0)
-    ::sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 }  // namespace mpixx::detail

@@ -14,7 +14,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// Process ids must mean the same at both ends.
+/// Gives a number that is equal in processes of one boot, user and PID namespace, or else 0.
 std::uint64_t identify_machine() {
   std::string boot;
   struct stat processes{};
@@ -31,9 +31,9 @@ std::uint64_t identify_machine() {
 void shared_memory::describe(contact& own) const {
   static const std::uint64_t machine = identify_machine();
   own.machine = machine;
-  own.signature = home_.signature;
-  own.pid = home_.pid;
-  own.home_offset = reinterpret_cast<std::byte*>(&home_) - memory_->start().data();
+  own.signature = own_.signature;
+  own.pid = own_.pid;
+  own.control_block_offset = reinterpret_cast<std::byte*>(&own_) - memory_->start().data();
   own.ring_slots = setup_.shape.slots;
   own.ring_bytes = setup_.shape.bytes;
   memory_->describe(own);
@@ -44,29 +44,30 @@ void shared_memory::introduce(const contact& other) {
   std::shared_ptr<const arena> memory = foreign_arenas_[other.arena_inode].lock();
   if (!memory) foreign_arenas_[other.arena_inode] = memory = std::make_shared<arena>(other);
   mapping start = memory->map(0, other.arena_start_bytes);
-  home& its_home = start.at<home>(other.home_offset);
-  visitors_.try_emplace(other.process, visitor{.memory = std::move(memory),
-                                               .start = std::move(start),
-                                               .its_home = &its_home,
-                                               .shape = {other.ring_slots, other.ring_bytes},
-                                               .path = nullptr});
+  auto& block = start.at<control_block>(other.control_block_offset);
+  foreign_processes_.try_emplace(other.process,
+                                 foreign_process{.memory = std::move(memory),
+                                                 .start = std::move(start),
+                                                 .block = &block,
+                                                 .shape = {other.ring_slots, other.ring_bytes},
+                                                 .path = nullptr});
 }
 
-link& shared_memory::connect_visitor(process_id other) {
-  visitor& found = visitors_.at(other);
+link& shared_memory::connect_foreign(process_id other) {
+  foreign_process& found = foreign_processes_.at(other);
   if (!found.path) {
     if (!found.memory) fail(errc::proc_aborted, "rank {} of another job has ended", other.rank);
     found.path =
-        std::make_unique<local_link>(setup_, other, *found.its_home, *found.memory, found.shape);
+        std::make_unique<local_link>(setup_, other, *found.block, *found.memory, found.shape);
   }
   return *found.path;
 }
 
 presence shared_memory::check_on(process_id other) {
-  visitor& found = visitors_.at(other);
-  const bool dead = ::kill(found.its_home->pid, 0) != 0 && errno == ESRCH;
+  foreign_process& found = foreign_processes_.at(other);
+  const bool dead = ::kill(found.block->pid, 0) != 0 && errno == ESRCH;
   // Pairs with the release in `set_left`.
-  const bool left = found.its_home->left.load(std::memory_order_acquire);
+  const bool left = found.block->left.load(std::memory_order_acquire);
   if (!dead) return left ? presence::left : presence::present;
   sweep();
   if (found.path) {

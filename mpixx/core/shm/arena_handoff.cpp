@@ -1,5 +1,5 @@
 // Passes the memory file over a Unix socket, between processes of one user.
-#include "mpixx/core/shm/rendezvous.hpp"
+#include "mpixx/core/shm/arena_handoff.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -46,9 +46,9 @@ std::string name_for(const job& processes) {
 
 }  // namespace
 
-rendezvous::rendezvous(const job& processes) : name_{name_for(processes)} {
+arena_handoff::arena_handoff(const job& processes) : name_{name_for(processes)} {
   constexpr int most_tries = 5000;
-  for (int tries = 1; !try_to_found() && !try_to_fetch(); ++tries) {
+  for (int tries = 1; !try_to_create() && !try_to_fetch(); ++tries) {
     // A path outlasts ranks that have all exited before the others came.
     if (tries == most_tries / 5 && name_.front() != '\0') ::unlink(name_.c_str());
     if (tries == most_tries) fail_system("get shared memory from a rank of this machine");
@@ -56,7 +56,7 @@ rendezvous::rendezvous(const job& processes) : name_{name_for(processes)} {
   }
 }
 
-bool rendezvous::try_to_found() {
+bool arena_handoff::try_to_create() {
   descriptor socket = make_socket();
   if (!reach(::bind, socket, name_)) {
     if (errno != EADDRINUSE) fail_system("name a socket for the ranks of this machine");
@@ -68,7 +68,7 @@ bool rendezvous::try_to_found() {
   return true;
 }
 
-bool rendezvous::try_to_fetch() {
+bool arena_handoff::try_to_fetch() {
   const descriptor connection = make_socket();
   if (!reach(::connect, connection, name_)) return false;
   if (!is_same_user(connection)) {
@@ -87,7 +87,7 @@ bool rendezvous::try_to_fetch() {
   return true;
 }
 
-void rendezvous::leave(bool is_last) && {
+void arena_handoff::leave(bool is_last) && {
   if (is_last) {
     // Every process's accept now fails with EINVAL.
     ::shutdown(listener_.get(), SHUT_RDWR);
