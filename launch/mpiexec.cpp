@@ -9,14 +9,15 @@
 
 #include "launch/drop_in/drop_in.hpp"
 #include "launch/hosts/agent.hpp"
-#include "launch/hosts/parent_link.hpp"
 #include "launch/options/options.hpp"
-#include "launch/starting/process.hpp"
+#include "launch/starting/parent_link.hpp"
+#include "launch/starting/program.hpp"
 #include "launch/starting/supervisor.hpp"
 
 namespace {
 
-/// A standard stream that was closed would lend its number to one of our pipes.
+/// Opens /dev/null for each closed standard stream, whose number one of our pipes would otherwise
+/// get.
 void open_standard_streams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);

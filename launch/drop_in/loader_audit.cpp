@@ -21,7 +21,7 @@ const char* last_part(const char* path) {
   return slash != nullptr ? slash + 1 : path;
 }
 
-/// Our library for a file such as libmpi.so.12 or libmpi.so.12.2.2, or null.
+/// Names our library for a file such as libmpi.so.12 or libmpi.so.12.2.2, or gives null.
 const char* replacement(const char* path) {
   const char* const file = last_part(path);
   for (const std::string_view name : mpixx::launch::mpich_names) {
@@ -31,7 +31,7 @@ const char* replacement(const char* path) {
   return std::strcmp(file, "libmpi_abi.so.1") == 0 ? "libmpi_abi.so.1" : nullptr;
 }
 
-/// Whether a path leads to a C++ library older than GCC 12's, which ours cannot run on.
+/// Says whether a path leads to a C++ library older than GCC 12's, which mpixx cannot run on.
 bool is_old_cxx_library(const char* path) {
   std::array<char, PATH_MAX> real{};
   return std::strcmp(last_part(path), "libstdc++.so.6") == 0 &&
@@ -48,7 +48,7 @@ unsigned la_version(unsigned version) { return version; }
 
 /// The loader holds its lock here. It asks for a name, and then for each path that it tries.
 char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned stage) {
-  // The loader then goes on to the system's, which serves the program too.
+  // The loader then goes on to the system's C++ library, which serves the program too.
   if (stage == LA_SER_RUNPATH && is_old_cxx_library(name)) return nullptr;
   static std::array<char, PATH_MAX> path;
   const char* ours = replacement(name);

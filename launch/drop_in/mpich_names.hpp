@@ -6,7 +6,7 @@
 
 namespace mpixx::launch {
 
-/// Those of MPICH and Intel MPI, then Debian's names for them. Our `lib` folder has each.
+/// The names of MPICH and Intel MPI come first, and then Debian's. Our `lib` folder has each.
 inline constexpr std::array<std::string_view, 4> mpich_names{
     "libmpi.so.12", "libmpifort.so.12", "libmpich.so.12", "libmpichfort.so.12"};
 

@@ -31,7 +31,7 @@ descriptor open_channel(const detail::pmi_message& invitation, agent_channel cha
     descriptor made = detail::connect_to_port(port, detail::host_timeout());
     // Output may stand still for as long as its reader likes.
     if (channel == agent_channel::control) detail::watch_for_silence(made.get());
-    detail::swap_messages(
+    detail::exchange_messages(
         made.get(),
         detail::text("host={} channel={}", invitation.at("host"), static_cast<int>(channel)),
         std::chrono::steady_clock::now() + detail::host_timeout());
@@ -83,7 +83,8 @@ class agent final : rank_listener {
       case frame_kind::finish:
         if (!bytes.empty()) ranks_.cut_lifeline();
         finishing_ = true;
-        // We stay: after some minutes the kernel drops what a closed socket has not yet sent.
+        // The agent stays until mpiexec hangs up: after some minutes the kernel drops what a closed
+        // socket has not yet sent.
         return output_.finish(std::chrono::milliseconds{each.number}, "",
                               [this](bool) { ::shutdown(output_connection_.get(), SHUT_WR); });
       default:

@@ -8,22 +8,22 @@
 
 namespace mpixx::launch {
 
-/// An agent has a connection for each. So a slow reader of one stream holds up no other.
+/// An agent has a connection for each channel, so that a slow reader of one holds up no other.
 enum class agent_channel : std::uint8_t { control, output, input };
 
 enum class frame_kind : std::uint32_t {
-  // The host's share of the job. For the first three, `number` is a program's.
+  // These frames describe the host's share of the job. In the first three, `number` is a program's.
   argument,
-  variable,  ///< `NAME=VALUE`
+  variable,  ///< `bytes` is NAME=VALUE.
   folder,
-  rank,    ///< `bytes` is its program's number.
+  rank,    ///< `number` is a rank, and `bytes` its program's number.
   start,   ///< `number` is the job's size, and `bytes` the binding.
-  signal,  ///< For every rank.
+  signal,  ///< `number` is a signal to send to every rank.
   finish,  ///< `number` is how many milliseconds to linger. With `bytes`, stragglers are killed.
-  pmi,     ///< Either way, for rank `number`. None, to hang up.
+  pmi,     ///< `bytes` goes to or comes from rank `number`. Empty bytes close its connection.
   ended,   ///< `bytes` is what waitpid has said of rank `number`.
   failed,  ///< `number` is an exit status, and `bytes` why the share did not start.
-  // Of rank `number`. No bytes mean the end.
+  // These frames carry the streams of rank `number`. Empty bytes end a stream.
   output,
   errors,
 };
@@ -49,10 +49,11 @@ inline std::string encode(const frame& whole) {
 
 class frame_reader {
  public:
-  /// Above the 128 KiB that Linux allows an argument or a variable.
+  /// This bound is above the 128 KiB that Linux allows an argument or a variable.
   static constexpr std::size_t longest = 1 << 20;
 
-  /// Shows `use` each frame that is now whole. False if these bytes are no frames.
+  /// Passes each frame that is now whole to `use`. It returns false if the bytes are no valid
+  /// frames.
   template <class Use>
   [[nodiscard]] bool add(std::string_view bytes, const Use& use) {
     unread_ += bytes;

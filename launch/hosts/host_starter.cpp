@@ -11,10 +11,10 @@
 #include "launch/hosts/frames.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -25,8 +25,8 @@ using detail::text;
 
 constexpr auto time_between_checks = 100ms;
 constexpr auto time_for_shells = 2s;
-/// The starts of the names of variables that describe a host or a login, and not the job.
-constexpr std::array<std::string_view, 7> of_the_host{
+/// Variables whose names begin like these describe a host or a login, and not the job.
+constexpr std::array<std::string_view, 7> host_variables{
     "HOST=", "HOSTNAME=", "DISPLAY=", "SSH_", "XDG_RUNTIME_DIR=", "XDG_SESSION_", "KRB5CCNAME="};
 
 std::string quoted_for_shell(const std::string& word) {
@@ -35,8 +35,8 @@ std::string quoted_for_shell(const std::string& word) {
   return quoted + '\'';
 }
 
-/// The last lines that a shell has written. A login's banner may stand before them.
-std::string last_words(const detail::descriptor& pipe) {
+/// Gives the last lines that a shell has written. A login's banner may stand before them.
+std::string last_lines(const detail::descriptor& pipe) {
   std::string said(65536, '\0');
   ::fcntl(pipe.get(), F_SETFL, O_NONBLOCK);
   said.resize(std::max<ssize_t>(::read(pipe.get(), said.data(), said.size()), 0));
@@ -48,7 +48,7 @@ std::string last_words(const detail::descriptor& pipe) {
   return last;
 }
 
-/// Seen by the end of its output, which works whoever reaps it.
+/// Detects a shell's end by the end of its output, which works whoever reaps the process.
 bool has_ended(const rank_process& shell, detail::deadline end) {
   return detail::await_socket(shell.output.get(), 0, end);
 }
@@ -80,7 +80,7 @@ host_starter::host_starter(const job_request& job) : job_{job} {
 }
 
 void host_starter::take_channel(detail::descriptor connection, detail::deadline end) try {
-  const detail::pmi_message hello{detail::swap_messages(connection.get(), "", end)};
+  const detail::pmi_message hello{detail::exchange_messages(connection.get(), "", end)};
   // Input may stand still for as long as rank 0 likes.
   if (hello.number("channel") != static_cast<int>(agent_channel::input)) {
     detail::watch_for_silence(connection.get());
@@ -128,12 +128,12 @@ void host_starter::check_on(const host& late, bool overdue) const {
   const std::string& name = job_.host_names[late.index];
   if (has_ended(late.shell, {})) {
     detail::fail(errc::other, "cannot start ranks on {}: {} has ended{}", name,
-                 shell_command(name)[0], last_words(late.shell.errors));
+                 shell_command(name)[0], last_lines(late.shell.errors));
   }
   if (overdue) {
     detail::fail(errc::other,
                  "cannot start ranks on {}: no answer within {} s (MPIXX_HOST_TIMEOUT){}", name,
-                 detail::host_timeout().count(), last_words(late.shell.errors));
+                 detail::host_timeout().count(), last_lines(late.shell.errors));
   }
 }
 
@@ -141,7 +141,7 @@ void host_starter::check_on(const host& late, bool overdue) const {
 variables host_starter::inherited() const {
   variables all = through_srun_ ? variables{} : own_environment();
   std::erase_if(all, [](const auto& variable) {
-    return std::ranges::any_of(of_the_host, [&](std::string_view start) {
+    return std::ranges::any_of(host_variables, [&](std::string_view start) {
       return (variable.first + '=').starts_with(start);
     });
   });

@@ -15,9 +15,9 @@ namespace mpixx::launch {
 class host_starter {
  public:
   struct host {
-    int index;                                     ///< in the job's `host_names`
-    rank_process shell;                            ///< the ssh or srun
-    std::array<detail::descriptor, 3> channels{};  ///< by `agent_channel`
+    int index;                                     ///< This indexes the job's `host_names`.
+    rank_process shell;                            ///< The shell is the process of ssh or srun.
+    std::array<detail::descriptor, 3> channels{};  ///< This is indexed by `agent_channel`.
     bool lost = false;
   };
 
@@ -25,7 +25,7 @@ class host_starter {
   /// this machine alone it does nothing.
   explicit host_starter(const job_request& job);
 
-  /// What ranks on other hosts inherit from this process.
+  /// Gives the variables that ranks on other hosts inherit from this process.
   [[nodiscard]] variables inherited() const;
   /// Gives the shells a moment to end by themselves. They are killed with this object.
   void await_shells() const;

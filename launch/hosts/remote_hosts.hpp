@@ -27,7 +27,7 @@ class remote_hosts {
     for (auto& host : started.hosts) output.add_host(take(host, agent_channel::output));
   }
 
-  /// Before `start`.
+  /// Tells the local ranks this host's address. It must be called before `start`.
   void tell_address(host_share& own) const {
     if (!started_.hosts.empty()) own.tell_address_of(started_.hosts[0].channels[0].get());
   }
@@ -45,9 +45,9 @@ class remote_hosts {
   }
   void signal(int number) {
     send_all({frame_kind::signal, number});
-    if (number != SIGKILL || agents_.empty() || last_call_) return;
+    if (number != SIGKILL || agents_.empty() || kill_timeout_) return;
     // A host's kernel may answer while its processes are stuck, as on a dead file system.
-    last_call_.emplace(events_, detail::host_timeout()).async_wait([this](std::error_code) {
+    kill_timeout_.emplace(events_, detail::host_timeout()).async_wait([this](std::error_code) {
       for (auto& [index, each] : agents_) each.give_up();
     });
   }
@@ -117,7 +117,8 @@ class remote_hosts {
            detail::text("lost the host {}, with rank {}{}: {}", name, *running.begin(), more, why));
     }
 
-    /// The job has its cause of failure already, so this is said apart.
+    /// Leaves behind ranks that SIGKILL has not ended. The job already has a cause of failure, so
+    /// this prints its own message.
     void give_up() {
       if (running.empty()) return;
       std::fprintf(
@@ -127,7 +128,7 @@ class remote_hosts {
       lose(128 + SIGKILL, detail::text("lost the host {}", name));
     }
 
-    /// Neither its output nor its shell is awaited.
+    /// Stops waiting for the host's output and for its shell.
     void abandon() {
       host.lost = true;
       owner.output_.drop_host(&host - owner.started_.hosts.data());
@@ -155,7 +156,7 @@ class remote_hosts {
   const job_request& job_;
   host_starter& started_;
   std::map<int, agent> agents_;
-  std::optional<asio::steady_timer> last_call_;
+  std::optional<asio::steady_timer> kill_timeout_;
 };
 
 }  // namespace mpixx::launch

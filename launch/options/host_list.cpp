@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::size_t longest_file = 16 << 20;
 constexpr std::size_t longest_name = 300;
 constexpr auto nowhere = string_view::npos;
 
-/// The parts that are not empty. What stands in square brackets stays together.
+/// Splits a text into parts that are not empty. What stands in square brackets stays together.
 std::vector<string_view> split(string_view whole, string_view separators) {
   std::vector<string_view> parts;
   bool inside = false;
@@ -46,7 +46,7 @@ int slot_count(string_view digits) {
   return count;
 }
 
-/// A name becomes an argument of ssh, so it can be nothing else, such as an option.
+/// Refuses a name that ssh could take for something else, such as an option.
 void check_name(string_view name) {
   const auto plain = [](unsigned char each) {
     return std::isalnum(each) != 0 || string_view{"-._@"}.find(each) != nowhere;
@@ -83,7 +83,7 @@ void add_each(host_list& hosts, const host_entry& pattern) {
   if (hosts.size() == before) check_name(name);
 }
 
-/// `HOST[:SLOTS]`, then `KEY=VALUE` as Open MPI and MPICH have them.
+/// Reads `HOST[:SLOTS]`, and then any `KEY=VALUE` as Open MPI and MPICH have them.
 void add_entry(host_list& hosts, string_view entry) {
   const std::vector<string_view> words = split(entry, " \t=");
   if (words.empty()) return;
@@ -152,12 +152,11 @@ void add_host_file(host_list& hosts, const std::string& path) {
 // SLURM_TASKS_PER_NODE is as in 2(x3),1.
 host_list allocated_hosts() try {
   const char* const nodes = std::getenv("SLURM_JOB_NODELIST");
-  const char* const tasks = std::getenv("SLURM_TASKS_PER_NODE");
   host_list hosts;
   if (nodes == nullptr || std::getenv("SLURM_JOB_ID") == nullptr) return hosts;
   add_hosts(hosts, nodes);
   auto host = hosts.begin();
-  for (const string_view group : split(tasks != nullptr ? tasks : "", ",")) {
+  for (const string_view group : split(detail::environment_value("SLURM_TASKS_PER_NODE"), ",")) {
     const std::vector<string_view> numbers = split(group, "(x)");
     for (int left = numbers.size() > 1 ? slot_count(numbers[1]) : 1;
          left > 0 && host != hosts.end(); --left) {

@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "launch/placement/placement.hpp"
-#include "launch/reports/monitor.hpp"
+#include "launch/reports/status_query.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/version.hpp"
 
 namespace mpixx::launch {
@@ -47,7 +47,7 @@ EXAMPLES:
   mpiexec --hosts a,b --ppn 16 ./solver
 )";
 
-/// `NAME=VALUE`; or `NAME`, which ranks inherit in any case.
+/// Applies `NAME=VALUE`. A bare `NAME` does nothing, since ranks inherit every variable.
 void assign(variables& environment, const std::string& assignment) {
   const std::size_t equals = assignment.find('=');
   if (equals == 0) fail(errc::arg, "{:?} has no variable's name before its =", assignment);
@@ -63,7 +63,7 @@ int rank_count(const std::string& digits) {
   return count;
 }
 
-std::chrono::seconds seconds_in(const char* source, const std::string& digits) {
+std::chrono::seconds seconds_in(const char* source, std::string_view digits) {
   const int seconds = detail::parse_integer(digits).value_or(-1);
   if (seconds < 0)
     fail(errc::arg, "{} is {:?}, but must be whole seconds, or 0 for no limit", source, digits);
@@ -99,7 +99,8 @@ class part_parser {
            [&](const std::string& list) { add_hosts(program.hosts, list); });
     option("--hosts", "HOST[:SLOTS],...", "where the job runs",
            [&](const std::string& list) { add_hosts(job.hosts, list); });
-    option("-f,--hostfile,--machinefile", "FILE", "the same, with a host on each line",
+    option("-f,--hostfile,--machinefile", "FILE",
+           "a file that lists the job's hosts, one on each line",
            [&](const std::string& path) { add_host_file(job.hosts, path); });
     option("-N,--ppn,--npernode,--perhost", "COUNT", "how many ranks each host takes in its turn",
            [&](const std::string& count) { job.ranks_per_host = rank_count(count); });
@@ -135,7 +136,7 @@ class part_parser {
     for (std::size_t i = 0; i < words.size(); ++i) {
       origins.push_back(i);
       spelt.push_back(with_two_dashes(words[i]));
-      // The only options with either one value or two.
+      // Only these two options take either one value or two.
       if ((spelt.back() == "--env" || spelt.back() == "--genv") && i + 2 < words.size() &&
           words[i + 1].find('=') == std::string::npos) {
         origins.push_back(i + 1);
@@ -216,8 +217,7 @@ std::optional<job_request> parse_command_line(std::span<const std::string> words
                                               const std::string& separator) try {
   job_request job;
   variables everywhere;
-  if (const char* const limit = std::getenv("MPIEXEC_TIMEOUT");
-      limit != nullptr && *limit != '\0') {
+  if (const auto limit = detail::environment_value("MPIEXEC_TIMEOUT"); !limit.empty()) {
     job.timeout = seconds_in("MPIEXEC_TIMEOUT", limit);
   }
   for (auto first = words.begin();;) {

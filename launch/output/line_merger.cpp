@@ -41,7 +41,7 @@ void line_merger::break_line() {
 
 bool line_merger::may_write(int rank, clock::time_point now) const {
   return open_line_ == nobody || open_line_ == rank || sources_[open_line_].ended ||
-         now - sources_[rank].since >= patience || held_ > most_held;
+         now - sources_[rank].since >= longest_wait || held_ > most_held;
 }
 
 void line_merger::release_lines(int rank, clock::time_point now) {
@@ -51,7 +51,7 @@ void line_merger::release_lines(int rank, clock::time_point now) {
 void line_merger::release_rest(int rank, clock::time_point now) {
   const source& from = sources_[rank];
   const bool due =
-      open_line_ == rank || from.ended || now - from.since >= moment || held_ > most_held;
+      open_line_ == rank || from.ended || now - from.since >= prompt_delay || held_ > most_held;
   if (due && may_write(rank, now)) release(rank, from.bytes.size(), now);
 }
 

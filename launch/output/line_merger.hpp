@@ -10,23 +10,24 @@
 
 namespace mpixx::launch {
 
-/// Whole lines pass at once. The start of a line is held for a moment and then shown, since it may
-/// be a prompt. Other ranks then wait for that line to end, until their patience runs out and a
-/// newline is put in. One rank's output, unlabelled, passes byte for byte.
+/// Whole lines pass at once. The start of a line is held for `prompt_delay` and then shown, since
+/// it may be a prompt. Other ranks then wait for that line to end, for up to `longest_wait`, after
+/// which a newline is put in. One rank's output, unlabelled, passes byte for byte.
 class line_merger {
  public:
   using clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds moment{50};
-  static constexpr std::chrono::seconds patience{2};
+  static constexpr std::chrono::milliseconds prompt_delay{50};
+  static constexpr std::chrono::seconds longest_wait{2};
   /// With more bytes than this held, nothing waits.
   static constexpr std::size_t most_held = std::size_t{64} << 20;
 
   line_merger(int ranks, bool labelled, std::function<void(std::string_view)> write);
 
   void add(int rank, std::string_view bytes, clock::time_point now);
-  /// The rank will write no more.
+  /// Notes that the rank will write no more.
   void end(int rank, clock::time_point now);
-  /// Writes what has waited long enough. To be called every `moment` while `holds_bytes`.
+  /// Writes what has waited long enough. The owner calls this every `prompt_delay` while
+  /// `holds_bytes` is true.
   void release_due(clock::time_point now);
   [[nodiscard]] bool holds_bytes() const { return held_ > 0; }
   /// Ends the line that is open, if one is.
@@ -35,7 +36,7 @@ class line_merger {
  private:
   struct source {
     std::string bytes;
-    std::size_t whole = 0;  ///< how many of `bytes` form whole lines
+    std::size_t whole = 0;  ///< This many of `bytes` form whole lines.
     clock::time_point since;
     bool ended = false;
   };
@@ -52,7 +53,7 @@ class line_merger {
   bool labelled_;
   std::function<void(std::string_view)> write_;
   std::size_t held_ = 0;
-  int open_line_ = nobody;  ///< the rank whose unfinished line ends the stream so far
+  int open_line_ = nobody;  ///< This rank's unfinished line ends the stream so far.
 };
 
 }  // namespace mpixx::launch

@@ -30,7 +30,8 @@ namespace {
 
 using clock = line_merger::clock;
 
-/// One of our own two streams. Other processes share it, so its mode is left as it is.
+/// mpiexec's own standard output or standard error. Other processes share the stream, so its mode
+/// is left as it is.
 struct sink {
   sink(int stream, int ranks, bool labelled, std::optional<frame_kind> framed = {})
       : number{stream},
@@ -199,7 +200,7 @@ class output_relay::state {
   void keep_ticking() {
     if (ticking_ || !(output_.lines.holds_bytes() || errors_.lines.holds_bytes())) return;
     ticking_ = true;
-    tick_.expires_after(line_merger::moment);
+    tick_.expires_after(line_merger::prompt_delay);
     tick_.async_wait([this](auto) {
       ticking_ = false;
       release_due();
@@ -237,7 +238,8 @@ class output_relay::state {
   asio::steady_timer linger_{events_};
   bool finishing_ = false;
   bool drained_ = false;
-  std::string report_;  ///< set, like `done_`, before the handler that reads it is posted
+  /// The report and `done_` are set before the handler that reads them is posted.
+  std::string report_;
   std::function<void(bool)> done_;
   detail::library_thread thread_;
 };

@@ -11,12 +11,13 @@
 
 namespace mpixx::launch {
 
-/// Works on a thread of its own. A reader that is slow, such as a pager, then holds up the ranks
-/// that write, but never the handling of signals and failures.
+/// The relay works on a thread of its own. A reader that is slow, such as a pager, then holds up
+/// the ranks that write, but never the handling of signals and failures.
 class output_relay {
  public:
   output_relay(int ranks, bool labelled);
-  /// An agent's: it writes frames to `connection`, which stays the caller's.
+  /// Makes an agent's relay, which writes frames to `connection`. The connection stays the
+  /// caller's.
   explicit output_relay(const detail::descriptor& connection);
   output_relay(const output_relay&) = delete;
   output_relay& operator=(const output_relay&) = delete;
@@ -26,7 +27,7 @@ class output_relay {
   void add(int rank, detail::descriptor output, detail::descriptor errors);
   /// Takes the connection on which an agent sends its ranks' output. `finish` awaits its end.
   void add_host(detail::descriptor connection);
-  /// Ends such a connection from this side. Hosts count from 0, as they were added.
+  /// Ends an agent's connection from this side. Hosts count from 0, in the order of `add_host`.
   void drop_host(std::size_t number);
   void start();
   /// Waits up to `linger` for the pipes to close, passes on what they hold, and writes `report` to

@@ -15,7 +15,7 @@ class terminal_relay {
   /// Input that a rank on another host reads comes, like a terminal's, through a pipe.
   explicit terminal_relay(bool is_socket = false);
 
-  /// The descriptor that rank 0 reads.
+  /// Gives the descriptor that rank 0 reads.
   [[nodiscard]] int source() const;
   /// Starts passing input on, for the life of the process. Call it once rank 0 runs.
   void start();

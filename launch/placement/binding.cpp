@@ -11,7 +11,7 @@
 namespace mpixx::launch {
 namespace {
 
-/// Empty on a machine with more processors than a `cpu_set_t` holds.
+/// The result is empty on a machine with more processors than a `cpu_set_t` holds.
 processors allowed_processors() {
   cpu_set_t mask{};
   processors allowed;
@@ -22,7 +22,7 @@ processors allowed_processors() {
   return allowed;
 }
 
-/// The allowed processors, grouped by core, in the order of the machine's topology.
+/// Groups the allowed processors by core, in the order of the machine's topology.
 std::vector<processors> discover_cores(const processors& allowed) {
   const detail::machine_topology owner = detail::start_topology();
   hwloc_topology_t topology = owner.get();

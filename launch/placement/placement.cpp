@@ -1,14 +1,12 @@
 // Deals ranks out to hosts: each entry of a list takes its slots in turn, as often as needed.
 #include "launch/placement/placement.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 #include <set>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 
 namespace mpixx::launch {
@@ -16,21 +14,21 @@ namespace {
 
 using detail::fail;
 
-/// No name is looked up. This machine under another name is reached like any host.
+/// Recognises this machine without resolving any name. Under another name, it is reached like any
+/// other host.
 bool is_this_machine(const std::string& name) {
   if (const auto address = detail::parse_address(name)) return detail::is_own_address(*address);
   const std::string own = detail::host_name();
-  const char* const node = std::getenv("SLURMD_NODENAME");
   return name == "localhost" || name == own || own.starts_with(name + '.') ||
-         (node != nullptr && name == node);
+         name == detail::environment_value("SLURMD_NODENAME");
 }
 
-class dealer {
+class round_robin {
  public:
-  explicit dealer(job_request& job) : job_{job} {}
+  explicit round_robin(job_request& job) : job_{job} {}
 
   /// A program with the same hosts as the one before it goes on where that has stopped.
-  void deal(program_request& program, host_list hosts) {
+  void place(program_request& program, host_list hosts) {
     if (hosts.empty()) hosts.push_back({.name = "localhost"});
     if (job_.ranks_per_host != 0) {
       std::set<std::string> seen;
@@ -94,30 +92,10 @@ class dealer {
 void place_job(job_request& job) {
   if (job.hosts.empty()) job.hosts = job.programs.front().hosts;
   if (job.hosts.empty()) job.hosts = allocated_hosts();
-  dealer ranks{job};
+  round_robin ranks{job};
   for (program_request& program : job.programs) {
-    ranks.deal(program, program.hosts.empty() ? job.hosts : program.hosts);
+    ranks.place(program, program.hosts.empty() ? job.hosts : program.hosts);
   }
-}
-
-void host_share::tell_address_of(int connection) {
-  sockaddr_in own{};
-  socklen_t size = sizeof own;
-  ::getsockname(connection, reinterpret_cast<sockaddr*>(&own), &size);
-  if (own.sin_family != AF_INET) return;
-  for (program_request& program : programs) {
-    program.environment[detail::host_address_variable] = detail::to_text(own.sin_addr);
-  }
-}
-
-host_share share_of(const job_request& job, const std::string& host) {
-  host_share share{job.size(), job.policy, job.programs, {}};
-  const auto index = std::ranges::find(job.host_names, host) - job.host_names.begin();
-  for (int rank = 0; const int number : job.program_numbers()) {
-    if (job.host_of_rank[rank] == index) share.ranks.emplace_back(rank, number);
-    ++rank;
-  }
-  return share;
 }
 
 }  // namespace mpixx::launch

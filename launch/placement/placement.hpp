@@ -1,29 +1,11 @@
 // Decides which host runs each rank.
 #pragma once
 
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "launch/options/job_request.hpp"
 
 namespace mpixx::launch {
 
 /// Fills in `host_of_rank`, `host_names`, and the counts of ranks that were left out.
 void place_job(job_request& job);
-
-/// The part of a job that one host runs.
-struct host_share {
-  int job_size = 0;
-  binding policy = binding::share;
-  std::vector<program_request> programs;
-  std::vector<std::pair<int, int>> ranks;  ///< Each with the number of its program.
-
-  /// Tells the ranks the address at this end of a connection between two hosts, since it is known
-  /// to work.
-  void tell_address_of(int connection);
-};
-
-host_share share_of(const job_request& job, const std::string& host);
 
 }  // namespace mpixx::launch

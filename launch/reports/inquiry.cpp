@@ -1,10 +1,10 @@
-// Keeps each rank's last word, and sweeps over the ranks when all seem stuck.
+// Keeps each rank's latest state, and asks all ranks again when all seem stuck.
 #include "launch/reports/inquiry.hpp"
 
 #include <string_view>
 #include <utility>
 
-#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::launch {
 
@@ -23,7 +23,7 @@ bool inquiry::hear(int rank, const detail::pmi_message& state) {
   if (const auto doing = state.find("doing")) {
     is_fresh = std::exchange(heard.asked_in, std::nullopt) == round_;
     activity& said =
-        heard.answer.emplace(detail::from_digits(*doing), detail::from_digits(state.at("detail")));
+        heard.answer.emplace(detail::from_hex(*doing), detail::from_hex(state.at("detail")));
     for (const std::string_view each : detail::parts_of(state.at("awaits"), ',')) {
       const int other = detail::parse_integer(each).value_or(-1);
       if (other >= 0 && std::cmp_less(other, ranks_.size())) said.awaited.push_back(other);

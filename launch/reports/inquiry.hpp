@@ -23,7 +23,7 @@
 
 namespace mpixx::launch {
 
-/// Knows nothing of sockets or time.
+/// This class knows nothing of sockets or time.
 class inquiry {
  public:
   inquiry(int ranks, std::function<void(int rank)> ask) : ranks_(ranks), ask_{std::move(ask)} {}
@@ -43,7 +43,7 @@ class inquiry {
     bool listens = false;
     std::uint64_t stamp = 0;
     std::uint64_t balance = 0;
-    std::optional<std::uint64_t> asked_in;  ///< The round of its unanswered inquiry.
+    std::optional<std::uint64_t> asked_in;  ///< This is the round of the rank's unanswered inquiry.
     std::uint64_t confirmed_in = 0;
     std::optional<activity> answer;
   };
@@ -58,7 +58,7 @@ class inquiry {
   std::size_t exited_ = 0;
   bool has_network_ = false;
   std::uint64_t balance_ = 0;
-  std::uint64_t round_ = 0;  ///< Each change of a stamp begins another.
+  std::uint64_t round_ = 0;  ///< Each change of a stamp begins another round.
   std::size_t confirmed_ = 0;
 };
 

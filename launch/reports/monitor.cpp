@@ -1,13 +1,13 @@
 // Hears ranks and `mpiexec --status`, and writes the reports.
 #include "launch/reports/monitor.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <asio/write.hpp>
 #include <memory>
 
+#include "launch/reports/status_query.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
@@ -21,13 +21,8 @@ using unix_socket = asio::local::stream_protocol::socket;
 
 /// A rank that waits looks for an inquiry at least four times a second.
 constexpr auto time_to_answer = 700ms;
-/// As timeout(1) has it.
+/// This is the exit status that timeout(1) gives.
 constexpr int timed_out = 124;
-
-/// A name in the abstract namespace leaves no file behind.
-asio::local::stream_protocol::endpoint address_of(int process) {
-  return text("{}mpixx-status-{}", '\0', process);
-}
 
 std::string without_last_newline(std::string lines) {
   lines.pop_back();
@@ -45,12 +40,13 @@ monitor::monitor(asio::io_context& events, const job_request& request, const pmi
       inquiry_{request.size(), [send = std::move(send)](
                                    int rank) { send(rank, text("{}\n", detail::inquiry_line)); }},
       profile_{request.size(), request.timeline} {
-  // The job can run without this. A process of another container may have our number, and the name.
+  // The job can run without this socket. A process of another container may have our process id,
+  // and so the socket's name.
   std::error_code refused;
-  refused = visitors_.assign({}, ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), refused);
-  if (!refused) refused = visitors_.bind(address_of(::getpid()), refused);
-  if (!refused) refused = visitors_.listen(SOMAXCONN, refused);
-  if (!refused) await_visitor();
+  refused = status_socket_.assign({}, ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), refused);
+  if (!refused) refused = status_socket_.bind(status_address(::getpid()), refused);
+  if (!refused) refused = status_socket_.listen(SOMAXCONN, refused);
+  if (!refused) accept_status_query();
 
   if (request.timeout == 0s || request.spawned) return;
   time_limit_.expires_after(request.timeout);
@@ -65,10 +61,10 @@ monitor::monitor(asio::io_context& events, const job_request& request, const pmi
 bool monitor::serve(int rank, const detail::pmi_message& line) {
   const std::string_view command = line.at("cmd");
   if (command == "complaint") {
-    complaints_.emplace_back(rank, detail::from_digits(line.at("text")));
+    complaints_.emplace_back(rank, detail::from_hex(line.at("text")));
   } else if (command != "state") {
     return profile_.serve(rank, line);
-  } else if (inquiry_.hear(rank, line) && !any_is_free_to_go()) {
+  } else if (inquiry_.hear(rank, line) && !any_is_released()) {
     const std::vector<activity> ranks = activities();
     end_job_(1, without_last_newline("deadlock: every rank waits, and no message is on its way\n" +
                                      describe_activities(ranks) + describe_cycle(ranks)));
@@ -77,7 +73,7 @@ bool monitor::serve(int rank, const detail::pmi_message& line) {
 }
 
 /// A rank that waited to exit may answer an inquiry before it reads that it has been released.
-bool monitor::any_is_free_to_go() const {
+bool monitor::any_is_released() const {
   for (int rank = 0, size = request_.size(); rank < size; ++rank) {
     if (server_.stage_of(rank) == pmi_server::stage::left && !server_.has_exited(rank)) return true;
   }
@@ -89,17 +85,16 @@ std::string monitor::findings() {
   return profile_.finish() + describe_complaints(complaints_);
 }
 
-void monitor::await_visitor() {
-  visitors_.async_accept([this](std::error_code failure, unix_socket accepted) {
+void monitor::accept_status_query() {
+  status_socket_.async_accept([this](std::error_code failure, unix_socket accepted) {
     if (failure) return;
-    await_visitor();
+    accept_status_query();
     const uid_t user = detail::other_end_of(accepted.native_handle()).uid;
     if (user != ::geteuid() && user != 0) return;
-    survey(
-        [visitor = std::make_shared<unix_socket>(std::move(accepted))](const std::string& state) {
-          const auto kept = std::make_shared<std::string>(state);
-          asio::async_write(*visitor, asio::buffer(*kept), [visitor, kept](auto...) {});
-        });
+    survey([client = std::make_shared<unix_socket>(std::move(accepted))](const std::string& state) {
+      const auto kept = std::make_shared<std::string>(state);
+      asio::async_write(*client, asio::buffer(*kept), [client, kept](auto...) {});
+    });
   });
 }
 
@@ -127,28 +122,6 @@ std::vector<activity> monitor::activities() const {
     all.back().doing = detail::with_source_lines(all.back().doing);
   }
   return all;
-}
-
-std::string status_of(int process) {
-  asio::io_context events;
-  unix_socket connection{events};
-  std::error_code failure;
-  if (connection.connect(address_of(process), failure) ||
-      detail::other_end_of(connection.native_handle()).pid != process) {
-    detail::fail(errc::arg, "process {} is no mpiexec that runs a job on this machine", process);
-  }
-  std::string state;
-  std::array<char, 4096> block;
-  const auto end = std::chrono::steady_clock::now() + 15s;
-  while (!failure && detail::await_socket(connection.native_handle(), POLLIN, end)) {
-    state.append(block.data(), connection.read_some(asio::buffer(block), failure));
-  }
-  if (state.empty()) {
-    detail::fail(errc::other,
-                 "mpiexec {} did not answer: it has ended, is stopped, or is another user's",
-                 process);
-  }
-  return text("the job of mpiexec {}:\n{}", process, state);
 }
 
 }  // namespace mpixx::launch

@@ -27,12 +27,12 @@ class monitor {
   /// Takes a rank's line, if it is one of those that are for the monitor.
   bool serve(int rank, const detail::pmi_message& line);
   void note_exit(int rank) { inquiry_.note_exit(rank); }
-  /// What is to be printed when the ranks have ended.
+  /// Gives the reports to print when the ranks have ended.
   [[nodiscard]] std::string findings();
 
  private:
-  [[nodiscard]] bool any_is_free_to_go() const;
-  void await_visitor();
+  [[nodiscard]] bool any_is_released() const;
+  void accept_status_query();
   /// Calls `use` with what the ranks are doing, once they have had time to say.
   void survey(std::function<void(const std::string&)> use);
   [[nodiscard]] std::vector<activity> activities() const;
@@ -44,11 +44,8 @@ class monitor {
   inquiry inquiry_;
   profile profile_;
   std::vector<std::pair<int, std::string>> complaints_;
-  asio::local::stream_protocol::acceptor visitors_{events_};
+  asio::local::stream_protocol::acceptor status_socket_{events_};
   asio::steady_timer time_limit_{events_};
 };
-
-/// What the ranks of another mpiexec of this user are doing.
-std::string status_of(int process);
 
 }  // namespace mpixx::launch

@@ -24,7 +24,7 @@ class profile {
   struct function_total {
     std::uint64_t calls = 0;
     std::uint64_t bytes = 0;
-    std::map<int, double> seconds;  ///< By rank.
+    std::map<int, double> seconds;  ///< The keys are ranks.
   };
 
   void add_events(int rank, const detail::pmi_message& line);
@@ -35,7 +35,7 @@ class profile {
   std::uint64_t events_left_out_ = 0;
   std::string timeline_name_;
   std::ofstream timeline_;
-  std::int64_t origin_;  ///< In nanoseconds since 1970.
+  std::int64_t origin_;  ///< The origin is in nanoseconds since 1970.
 };
 
 }  // namespace mpixx::launch

@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -34,7 +34,7 @@ class grouping {
   std::map<std::string, std::size_t> places_;
 };
 
-/// As in "rank 3" or "ranks 0-4, 7". They are in ascending order.
+/// Names ranks that are in ascending order, as in "rank 3" or "ranks 0-4, 7".
 std::string name_ranks(std::span<const int> ranks) {
   constexpr int most_ranges = 12;
   std::string names = ranks.size() == 1 ? "rank " : "ranks ";
@@ -53,7 +53,7 @@ std::string describe_details(std::span<const activity> all, const std::vector<in
   constexpr std::size_t most_shown = 4;
   grouping details;
   for (const int rank : ranks) details.add(all[rank].detail, rank);
-  // Those with most to say have the near misses.
+  // The longest details come first, since they list the messages that almost match.
   std::ranges::stable_sort(details.groups, std::greater{},
                            [](const auto& each) { return std::ranges::count(each.said, '\n'); });
   std::string lines;
@@ -90,7 +90,8 @@ std::string describe_activities(std::span<const activity> ranks) {
 }
 
 std::string describe_cycle(std::span<const activity> ranks) {
-  // A search in depth. A rank whose edges are all used, and that is off the path, is in no cycle.
+  // This is a depth-first search. A rank whose edges are all used, and that is off the path, is in
+  // no cycle.
   std::vector<std::size_t> edges_used(ranks.size());
   std::vector<bool> on_path(ranks.size());
   std::vector<int> path;

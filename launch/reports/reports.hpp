@@ -10,15 +10,16 @@ namespace mpixx::launch {
 
 /// What one rank is doing.
 struct activity {
-  std::string doing;           ///< As in "waiting in MPI_Recv at ring.c:12".
-  std::string detail{};        ///< Whole lines.
-  std::vector<int> awaited{};  ///< Ranks.
+  std::string doing;           ///< An example is "waiting in MPI_Recv at ring.c:12".
+  std::string detail{};        ///< The detail consists of whole lines.
+  std::vector<int> awaited{};  ///< The rank waits for these ranks.
 };
 
 /// Groups the ranks that do the same.
 std::string describe_activities(std::span<const activity> ranks);
 
-/// A line with some ranks of which each waits for the next, or nothing if there are none.
+/// Gives a line that names a cycle of ranks, each waiting for the next. It is empty if there is no
+/// cycle.
 std::string describe_cycle(std::span<const activity> ranks);
 
 /// Gives each complaint once, in the order of their arrival. Those that differ only in the numbers

@@ -1,19 +1,17 @@
 // The ranks that run on this host, under mpiexec or under its agent.
 #pragma once
 
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
+#include <asio/local/stream_protocol.hpp>
 #include <csignal>
 #include <map>
-#include <optional>
 #include <string_view>
 
 #include "launch/output/output_relay.hpp"
-#include "launch/placement/placement.hpp"
+#include "launch/placement/host_share.hpp"
 #include "launch/starting/pmi_server.hpp"
 #include "launch/starting/process.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
@@ -22,11 +20,11 @@ namespace mpixx::launch {
 
 class rank_listener {
  public:
-  /// What a rank has written to its PMI_FD, in pieces of any length.
+  /// Receives what a rank has written to its PMI_FD, in pieces of any length.
   virtual void on_bytes(int rank, std::string_view bytes) = 0;
   /// `how` is as from waitpid. The rank's bytes have all come before.
   virtual void on_end(int rank, int how) = 0;
-  /// So many ranks will never be heard to end.
+  /// Reports that this many ranks were on a lost host, so that `on_end` will never come for them.
   virtual void on_host_lost(int /*ranks*/, int /*status*/, const std::string& /*cause*/) {}
 
  protected:
@@ -57,17 +55,20 @@ class local_ranks {
           starter_.start(programs.at(number), place, rank == 0 ? input : -1, places[index++]);
       running_[started.id] = rank;
       output_.add(rank, std::move(started.output), std::move(started.errors));
-      sockets_.try_emplace(rank, events_, started.pmi.release());
+      sockets_.try_emplace(rank, events_, asio::local::stream_protocol{}, started.pmi.release());
+      sockets_.at(rank).non_blocking(true);
       watch(rank);
     }
   }
 
-  /// A client awaits each reply, so there is room for it. With no bytes, hangs up.
+  /// Sends a reply, which cannot block because a client awaits each one. Empty bytes close the
+  /// connection.
   void send(int rank, std::string_view bytes) {
-    asio::posix::stream_descriptor& socket = sockets_.at(rank);
+    auto& socket = sockets_.at(rank);
     if (bytes.empty()) return socket.close();
     if (bytes.starts_with(pmi_server::greeting)) return greet(rank, bytes);
-    ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    std::error_code rank_has_gone;
+    socket.write_some(asio::buffer(bytes), rank_has_gone);
   }
 
   void signal(int number) const {
@@ -76,7 +77,7 @@ class local_ranks {
     }
   }
 
-  /// For each SIGCHLD.
+  /// Collects the ranks that have ended. The owner calls this for each SIGCHLD.
   void reap() {
     int how = 0;
     for (pid_t process = 0; (process = ::waitpid(-1, &how, WNOHANG)) > 0;) {
@@ -90,7 +91,8 @@ class local_ranks {
   void cut_lifeline() { starter_.cut_lifeline(); }
 
  private:
-  /// More than a socket holds. A process that the rank has left behind may write for ever.
+  /// This many blocks are more than a socket holds. The bound is needed because a process that the
+  /// rank has left behind may write for ever.
   static constexpr int most_last_blocks = 128;
 
   /// The memory that the ranks of one run share on this host, until each of them has it.
@@ -99,7 +101,8 @@ class local_ranks {
     std::size_t takers = 0;
   };
 
-  /// A descriptor that comes this way reaches a rank in any container.
+  /// Sends the greeting with the shared memory's descriptor, which this way reaches a rank in any
+  /// container.
   void greet(int rank, std::string_view line) {
     const auto run = memories_.try_emplace(++runs_[rank]).first;
     const int file = run->second.file.get();
@@ -111,33 +114,31 @@ class local_ranks {
 
   void watch(int rank) {
     if (!sockets_.at(rank).is_open()) return;
-    sockets_.at(rank).async_wait(asio::posix::descriptor_base::wait_read, [this, rank](auto) {
+    sockets_.at(rank).async_wait(asio::socket_base::wait_read, [this, rank](auto) {
       read(rank);
       watch(rank);
     });
   }
 
-  /// Says whether there may be more.
+  /// Reads one block from a rank, and says whether there may be more.
   bool read(int rank) {
-    asio::posix::stream_descriptor& socket = sockets_.at(rank);
+    auto& socket = sockets_.at(rank);
     if (!socket.is_open()) return false;
     std::array<char, 4096> block;
-    const ssize_t count = ::recv(socket.native_handle(), block.data(), block.size(), MSG_DONTWAIT);
-    if (count > 0) {
-      listener_.on_bytes(rank, {block.data(), static_cast<std::size_t>(count)});
-    } else if (count == 0 || errno != EAGAIN) {
-      socket.close();
-    }
-    return count == std::ssize(block);
+    std::error_code failure;
+    const std::size_t count = socket.read_some(asio::buffer(block), failure);
+    if (!failure) listener_.on_bytes(rank, {block.data(), count});
+    if (failure && failure != asio::error::would_block) socket.close();
+    return count == block.size();
   }
 
   asio::io_context& events_;
   rank_listener& listener_;
   output_relay& output_;
   process_starter starter_;
-  std::map<int, asio::posix::stream_descriptor> sockets_;
+  std::map<int, asio::local::stream_protocol::socket> sockets_;
   std::map<pid_t, int> running_;
-  std::map<int, int> runs_;  ///< How often each rank has joined.
+  std::map<int, int> runs_;  ///< This counts how often each rank has joined.
   std::map<int, run_memory> memories_;
 };
 

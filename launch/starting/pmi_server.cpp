@@ -117,7 +117,7 @@ void pmi_server::note_done(int rank) {
 
 void pmi_server::note_exit(int rank) {
   rank_state& gone = ranks_[rank];
-  // From now on it counts in `exited_`, for this run and for all others.
+  // From now on the rank counts in `exited_`, for this run and for all others.
   for (int run = 1; run <= gone.done_with; ++run) --runs_[run].done;
   gone.exited = true;
   exited_.push_back(rank);
@@ -131,7 +131,7 @@ void pmi_server::review(run_state& run) {
   }
 }
 
-std::optional<int> pmi_server::deserter() const {
+std::optional<int> pmi_server::exited_while_awaited() const {
   const bool awaited = !in_barrier_.empty() || std::ranges::any_of(runs_, [](const auto& each) {
     return !each.second.awaiting_ready.empty();
   });

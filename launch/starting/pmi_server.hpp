@@ -23,33 +23,34 @@
 
 namespace mpixx::launch {
 
-/// Knows nothing of sockets or processes: requests are handed in, and replies handed out.
+/// The server knows nothing of sockets or processes: requests are handed in, and replies handed
+/// out.
 class pmi_server {
  public:
   enum class stage { started, joined, in_barrier, left, exiting };
-  /// How the reply to `init` begins.
+  /// The reply to `init` begins with this text.
   static constexpr std::string_view greeting = "cmd=response_to_init";
   using reply_sender = std::function<void(int rank, const std::string& line)>;
 
   /// `program_numbers` and `hosts` have an entry for each rank.
   pmi_server(std::vector<int> program_numbers, std::span<const int> hosts, reply_sender send);
 
-  /// Throws if the request is malformed or unknown. An abort is the caller's business.
+  /// Serves a request, and throws if it is malformed or unknown. The caller handles aborts itself.
   void serve(int rank, const detail::pmi_message& request);
   void note_exit(int rank);
 
   [[nodiscard]] stage stage_of(int rank) const { return ranks_[rank].reached; }
   [[nodiscard]] bool has_exited(int rank) const { return ranks_[rank].exited; }
-  /// A rank that has exited, although others wait for it in MPI_Init or in a barrier.
-  [[nodiscard]] std::optional<int> deserter() const;
+  /// Gives a rank that has exited, although others wait for it in MPI_Init or in a barrier.
+  [[nodiscard]] std::optional<int> exited_while_awaited() const;
 
  private:
   struct rank_state {
     int program_number = 0;
     stage reached = stage::started;
-    int run = 0;        ///< Counted from 1.
-    int ready_in = 0;   ///< The last run in which it was ready.
-    int done_with = 0;  ///< The last run in which it needs nobody any more.
+    int run = 0;        ///< Runs are counted from 1.
+    int ready_in = 0;   ///< This is the last run in which the rank was ready.
+    int done_with = 0;  ///< This is the last run in which the rank needs nobody any more.
     bool exited = false;
   };
 

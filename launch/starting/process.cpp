@@ -7,54 +7,22 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
-#include <filesystem>
-#include <string_view>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::launch {
 namespace {
 
-namespace fs = std::filesystem;
 using detail::c_strings;
 using detail::descriptor;
 using detail::fail_system;
 using detail::text;
-
-/// Why `path` cannot be run, as an error number, or 0.
-int obstacle_to_running(const fs::path& path) {
-  if (::access(path.c_str(), X_OK) != 0) return errno;
-  return fs::is_directory(path) ? EISDIR : 0;
-}
-
-/// Looks as a shell in the program's folder would, then in that folder and in ours, as other MPI
-/// launchers do.
-std::string find_program(const program& wanted) {
-  const std::string& name = wanted.command.front();
-  std::vector<fs::path> folders;
-  const auto search_path = wanted.environment.find("PATH");
-  if (name.find('/') == std::string::npos && search_path != wanted.environment.end()) {
-    for (const std::string_view folder : detail::parts_of(search_path->second, ':')) {
-      folders.push_back(fs::path{wanted.directory} / folder);
-    }
-  }
-  folders.insert(folders.end(), {wanted.directory, ""});
-  int obstacle = ENOENT;
-  for (const fs::path& folder : folders) {
-    const int found = name.empty() ? ENOENT : obstacle_to_running(folder / name);
-    if (found == 0) return fs::absolute(folder / name);
-    if (::access((folder / name).c_str(), F_OK) == 0) obstacle = found;
-  }
-  throw unrunnable{text("cannot run {:?}", name), obstacle};
-}
 
 std::vector<std::string> assignments(variables environment, const variables& more, int pmi) {
   environment["PMI_FD"] = std::to_string(pmi);
@@ -74,23 +42,24 @@ struct child_plan {
   const char* lifeline;
   cpu_set_t cores{};
   pid_t parent = ::getpid();
-  volatile int failure = 0;  ///< written by the child
+  volatile int failure = 0;  ///< The child writes its `errno` here.
 };
 
-void tie_to_parent(const child_plan& plan) {
+void die_with_parent(const child_plan& plan) {
   ::setpgid(0, 0);
-  // Opened anew, because the signal's target belongs to the open file and not to the pipe.
+  // The pipe is opened anew, because the signal's target belongs to the open file and not to the
+  // pipe.
   const int lifeline = ::open(plan.lifeline, O_RDONLY | O_NONBLOCK);
   ::fcntl(lifeline, F_SETOWN, -::getpid());
   ::fcntl(lifeline, F_SETSIG, SIGKILL);
   ::fcntl(lifeline, F_SETFL, O_ASYNC);
-  // This one serves a rank that closes its descriptors, or a machine with no /proc.
+  // The death signal covers a rank that closes its descriptors, and a machine with no /proc.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != plan.parent) ::_exit(1);
 }
 
 [[noreturn, gnu::noinline]] void become_rank(child_plan& plan) {
-  tie_to_parent(plan);
+  die_with_parent(plan);
   for (int stream = 0; stream < 3; ++stream) ::dup2(plan.standard_streams[stream], stream);
   ::fcntl(plan.pmi, F_SETFD, 0);
   if (CPU_COUNT(&plan.cores) > 0) ::sched_setaffinity(0, sizeof plan.cores, &plan.cores);
@@ -112,10 +81,6 @@ void tie_to_parent(const child_plan& plan) {
 
 }  // namespace
 
-unrunnable::unrunnable(const std::string& text, int error_number)
-    : runtime_error{text + ": " + std::strerror(error_number)},
-      status{error_number == ENOENT ? 127 : 126} {}
-
 std::pair<descriptor, descriptor> make_pipe() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_system("make a pipe");
@@ -133,27 +98,6 @@ void reserve_descriptors(int ranks) {
   }
   // The margin is for descriptors that we inherited.
   detail::raise_soft_limit(RLIMIT_NOFILE, needed + 256);
-}
-
-variables own_environment() {
-  variables all;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (char* equals = std::strchr(*entry, '='))
-      all.emplace(std::string{*entry, equals}, equals + 1);
-  }
-  return all;
-}
-
-program::program(const program_request& request)
-    : command{request.command}, directory{request.directory}, environment{request.environment} {
-  if (!directory.empty()) {
-    if (::access((directory + "/.").c_str(), X_OK) != 0) {
-      fail_system(text("run in the folder {:?}", directory));
-    }
-    environment.emplace("PWD", fs::canonical(directory));
-  }
-  environment.merge(own_environment());
-  path = find_program(*this);
 }
 
 process_starter::process_starter()
@@ -180,7 +124,7 @@ rank_process process_starter::start(const program& what, const variables& more, 
   const pid_t child = spawn(plan);
   if (child < 0) fail_system("start another process (see ulimit -u)");
   if (plan.failure != 0) {
-    // The file was there a moment ago, so what is missing is what it names.
+    // The file was there a moment ago, so the missing file is its interpreter or loader.
     const char* which = plan.failure == ENOENT ? "the interpreter or loader of " : "";
     throw unrunnable{text("cannot run {}{:?}", which, what.command.front()), plan.failure};
   }

@@ -28,7 +28,7 @@ detail::descriptor capture_signals() {
   detail::descriptor captured{::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
   if (!captured) detail::fail_system("capture signals");
 
-  // A write to a closed pipe then fails, and does not kill.
+  // With SIGPIPE blocked, a write to a closed pipe fails, and does not kill mpiexec.
   ::sigaddset(&signals, SIGPIPE);
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
   // Ranks are never in the terminal's foreground. Touching it must not stop them unnoticed.

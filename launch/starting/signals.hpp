@@ -8,8 +8,9 @@
 
 namespace mpixx::launch {
 
-/// Blocks those signals, and reads them from a descriptor. With no handlers installed, a child can
-/// safely share our memory until it calls exec. Make this before starting any thread.
+/// Blocks the signals that mpiexec acts on, and reads them from a descriptor. With no handlers
+/// installed, a child can safely share our memory until it calls exec. Make this before starting
+/// any thread.
 class signal_watch {
  public:
   signal_watch(asio::io_context& events, std::function<void(int number)> on_signal);
@@ -21,7 +22,7 @@ class signal_watch {
   std::function<void(int)> on_signal_;
 };
 
-/// As in "SIGKILL (signal 9, Killed)".
+/// Names a signal, as in "SIGKILL (signal 9, Killed)".
 std::string describe_signal(int number);
 
 }  // namespace mpixx::launch

@@ -1,24 +1,23 @@
 // Starts a job's ranks, serves their requests, and ends them all when one fails.
 #include "launch/starting/supervisor.hpp"
 
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
+#include <asio/local/stream_protocol.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
-#include <cerrno>
 #include <csignal>
 
-#include "launch/hosts/parent_link.hpp"
 #include "launch/hosts/remote_hosts.hpp"
 #include "launch/output/output_relay.hpp"
 #include "launch/output/terminal_relay.hpp"
-#include "launch/placement/placement.hpp"
+#include "launch/placement/host_share.hpp"
 #include "launch/reports/monitor.hpp"
 #include "launch/starting/local_ranks.hpp"
+#include "launch/starting/parent_link.hpp"
 #include "launch/starting/pmi_server.hpp"
 #include "launch/starting/signals.hpp"
 #include "mpixx/core/base/fail.hpp"
@@ -35,7 +34,7 @@ using stage = pmi_server::stage;
 /// After a failure the others run on briefly, because it is often another rank that prints why.
 constexpr auto time_to_explain = 150ms;
 constexpr auto time_to_clean_up = 400ms;
-/// How long output is awaited from processes that the ranks left running.
+/// Output is awaited for this long from processes that the ranks left running.
 constexpr auto time_for_stragglers = 1s;
 
 class supervisor final : rank_listener {
@@ -91,7 +90,7 @@ class supervisor final : rank_listener {
       }
     }
     if (unread.size() > detail::longest_pmi_line) detail::fail(errc::other, "a line has no end");
-    check_for_deserter();
+    check_for_early_exit();
   } catch (const error& problem) {
     hang_up(rank);
     fail_job(
@@ -119,17 +118,13 @@ class supervisor final : rank_listener {
              text("{} aborted the job with code {}", who(rank), code));
   }
 
-  /// The parent only ever answers, and it outlives us unless it fails.
+  /// Ends the job when the parent has gone. The parent writes only answers, which `parent_link`
+  /// reads at once, so the event loop sees nothing here but the connection's end.
   void watch_parent() {
-    if (!parent_socket_.is_open()) parent_socket_.assign(detail::parent_socket_number);
-    parent_socket_.async_wait(asio::posix::descriptor_base::wait_read, [this](auto) {
-      char next = 0;
-      if (::recv(detail::parent_socket_number, &next, 1, MSG_DONTWAIT | MSG_PEEK) < 0 &&
-          errno == EAGAIN) {
-        return watch_parent();
-      }
-      fail_job(1, "the process that spawned it has ended");
-    });
+    parent_socket_.assign({}, detail::parent_socket_number);
+    parent_socket_.async_receive(
+        asio::buffer(parent_byte_), asio::socket_base::message_peek,
+        [this](auto...) { fail_job(1, "the process that spawned it has ended"); });
   }
 
   void on_signal(int number) {
@@ -143,7 +138,7 @@ class supervisor final : rank_listener {
 
   void on_request_to_end(int number) {
     const bool repeated = std::exchange(ending_signal_, number) != 0;
-    // Only output is left, and whoever should read it does not.
+    // Every rank has ended, so the job is waiting only for a reader of its output.
     if (running_ == 0) return after(time_for_stragglers, [this] { give_up_on_output(); });
     if (repeated && number == SIGINT) return signal_ranks(SIGKILL);
     if (!repeated && !ending_) after(request_.grace, [this] { signal_ranks(SIGKILL); });
@@ -165,7 +160,8 @@ class supervisor final : rank_listener {
     if ((running_ -= ranks) == 0) finish();
   }
 
-  /// Its peers may notice a death, and abort, before we hear of it.
+  /// Lets a rank's death replace an abort as the cause of failure: its peers may notice the death,
+  /// and abort, before mpiexec hears of it.
   void overrule_abort() {
     if (aborted_ && !terminating_) {
       aborted_ = false;
@@ -197,14 +193,14 @@ class supervisor final : rank_listener {
       // After MPI_Finalize nobody waits for this rank, and others may still be writing results.
       if (reached != stage::left) end_job();
     }
-    unread_[rank].reset();  // What it has left running does not speak for it.
+    unread_[rank].reset();  // A process that the rank has left running does not speak for it.
     server_.note_exit(rank);
     monitor_.note_exit(rank);
-    check_for_deserter();
+    check_for_early_exit();
   }
 
-  void check_for_deserter() {
-    if (const auto gone = server_.deserter()) {
+  void check_for_early_exit() {
+    if (const auto gone = server_.exited_while_awaited()) {
       fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone)));
     }
   }
@@ -252,7 +248,7 @@ class supervisor final : rank_listener {
   /// The relay's thread is stuck in a write, and cannot be joined.
   [[noreturn]] void give_up_on_output() const { ::_exit(status_.value_or(128 + ending_signal_)); }
 
-  /// Replaces whatever was to happen next.
+  /// Schedules an action in place of any that was scheduled before.
   void after(std::chrono::milliseconds delay, std::function<void()> action) {
     timer_.expires_after(delay);
     timer_.async_wait([action = std::move(action)](std::error_code cancelled) {
@@ -273,22 +269,24 @@ class supervisor final : rank_listener {
   detail::name_table names_;
   std::optional<parent_link> parent_ =
       request_.spawned ? std::optional{parent_link{}} : std::nullopt;
-  asio::posix::stream_descriptor parent_socket_{events_};
+  asio::local::stream_protocol::socket parent_socket_{events_};
+  std::array<char, 1> parent_byte_{};
   output_relay output_;
   terminal_relay input_;
   local_ranks local_;
   remote_hosts remote_;
-  std::vector<std::optional<std::string>> unread_;  ///< nothing, once we have hung up
+  /// This holds each rank's incomplete line, and nothing once its connection is closed.
+  std::vector<std::optional<std::string>> unread_;
   int running_;
   std::uint64_t memory_kills_at_start_ = detail::cgroup_memory_kills();
 
   std::optional<int> status_;
   std::string cause_;
   std::string report_;
-  bool aborted_ = false;      ///< the status is that of an abort
-  bool ending_ = false;       ///< a failure is ending the job
-  bool terminating_ = false;  ///< and we have begun to kill the ranks
-  int ending_signal_ = 0;     ///< the signal with which the user asked for the end
+  bool aborted_ = false;      ///< The status is that of an abort.
+  bool ending_ = false;       ///< A failure is ending the job.
+  bool terminating_ = false;  ///< mpiexec has begun to kill the ranks.
+  int ending_signal_ = 0;     ///< The user has asked for the end with this signal.
 };
 
 }  // namespace

@@ -19,7 +19,8 @@ namespace {
 using namespace mpixx::detail;
 using Catch::Matchers::ContainsSubstring;
 
-/// Has its replies ready in advance. The socket keeps them apart, as a real launcher's pace would.
+/// A launcher whose replies are ready in advance. The socket keeps them apart, as a real launcher's
+/// pace would.
 class scripted_launcher {
  public:
   explicit scripted_launcher(const std::vector<std::string>& replies) {
@@ -38,7 +39,7 @@ class scripted_launcher {
     return join_through_pmi(theirs_.get(), rank, size);
   }
 
-  /// The requests since the last call.
+  /// Gives the requests that have come since the last call.
   std::string heard() {
     std::string requests;
     std::array<char, 2048> line{};

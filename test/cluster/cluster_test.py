@@ -35,7 +35,7 @@ slow = unittest.skipUnless(WHOLE, "./dev cluster runs this")
 
 
 def run(*command: str, feed: str = "", **variables: str) -> Outcome:
-    """On node1."""
+    """Runs a command on node1."""
     return subprocess.run(
         cluster.on("node1", *command),
         input=feed,
@@ -53,7 +53,7 @@ def mpiexec(options: str, *command: str, feed: str = "", **variables: str) -> Ou
 
 
 def greetings(*numbers: int) -> list[str]:
-    """What the scene `hello` prints when its ranks are on these nodes."""
+    """Gives what the scene `hello` prints when its ranks are on these nodes."""
     return [f"{rank} on node{n} with {numbers.count(n)}" for rank, n in enumerate(numbers)]
 
 
@@ -62,7 +62,7 @@ PAIRS = greetings(1, 1, 2, 2, 3, 3, 4, 4)
 
 @contextmanager
 def busy_job(**variables: str) -> Iterator[tuple[Job, dict[int, str]]]:
-    """Two ranks on each of four hosts, and their process ids. It works until its input ends."""
+    """Gives a job of two ranks on each of four hosts, and their ids. It runs until input ends."""
     command = cluster.on("node1", MPIEXEC, *FOUR.split(), "--ppn", "2", SCENES, "busy")
     pipe = subprocess.PIPE
     env = os.environ | {"MPIXX_HOST_TIMEOUT": str(TIMEOUT)} | variables
@@ -80,7 +80,7 @@ class Case(unittest.TestCase):
 
         try:
             hosts.wait_until(lambda: not any(map(left, cluster.names)))
-        finally:  # Or every later test would fail too.
+        finally:  # Without this, every later test would fail too.
             for name in filter(left, cluster.names):
                 cluster.sh(name, f"kill -9 {left(name)} || true")
 
@@ -98,7 +98,7 @@ class Case(unittest.TestCase):
         self.assertEqual(outcome.returncode, 0, outcome.stdout[-3000:] + outcome.stderr)
 
     def check_launcher(self, *launcher: str) -> None:
-        """It starts two ranks on each of four hosts."""
+        """The command must start two ranks on each of four hosts."""
         self.assert_prints(run(*launcher, SCENES, "hello"), PAIRS)
         self.assert_prints(run(*launcher, SCENES, "tickets"), [])
         for scene in ("abort", "die"):
@@ -327,7 +327,7 @@ with socket.socket(socket.AF_UNIX) as server:
 
 class Outsiders(Case):
     def send_noise(self, name: str) -> int:
-        """To every port of the job on that host."""
+        """Connects a stranger to every port of the job on that host."""
         listing = cluster.sh(name, "ss -Htlnp").splitlines()
         ends = [line.split()[3] for line in listing if '"scenes"' in line or '"mpiexec"' in line]
         noise = random.Random(1).randbytes(4000).hex()
@@ -369,7 +369,7 @@ class Outsiders(Case):
 @slow
 class Providers(Case):
     def check_provider(self, provider: str) -> None:
-        """With the environment's libfabric and the newest. Some suites need a single host."""
+        """Runs with the environment's libfabric and the newest. Some suites need a single host."""
         variables = {"FI_PROVIDER": provider, "MPIXX_TRANSPORT": "ofi"}
         for library in ("", f"{os.environ['HYDRA_PREFIX']}/lib/libfabric.so.1"):
             preload = f"-x LD_PRELOAD={library}"
@@ -419,7 +419,7 @@ class OtherLaunchers(Case):
 
     def test_prrte(self) -> None:
         prefix = os.environ["PRRTE_PREFIX"]
-        # It warns of a harmless race of its own now and then.
+        # The launcher warns of a harmless race of its own now and then.
         prrte = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
         prrte += [f"{prefix}/bin/mpirun", "--allow-run-as-root", "--prefix", prefix, "-n", "8"]
         prrte += ["--host", "node1:2,node2:2,node3:2,node4:2", "-x", "FI_PROVIDER"]

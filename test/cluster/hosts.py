@@ -135,7 +135,7 @@ class Cluster:
             self.daemons.append(subprocess.Popen(self.on(name, *command), stdout=log, stderr=log))
 
     def processes(self, name: str, *programs: str) -> list[str]:
-        """The ids, on that host, of the living processes that run one of these programs."""
+        """Lists the ids, on that host, of the living processes that run one of these programs."""
         found = []
         for entry in Path("/proc", self.first_processes[name], "root/proc").glob("[0-9]*"):
             try:

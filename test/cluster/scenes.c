@@ -12,7 +12,7 @@ static const MPI_Comm world = MPI_COMM_WORLD;
 static int rank, size;
 static char host[MPI_MAX_PROCESSOR_NAME];
 
-// A small and a large message to the next rank, and a sum.
+// Sends a small and a large message to the next rank, and computes a sum.
 static void exercise(MPI_Comm comm, int longest) {
   int me, count, sum;
   MPI_Comm_rank(comm, &me);
@@ -53,7 +53,7 @@ static void tickets(void) {
     MPI_Fetch_and_op(&one, &ticket, MPI_LONG, 0, 0, MPI_SUM, window);
     MPI_Win_flush(0, window);
     sum += ticket;
-    if (rank < 2) usleep(50);  // So that the near ranks are not done before the far ones begin.
+    if (rank < 2) usleep(50);  // The near ranks must not finish before the far ones begin.
   }
   MPI_Win_unlock_all(window);
   MPI_Barrier(world);

@@ -19,7 +19,7 @@ cd "$work"
 # That machine has no CUDA driver to give the GPU's kernels to.
 echo 'namespace mpixx::detail { extern const char* const device_kernels_ptx = ""; }' >no_kernels.cpp
 printf '%s\0' no_kernels.cpp "$root"/mpixx/core/{device,datatype,datatype/*,reduce}/*.cpp \
-  "$root"/mpixx/core/base/{fail,settings,system/limits}.cpp \
+  "$root"/mpixx/core/base/{fail,settings,system/limits,system/shared_library}.cpp \
   "$root"/test/datatype/{model,properties,properties_main}.cpp |
   xargs -0 -n 1 -P "$(nproc)" sparc64-linux-gnu-g++ -std=c++20 -O1 -I "$root" -I . -c
 sparc64-linux-gnu-g++ ./*.o -o properties

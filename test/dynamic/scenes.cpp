@@ -72,7 +72,7 @@ MPI_Comm spawn(MPI_Comm over, int ranks, const char* scene, const char* argument
   return children;
 }
 
-/// Messages of every protocol, more of them than there is credit for, and a window.
+/// Exchanges messages of every protocol, more of them than there is credit for, and uses a window.
 void exercise(MPI_Comm inter, bool high) {
   MPI_Comm all;
   MPI_Intercomm_merge(inter, high ? 1 : 0, &all);
@@ -274,7 +274,8 @@ void server() {
   MPI_Comm_disconnect(&clients);
 }
 
-/// Its argument is a port or a service. With a second one it dies once it is connected.
+/// The client's argument is a port or a service. With a second argument it dies once it is
+/// connected.
 void client() {
   port_name port{};
   words[0].copy(port.data(), port.size());
@@ -301,7 +302,7 @@ void port_failures() {
   };
   check(fails(connect("myhost:27"), MPI_ERR_PORT, "no name that MPI_Open_port"));
   check(fails(connect(port.data()), MPI_ERR_PORT, "not accepted within 0 s"));
-  // The client that gave up still stands in line.
+  // The client that gave up is still in the port's backlog.
   (rank == 0 ? MPI_Comm_accept : MPI_Comm_connect)(port.data(), MPI_INFO_NULL, 0, MPI_COMM_SELF,
                                                    &made);
   exercise(made, rank == 0);

@@ -35,7 +35,7 @@ host_list read(std::string_view lines) {
   return hosts;
 }
 
-/// Each rank's host, with a dot for this machine.
+/// Lists each rank's host, with a dot for this machine.
 std::string placed(job_request job) {
   place_job(job);
   std::string names;
@@ -61,7 +61,8 @@ std::string placed(const std::vector<program_request>& programs, std::string_vie
   return placed(job);
 }
 
-/// Shows `parse` mutants of the samples. It may refuse one with an error, and do nothing worse.
+/// Passes mutations of the samples to `parse`, which may refuse one with an error, and do nothing
+/// worse.
 void fuzz(const std::vector<std::string>& samples,
           const std::function<void(const std::string&)>& parse) {
   std::minstd_rand random{1};
@@ -139,7 +140,8 @@ TEST_CASE("a greeting that is never answered ends at its deadline") {
   REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
   const descriptor ours{ends[0]};
   const descriptor silent{ends[1]};
-  CHECK_THROWS_AS(swap_messages(ours.get(), "", std::chrono::steady_clock::now()), mpixx::error);
+  CHECK_THROWS_AS(exchange_messages(ours.get(), "", std::chrono::steady_clock::now()),
+                  mpixx::error);
 }
 
 TEST_CASE("any placement comes back from its process mapping, and a regular one is short") {
@@ -181,7 +183,7 @@ TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and fram
        [&](const std::string& text) {
          const pmi_message request{text};
          if (name_table::serves(request)) {
-           from_digits(pmi_message{names.serve(request)}.find("port").value_or("."));
+           from_hex(pmi_message{names.serve(request)}.find("port").value_or("."));
          } else {
            server.serve(static_cast<int>(text.size() % 2), request);
          }

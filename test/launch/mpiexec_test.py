@@ -51,7 +51,7 @@ class Case(unittest.TestCase):
         self.assertCountEqual(outcome.stdout.splitlines(), lines)
 
     def assert_fails(self, outcome: Outcome, status: int, pattern: str) -> None:
-        """With one line of explanation."""
+        """The job must fail with one line of explanation."""
         self.assertRegex(outcome.stderr, rf"\Ampiexec: .*{pattern}.*\n\Z")
         self.assertEqual(outcome.returncode, status)
 

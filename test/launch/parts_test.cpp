@@ -29,7 +29,7 @@ TEST_CASE_METHOD(merged, "a line that comes in pieces is written whole") {
 }
 
 TEST_CASE_METHOD(merged, "a prompt is shown, and other ranks wait for its line to end") {
-  const auto later = start + line_merger::moment;
+  const auto later = start + line_merger::prompt_delay;
   lines.add(0, "size? ", start);
   lines.release_due(later);
   lines.add(1, "ready\n", later);
@@ -40,7 +40,7 @@ TEST_CASE_METHOD(merged, "a prompt is shown, and other ranks wait for its line t
     CHECK(text == "[0] size? ok\n[1] ready\n");
   }
   SECTION("but not for ever") {
-    lines.release_due(later + line_merger::patience);
+    lines.release_due(later + line_merger::longest_wait);
     CHECK(text == "[0] size? \n[1] ready\n");
   }
   CHECK_FALSE(lines.holds_bytes());

@@ -14,19 +14,19 @@ namespace {
 
 using mpixx::detail::job;
 
-/// Holds every byte value, and is longer than one PMI value can be.
-std::string card_of(int rank) {
-  std::string card;
-  for (int i = 0; i < 1500; ++i) card += static_cast<char>(i + rank);
-  return card;
+/// Makes an address record that holds every byte value, and is longer than one PMI value can be.
+std::string record_of(int rank) {
+  std::string record;
+  for (int i = 0; i < 1500; ++i) record += static_cast<char>(i + rank);
+  return record;
 }
 
-bool cards_arrive(job& world) {
-  world.publish("card", card_of(world.rank()));
+bool records_arrive(job& world) {
+  world.publish("record", record_of(world.rank()));
   world.publish("empty", "");
   world.barrier();
   const int next = (world.rank() + 1) % world.size();
-  return world.look_up(next, "card") == card_of(next) && world.look_up(next, "empty") == "";
+  return world.look_up(next, "record") == record_of(next) && world.look_up(next, "empty") == "";
 }
 
 void misbehave(job& world, const std::string& action, const char* argument) {
@@ -50,7 +50,7 @@ int main(int count, char** words) try {
               world->program_number(), world->local_ranks().size());
   world->barrier();
   if (count > 1 && world->rank() == 1) misbehave(*world, words[1], words[2]);
-  if (!cards_arrive(*world)) world->abort(99);
+  if (!records_arrive(*world)) world->abort(99);
   world->leave();
 } catch (const std::exception& problem) {
   std::fprintf(stderr, "%s\n", problem.what());

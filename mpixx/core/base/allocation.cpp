@@ -3,13 +3,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -27,9 +27,8 @@ std::size_t alignment_for(const info& hints) {
   constexpr std::size_t cache_line = 64;
   const auto hint = hints.get("mpi_minimum_memory_alignment");
   if (!hint) return cache_line;
-  std::size_t asked = 0;
-  if (std::from_chars(hint->begin(), hint->end(), asked).ptr != hint->end() ||
-      !std::has_single_bit(asked)) {
+  const std::size_t asked = parse_integer<std::size_t>(*hint).value_or(0);
+  if (!std::has_single_bit(asked)) {
     fail(errc::info_value, "mpi_minimum_memory_alignment is \"{}\", but must be a power of two",
          *hint);
   }

@@ -7,7 +7,7 @@
 
 namespace mpixx::detail {
 
-/// A cache line, or what the hint `mpi_minimum_memory_alignment` asks.
+/// Gives the size of a cache line, or more if the hint `mpi_minimum_memory_alignment` asks for it.
 [[nodiscard]] std::size_t alignment_for(const info& hints);
 [[nodiscard]] void* allocate_memory(std::size_t size, const info& hints);
 /// Refuses an address that is not null and did not come from `allocate_memory`.

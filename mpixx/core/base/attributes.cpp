@@ -23,7 +23,8 @@ struct attribute_store {
   static constexpr std::size_t none = SIZE_MAX;
 
   struct entry {
-    attribute_pointer held;  ///< Null once it is deleted. The last entry is never null.
+    /// This is null once the attribute is deleted, but never in the last entry.
+    attribute_pointer held;
     std::size_t next_in_bucket = none;
   };
 
@@ -31,7 +32,8 @@ struct attribute_store {
     return buckets[reinterpret_cast<std::uintptr_t>(&key) % buckets.size()];
   }
 
-  /// The link to the newest entry of `key` that is `wanted`, or else to `none`.
+  /// Gives the link to the newest entry of `key` that is `wanted`, or else a link that holds
+  /// `none`.
   std::size_t& link_to(const attribute_key& key, auto wanted) noexcept {
     std::size_t* link = &bucket_of(key);
     while (*link != none && !wanted(entries[*link].held)) link = &entries[*link].next_in_bucket;
@@ -121,7 +123,8 @@ void remove(const object& owner, const attribute_pointer& old) {
 void destroy(attribute_store* store) noexcept { delete store; }
 
 void set_attribute(const object& owner, const attribute_key& key, attribute_value value) {
-  attribute added{key.shared_from_this(), value};  // First: the callback may free the key.
+  // The key is shared first, because the delete callback may free it.
+  attribute added{key.shared_from_this(), value};
   delete_attribute(owner, key);
   append(owner, std::move(added));
 }

@@ -3,6 +3,7 @@
 #include "mpixx/core/base/fail.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cerrno>
 #include <system_error>
@@ -18,6 +19,10 @@ namespace mpixx::detail {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
+}
+
+std::string join_with(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 void fail_system(std::string_view action) {

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "mpixx/error.hpp"
 
@@ -17,7 +18,10 @@ std::string text(fmt::format_string<const Values&...> pattern, const Values&... 
   return format_arguments(pattern.get(), fmt::make_format_args(values...));
 }
 
-/// Takes its values by copy, so that a hot caller need not keep them in memory.
+std::string join_with(const std::vector<std::string>& parts, std::string_view separator);
+
+/// Throws an `error`. It takes its values by copy, so that a hot caller need not keep them in
+/// memory.
 template <class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(errc error_class,
                                                  fmt::format_string<Values&...> pattern,

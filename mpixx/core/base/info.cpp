@@ -56,12 +56,10 @@ info info::of_process(std::span<const std::string> command_line) {
   const auto set_if_it_fits = [&](std::string_view key, std::string_view value) {
     if (!value.empty() && value.size() <= longest_value) result.set(key, value);
   };
-  if (!command_line.empty()) set_if_it_fits("command", command_line.front());
-  std::string arguments;
-  for (std::size_t i = 1; i < command_line.size(); ++i) {
-    (arguments += i > 1 ? " " : "") += command_line[i];
+  if (!command_line.empty()) {
+    set_if_it_fits("command", command_line.front());
+    set_if_it_fits("argv", detail::join_with({command_line.begin() + 1, command_line.end()}, " "));
   }
-  set_if_it_fits("argv", arguments);
   if (utsname machine{}; ::uname(&machine) == 0) {
     set_if_it_fits("host", machine.nodename);
     set_if_it_fits("arch", machine.machine);

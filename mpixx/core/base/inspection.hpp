@@ -3,7 +3,7 @@
 
 namespace mpixx::detail {
 
-/// Set once, before the first call that reads it.
+/// The modes are set once, before the first call that reads them.
 struct inspection_modes {
   bool checks = false;
   bool profile = false;

@@ -1,4 +1,4 @@
-// What the library counts and announces about itself, for the tool interface in mpixx/tool.
+// The counters and events that the tool interface in mpixx/core/tool shows.
 #pragma once
 
 #include <array>
@@ -8,7 +8,8 @@
 
 namespace mpixx::detail {
 
-/// A number that any thread may read. Its writers take turns, so it costs what a plain one does.
+/// A counter that any thread may read. Its writers hold a lock, so it costs what a plain integer
+/// does.
 class tally {
  public:
   [[nodiscard]] std::uint64_t value() const noexcept {
@@ -17,7 +18,7 @@ class tally {
   void set(std::uint64_t value) noexcept { value_.store(value, std::memory_order_relaxed); }
   void add(std::uint64_t amount = 1) noexcept { set(value() + amount); }
   void subtract(std::uint64_t amount = 1) noexcept { set(value() - amount); }
-  /// For writers that do not take turns.
+  /// Writers that share no lock use this in place of `add`.
   void add_atomically(std::uint64_t amount) noexcept {
     value_.fetch_add(amount, std::memory_order_relaxed);
   }
@@ -27,7 +28,7 @@ class tally {
   std::atomic<std::uint64_t> value_ = 0;
 };
 
-/// A level, and the highest that it has reached since a tool last took that.
+/// A level, and its high-water mark since a tool last reset that.
 struct gauge {
   void raise(std::uint64_t amount) noexcept {
     level.add(amount);
@@ -41,9 +42,11 @@ struct gauge {
 enum class event_kind : std::uint8_t { unexpected, rendezvous, sleep };
 using event_values = std::array<std::int64_t, 3>;
 
-/// mpixx/core/tool/variables.cpp says what each means. The lane guards all but those of files.
+/// mpixx/core/tool/variables.cpp says what each counter means. The lane's lock guards all but those
+/// of files.
 struct alignas(64) instrument_panel {
-  /// The lane is held. `context` is that of the event's communicator, if it has one.
+  /// Raises an event if a tool wants it. The caller holds the lane. `context` is that of the
+  /// event's communicator, if it has one.
   void announce(event_kind kind, std::uint32_t context, const event_values& values) const {
     // Pairs with the release by which a tool publishes `record`.
     if (wanted[static_cast<int>(kind)].load(std::memory_order_acquire)) [[unlikely]] {
@@ -70,7 +73,7 @@ struct alignas(64) instrument_panel {
   tally peers, sleeps, nanoseconds_asleep;
   tally file_reads, file_bytes_read, file_writes, file_bytes_written;
 
-  std::array<std::atomic<bool>, 3> wanted{};  ///< For each kind of event.
+  std::array<std::atomic<bool>, 3> wanted{};  ///< This is indexed by `event_kind`.
   void (*record)(event_kind, std::uint32_t, const event_values&) = nullptr;
 };
 

@@ -20,12 +20,13 @@ constexpr std::size_t kept_bytes_per_class = std::size_t{2} << 20;
     "initial-exec")]] constinit thread_local std::array<recycler::free_list, recycler::classes>
     recycler::lists{};
 
-/// For blocks beyond the small classes. malloc would give their pages back to the system after each
-/// backlog of messages, and the next would fault them in again.
+/// Keeps the blocks that are too large for the small classes. malloc would give their pages back to
+/// the system after each backlog of messages, and the next backlog would fault them in again.
 class recycler::large_lists {
  public:
   static constexpr std::size_t largest = 80 << 10;
-  /// A pointer, since a library that is loaded late has little room for thread-local data.
+  /// Only a pointer is thread-local, since a library that is loaded late has little room for such
+  /// data.
   static inline constinit thread_local large_lists* own = nullptr;
 
   /// There are four sizes to each doubling.

@@ -2,7 +2,6 @@
 #include "mpixx/core/base/settings.hpp"
 
 #include <charconv>
-#include <cstdlib>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -30,8 +30,8 @@ changed_settings& changed() {
 }  // namespace
 
 std::string_view setting::text() const {
-  const char* value = std::getenv(declared_.variable);
-  return value != nullptr && *value != '\0' ? value : declared_.default_value;
+  const std::string_view value = environment_value(declared_.variable);
+  return value.empty() ? declared_.default_value : value;
 }
 
 std::size_t setting::number() const {
@@ -53,9 +53,8 @@ std::size_t setting::number() const {
 std::string_view setting::one_of(std::initializer_list<std::string_view> choices) const {
   const std::string_view value = text();
   if (std::ranges::find(choices, value) != choices.end()) return value;
-  std::string listed;
-  for (const std::string_view choice : choices) (listed += listed.empty() ? "" : ", ") += choice;
-  fail(errc::arg, "{} is \"{}\", but must be one of: {}", declared_.variable, value, listed);
+  fail(errc::arg, "{} is \"{}\", but must be one of: {}", declared_.variable, value,
+       join_with({choices.begin(), choices.end()}, ", "));
 }
 
 void setting::change(std::size_t number) const {

@@ -11,7 +11,8 @@
 
 namespace mpixx::detail {
 
-/// Whether a tool may change a number while the job runs. Its readers then use `follow_settings`.
+/// Says whether a tool may change a setting while the job runs. Code that reads such a setting uses
+/// `follow_settings`.
 enum class changes : std::uint8_t { never, on_one_rank, on_all_ranks };
 
 struct setting_declaration {
@@ -52,7 +53,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_DIRECT_BLOCK", "8K",
      "from this size on, each rank's block of a collective travels as a message of its own",
      changes::on_all_ranks},
-    {"MPIXX_DIRECT_ALLTOALL", "256", "the same for the blocks of an all-to-all",
+    {"MPIXX_DIRECT_ALLTOALL", "256",
+     "from this size on, each block of an all-to-all travels as a message of its own",
      changes::on_all_ranks},
     {"MPIXX_FEW_RANKS", "8", "up to this many ranks, blocks of any size travel on their own",
      changes::on_all_ranks},
@@ -90,11 +92,12 @@ class setting {
   explicit setting(const setting_declaration& declared) noexcept : declared_{declared} {}
 
   [[nodiscard]] std::string_view text() const;
-  /// A whole number, with an optional K, M or G for a power of 1024.
+  /// Parses the value as a whole number, with an optional K, M or G for a power of 1024.
   [[nodiscard]] std::size_t number() const;
-  /// The text, which must be one of `choices`.
+  /// Gives the value, and throws unless it is one of `choices`.
   [[nodiscard]] std::string_view one_of(std::initializer_list<std::string_view> choices) const;
-  /// Replaces the number, and runs every follower. The lane is held, if there is one.
+  /// Replaces the value, and runs every function given to `follow_settings`. The caller holds the
+  /// lane, if there is one.
   void change(std::size_t number) const;
 
  private:

@@ -17,6 +17,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -25,12 +26,13 @@ constexpr std::string_view prefix = "MPIXX_";
 /// Lists the names that were warned of, so that the processes started from here keep quiet.
 constexpr const char* warned_variable = "MPIXX_WARNED_OF";
 
-/// What one of our processes tells another, and what sites and CMake call the installed tree.
+/// These variables are no settings: our processes pass them to each other, or sites and CMake name
+/// the installed tree with them.
 constexpr auto not_settings = std::to_array<std::string_view>(
     {warned_variable, "MPIXX_HOST_ADDRESS", "MPIXX_PARENT_PORT", "MPIXX_SPAWNED_AS", "MPIXX_DIR",
      "MPIXX_HOME", "MPIXX_PREFIX", "MPIXX_ROOT"});
 
-/// How many characters must be added, removed or replaced to make one word of the other.
+/// Counts the characters that must be added, removed or replaced to turn one word into the other.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -45,7 +47,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-/// The nearest name, if it is a few slips away or begins or ends with `name`'s words.
+/// Suggests the nearest known name, if it is a few typing errors away or begins or ends with the
+/// words of `name`.
 std::string advice_for(std::string_view name, const std::vector<std::string_view>& known) {
   const std::string_view words = name.substr(prefix.size());
   const auto distance = [&](std::string_view each) {
@@ -67,8 +70,7 @@ bool is_a_later_rank() {
 [[gnu::constructor]] void warn_of_unknown_settings() {
   std::vector<std::string_view> known{"MPIXX_CC", "MPIXX_CXX", "MPIXX_FC"};
   for (const setting_declaration& each : all_settings) known.emplace_back(each.variable);
-  const char* const before = std::getenv(warned_variable);
-  std::string warned = before != nullptr ? before : "";
+  std::string warned{environment_value(warned_variable)};
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     if (::strncasecmp(*entry, prefix.data(), prefix.size()) != 0) continue;
     const std::string name{*entry, std::strcspn(*entry, "=")};

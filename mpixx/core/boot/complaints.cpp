@@ -18,7 +18,7 @@ namespace {
 int launcher_socket = -1;
 pid_t reporting_process = 0;
 
-/// The heap may be broken or locked, so this allocates nothing.
+/// The heap may be broken or locked, so this handler allocates nothing.
 void on_crash(int number, siginfo_t* cause, void* /*context*/) {
   const call_site site = call_site::of_this_thread();
   if (::getpid() == reporting_process && !site.mark().empty()) {
@@ -30,7 +30,7 @@ void on_crash(int number, siginfo_t* cause, void* /*context*/) {
     for (const char* each = said.data(); each != end; ++each) {
       next = fmt::format_to(next, "{:02x}", static_cast<unsigned char>(*each));
     }
-    next = fmt::format_to(next, "{}\n", end_of_digits);
+    next = fmt::format_to(next, "{}\n", end_of_hex);
     ::send(launcher_socket, line.data(), next - line.data(), MSG_NOSIGNAL | MSG_DONTWAIT);
   }
   // A fault happens again on return, with the default action. A signal that was sent does not.
@@ -42,7 +42,7 @@ void on_crash(int number, siginfo_t* cause, void* /*context*/) {
 void complain(job* processes, std::string_view said) noexcept try {
   std::fflush(nullptr);
   if (processes != nullptr && said.size() < longest_pmi_line / 2 - 32 &&
-      processes->tell("cmd=complaint text=" + to_digits(said))) {
+      processes->tell("cmd=complaint text=" + to_hex(said))) {
     return;
   }
   const std::string who = processes != nullptr ? text("rank {}: ", processes->rank()) : "";

@@ -1,4 +1,4 @@
-// How a rank tells the user what is wrong. Our mpiexec prints alike complaints of many ranks once.
+// How a rank reports a problem to the user. Our mpiexec prints similar reports of many ranks once.
 #pragma once
 
 #include <string_view>

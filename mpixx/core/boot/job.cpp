@@ -50,7 +50,7 @@ class world_of_one final : public job {
     return found != published_.end() ? std::optional{found->second} : std::nullopt;
   }
   void barrier() override {}
-  pmi_message ask_of_names(const pmi_message& request) override {
+  pmi_message request_name_service(const pmi_message& request) override {
     const std::scoped_lock held{names_guard_};
     return pmi_message{names_.serve(request)};
   }
@@ -70,12 +70,8 @@ std::optional<int> number_in(const char* variable) {
   fail(errc::other, "the launcher's variable {} is {:?}, which is not a number", variable, value);
 }
 
-std::string_view text_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
-/// Running on as several worlds of one would give wrong answers in silence.
+/// Refuses a launch that mpixx cannot join. Running on as several worlds of one would give wrong
+/// answers in silence.
 [[noreturn]] void refuse(std::string_view evidence) {
   fail(errc::other,
        "this process is part of a launch that mpixx cannot join ({}, but PMI_FD and "
@@ -96,30 +92,32 @@ void refuse_other_launchers() {
   }
 }
 
-/// Holds the `current_launch` of the rank that has set PMI_FD to -1.
+/// This variable holds the `current_launch` of the rank that has set PMI_FD to -1.
 constexpr const char* taken_launch_variable = "PMI_TAKEN_BY_MPIXX";
 
 pmi_message current_launch() {
-  return pmi_message{text("step={}.{} pmix={}", text_in("SLURM_JOB_ID"), text_in("SLURM_STEP_ID"),
-                          text_in("PMIX_NAMESPACE"))};
+  return pmi_message{text("step={}.{} pmix={}", environment_value("SLURM_JOB_ID"),
+                          environment_value("SLURM_STEP_ID"), environment_value("PMIX_NAMESPACE"))};
 }
 
-/// A program that the rank starts later finds PMI_FD=-1, and is a world of one.
+/// Marks the launch as joined. A program that the rank starts later finds PMI_FD=-1, and is a world
+/// of one.
 void take_launch() {
   ::setenv("PMI_FD", "-1", 1);
   ::setenv(taken_launch_variable, current_launch().line().c_str(), 1);
 }
 
-/// A launcher that a rank runs passes that rank's PMI_FD=-1 on, which says nothing of its own job.
+/// Says whether to join through PMIx. A launcher that a rank has started passes on that rank's
+/// PMI_FD=-1, so that value alone does not rule out a new launch.
 bool is_under_pmix() {
   const bool has_pmix = std::getenv("PMIX_NAMESPACE") != nullptr;
   if (std::getenv("PMI_FD") == nullptr) return has_pmix;
-  const pmi_message taken{std::string{text_in(taken_launch_variable)}};
-  if (text_in("PMI_FD") != "-1" || taken.line().empty()) return false;
+  const pmi_message taken{std::string{environment_value(taken_launch_variable)}};
+  if (environment_value("PMI_FD") != "-1" || taken.line().empty()) return false;
   const pmi_message now = current_launch();
   if (has_pmix && now.find("pmix") != taken.find("pmix")) return true;
   if (now.find("step") != taken.find("step") && number_in("SLURM_STEP_NUM_TASKS") > 1) {
-    refuse(text("SLURM_STEP_NUM_TASKS is set to {}", text_in("SLURM_STEP_NUM_TASKS")));
+    refuse(text("SLURM_STEP_NUM_TASKS is set to {}", environment_value("SLURM_STEP_NUM_TASKS")));
   }
   return false;
 }
@@ -163,7 +161,7 @@ std::unique_ptr<job> job::join() {
     occupy_closed_streams();
     return join_through_pmix();
   }
-  // Open for the life of the process, which may join again after it has left.
+  // The socket stays open for the life of the process, which may join again after it has left.
   static const std::optional<int> socket = take_launcher_socket();
   if (!socket) return std::make_unique<world_of_one>();
   const int rank = number_in("PMI_RANK").value_or(-1);
@@ -177,7 +175,7 @@ std::unique_ptr<job> job::join() {
 }
 
 std::uint32_t job::id() const {
-  // What this process starts is another job.
+  // The variable is removed, because a program that this process starts is another job.
   static const std::optional<int> chosen = [] {
     const auto given = number_in(job_id_variable);
     ::unsetenv(job_id_variable);

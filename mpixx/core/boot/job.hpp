@@ -35,52 +35,58 @@ class job {
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return size_; }
-  /// The same in every process of the job, and different between jobs.
+  /// The name is equal in every process of the job, and differs between jobs.
   [[nodiscard]] std::string_view name() const noexcept { return name_; }
-  /// A short form of that, which a parent chooses for a job that it spawns.
+  /// Gives a number that identifies the job: a hash of its name, or the choice of the process that
+  /// spawned it.
   [[nodiscard]] std::uint32_t id() const;
-  /// Which of the launcher's programs this process runs (MPI_APPNUM).
+  /// Says which of the launcher's programs this process runs (MPI_APPNUM).
   [[nodiscard]] virtual int program_number() = 0;
-  /// The ranks on this machine, this one included, in ascending order.
+  /// Lists the ranks on this machine, this one included, in ascending order.
   [[nodiscard]] std::span<const int> local_ranks() const noexcept { return local_ranks_; }
-  /// A number that is equal for the ranks of one machine. No other process is asked.
+  /// Gives a number that is equal for the ranks of one machine. No other rank is asked.
   [[nodiscard]] int machine_of(int rank);
 
-  /// The process that started this machine's ranks, or 0 if it cannot be seen from here.
+  /// Gives the process that started this machine's ranks, or 0 if it cannot be seen from here.
   [[nodiscard]] virtual pid_t launcher_process() const { return 0; }
-  /// Whether this process is known to be in another network namespace than its launcher.
+  /// Says whether this process is known to be in another network namespace than its launcher.
   [[nodiscard]] virtual bool has_own_network() const { return false; }
-  /// The empty memory file that our own launcher gives all ranks of a machine. It is taken once.
+  /// Hands over the memory file that our own launcher gives all ranks of a machine. A second call
+  /// gives none.
   virtual descriptor take_machine_memory() { return {}; }
 
   /// Publishes any bytes, which others can look up after `announce_ready` or the next `barrier`.
   virtual void publish(std::string_view key, std::string_view bytes) = 0;
-  /// Nothing if that cannot be had yet. It throws if the rank has exited without publishing it.
+  /// Gives what a rank has published, or nothing if that is not available yet. It throws if the
+  /// rank has exited without publishing it.
   virtual std::optional<std::string> look_up(int rank, std::string_view key) = 0;
   /// Says that this rank has started up. This is called once, and does not wait.
   virtual void announce_ready() {}
   /// Says that this rank will not keep others waiting in `await_all_ready`. It does not wait.
   virtual void enter_world() {}
-  /// For MPI_Init, after those two.
+  /// Waits until every rank is ready. MPI_Init calls this after `announce_ready` and `enter_world`.
   virtual void await_all_ready() {}
   virtual void barrier() = 0;
   /// Answers one of the requests of `name_table`.
-  virtual pmi_message ask_of_names(const pmi_message& request) = 0;
+  virtual pmi_message request_name_service(const pmi_message& request) = 0;
 
-  /// Sends our own launcher a line that has no reply. False if there is no such launcher.
+  /// Sends our own launcher a line that has no reply. It returns false under any other launcher.
   virtual bool tell(const std::string& /*line*/) { return false; }
-  /// Whether it has sent an inquiry since this was last true. This does not block.
+  /// Says whether the launcher has sent an inquiry since this last returned true. It does not
+  /// block.
   virtual bool is_inquired() { return false; }
 
-  /// Tells the launcher that this process may now exit. Another library's cannot be rejoined.
+  /// Tells the launcher that this process may now exit. After that, another MPI's launcher cannot
+  /// be rejoined.
   void leave();
-  /// Tells the launcher so only if `rejoin` can undo that.
+  /// Tells the launcher that this process may now exit, but only if `rejoin` can undo that.
   virtual void pause() {}
-  /// After `leave` or `pause`.
+  /// Undoes `leave` or `pause`.
   void rejoin();
   [[nodiscard]] bool has_left() const noexcept { return has_left_; }
-  /// For a process that exits. It waits until all others do, or until one turns out to have called
-  /// MPI_Init, and says which. Only our own launcher can tell, so others give nothing at once.
+  /// Makes an exiting process wait until all others exit too, or until one turns out to have called
+  /// MPI_Init, and says which happened. Only our own launcher can tell, so under others this gives
+  /// nothing at once.
   virtual std::optional<exit_verdict> await_exit_of_all() { return std::nullopt; }
   /// Ends every process of the job, with this exit status.
   [[noreturn]] void abort(int status);
@@ -89,14 +95,14 @@ class job {
   /// A child that was forked without exec shares our connection, but must not speak for the rank.
   [[nodiscard]] bool in_forked_child() const;
 
-  // As in a world of one, until a launcher's client sets them.
+  // These members describe a world of one, until a launcher's client sets them.
   int rank_ = 0;
   int size_ = 1;
   std::string name_;
   std::vector<int> local_ranks_{0};
 
  private:
-  /// What `machine_of` gives, for every rank.
+  /// Computes `machine_of` for every rank.
   virtual std::vector<int> find_machines() = 0;
   virtual void report_leaving() {}
   virtual void report_rejoining() {}

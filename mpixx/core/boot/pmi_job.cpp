@@ -1,5 +1,5 @@
-// The PMI-1 client. It sends one request at a time, which is all that other launchers accept. Ours
-// also knows the requests that launch/starting/pmi_server.hpp lists.
+// The PMI-1 client. It sends one request at a time, which is all that other launchers accept. Our
+// mpiexec also knows the requests that launch/starting/pmi_server.hpp lists.
 #include "mpixx/core/boot/pmi_job.hpp"
 
 #include <poll.h>
@@ -40,16 +40,16 @@ class pmi_job final : public job {
     rank_ = rank;
     size_ = size;
     greeting_ = require("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
-    const pmi_message limits = learn("vallen_max", "cmd=get_maxes", "maxes");
+    const pmi_message limits = from_greeting_or_request("vallen_max", "cmd=get_maxes", "maxes");
     // Both limits count a terminating zero.
     longest_key_ = std::max(limits.number("keylen_max"), 1) - 1;
     part_length_ = std::clamp(limits.number("vallen_max"), 2, longest_part) - 1;
-    name_ = learn("kvsname", "cmd=get_my_kvsname", "my_kvsname").at("kvsname");
+    name_ = from_greeting_or_request("kvsname", "cmd=get_my_kvsname", "my_kvsname").at("kvsname");
     mapping_ = process_mapping();
     // A launcher may be unable to express its layout. Sharing nothing is slower, but right.
     local_ranks_ = mapping_.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping_);
-    is_heard_ = is_ours_ = greeting_.find("run").has_value();
-    if (is_ours_) report_crashes(socket);
+    launcher_listens_ = is_mpixx_launcher_ = greeting_.find("run").has_value();
+    if (is_mpixx_launcher_) report_crashes(socket);
   }
 
   [[nodiscard]] pid_t launcher_process() const override {
@@ -62,11 +62,11 @@ class pmi_job final : public job {
   descriptor take_machine_memory() override { return std::move(machine_memory_); }
 
   int program_number() override {
-    return learn("appnum", "cmd=get_appnum", "appnum").number("appnum");
+    return from_greeting_or_request("appnum", "cmd=get_appnum", "appnum").number("appnum");
   }
 
   void publish(std::string_view key, std::string_view bytes) override {
-    const std::string digits = to_digits(bytes);
+    const std::string digits = to_hex(bytes);
     for (std::size_t part = 0; part * part_length_ < digits.size(); ++part) {
       require(text("cmd=put kvsname={} key={} value={}", name_, full_key(rank_, key, part),
                    digits.substr(part * part_length_, part_length_)),
@@ -75,27 +75,27 @@ class pmi_job final : public job {
   }
 
   std::optional<std::string> look_up(int rank, std::string_view key) override {
-    if (!is_ours_ && !has_slow_answer()) return std::nullopt;
+    if (!is_mpixx_launcher_ && !has_slow_answer()) return std::nullopt;
     std::string digits;
-    for (std::size_t part = 0; !digits.ends_with(end_of_digits); ++part) {
+    for (std::size_t part = 0; !digits.ends_with(end_of_hex); ++part) {
       const pmi_message reply = get(full_key(rank, key, part), rank);
-      if (!reply.succeeded() && is_ours_ && !reply.find("exited")) return std::nullopt;
+      if (!reply.succeeded() && is_mpixx_launcher_ && !reply.find("exited")) return std::nullopt;
       if (!reply.succeeded()) {
         fail(errc::other, "rank {} cannot be reached: it has exited without using MPI", rank);
       }
       digits += reply.at("value");
     }
-    return from_digits(digits);
+    return from_hex(digits);
   }
 
   // Other launchers spread what was published only in a barrier, which is therefore entered now.
   void announce_ready() override {
-    if (is_ours_) return send_or_fail("cmd=ready");
+    if (is_mpixx_launcher_) return send_or_fail("cmd=ready");
     begin_slow_request("cmd=barrier_in", "barrier_out");
   }
 
   void await_all_ready() override {
-    if (is_ours_) begin_slow_request("cmd=await_ready", "all_ready");
+    if (is_mpixx_launcher_) begin_slow_request("cmd=await_ready", "all_ready");
     await_slow_answer();
   }
 
@@ -105,28 +105,28 @@ class pmi_job final : public job {
   }
 
   void pause() override {
-    if (is_ours_ && !in_forked_child()) require("cmd=finalize", "finalize_ack");
+    if (is_mpixx_launcher_ && !in_forked_child()) require("cmd=finalize", "finalize_ack");
   }
 
   std::optional<exit_verdict> await_exit_of_all() override {
-    if (!is_ours_) return std::nullopt;
+    if (!is_mpixx_launcher_) return std::nullopt;
     begin_slow_request("cmd=await_exit", "may_exit");
     return await_slow_answer().number("world") != 0 ? exit_verdict::world_must_close
                                                     : exit_verdict::all_are_exiting;
   }
 
-  pmi_message ask_of_names(const pmi_message& request) override {
+  pmi_message request_name_service(const pmi_message& request) override {
     return exchange(request.line(), name_table::answer_to(request));
   }
 
   bool tell(const std::string& line) override {
-    return is_heard_ && !in_forked_child() && send(line);
+    return launcher_listens_ && !in_forked_child() && send(line);
   }
 
   bool is_inquired() override {
-    const std::unique_lock held{one_at_a_time_, std::try_to_lock};
-    if (!held || !is_heard_) return false;
-    if (!in_forked_child()) take_what_has_come();
+    const std::unique_lock held{request_mutex_, std::try_to_lock};
+    if (!held || !launcher_listens_) return false;
+    if (!in_forked_child()) receive_pending();
     return std::exchange(inquired_, false);
   }
 
@@ -139,16 +139,16 @@ class pmi_job final : public job {
   }
 
   void report_leaving() override {
-    is_heard_ = false;
+    launcher_listens_ = false;
     // A barrier that other ranks never enter must not keep this one from leaving.
-    const std::scoped_lock held{one_at_a_time_};
+    const std::scoped_lock held{request_mutex_};
     exchange_now("cmd=finalize", "finalize_ack");
-    has_hung_up_ = !is_ours_;
+    has_hung_up_ = !is_mpixx_launcher_;
   }
 
   void report_rejoining() override {
-    if (is_ours_) send_or_fail("cmd=rejoin");
-    is_heard_ = is_ours_;
+    if (is_mpixx_launcher_) send_or_fail("cmd=rejoin");
+    launcher_listens_ = is_mpixx_launcher_;
   }
 
   void request_abort(int status) override {
@@ -158,9 +158,10 @@ class pmi_job final : public job {
     await_socket(socket_.number(), POLLRDHUP, deadline::clock::now() + std::chrono::seconds{1});
   }
 
-  /// A message that holds `field`. Our mpiexec puts such facts in its greeting, so that joining
-  /// takes one round trip; other launchers are asked.
-  pmi_message learn(std::string_view field, const std::string& request, std::string_view answer) {
+  /// Gives a message that holds `field`. Our mpiexec puts such facts in its greeting, so that
+  /// joining takes one round trip; other launchers are asked.
+  pmi_message from_greeting_or_request(std::string_view field, const std::string& request,
+                                       std::string_view answer) {
     return greeting_.find(field) ? greeting_ : require(request, answer);
   }
 
@@ -181,7 +182,7 @@ class pmi_job final : public job {
 
   pmi_message get(std::string_view key, int owner = -1) {
     return exchange(text("cmd=get kvsname={} key={}{}", name_, key,
-                         is_ours_ && owner >= 0 ? text(" of={}", owner) : ""),
+                         is_mpixx_launcher_ && owner >= 0 ? text(" of={}", owner) : ""),
                     "get_result");
   }
 
@@ -194,7 +195,7 @@ class pmi_job final : public job {
   }
 
   bool send(const std::string& line) {
-    const std::scoped_lock held{sending_};
+    const std::scoped_lock held{send_mutex_};
     return socket_.send(line);
   }
 
@@ -207,8 +208,9 @@ class pmi_job final : public job {
     if (!send(line)) fail_system("write to the launcher");
   }
 
-  /// Gives the reply among the next lines, if any. An inquiry, and the answer to a slow request,
-  /// may come at any time. `one_at_a_time_` is held, as for the next two.
+  /// Reads the next lines, and gives the reply among them, if any. An inquiry, and the answer to a
+  /// slow request, may come at any time. The caller holds `request_mutex_`, as it does for
+  /// `receive_pending` and `exchange_now`.
   std::optional<pmi_message> receive() {
     std::optional<pmi_message> reply;
     const pmi_message lines = socket_.receive(&machine_memory_);
@@ -226,7 +228,7 @@ class pmi_job final : public job {
     return reply;
   }
 
-  void take_what_has_come() {
+  void receive_pending() {
     if (!await_socket(socket_.number(), POLLIN, {})) return;
     if (const auto stray = receive()) {
       fail(errc::other, "the launcher sent {:.200?} out of turn", stray->line());
@@ -244,22 +246,22 @@ class pmi_job final : public job {
   }
 
   pmi_message exchange(const std::string& request, std::string_view answer) {
-    if (!is_ours_) await_slow_answer();
-    const std::scoped_lock held{one_at_a_time_};
+    if (!is_mpixx_launcher_) await_slow_answer();
+    const std::scoped_lock held{request_mutex_};
     return exchange_now(request, answer);
   }
 
   /// A slow request is one whose answer depends on other ranks. One is open at a time.
   void begin_slow_request(const std::string& request, std::string_view answer) {
     await_slow_answer();
-    const std::scoped_lock held{one_at_a_time_};
+    const std::scoped_lock held{request_mutex_};
     send_or_fail(request);
     slow_answer_due_ = answer;
   }
 
   bool has_slow_answer() {
-    const std::scoped_lock held{one_at_a_time_};
-    if (!slow_answer_due_.empty()) take_what_has_come();
+    const std::scoped_lock held{request_mutex_};
+    if (!slow_answer_due_.empty()) receive_pending();
     return slow_answer_due_.empty();
   }
 
@@ -273,10 +275,10 @@ class pmi_job final : public job {
   }
 
   pmi_socket socket_;
-  std::mutex one_at_a_time_;
-  std::mutex sending_;
-  bool is_ours_ = false;
-  std::atomic<bool> is_heard_ = false;
+  std::mutex request_mutex_;
+  std::mutex send_mutex_;
+  bool is_mpixx_launcher_ = false;
+  std::atomic<bool> launcher_listens_ = false;
   std::atomic<bool> has_hung_up_ = false;
   std::string_view slow_answer_due_;
   pmi_message slow_answer_;

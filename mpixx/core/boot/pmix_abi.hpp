@@ -1,63 +1,62 @@
-// The little of PMIx's binary interface that a client needs. It is the same from PMIx 4 on, and is
-// declared here because conda-forge's package has no headers.
+// The part of <pmix.h> that a client needs, under PMIx's own names. It has not changed since
+// PMIx 4. It is declared here because conda-forge's libpmix package has no headers.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
-namespace mpixx::detail::pmix {
+extern "C" {
 
-using status = int;  ///< 0 for success.
-using key = std::array<char, 512>;
+using pmix_status_t = int;
+using pmix_rank_t = std::uint32_t;
+using pmix_key_t = char[512];
 
-/// A nonblocking call is done already, and will not call back.
-inline constexpr status done_at_once = -157;
-inline constexpr std::uint32_t every_rank = UINT32_MAX - 1;
-inline constexpr std::uint8_t global_scope = 3;
+inline constexpr pmix_status_t PMIX_SUCCESS = 0;
+inline constexpr pmix_status_t PMIX_OPERATION_SUCCEEDED = -157;
+inline constexpr pmix_rank_t PMIX_RANK_WILDCARD = UINT32_MAX - 1;
+inline constexpr std::uint8_t PMIX_GLOBAL = 3;
+inline constexpr std::uint16_t PMIX_STRING = 3;
+inline constexpr std::uint16_t PMIX_UINT32 = 14;
 
-struct process {
-  std::array<char, 256> job;
-  std::uint32_t rank;
+struct pmix_proc_t {
+  char nspace[256];
+  pmix_rank_t rank;
 };
 
-enum class type : std::uint16_t { none = 0, string = 3, uint32 = 14 };
-
-struct value {
-  type holds;
+struct pmix_value_t {
+  std::uint16_t type;
   union {
     char* string;
-    std::uint32_t number;
-    std::array<std::uint64_t, 3> largest;
-  };
+    std::uint32_t uint32;
+    std::uint64_t largest_member[3];
+  } data;
 };
 
-struct info {
-  key name;
+struct pmix_info_t {
+  pmix_key_t key;
   std::uint32_t flags;
-  value content;
+  pmix_value_t value;
 };
 
-struct published {
-  process by;
-  key name;
-  value content;
+struct pmix_pdata_t {
+  pmix_proc_t proc;
+  pmix_key_t key;
+  pmix_value_t value;
 };
 
-static_assert(sizeof(value) == 32 && sizeof(info) == 552 && sizeof(published) == 808);
+pmix_status_t PMIx_Init(pmix_proc_t*, pmix_info_t*, std::size_t);
+pmix_status_t PMIx_Finalize(const pmix_info_t*, std::size_t);
+pmix_status_t PMIx_Abort(int, const char*, pmix_proc_t*, std::size_t);
+pmix_status_t PMIx_Put(std::uint8_t scope, const char*, pmix_value_t*);
+pmix_status_t PMIx_Commit();
+pmix_status_t PMIx_Fence(const pmix_proc_t*, std::size_t, const pmix_info_t*, std::size_t);
+pmix_status_t PMIx_Fence_nb(const pmix_proc_t*, std::size_t, const pmix_info_t*, std::size_t,
+                            void (*done)(pmix_status_t, void*), void*);
+pmix_status_t PMIx_Get(const pmix_proc_t*, const char*, const pmix_info_t*, std::size_t,
+                       pmix_value_t**);
+pmix_status_t PMIx_Publish(const pmix_info_t*, std::size_t);
+pmix_status_t PMIx_Lookup(pmix_pdata_t*, std::size_t, const pmix_info_t*, std::size_t);
+pmix_status_t PMIx_Unpublish(char**, const pmix_info_t*, std::size_t);
+const char* PMIx_Error_string(pmix_status_t);
 
-using PMIx_Init = status(process*, info*, std::size_t);
-using PMIx_Finalize = status(const info*, std::size_t);
-using PMIx_Abort = status(int, const char*, process*, std::size_t);
-using PMIx_Put = status(std::uint8_t scope, const char*, value*);
-using PMIx_Commit = status();
-using PMIx_Fence = status(const process*, std::size_t, const info*, std::size_t);
-using PMIx_Fence_nb = status(const process*, std::size_t, const info*, std::size_t,
-                             void (*done)(status, void*), void*);
-using PMIx_Get = status(const process*, const char*, const info*, std::size_t, value**);
-using PMIx_Publish = status(const info*, std::size_t);
-using PMIx_Lookup = status(published*, std::size_t, const info*, std::size_t);
-using PMIx_Unpublish = status(char**, const info*, std::size_t);
-using PMIx_Error_string = const char*(status);
-
-}  // namespace mpixx::detail::pmix
+}  // extern "C"

@@ -1,55 +1,50 @@
 // The PMIx client. Barriers collect nothing, so a value travels only to those who look it up.
 #include "mpixx/core/boot/pmix_job.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <future>
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/base/system/shared_library.hpp"
 #include "mpixx/core/boot/pmix_abi.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
-#define PMIX(name) \
-  reinterpret_cast<std::add_pointer_t<pmix::PMIx_##name>>(pmix_function("PMIx_" #name))
+#define PMIX(name) MPIXX_FUNCTION_OF(libpmix, PMIx_##name)
 
 namespace mpixx::detail {
 namespace {
 
 // PMIx's own plug-ins expect its symbols to be global.
-void* pmix_function(const char* name) {
-  static void* const library = ::dlopen("libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL);
-  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr) {
-    fail(errc::other,
-         "mpixx cannot join this launch without PMIx: {}\n"
-         "  add the folder that holds libpmix.so.2 to LD_LIBRARY_PATH",
-         ::dlerror());
-  }
-  return function;
+constinit shared_library libpmix{"libpmix.so.2", RTLD_LAZY | RTLD_GLOBAL,
+                                 "mpixx cannot join this launch without PMIx",
+                                 "add the folder that holds libpmix.so.2 to LD_LIBRARY_PATH"};
+
+static_assert(sizeof(pmix_value_t) == 32 && sizeof(pmix_info_t) == 552 &&
+              sizeof(pmix_pdata_t) == 808);
+
+void check(pmix_status_t result, std::string_view action) {
+  if (result == PMIX_SUCCESS) return;
+  fail(errc::other, "cannot {}: {}", action, PMIX(Error_string)(result));
 }
 
-void check(pmix::status result, std::string_view action) {
-  if (result != 0) fail(errc::other, "cannot {}: {}", action, PMIX(Error_string)(result));
+pmix_value_t holding(std::string& string) {
+  return {.type = PMIX_STRING, .data = {.string = string.data()}};
 }
 
-pmix::value holding(std::string& string) {
-  return {.holds = pmix::type::string, .string = string.data()};
+/// Gives a string or a number as text, and frees the string that PMIx has allocated.
+std::string take_text(const pmix_value_t& value) {
+  if (value.type == PMIX_UINT32) return std::to_string(value.data.uint32);
+  if (value.type != PMIX_STRING || value.data.string == nullptr) return {};
+  const std::unique_ptr<char, void (*)(void*)> owner{value.data.string, std::free};
+  return owner.get();
 }
 
-/// Frees what PMIx has allocated for the value.
-std::string take_text(const pmix::value& value) {
-  if (value.holds == pmix::type::uint32) return std::to_string(value.number);
-  if (value.holds != pmix::type::string || value.string == nullptr) return {};
-  const std::unique_ptr<char, void (*)(void*)> owner{value.string, std::free};
-  return value.string;
-}
-
-/// A wrapper script has the rank's variables too, and the launcher has not.
+/// Tells a wrapper script, which has the rank's variables too, from the launcher, which has not.
 bool is_part_of_a_rank(pid_t process) {
   std::ifstream variables{text("/proc/{}/environ", process)};
   for (std::string each; std::getline(variables, each, '\0');) {
@@ -72,9 +67,9 @@ class pmix_job final : public job {
   pmix_job() {
     check(PMIX(Init)(&self_, nullptr, 0), "join the launch that PMIX_NAMESPACE names");
     rank_ = static_cast<int>(self_.rank);
-    name_ = self_.job.data();
-    size_ = parse_integer(get(pmix::every_rank, "pmix.job.size")).value_or(0);
-    const std::string peers = get(pmix::every_rank, "pmix.lpeers");
+    name_ = self_.nspace;
+    size_ = parse_integer(get(PMIX_RANK_WILDCARD, "pmix.job.size")).value_or(0);
+    const std::string peers = get(PMIX_RANK_WILDCARD, "pmix.lpeers");
     local_ranks_.clear();
     for (const std::string_view peer : parts_of(peers, ',')) {
       local_ranks_.push_back(parse_integer(peer).value_or(-1));
@@ -94,26 +89,28 @@ class pmix_job final : public job {
   }
 
   void publish(std::string_view key, std::string_view bytes) override {
-    std::string digits = to_digits(bytes);
-    pmix::value value = holding(digits);
-    check(PMIX(Put)(pmix::global_scope, text("mpixx.{}", key).c_str(), &value), "put to PMIx");
+    std::string digits = to_hex(bytes);
+    pmix_value_t value = holding(digits);
+    check(PMIX(Put)(PMIX_GLOBAL, text("mpixx.{}", key).c_str(), &value), "put to PMIx");
     check(PMIX(Commit)(), "commit to PMIx");
   }
 
   /// PMIx itself waits until the rank has published.
   std::optional<std::string> look_up(int rank, std::string_view key) override {
-    return from_digits(get(rank, text("mpixx.{}", key)));
+    return from_hex(get(rank, text("mpixx.{}", key)));
   }
 
   // Slurm ends a job in which a fence stays open for minutes, so C sessions alone enter none.
   void enter_world() override {
     if (first_fence_.valid()) return;
     first_fence_ = first_fence_ended_.get_future().share();
-    const auto ended = [](pmix::status result, void* promise) {
-      static_cast<std::promise<pmix::status>*>(promise)->set_value(result);
+    const auto ended = [](pmix_status_t result, void* promise) {
+      static_cast<std::promise<pmix_status_t>*>(promise)->set_value(result);
     };
-    const pmix::status result = PMIX(Fence_nb)(nullptr, 0, nullptr, 0, ended, &first_fence_ended_);
-    if (result != 0) first_fence_ended_.set_value(result == pmix::done_at_once ? 0 : result);
+    const pmix_status_t result = PMIX(Fence_nb)(nullptr, 0, nullptr, 0, ended, &first_fence_ended_);
+    if (result == PMIX_SUCCESS) return;
+    // In any other case PMIx will not call back.
+    ended(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, &first_fence_ended_);
   }
 
   void await_all_ready() override {
@@ -131,22 +128,24 @@ class pmix_job final : public job {
     return ancestor;
   }
 
-  pmi_message ask_of_names(const pmi_message& request) override {
+  pmi_message request_name_service(const pmi_message& request) override {
     const std::string_view command = request.at("cmd");
     std::string service = "mpixx." + std::string{request.at("service")};
     std::string port{request.find("port").value_or("")};
-    pmix::published found{};
-    if (service.size() >= found.name.size()) {
+    pmix_pdata_t found{};
+    if (service.size() >= sizeof found.key) {
       fail(errc::service, "under PMIx a service's name may have 252 characters");
     }
-    service.copy(found.name.data(), service.size());
-    const bool exists = PMIX(Lookup)(&found, 1, nullptr, 0) == 0;
-    const std::string published = take_text(found.content);
-    const pmix::info entry{.name = found.name, .flags = 0, .content = holding(port)};
+    service.copy(found.key, service.size());
+    const bool exists = PMIX(Lookup)(&found, 1, nullptr, 0) == PMIX_SUCCESS;
+    const std::string published = take_text(found.value);
+    pmix_info_t entry{.key = {}, .flags = 0, .value = holding(port)};
+    service.copy(entry.key, service.size());
     std::array<char*, 2> keys{service.data(), nullptr};
-    const bool done = command == "publish_name" ? !exists && PMIX(Publish)(&entry, 1) == 0
+    const bool done = command == "publish_name"
+                          ? !exists && PMIX(Publish)(&entry, 1) == PMIX_SUCCESS
                       : command == "unpublish_name"
-                          ? exists && PMIX(Unpublish)(keys.data(), nullptr, 0) == 0
+                          ? exists && PMIX(Unpublish)(keys.data(), nullptr, 0) == PMIX_SUCCESS
                           : exists;
     return pmi_message{done ? text("cmd={} rc=0 port={}", name_table::answer_to(request), published)
                             : name_table::refusal_of(request)};
@@ -168,17 +167,18 @@ class pmix_job final : public job {
   }
   void request_abort(int status) override { PMIX(Abort)(exit_status_of(status), "", nullptr, 0); }
 
-  [[nodiscard]] std::string get(std::uint32_t rank, const std::string& key) const {
-    const pmix::process owner{.job = self_.job, .rank = rank};
-    pmix::value* value = nullptr;
+  [[nodiscard]] std::string get(pmix_rank_t rank, const std::string& key) const {
+    pmix_proc_t owner = self_;
+    owner.rank = rank;
+    pmix_value_t* value = nullptr;
     check(PMIX(Get)(&owner, key.c_str(), nullptr, 0, &value), text("get {} from PMIx", key));
-    const std::unique_ptr<pmix::value, void (*)(void*)> owned{value, std::free};
+    const std::unique_ptr<pmix_value_t, void (*)(void*)> owned{value, std::free};
     return take_text(*value);
   }
 
-  pmix::process self_{};
-  std::promise<pmix::status> first_fence_ended_;
-  std::shared_future<pmix::status> first_fence_;
+  pmix_proc_t self_{};
+  std::promise<pmix_status_t> first_fence_ended_;
+  std::shared_future<pmix_status_t> first_fence_;
 };
 
 }  // namespace

@@ -14,14 +14,15 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t longest_service = 1023;
 
-/// A symbolic link comes into being whole or not at all, even on NFS. Empty if there is no folder.
+/// Gives the path of the symbolic link that publishes a service, or an empty one if no folder is
+/// set. A link is created whole or not at all, even on NFS.
 fs::path link_for(std::string_view service) {
   const std::string_view folder = setting{"MPIXX_NAME_FOLDER"}.text();
   if (folder == "none") return {};
   if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
     fail(errc::service, "MPIXX_NAME_FOLDER is {:?}, which is no folder", folder);
   }
-  return fs::path{folder} / ("mpixx-" + to_digits(service));
+  return fs::path{folder} / ("mpixx-" + to_hex(service));
 }
 
 pmi_message ask(job& processes, std::string_view command, std::string_view service,
@@ -30,8 +31,8 @@ pmi_message ask(job& processes, std::string_view command, std::string_view servi
     fail(errc::arg, "the service's name has {} characters, and may have {}", service.size(),
          longest_service);
   }
-  return processes.ask_of_names(
-      pmi_message{text("cmd={} service={}{}", command, to_digits(service), more)});
+  return processes.request_name_service(
+      pmi_message{text("cmd={} service={}{}", command, to_hex(service), more)});
 }
 
 std::optional<std::string> find(job& processes, std::string_view service) {
@@ -41,7 +42,7 @@ std::optional<std::string> find(job& processes, std::string_view service) {
     return failure ? std::nullopt : std::optional{port.string()};
   }
   const pmi_message reply = ask(processes, "lookup_name", service);
-  return reply.succeeded() ? std::optional{from_digits(reply.at("port"))} : std::nullopt;
+  return reply.succeeded() ? std::optional{from_hex(reply.at("port"))} : std::nullopt;
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ void publish_name(job& processes, std::string_view service, std::string_view por
     if (!failure) return;
     fail(errc::service, "cannot publish {:?} as {}: {}", service, link.string(), failure.message());
   }
-  if (!ask(processes, "publish_name", service, " port=" + to_digits(port)).succeeded()) {
+  if (!ask(processes, "publish_name", service, " port=" + to_hex(port)).succeeded()) {
     fail(errc::service, "{:?} is published already, or the launcher keeps no names", service);
   }
 }

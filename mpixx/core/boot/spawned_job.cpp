@@ -13,11 +13,11 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -43,9 +43,10 @@ std::string find_command(const program& wanted) {
   return wanted.command;
 }
 
-/// The separator is random, because an argument may be a colon.
+/// Makes mpiexec's command line. The separator of programs is random, because an argument may be a
+/// colon.
 words command_line(std::span<const program> programs) {
-  const std::string separator = random_digits(8);
+  const std::string separator = random_hex(8);
   words line{find_mpiexec(), "--for-parent"};
   for (const program& each : programs) {
     line.insert(line.end(), {separator, "--bind-to", "none", "-n", std::to_string(each.ranks)});
@@ -60,7 +61,7 @@ words command_line(std::span<const program> programs) {
   return line;
 }
 
-/// The port is not on the command line, where any user could read it.
+/// Starts mpiexec. The port's name goes in the environment, since any user can read a command line.
 pid_t launch(const words& line, const std::string& parent_port, const descriptor& its_socket,
              pid_t own_launcher) {
   // Random ids would collide among the 100,000 jobs that a task farm spawns.
@@ -94,9 +95,9 @@ pid_t launch(const words& line, const std::string& parent_port, const descriptor
 }
 
 std::string answer(job& parent, const pmi_message& request) try {
-  return parent.ask_of_names(request).line();
+  return parent.request_name_service(request).line();
 } catch (const error&) {
-  return name_table::refusal_of(request);  // Our own launcher has done with us.
+  return name_table::refusal_of(request);  // This process has left its own launcher.
 }
 
 spawn_outcome serve(job& parent, const pmi_socket& launcher, pid_t child) {
@@ -112,7 +113,7 @@ spawn_outcome serve(job& parent, const pmi_socket& launcher, pid_t child) {
       // A program that ignores SIGCHLD, or reaps every child, leaves us no exit status.
       reported = true;
       outcome.status = request.number("status");
-      if (const auto cause = request.find("failure")) outcome.failure = from_digits(*cause);
+      if (const auto cause = request.find("failure")) outcome.failure = from_hex(*cause);
     }
   } catch (const error&) {
     if (!reported) outcome = {.status = 1, .failure = "its mpiexec has been killed"};

@@ -1,7 +1,8 @@
 // A job that this process has started, under an mpiexec of its own.
 //
-// That works the same under every launcher, and under none. The two are joined by a socket: each
-// notices the other's end by it, and the child's requests for published names go through it.
+// Spawning works alike under every launcher, and under none. A socket joins the parent and the new
+// mpiexec: each notices the other's end by it, and the child's requests for published names go
+// through it.
 #pragma once
 
 #include <functional>
@@ -17,16 +18,16 @@ namespace mpixx::detail {
 
 class job;
 
-/// Where a spawned process finds its parent's port, and its job's id.
+/// These variables give a spawned process its parent's port and its job's id.
 inline constexpr const char* parent_port_variable = "MPIXX_PARENT_PORT";
 inline constexpr const char* job_id_variable = "MPIXX_SPAWNED_AS";
 
 struct spawn_outcome {
   int status = 0;
-  std::optional<std::string> failure;  ///< Why the job could not start, or was ended.
+  std::optional<std::string> failure;  ///< This says why the job could not start, or was ended.
 };
 
-/// The thread serves the job, and calls `ended` when all its processes have gone.
+/// Starts a job. The returned thread serves it, and calls `ended` when all its processes have gone.
 [[nodiscard]] library_thread start_job(job& parent, std::span<const program> programs,
                                        const std::string& parent_port,
                                        std::function<void(const spawn_outcome&)> ended);

@@ -2,10 +2,10 @@
 #include "mpixx/core/collective/scratch.hpp"
 
 #include <cstdint>
-#include <mutex>
 #include <new>
 #include <utility>
 
+#include "mpixx/core/base/block_cache.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
@@ -33,48 +33,15 @@ void destroy(piece* old) noexcept {
   recycler::deallocate(old, old->size);
 }
 
-/// Large pieces that are not in use, the most recently used first.
-class spare_pieces {
- public:
-  /// Never destroyed, because static destructors may run collectives.
-  static spare_pieces& instance() {
-    static auto* const spares = new spare_pieces;
-    return *spares;
-  }
-
-  piece* take(std::size_t size) noexcept {
-    const std::scoped_lock held{mutex_};
-    for (piece** link = &first_; *link != nullptr; link = &(*link)->next) {
-      if ((*link)->size >= size && (*link)->size / 4 <= size) {
-        return std::exchange(*link, (*link)->next);
-      }
-    }
-    return nullptr;
-  }
-
-  void keep(piece* spare) noexcept {
-    const std::scoped_lock held{mutex_};
-    spare->next = std::exchange(first_, spare);
-    std::size_t room = limit_;
-    for (piece** link = &first_; *link != nullptr;) {
-      if ((*link)->size > room) {
-        destroy(std::exchange(*link, (*link)->next));
-      } else {
-        room -= (*link)->size;
-        link = &(*link)->next;
-      }
-    }
-  }
-
- private:
-  std::mutex mutex_;
-  piece* first_ = nullptr;
-  std::size_t limit_ = setting{"MPIXX_SCRATCH_KEPT"}.number();
-};
+/// The cache is never destroyed, because static destructors may run collectives.
+block_cache<piece>& spares() {
+  static auto* const cache = new block_cache<piece>{setting{"MPIXX_SCRATCH_KEPT"}.number()};
+  return *cache;
+}
 
 piece* obtain(std::size_t size) {
   if (size >= smallest_kept) {
-    if (piece* spare = spare_pieces::instance().take(size)) return spare;
+    if (piece* spare = spares().take(size, [](const piece&) { return true; })) return spare;
   }
   try {
     return new (recycler::allocate(size)) piece{.next = nullptr, .size = size};
@@ -106,7 +73,8 @@ void scratch_memory::release() noexcept {
   while (newest_ != nullptr) {
     piece* old = std::exchange(newest_, newest_->next);
     if (old->size >= smallest_kept) {
-      spare_pieces::instance().keep(old);
+      spares().keep(old);
+      spares().trim(destroy);
     } else {
       destroy(old);
     }

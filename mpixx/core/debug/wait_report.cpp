@@ -156,8 +156,8 @@ class wait_reporter final : public wait_observer {
                             home_.transports.has_network());
     if (answer_is_due) {
       const wait_description said{home_, why};
-      line += text(" doing={} detail={} awaits={}", to_digits(activity(why != nullptr)),
-                   to_digits(said.detail()), said.awaited_ranks());
+      line += text(" doing={} detail={} awaits={}", to_hex(activity(why != nullptr)),
+                   to_hex(said.detail()), said.awaited_ranks());
     }
     if (!job_.tell(line) && !has_launcher_ && known && balance == 0) end_alone(why);
     return false;

@@ -1,4 +1,4 @@
-// What the driver knows of an address.
+// Asks the CUDA driver about an address, and exports device memory.
 #pragma once
 
 #include <array>
@@ -11,38 +11,39 @@ struct CUctx_st;
 
 namespace mpixx::detail {
 
-/// Whether the program has loaded the driver. If so, it stays loaded from now on.
+/// Says whether the program has loaded the driver. If so, the driver stays loaded from now on.
 bool driver_is_loaded() noexcept;
 
 /// Device or managed memory.
 struct device_allocation {
-  CUctx_st* context = nullptr;  ///< Null for memory of a pool or from cuMemMap.
+  CUctx_st* context = nullptr;  ///< Memory of a pool or from cuMemMap has no context.
   int device = 0;
   std::uint64_t start = 0;
   std::uint64_t size = 0;
-  std::uint64_t id = 0;  ///< No other allocation of this process ever has it.
+  std::uint64_t id = 0;  ///< No other allocation of this process ever has this id.
   bool exportable = false;
-  bool synchronous = false;  ///< It has CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
+  bool synchronous = false;  ///< The memory has CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
 
   [[nodiscard]] bool holds(const void* address) const noexcept {
     return reinterpret_cast<std::uintptr_t>(address) - start < size;
   }
 };
 
-/// Nothing for host memory. It neither loads nor initialises the driver.
+/// Gives the allocation that holds an address, or nothing for host memory. It neither loads nor
+/// initialises the driver.
 std::optional<device_allocation> allocation_at(const void* address) noexcept;
 
-/// The context in which to work on an allocation.
+/// Gives the context in which to work on an allocation.
 CUctx_st* context_for(const device_allocation& memory);
 
-/// With this, another process of the machine can reach an address in device memory.
+/// A CUDA IPC handle and an offset, by which another process of the machine reaches device memory.
 struct exported_address {
   std::array<std::byte, 64> handle;
-  std::uint64_t id, device;  ///< Of the allocation.
+  std::uint64_t id, device;  ///< These are the allocation's id and device.
   std::uint64_t offset;
 };
 
-/// Nothing if CUDA IPC cannot share that memory.
+/// Gives nothing if CUDA IPC cannot share the memory at the address.
 std::optional<exported_address> export_address(const void* address);
 
 /// Readies exportable memory for a network card, and calls `register_it` with its CUdevice while

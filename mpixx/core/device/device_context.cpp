@@ -67,7 +67,8 @@ device_context& device_context::of_stream(CUstream stream, const void* address) 
 }
 
 device_context& device_context::in(CUcontext context) {
-  // By id, because a later context may have the handle of one that was destroyed.
+  // Contexts are looked up by id, because a later one may have the handle of one that was
+  // destroyed.
   unsigned long long id = 0;
   CUDA(cuCtxGetId, context, &id);
 
@@ -80,7 +81,7 @@ device_context& device_context::in(CUcontext context) {
 }
 
 device_context::device_context(CUcontext context)
-    : context_{context}, most_spare_bytes_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()} {
+    : context_{context}, spares_{setting{"MPIXX_GPU_SCRATCH_KEPT"}.number()} {
   const current_context entered{context_};
   // A rank waits for this stream, so it must not queue behind the program's long kernels. The
   // driver clamps the priority to its highest.
@@ -133,7 +134,7 @@ void device_context::wait_in(CUstream stream, const std::uint32_t& word) {
   CUDA(cuStreamWaitValue32, stream, device_pointer(&word), 1, CU_STREAM_WAIT_VALUE_EQ);
 }
 
-// cuLaunchHostFunc would never call after a failure.
+// This uses cuStreamAddCallback, since cuLaunchHostFunc would never call back after a failure.
 void device_context::call_back(CUstream stream, stream_listener& listener) {
   const current_context entered{context_};
   const CUstreamCallback tell = [](CUstream /*stream*/, CUresult result, void* told) {
@@ -151,47 +152,35 @@ void device_context::wait_quietly() noexcept {
   quietly_in(context_, [&] { CUDA(cuStreamSynchronize, stream_); });
 }
 
-device_context::block device_context::obtain(place where, std::size_t bytes) {
-  const std::scoped_lock held{mutex_};
-  if (bring_to_front(spares_, [&](const block& spare) {
-        return spare.where == where && spare.size >= bytes && spare.size / 4 <= bytes;
-      })) {
-    const block found = spares_.front();
-    spares_.pop_front();
-    return found;
-  }
+std::byte* device_context::allocate(place where, std::size_t bytes) {
   const current_context entered{context_};
   if (where == place::pinned) {
     void* memory = nullptr;
     CUDA(cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
-    return {where, bytes, static_cast<std::byte*>(memory)};
+    return static_cast<std::byte*>(memory);
   }
   CUdeviceptr memory = 0;
   CUDA(cuMemAlloc, &memory, bytes);
-  return {where, bytes, reinterpret_cast<std::byte*>(memory)};
+  return reinterpret_cast<std::byte*>(memory);
 }
 
-void device_context::keep(const block& spare) noexcept {
-  const std::scoped_lock held{mutex_};
-  spares_.push_front(spare);
-  if (stream_hold::any()) return;  // What cannot be freed yet had better be reused.
-  std::size_t room = most_spare_bytes_;
-  spares_.remove_if([&](const block& each) {
-    if (each.size <= room) {
-      room -= each.size;
-      return false;
-    }
-    give_back_in(context_, [each] {
-      if (each.where == place::pinned) return CUDA(cuMemFreeHost, each.memory);
-      CUDA(cuMemFree, device_pointer(each.memory));
+void device_context::keep(block* spare) noexcept {
+  spares_.keep(spare);
+  if (stream_hold::any()) return;  // Memory cannot be freed during a hold, but it can be reused.
+  spares_.trim([this](block* excess) {
+    give_back_in(context_, [old = *excess] {
+      if (old.where == place::pinned) return CUDA(cuMemFreeHost, old.memory);
+      CUDA(cuMemFree, device_pointer(old.memory));
     });
-    return true;
+    delete excess;
   });
 }
 
 lent_memory device_context::borrow(place where, std::size_t bytes) {
-  const block lent = obtain(where, std::max(bytes, smallest_block));
-  return {lent.memory, [this, lent](std::byte* /*memory*/) { keep(lent); }};
+  bytes = std::max(bytes, smallest_block);
+  block* lent = spares_.take(bytes, [&](const block& each) { return each.where == where; });
+  if (lent == nullptr) lent = new block{where, bytes, allocate(where, bytes)};
+  return {lent->memory, [this, lent](std::byte* /*memory*/) { keep(lent); }};
 }
 
 lent_memory device_context::copy_of(std::span<const std::byte> bytes,

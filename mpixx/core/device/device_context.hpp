@@ -13,6 +13,7 @@
 #include <span>
 #include <string_view>
 
+#include "mpixx/core/base/block_cache.hpp"
 #include "mpixx/core/device/allocation.hpp"
 
 struct CUfunc_st;
@@ -21,10 +22,12 @@ struct CUstream_st;
 
 namespace mpixx::detail {
 
-/// Memory that is given back when the last copy of this goes. No work on it may be under way then.
+/// Memory that is given back when the last copy of this pointer goes. No work on it may be under
+/// way then.
 using lent_memory = std::shared_ptr<std::byte>;
 
-/// One of the program's streams, of which null is one; or else the library's own.
+/// One of the program's streams, where null is the default stream. An empty value means the
+/// library's own stream.
 using chosen_stream = std::optional<CUstream_st*>;
 
 class stream_listener {
@@ -45,37 +48,38 @@ class device_context {
  public:
   enum class place : bool { device, pinned };
 
-  /// The context in which to work on the device memory at an address. It is never destroyed: the
-  /// driver frees what it holds with the program's context. Work that starts after this call comes
-  /// after every cudaMemset and cudaMemcpy on that allocation that has returned by then.
+  /// Gives the context in which to work on the device memory at an address. It is never destroyed:
+  /// the driver frees what it holds with the program's context. Work that starts after this call
+  /// comes after every cudaMemset and cudaMemcpy on that allocation that has returned by then.
   static device_context& of(const void* address);
-  /// The context of one of the program's streams. Refuses a stream that is being captured, or that
-  /// cannot work on the device memory at `address`, which may be null.
+  /// Gives the context of one of the program's streams. It refuses a stream that is being captured,
+  /// or that cannot work on the device memory at `address`, which may be null.
   static device_context& of_stream(CUstream_st* stream, const void* address);
 
   void start_copy(void* to, const void* from, std::size_t bytes, chosen_stream stream = {});
   /// The first call compiles `ptx`, which takes seconds. Other members may be called meanwhile.
   CUfunc_st* load_kernel(const char* ptx, const char* name);
-  /// The kernel has one parameter, and shares `items` out among whatever threads it gets. `ptx` is
-  /// always the same, and `name` lasts.
+  /// Launches a kernel that has one parameter, and divides `items` among whatever threads it gets.
+  /// Every call passes the same `ptx`, and `name` must last as long as the process.
   void start_kernel(const char* ptx, const char* name, const void* parameter, std::int64_t items,
                     chosen_stream stream = {});
-  /// Makes later work in a stream wait until a word of pinned memory is 1. `prepare_to_wait_in`
-  /// comes first, with no lock held.
+  /// Makes later work in a stream wait until a word of pinned memory is 1. The caller first calls
+  /// `prepare_to_wait_in`, with no lock held.
   void wait_in(CUstream_st* stream, const std::uint32_t& word);
   void prepare_to_wait_in(CUstream_st* stream);
   /// Tells the listener once, when the work so far in a stream has finished or failed.
   void call_back(CUstream_st* stream, stream_listener& listener);
   void wait();
-  /// For a destructor, when the failure has been reported or no longer matters.
+  /// Waits and ignores any failure. It is for destructors, when a failure has been reported or no
+  /// longer matters.
   void wait_quietly() noexcept;
 
-  /// Kernels reach pinned memory at its host address.
+  /// Lends temporary memory. Kernels reach pinned memory at its host address.
   lent_memory borrow(place where, std::size_t bytes);
-  /// A copy on the device of bytes that do not change while `owner` lives.
+  /// Gives a cached copy on the device of bytes that do not change while `owner` lives.
   lent_memory copy_of(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner);
-  /// The address here of memory that another process frees only with its context. It stays mapped
-  /// until that process names other memory of the same device.
+  /// Maps memory that another process frees only with its context. It stays mapped until that
+  /// process exports other memory of the same device.
   lent_memory map(std::uint64_t process, const exported_address& theirs);
 
  private:
@@ -83,6 +87,7 @@ class device_context {
     place where;
     std::size_t size;
     std::byte* memory;
+    block* next = nullptr;
   };
   struct constant {
     const std::byte* original;
@@ -100,18 +105,18 @@ class device_context {
 
   CUmod_st* load_module(const char* ptx);
   lent_memory open(const exported_address& theirs);
-  block obtain(place where, std::size_t bytes);
-  void keep(const block& spare) noexcept;
+  std::byte* allocate(place where, std::size_t bytes);
+  void keep(block* spare) noexcept;
 
   CUctx_st* context_;
   CUstream_st* stream_ = nullptr;
-  std::size_t most_spare_bytes_;
+  block_cache<block> spares_;
 
   std::atomic<CUmod_st*> module_ = nullptr;
 
-  std::recursive_mutex mutex_;  ///< Guards the rest. Each list has its most recently used first.
+  /// The mutex guards the members below. Each list has its most recently used entry first.
+  std::recursive_mutex mutex_;
   std::map<std::string_view, CUfunc_st*> kernels_;
-  std::list<block> spares_;
   std::list<constant> constants_;
   std::list<mapping> mappings_;
 };

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/device/allocation.hpp"
 #include "mpixx/gpu/detail/memory_kind.hpp"
 
@@ -19,12 +20,13 @@ namespace {
 constinit link_map unknown_library{};
 constinit link_map* const before_first_look = &unknown_library;
 
-// These need no lock, which could deadlock with the dynamic linker's: a thread stores only what is
-// true for good. They are relaxed, since that linker's lock orders what a handle points to.
-constinit std::atomic<void*> driver = nullptr;
+constinit shared_library driver{"libcuda.so.1", RTLD_LAZY, "device memory needs the CUDA driver",
+                                "mpixx needs an NVIDIA GPU, and the driver of CUDA 12.1 or later"};
+
+// This count needs no lock and no ordering: whichever value a thread stores stays true.
 constinit std::atomic<unsigned long long> loads_without_driver = 0;
 
-/// How many times the process has loaded a library.
+/// Counts how many times the process has loaded a library.
 unsigned long long count_loads() noexcept {
   unsigned long long loads = 0;
   ::dl_iterate_phdr(
@@ -40,8 +42,6 @@ struct library_paths {
   std::string driver;
   std::string newest;
 };
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 library_paths list_libraries() {
   library_paths found;
@@ -69,11 +69,8 @@ void look_for_driver(bool at_start) noexcept {
   void* const last = at_start || file_name(newest).find(".so.") != std::string_view::npos
                          ? keep_loaded(newest)
                          : nullptr;
-  // Listed again, because only now is it certain which libraries precede `last`.
-  if (void* const found = keep_loaded(list_libraries().driver)) {
-    driver.store(found, std::memory_order_relaxed);
-    return;
-  }
+  // The libraries are listed again, because only now is it certain which of them precede `last`.
+  if (void* const found = keep_loaded(list_libraries().driver)) return driver.adopt(found);
   loads_without_driver.store(loads, std::memory_order_relaxed);
   if (link_map* entry = nullptr; last != nullptr && ::dlinfo(last, RTLD_DI_LINKMAP, &entry) == 0) {
     next_library.store(&entry->l_next, std::memory_order_relaxed);
@@ -87,29 +84,21 @@ void look_for_driver(bool at_start) noexcept {
 constinit std::atomic<link_map* const*> next_library = &before_first_look;
 
 bool driver_is_loaded() noexcept {
-  if (driver.load(std::memory_order_relaxed) == nullptr &&
+  if (!driver.is_loaded() &&
       count_loads() != loads_without_driver.load(std::memory_order_relaxed)) {
     look_for_driver(false);
   }
-  return driver.load(std::memory_order_relaxed) != nullptr;
+  return driver.is_loaded();
 }
 
 void start_driver() {
-  if (!driver_is_loaded() && ::dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) {
-    fail(errc::other, "cannot load the CUDA driver: {}\n  device memory needs an NVIDIA GPU",
-         ::dlerror());
-  }
+  if (!driver_is_loaded()) driver.load();
   CUDA(cuInit, 0);
 }
 
-void* driver_symbol(const char* name) {
-  if (!driver_is_loaded()) fail(errc::other, "cannot call {}: CUDA has not been started", name);
-  void* const function = ::dlsym(driver.load(std::memory_order_relaxed), name);
-  if (function == nullptr) {
-    fail(errc::other, "the CUDA driver has no {}\n  mpixx needs the driver of CUDA 12.1 or later",
-         name);
-  }
-  return function;
+shared_library& loaded_driver() {
+  if (!driver_is_loaded()) fail(errc::other, "cannot call the driver: CUDA has not been started");
+  return driver;
 }
 
 void check_cuda(const char* call, CUresult result) {
@@ -133,7 +122,7 @@ CUcontext context_on(int device) {
     return current;
   }
 
-  // Never released: the program may have memory in it until it exits.
+  // A primary context is never released: the program may have memory in it until it exits.
   static std::mutex mutex;
   static auto& retained = *new std::map<int, CUcontext>;
   const std::scoped_lock held{mutex};

@@ -1,19 +1,14 @@
-// Calls into the CUDA driver, which only the program's own wish ever loads.
+// Calls into the CUDA driver, which is loaded only if the program uses CUDA.
 #pragma once
 
 #include <cuda.h>
 
+#include "mpixx/core/base/system/shared_library.hpp"
 #include "mpixx/error.hpp"
 
-#define CUDA_SYMBOL(name) #name
-
-/// The driver's function. cuda.h has turned `name` into that of a version, such as cuMemAlloc_v2.
-#define CUDA_FUNCTION(name)                                                                     \
-  [] {                                                                                          \
-    static const auto function =                                                                \
-        reinterpret_cast<decltype(&(name))>(::mpixx::detail::driver_symbol(CUDA_SYMBOL(name))); \
-    return function;                                                                            \
-  }()
+/// Gives a function of the driver. cuda.h first turns `name` into a versioned one, such as
+/// cuMemAlloc_v2.
+#define CUDA_FUNCTION(name) MPIXX_FUNCTION_OF(::mpixx::detail::loaded_driver(), name)
 
 /// Calls the driver, and throws if that fails.
 #define CUDA(name, ...) ::mpixx::detail::check_cuda(#name, CUDA_FUNCTION(name)(__VA_ARGS__))
@@ -23,7 +18,8 @@ namespace mpixx::detail {
 /// Loads and initialises the driver, for a program that asks us for device memory.
 void start_driver();
 
-void* driver_symbol(const char* name);
+/// Gives the driver, and throws if the program has not loaded it.
+shared_library& loaded_driver();
 void check_cuda(const char* call, CUresult result);
 
 inline CUdeviceptr device_pointer(const void* address) noexcept {
@@ -51,7 +47,8 @@ class current_context {
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
-/// For giving things back. If that fails, they go with the context.
+/// Runs an action that frees resources, and ignores its failure: they are then freed with the
+/// context.
 template <class Action>
 void quietly_in(CUcontext context, Action action) noexcept {
   try {
@@ -61,7 +58,7 @@ void quietly_in(CUcontext context, Action action) noexcept {
   }
 }
 
-/// The thread's context if that is on the device, and else the device's primary context.
+/// Gives the thread's context if that is on the device, and else the device's primary context.
 CUcontext context_on(int device);
 
 }  // namespace mpixx::detail

@@ -9,11 +9,11 @@
 namespace mpixx::detail {
 namespace {
 
-/// Keeps a hold from beginning during an action. It also orders `holds`, as far as that matters.
+/// The mutex keeps a hold from beginning while an action runs.
 constinit std::mutex mutex;
 constinit std::atomic<int> holds = 0;
 
-/// It is never destroyed, as the helper may outlive `main`.
+/// The list is never destroyed, as the helper thread may outlive `main`.
 auto& postponed() {
   static auto* const actions = new std::vector<std::function<void()>>;
   return *actions;

@@ -9,7 +9,7 @@
 
 namespace mpixx::detail {
 
-/// Lasts while one of the program's streams may be waiting for a message.
+/// A hold exists while one of the program's streams may be waiting for a message.
 class stream_hold {
  public:
   stream_hold();
@@ -18,11 +18,13 @@ class stream_hold {
   ~stream_hold();
 
   static bool any() noexcept;
-  /// A provider that moves device memory may wait for the default stream. Its transfers keep this
-  /// mark, and a hold must outwait them before its stream stops.
+  /// A libfabric provider that moves device memory may wait for the default stream. So each of its
+  /// transfers holds a copy of this pointer, and a stream may not start to wait for a message until
+  /// they have all ended.
   static std::shared_ptr<const void> mark_of_provider();
   static bool provider_is_busy() { return mark_of_provider().use_count() > 2; }
-  /// Does something that may wait for the device: now, or else in a later call that finds no hold.
+  /// Runs an action that may wait for the device. If a hold exists, the action is left for a later
+  /// call that finds none.
   static void once_none(std::function<void()> action) noexcept;
 };
 

@@ -11,8 +11,8 @@
 namespace mpixx::detail {
 namespace {
 
-/// How many threads are setting the attribute. Meanwhile it may read as set, although the calls
-/// that came before are not done.
+/// This counts the threads that are setting the attribute. Meanwhile it may read as set, although
+/// the calls that came before are not done.
 constinit std::atomic<int> setters = 0;
 
 /// Setting the attribute waits for the calls that are pending on the allocation.
@@ -44,7 +44,8 @@ bool is_usable(CUstream stream) {
 void wait_for_default_streams() {
   // The legacy stream waits for every thread's default stream.
   if (is_usable(CU_STREAM_LEGACY)) return wait_for_event_in(CU_STREAM_LEGACY);
-  // Using it now would invalidate a capture. A new blocking stream waits for it too.
+  // Using the legacy stream now would invalidate a capture. A new blocking stream waits for the
+  // legacy stream, and serves in its place.
   CUstream blocking = nullptr;
   CUDA(cuStreamCreate, &blocking, CU_STREAM_DEFAULT);
   const std::shared_ptr<CUstream_st> owned{blocking, CUDA_FUNCTION(cuStreamDestroy)};
@@ -52,7 +53,7 @@ void wait_for_default_streams() {
   if (is_usable(CU_STREAM_PER_THREAD)) wait_for_event_in(CU_STREAM_PER_THREAD);
 }
 
-/// The flag is not documented to wait for pending calls, so this does.
+/// Sets CU_CTX_SYNC_MEMOPS, and waits for pending calls, which the flag is not documented to do.
 void set_flag(CUcontext context) {
   static std::mutex mutex;
   static auto& waited_for = *new std::set<unsigned long long>;

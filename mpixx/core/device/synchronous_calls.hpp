@@ -13,11 +13,12 @@ struct CUstream_st;
 
 namespace mpixx::detail {
 
-/// Waits for such calls on an allocation, and makes later ones wait by themselves.
+/// Waits for pending cudaMemset and cudaMemcpy calls on an allocation, and makes later ones
+/// synchronous.
 void make_calls_synchronous(const device_allocation& memory);
 
-/// Must precede a wait for a message in one of the program's streams. A default stream may queue
-/// behind that wait, so this makes sure that the library will not need to wait for one.
+/// This must be called before one of the program's streams waits for a message. A default stream
+/// may queue behind that wait, so this makes sure that the library will not need to wait for one.
 void prepare_for_hold(CUctx_st* context, CUstream_st* stream);
 
 }  // namespace mpixx::detail

@@ -26,7 +26,7 @@ struct registry {
   std::map<std::string, std::shared_ptr<listening_port>, std::less<>> ports;
 };
 
-/// Never destroyed, because static destructors may close ports.
+/// The registry is never destroyed, because static destructors may close ports.
 registry& state() {
   static auto* const instance = new registry;
   return *instance;
@@ -39,7 +39,7 @@ std::shared_ptr<listening_port> find_port(std::string_view name) {
   return found->second;
 }
 
-std::chrono::seconds patience_in(const info& hints) {
+std::chrono::seconds timeout_in(const info& hints) {
   const auto given = hints.get("timeout");
   if (!given) {
     return std::chrono::seconds{
@@ -61,7 +61,7 @@ std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
                         std::string theirs;
                         comm.home.serve_during([&] {
                           if (socket < 0) socket = reach();
-                          theirs = swap_messages(socket, ours);
+                          theirs = exchange_messages(socket, ours);
                         });
                         return theirs;
                       }});
@@ -92,7 +92,7 @@ std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view
                                     const info& hints) {
   descriptor socket;
   return meet_on_socket(comm, root,
-                        [&] { return (socket = connect_to_port(port, patience_in(hints))).get(); });
+                        [&] { return (socket = connect_to_port(port, timeout_in(hints))).get(); });
 }
 
 std::shared_ptr<comm_state> join(comm_state& self, int socket) {

@@ -1,7 +1,7 @@
 // Dynamic processes: connections between groups that share no communicator, and spawning.
 //
-// As in constructors.hpp, these check their arguments, and a new state's `object` part is blank.
-// What is said to matter at the root is not read elsewhere.
+// As in constructors.hpp, these functions check their arguments, and a new state's `object` part is
+// blank.
 #pragma once
 
 #include <functional>
@@ -22,24 +22,25 @@ void close_port(std::string_view port);
 /// root, and may block.
 std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
                                            const std::function<int()>& reach);
-/// The port and the hints matter at the root.
+/// Only the root reads the port and the hints.
 std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port);
 std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view port,
                                     const info& hints);
-/// MPI_Comm_join, over a connected stream socket, of which nothing more is read than the other end
-/// wrote in this call.
+/// Implements MPI_Comm_join over a connected stream socket. It reads no more from the socket than
+/// the other end wrote in its own call.
 std::shared_ptr<comm_state> join(comm_state& self, int socket);
-/// The collective part of MPI_Comm_disconnect.
+/// Performs the collective part of MPI_Comm_disconnect.
 void disconnect(comm_state& comm);
 
-/// The programs matter at the root.
+/// Only the root reads the programs.
 std::shared_ptr<comm_state> spawn(comm_state& comm, int root, std::span<const program> programs);
-/// In a spawned job, connects its world to the parents. Null in any other.
+/// Connects the world of a spawned job to its parents. In any other job it gives null.
 std::shared_ptr<comm_state> meet_parents(comm_state& world);
-/// Waits until the jobs that this process spawned have ended, and gives the first status but 0.
+/// Waits until the jobs that this process spawned have ended, and gives the first exit status that
+/// is not 0.
 int await_spawned_jobs();
 
-/// MPI_UNIVERSE_SIZE.
+/// Gives the value of MPI_UNIVERSE_SIZE.
 int universe_size(const comm_state& world);
 
 }  // namespace mpixx::detail

@@ -18,25 +18,26 @@ namespace {
 
 struct child_job {
   std::shared_ptr<listening_port> port;
-  std::optional<std::uint32_t> id;  ///< Once it has been met.
+  std::optional<std::uint32_t> id;  ///< The id is known once the job has connected.
   std::optional<spawn_outcome> outcome;
   library_thread server;
 };
 
 struct registry {
-  std::mutex mutex;  ///< Guards all of this, and the children.
+  std::mutex mutex;  ///< The mutex guards the registry and each child.
   std::list<std::shared_ptr<child_job>> children;
   int first_failure = 0;
 };
 
-/// Never destroyed, because spawned jobs are awaited at exit.
+/// The registry is never destroyed, because spawned jobs are awaited at exit.
 registry& state() {
   static auto* const instance = new registry;
   return *instance;
 }
 
-/// A failure of connected children ends this job too. The registry is locked.
-void judge(const child_job& child) {
+/// Ends this job too if a child that is still connected has failed. The caller has locked the
+/// registry.
+void propagate_failure(const child_job& child) {
   if (!child.id || !child.outcome) return;
   if (state().first_failure == 0) state().first_failure = child.outcome->status;
   if (!child.outcome->failure) return;
@@ -61,7 +62,7 @@ void start_child(const std::shared_ptr<child_job>& child, std::span<const progra
                               const std::scoped_lock held{state().mutex};
                               ended.outcome = outcome;
                               if (ended.port) ended.port->close();
-                              judge(ended);
+                              propagate_failure(ended);
                             });
   state().children.push_back(child);
 }
@@ -88,7 +89,7 @@ std::shared_ptr<comm_state> spawn(comm_state& comm, int root,
     const std::scoped_lock held{state().mutex};
     child->port.reset();
     child->id = made->remote.member(0).job;
-    judge(*child);
+    propagate_failure(*child);
   }
   return made;
 } catch (const error& problem) {
@@ -100,7 +101,9 @@ std::shared_ptr<comm_state> meet_parents(comm_state& world) {
   const char* const variable = std::getenv(parent_port_variable);
   if (variable == nullptr) return nullptr;
   const std::string port = variable;
-  ::unsetenv(parent_port_variable);  // What this process starts is no child of its parents.
+  // The variable is removed, so that a program that this process starts does not connect to the
+  // parents.
+  ::unsetenv(parent_port_variable);
   auto made = connect(world, 0, port, {});
   made->name = "MPI_COMM_PARENT";
   return made;

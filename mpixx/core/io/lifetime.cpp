@@ -5,11 +5,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <string>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/io/agreement.hpp"
 #include "mpixx/core/io/pointers.hpp"
 #include "mpixx/window/detail/epochs.hpp"
@@ -39,11 +39,8 @@ void check_mode(int mode) {
 }
 
 std::optional<std::int64_t> number_in(const info& hints, std::string_view key, int base = 10) {
-  const std::string_view value = hints.get(key).value_or("");
-  std::int64_t number = 0;
-  const auto [end, problem] = std::from_chars(value.begin(), value.end(), number, base);
-  if (problem != std::errc{} || end != value.end() || number <= 0) return std::nullopt;
-  return number;
+  const auto number = parse_integer<std::int64_t>(hints.get(key).value_or(""), base);
+  return number > 0 ? number : std::nullopt;
 }
 
 unsigned permissions_in(const info& hints) {

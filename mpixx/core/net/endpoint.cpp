@@ -1,7 +1,6 @@
 // Loads libfabric, chooses a provider, and reads completions.
 #include "mpixx/core/net/endpoint.hpp"
 
-#include <dlfcn.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 
@@ -13,6 +12,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/base/system/shared_library.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/net/datagram.hpp"
@@ -29,45 +29,17 @@ std::string limit_in_the_way() {
   return limit_behind(has_spare_descriptors(needed_to_start) ? ENOMEM : EMFILE);
 }
 
-/// The few calls that are not inline in libfabric's headers. The library stays loaded.
-struct library {
-  library() {
-    if (handle == nullptr) {
-      fail(errc::other,
-           "this job needs libfabric, which cannot be loaded: {}\n"
-           "  add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH{}",
-           ::dlerror(), limit_in_the_way());
-    }
-    // tcp would fill 16 MiB with room for tagged messages that are unexpected, as ours never are.
-    ::setenv("FI_TCP_MAX_RX_SIZE", "512", 0);
-    find(getinfo, "fi_getinfo");
-    find(dupinfo, "fi_dupinfo");
-    find(freeinfo, "fi_freeinfo");
-    find(fabric, "fi_fabric");
-    find(strerror, "fi_strerror");
-  }
+constinit shared_library libfabric{"libfabric.so.1", RTLD_NOW | RTLD_LOCAL,
+                                   "this job needs libfabric",
+                                   "add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH"};
 
-  template <class Function>
-  void find(Function*& function, const char* name) const {
-    function = reinterpret_cast<Function*>(::dlsym(handle, name));
-    if (function == nullptr) fail(errc::other, "libfabric.so.1 has no {}", name);
-  }
-
-  void* handle = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
-  decltype(fi_getinfo)* getinfo = nullptr;
-  decltype(fi_dupinfo)* dupinfo = nullptr;
-  decltype(fi_freeinfo)* freeinfo = nullptr;
-  decltype(fi_fabric)* fabric = nullptr;
-  decltype(fi_strerror)* strerror = nullptr;
-};
-
-const library& libfabric() {
-  static const library loaded;
-  return loaded;
-}
+/// Gives one of the few functions that are not inline in libfabric's headers.
+#define FABRIC(name) MPIXX_FUNCTION_OF(libfabric, fi_##name)
 
 fabric_owner<fi_info> make_hints() {
-  fabric_owner<fi_info> hints{libfabric().dupinfo(nullptr)};
+  // tcp would fill 16 MiB with room for tagged messages that are unexpected, as ours never are.
+  ::setenv("FI_TCP_MAX_RX_SIZE", "512", 0);
+  fabric_owner<fi_info> hints{FABRIC(dupinfo)(nullptr)};
   if (!hints) throw std::bad_alloc{};
   hints->caps = FI_MSG | FI_TAGGED;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
@@ -109,13 +81,13 @@ const fi_info* on_best_interface(const fi_info* first) {
 fabric_owner<fi_info> choose_provider() {
   const fabric_owner<fi_info> hints = make_hints();
   fi_info* found = nullptr;
-  if (const int result = libfabric().getinfo(api_version, nullptr, nullptr, 0, hints.get(), &found);
+  if (const int result = FABRIC(getinfo)(api_version, nullptr, nullptr, 0, hints.get(), &found);
       result != 0) {
     const char* chosen = std::getenv("FI_PROVIDER");
     fail(errc::other,
          "libfabric has no provider of reliable datagrams here: {} (FI_PROVIDER is {})\n"
          "  `fi_info -t FI_EP_RDM` lists those that it has{}",
-         libfabric().strerror(-result), chosen != nullptr ? chosen : "not set", limit_in_the_way());
+         FABRIC(strerror)(-result), chosen != nullptr ? chosen : "not set", limit_in_the_way());
   }
   const fabric_owner<fi_info> all{found};
   if (found->ep_attr->protocol == FI_PROTO_RXD) {
@@ -124,7 +96,7 @@ fabric_owner<fi_info> choose_provider() {
          "  set FI_PROVIDER=tcp, with a libfabric that has the tcp provider",
          found->fabric_attr->prov_name);
   }
-  fabric_owner<fi_info> chosen{libfabric().dupinfo(on_best_interface(found))};
+  fabric_owner<fi_info> chosen{FABRIC(dupinfo)(on_best_interface(found))};
   if (!chosen) throw std::bad_alloc{};
   return chosen;
 }
@@ -147,12 +119,12 @@ class into {
 
 }  // namespace
 
-void fabric_closer::operator()(fi_info* info) const noexcept { libfabric().freeinfo(info); }
+void fabric_closer::operator()(fi_info* info) const noexcept { FABRIC(freeinfo)(info); }
 
 endpoint::endpoint() : endpoint{choose_provider()} {}
 
 endpoint::endpoint(fabric_owner<fi_info> info) : info_{std::move(info)} {
-  check(libfabric().fabric(info_->fabric_attr, into{fabric_}, nullptr), "fi_fabric");
+  check(FABRIC(fabric)(info_->fabric_attr, into{fabric_}, nullptr), "fi_fabric");
   check(fi_domain(fabric_.get(), info_.get(), into{domain_}, nullptr), "fi_domain");
   fi_av_attr address_table{};
   address_table.type = info_->domain_attr->av_type;
@@ -170,7 +142,7 @@ std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
   hints->caps |= FI_HMEM;
   hints->domain_attr->mr_mode |= FI_MR_HMEM;
   fabric_owner<fi_info> all;
-  if (libfabric().getinfo(api_version, nullptr, nullptr, 0, hints.get(), into{all}) != 0)
+  if (FABRIC(getinfo)(api_version, nullptr, nullptr, 0, hints.get(), into{all}) != 0)
     return nullptr;
   const auto identity = [](const fi_info& info) {
     const auto text = [](const char* name) {
@@ -181,7 +153,7 @@ std::unique_ptr<endpoint> endpoint::twin_for_devices() const {
   };
   for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
     if (identity(*each) != identity(*info_)) continue;
-    fabric_owner<fi_info> chosen{libfabric().dupinfo(each)};
+    fabric_owner<fi_info> chosen{FABRIC(dupinfo)(each)};
     if (!chosen) throw std::bad_alloc{};
     return std::make_unique<endpoint>(std::move(chosen));
   }
@@ -204,7 +176,7 @@ void endpoint::open_completion_queue() {
 void endpoint::check(ssize_t result, std::string_view call) const {
   if (result < 0) {
     fail(errc::other, "libfabric's {} provider failed in {}: {}{}{}", info_->fabric_attr->prov_name,
-         call, libfabric().strerror(static_cast<int>(-result)), limit_in_the_way(),
+         call, FABRIC(strerror)(static_cast<int>(-result)), limit_in_the_way(),
          result == -FI_ENOMEM ? describe_locked_memory_limit() : "");
   }
 }
@@ -291,7 +263,7 @@ void endpoint::read_failure() {
   auto* const failed = static_cast<posting*>(static_cast<fi_context2*>(failure.op_context));
   if (failure.err == FI_ETRUNC && failed != nullptr && failed->overrun()) return;
   fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
-       info_->fabric_attr->prov_name, libfabric().strerror(failure.err),
+       info_->fabric_attr->prov_name, FABRIC(strerror)(failure.err),
        fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));
 }
 

@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 #include "mpixx/core/device/stream_hold.hpp"
 #include "mpixx/core/net/provider_call.hpp"
 

@@ -11,9 +11,9 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 #include "mpixx/core/topology/cores.hpp"
 
 namespace mpixx::detail {

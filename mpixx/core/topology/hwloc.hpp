@@ -2,27 +2,19 @@
 // is loaded only when there is something to ask it.
 #pragma once
 
-#include <dlfcn.h>
 #include <hwloc.h>
 
 #include <memory>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/shared_library.hpp"
 
-#define HWLOC(name) \
-  reinterpret_cast<decltype(&hwloc_##name)>(::mpixx::detail::hwloc_function("hwloc_" #name))
+#define HWLOC(name) MPIXX_FUNCTION_OF(::mpixx::detail::libhwloc, hwloc_##name)
 
 namespace mpixx::detail {
 
-inline void* hwloc_function(const char* name) {
-  static void* const library = ::dlopen("libhwloc.so.15", RTLD_LAZY);
-  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr) {
-    fail(errc::other, "cannot load hwloc: {}\n  mpiexec --bind-to none starts a job without it",
-         ::dlerror());
-  }
-  return function;
-}
+inline constinit shared_library libhwloc{"libhwloc.so.15", RTLD_LAZY, "this job needs hwloc",
+                                         "mpiexec --bind-to none starts a job without it"};
 
 using machine_topology = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
 

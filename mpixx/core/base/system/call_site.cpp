@@ -18,6 +18,7 @@
 #include <sstream>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 
 namespace mpixx::detail {
@@ -29,17 +30,13 @@ constexpr char frame_end = '\x1d';
 /// The first frames may be templates of the native API, or code with no debug information.
 constexpr int most_frames = 6;
 
-std::string_view base_name(std::string_view path) noexcept {
-  return path.substr(path.rfind('/') + 1);
-}
-
 bool is_the_programs(std::string_view library) noexcept {
   return std::ranges::none_of(
       std::array{"libmpi", "libc.so", "libstdc++", "libgcc_s", "linux-vdso"},
-      [&](const char* ours) { return base_name(library).starts_with(ours); });
+      [&](const char* ours) { return file_name(library).starts_with(ours); });
 }
 
-/// For each function that is inlined at an address, a line with its name and one with its place.
+/// Gives two lines for each function that is inlined at an address: its name, and its source line.
 std::string ask_addr2line(const std::string& file, const std::string& offset) {
   // A report must not wait for the debug information of a huge program.
   static std::chrono::milliseconds time_left{5000};
@@ -52,7 +49,7 @@ std::string ask_addr2line(const std::string& file, const std::string& offset) {
   ::posix_spawn_file_actions_adddup2(&streams, to.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   std::array<const char*, 5> words{"addr2line", "-Cfie", file.c_str(), offset.c_str(), nullptr};
-  // With no environment, it asks no server for debug information.
+  // With no environment, addr2line asks no server for debug information.
   std::array<char*, 1> no_variables{};
   pid_t child = 0;
   const int failure = ::posix_spawnp(&child, words[0], &streams, nullptr,
@@ -83,7 +80,7 @@ location locate(std::string_view frame) {
   const std::string offset{frame.substr(0, frame.find(' '))};
   const std::string file{frame.substr(std::min(offset.size() + 1, frame.size()))};
   std::istringstream said{ask_addr2line(file, offset)};
-  location found{text("{}+{}", base_name(file), offset)};
+  location found{text("{}+{}", file_name(file), offset)};
   for (std::string function, line; std::getline(said, function) && std::getline(said, line);) {
     line.erase(std::min(line.find(" (discriminator"), line.size()));
     if (line.ends_with('?') || line.ends_with(":0")) {

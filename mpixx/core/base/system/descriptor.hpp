@@ -37,8 +37,9 @@ class descriptor {
   int number_ = -1;
 };
 
-/// For libraries such as libfabric, which make descriptors that are not ours to move. A standard
-/// stream that is closed gets a stand-in, on which reads and writes fail as they did before.
+/// Keeps the numbers 0 to 2 from libraries such as libfabric, whose descriptors we cannot move.
+/// Each standard stream that is closed gets a placeholder, on which reads and writes fail as they
+/// did before.
 inline void occupy_closed_streams() noexcept {
   int number = -1;
   do {

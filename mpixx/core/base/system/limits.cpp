@@ -32,8 +32,8 @@ std::string describe_limit(int resource, std::string_view option, rlim_t unit,
               option);
 }
 
-/// The folders of this process's cgroup and of its ancestors, innermost first. Version 1 has a tree
-/// for each controller, and version 2 has one for all.
+/// Lists the folders of this process's cgroup and of its ancestors, innermost first. Version 1 has
+/// a tree for each controller, and version 2 has one for all.
 std::vector<fs::path> cgroup_folders(std::string_view controller) {
   std::vector<fs::path> folders;
   std::ifstream listing{"/proc/self/cgroup"};

@@ -18,23 +18,24 @@ bool raise_soft_limit(int resource, rlim_t wanted) noexcept;
 void make_room_for_descriptors(std::size_t count) noexcept;
 void make_room_for_mappings(std::size_t bytes) noexcept;
 
-/// Whether this process could open so many more.
+/// Says whether this process could open `count` more descriptors.
 bool has_spare_descriptors(std::size_t count) noexcept;
 
-/// A last line for a message, that names the limit which this `errno` stands for. It may be empty.
+/// Gives a last line for an error message, which names the resource limit behind this `errno`. It
+/// is empty if no limit applies.
 std::string limit_behind(int error_number);
-/// Such a line for memory that a network card could not register.
+/// Gives a last line for an error message about memory that a network card could not register.
 std::string describe_locked_memory_limit();
 
 struct memory_limit {
   std::uint64_t bytes;
-  std::uint64_t cgroup;  ///< Equal in the processes of a machine that share this limit.
+  std::uint64_t cgroup;  ///< Processes of a machine that share the limit have the same number here.
 };
 
 // These concern this process's cgroup, and those above it as far as they can be seen.
 std::optional<memory_limit> cgroup_memory_limit();
 std::optional<int> cgroup_cores();
-/// How many of its processes the kernel has killed for lack of memory.
+/// Counts the cgroup's processes that the kernel has killed for lack of memory.
 std::uint64_t cgroup_memory_kills();
 
 }  // namespace mpixx::detail

@@ -1,7 +1,7 @@
-// What a program's ThreadSanitizer can be told. Ignoring writes covers reads as well.
+// The annotations of a program's ThreadSanitizer. Those that ignore writes ignore reads too.
 #pragma once
 
-// Null in a program that is built without that sanitizer.
+// These functions are null in a program that is built without ThreadSanitizer.
 extern "C" {
 [[gnu::weak]] void AnnotateIgnoreWritesBegin(const char* file, int line);
 [[gnu::weak]] void AnnotateIgnoreWritesEnd(const char* file, int line);
@@ -11,8 +11,8 @@ extern "C" {
 
 namespace mpixx::detail {
 
-/// The sanitizer of a program sees the library's copies and allocations, but not the lane's lock
-/// that orders them, unless the library is built with it too.
+/// Says whether the program is built with ThreadSanitizer and the library is not. The sanitizer
+/// then sees the library's copies and allocations, but not the lane's lock that orders them.
 inline bool has_blind_sanitizer() noexcept {
 #ifdef __SANITIZE_THREAD__
   return false;

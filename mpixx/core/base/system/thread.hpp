@@ -12,11 +12,11 @@
 namespace mpixx::detail {
 
 enum class thread_role : std::uint8_t {
-  working,  ///< It may end a wait by itself, so while it lives there is no deadlock.
-  passive,  ///< It only acts on what another thread or process does.
+  working,  ///< The thread may end a wait by itself, so while it lives there is no deadlock.
+  passive,  ///< The thread only reacts to another thread or process.
 };
 
-/// How many threads of each role the library has.
+/// These count the library's threads of each role.
 inline constinit std::atomic<int> working_threads = 0;
 inline constinit std::atomic<int> passive_threads = 0;
 
@@ -25,8 +25,9 @@ int count_threads() noexcept;
 /// Whether every thread of the program has ended, its main thread by `pthread_exit`.
 bool only_passive_threads_remain();
 
-/// Unlike a `std::thread`, it takes none of the program's signals, and its stack does not follow
-/// `ulimit -s`, which may be tiny or many gigabytes. One that is not joined runs on by itself.
+/// Unlike a `std::thread`, this thread takes none of the program's signals, and its stack does not
+/// follow `ulimit -s`, which may be tiny or many gigabytes. A thread that is not joined is
+/// detached.
 class library_thread {
  public:
   library_thread() = default;

@@ -11,13 +11,13 @@
 #include <cstring>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/version.hpp"
 
 namespace mpixx::detail {
 namespace {
 
-/// Bytes, with room for the SCM_RIGHTS of unix(7) beside them.
+/// A message for sendmsg or recvmsg, with room for the SCM_RIGHTS of unix(7).
 struct message_with_rights {
   message_with_rights(const char* bytes, std::size_t size, std::size_t descriptors) noexcept
       : part{.iov_base = const_cast<char*>(bytes), .iov_len = size} {
@@ -95,8 +95,8 @@ bool await_socket(int socket, short events, deadline end) {
   return await_sockets({&wanted, 1}, end);
 }
 
-std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::size_t bytes,
-                                      deadline end) {
+std::optional<std::string> exchange_bytes(int socket, std::string_view ours, std::size_t bytes,
+                                          deadline end) {
   const auto broke = [](ssize_t count) {
     return count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
   };
@@ -119,20 +119,20 @@ std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::si
   return theirs;
 }
 
-std::string swap_messages(int socket, std::string_view ours, deadline end) {
-  const auto swap = [&](std::string_view sent, std::size_t bytes) {
-    if (auto received = swap_bytes(socket, sent, bytes, end)) return std::move(*received);
+std::string exchange_messages(int socket, std::string_view ours, deadline end) {
+  const auto exchange = [&](std::string_view sent, std::size_t bytes) {
+    if (auto received = exchange_bytes(socket, sent, bytes, end)) return std::move(*received);
     fail(errc::port, "the connection to the other group's leader has ended");
   };
   // Packets and shared memory may differ between releases.
   const std::string release = text("mpixx {:<16}", library_version);
   const std::string header = text("{}{:010}", release, ours.size());
-  const std::string theirs = swap(header, header.size());
+  const std::string theirs = exchange(header, header.size());
   const int size = parse_integer(std::string_view{theirs}.substr(release.size())).value_or(-1);
   if (!theirs.starts_with(release) || size < 0) {
     fail(errc::port, "the other end does not run mpixx {}: it sent {:?}", library_version, theirs);
   }
-  return swap(ours, size);
+  return exchange(ours, size);
 }
 
 }  // namespace mpixx::detail

@@ -17,30 +17,32 @@ namespace mpixx::detail {
 
 using deadline = std::chrono::steady_clock::time_point;
 
-/// Two Unix sockets, joined and closed on exec. `action` is what cannot be done without them.
+/// Makes two connected Unix sockets that close on exec. A failure reads "cannot <action>".
 std::pair<descriptor, descriptor> make_socket_pair(std::string_view action);
 
-/// An empty file in memory, for the ranks of a machine to share.
+/// Makes an empty file in memory, for the ranks of a machine to share.
 descriptor make_machine_memory();
 
-/// Who holds the other end of a Unix socket. If that is unknown, no process and no user.
+/// Gives the credentials of a Unix socket's peer. If they are unknown, they match no process and no
+/// user.
 ucred other_end_of(int socket) noexcept;
 
-/// As send(2) and recv(2) on a Unix socket, with up to two descriptors beside the bytes. Sending
-/// does not block. Descriptors that cannot be taken for lack of numbers are an EMFILE.
+/// These work as send(2) and recv(2) on a Unix socket, with up to two descriptors beside the bytes.
+/// Sending does not block. Receiving fails with EMFILE if the process cannot hold the descriptors.
 ssize_t send_with(int socket, std::string_view bytes, std::span<const int> attached) noexcept;
 ssize_t receive_with(int socket, std::span<char> bytes, std::span<descriptor> attached) noexcept;
 
-/// Waits for the events of poll(2). False if the time ran out.
+/// These wait for the events of poll(2), and return false if the time runs out.
 bool await_sockets(std::span<pollfd> wanted, deadline end);
 bool await_socket(int socket, short events, deadline end = deadline::max());
 
 /// Sends `ours` while it reads exactly `bytes` bytes, so that neither end can block the other.
 /// Gives nothing if the connection ends or the time runs out. The socket's mode does not matter.
-std::optional<std::string> swap_bytes(int socket, std::string_view ours, std::size_t bytes,
-                                      deadline end = deadline::max());
+std::optional<std::string> exchange_bytes(int socket, std::string_view ours, std::size_t bytes,
+                                          deadline end = deadline::max());
 
-/// Gives what the other end passed to this same call. A failure is an `errc::port`.
-std::string swap_messages(int socket, std::string_view ours, deadline end = deadline::max());
+/// Sends `ours`, and gives what the other end passed to its own call of this function. A failure is
+/// an `errc::port`.
+std::string exchange_messages(int socket, std::string_view ours, deadline end = deadline::max());
 
 }  // namespace mpixx::detail

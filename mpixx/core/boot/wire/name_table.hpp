@@ -11,7 +11,7 @@ namespace mpixx::detail {
 class name_table {
  public:
   static bool serves(const pmi_message& request) { return request.at("cmd").ends_with("_name"); }
-  /// The `cmd` of the answer: `publish_name` has `publish_result`, and so on.
+  /// Gives the `cmd` of the answer: `publish_result` for `publish_name`, and so on.
   static std::string answer_to(const pmi_message& request) {
     const std::string_view command = request.at("cmd");
     return std::string{command.substr(0, command.find('_'))} + "_result";

@@ -15,8 +15,8 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -53,7 +53,8 @@ bool lies_in(in_addr address, const std::string& subnet) {
          ntohl(address.s_addr ^ base->s_addr) >> (32 - bits) == 0;
 }
 
-/// What mpiexec has found to work, or else what this host's name stands for.
+/// Gives the address that mpiexec has found to work, or else the one that this host's name resolves
+/// to.
 std::optional<in_addr> known_address() {
   if (const char* given = std::getenv(host_address_variable)) return parse_address(given);
   addrinfo wanted{};
@@ -91,15 +92,15 @@ bool is_own_address(in_addr address) {
 std::optional<in_addr> chosen_address() {
   const std::string chosen{setting{"MPIXX_INTERFACE"}.text()};
   if (chosen == "any") return std::nullopt;
-  std::string listed;
+  std::vector<std::string> listed;
   for (const interface& each : interfaces()) {
     if (each.name == chosen || lies_in(each.address, chosen)) return each.address;
-    listed += text("{}{} ({})", listed.empty() ? "" : ", ", each.name, to_text(each.address));
+    listed.push_back(text("{} ({})", each.name, to_text(each.address)));
   }
   fail(errc::arg,
        "MPIXX_INTERFACE is {:?}, but {} has no such interface; it has {}\n"
        "  only those with an IPv4 address count",
-       chosen, host_name(), listed);
+       chosen, host_name(), join_with(listed, ", "));
 }
 
 std::vector<in_addr> outward_addresses() {

@@ -1,8 +1,8 @@
 // Opens ports and connects to them. A name is mpixx:ID:TOKEN, then :NUMBER:ADDRESS... for TCP.
 //
 // The client sends the token's first part, the owner answers with the rest, and the client
-// confirms: so each knows the other, and a client that gave up while it stood in line is not taken
-// for one that is there.
+// confirms. So each end authenticates the other, and the owner does not accept a client that gave
+// up while it was in the backlog.
 #include "mpixx/core/boot/wire/port.hpp"
 
 #include <poll.h>
@@ -14,8 +14,8 @@
 #include <deque>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -55,7 +55,7 @@ descriptor listen_at(int family, Address& address) {
   return made;
 }
 
-/// These two give nothing if nobody listens there.
+/// Both forms of `reach` give no socket if nobody listens at the address.
 descriptor reach(const sockaddr_un& address) {
   descriptor made = make_stream_socket(AF_UNIX);
   const auto* const raw = reinterpret_cast<const sockaddr*>(&address);
@@ -103,7 +103,7 @@ struct port_name {
   sockaddr_un local;
   std::string token;
   std::vector<sockaddr_in> remote;
-  bool is_elsewhere = false;  ///< It has an address that this machine has not.
+  bool is_elsewhere = false;  ///< The port has an address that is not this machine's.
 };
 
 descriptor reach(const port_name& port) {
@@ -122,8 +122,8 @@ descriptor reach(const port_name& port) {
 
 }  // namespace
 
-listening_port::listening_port(bool for_other_machines) : token_{random_digits(token_bytes)} {
-  const std::string id = random_digits(id_bytes);
+listening_port::listening_port(bool for_other_machines) : token_{random_hex(token_bytes)} {
+  const std::string id = random_hex(id_bytes);
   name_ = text("mpixx:{}:{}", id, token_);
   sockaddr_un local = unix_address(id);
   sockets_.push_back(listen_at(AF_UNIX, local));
@@ -148,7 +148,7 @@ descriptor listening_port::accept(deadline end) const {
     await_sockets(wanted, end);
     for (std::size_t each = 0; each < callers.size(); ++each) {
       if (wanted[each].revents == 0) continue;
-      if (descriptor caller = std::move(callers[each]); admits(caller.get())) return caller;
+      if (descriptor caller = std::move(callers[each]); authenticate(caller.get())) return caller;
     }
     std::erase_if(callers, [](const descriptor& each) { return !each; });
     for (const descriptor& each : sockets_) {
@@ -162,18 +162,19 @@ descriptor listening_port::accept(deadline end) const {
   fail(errc::port, "the port was closed");
 }
 
-/// A client sends its password in one piece, so nobody is waited for until that has been seen.
-bool listening_port::admits(int caller) const {
+/// Runs the owner's side of the handshake. A client sends its password in one piece, so the owner
+/// waits for no caller until it has seen that.
+bool listening_port::authenticate(int caller) const {
   std::string password(password_digits, '\0');
   if (::recv(caller, password.data(), password.size(), MSG_DONTWAIT) != password_digits) {
     return false;
   }
-  int difference = 0;  // The time that this takes tells nothing.
+  int difference = 0;  // The comparison takes constant time.
   for (int each = 0; each < password_digits; ++each) difference |= password[each] ^ token_[each];
   const std::string answer = difference == 0 ? token_.substr(password_digits)
                                              : std::string(token_.size() - password_digits, '-');
-  return swap_bytes(caller, answer, difference == 0 ? 1 : 0, clock::now() + time_for_handshake) ==
-         "y";
+  return exchange_bytes(caller, answer, difference == 0 ? 1 : 0,
+                        clock::now() + time_for_handshake) == "y";
 }
 
 void listening_port::close() noexcept {
@@ -181,20 +182,20 @@ void listening_port::close() noexcept {
   for (const descriptor& each : sockets_) ::shutdown(each.get(), SHUT_RDWR);
 }
 
-descriptor connect_to_port(std::string_view name, std::chrono::seconds patience) {
+descriptor connect_to_port(std::string_view name, std::chrono::seconds timeout) {
   const port_name port{name};
-  for (const deadline end = clock::now() + patience;;) {
+  for (const deadline end = clock::now() + timeout;;) {
     descriptor server = reach(port);
-    const std::string countersign = port.token.substr(password_digits);
+    const std::string expected = port.token.substr(password_digits);
     const auto answer =
-        swap_bytes(server.get(), port.token.substr(0, password_digits), countersign.size(), end);
-    if (answer == countersign && swap_bytes(server.get(), "y", 0)) return server;
+        exchange_bytes(server.get(), port.token.substr(0, password_digits), expected.size(), end);
+    if (answer == expected && exchange_bytes(server.get(), "y", 0)) return server;
     if (answer) fail(errc::port, "the port's owner does not know this name: is it whole?");
     if (clock::now() >= end) {
       fail(errc::port,
            "the port's owner has not accepted within {} s\n"
            "  to wait longer, set MPIXX_CONNECT_SECONDS or the hint \"timeout\"",
-           patience.count());
+           timeout.count());
     }
   }
 }

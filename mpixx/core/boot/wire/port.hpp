@@ -18,7 +18,7 @@ class listening_port {
  public:
   explicit listening_port(bool for_other_machines);
 
-  /// It has no spaces, and fits the 256 bytes of MPICH's MPI_MAX_PORT_NAME.
+  /// The name has no spaces, and fits the 256 bytes of MPICH's MPI_MAX_PORT_NAME.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   /// Blocks until a holder of the name has connected. Gives nothing if the time runs out.
   [[nodiscard]] descriptor accept(deadline end = deadline::max()) const;
@@ -26,7 +26,7 @@ class listening_port {
   void close() noexcept;
 
  private:
-  [[nodiscard]] bool admits(int caller) const;
+  [[nodiscard]] bool authenticate(int caller) const;
 
   std::string token_;
   std::string name_;
@@ -35,6 +35,6 @@ class listening_port {
 };
 
 /// Blocks until the port's owner accepts.
-descriptor connect_to_port(std::string_view name, std::chrono::seconds patience);
+descriptor connect_to_port(std::string_view name, std::chrono::seconds timeout);
 
 }  // namespace mpixx::detail

@@ -5,10 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
@@ -16,12 +14,10 @@
 namespace mpixx::detail {
 
 std::optional<std::string_view> pmi_message::find(std::string_view field) const {
-  for (std::string_view rest = line_; !rest.empty();) {
-    const std::string_view word = rest.substr(0, rest.find(' '));
+  for (const std::string_view word : parts_of(line_, ' ')) {
     if (word.starts_with(field) && word.substr(field.size()).starts_with('=')) {
       return word.substr(field.size() + 1);
     }
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
   }
   return std::nullopt;
 }
@@ -37,14 +33,12 @@ int pmi_message::number(std::string_view field) const {
 }
 
 std::uint64_t pmi_message::large_number(std::string_view field) const {
-  const std::string_view digits = at(field);
-  std::uint64_t value = 0;
-  if (std::from_chars(digits.begin(), digits.end(), value).ec == std::errc{}) return value;
+  if (const auto value = parse_integer<std::uint64_t>(at(field))) return *value;
   fail(errc::other, "in the PMI message {:.200?}, {} is not a number", line_, field);
 }
 
 bool pmi_socket::send(const std::string& line) const {
-  return swap_bytes(number_, line + '\n', 0).has_value();
+  return exchange_bytes(number_, line + '\n', 0).has_value();
 }
 
 pmi_message pmi_socket::receive(descriptor* attached) const {
@@ -65,6 +59,6 @@ pmi_message pmi_socket::receive(descriptor* attached) const {
 }
 
 // Process ids repeat between containers and between machines.
-std::string fresh_job_name() { return text("mpixx-{}-{}", ::getpid(), random_digits(8)); }
+std::string fresh_job_name() { return text("mpixx-{}-{}", ::getpid(), random_hex(8)); }
 
 }  // namespace mpixx::detail

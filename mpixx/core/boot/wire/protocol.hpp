@@ -8,15 +8,15 @@
 #include <string_view>
 #include <utility>
 
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
-#include "mpixx/core/boot/wire/words.hpp"
 
 namespace mpixx::detail {
 
-/// Far above any line that PMI-1's limits on keys and values allow.
+/// This bound is far above any line that PMI-1's limits on keys and values allow.
 inline constexpr std::size_t longest_pmi_line = 16384;
 
-/// The one line that our launcher sends unasked, and only to our ranks. See
+/// Our launcher sends only this line unasked, and only to our ranks. See
 /// launch/reports/inquiry.hpp.
 inline constexpr std::string_view inquiry_line = "cmd=inquire";
 
@@ -38,28 +38,29 @@ class pmi_message {
   std::string line_;
 };
 
-/// The asking end of a connection, on which one line at a time is in flight. Calls block.
+/// The client's end of a PMI connection, on which one request at a time is in flight. Calls block.
 class pmi_socket {
  public:
   explicit pmi_socket(int number) noexcept : number_{number} {}
 
   [[nodiscard]] int number() const noexcept { return number_; }
-  /// Adds the newline. False if the other end has gone.
+  /// Sends a line and a newline. It returns false if the other end has gone.
   [[nodiscard]] bool send(const std::string& line) const;
-  /// One line or more. A descriptor that comes with them goes to `attached`.
+  /// Receives one whole line or more. A descriptor that comes with them goes to `attached`.
   [[nodiscard]] pmi_message receive(descriptor* attached = nullptr) const;
 
  private:
   int number_;
 };
 
-/// Where the mpiexec of a spawned job finds its connection to the parent.
+/// The mpiexec of a spawned job has its connection to the parent on this descriptor.
 inline constexpr int parent_socket_number = 3;
 
-/// A name that no other job has.
+/// Makes a name that no other job has.
 std::string fresh_job_name();
 
-/// The exit status for an abort's error code. Only 8 bits survive, and 256 must not mean success.
+/// Gives the exit status for an abort's error code. Only 8 bits survive, and 256 must not mean
+/// success.
 constexpr int exit_status_of(int code) { return code != 0 && (code & 255) == 0 ? 1 : code & 255; }
 
 }  // namespace mpixx::detail

@@ -15,17 +15,17 @@ class parent_link {
  public:
   parent_link() { ::fcntl(detail::parent_socket_number, F_SETFD, FD_CLOEXEC); }
 
-  /// Passes a request on, and gives the answer. The first job of a family keeps its names.
+  /// Passes a request for published names to the parent, and gives the answer. The job that no
+  /// other has spawned keeps the names for all its descendants.
   [[nodiscard]] std::string ask(const detail::pmi_message& request) const {
     static_cast<void>(socket_.send(request.line()));
     return socket_.receive().line();
   }
 
-  /// A failure is what kept the job from starting, or ended it.
+  /// Reports the job's end. `failure` says what kept it from starting, or ended it.
   void report(int status, const std::optional<std::string>& failure) const {
-    static_cast<void>(
-        socket_.send(detail::text("cmd=ended status={}{}", status,
-                                  failure ? " failure=" + detail::to_digits(*failure) : "")));
+    static_cast<void>(socket_.send(detail::text(
+        "cmd=ended status={}{}", status, failure ? " failure=" + detail::to_hex(*failure) : "")));
   }
 
  private:

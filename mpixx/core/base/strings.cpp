@@ -1,10 +1,9 @@
 // Splits text, and reads and writes digits.
-#include "mpixx/core/boot/wire/words.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 
 #include "mpixx/core/base/fail.hpp"
@@ -29,32 +28,31 @@ std::vector<std::string> words_of(std::string_view whole, std::string_view separ
   return words;
 }
 
-std::string to_digits(std::string_view bytes) {
+std::string to_hex(std::string_view bytes) {
   std::string digits;
   for (const char byte : bytes) digits += text("{:02x}", static_cast<unsigned char>(byte));
-  return digits + end_of_digits;
+  return digits + end_of_hex;
 }
 
-std::string from_digits(std::string_view digits) {
+std::string from_hex(std::string_view digits) {
   std::string bytes;
   for (; digits.size() > 1; digits.remove_prefix(2)) {
-    unsigned char byte = 0;
-    const char* end = digits.begin() + 2;
-    if (std::from_chars(digits.begin(), end, byte, 16).ptr != end) {
+    const auto byte = parse_integer<unsigned char>(digits.substr(0, 2), 16);
+    if (!byte) {
       fail(errc::other, "the launcher returned {:.40?}, which no mpixx rank published", digits);
     }
-    bytes += static_cast<char>(byte);
+    bytes += static_cast<char>(*byte);
   }
   return bytes;
 }
 
-std::string random_digits(std::size_t bytes) {
+std::string random_hex(std::size_t bytes) {
   std::string random(bytes, '\0');
   if (::getentropy(random.data(), bytes) != 0) fail_system("draw random bytes");
-  return to_digits(random).substr(0, 2 * bytes);
+  return to_hex(random).substr(0, 2 * bytes);
 }
 
-std::uint64_t random_word() { return std::stoull(random_digits(8), nullptr, 16); }
+std::uint64_t random_word() { return std::stoull(random_hex(8), nullptr, 16); }
 
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -62,13 +60,6 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
   pointers.push_back(nullptr);
   return pointers;
-}
-
-std::optional<int> parse_integer(std::string_view digits) {
-  int value = 0;
-  const auto [rest, problem] = std::from_chars(digits.begin(), digits.end(), value);
-  if (problem != std::errc{} || rest != digits.end()) return std::nullopt;
-  return value;
 }
 
 }  // namespace mpixx::detail

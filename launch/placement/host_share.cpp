@@ -1,0 +1,32 @@
+// Picks one host's ranks out of a job.
+#include "launch/placement/host_share.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "mpixx/core/boot/wire/network.hpp"
+
+namespace mpixx::launch {
+
+void host_share::tell_address_of(int connection) {
+  sockaddr_in own{};
+  socklen_t size = sizeof own;
+  ::getsockname(connection, reinterpret_cast<sockaddr*>(&own), &size);
+  if (own.sin_family != AF_INET) return;
+  for (program_request& program : programs) {
+    program.environment[detail::host_address_variable] = detail::to_text(own.sin_addr);
+  }
+}
+
+host_share share_of(const job_request& job, const std::string& host) {
+  host_share share{job.size(), job.policy, job.programs, {}};
+  const auto index = std::ranges::find(job.host_names, host) - job.host_names.begin();
+  for (int rank = 0; const int number : job.program_numbers()) {
+    if (job.host_of_rank[rank] == index) share.ranks.emplace_back(rank, number);
+    ++rank;
+  }
+  return share;
+}
+
+}  // namespace mpixx::launch
