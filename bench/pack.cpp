@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mpixx/type/detail/copy.hpp"
-#include "mpixx/type/type_map.hpp"
+#include "mpixx/type/transmittable.hpp"
 
 namespace {
 

@@ -75,8 +75,10 @@ enum class errc : int {
   abi,
 };
 
+/// The category of the codes that `errc` makes.
 const std::error_category& error_category() noexcept;
 
+/// Lets an `errc` convert to a `std::error_code`, and compare with one.
 inline std::error_code make_error_code(errc value) noexcept {
   return {static_cast<int>(value), error_category()};
 }
@@ -86,7 +88,9 @@ class error : public std::runtime_error {
  public:
   error(errc error_class, const std::string& text) : runtime_error{text}, class_{error_class} {}
 
+  /// The MPI error class.
   [[nodiscard]] errc error_class() const noexcept { return class_; }
+  /// The error class as a `std::error_code`.
   [[nodiscard]] std::error_code code() const noexcept { return make_error_code(class_); }
 
  private:

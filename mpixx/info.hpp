@@ -11,18 +11,22 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "mpixx/detail/standard_library.hpp"
 
 namespace mpixx {
 
 /// Keys and their values, in the order in which the keys were first set. A copy is independent.
-class info {
+class MPIXX_ENTRY_CLASS info {
  public:
+  /// A key and its value.
   using entry = std::pair<std::string, std::string>;
 
+  /// The greatest length of a key, in characters.
   static constexpr std::size_t longest_key = 255;
+  /// The greatest length of a value, in characters.
   static constexpr std::size_t longest_value = 1023;
 
-  /// Valid until the next change.
+  /// Visits the entries in order. Any change of the `info` invalidates it.
   class iterator {
    public:
     using iterator_category = std::forward_iterator_tag;
@@ -54,20 +58,24 @@ class info {
   info& operator=(info other) noexcept;
   ~info();
 
-  /// What the standard says of how a process was started: its command, arguments and machine.
+  /// Describes how a process was started, as MPI_Info_create_env does: its command, arguments and
+  /// machine.
   static info of_process(std::span<const std::string> command_line);
-  /// The same, for this process's own command line.
+  /// Describes how this process was started.
   static info of_process();
 
+  /// Adds a key, or replaces its value.
   void set(std::string_view key, std::string_view value);
   /// Sets every key of `other`.
   void merge(const info& other);
-  /// The view is valid until the next change.
+  /// Gives a key's value, if it is set. The view is valid until the next change.
   [[nodiscard]] std::optional<std::string_view> get(std::string_view key) const;
-  /// The key must be set.
+  /// Removes a key, which must be set.
   void erase(std::string_view key);
+  /// Gives the key at a position from 0 to `size() - 1`.
   [[nodiscard]] const std::string& key_at(int position) const;
 
+  /// An `info` is a range of its entries.
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] iterator begin() const noexcept { return {*this, 0}; }

@@ -8,14 +8,16 @@
 #include "mpixx/type/detail/containers.hpp"
 #include "mpixx/type/detail/bound_buffer.hpp"
 #include "mpixx/type/detail/same_elements.hpp"
-#include "mpixx/type/operators.hpp"
+#include "mpixx/type/detail/reduction_for.hpp"
 #include "mpixx/comm/arguments.hpp"
-#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/forms.hpp"
 #include "mpixx/comm/detail/arrivals.hpp"
 #include "mpixx/comm/detail/shares.hpp"
 #include "mpixx/comm/detail/results.hpp"
 #include "mpixx/comm/detail/nested_parts.hpp"
 #include "mpixx/comm/calls/sends.hpp"
+#include "mpixx/comm/detail/alltoall.hpp"
+#include "mpixx/file/detail/access.hpp"
 #include "mpixx/window/accesses.hpp"
 // clang-format on
 
@@ -35,7 +37,10 @@
 #include "mpixx/window/window.hpp"
 // IWYU pragma: end_exports
 
-// A program that already has Asio has paid for it.
+// A program that has included Asio has paid for it already. Its own copy may be too old for us.
 #ifdef ASIO_DETAIL_CONFIG_HPP
-#include "mpixx/async/detail/layer.hpp"
+#include <asio/version.hpp>
+#if ASIO_VERSION >= 103300
+#include "mpixx/async/async_wait.hpp"
+#endif
 #endif

@@ -7,6 +7,7 @@
 
 namespace mpixx {
 
+/// The release, as "major.minor.patch".
 inline constexpr std::string_view library_version = "0.3.0";
 
 }  // namespace mpixx

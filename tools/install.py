@@ -15,7 +15,8 @@ ENVIRONMENT = Path(sys.prefix)
 # The libraries that travel with the tree have an environment of their own, which ./dev makes.
 BUNDLED = ENVIRONMENT / "bundled"
 STRIP = next(ENVIRONMENT.glob("bin/*-linux-gnu-strip"))
-# The header-only libraries that our public headers include, by conda package.
+# The header-only libraries that native programs use, by conda package. Compilers search their
+# folder last, so that a program's own copies win.
 HEADERS = {
     "asio": ["asio", "asio.hpp"],
     "range-v3": ["concepts", "meta", "range", "std"],
@@ -124,12 +125,19 @@ def bundle(prefix: Path) -> list[Path]:
     """Copies what the tree uses of other packages, and gives their records."""
     for names in HEADERS.values():
         for name in names:
-            copy(ENVIRONMENT / "include" / name, prefix / "include" / name)
+            copy(ENVIRONMENT / "include" / name, prefix / "lib/mpixx/include" / name)
     # conda-forge's libraries look for each other in their own folder.
     libraries = with_dependencies(LOADED_ON_DEMAND)
     for library in libraries:
         copy(BUNDLED / "lib" / library, prefix / "lib/mpixx" / library)
     return records_named(HEADERS) + records_with(libraries)
+
+
+def remove_stale(prefix: Path, current: Collection[str]) -> None:
+    """An earlier release's library would let its programs load, and run on a second engine."""
+    for file in [*prefix.glob("lib/libmpixx.so.*"), *prefix.glob("include/mpixx/**/*.hpp")]:
+        if str(file.relative_to(prefix)) not in current:
+            file.unlink()
 
 
 def install(manifest: Path, prefix: Path, unbundled: bool) -> list[str]:
@@ -140,6 +148,7 @@ def install(manifest: Path, prefix: Path, unbundled: bool) -> list[str]:
     for link, target in contents["links"].items():
         with replacing(prefix / link) as draft:
             draft.symlink_to(target)
+    remove_stale(prefix, contents["files"])
     records = records_named(COMPILED_IN) + ([] if unbundled else bundle(prefix))
     return copy_licences(records, prefix / "lib/mpixx/licences")
 

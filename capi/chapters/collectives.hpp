@@ -7,6 +7,7 @@
 #include "capi/convert/buffers.hpp"
 #include "capi/convert/constants.hpp"
 #include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 
 namespace mpixx::capi {
 
@@ -22,7 +23,7 @@ inline int peers(const comm_state& comm) noexcept { return comm.remote.size(); }
 /// Refuses blocks whose address is MPI_IN_PLACE, or is null without being MPI_BOTTOM.
 blocks check_address(argument<const void*> address, blocks checked);
 
-/// `counts` is empty if every rank gets as much as this one.
+/// Describes a reduce-scatter. `counts` is empty if every rank gets as much as this one.
 collective::reduce_scatter describe_reduce_scatter(const comm_state& comm, const void* sendbuf,
                                                    const buffer& recvbuf,
                                                    std::span<const std::int64_t> counts,

@@ -28,7 +28,7 @@ inline info hints_in_use(const comm_state& comm) {
   return hints;
 }
 
-/// Refuses an intracommunicator.
+/// Gives the remote group, and refuses an intracommunicator.
 inline const group& remote_group_of(const comm_state& comm) {
   if (!comm.is_inter()) fail(errc::comm, "comm is no intercommunicator, so it has no remote group");
   return comm.remote;

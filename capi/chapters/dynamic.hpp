@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capi/chapters/communicators.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/boot/published_names.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 
 namespace mpixx::capi {
@@ -22,7 +22,8 @@ inline std::vector<program> programs_of(const word_list& commands,
   return programs;
 }
 
-/// A job starts whole or not at all. If not, only the root knows how many codes there are.
+/// Spawns a job, which starts whole or not at all. If it fails, only the root knows how many error
+/// codes there are.
 inline comms::value spawn_programs(comm_state& comm, int root, const std::vector<program>& programs,
                                    int* codes) try {
   auto made = child_of(comm, spawn(comm, root, programs));
@@ -35,7 +36,8 @@ inline comms::value spawn_programs(comm_state& comm, int root, const std::vector
   throw;
 }
 
-/// However often it is asked for, one MPI_Comm_free frees it.
+/// Gives the parent communicator's handle. One MPI_Comm_free frees it, however often it was asked
+/// for.
 inline void give_parents(handle_output<comms>& handle) {
   const comms::value& parents = runtime::current()->parents;
   const bool given_before = parents && parents->handle != 0;
@@ -47,7 +49,7 @@ namespace in {
 
 inline word_list commands(argument<char**> given, int count) { return argv(given, count); }
 
-/// It ends at a null pointer.
+/// Converts a program's arguments, which end at a null pointer.
 inline word_list spawn_argv(argument<char**> given) {
   word_list words;
   for (char** word = given.value; word != MPI_ARGV_NULL && *word != nullptr; ++word) {

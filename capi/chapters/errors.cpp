@@ -5,15 +5,15 @@
 #include <stdexcept>
 
 #include "capi/convert/predefined.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 
 namespace mpixx::capi {
 namespace {
 
-/// The class where that is known, since a shell keeps only the low byte of an exit status.
+/// The exit status is the error class if that is known, since a shell keeps only the low byte.
 int exit_status_for(int code) noexcept {
   try {
     const int error_class = codes().class_of(code);

@@ -17,15 +17,15 @@ struct failure : error {
   failure(errc error_class, const std::string& text, int fixed_code = 0)
       : error{error_class, text}, fixed_code{fixed_code} {}
 
-  /// If not 0, the call returns exactly this.
+  /// If this code is not 0, the call returns exactly it.
   int fixed_code;
   std::shared_ptr<comm_state> owner;
-  std::shared_ptr<file_state> file;  ///< If set, it comes before `owner`.
+  std::shared_ptr<file_state> file;  ///< If a file is set, its handler is called, not `owner`'s.
 };
 
-/// The exception that is being handled.
+/// Describes the exception that is being handled.
 failure current_failure();
-/// The code to return for it, whose string begins with the name of the call.
+/// Gives the code to return for a failure. The code's string begins with the name of the call.
 int code_of(const failure& problem, const char* call);
 
 /// Throws the code that one of the program's callbacks returned, unless that is MPI_SUCCESS.
@@ -61,7 +61,8 @@ inline bool serves(const error_handler& handler, object_kind kind) noexcept {
 void check_error_handler(object_kind kind, const error_handler& handler);
 void set_error_handler(object_kind kind, const object& owner, const errhandlers::value& handler);
 
-/// Gives the code as the handler left it. `shown` may be the null handle.
+/// Calls an error handler, and gives the code as the handler left it. `shown` may be the null
+/// handle.
 template <class Family>
 int call_error_handler(const char* call, const error_handler& handler,
                        typename Family::handle shown, int code, const std::string& message) {

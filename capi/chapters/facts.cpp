@@ -1,4 +1,4 @@
-// Collects the facts from the system and the core.
+// Answers inquiries about the environment, from the system and the core.
 #include "capi/chapters/facts.hpp"
 
 #include <bit>

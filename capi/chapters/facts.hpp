@@ -8,7 +8,8 @@
 
 namespace mpixx::capi {
 
-/// With no words, this process's own command line is used. MPI_Init does not change the result.
+/// Describes how a process was started. An empty command line stands for this process's own.
+/// MPI_Init does not change the result.
 info environment_info(const std::vector<std::string>& command_line);
 /// The contents of MPI_INFO_ENV, which also has what only a running job knows.
 info job_info();

@@ -18,21 +18,22 @@ struct files : family<MPI_File, &handle_tables::files> {
   static handle add(const value& file);
 };
 
-/// What holds the error handler of MPI_FILE_NULL.
+/// Gives the object that holds the error handler of MPI_FILE_NULL.
 const object& null_file();
-/// Gives a new file that handler.
+/// Gives a new file the error handler of MPI_FILE_NULL.
 files::value with_default_handler(files::value file);
-/// The handle is gone even if closing fails.
+/// Closes a file. Its handle is freed even if closing fails.
 void close_handle(argument<MPI_File*> handle);
 
 int constant_of_mode(int mode) noexcept;
-/// A derived type is a new one, which the program frees.
+/// Gives a view's type to the program. A derived type is returned as a new one, which the program
+/// frees.
 datatype for_program(const datatype& type);
 
 namespace in {
 
 inline file_state& file(argument<MPI_File> given) { return *files::find(given); }
-/// What holds the error handler.
+/// Gives the object that holds a file's error handler. MPI_FILE_NULL has one too.
 const object& file_or_null(argument<MPI_File> given);
 
 int access_mode(argument<int> given);

@@ -42,15 +42,16 @@ void remove_world_user() {
   comms::table().undefine(bits_of(MPI_COMM_SELF));
 }
 
-// MPI_COMM_SELF's come first: libraries use their callbacks to clean up while MPI still works.
+// The attributes of MPI_COMM_SELF are deleted first, because libraries use their callbacks to clean
+// up while MPI still works.
 void delete_predefined_attributes(const runtime& core) {
   delete_attributes(*core.self());
   delete_attributes(*core.world());
-  for (const type_state& type : predefined_states.states) delete_attributes(type);
+  for (const type_state* type : predefined_types) delete_attributes(object_of(*type));
 }
 
 constinit std::atomic<int> native_sessions = 0;
-/// MPI_Initialized has said yes because of one.
+/// Whether MPI_Initialized has reported true because a native session was open.
 constinit std::atomic<bool> session_stood_in = false;
 
 [[gnu::constructor]] void follow_native_sessions() {
@@ -78,7 +79,8 @@ constinit std::atomic<int> open_models = 0;
 
 constinit std::atomic<bool> runs_plainly = false;
 
-// Handles outlive models, so their tables stay concurrent once any model has needed that.
+// A model is the world model or one session. Handles outlive models, so their tables stay
+// concurrent once any model has needed that.
 void begin_model(model kind, thread_level level) {
   const std::scoped_lock held{models_guard};
   if (!any_thread_may_call) {
@@ -116,7 +118,8 @@ void initialize(thread_level level) {
   current_stage = stage::running;
 }
 
-/// A program that hears "yes" will not call MPI_Init, so its calls keep working after the session.
+/// A program that MPI_Initialized tells true will not call MPI_Init, so its calls must keep working
+/// after the native session ends.
 bool is_initialized() noexcept {
   if (current_stage != stage::not_started) return true;
   if (native_sessions != 0 && !session_stood_in.exchange(true)) {

@@ -10,8 +10,8 @@ namespace mpixx::capi {
 
 enum class stage : std::uint8_t { not_started, running, finalized };
 
-/// Any thread may ask at any time. Its acquiring loads pair with the stores that end `initialize`
-/// and `finalize`.
+/// Any thread may read the stage at any time. Acquiring loads pair with the stores that end
+/// `initialize` and `finalize`.
 extern constinit std::atomic<stage> current_stage;
 
 /// The open sessions, and one more between MPI_Init and MPI_Finalize. Acquiring loads pair with
@@ -34,7 +34,8 @@ extern constinit std::atomic<bool> runs_plainly;
 }
 
 void initialize(thread_level level);
-/// For these two, a native session stands in for MPI_Init, and its end for MPI_Finalize.
+/// For `is_initialized` and `is_finalized`, a native session stands in for MPI_Init, and its end
+/// for MPI_Finalize.
 bool is_initialized() noexcept;
 bool is_finalized() noexcept;
 void finalize();

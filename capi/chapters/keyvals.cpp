@@ -4,14 +4,14 @@
 #include <array>
 
 #include "capi/entry/reporting.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 
 namespace mpixx::capi {
 namespace {
 
-/// `value` lasts as long as the object.
+/// Reads a predefined attribute. `value` must last as long as the object, since C gets its address.
 template <class Integer>
 attribute_reading lasting(const Integer& value) noexcept {
   return {const_cast<Integer*>(&value), value};
@@ -62,7 +62,7 @@ attribute_key& find_key(object_kind kind, int keyval) {
 }
 
 void free_keyval(object_kind kind, int& keyval) {
-  // Moved out first, because this may be the key's last owner.
+  // The pointer is moved out first, because it may be the key's last owner.
   const auto released = std::move(find_key(kind, keyval).held_by_program);
   keyval = MPI_KEYVAL_INVALID;
 }
@@ -101,7 +101,7 @@ std::optional<attribute_reading> read_attr(const comm_state& comm, int keyval) {
   }
 }
 
-std::optional<attribute_reading> read_attr(const type_state& type, int keyval) {
+std::optional<attribute_reading> read_attr(const type_object& type, int keyval) {
   return set_by_program(object_kind::datatype, type, keyval);
 }
 

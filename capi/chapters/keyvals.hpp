@@ -7,7 +7,8 @@
 
 namespace mpixx::capi {
 
-/// Has a keyval for as long as it lives, since callbacks get that even after the program freed it.
+/// A key that keeps its keyval for as long as it lives, since callbacks are given the keyval even
+/// after the program has freed it.
 class numbered_key : public attribute_key {
  public:
   explicit numbered_key(object_kind for_kind);
@@ -75,21 +76,22 @@ int create_keyval(typename c_key<Family>::copy_function* on_copy,
 }
 
 bool is_predefined_key(int keyval);
-/// A key that the program created for this kind of object.
+/// Finds a key that the program created for this kind of object.
 attribute_key& find_key(object_kind kind, int keyval);
 void free_keyval(object_kind kind, int& keyval);
 
 void set_attr(object_kind kind, const object& owner, int keyval, void* value);
 
-/// What each language reads. C gets a predefined integer's address, and Fortran its value.
+/// An attribute's value in each language. C gets a predefined integer's address, and Fortran its
+/// value.
 struct attribute_reading {
   void* in_c;
   MPI_Aint in_fortran;
 };
 
-/// These also know the predefined attributes, which every communicator and window has.
+/// `read_attr` also knows the predefined attributes, which every communicator and window has.
 std::optional<attribute_reading> read_attr(const comm_state& comm, int keyval);
-std::optional<attribute_reading> read_attr(const type_state& type, int keyval);
+std::optional<attribute_reading> read_attr(const type_object& type, int keyval);
 std::optional<attribute_reading> read_attr(window_state& window, int keyval);
 
 bool get_attr(auto& owner, int keyval, void*& value) {

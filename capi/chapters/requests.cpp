@@ -10,7 +10,7 @@ namespace {
   return requests::find({handle, "request"});
 }
 
-/// Null for a request that is null or inactive.
+/// Finds a request, or gives null if it is null or inactive.
 [[gnu::always_inline]] inline request* find_active(MPI_Request handle) {
   if (handle == MPI_REQUEST_NULL) return nullptr;
   request& found = find(handle);
@@ -138,7 +138,7 @@ void conclude_ready(batch&& results, request_list list, int& count, std::span<in
   results.end();
 }
 
-/// A type of its own, so that the searches inline it.
+/// This is a lambda, and not a function, so that the searches inline it.
 constexpr auto active_of = [](MPI_Request handle) -> const request* { return find_active(handle); };
 
 void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
@@ -186,7 +186,7 @@ void test_any(request_list list, int& index, int& flag, MPI_Status* status, then
 
 void wait_some(const char* call, request_list list, int& count, std::span<int> indices,
                MPI_Status* statuses) {
-  // Without this, a request that is always ready would starve the others.
+  // Without progress here, a request that is always ready would starve the others.
   progress();
   await_any(list, active_of);
   conclude_ready({call, statuses, then::finish}, list, count, indices);

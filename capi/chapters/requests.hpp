@@ -14,8 +14,8 @@
 namespace mpixx::capi {
 
 struct requests : family<MPI_Request, &handle_tables::requests> {
-  /// Shared by every send that was complete as soon as it started. Its slot never changes.
-  /// Such a send may linger in a link, so a call that concludes any ends with `send_lingering`.
+  /// Gives the handle that all sends share that were complete as soon as they started. A network
+  /// link may hold such a send back, so a call that completes any ends with `send_lingering`.
   static handle finished() noexcept {
     return handle_from<handle>(static_cast<std::uint32_t>(handle_kind::request)
                                << handle_kind_shift);
@@ -56,11 +56,11 @@ void test(MPI_Request& handle, int& flag, MPI_Status* status, then action);
 void wait_all(const char* call, request_list list, MPI_Status* statuses);
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action);
 
-/// `index` is MPI_UNDEFINED unless a request was ready.
+/// The `_any` calls set `index` to MPI_UNDEFINED unless a request was ready.
 void wait_any(request_list list, int& index, MPI_Status* status);
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action);
 
-/// `count` is MPI_UNDEFINED if no request is active.
+/// The `_some` calls set `count` to MPI_UNDEFINED if no request is active.
 void wait_some(const char* call, request_list list, int& count, std::span<int> indices,
                MPI_Status* statuses);
 void test_some(const char* call, request_list list, int& count, std::span<int> indices,
@@ -90,7 +90,7 @@ void free_request(MPI_Request& handle);
 namespace in {
 
 inline MPI_Request request(argument<MPI_Request> given) noexcept { return given.value; }
-/// The calls that take these `then::keep` the requests, and so write no handle.
+/// Converts the handles of a call that keeps its requests, and so writes no handle.
 request_list request_array(argument<const MPI_Request*> given, int length);
 
 }  // namespace in

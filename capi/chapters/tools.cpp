@@ -1,4 +1,4 @@
-// The ABI's constants for what the tool interface says, and its callbacks as the core calls them.
+// Translates MPI_T's constants, and wraps a tool's callbacks for the core.
 #include "capi/chapters/tools.hpp"
 
 #include <array>
@@ -18,7 +18,7 @@ MPI_T_event_registration shown(tool::handle registration) noexcept {
   return reinterpret_cast<MPI_T_event_registration>(registration);
 }
 
-/// It begins with the causes of `tool::refusal`, in their order.
+/// This table of codes and texts begins with the causes of `tool::refusal`, in their order.
 constexpr auto tool_errors = std::to_array<std::pair<int, const char*>>({
     {MPI_T_ERR_NOT_INITIALIZED, "MPI_T_init_thread has not been called"},
     {MPI_T_ERR_INVALID_INDEX, "nothing has this index"},

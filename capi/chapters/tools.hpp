@@ -10,7 +10,7 @@ namespace mpixx::capi {
 
 /// The code for the exception that is being handled.
 [[gnu::cold]] int report_to_tool() noexcept;
-/// Null unless the code is one of MPI_T's.
+/// Gives a code's text, or null if the code is not one of MPI_T's.
 const char* tool_error_text(int code) noexcept;
 
 int constant_of(changes scope) noexcept;
@@ -21,7 +21,7 @@ inline MPI_T_enum enumeration_of(const tool::event_type& type) noexcept {
   return reinterpret_cast<MPI_T_enum>(const_cast<tool::event_type*>(&type));
 }
 
-/// Writes as many as there is room for.
+/// Writes as many of an event's element types and displacements as there is room for.
 void write_elements(const tool::event_type& type, MPI_Datatype* types, MPI_Aint* displacements,
                     int* length);
 
@@ -46,7 +46,7 @@ class tool_handle_reference {
   Handle& handle_;
 };
 
-/// A result that the tool may have no use for.
+/// An output that the tool may leave out by passing a null pointer.
 template <class T>
 struct wanted_output {
   void operator=(T value) const noexcept {
@@ -60,8 +60,8 @@ struct wanted_output {
   T* to;
 };
 
-/// With no room the length is that of the whole text, and otherwise of what was written. It counts
-/// the terminator.
+/// A string output of MPI_T. With no room, its length is that of the whole text, and otherwise of
+/// what was written. The length counts the terminator.
 struct tool_text_output {
   void operator=(std::string_view text) const;
 

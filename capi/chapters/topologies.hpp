@@ -10,7 +10,7 @@
 
 namespace mpixx::capi {
 
-/// Empty for MPI_UNWEIGHTED.
+/// The weights of edges, which are absent for MPI_UNWEIGHTED.
 using edge_weights = std::optional<std::span<const int>>;
 
 inline int in_degree(const comm_state& comm) {
@@ -25,7 +25,7 @@ inline int dimensions_of(const comm_state& comm) {
 /// MPI_Topo_test's answer.
 int topology_constant(const comm_state& comm) noexcept;
 
-/// `periods` is as long as `dims`.
+/// Makes a grid from MPI_Cart_create's two arrays, which are equally long.
 grid grid_from(std::span<const int> dims, std::span<const int> periods);
 
 /// The lengths of the arrays that MPI_Graph_create's `index` and MPI_Dist_graph_create's `degrees`
@@ -56,7 +56,7 @@ inline int dimensions(argument<int> given) { return not_negative(given, errc::di
 
 namespace out {
 
-/// No room at all for MPI_UNWEIGHTED.
+/// Converts an output array of weights, which is empty for MPI_UNWEIGHTED.
 std::span<int> weights(argument<int*> given, int length);
 
 }  // namespace out

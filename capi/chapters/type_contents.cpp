@@ -1,4 +1,4 @@
-// MPI_Type_get_contents.
+// Implements MPI_Type_get_contents.
 #include "capi/chapters/type_contents.hpp"
 
 #include <array>

@@ -17,7 +17,7 @@ struct windows : family<MPI_Win, &handle_tables::windows> {
   static void free(handle valid, const value& window);
 };
 
-/// The request of an access.
+/// Runs a request-based access, such as MPI_Rput, and gives its request.
 template <class Access>
 request tracked(Access access) {
   request tracker;

@@ -50,7 +50,7 @@ template <class T>
   return given.value;
 }
 
-/// An empty array may be null.
+/// Converts an array, whose address may be null if it is empty.
 template <class T>
 [[gnu::always_inline]] inline std::span<T> elements(argument<T*> given, std::int64_t length) {
   return {length > 0 ? not_null(given) : given.value, static_cast<std::size_t>(length)};

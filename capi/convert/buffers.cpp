@@ -1,4 +1,4 @@
-// What is said of a buffer that failed a quick check.
+// Reports the errors of buffers that failed a quick check.
 #include "capi/convert/buffers.hpp"
 
 namespace mpixx::capi {

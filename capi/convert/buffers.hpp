@@ -11,7 +11,8 @@
 
 namespace mpixx::capi {
 
-/// Returns only for no elements of MPI_DATATYPE_NULL, which programs pass for unused buffers.
+/// Handles a type that is not usable. It throws, except for no elements of MPI_DATATYPE_NULL, which
+/// programs pass for unused buffers.
 [[gnu::cold]] const type_state& stand_in_type(std::uint64_t handle, const char* parameter,
                                               bool needed);
 [[noreturn, gnu::cold]] void fail_count(const char* parameter, std::int64_t count,

@@ -23,7 +23,8 @@ auto with_state(int (*function)(void*, Parameters...), void* extra_state) {
 MPI_Request start_user_request(const std::function<int(MPI_Status*)>& on_query,
                                const std::function<int()>& on_free,
                                const std::function<int(int complete)>& on_cancel);
-/// This may come after MPI_Request_free, through a copy of the handle.
+/// Implements MPI_Grequest_complete, which may come after MPI_Request_free, through a copy of the
+/// handle.
 void complete_user_request(MPI_Request handle);
 
 /// A representation's functions, with their extra state bound. A conversion may be empty.
@@ -35,7 +36,7 @@ struct datarep_functions {
   std::function<int(MPI_Datatype, MPI_Aint* size)> extent;
 };
 
-/// `form` says how many elements the conversions can count.
+/// Registers a data representation. `form` says how many elements its conversions can count.
 void register_datarep(std::string_view name, count_form form, const datarep_functions& functions);
 
 template <class Count>

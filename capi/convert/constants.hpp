@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "capi/convert/arguments.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/type/datatype.hpp"
 
@@ -27,7 +27,7 @@ Value choose(argument<int> given, choices<Value> known, const char* expected,
   fail(error_class, "{} is {}, but must be {}", given.name, given.value, expected);
 }
 
-/// The same for bits, of which any may be set.
+/// Translates a set of the ABI's bits, of which any may be set, to the core's.
 inline int choose_bits(argument<int> given, choices<int> known, const char* expected,
                        errc error_class) {
   int unknown = given.value;

@@ -18,7 +18,8 @@ static_assert(std::endian::native == std::endian::little);
 
 using fortran_procedure = void (*)();
 
-/// Gives the error code. Each argument is copied, unless it is a pointer already.
+/// Calls a Fortran procedure, and gives its error code. Each argument is copied, unless it is a
+/// pointer already.
 template <class... Arguments>
 int call_fortran(fortran_procedure procedure, Arguments... arguments) {
   const auto address = []<class T>(T& argument) -> void* {
@@ -39,7 +40,8 @@ fortran_procedure as_fortran(Function* function) noexcept {
   return reinterpret_cast<fortran_procedure>(function);
 }
 
-/// `Integer` is the kind of the values: `int` for the keys of MPI-1.
+/// A key whose callbacks are Fortran procedures. `Integer` is the kind of the values, which is
+/// `int` for the keys of MPI-1.
 template <class Integer>
 class fortran_key final : public numbered_key {
  public:
@@ -80,7 +82,7 @@ int fortran_keyval(object_kind kind, auto* on_copy, auto* on_delete, Integer ext
       kind, as_fortran(on_copy), as_fortran(on_delete), extra_state));
 }
 
-/// C's number for a key. A Fortran program may also have been handed that one.
+/// Gives the number that C has for a key. A Fortran program may also have been handed that number.
 int key_in_c(int keyval);
 
 template <class Integer>

@@ -29,8 +29,9 @@ void keep_for_pending_requests(comms::value freed) {
   std::swap(kept[count++ % kept.size()], freed);
 }
 
-/// Programs copy a type's handle into the array for a struct, free the original, and use the array
-/// again. That is wrong, but passes elsewhere; so there the last freed handle keeps its meaning.
+/// Some programs copy a type's handle into the array for a struct, free the original, and use the
+/// array again. That is wrong, but works with other libraries, so in such an array the last freed
+/// handle keeps its meaning.
 struct last_freed_type {
   static inline constinit std::mutex guard;
   static inline constinit std::uint64_t handle = 0;
@@ -61,7 +62,7 @@ void comms::free(handle valid, const value& comm) {
 }
 
 MPI_Datatype datatypes::add(const value& type) {
-  return handle_from<handle>(table().acquire(type.state(), type));
+  return handle_from<handle>(table().acquire(object_of(type), type));
 }
 
 void datatypes::free(handle valid, const value& type) {
@@ -70,7 +71,7 @@ void datatypes::free(handle valid, const value& type) {
     fail(errc::type, "a type from an MPI_Type_create_f90_ call is predefined, and cannot be freed");
   }
   std::optional<datatype> freed{type};
-  release_object<datatypes>(type.state());
+  release_object<datatypes>(object_of(type));
   const last_freed_type last;
   last.handle = bits_of(valid);
   last.type.swap(freed);

@@ -13,11 +13,14 @@
 #include <vector>
 
 #include "capi/convert/arguments.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
+#include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/handle/tables.hpp"
 
 namespace mpixx::capi {
 
-/// Keeps every bit, so that garbage in a pointer's upper half is noticed.
+/// Gives all the bits of a handle, so that garbage in a pointer's upper half is noticed.
 template <class Handle>
 [[gnu::always_inline]] inline std::uint64_t bits_of(Handle handle) noexcept {
   if constexpr (std::is_pointer_v<Handle>) {
@@ -94,7 +97,7 @@ struct comms : family<MPI_Comm, &handle_tables::communicators> {
 struct datatypes : family<MPI_Datatype, &handle_tables::datatypes> {
   static constexpr object_kind kind = object_kind::datatype;
   static handle null() noexcept { return MPI_DATATYPE_NULL; }
-  static const object& object_of(const value& type) noexcept { return type.state(); }
+  static object& object_of(const value& type) noexcept { return detail::object_of(type.state()); }
   static handle add(const value& type);
   static void free(handle valid, const value& type);
 };
@@ -126,8 +129,8 @@ struct messages : family<MPI_Message, &handle_tables::messages> {
   static handle add(const value& matched);
 };
 
-/// Gives the value assigned to it a handle. No value, a null pointer or a failed call gives the
-/// null handle.
+/// An output that makes a handle for the value that is assigned to it. No value, a null pointer or
+/// a failed call gives the null handle.
 template <class Family>
 class handle_output {
  public:
@@ -136,7 +139,7 @@ class handle_output {
   explicit handle_output(argument<typename Family::handle*> given) : to_{not_null(given)} {}
   handle_output(const handle_output&) = delete;
   handle_output& operator=(const handle_output&) = delete;
-  /// Writes last, because the program may pass one variable as an input too.
+  /// The handle is written last, because the program may pass the variable as an input too.
   ~handle_output() { *to_ = made_; }
 
   void operator=(const value& made) { made_ = Family::add(made); }
@@ -145,7 +148,8 @@ class handle_output {
     if (made) *this = *made;
   }
 
-  /// Also copies the attributes. If a callback fails, no duplicate remains.
+  /// Assigns a duplicate, and copies the attributes to it. If a callback fails, no duplicate
+  /// remains.
   void assign_duplicate(const object& original, const value& duplicate) {
     made_ = Family::add(duplicate);
     try {
@@ -230,7 +234,7 @@ std::string_view name_of(argument<typename Family::handle> given) {
 }
 
 locked_info info(argument<MPI_Info> given);
-/// A copy, which is empty for MPI_INFO_NULL.
+/// Gives a copy of an info object, which is empty for MPI_INFO_NULL.
 mpixx::info hints(argument<MPI_Info> given);
 
 }  // namespace in

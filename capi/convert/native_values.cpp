@@ -38,7 +38,7 @@ typename Family::handle lend(const typename Family::value& copy) {
 
 }  // namespace
 
-MPI_Comm c_binding::lend_communicator(const communicator& value) {
+MPI_Comm detail::c_handles::lend_communicator(const communicator& value) {
   require_running();
   const runtime& core = *runtime::current();
   if (!value) return MPI_COMM_NULL;
@@ -46,9 +46,9 @@ MPI_Comm c_binding::lend_communicator(const communicator& value) {
   return value.shared_state() == core.self() ? MPI_COMM_SELF : lend<comms>(value.shared_state());
 }
 
-/// A datatype's copies cannot be told from the library's own, so a later loan collects the types
-/// that only their handles keep alive.
-MPI_Datatype c_binding::lend_datatype(const datatype& value) {
+/// The program's copies of a datatype cannot be told from the library's own, so each call also
+/// frees the types that only their handles keep alive.
+MPI_Datatype detail::c_handles::lend_datatype(const datatype& value) {
   static auto& lent = *new std::vector<datatype>;
   std::vector<datatype> unused;
   const MPI_Datatype handle = datatypes::add(value.commit());
@@ -56,8 +56,8 @@ MPI_Datatype c_binding::lend_datatype(const datatype& value) {
   {
     const std::scoped_lock held{loans_guard};
     const bool known = std::ranges::count(lent, value) != 0;
-    const bool freed_by_program = datatypes::table().is_last_reference(value.state());
-    if (known && !freed_by_program) datatypes::table().release(value.state());
+    const bool freed_by_program = datatypes::table().is_last_reference(datatypes::object_of(value));
+    if (known && !freed_by_program) datatypes::table().release(datatypes::object_of(value));
     if (known) return handle;
     const auto last = std::ranges::partition(
         lent, [](const datatype& each) { return each.shared_state().use_count() > 2; });
@@ -65,11 +65,12 @@ MPI_Datatype c_binding::lend_datatype(const datatype& value) {
     lent.erase(last.begin(), last.end());
     lent.push_back(value);
   }
-  for (const datatype& each : unused) return_handle<datatypes>(each.state(), ending::orderly);
+  for (const datatype& each : unused)
+    return_handle<datatypes>(datatypes::object_of(each), ending::orderly);
   return handle;
 }
 
-MPI_Win c_binding::lend_window(const std::shared_ptr<window_state>& state) {
+MPI_Win detail::c_handles::lend_window(const std::shared_ptr<window_state>& state) {
   const last_copy* const owner = last_copy::of(state);
   if (owner != nullptr ? owner->ended() : state->handle == 0) {
     fail(errc::win, "this window has been freed with MPI_Win_free");
@@ -77,7 +78,7 @@ MPI_Win c_binding::lend_window(const std::shared_ptr<window_state>& state) {
   return lend<windows>(state);
 }
 
-MPI_File c_binding::lend_file(const file& value) {
+MPI_File detail::c_handles::lend_file(const file& value) {
   if (value.shared_state() == nullptr) return MPI_FILE_NULL;
   const file_state& state = value.state();
   if (last_copy::of(value.shared_state()) == nullptr && state.handle == 0) {
@@ -87,21 +88,21 @@ MPI_File c_binding::lend_file(const file& value) {
   return lend<files>(value.shared_state());
 }
 
-communicator c_binding::find_communicator(MPI_Comm handle) {
+communicator detail::c_handles::find_communicator(MPI_Comm handle) {
   if (handle == MPI_COMM_NULL) return {};
   require_running();
   return communicator{comms::find({handle, "the communicator"})};
 }
 
-datatype c_binding::find_datatype(MPI_Datatype handle) {
+datatype detail::c_handles::find_datatype(MPI_Datatype handle) {
   return datatypes::find({handle, "the datatype"});
 }
 
-std::shared_ptr<window_state> c_binding::find_window(MPI_Win handle) {
+std::shared_ptr<window_state> detail::c_handles::find_window(MPI_Win handle) {
   return windows::find({handle, "the window"});
 }
 
-file c_binding::find_file(MPI_File handle) {
+file detail::c_handles::find_file(MPI_File handle) {
   return handle == MPI_FILE_NULL ? file{} : file{files::find({handle, "the file"})};
 }
 

@@ -28,7 +28,7 @@ void define_error_handler(MPI_Errhandler handle, error_handler::action does) {
 }
 
 void define_type(MPI_Datatype handle, predefined type) {
-  state_of(type).handle = bits_of(handle);
+  datatypes::object_of(type).handle = bits_of(handle);
   datatypes::define(handle, type);
 }
 

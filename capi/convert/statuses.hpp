@@ -10,7 +10,7 @@
 
 namespace mpixx::capi {
 
-/// Leaves MPI_ERROR alone, as the standard requires.
+/// Writes a status, but leaves MPI_ERROR alone, as the standard requires.
 [[gnu::always_inline]] inline void write_status(const status& from, MPI_Status& to) noexcept {
   to.MPI_SOURCE = rank_constant(from.source);
   to.MPI_TAG = tag_constant(from.tag);
@@ -27,13 +27,13 @@ inline status read_status(const MPI_Status& from) noexcept {
           .cancelled = (high & 1) != 0};
 }
 
-/// Null if the program ignores the status.
+/// Gives the status pointer, or null if the program ignores the status.
 [[gnu::always_inline]] inline MPI_Status* unless_ignored(argument<MPI_Status*> given) {
   return given.value == MPI_STATUS_IGNORE ? nullptr : not_null(given);
 }
 
-/// Passes on what was stored through `*` when the call ends, even if it fails: a truncated receive
-/// has a status too.
+/// A status output. It is written when the call ends, even if the call fails, since a truncated
+/// receive has a status too.
 class status_output {
  public:
   [[gnu::always_inline]] explicit status_output(argument<MPI_Status*> given)
@@ -88,7 +88,7 @@ namespace out {
 using status = status_output;
 inline MPI_Status* raw_status(argument<MPI_Status*> given) { return real_status(given); }
 
-/// For the calls that complete requests, which write the status themselves.
+/// Converts the status argument of a call that completes requests, which writes the status itself.
 inline MPI_Status* completion(argument<MPI_Status*> given) { return unless_ignored(given); }
 inline MPI_Status* completion_array(argument<MPI_Status*> given, int length) {
   return given.value == MPI_STATUSES_IGNORE ? nullptr : elements(given, length).data();

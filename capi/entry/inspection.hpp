@@ -12,7 +12,8 @@
 
 namespace mpixx::capi {
 
-/// False for the call that `inspect` makes. Throws if MPI is not running.
+/// Whether this call is still to be inspected, which the inner call of `inspect` is not. It throws
+/// if MPI is not running.
 bool must_inspect();
 
 template <class... Parameters>
@@ -24,7 +25,8 @@ template <class... Parameters>
   return code;
 }
 
-/// For a predefined type that gets a handle as a derived one does.
+/// Marks a predefined type that gets a handle as a derived one does, so that it is not reported as
+/// leaked.
 datatype never_freed(datatype type);
 
 /// Prints which handles the program has not freed. That is no error.

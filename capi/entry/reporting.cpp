@@ -9,7 +9,8 @@
 namespace mpixx::capi {
 namespace {
 
-/// Null for a handle that is not valid. It is a copy, since the handler may free the handle.
+/// Gives a handle's object, or null if the handle is not valid. The result is a copy, since the
+/// error handler may free the handle.
 template <class Family>
 typename Family::value object_or_null(typename Family::handle handle) {
   const auto* const found = Family::table().find(bits_of(handle));
@@ -27,7 +28,7 @@ bool is_error_of(const object* owner) noexcept {
   }
 }
 
-/// Unlike the others, a call on a file returns the code as the handler left it.
+/// Unlike other calls, a call on a file returns the code as the handler left it.
 int raise_on_file(const char* call, const files::value& file, const failure& problem) {
   const int code = code_of(problem, call);
   if (file) return call_error_handler<files>(call, file, code, problem.what());

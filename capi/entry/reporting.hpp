@@ -27,11 +27,11 @@ inline int report_on_null_file(const char* call, const char* /*name*/) {
   return report_on_file(call, MPI_FILE_NULL);
 }
 
-/// For the calls that are given the handler of the object that they make.
+/// These two serve the calls that are given the error handler of the object that they make.
 [[gnu::cold]] int report_on_comm_errhandler(const char* call, MPI_Errhandler handler);
 [[gnu::cold]] int report_on_session_errhandler(const char* call, MPI_Errhandler handler);
 
-/// For a handle that is passed by address. No object has the handle 0.
+/// Reads a handle that is passed by address. A null address gives 0, which is no object's handle.
 template <class Handle>
 Handle value_at(const Handle* address) noexcept {
   return address != nullptr ? *address : Handle{};

@@ -9,7 +9,7 @@
 namespace mpixx::capi::fortran {
 namespace {
 
-/// No text in UTF-8 has this byte.
+/// This byte marks a string that the call has not written, since no text in UTF-8 has it.
 constexpr std::string_view unwritten = "\xff";
 
 const detail::comm_state* find_comm(int comm) noexcept {

@@ -114,7 +114,8 @@ class out_handle {
   Handle handle_;
 };
 
-/// Writes only a change: another thread may be waiting for the request that this one cancels.
+/// A handle that the call may change. It is written back only if it changed, since another thread
+/// may be waiting for the request that this one cancels.
 template <class Handle>
 class inout_handle {
  public:
@@ -169,7 +170,7 @@ auto handles(int* given, std::int64_t length) {
   }
 }
 
-/// Into an array of requests, which Fortran counts from one.
+/// An index into an array of requests, which Fortran counts from one.
 class index {
  public:
   explicit index(int* given) noexcept : to_{given} {}
@@ -223,7 +224,7 @@ class detached {
   void* address_ = nullptr;
 };
 
-/// Is padded with blanks if the call writes it, and else stays as it was.
+/// An output string. It is padded with blanks if the call writes it, and else stays as it was.
 class out_string {
  public:
   /// The call writes at most `capacity` characters and a terminator.
@@ -239,9 +240,9 @@ class out_string {
 
 // NOLINTEND(google-explicit-constructor)
 
-/// Without the blanks at its end.
+/// Converts a string, without the blanks at its end.
 std::string in_label(const char* given, std::size_t length);
-/// Without those at either end.
+/// Converts a string, without the blanks at either end.
 std::string in_string(const char* given, std::size_t length);
 
 /// The words of `count` programs to spawn, each a row of an array of strings.
@@ -250,9 +251,9 @@ class word_lists {
   word_lists(const char* given, std::size_t length, int count) noexcept
       : given_{given}, length_{length}, count_{std::max(count, 0)} {}
 
-  /// One word of each.
+  /// Gives the first word of each program, which is its command.
   char** commands();
-  /// A blank word ends a program's arguments.
+  /// Gives each program's arguments, which end at a blank word.
   char*** argvs();
   char** argv() { return argvs() != nullptr ? starts_[0] : MPI_ARGV_NULL; }
 
@@ -268,8 +269,8 @@ class word_lists {
 };
 
 bool is_root(int comm, int root) noexcept;
-/// Whether this rank's own block counts, which in the root's group of an intercommunicator none
-/// does.
+/// Whether this rank has a block of its own. No rank in the root's group of an intercommunicator
+/// has.
 inline bool is_member(int root) noexcept { return root >= 0; }
 /// The lengths of a collective's arrays; 0 for a communicator that the call will refuse.
 int peers(int comm) noexcept;

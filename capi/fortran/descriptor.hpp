@@ -11,15 +11,15 @@ namespace mpixx::capi::fortran {
 
 struct descriptor {
   struct dimension {
-    /// Negative in the last dimension of an assumed-size array.
+    /// The extent is negative in the last dimension of an assumed-size array.
     [[nodiscard]] std::int64_t extent() const noexcept { return upper - lower + 1; }
 
-    std::int64_t stride;  ///< In elements.
+    std::int64_t stride;  ///< The stride counts elements.
     std::int64_t lower;
     std::int64_t upper;
   };
 
-  /// Also true of a scalar and of an empty array.
+  /// Whether the elements have no gaps between them, as a scalar and an empty array have none.
   [[nodiscard]] bool contiguous() const noexcept {
     bool gaps = false;
     std::int64_t bytes = element_size;
@@ -48,7 +48,7 @@ struct descriptor {
            (span > element_size && spans_are_reliable() ? span : element_size);
   }
 
-  void* address;  ///< Of the first element in array element order.
+  void* address;  ///< The address of the first element in array element order.
   std::size_t offset;
   std::int64_t element_size;
   int version;

@@ -51,7 +51,7 @@ MPIXX_ALSO(mpi_comm_null_delete_fn, delete_nothing);
 MPIXX_ALSO(mpi_type_null_delete_fn, delete_nothing);
 MPIXX_ALSO(mpi_win_null_delete_fn, delete_nothing);
 
-/// Never called: `procedure` in arguments.hpp knows these by their addresses.
+/// This function is never called, since `procedure` in arguments.hpp knows it by its address.
 static void no_conversion() {}
 MPIXX_ALSO(mpi_conversion_fn_null, no_conversion);
 MPIXX_ALSO(mpi_conversion_fn_null_c, no_conversion);

@@ -10,13 +10,14 @@
 #include <ranges>
 #include <vector>
 
-#include "mpixx/comm/detail/holding_operation.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/comm/detail/holding.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/datatype/arithmetic.hpp"
 #include "mpixx/core/datatype/signature.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
 #include "mpixx/core/debug/pending_requests.hpp"
 #include "mpixx/core/handle/tables.hpp"
 #include "mpixx/type/detail/copy.hpp"
@@ -52,7 +53,8 @@ class shape {
   /// The bytes in one turn of the outermost loop.
   [[nodiscard]] std::int64_t slab() const noexcept { return loops_.back().bytes; }
 
-  /// Past the section's end, the outermost loop goes on.
+  /// Gives the offset in the section of a position in its image. Past the end, the outermost loop
+  /// goes on.
   [[nodiscard]] std::int64_t offset_of(std::int64_t position) const noexcept {
     std::int64_t offset = 0;
     for (const loop& each : std::views::reverse(loops_)) {
@@ -72,7 +74,7 @@ class shape {
         state_of(*state.element).dense && run_ % state.element_size == 0) {
       return first(count * state.size / state.element_size, *state.element);
     }
-    // An accumulate goes by this, also where a gap parts the two members of a pair.
+    // An accumulate needs the element type, even where a gap parts the two members of a pair.
     const datatype found = listed(count, state);
     found.state().element = state.element;
     found.state().element_size = state.element_size;
@@ -134,7 +136,7 @@ class shape {
   std::vector<loop> loops_;  ///< Innermost first. A section with gaps has at least one.
 };
 
-/// Null unless the pair describes some data.
+/// Finds a datatype, or gives null unless it and the count describe some data.
 const datatype* usable(std::int64_t count, int type) noexcept {
   const datatype* const found = handles.datatypes.find(static_cast<std::uint32_t>(type));
   return count > 0 && found != nullptr && found->committed() && found->size() > 0 ? found : nullptr;
@@ -203,14 +205,14 @@ struct array_copy {
   std::vector<std::byte> bytes;
 };
 
-class staged_operation final : public holding_operation {
+class staged_sections final : public held_buffers {
  public:
-  staged_operation(std::vector<staging> all, std::list<array_copy> inputs)
+  staged_sections(std::vector<staging> all, std::list<array_copy> inputs)
       : all_{std::move(all)}, inputs_{std::move(inputs)} {}
 
  private:
   void reload() override { std::ranges::for_each(all_, &staging::load); }
-  void finish() override { std::ranges::for_each(all_, &staging::store); }
+  void finish(const status& /*outcome*/) override { std::ranges::for_each(all_, &staging::store); }
 
   std::vector<staging> all_;
   std::list<array_copy> inputs_;
@@ -219,10 +221,11 @@ class staged_operation final : public holding_operation {
 }  // namespace
 
 struct sections::state {
-  /// The operation keeps a type alive after its handle has gone.
+  /// Makes a handle that lasts for this call. The operation keeps the type alive after that.
   int* handle_for(const datatype& type) {
     types.push_back(type.commit());
-    return &numbers.emplace_back(static_cast<int>(handles.datatypes.acquire(type.state(), type)));
+    return &numbers.emplace_back(
+        static_cast<int>(handles.datatypes.acquire(object_of(type.state()), type)));
   }
 
   std::vector<datatype> types;
@@ -234,7 +237,7 @@ struct sections::state {
 sections::sections() : state_{std::make_unique<state>()} {}
 
 sections::~sections() {
-  for (const datatype& type : state_->types) handles.datatypes.release(type.state());
+  for (const datatype& type : state_->types) handles.datatypes.release(object_of(type.state()));
 }
 
 void* whole(section given) {
@@ -343,9 +346,10 @@ void sections::finish(const int* request) {
   if (pending == nullptr || pending->state() == &finished_send) {
     std::ranges::for_each(all, &staging::store);
   } else {
-    auto holder = std::make_unique<staged_operation>(std::move(all), std::move(state_->inputs));
-    if (inspecting.checks) note_staging(*pending->state(), *holder);
-    *pending = holding_operation::hold(std::move(holder), std::move(*pending));
+    auto holder = std::make_unique<staged_sections>(std::move(all), std::move(state_->inputs));
+    const operation& inner = *pending->state();
+    *pending = hold(std::move(holder), std::move(*pending));
+    if (inspecting.checks) note_staging(inner, *pending->state());
   }
 }
 

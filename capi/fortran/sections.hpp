@@ -68,17 +68,18 @@ class sections {
                   nullptr, types);
   }
 
-  /// These cannot be staged, as each moves when the program says that it is ready.
+  /// Partitions cannot be staged, as each moves when the program says that it is ready.
   void* partitions(section given, std::int64_t*& count, int*& type, int blocks);
 
   void* staged(section given, std::int64_t count, int type);
 
-  /// Too many for any section if it overflows.
+  /// Multiplies a count. A product that overflows is too large for any section.
   static std::int64_t product(std::int64_t count, int blocks) noexcept {
     return __builtin_mul_overflow(count, blocks, &count) ? INT64_MAX : count;
   }
 
-  /// After a call that succeeded. `request` is null if the operation is complete.
+  /// Writes staged sections back after a call that succeeded, or has `request` do so. That is null
+  /// if the operation is complete.
   void finish(const int* request);
 
  private:
@@ -88,12 +89,13 @@ class sections {
     return &value;
   }
 
-  /// These give false if they change nothing.
+  /// `retype` and `retype_blocks` give false if they change nothing.
   bool retype(section given, std::int64_t count, int*& type);
   bool retype_blocks(section given, std::int64_t count, int*& type, std::int64_t total);
 
   using numbers = std::vector<std::int64_t>;
-  /// Blocks of one `type`, which counts their displacements, or of `types` at so many bytes.
+  /// Passes blocks of one `type`, whose displacements count its extents, or of several `types`,
+  /// whose displacements count bytes.
   void* listed(section given, const numbers& counts, const numbers& displacements, int** type,
                const int* types = nullptr);
 

@@ -1,6 +1,6 @@
 // The procedures behind MPI_Sizeof and the comparison of handles in MPICH's modules.
 
-// For a scalar and for an array.
+// Each type has one procedure for a scalar, and one for an array.
 #define MPIXX_SIZEOF(type, bytes)                                                 \
   void __mpi_sizeofs_MOD_mpi_sizeof_##type(void* /*x*/, int* size, int* ierror) { \
     *size = (bytes);                                                              \
@@ -9,7 +9,7 @@
   [[gnu::alias("__mpi_sizeofs_MOD_mpi_sizeof_" #type)]] void                      \
   __mpi_sizeofs_MOD_mpi_sizeof_##type##v(void*, int*, int*)
 
-// Of two handles in the module `mpi`, and of a handle and an integer in `mpi_f08`.
+// The module `mpi` compares two handles, and `mpi_f08` a handle and an integer.
 #define MPIXX_COMPARISON(kind, test)                                     \
   [[gnu::alias(#test)]] decltype(test) __mpi_constants_MOD_##kind##test, \
       __mpi_f08_types_MOD_mpi_##kind##_f08_##test##_f,                   \

@@ -11,8 +11,8 @@ using mpixx::capi::datatypes;
 [[gnu::constructor]] void define_short_floats() {
   datatypes::define(0x4c000246, mpixx::predefined::real2);
   const auto bfloat = mpixx::datatype::contiguous(2, mpixx::predefined::byte).commit();
-  bfloat.state().handle = 0x4c00024c;
-  bfloat.state().name = "MPIX_BFLOAT16";
+  datatypes::object_of(bfloat).handle = 0x4c00024c;
+  datatypes::object_of(bfloat).name = "MPIX_BFLOAT16";
   datatypes::define(0x4c00024c, bfloat);
 }
 

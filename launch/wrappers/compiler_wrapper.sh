@@ -2,12 +2,12 @@
 # Runs the user's own compiler with the flags that build against the mpixx beside this script.
 set -euf
 
-language="@LANGUAGE@"
-version="@VERSION@"
-flags=(@FLAGS@)
-libraries=(@LIBRARIES@)
 self=$(readlink -f -- "$0")
 prefix=${self%/*/*}
+language="@LANGUAGE@"
+version="@VERSION@"
+language_flag="@FLAG@"
+libraries=(@LIBRARIES@)
 
 case $language in
   c) variable=MPIXX_CC chosen=${MPIXX_CC:-cc} ;;
@@ -28,7 +28,7 @@ own_modules() {
   key=$({ "${compiler[@]}" --version && cat -- "$source" "$prefix/lib/mpixx/mpif.h"; } | cksum)
   folder=${XDG_CACHE_HOME:-$HOME/.cache}/mpixx/modules-${key%% *}
   if [[ ! -d $folder ]]; then
-    # The folder appears whole, as a parallel build runs many of us at once.
+    # The folder appears whole, as a parallel build runs many wrappers at once.
     mkdir -p "${folder%/*}" && draft=$(mktemp -d "$folder.XXXXXX") || return
     if ! { cp -- "$source" "$prefix/lib/mpixx/mpif.h" "$draft" &&
       "${compiler[@]}" -fsyntax-only -w "-I$draft" "-J$draft" "$draft/modules.f90"; } >&2; then
@@ -48,7 +48,7 @@ if [[ $language == fortran ]]; then
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
 fi
-compile_flags=("${includes[@]/#/-I}" "${flags[@]}")
+compile_flags=("${includes[@]/#/-I}" ${language_flag:+"$language_flag"})
 run_path=("-Wl,-rpath,$prefix/lib")
 [[ $prefix != *,* ]] || run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
 # The linker of conda's compilers does not look for the system's libstdc++, which the libraries use.

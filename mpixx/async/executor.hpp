@@ -11,8 +11,9 @@
 
 namespace mpixx {
 
-/// Its handlers run in `session::run`, between polls of the transports. Timers and sockets work on
-/// it too: Asio waits for them on a thread of its own, which only posts.
+/// The Asio executor that `session::get_executor` gives. Its handlers run in `session::run`,
+/// between polls of the transports. Timers and sockets work on it too: Asio waits for them on a
+/// thread of its own, which only posts.
 class executor {
  public:
   executor() noexcept = default;
@@ -28,6 +29,8 @@ class executor {
     if (tracked_) detail::event_loop::work_finished();
   }
 
+  /// Runs a function in `session::run`: at once if the caller is there and blocking is allowed, and
+  /// else later.
   template <class Function>
   void execute(Function&& function) const {
     if (!never_inline_ && detail::event_loop::running_in_this_thread()) {
@@ -38,7 +41,8 @@ class executor {
     }
   }
 
-  /// Like the engine, it is never destroyed.
+  /// `query` and `require` give the properties that Asio asks of an executor. Like the engine, the
+  /// context is never destroyed.
   static asio::execution_context& query(asio::execution::context_t /*property*/) noexcept {
     static auto& context =
         *new asio::execution_context;  // NOLINT(bugprone-unhandled-exception-at-new)
@@ -75,7 +79,7 @@ class executor {
 
  private:
   template <class Function>
-  class posted final : public detail::task, public detail::recycled {
+  class posted final : public detail::task, public detail::library_allocated {
    public:
     explicit posted(Function function) : function_{std::move(function)} {}
 

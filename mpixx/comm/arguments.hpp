@@ -9,34 +9,12 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/comm/detail/labels.hpp"
 #include "mpixx/comm/status.hpp"
 #include "mpixx/detail/standard_library.hpp"
 #include "mpixx/type/detail/type_kind.hpp"
 
 namespace mpixx {
-namespace detail {
-
-struct label {};
-
-template <class Number>
-concept label_number = std::integral<Number> || std::is_enum_v<Number>;
-
-/// What a caller may write by mistake where a label belongs. Labels convert from these only so
-/// that the compiler's first words are ours.
-template <class Wrong>
-concept mistaken_label = label_number<Wrong> || std::derived_from<Wrong, label>;
-
-/// A number that does not fit must not wrap round to a valid rank or tag.
-template <class Number>
-constexpr int label_value(Number number) noexcept {
-  if constexpr (std::is_enum_v<Number>) {
-    return label_value(static_cast<std::underlying_type_t<Number>>(number));
-  } else {
-    return std::in_range<int>(+number) ? static_cast<int>(number) : undefined;
-  }
-}
-
-}  // namespace detail
 
 // NOLINTBEGIN(google-explicit-constructor): see `mistaken_label`.
 
@@ -106,15 +84,15 @@ struct type_map<at> {
   static constexpr auto members(const at& position) { return std::tie(position.index); }
 };
 
-/// A collective's result is its return value. This is the default.
+/// Asks for a collective's result as its return value. This is the default.
 struct by_value_t {};
 inline constexpr by_value_t by_value{};
 
-/// A collective's result replaces its input.
+/// Asks that a collective's result replace its input, as MPI_IN_PLACE does.
 struct in_place_t {};
 inline constexpr in_place_t in_place{};
 
-/// A collective's result goes to the caller's storage, which is never resized.
+/// Asks that a collective's result go to the caller's storage, which is never resized.
 template <class Storage>
 struct into {
   explicit into(Storage&& given) : storage{std::forward<Storage>(given)} {}
@@ -128,7 +106,7 @@ into(Storage&&) -> into<Storage>;
 /// each rank's elements follow those of the rank before.
 class counts {
  public:
-  /// For a rank on which the counts do not matter.
+  /// Empty counts serve on a rank where they do not matter.
   counts() = default;
   counts(std::initializer_list<std::int64_t> sizes) : sizes_{sizes} {}
   template <std::ranges::input_range Sizes>
@@ -137,8 +115,9 @@ class counts {
   counts(Sizes&& sizes, Displacements&& displacements)
       : sizes_{listed(sizes)}, displacements_{listed(displacements)} {}
 
+  /// The number of elements of each rank.
   [[nodiscard]] std::span<const std::int64_t> sizes() const noexcept { return sizes_; }
-  /// Empty unless they were given.
+  /// The index of each rank's first element. It is empty unless displacements were given.
   [[nodiscard]] std::span<const std::int64_t> displacements() const noexcept {
     return displacements_;
   }
@@ -172,7 +151,8 @@ class gathered : public std::vector<T> {
 
   /// The number of parts.
   [[nodiscard]] int parts() const noexcept { return static_cast<int>(parts_.size()); }
-  /// One rank's elements, until the vector's size is changed. Throws `std::out_of_range`.
+  /// Gives one rank's elements, which are valid until the vector's size changes. For an invalid
+  /// rank it throws `std::out_of_range`.
   [[nodiscard]] std::span<const T> part(int rank) const {
     const auto [first, size] = parts_.at(static_cast<std::size_t>(rank));
     return {this->data() + first, static_cast<std::size_t>(size)};

@@ -19,13 +19,18 @@
 #include "mpixx/comm/calls/scans.hpp"
 #include "mpixx/comm/calls/scatters.hpp"
 #include "mpixx/comm/calls/sends.hpp"
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/queries.hpp"
+#include "mpixx/comm/group.hpp"
 #include "mpixx/comm/program.hpp"
 
 namespace mpixx {
 
-/// A copy shares the communicator, and never communicates; `duplicate` does. The last copy frees
-/// it, without waiting for other ranks.
+/// A group of ranks, and a context in which they communicate. A copy shares the communicator, and
+/// never communicates; `duplicate` does. The last copy frees it, without waiting for other ranks.
+///
+/// Each base class is a family of calls. Most calls have four forms: `send` blocks, `start_send`
+/// gives a `request`, `persistent_send` gives one that is inactive, and `async_send` takes an Asio
+/// completion token. Data is a value, a range, a view or a `typed_span`.
 class communicator : public detail::send_calls<communicator>,
                      public detail::receive_calls<communicator>,
                      public detail::exchange_calls<communicator>,
@@ -39,72 +44,95 @@ class communicator : public detail::send_calls<communicator>,
                      public detail::scan_calls<communicator>,
                      public detail::reduce_scatter_calls<communicator> {
  public:
-  /// The null communicator, which refuses every call.
+  /// Makes the null communicator, which refuses every call.
   communicator() = default;
   explicit communicator(std::shared_ptr<detail::comm_state> state);
 
+  /// Is false for the null communicator.
   explicit operator bool() const noexcept { return state_ != nullptr; }
 
-  [[nodiscard]] int rank() const { return state().rank; }
-  [[nodiscard]] int size() const { return state().size(); }
-  [[nodiscard]] mpixx::group group() const { return state().local; }
+  /// The calling process's rank.
+  [[nodiscard]] int rank() const { return detail::own_rank(state()); }
+  /// The number of ranks in the local group.
+  [[nodiscard]] int size() const { return detail::local_size(state()); }
+  /// The local group.
+  [[nodiscard]] mpixx::group group() const;
 
-  [[nodiscard]] std::string name() const { return state().name; }
-  void set_name(std::string name) const { state().name = std::move(name); }
-  [[nodiscard]] info hints() const { return state().hints; }
+  /// The name that messages and tools show.
+  [[nodiscard]] std::string name() const;
+  /// Sets that name, in this process only.
+  void set_name(std::string name) const;
+  /// The hints that the communicator was made with.
+  [[nodiscard]] info hints() const;
 
+  /// Collectively makes a communicator with the same ranks, whose messages never meet this one's.
   [[nodiscard]] communicator duplicate(info hints = {}) const;
+  /// The nonblocking form of `duplicate`.
   [[nodiscard]] pending<communicator> start_duplicate(info hints = {}) const;
+  /// The asynchronous form of `duplicate`.
   template <class Token = detail::default_token>
   auto async_duplicate(Token&& token = {}) const {
     return detail::launch_async<void>(std::forward<Token>(token), *this, [](const auto& original) {
       return original.start_duplicate();
     });
   }
-  /// Ranks of one color stay together, in the order of their keys and then of their ranks. The
-  /// color `undefined` gives the null communicator.
+  /// Collectively divides the communicator. Ranks of one color stay together, in the order of their
+  /// keys and then of their ranks. The color `undefined` gives the null communicator.
   [[nodiscard]] communicator split(int color, int key = 0) const;
-  /// Ranks that can share memory stay together.
+  /// Collectively divides the communicator so that ranks that can share memory stay together.
   [[nodiscard]] communicator split_shared(int key = 0) const;
-  /// Ranks that are bound to one such part of a machine as "NUMANode" or "L3Cache" stay together.
-  /// The others get the null communicator.
+  /// Collectively divides the communicator so that ranks that are bound to one part of a machine,
+  /// such as a "NUMANode" or an "L3Cache", stay together. The others get the null communicator.
   [[nodiscard]] communicator split_by_hardware(std::string_view resource, int key = 0) const;
-  /// Every rank calls this. One that is not among `members` gets the null communicator.
+  /// Collectively makes a communicator of `members`. Other ranks get the null communicator.
   [[nodiscard]] communicator create(const mpixx::group& members) const;
-  /// Only `members` call this.
+  /// Makes a communicator of `members`, who alone call this.
   [[nodiscard]] communicator create_group(const mpixx::group& members, tag label = tag{0}) const;
 
-  /// An intercommunicator to another group, whose leader has the rank `remote_leader` in `bridge`.
+  /// Collectively makes an intercommunicator to another group, whose leader has the rank
+  /// `remote_leader` in `bridge`.
   [[nodiscard]] communicator create_inter(root local_leader, const communicator& bridge,
                                           to remote_leader, tag label = tag{0}) const;
-  [[nodiscard]] bool is_inter() const { return state().is_inter(); }
-  /// The ranks that calls address. Those of an intracommunicator are its own.
-  [[nodiscard]] int remote_size() const { return state().remote.size(); }
-  [[nodiscard]] mpixx::group remote_group() const { return state().remote; }
-  /// Both groups of an intercommunicator as one. The group that says `high` comes second.
+  /// Whether this is an intercommunicator.
+  [[nodiscard]] bool is_inter() const { return detail::is_intercommunicator(state()); }
+  /// The number of ranks that calls address. Those of an intracommunicator are its own.
+  [[nodiscard]] int remote_size() const {
+    return static_cast<int>(detail::ranks_addressed(state()));
+  }
+  /// The group of the ranks that calls address.
+  [[nodiscard]] mpixx::group remote_group() const;
+  /// Collectively joins both groups of an intercommunicator. The group that says `high` comes
+  /// second.
   [[nodiscard]] communicator merge(bool high = false) const;
 
-  // Each of these three is collective, and gives an intercommunicator to the other job. The other
-  // arguments matter only at the root.
+  // `spawn`, `accept` and `connect` are collective, and give an intercommunicator to the other job.
+  // Their other arguments matter only at the leader.
+
+  /// Starts a new job of these programs.
   [[nodiscard]] communicator spawn(const std::vector<program>& programs,
                                    root leader = root{0}) const {
     return spawn_listed(programs, leader);
   }
+  /// Waits for another job to connect to a `port`.
   [[nodiscard]] communicator accept(std::string_view port_name, root leader = root{0}) const;
+  /// Connects to a job that accepts on that port.
   [[nodiscard]] communicator connect(std::string_view port_name, root leader = root{0},
                                      const info& hints = {}) const;
-  /// Collective. Afterwards either job may end without the other, and this copy is null.
+  /// Collectively ends the connection, so that either job may end without the other. This copy
+  /// becomes null.
   void disconnect();
 
-  /// Buffered sends on this communicator copy to `memory`, or to memory allocated as needed.
+  /// Gives this communicator's buffered sends `memory` to copy their data to.
   void attach_buffer(std::span<std::byte> memory) const;
+  /// Lets this communicator's buffered sends allocate memory as they need it.
   void attach_buffer() const;
-  /// Waits until the buffered messages have left.
+  /// Waits until the buffered messages have left, and gives up the buffer.
   void detach_buffer() const;
 
   /// Ends every process of the job.
   [[noreturn]] void abort(int exit_status) const noexcept;
 
+  /// `state` and `shared_state` serve the library.
   [[nodiscard]] detail::comm_state& state() const {
     if (state_ == nullptr) [[unlikely]] {
       refuse_null();
@@ -115,13 +143,12 @@ class communicator : public detail::send_calls<communicator>,
     return state_;
   }
 
-  /// Whether both are the same object.
+  /// Whether both share one communicator.
   friend bool operator==(const communicator& left, const communicator& right) noexcept {
     return left.state_ == right.state_;
   }
-  friend likeness compare(const communicator& left, const communicator& right) {
-    return compare(left.state(), right.state());
-  }
+  /// Compares two communicators, as MPI_Comm_compare does.
+  friend likeness compare(const communicator& left, const communicator& right);
 
  private:
   [[noreturn]] static void refuse_null();

@@ -4,75 +4,78 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <vector>
 
-#include "mpixx/comm/detail/process_id.hpp"
 #include "mpixx/comm/status.hpp"
+#include "mpixx/detail/standard_library.hpp"
 
 namespace mpixx {
 namespace detail {
+struct member_list;
+struct process_id;
 struct session_state;
 }  // namespace detail
 
 /// How two groups or communicators relate. The values are those of the standard ABI.
 enum class likeness : std::uint8_t { identical = 201, congruent, similar, unequal };
 
-/// The ranks `first`, `first + stride`, ... as far as `last`.
+/// The ranks `first`, `first + stride` and so on, as far as `last`.
 struct rank_range {
   int first;
   int last;
   int stride = 1;
 };
 
-/// A value: copies share one immutable list of members.
-class group {
+/// An ordered set of processes. Copies share one immutable list of members, and no call
+/// communicates.
+class MPIXX_ENTRY_CLASS group {
  public:
-  /// The empty group.
+  /// Makes the empty group.
   group() = default;
-  explicit group(std::vector<detail::process_id> members);
-  /// `size` consecutive ranks of one job, stored in constant space.
-  group(detail::process_id first, int size);
 
+  /// The number of members.
   [[nodiscard]] int size() const noexcept { return size_; }
+  /// Whether there are no members.
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   /// The calling process's rank, or `undefined` if it is no member.
   [[nodiscard]] int rank() const noexcept { return rank_; }
 
-  [[nodiscard]] detail::process_id member(int rank) const noexcept;
-  /// `undefined` for a process that is no member.
-  [[nodiscard]] int rank_of(detail::process_id process) const noexcept;
   /// The rank that `other` gives our member `rank`, or `undefined`. `proc_null` stays as it is.
   [[nodiscard]] int translate(int rank, const group& other) const;
 
+  /// Gives the group of these ranks, in this order.
   [[nodiscard]] group include(std::span<const int> ranks) const;
+  /// Gives the group without these ranks.
   [[nodiscard]] group exclude(std::span<const int> ranks) const;
+  /// Gives the group of the ranks in these ranges.
   [[nodiscard]] group include(std::span<const rank_range> ranges) const;
+  /// Gives the group without the ranks in these ranges.
   [[nodiscard]] group exclude(std::span<const rank_range> ranges) const;
 
-  /// Union, intersection and difference, ordered as in the left group.
+  /// The union: the left group, and then the other members of the right one.
   friend group operator|(const group& left, const group& right);
+  /// The intersection, ordered as in the left group.
   friend group operator&(const group& left, const group& right);
+  /// The difference, ordered as in the left group.
   friend group operator-(const group& left, const group& right);
+  /// Compares two groups, as MPI_Group_compare does.
   friend likeness compare(const group& left, const group& right) noexcept;
+  /// Whether both have the same members in the same order.
   friend bool operator==(const group& left, const group& right) noexcept {
     return compare(left, right) == likeness::identical;
   }
 
-  /// The C session whose process set it comes from, if any. Derived groups inherit it.
+  // The members below serve the library.
+
+  explicit group(std::shared_ptr<const detail::member_list> members) noexcept;
+  [[nodiscard]] detail::process_id member(int rank) const noexcept;
+  /// Gives `undefined` for a process that is no member.
+  [[nodiscard]] int rank_of(detail::process_id process) const noexcept;
+
+  /// The C session whose process set the group comes from, if any. Derived groups inherit it.
   std::shared_ptr<detail::session_state> session;
 
  private:
-  struct listed_members;
-
-  [[nodiscard]] group derive(std::vector<detail::process_id> members) const;
-  void check_rank(int rank) const;
-  [[nodiscard]] std::vector<int> checked_and_sorted(std::span<const int> ranks) const;
-  [[nodiscard]] std::vector<int> expand(std::span<const rank_range> ranges) const;
-  template <class Predicate>
-  [[nodiscard]] std::vector<detail::process_id> members_where(Predicate wanted) const;
-
-  std::shared_ptr<const listed_members> listed_;  ///< Null where the members are consecutive.
-  detail::process_id first_;
+  std::shared_ptr<const detail::member_list> members_;  ///< It may be null if there are none.
   int size_ = 0;
   int rank_ = undefined;
 };

@@ -8,7 +8,7 @@ namespace mpixx {
 /// A message that only this object can receive, once. One that is never received is dropped.
 class message {
  public:
-  /// No message.
+  /// Makes an object that holds no message.
   message() = default;
   explicit message(const detail::matched_message& matched) noexcept
       : matched_{matched}, waiting_{true} {}
@@ -23,9 +23,10 @@ class message {
     if (waiting_) drop();
   }
 
-  /// Its source, tag and size.
+  /// The message's source, tag and size.
   [[nodiscard]] const status& envelope() const noexcept { return matched_.envelope; }
 
+  /// Receives the message into storage that is large enough.
   template <class Data>
   status receive(Data&& data) {
     detail::check_receives_into<Data>();
@@ -37,6 +38,7 @@ class message {
     }
   }
 
+  /// Receives the message as a value, or as a container of whatever size was sent.
   template <class T>
   [[nodiscard]] T receive() {
     if constexpr (detail::decoded_data<T>) {
@@ -48,11 +50,12 @@ class message {
     }
   }
 
+  /// The nonblocking form of `receive`.
   template <class Data>
   [[nodiscard]] auto start_receive(Data&& data) {
     return receive_as(detail::nonblocking_form{}, std::forward<Data>(data));
   }
-  /// The call takes the message over.
+  /// The asynchronous form of `receive`, which takes the message over.
   template <class Data, detail::completion_token Token = detail::default_token>
   auto async_receive(Data&& data, Token&& token = {}) {
     return receive_as(detail::async_with(std::forward<Token>(token)), std::forward<Data>(data));
@@ -96,7 +99,8 @@ class message {
 
 namespace detail {
 
-/// Both complete when a message has come that no receive was waiting for, and can be cancelled.
+/// Both probes complete when a message has come that no receive was waiting for. They can be
+/// cancelled.
 request start_probe(comm_state& comm, int from, int tag);
 pending<message> start_match(comm_state& comm, int from, int tag);
 

@@ -9,11 +9,12 @@
 
 namespace mpixx {
 
+/// A command for `communicator::spawn`, with its arguments and the number of ranks that run it.
 struct program {
   std::string command;
   detail::unchecked::vector<std::string> arguments{};
   int ranks = 1;
-  info hints{};  ///< `wdir`, `path`, `host` and `env`.
+  info hints{};  ///< The keys `wdir`, `path`, `host` and `env` have an effect.
 };
 
 }  // namespace mpixx

@@ -7,36 +7,19 @@
 #include <span>
 #include <utility>
 
-#include "mpixx/comm/detail/operation.hpp"
+#include "mpixx/comm/detail/request_state.hpp"
+#include "mpixx/comm/status.hpp"
 
 namespace mpixx {
-namespace detail {
 
-/// Stands for every send that was complete as soon as it started, so that they need no state.
-extern operation finished_send;
-
-/// Waits for an operation that has no handler. The caller will then wait for `later` more.
-void wait_for(const operation& awaited, std::size_t later = 0);
-/// `progress`, on the lane of a pending operation.
-void progress_for(const operation& awaited);
-/// Makes `handler` the one that is told of an operation's end, unless it has ended. From then on
-/// the main lane guards the operation. No lane is held.
-bool tell_when_done(operation& awaited, completion_handler& handler) noexcept;
-/// Such a send may linger in a link until the program asks after it.
-void send_lingering();
-
-}  // namespace detail
-
-/// Moves all communication on a little, and never blocks.
+/// Advances all pending communication a little, and never blocks.
 void progress();
 
+/// Owns a nonblocking or persistent operation. It can be moved, but not copied.
 class request {
  public:
-  /// The null request.
+  /// Makes the null request.
   request() = default;
-  /// Takes an operation that has started, or a persistent one.
-  explicit request(std::unique_ptr<detail::operation> operation) noexcept
-      : operation_{operation.release()} {}
   request(request&& other) noexcept : operation_{std::exchange(other.operation_, nullptr)} {}
   request& operator=(request&& other) noexcept {
     std::swap(operation_, other.operation_);
@@ -49,23 +32,18 @@ class request {
     if (operation_ != nullptr) abandon();
   }
 
-  [[nodiscard]] static request finished() noexcept {
-    request result;
-    result.operation_ = &detail::finished_send;
-    return result;
-  }
-
-  /// False for the null request, which a request that is not persistent becomes when it finishes.
+  /// Is false for the null request. A request that is not persistent becomes null when it finishes.
   explicit operator bool() const noexcept { return operation_ != nullptr; }
-  /// Started, and not yet finished by `wait`, `test` or `finish`.
+  /// Whether the operation has started, and `wait`, `test` or `finish` has not yet finished it.
   [[nodiscard]] bool active() const noexcept { return operation_ != nullptr && operation_->active; }
   /// Whether `wait` would return at once. It makes no progress.
   [[nodiscard]] bool ready() const noexcept { return !active() || operation_->done(); }
 
-  /// These three give an empty status for an inactive request. When they throw the operation's
-  /// error, the request is finished all the same, and `result` holds the status.
+  /// Finishes a request that is ready. Like `wait` and `test`, it gives an empty status for an
+  /// inactive request. When one of them throws the operation's error, the request is finished all
+  /// the same, and `result` holds the status.
   void finish(status& result) {
-    if (operation_ == &detail::finished_send) {
+    if (operation_ == &detail::finished_send_state) {
       operation_ = nullptr;
       result = {};
       detail::send_lingering();
@@ -73,36 +51,52 @@ class request {
       finish_operation(result);
     }
   }
+  /// Waits until the request is ready, and finishes it.
   void wait(status& result);
+  /// Makes progress once, and finishes the request if it is then ready.
   bool test(status& result);
 
+  /// Waits, finishes the request, and returns its status.
   status wait() {
     status result;
     wait(result);
     return result;
   }
+  /// Makes progress once. If the request is then ready, this finishes it and returns its status.
   std::optional<status> test() {
     status result;
     return test(result) ? std::optional{result} : std::nullopt;
   }
 
-  /// The status of a ready request, which stays as it is.
+  /// Gives the status of a ready request, and does not finish it.
   void peek(status& result) const;
   /// Starts an inactive persistent request.
   void start();
+  /// Tries to withdraw the operation. It must still be finished, and its status says whether it was
+  /// cancelled.
   void cancel();
   /// Lets the operation run on unobserved, as MPI_Request_free does, and becomes null.
   void detach();
 
-  /// Becomes null, and leaves the operation to the caller.
-  detail::operation* release() noexcept { return std::exchange(operation_, nullptr); }
-  [[nodiscard]] detail::operation* state() const noexcept { return operation_; }
+  // The members below serve the library, which alone defines and calls the inline ones.
+
+  /// Takes an operation that has started, or a persistent one.
+  inline explicit request(std::unique_ptr<detail::operation> operation) noexcept;
+  /// Gives the request of a send that was complete as soon as it started.
+  [[nodiscard]] static request finished() noexcept {
+    request result;
+    result.operation_ = &detail::finished_send_state;
+    return result;
+  }
+  /// Makes the request null, and leaves the operation to the caller.
+  inline detail::operation* release() noexcept;
+  [[nodiscard]] inline detail::operation* state() const noexcept;
 
  private:
   void finish_operation(status& result);
   void abandon() noexcept;
 
-  detail::operation* operation_ = nullptr;
+  detail::request_state* operation_ = nullptr;
 };
 
 /// Waits until an active request is ready, and gives the first such; nothing if none is active.

@@ -14,17 +14,6 @@
 #include "mpixx/comm/detail/readiness.hpp"
 
 namespace mpixx {
-namespace detail {
-
-template <class Requests>
-concept request_range = std::ranges::forward_range<Requests> &&
-                        std::convertible_to<std::ranges::range_reference_t<Requests>, request&>;
-
-inline const request* if_active(const request& each) noexcept {
-  return each.active() ? &each : nullptr;
-}
-
-}  // namespace detail
 
 /// Which request of a range has finished, and how.
 struct finished_request {
@@ -32,6 +21,7 @@ struct finished_request {
   status outcome;
 };
 
+/// Starts each of a range of persistent requests.
 template <detail::request_range Requests>
 void start_all(Requests&& requests) {
   for (request& each : requests) each.start();
@@ -51,6 +41,7 @@ void wait_all(Requests&& requests) {
   if (first_error) std::rethrow_exception(first_error);
 }
 
+/// Finishes each of several requests, as `wait_all` does with a range.
 template <class... Requests>
   requires(std::convertible_to<Requests&, request&> && ...)
 void wait_all(Requests&&... requests) {
@@ -58,7 +49,7 @@ void wait_all(Requests&&... requests) {
       static_cast<request&>(requests)...});
 }
 
-/// Finishes all of them, or none.
+/// Finishes all the requests if all are ready, and else none. It says whether it did.
 template <detail::request_range Requests>
 [[nodiscard]] bool test_all(Requests&& requests) {
   if (!detail::poll_all(requests, detail::if_active)) return false;
@@ -78,7 +69,7 @@ std::optional<finished_request> finish_one(Requests& requests, std::optional<std
 
 }  // namespace detail
 
-/// Finishes one active request. Gives nothing if none is active.
+/// Waits for one active request and finishes it. It gives nothing if none is active.
 template <detail::request_range Requests>
 std::optional<finished_request> wait_any(Requests&& requests) {
   return detail::finish_one(requests, detail::await_any(requests, detail::if_active));
@@ -111,7 +102,7 @@ template <detail::request_range Requests>
   return finished;
 }
 
-/// The same, once at least one is ready or none is active.
+/// Waits until a request is ready or none is active, and finishes those that are ready.
 template <detail::request_range Requests>
 std::vector<finished_request> wait_some(Requests&& requests) {
   detail::await_any(requests, detail::if_active);

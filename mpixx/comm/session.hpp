@@ -6,38 +6,47 @@
 #include <string_view>
 
 #include "mpixx/comm/communicator.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
-#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/forms.hpp"
+#include "mpixx/comm/thread_level.hpp"
+#include "mpixx/detail/standard_library.hpp"
 
 namespace mpixx {
+namespace detail {
+class runtime;
+}  // namespace detail
 
-/// Every rank makes one. A process may have several, at once or in turn, and MPI_Init beside them.
-/// While one is open, the calls of <mpi.h> work as they do after MPI_Init.
-class session {
+/// Keeps MPI usable for as long as it lives. Every rank makes one. A process may have several, at
+/// once or in turn, and MPI_Init beside them. While one is open, the calls of <mpi.h> work as they
+/// do after MPI_Init.
+class MPIXX_ENTRY_CLASS session {
  public:
-  /// Every level is provided. Up to `serialized`, one thread at a time may communicate.
-  /// The tag keeps a program that was built with older headers from running with this library.
-  [[gnu::abi_tag("v3")]] explicit session(thread_level level = thread_level::serialized);
+  /// Joins the job. Every level is provided. Up to `serialized`, one thread at a time may
+  /// communicate.
+  explicit session(thread_level level = thread_level::serialized);
   session(const session&) = delete;
   session& operator=(const session&) = delete;
-  /// Waits for no other rank. If an exception destroys it, and the process exits without having
-  /// closed a later session, the job ends as failed.
+  /// Closing waits for no other rank. If an exception destroys the session, and the process exits
+  /// without having closed a later one, the job ends as failed.
   ~session();
 
-  /// The same objects as MPI_COMM_WORLD and MPI_COMM_SELF. A library duplicates them.
-  [[nodiscard]] communicator world() const noexcept { return communicator{runtime_.world()}; }
-  [[nodiscard]] communicator self() const noexcept { return communicator{runtime_.self()}; }
+  /// The communicator of the whole job, which is MPI_COMM_WORLD. A library should duplicate it.
+  [[nodiscard]] communicator world() const noexcept;
+  /// The communicator of this process alone, which is MPI_COMM_SELF.
+  [[nodiscard]] communicator self() const noexcept;
   /// In a spawned job, the intercommunicator to those who spawned it, until it is disconnected.
-  [[nodiscard]] communicator parent() const { return communicator{runtime_.parents}; }
+  [[nodiscard]] communicator parent() const;
+  /// The level of thread support that the session was opened with.
   [[nodiscard]] thread_level threading() const noexcept { return level_; }
 
   /// The names of the sets of processes that the job was started with, such as "mpi://WORLD".
   [[nodiscard]] std::span<const std::string_view> process_sets() const noexcept;
+  /// The group of one of those sets.
   [[nodiscard]] group members_of(std::string_view process_set) const;
-  /// Only `members` call this. `name` tells it from other such calls that run at the same time.
+  /// Makes a communicator of `members`, who alone call this. `name` tells the call from others that
+  /// run at the same time.
   [[nodiscard]] communicator create(const group& members, std::string_view name,
                                     info hints = {}) const;
-  /// Likewise for two groups that have no member in common.
+  /// Makes an intercommunicator of two groups that have no member in common. Both call this.
   [[nodiscard]] communicator create_inter(const group& local, const group& remote,
                                           std::string_view name) const;
 

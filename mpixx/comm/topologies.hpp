@@ -14,13 +14,14 @@ namespace mpixx {
 namespace detail {
 
 communicator make_grid(const communicator& parent, std::span<const dimension> dimensions);
-/// With no `sources`, each rank learns its own.
+/// With no `sources`, each rank learns its own from the others' destinations.
 communicator make_graph(const communicator& parent, std::optional<std::span<const int>> sources,
                         std::span<const int> destinations);
 
 }  // namespace detail
 
-/// What both kinds have. Ranks keep the order that they had.
+/// A communicator whose ranks have neighbours, and so `neighbor_` collectives. It is the base of
+/// the Cartesian and graph communicators. Ranks keep the order that they had.
 class neighborhood_communicator
     : public communicator,
       public detail::neighbor_allgather_calls<neighborhood_communicator>,
@@ -30,44 +31,51 @@ class neighborhood_communicator
   /// Shares a communicator that has a topology already, such as a duplicate, or the null one.
   explicit neighborhood_communicator(communicator shared);
 
-  /// In the order of the parts of a `neighbor_` collective. On a grid, that is the lower and then
-  /// the upper neighbour in each dimension.
+  /// The ranks that this one receives from, in the order of the parts of a `neighbor_` collective.
+  /// On a grid, that is the lower and then the upper neighbour in each dimension.
   [[nodiscard]] std::span<const int> sources() const { return detail::sources_of(state()); }
+  /// The ranks that this one sends to, in the order of the parts.
   [[nodiscard]] std::span<const int> destinations() const {
     return detail::destinations_of(state());
   }
 };
 
-/// Beyond an end that is not periodic lies `proc_null`.
+/// The two partners of a shift. Beyond an end that is not periodic lies `proc_null`.
 struct shifted {
   from source;
   to destination;
 };
 
+/// A communicator whose ranks lie on a grid, in row-major order.
 class cartesian_communicator : public neighborhood_communicator {
  public:
   cartesian_communicator() = default;
-  /// Collective. Ranks that the grid has no room for get the null communicator.
+  /// Collectively makes a grid. Ranks that it has no room for get the null communicator.
   cartesian_communicator(const communicator& parent, const std::vector<dimension>& dimensions)
       : cartesian_communicator{detail::make_grid(parent, dimensions)} {}
+  /// Shares a communicator that has a Cartesian topology already, or the null one.
   explicit cartesian_communicator(communicator shared);
 
+  /// The grid's dimensions, with the extents that were chosen.
   [[nodiscard]] std::vector<dimension> dimensions() const {
     const std::span<const dimension> all = shape().dimensions();
     return {all.begin(), all.end()};
   }
+  /// The calling rank's coordinates.
   [[nodiscard]] std::vector<int> coordinates() const { return coordinates_of(rank()); }
+  /// The coordinates of any rank.
   [[nodiscard]] std::vector<int> coordinates_of(int rank) const {
     const auto found = shape().coordinates_of(rank);
     return {found.begin(), found.end()};
   }
+  /// The rank at these coordinates. Only those of periodic dimensions may be out of range.
   [[nodiscard]] int rank_at(const std::vector<int>& coordinates) const {
     check_entries(coordinates.size());
     return shape().rank_at(coordinates);
   }
-  /// Whom to exchange with, for data that moves `distance` steps along a dimension.
+  /// Gives the ranks to exchange with, for data that moves `distance` steps along a dimension.
   [[nodiscard]] shifted shift(int direction, int distance = 1) const;
-  /// Collective. Ranks that differ only in the dimensions that are `kept` stay together.
+  /// Collectively divides the grid. Ranks that differ only in the `kept` dimensions stay together.
   [[nodiscard]] cartesian_communicator subgrid(const std::vector<bool>& kept) const {
     return subgrid_of(std::vector<int>(kept.begin(), kept.end()));
   }
@@ -78,14 +86,17 @@ class cartesian_communicator : public neighborhood_communicator {
   [[nodiscard]] cartesian_communicator subgrid_of(std::span<const int> kept) const;
 };
 
+/// A communicator with a distributed graph, of which each rank knows only its own edges.
 class graph_communicator : public neighborhood_communicator {
  public:
   graph_communicator() = default;
-  /// Collective. Each rank names the ranks that it receives from, and those that it sends to.
+  /// Collectively makes a graph. Each rank names the ranks that it receives from, and those that it
+  /// sends to.
   graph_communicator(const communicator& parent, const std::vector<int>& sources,
                      const std::vector<int>& destinations)
       : neighborhood_communicator{detail::make_graph(parent, sources, destinations)} {}
-  /// Collective. Each rank names only those that it sends to, and learns the others.
+  /// Collectively makes a graph. Each rank names only the ranks that it sends to, and learns the
+  /// others.
   graph_communicator(const communicator& parent, const std::vector<int>& destinations)
       : neighborhood_communicator{detail::make_graph(parent, std::nullopt, destinations)} {}
 };

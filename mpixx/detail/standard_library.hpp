@@ -14,6 +14,11 @@ static_assert(false, "mpixx: the native API needs libstdc++, so compile without 
 static_assert(false, "mpixx: the native API cannot be used with -D_GLIBCXX_USE_CXX11_ABI=0");
 #endif
 
+// The soname parts one release's programs from another's library. Programs of 0.2.0 ask for no
+// soname, so the classes through which a program can first enter the library have this tag in their
+// symbols, which those programs then fail to find.
+#define MPIXX_ENTRY_CLASS [[gnu::abi_tag("v3")]]
+
 namespace mpixx::detail {
 
 /// _GLIBCXX_DEBUG gives the containers of `std` another layout. Those of `unchecked` keep the usual

@@ -19,7 +19,7 @@
 
 namespace mpixx {
 
-/// The same type as `cudaStream_t` and `CUstream`.
+/// A CUDA stream. This is the type of both `cudaStream_t` and `CUstream`.
 using cuda_stream = CUstream_st*;
 
 /// Elements in device memory. As a range it is for MPI calls and for views that only compute
@@ -35,11 +35,13 @@ class device_span : public std::ranges::view_base {
   // NOLINTNEXTLINE(google-explicit-constructor): as with std::span.
   operator device_span<const T>() const noexcept { return {data_, size_}; }
 
+  /// A `device_span` is a contiguous range of device addresses.
   [[nodiscard]] T* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] T* begin() const noexcept { return data_; }
   [[nodiscard]] T* end() const noexcept { return data_ + size_; }
 
+  /// Gives `count` elements from the index `first`. It refuses a part that reaches outside.
   [[nodiscard]] device_span subspan(std::size_t first, std::size_t count) const {
     if (first > size_ || count > size_ - first) detail::refuse_device_range(first, count, size_);
     return {data_ + first, count};
@@ -52,13 +54,14 @@ class device_span : public std::ranges::view_base {
     return *this;
   }
 
-  /// Sets the first elements. They are in place when this returns.
+  /// Copies host values to the first elements. They are in place when this returns.
   void upload(std::span<const value_type> values) const
     requires(!std::is_const_v<T>)
   {
     detail::unpack(std::as_bytes(values), subspan(0, values.size()).bytes(), 0);
   }
 
+  /// Copies all elements to the host.
   [[nodiscard]] std::vector<value_type> download() const {
     std::vector<value_type> values(size_);
     detail::pack(bytes(), 0, std::as_writable_bytes(std::span{values}));
@@ -79,9 +82,11 @@ template <class T>
 class device_buffer {
  public:
   device_buffer() = default;
-  /// With no `device`: in the thread's current context, or else on device 0.
+  /// Allocates `size` elements. With no `device`, it uses the thread's current context, or else
+  /// device 0.
   explicit device_buffer(std::size_t size, std::optional<int> device = std::nullopt)
       : elements_{static_cast<T*>(detail::allocate_on_device(size, sizeof(T), device)), size} {}
+  /// Allocates a copy of host values.
   explicit device_buffer(std::span<const T> values, std::optional<int> device = std::nullopt)
       : device_buffer{values.size(), device} {
     elements_.upload(values);
@@ -93,9 +98,11 @@ class device_buffer {
   }
   ~device_buffer() { detail::free_on_device(elements_.data()); }
 
+  /// Gives a view of the elements.
   [[nodiscard]] device_span<T> span() noexcept { return elements_; }
   [[nodiscard]] device_span<const T> span() const noexcept { return elements_; }
 
+  /// A `device_buffer` is a contiguous range of device addresses.
   [[nodiscard]] std::size_t size() const noexcept { return elements_.size(); }
   [[nodiscard]] T* data() noexcept { return elements_.data(); }
   [[nodiscard]] const T* data() const noexcept { return elements_.data(); }

@@ -16,6 +16,7 @@ namespace mpixx {
 /// The destructor waits, and ends the job on an error; while an exception unwinds, it cancels.
 class stream_queue {
  public:
+  /// Makes a queue for messages on `comm` that are ordered on `stream`.
   stream_queue(communicator comm, cuda_stream stream)
       : comm_{std::move(comm)}, transfers_{stream} {}
 
@@ -27,7 +28,7 @@ class stream_queue {
     transfers_.send(comm_.state(), in.open(), destination.rank, label.value);
   }
 
-  /// Later work in the stream waits for the message, which must fill `data` exactly.
+  /// Receives a message, which must fill `data` exactly. Later work in the stream waits for it.
   template <class Data>
   void receive(Data&& data, from source, tag label = tag{any_tag}) {
     detail::write_buffer<Data&> out{data};

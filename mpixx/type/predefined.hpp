@@ -7,8 +7,9 @@
 
 namespace mpixx {
 
-/// An enumerator is the MPI name in lower case without `MPI_`. A C++ keyword gains a trailing
-/// underscore (MPI_INT is `int_`), and a leading 2 is spelt `two_` (MPI_2INT is `two_int`).
+/// The predefined datatypes. An enumerator is the MPI name in lower case without `MPI_`. A C++
+/// keyword gains a trailing underscore (MPI_INT is `int_`), and a leading 2 is spelt `two_`
+/// (MPI_2INT is `two_int`).
 enum class predefined : std::uint8_t {
   byte,
   packed,

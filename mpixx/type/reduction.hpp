@@ -1,12 +1,10 @@
-// Reduction operations, and applying them to buffers.
+// Reduction operations.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string_view>
 #include <utility>
 
@@ -14,7 +12,7 @@
 
 namespace mpixx {
 
-/// An enumerator is the MPI name in lower case without `MPI_`.
+/// The predefined operations. An enumerator is the MPI name in lower case without `MPI_`.
 enum class predefined_reduction : std::uint8_t {
   sum,
   min,
@@ -35,7 +33,8 @@ enum class predefined_reduction : std::uint8_t {
 /// The standard's name, such as "MPI_SUM".
 std::string_view name_of(predefined_reduction operation) noexcept;
 
-/// A copy shares a user's function. A predefined operation owns nothing.
+/// An operation that is chosen at run time: a predefined one, or a function on untyped memory.
+/// Copies share the function.
 class reduction {
  public:
   /// Sets `inout[i] = in[i] op inout[i]` for `count` elements of `type`, at most INT_MAX.
@@ -45,15 +44,18 @@ class reduction {
   // NOLINTNEXTLINE(google-explicit-constructor): a predefined operation is a reduction.
   constexpr reduction(predefined_reduction operation = predefined_reduction::sum) noexcept
       : operation_{operation}, commutative_{operation < predefined_reduction::replace} {}
+  /// Makes an operation of the program's own, as MPI_Op_create does.
   reduction(function combine, bool commutative)
       : function_{std::make_shared<const function>(std::move(combine))},
         commutative_{commutative} {}
 
+  /// Whether the order of the operands does not matter.
   [[nodiscard]] bool commutative() const noexcept { return commutative_; }
+  /// Which predefined operation this is, if any.
   [[nodiscard]] std::optional<predefined_reduction> as_predefined() const noexcept {
     return function_ ? std::nullopt : std::optional{operation_};
   }
-  /// Null for a predefined operation.
+  /// The program's function, or null for a predefined operation.
   [[nodiscard]] const function* user_function() const noexcept { return function_.get(); }
 
   friend bool operator==(const reduction&, const reduction&) = default;
@@ -64,37 +66,4 @@ class reduction {
   bool commutative_ = true;
 };
 
-namespace detail {
-
-/// Refuses with errc::op what a collective or MPI_Reduce_local may not do: an operation on a type
-/// it is not defined for, and `replace` and `no_op`.
-void check(const reduction& operation, const type_state& type);
-
-/// The same for one-sided accumulates, which allow `replace` and `no_op` but no user's operation.
-void check_accumulate(const reduction& operation, const type_state& type);
-
-/// Sets `inout = in op inout`. Both have the same type and count, and passed a check.
-void reduce(const reduction& operation, const buffer& in, const buffer& inout);
-
-/// Sets `out[i] = left[i] op right[i]` for `count` packed predefined elements of `element_size`
-/// bytes each, at any alignment. `out` may equal either input. As in an accumulate, `left` is the
-/// new data: `replace` gives `left`, and `no_op` gives `right`.
-using kernel = void (*)(const std::byte* left, const std::byte* right, std::byte* out,
-                        std::size_t count);
-
-/// Null if the operation is not defined for the type.
-kernel kernel_for(predefined_reduction operation, predefined element) noexcept;
-
-/// Null also for a user's operation, and for a type that is not dense.
-inline kernel kernel_for(const reduction& operation, const type_state& type) noexcept {
-  const auto known = operation.as_predefined();
-  return known && type.dense && type.element ? kernel_for(*known, *type.element) : nullptr;
-}
-
-/// `unpack` that sets `to = packed op to`. The operation is predefined and passed a check, and the
-/// range of the stream is whole predefined elements.
-void accumulate(const reduction& operation, std::span<const std::byte> packed, const buffer& to,
-                std::size_t offset);
-
-}  // namespace detail
 }  // namespace mpixx

@@ -17,23 +17,25 @@ void check_extents(std::span<const std::int64_t> extents, std::size_t available)
 
 }  // namespace detail
 
-/// Like any view with the members of a `std::mdspan`, it travels as a layout, last index fastest.
+/// A view of an array with `Rank` dimensions. Like any view with the members of a `std::mdspan`, it
+/// travels without a copy, last index fastest.
 template <class T, std::size_t Rank>
 class strided_span {
   static_assert(Rank >= 1, "mpixx: a strided_span has at least one dimension");
 
  public:
+  /// One number for each dimension.
   using indices = std::array<std::int64_t, Rank>;
 
   strided_span() = default;
-  /// The first elements of `memory`, in rows as in C.
+  /// Views the first elements of `memory`, in rows as in C.
   strided_span(std::span<T> memory, const indices& extents)
       : first_{memory.data()}, extents_{extents} {
     detail::check_extents(extents, memory.size());
     std::int64_t step = 1;
     for (std::size_t each = Rank; each-- != 0; step *= extents[each]) strides_[each] = step;
   }
-  /// Strides count elements.
+  /// Views memory with any strides, which count elements.
   strided_span(T* first, const indices& extents, const indices& strides)
       : first_{first}, extents_{extents}, strides_{strides} {
     detail::check_extents(extents, INT64_MAX);
@@ -41,11 +43,13 @@ class strided_span {
   // NOLINTNEXTLINE(google-explicit-constructor): as with std::span.
   operator strided_span<const T, Rank>() const { return {first_, extents_, strides_}; }
 
+  /// `rank`, `data_handle`, `extent` and `stride` mean what they do in `std::mdspan`.
   static constexpr std::size_t rank() noexcept { return Rank; }
   [[nodiscard]] T* data_handle() const noexcept { return first_; }
   [[nodiscard]] std::int64_t extent(std::size_t dimension) const { return extents_[dimension]; }
   [[nodiscard]] std::int64_t stride(std::size_t dimension) const { return strides_[dimension]; }
 
+  /// Gives the element at these indices, which are not checked.
   template <std::integral... Index>
     requires(sizeof...(Index) == Rank)
   T& operator()(Index... index) const noexcept {
@@ -55,7 +59,7 @@ class strided_span {
     return first_[offset];
   }
 
-  /// The part that starts at `first`. Refuses one that reaches outside this view.
+  /// Gives the part that starts at `first`. It refuses one that reaches outside this view.
   [[nodiscard]] strided_span block(const indices& first, const indices& extents) const {
     strided_span part = *this;
     part.extents_ = extents;

@@ -7,37 +7,15 @@
 #include <utility>
 
 #include "mpixx/comm/detail/results.hpp"
-#include "mpixx/type/operators.hpp"
+#include "mpixx/type/detail/reduction_for.hpp"
 #include "mpixx/window/detail/access.hpp"
+#include "mpixx/window/detail/addressing.hpp"
 
 namespace mpixx::detail {
 
-/// Only a view that is plainly a loan, such as a `std::span`, is used after its call returns. Other
-/// data is often declared after its epoch, and so is destroyed before the epoch completes.
-template <class Data>
-concept lent_to_epoch = direct_data<Data> && std::ranges::borrowed_range<std::remove_cvref_t<Data>>;
-
-/// In a dynamic window of elements of `Size` bytes, an index stands for an address, and the next
-/// index for the next element. An address need not be a multiple of the size, so each remainder has
-/// a range of indices of its own.
-template <std::int64_t Size>
-struct dynamic_index {
-  static constexpr std::int64_t per_remainder = INT64_MAX / Size;
-
-  static std::int64_t of(std::int64_t address) noexcept {
-    return address % Size * per_remainder + address / Size;
-  }
-  static std::int64_t address(std::int64_t index) noexcept {
-    return index % per_remainder * Size + index / per_remainder;
-  }
-};
-
-template <class Label, class>
-using for_each_target = Label;
-
-/// `Named` has one type if accesses name their target, as `to` or `from`, and else none. A request
-/// is complete when the caller's data is free or has arrived; only a flush or the epoch's end says
-/// that the target has it.
+/// The one-sided accesses, which are a base of each epoch. `Named` has one type if accesses name
+/// their target, as `to` or `from`, and else none. A request is complete when the caller's data is
+/// free or has arrived; only a flush or the epoch's end says that the target has it.
 template <class Epoch, class T, class... Named>
 class epoch_accesses {
   template <class Each>
@@ -46,36 +24,45 @@ class epoch_accesses {
   using source = for_each_target<from, Each>;
 
  public:
+  /// Writes data to the target's elements from `position` on. A borrowed view, such as a
+  /// `std::span`, stays in use until a flush or the epoch's end. Other data is free when this
+  /// returns.
   template <class Data>
   void put(Data&& data, dest<Named>... target, at position) const {
     put_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
   }
+  /// The nonblocking form of `put`.
   template <class Data>
   [[nodiscard]] request start_put(Data&& data, dest<Named>... target, at position) const {
     return put_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
   }
+  /// The asynchronous form of `put`.
   template <class Data, completion_token Token = default_token>
   auto async_put(Data&& data, dest<Named>... target, at position, Token&& token = {}) const {
     return put_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
                   spot_of(position, target.rank...));
   }
 
+  /// Reads the target's elements from `position` on. A borrowed view is filled by the next flush or
+  /// the epoch's end, and other data when this returns.
   template <class Data>
   void get(Data&& data, source<Named>... target, at position) const {
     static_assert(!owning_data<Data>, "mpixx: a get into a temporary would be lost");
     get_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
   }
-  /// A container that is moved in comes back as the result.
+  /// The nonblocking form of `get`. A container that is moved in comes back as the result.
   template <class Data>
   [[nodiscard]] auto start_get(Data&& data, source<Named>... target, at position) const {
     return get_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
   }
+  /// The asynchronous form of `get`.
   template <class Data, completion_token Token = default_token>
   auto async_get(Data&& data, source<Named>... target, at position, Token&& token = {}) const {
     return get_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
                   spot_of(position, target.rank...));
   }
 
+  /// Reads and returns one element.
   [[nodiscard]] T get(source<Named>... target, at position) const {
     return get_as(blocking_form{}, T{}, spot_of(position, target.rank...));
   }
@@ -87,17 +74,21 @@ class epoch_accesses {
     return async_get(T{}, target..., position, std::forward<Token>(token));
   }
 
+  /// Combines data into the target's elements with a predefined operation, atomically for each
+  /// number.
   template <class Data, class Operation>
   void accumulate(Data&& data, dest<Named>... target, at position, Operation operation) const {
     accumulate_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
                   predefined_for(operation));
   }
+  /// The nonblocking form of `accumulate`.
   template <class Data, class Operation>
   [[nodiscard]] request start_accumulate(Data&& data, dest<Named>... target, at position,
                                          Operation operation) const {
     return accumulate_as(nonblocking_form{}, std::forward<Data>(data),
                          spot_of(position, target.rank...), predefined_for(operation));
   }
+  /// The asynchronous form of `accumulate`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_accumulate(Data&& data, dest<Named>... target, at position, Operation operation,
                         Token&& token = {}) const {
@@ -105,18 +96,20 @@ class epoch_accesses {
                          spot_of(position, target.rank...), predefined_for(operation));
   }
 
-  /// Gives the elements from before, in the shape that `allreduce` would.
+  /// Accumulates, and returns the elements from before, in the type that `allreduce` would.
   template <class Data, class Operation>
   auto get_accumulate(Data&& data, dest<Named>... target, at position, Operation operation) const {
     return fetch_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
                     predefined_for(operation));
   }
+  /// The nonblocking form of `get_accumulate`.
   template <class Data, class Operation>
   [[nodiscard]] auto start_get_accumulate(Data&& data, dest<Named>... target, at position,
                                           Operation operation) const {
     return fetch_as(nonblocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...),
                     predefined_for(operation));
   }
+  /// The asynchronous form of `get_accumulate`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_get_accumulate(Data&& data, dest<Named>... target, at position, Operation operation,
                             Token&& token = {}) const {
@@ -124,16 +117,19 @@ class epoch_accesses {
                     spot_of(position, target.rank...), predefined_for(operation));
   }
 
-  /// The same for one element. `predefined_reduction::no_op` makes it an atomic read.
+  /// Accumulates one element, and returns its value from before. With `predefined_reduction::no_op`
+  /// it is an atomic read.
   template <class Operation>
   T fetch_and_op(const T& value, dest<Named>... target, at position, Operation operation) const {
     return get_accumulate(value, target..., position, operation);
   }
+  /// The nonblocking form of `fetch_and_op`.
   template <class Operation>
   [[nodiscard]] pending<T> start_fetch_and_op(T value, dest<Named>... target, at position,
                                               Operation operation) const {
     return start_get_accumulate(std::move(value), target..., position, operation);
   }
+  /// The asynchronous form of `fetch_and_op`.
   template <class Operation, completion_token Token = default_token>
   auto async_fetch_and_op(T value, dest<Named>... target, at position, Operation operation,
                           Token&& token = {}) const {
@@ -146,10 +142,12 @@ class epoch_accesses {
                      at position) const {
     return swap_as(blocking_form{}, {expected, desired}, spot_of(position, target.rank...));
   }
+  /// The nonblocking form of `compare_and_swap`.
   [[nodiscard]] pending<T> start_compare_and_swap(const T& expected, const T& desired,
                                                   dest<Named>... target, at position) const {
     return swap_as(nonblocking_form{}, {expected, desired}, spot_of(position, target.rank...));
   }
+  /// The asynchronous form of `compare_and_swap`.
   template <completion_token Token = default_token>
   auto async_compare_and_swap(const T& expected, const T& desired, dest<Named>... target,
                               at position, Token&& token = {}) const {
@@ -159,7 +157,7 @@ class epoch_accesses {
 
  private:
   struct spot {
-    /// As many elements as `data` has.
+    /// Gives the place for as many elements as `data` has.
     [[nodiscard]] place holding(const buffer& data) const {
       const type_state& element = state_of<T>();
       const std::int64_t width = predefined_of<T>() ? std::int64_t{sizeof(T)} : element.size;

@@ -20,8 +20,8 @@ class open_epoch {
   open_epoch(std::shared_ptr<window_state> window, kind opened, int rank = proc_null) noexcept;
   open_epoch(open_epoch&&) noexcept = default;
   open_epoch& operator=(open_epoch&&) = delete;
-  /// Closes, and throws what that throws. While an exception unwinds, it only waits for this
-  /// process's own accesses.
+  /// Closes the epoch, and throws what `close` throws. While an exception unwinds, it only waits
+  /// for this process's own accesses.
   ~open_epoch() noexcept(false);
 
   /// Completes the epoch's accesses, and ends it.
@@ -87,6 +87,7 @@ class [[nodiscard]] lock_all_epoch : public access_epoch<T> {
     const detail::observed_call seen{"flush"};
     detail::flush_all(this->window(), detail::flush_kind::remote);
   }
+  /// Completes the accesses so far to one rank, at that rank too.
   void flush(to destination) const {
     const detail::observed_call seen{"flush"};
     detail::flush(this->window(), destination.rank, detail::flush_kind::remote);

@@ -13,23 +13,6 @@
 #include "mpixx/window/epoch.hpp"
 
 namespace mpixx {
-namespace detail {
-
-/// A window that closes, collectively, with its last reference. If an exception destroys that, the
-/// window refuses further accesses and waits for nobody.
-std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor flavor, void* base,
-                                                std::size_t count, std::size_t element_size);
-
-int rank_in(const window_state& window) noexcept;
-/// Refuses further accesses, and waits only for those that are being served.
-void abandon_window(window_state& window);
-/// Refuses a window whose displacements do not count elements of this size.
-void check_units(const window_state& window, std::size_t element_size);
-
-/// Waits for the origins of an exposure epoch that an exception left, if there is one.
-void finish_abandoned_post(window_state& window);
-
-}  // namespace detail
 
 /// An array of `T` on each rank, which other ranks access within epochs. Making one is collective,
 /// and so is destroying its last copy; an open epoch counts as a copy.
@@ -53,19 +36,21 @@ class window {
   [[nodiscard]] static window shared(const communicator& ranks, std::size_t count) {
     return {ranks, window_flavor::shared, nullptr, count};
   }
-  /// Has no memory until some is attached.
+  /// Makes a window that has no memory until some is attached.
   [[nodiscard]] static window dynamic(const communicator& ranks) {
     return {ranks, window_flavor::dynamic, nullptr, 0};
   }
 
+  /// This rank's own elements.
   [[nodiscard]] std::span<T> local() const { return part(detail::rank_in(*state_)); }
-  /// Another rank's elements, or none if they are not mapped here.
+  /// Gives another rank's elements, or none if they are not mapped into this process.
   [[nodiscard]] std::span<T> part(int rank) const {
     const detail::window_part found = detail::query_part(*state_, rank);
     return {reinterpret_cast<T*>(found.base), static_cast<std::size_t>(found.size) / sizeof(T)};
   }
 
-  /// Gives the position of the memory's first element, for other ranks to use.
+  /// Adds memory to a dynamic window, and gives the position of its first element for other ranks
+  /// to use.
   at attach(std::span<T> memory) const {
     detail::attach(*state_, memory.data(), static_cast<std::int64_t>(memory.size_bytes()));
     return at_address(reinterpret_cast<std::intptr_t>(memory.data()));
@@ -74,31 +59,36 @@ class window {
   [[nodiscard]] static at at_address(std::int64_t address) noexcept {
     return at{detail::dynamic_index<sizeof(T)>::of(address)};
   }
+  /// Removes memory from a dynamic window.
   void detach(std::span<T> memory) const { detail::detach(*state_, memory.data()); }
 
+  /// Opens a passive-target epoch on one rank.
   lock_epoch<T> lock(int rank, lock_type type = lock_type::exclusive) const {
     const detail::observed_call seen{"lock"};
     detail::lock(*state_, type, rank, 0);
     return {state_, kind::lock, rank};
   }
+  /// Opens a passive-target epoch on every rank, with shared locks.
   lock_all_epoch<T> lock_all() const {
     const detail::observed_call seen{"lock_all"};
     detail::lock_all(*state_, 0);
     return {state_, kind::lock_all};
   }
-  /// Opening and closing are both collective.
+  /// Opens an epoch in which every rank may access every other. Opening and closing are both
+  /// collective.
   access_epoch<T> fence() const {
     detail::finish_abandoned_post(*state_);
     const detail::observed_call seen{"fence"};
     detail::fence(*state_, detail::assertion::no_precede);
     return {state_, kind::fence};
   }
-  /// Waits until each of `targets` has called `post`. A rank that does both posts first.
+  /// Opens an epoch on `targets`, once each has called `post`. A rank that does both posts first.
   access_epoch<T> start(const group& targets) const {
     const detail::observed_call seen{"window::start"};
     detail::start(*state_, targets, 0);
     return {state_, kind::start};
   }
+  /// Lets `origins` access this rank until the epoch closes.
   exposure_epoch post(const group& origins) const {
     detail::finish_abandoned_post(*state_);
     const detail::observed_call seen{"post"};
@@ -106,6 +96,8 @@ class window {
     return {state_, kind::post};
   }
 
+  /// `put`, `get` and `accumulate` exist here only to say, at compile time, that accesses need an
+  /// epoch.
   template <class... Arguments>
   void put(Arguments&&... /*arguments*/) const {
     refuse_access<Arguments...>();
@@ -119,6 +111,7 @@ class window {
     refuse_access<Arguments...>();
   }
 
+  /// `state` and `shared_state` serve the library.
   [[nodiscard]] detail::window_state& state() const noexcept { return *state_; }
   [[nodiscard]] const std::shared_ptr<detail::window_state>& shared_state() const noexcept {
     return state_;

@@ -1,7 +1,7 @@
 // Runs the tests inside the job.
 #include <catch2/catch_session.hpp>
 
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 
 int main(int argc, char** argv) {
   auto& runtime = mpixx::detail::runtime::acquire(mpixx::thread_level::single);

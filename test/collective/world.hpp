@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/error.hpp"
 

@@ -8,11 +8,13 @@
 #include <vector>
 
 #include "mpixx/core/datatype/copy/packing.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
 #include "mpixx/core/datatype/wire.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/error.hpp"
 #include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/reduction.hpp"
-#include "mpixx/type/type_map.hpp"
+#include "mpixx/type/transmittable.hpp"
 #include "test/datatype/properties.hpp"
 
 using namespace mpixx;
@@ -111,7 +113,7 @@ TEST_CASE("a C++ type travels without its padding and its unlisted members") {
   copy(view(rich), view(poor), datatype::of<account>().size());
   CHECK((poor.owner == "poor" && poor.balance == 9));
   CHECK(datatype::of<std::pair<double, int>>() == predefined::double_int);
-  CHECK(state_of<int>().name == "MPI_INT");
+  CHECK(object_of(state_of<int>()).name == "MPI_INT");
 }
 
 TEST_CASE("a layout is as small as its description") {

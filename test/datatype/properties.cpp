@@ -10,6 +10,7 @@
 #include "mpixx/core/datatype/copy/unaligned.hpp"
 #include "mpixx/core/datatype/predefined_facts.hpp"
 #include "mpixx/core/datatype/wire.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/reduction.hpp"
 #include "test/datatype/model.hpp"

@@ -10,8 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "mpixx/core/base/recycler.hpp"
 #include "mpixx/core/engine/protocol/matching.hpp"
-#include "mpixx/detail/recycler.hpp"
 
 namespace mpixx::detail {
 namespace {

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <thread>
 
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/mpixx.hpp"
 
 namespace mpixx::test {

@@ -20,6 +20,15 @@ add_executable(native "{SOURCES}/native.cpp")
 target_link_libraries(native mpixx::mpixx)
 add_executable(direct "{SOURCES}/sum.c")
 target_link_libraries(direct mpixx::mpi)
+add_executable(legacy "{SOURCES}/legacy.cpp")
+target_link_libraries(legacy MPI::MPI_CXX)
+target_link_options(legacy PRIVATE -Wl,--no-as-needed)
+add_library(ours OBJECT "{SOURCES}/third_party.cpp")
+target_link_libraries(ours mpixx::mpixx)
+add_library(own OBJECT "{SOURCES}/third_party.cpp")
+target_link_libraries(own mpixx::mpixx)
+target_include_directories(own SYSTEM PRIVATE own)
+target_compile_definitions(own PRIVATE OWN_COPIES)
 """
 OLDER_PROGRAM = """
 #include <mpi.h>
@@ -43,12 +52,17 @@ class InstalledTree(unittest.TestCase):
     def setUpClass(cls) -> None:
         unpack()
         run("mpicxx", "-std=c++20", "-c", SOURCES / "native.cpp", "-o", "native.o")
+        for name in ["asio/version.hpp", "range/v3/version.hpp"]:
+            (SCRATCH / "own" / name).parent.mkdir(parents=True)
+        (SCRATCH / "own/asio/version.hpp").write_text("#define ASIO_VERSION 102200\n")
+        (SCRATCH / "own/range/v3/version.hpp").write_text("#define RANGE_V3_MINOR 3\n")
 
     def assert_sums(self, program: str, **variables: str) -> None:
         self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")
 
     def test_every_run_path_is_relative(self) -> None:
-        for binary in [PREFIX / "bin/mpiexec", *PREFIX.glob("lib/**/*.so*")]:
+        libraries = set(PREFIX.glob("lib/**/*.so*")) - {PREFIX / "lib/libmpixx_as_needed.so"}
+        for binary in [PREFIX / "bin/mpiexec", *libraries]:
             for folder in run("patchelf", "--print-rpath", binary).strip().split(":"):
                 self.assertRegex(folder, r"^(\$ORIGIN|$)", binary)
 
@@ -100,6 +114,19 @@ class InstalledTree(unittest.TestCase):
         run("mpicxx", "native.o", "-o", "native")
         self.assert_sums("./native")
 
+    def test_a_programs_own_asio_and_range_v3_win(self) -> None:
+        check = ["mpicxx", "-fsyntax-only", SOURCES / "third_party.cpp"]
+        run(*check)
+        run(*check, "-DOWN_COPIES", "-isystem", "own")
+        run(*check, "-DOWN_COPIES", CPLUS_INCLUDE_PATH="own")
+        folders = [each.name for each in (PREFIX / "include").iterdir() if each.is_dir()]
+        self.assertEqual(folders, ["mpixx"])
+
+    def test_an_old_asio_is_refused_only_for_the_async_calls(self) -> None:
+        check = ["mpicxx", "-std=c++20", "-fsyntax-only", "-isystem", "own", SOURCES / "native.cpp"]
+        run(*check, "-DASIO_DETAIL_CONFIG_HPP")
+        self.assertIn("Asio 1.33 or later", attempt(*check, "-include", "mpixx/async.hpp").stderr)
+
     def test_a_programs_own_standard_wins(self) -> None:
         run("mpic++", "-std=c++98", SOURCES / "legacy.cpp", "-o", "legacy")
         self.assertEqual(run("mpiexec", "-n", "2", "./legacy"), "199711\n")
@@ -130,6 +157,10 @@ class InstalledTree(unittest.TestCase):
         flags = run("pkg-config", "--libs", "mpixx", PKG_CONFIG_PATH=search)
         run("c++", "native.o", "-o", "configured", *shlex.split(flags))
         self.assert_sums("./configured")
+        flags = run("pkg-config", "--cflags", "mpixx", PKG_CONFIG_PATH=search)
+        check = ["c++", "-fsyntax-only", SOURCES / "third_party.cpp", *shlex.split(flags)]
+        run(*check)
+        run(*check, "-DOWN_COPIES", "-isystem", "own")
 
     @needs(shutil.which("cmake", path=PATH), "CMake is not installed")
     def test_cmake_finds_it(self) -> None:
@@ -138,6 +169,7 @@ class InstalledTree(unittest.TestCase):
         run("cmake", "--build", "build")
         for program in ["sum", "native", "direct"]:
             self.assert_sums(f"build/{program}")
+        self.assertNotIn("libmpixx", run("patchelf", "--print-needed", "build/legacy"))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/net/address_record.hpp"
 #include "mpixx/core/net/datagram.hpp"

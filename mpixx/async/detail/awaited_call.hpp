@@ -11,8 +11,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "mpixx/async/completion_error.hpp"
 #include "mpixx/async/detail/awaiting.hpp"
-#include "mpixx/async/detail/completion_error.hpp"
 #include "mpixx/async/executor.hpp"
 
 namespace mpixx::detail {
@@ -83,7 +83,8 @@ class awaited_call final : public awaiting {
 
   request& awaited() noexcept { return started_ ? static_cast<Request&>(*started_) : no_request_; }
 
-  /// A call either is cancelled and has no effect, or completes as usual. So any type will do.
+  /// Accepts every type of cancellation, since a call either is cancelled and has no effect, or
+  /// completes as usual.
   void allow_cancellation() {
     auto slot = asio::get_associated_cancellation_slot(handler_);
     if (!slot.is_connected() || awaited().ready()) return;
@@ -117,7 +118,7 @@ class awaited_call final : public awaiting {
     park(awaited(), context);
   }
 
-  /// Frees the call first, so that the handler can reuse its memory.
+  /// Calls the handler. It frees the call first, so that the handler can reuse the memory.
   void run() override {
     std::unique_ptr<awaited_call> self{this};
     asio::get_associated_cancellation_slot(handler_).clear();
@@ -162,7 +163,8 @@ class awaited_call final : public awaiting {
   work_executor work_;
   completion_error error_;
   request no_request_;
-  /// Last, so that it ends before a coroutine does whose frame holds its buffer.
+  /// This member comes last, so that the request ends before a coroutine whose frame holds its
+  /// buffer.
   std::optional<stored_request> started_;
 };
 

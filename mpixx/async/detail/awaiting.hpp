@@ -9,10 +9,14 @@
 #include <exception>
 
 #include "mpixx/comm/request.hpp"
+#include "mpixx/detail/callbacks.hpp"
 
 namespace mpixx::detail {
 
-class awaiting : public task, public recycled, completion_handler {
+class lane;
+class wait_account;
+
+class awaiting : public task, public library_allocated, completion_handler {
  public:
   awaiting(const awaiting&) = delete;
   awaiting& operator=(const awaiting&) = delete;
@@ -20,8 +24,8 @@ class awaiting : public task, public recycled, completion_handler {
 
   /// Deletes the calls that are parked for an execution context that is ending.
   static void abandon_parked(const void* context) noexcept;
-  /// For the helper thread, which holds the lane and has found nothing to do. If only a parked call
-  /// can wake the program, this takes the program's place in the search for a deadlock.
+  /// The helper thread calls this when it holds the lane and has nothing to do. If only a parked
+  /// call can wake the program, this takes the program's place in the search for a deadlock.
   static void review_parked(lane& home) noexcept;
   /// Names the last error of a call, which a coroutine may have dropped, in a report of deadlock.
   static void explain_last_failure(wait_account& account);
@@ -30,13 +34,13 @@ class awaiting : public task, public recycled, completion_handler {
   awaiting() = default;
 
   static void note_failure(const std::exception_ptr& failure) noexcept;
-  /// For an error whose handler is `asio::detached`.
+  /// Ends the job on an error whose handler is `asio::detached`.
   static void end_job_on(const std::exception_ptr& failure) noexcept;
 
   /// Posts this task to the engine's loop once the request is ready.
   void await_in_loop(const request& awaited) noexcept;
 
-  /// Comes before any use of another executor, whose threads will then take the lane too.
+  /// Prepares the lane for the threads of another executor. It must precede any use of one.
   static void expect_other_threads() noexcept;
   /// Polls for a few microseconds, and says whether the request is ready.
   bool poll(const request& awaited);
@@ -44,10 +48,10 @@ class awaiting : public task, public recycled, completion_handler {
   [[nodiscard]] bool worth_polling() const noexcept;
   /// Arranges one call of `wake`, which may come before this returns.
   void park(const request& awaited, const void* context);
-  /// For a call that is cancelled and cannot be withdrawn. If it could run on unobserved, it polls
-  /// from now on, for a limited time.
+  /// Handles a call that is cancelled and cannot be withdrawn. If the call could run on unobserved,
+  /// it polls from now on, for a limited time.
   void begin_to_abandon(const request& awaited);
-  /// Whether that time is over.
+  /// Whether the time that `begin_to_abandon` allowed is over.
   [[nodiscard]] bool is_abandoned() const noexcept { return clock::now() >= abandoned_at_; }
 
  private:

@@ -4,12 +4,17 @@
 
 #include <cstddef>
 
-#include "mpixx/comm/detail/operation.hpp"
+#include "mpixx/detail/callbacks.hpp"
+
+namespace mpixx::detail {
+class lane;
+}  // namespace mpixx::detail
 
 namespace mpixx::detail::event_loop {
 
-/// Any thread may call the functions below. One that holds the lane says so with this: it cannot
-/// take the lane to wake the loop, and need not, since whoever holds it wakes its sleepers.
+/// Any thread may call the functions below. A thread that holds the lane says so with this object.
+/// It cannot take the lane to wake the loop, and need not, since whoever holds the lane wakes its
+/// sleepers.
 class holding_lane {
  public:
   holding_lane() noexcept;

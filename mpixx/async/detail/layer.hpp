@@ -9,10 +9,9 @@
 
 #include "mpixx/async/detail/awaited_call.hpp"
 #include "mpixx/async/detail/redirection.hpp"
-#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/forms.hpp"
 
-namespace mpixx {
-namespace detail {
+namespace mpixx::detail {
 
 template <class Request, class Report>
 struct value_for {
@@ -35,7 +34,7 @@ struct signature_for<void> {
 template <class Request, class Value>
 struct initiation {
   using executor_type = executor;
-  /// For tokens such as `cancel_after`, which make a timer.
+  /// Tokens such as `cancel_after` make their timer on this executor.
   static executor get_executor() noexcept { return {}; }
 
   template <class Handler, class Start>
@@ -49,7 +48,7 @@ template <class Token>
 struct asio_layer {
   using executor = mpixx::executor;
 
-  /// `start()` gives a request. `Report` is as for `launch`.
+  /// Hands a call to Asio. `start()` gives a request, and `Report` is what `launch` takes.
   template <class Report, class Start>
   static auto initiate(Token&& token, Start start) {
     using started = std::invoke_result_t<Start&>;
@@ -65,22 +64,4 @@ struct asio_layer {
   }
 };
 
-}  // namespace detail
-
-/// Awaits any request, and hands on its status or the result of a `pending`. It takes a temporary
-/// over. Any other must stay where it is, untouched, until the handler runs.
-template <class Request, class Token = detail::default_token>
-  requires std::derived_from<std::remove_reference_t<Request>, request>
-auto async_wait(Request&& awaited, Token&& token = {}) {
-  using layer = detail::asio_layer<Token>;
-  if constexpr (std::is_reference_v<Request>) {
-    return layer::template initiate<status>(std::forward<Token>(token),
-                                            [&awaited]() -> Request { return awaited; });
-  } else {
-    return layer::template initiate<status>(
-        std::forward<Token>(token),
-        [kept = std::forward<Request>(awaited)]() mutable { return std::move(kept); });
-  }
-}
-
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "mpixx/async/detail/completion_error.hpp"
+#include "mpixx/async/completion_error.hpp"
 
 namespace mpixx::detail {
 
@@ -22,7 +22,7 @@ struct plain_error_handler {
   Handler handler;
 };
 
-/// Derived, so that it keeps the initiation's executor.
+/// Derives from the initiation, so that it keeps that one's executor.
 template <class Initiation>
 struct plain_error_initiation : Initiation {
   template <class Handler, class... Arguments>

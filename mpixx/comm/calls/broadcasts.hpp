@@ -9,17 +9,22 @@ namespace mpixx::detail {
 template <class Communicator>
 class broadcast_calls {
  public:
+  /// Returns once every rank has called it.
   void barrier() const { collective_forms<collective::barrier>::run(comm(), {}); }
+  /// The nonblocking form of `barrier`.
   [[nodiscard]] request start_barrier() const { return start_barrier_on(comm()); }
+  /// The persistent form of `barrier`.
   [[nodiscard]] request persistent_barrier() const {
     return collective_forms<collective::barrier>::persistent(comm(), {});
   }
+  /// The asynchronous form of `barrier`.
   template <completion_token Token = default_token>
   auto async_barrier(Token&& token = {}) const {
     return launch_async<void>(std::forward<Token>(token), comm(), start_barrier_on);
   }
 
-  /// The data has the same size on every rank. A temporary comes back as the result.
+  /// Copies the root's data to every rank, where it must have the same size. A temporary comes back
+  /// as the result.
   template <class Data>
   auto broadcast(Data&& data, root origin) const {
     if constexpr (decoded_data<Data>) {
@@ -29,21 +34,24 @@ class broadcast_calls {
       return broadcast_as(blocking_form{}, comm(), std::forward<Data>(data), origin);
     }
   }
+  /// The nonblocking form of `broadcast`.
   template <class Data>
   [[nodiscard]] auto start_broadcast(Data&& data, root origin) const {
     return broadcast_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin);
   }
+  /// The persistent form of `broadcast`.
   template <class Data>
   [[nodiscard]] request persistent_broadcast(Data&& data, root origin) const {
     return broadcast_as(persistent_form{}, comm(), std::forward<Data>(data), origin);
   }
+  /// The asynchronous form of `broadcast`.
   template <class Data, completion_token Token = default_token>
   auto async_broadcast(Data&& data, root origin, Token&& token = {}) const {
     return broadcast_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                         origin);
   }
 
-  /// First gives a container the size that it has on the root.
+  /// Broadcasts a container, after giving it on every rank the size that it has on the root.
   template <class Container>
   void broadcastv(Container& data, root origin) const {
     if constexpr (decoded_data<Container>) {
@@ -59,11 +67,13 @@ class broadcast_calls {
       broadcast(data, origin);
     }
   }
-  /// These take the container by value, and give it back as the result.
+  /// The nonblocking form of `broadcastv`. It takes the container by value, and gives it back as
+  /// the result, as the asynchronous form does.
   template <class Container>
   [[nodiscard]] pending<Container> start_broadcastv(Container data, root origin) const {
     return counted_broadcast(nonblocking_form{}, comm(), std::move(data), origin);
   }
+  /// The asynchronous form of `broadcastv`.
   template <class Container, completion_token Token = default_token>
   auto async_broadcastv(Container data, root origin, Token&& token = {}) const {
     return counted_broadcast(async_with(std::forward<Token>(token)), comm(), std::move(data),
@@ -74,8 +84,7 @@ class broadcast_calls {
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
   static request start_barrier_on(comm_state& comm) {
-    return holding_operation::hold_self_contained(
-        collective_forms<collective::barrier>::start(comm, {}));
+    return hold_self_contained(collective_forms<collective::barrier>::start(comm, {}));
   }
 
   template <class Form, class Data>

@@ -9,6 +9,7 @@ namespace mpixx::detail {
 template <class Communicator>
 class exchange_calls {
  public:
+  /// Sends one message and receives another, into storage that is large enough.
   template <class Sent, class Received>
   status send_receive(Sent&& sent, to destination, Received&& received, from source,
                       tag sent_tag = tag{0}, tag received_tag = tag{any_tag}) const {
@@ -25,7 +26,7 @@ class exchange_calls {
     return outcome;
   }
 
-  /// Returns a value, or a container of whatever size was sent.
+  /// Sends one message, and returns another as a value or as a container of whatever size was sent.
   template <class T, class Sent>
   [[nodiscard]] T send_receive(Sent&& sent, to destination, from source, tag sent_tag = tag{0},
                                tag received_tag = tag{any_tag}) const {
@@ -36,6 +37,7 @@ class exchange_calls {
     return received;
   }
 
+  /// The nonblocking form of `send_receive`.
   template <class Sent, class Received>
   [[nodiscard]] auto start_send_receive(Sent&& sent, to destination, Received&& received,
                                         from source, tag sent_tag = tag{0},
@@ -44,6 +46,7 @@ class exchange_calls {
                        std::forward<Received>(received),
                        {destination, source, sent_tag, received_tag});
   }
+  /// The asynchronous form of `send_receive`.
   template <class Sent, class Received, completion_token Token = default_token>
   auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
                           Token&& token = {}) const {
@@ -58,6 +61,7 @@ class exchange_calls {
                        {destination, source, sent_tag, received_tag});
   }
 
+  /// Sends the data, and overwrites it with the message that is received.
   template <class Data>
   status send_receive_replace(Data&& data, to destination, from source, tag sent_tag = tag{0},
                               tag received_tag = tag{any_tag}) const {
@@ -72,6 +76,7 @@ class exchange_calls {
     return outcome;
   }
 
+  /// The nonblocking form of `send_receive_replace`.
   template <class Data>
   [[nodiscard]] auto start_send_receive_replace(Data&& data, to destination, from source,
                                                 tag sent_tag = tag{0},
@@ -79,6 +84,7 @@ class exchange_calls {
     return replace_as(nonblocking_form{}, std::forward<Data>(data),
                       {destination, source, sent_tag, received_tag});
   }
+  /// The asynchronous form of `send_receive_replace`.
   template <class Data, completion_token Token = default_token>
   auto async_send_receive_replace(Data&& data, to destination, from source,
                                   Token&& token = {}) const {

@@ -9,8 +9,9 @@ namespace mpixx::detail {
 template <class Communicator>
 class gather_calls {
  public:
-  /// Each rank gives as much. The result is a vector, which is empty except on the root. In place,
-  /// the root's data has a part for each rank, of which its own is already there.
+  /// Gives the root a vector of all ranks' data, which is equally large on each. Other ranks get an
+  /// empty one. In place, the root's data has a part for each rank, of which its own is already
+  /// there.
   template <class Data, class Result = by_value_t>
   auto gather(Data&& data, root origin, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
@@ -20,16 +21,19 @@ class gather_calls {
                        std::move(result));
     }
   }
+  /// The nonblocking form of `gather`.
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_gather(Data&& data, root origin, Result result = {}) const {
     return gather_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin,
                      std::move(result));
   }
+  /// The persistent form of `gather`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_gather(Data&& data, root origin, Result result) const {
     return gather_as(persistent_form{}, comm(), std::forward<Data>(data), origin,
                      std::move(result));
   }
+  /// The asynchronous form of `gather`.
   template <class Data, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Token&& token = {}) const {
     return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
@@ -41,22 +45,24 @@ class gather_calls {
                      origin, std::move(result));
   }
 
-  /// Ranks give any amount. The result is a `gathered`, which is empty except on the root.
+  /// Gathers data of any size from each rank. The result is empty except on the root.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> gatherv(Data&& data, root origin) const {
     return counted_gather(blocking_form{}, comm(), data, origin);
   }
+  /// The nonblocking form of `gatherv`.
   template <class Data>
   [[nodiscard]] auto start_gatherv(Data&& data, root origin) const {
     return counted_gather(nonblocking_form{}, comm(), std::forward<Data>(data), origin);
   }
+  /// The asynchronous form of `gatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
     return counted_gather(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                           origin);
   }
 
-  /// The root knows the counts.
+  /// Gathers data of any size from each rank, when the root knows the counts.
   template <class Data, class Result = by_value_t>
   auto gatherv(Data&& data, counts shares, root origin, Result result = {}) const {
     return gatherv_as(blocking_form{}, comm(), std::forward<Data>(data), std::move(shares), origin,
@@ -68,6 +74,7 @@ class gather_calls {
     return gatherv_as(nonblocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
                       origin, std::move(result));
   }
+  /// The persistent form of `gatherv`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_gatherv(Data&& data, counts shares, root origin,
                                            Result result) const {
@@ -89,7 +96,7 @@ class gather_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
-  /// All but the root's blocks.
+  /// Describes a gather, apart from the root's blocks.
   template <class Result, class Out>
   static collective::gather describe(collective::role role, const buffer& send, Out& out,
                                      root origin) {

@@ -1,14 +1,15 @@
 // Collectives in which each rank sends the same to all of its neighbours.
 #pragma once
 
-#include "mpixx/comm/calls/allgathers.hpp"
+#include "mpixx/comm/detail/allgather.hpp"
 
 namespace mpixx::detail {
 
 template <class Communicator>
 class neighbor_allgather_calls {
  public:
-  /// Each rank gives as much. The part of a neighbour that is `proc_null` is left as it is.
+  /// Sends the data to each neighbour, and gives a vector of theirs, which is equally large. The
+  /// part of a neighbour that is `proc_null` is left as it is.
   template <class Data, class Result = by_value_t>
   auto neighbor_allgather(Data&& data, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
@@ -18,16 +19,19 @@ class neighbor_allgather_calls {
                                      std::move(result));
     }
   }
+  /// The nonblocking form of `neighbor_allgather`.
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_neighbor_allgather(Data&& data, Result result = {}) const {
     return allgather_as<neighbors>(nonblocking_form{}, comm(), std::forward<Data>(data),
                                    std::move(result));
   }
+  /// The persistent form of `neighbor_allgather`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_neighbor_allgather(Data&& data, Result result) const {
     return allgather_as<neighbors>(persistent_form{}, comm(), std::forward<Data>(data),
                                    std::move(result));
   }
+  /// The asynchronous form of `neighbor_allgather`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgather(Data&& data, Token&& token = {}) const {
     return allgather_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
@@ -39,22 +43,24 @@ class neighbor_allgather_calls {
                                    std::forward<Data>(data), std::move(result));
   }
 
-  /// Ranks give any amount.
+  /// Gathers data of any size from each neighbour. It first exchanges the sizes.
   template <class Data>
   [[nodiscard]] gathered<element_of<Data>> neighbor_allgatherv(Data&& data) const {
     return counted_allgather<neighbors>(blocking_form{}, comm(), data);
   }
+  /// The nonblocking form of `neighbor_allgatherv`.
   template <class Data>
   [[nodiscard]] auto start_neighbor_allgatherv(Data&& data) const {
     return counted_allgather<neighbors>(nonblocking_form{}, comm(), std::forward<Data>(data));
   }
+  /// The asynchronous form of `neighbor_allgatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, Token&& token = {}) const {
     return counted_allgather<neighbors>(async_with(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data));
   }
 
-  /// Each rank knows its neighbours' counts.
+  /// Gathers data of any size from each neighbour, when each rank knows its neighbours' counts.
   template <class Data, class Result = by_value_t>
   auto neighbor_allgatherv(Data&& data, counts shares, Result result = {}) const {
     return allgatherv_as<neighbors>(blocking_form{}, comm(), std::forward<Data>(data),
@@ -66,6 +72,7 @@ class neighbor_allgather_calls {
     return allgatherv_as<neighbors>(nonblocking_form{}, comm(), std::forward<Data>(data),
                                     std::move(shares), std::move(result));
   }
+  /// The persistent form of `neighbor_allgatherv`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_neighbor_allgatherv(Data&& data, counts shares,
                                                        Result result) const {

@@ -1,33 +1,35 @@
 // A communicator's partitioned sends and receives, whose parts travel as each becomes ready.
 #pragma once
 
+#include "mpixx/comm/detail/forms.hpp"
 #include "mpixx/comm/detail/partitioned.hpp"
 #include "mpixx/comm/detail/shares.hpp"
-#include "mpixx/comm/forms.hpp"
 
 namespace mpixx {
 
-/// A persistent request. After each `start`, every partition must be marked before it can finish.
+/// The persistent request of a partitioned send. After each `start`, every partition must be marked
+/// ready before it can finish.
 class partitioned_send_request : public request {
  public:
   partitioned_send_request() = default;
   explicit partitioned_send_request(request made) noexcept : request{std::move(made)} {}
 
+  /// Lets one partition leave.
   void mark_ready(int partition) const { mark_ready(partition, partition); }
-  /// Both ends are included.
+  /// Lets the partitions from `first` to `last` leave, both included.
   void mark_ready(int first, int last) const {
     const detail::observed_call seen{"mark_ready"};
     detail::mark_ready(*this, first, last);
   }
 };
 
-/// A persistent request.
+/// The persistent request of a partitioned receive.
 class partitioned_receive_request : public request {
  public:
   partitioned_receive_request() = default;
   explicit partitioned_receive_request(request made) noexcept : request{std::move(made)} {}
 
-  /// Makes progress, and never blocks.
+  /// Whether a partition is in place. It makes progress, and never blocks.
   [[nodiscard]] bool has_arrived(int partition) const {
     const detail::observed_call seen{"has_arrived"};
     return detail::has_arrived(*this, partition);
@@ -39,8 +41,8 @@ namespace detail {
 template <class Communicator>
 class partitioned_calls {
  public:
-  /// The two sides pair up in the order in which they are made. They may divide the data
-  /// differently.
+  /// Makes an inactive send of data in equal partitions. Sends and receives pair up in the order in
+  /// which they are made, and may divide the data differently.
   template <class Data>
   [[nodiscard]] partitioned_send_request partitioned_send(Data&& data, int partitions,
                                                           to destination,
@@ -51,7 +53,7 @@ class partitioned_calls {
                                  partitions, destination.rank, label.value)};
   }
 
-  /// Takes no wildcard.
+  /// Makes an inactive receive of data in equal partitions. It takes no wildcard.
   template <class Data>
   [[nodiscard]] partitioned_receive_request partitioned_receive(Data&& data, int partitions,
                                                                 from source,

@@ -18,7 +18,7 @@ namespace detail {
 template <class Communicator>
 class receive_calls {
  public:
-  /// Into storage that is large enough. It is never resized, unless it is nested data.
+  /// Receives a message into storage that is large enough. Only nested data is resized.
   template <class Data>
   status receive(Data&& data, from source, tag label = tag{any_tag}) const {
     check_receives_into<Data>();
@@ -32,7 +32,7 @@ class receive_calls {
     }
   }
 
-  /// A value, or a container of whatever size was sent.
+  /// Receives a message as a value, or as a container of whatever size was sent.
   template <class T>
   [[nodiscard]] T receive(from source, tag label = tag{any_tag}) const {
     if constexpr (resizable_data<T> || decoded_data<T>) {
@@ -44,7 +44,8 @@ class receive_calls {
     }
   }
 
-  /// A `request`, or for a container that is moved in, a `pending` of it.
+  /// The nonblocking form of `receive`. It gives a `request`, or for a container that is moved in,
+  /// a `pending` of that container.
   template <class Data>
   [[nodiscard]] auto start_receive(Data&& data, from source, tag label = tag{any_tag}) const {
     return receive_as(nonblocking_form{}, std::forward<Data>(data), source, label);
@@ -54,12 +55,14 @@ class receive_calls {
     return receive_value_as<T>(nonblocking_form{}, source, label);
   }
 
+  /// The persistent form of `receive`.
   template <class Data>
   [[nodiscard]] request persistent_receive(Data&& data, from source,
                                            tag label = tag{any_tag}) const {
     return receive_as(persistent_form{}, std::forward<Data>(data), source, label);
   }
 
+  /// The asynchronous form of `receive`.
   template <class Data, completion_token Token = default_token>
   auto async_receive(Data&& data, from source, Token&& token = {}) const {
     return receive_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), source,
@@ -79,18 +82,21 @@ class receive_calls {
     return receive_value_as<T>(async_with(std::forward<Token>(token)), source, label);
   }
 
-  /// Describes the next message, and leaves it for any receive.
+  /// Waits for a message and describes it, but leaves it for any receive.
   [[nodiscard]] status probe(from source, tag label = tag{any_tag}) const {
     const observed_call seen{"probe"};
     return detail::probe(comm(), source.rank, label.value);
   }
+  /// Describes a message if one has come, and never blocks.
   [[nodiscard]] std::optional<status> try_probe(from source, tag label = tag{any_tag}) const {
     const observed_call seen{"try_probe"};
     return detail::try_probe(comm(), source.rank, label.value);
   }
+  /// The nonblocking form of `probe`.
   [[nodiscard]] request start_probe(from source, tag label = tag{any_tag}) const {
     return detail::start_probe(comm(), source.rank, label.value);
   }
+  /// The asynchronous form of `probe`.
   template <completion_token Token = default_token>
   auto async_probe(from source, Token&& token = {}) const {
     return async_probe(source, tag{any_tag}, std::forward<Token>(token));
@@ -102,19 +108,22 @@ class receive_calls {
     });
   }
 
-  /// The matched probe: takes the next message, so that no other receive can.
+  /// Waits for a message and takes it, so that no other receive can. This is the matched probe.
   [[nodiscard]] message match(from source, tag label = tag{any_tag}) const {
     const observed_call seen{"match"};
     return message{detail::match(comm(), source.rank, label.value)};
   }
+  /// Takes a message if one has come, and never blocks.
   [[nodiscard]] std::optional<message> try_match(from source, tag label = tag{any_tag}) const {
     const observed_call seen{"try_match"};
     const auto found = detail::try_match(comm(), source.rank, label.value);
     return found ? std::optional<message>{std::in_place, *found} : std::nullopt;
   }
+  /// The nonblocking form of `match`.
   [[nodiscard]] pending<message> start_match(from source, tag label = tag{any_tag}) const {
     return detail::start_match(comm(), source.rank, label.value);
   }
+  /// The asynchronous form of `match`.
   template <completion_token Token = default_token>
   auto async_match(from source, Token&& token = {}) const {
     return async_match(source, tag{any_tag}, std::forward<Token>(token));

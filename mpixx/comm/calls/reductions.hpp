@@ -2,30 +2,34 @@
 #pragma once
 
 #include "mpixx/comm/detail/results.hpp"
-#include "mpixx/type/operators.hpp"
+#include "mpixx/type/detail/reduction_for.hpp"
 
 namespace mpixx::detail {
 
 template <class Communicator>
 class reduce_calls {
  public:
-  /// The result is a value for a value, a `std::array` for one, and a vector for any other range.
+  /// Combines all ranks' data with a function object, such as `std::plus{}`. Every rank gets the
+  /// result: a value for a value, a `std::array` for an array, and a vector for any other range.
   template <class Data, class Operation, class Result = by_value_t>
   auto allreduce(Data&& data, Operation operation, Result result = {}) const {
     return allreduce_as(blocking_form{}, std::forward<Data>(data), std::move(operation),
                         std::move(result));
   }
+  /// The nonblocking form of `allreduce`.
   template <class Data, class Operation, class Result = by_value_t>
   [[nodiscard]] auto start_allreduce(Data&& data, Operation operation, Result result = {}) const {
     return allreduce_as(nonblocking_form{}, std::forward<Data>(data), std::move(operation),
                         std::move(result));
   }
+  /// The persistent form of `allreduce`.
   template <class Data, class Operation, class Result>
   [[nodiscard]] request persistent_allreduce(Data&& data, Operation operation,
                                              Result result) const {
     return allreduce_as(persistent_form{}, std::forward<Data>(data), std::move(operation),
                         std::move(result));
   }
+  /// The asynchronous form of `allreduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_allreduce(Data&& data, Operation operation, Token&& token = {}) const {
     return allreduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
@@ -38,24 +42,28 @@ class reduce_calls {
                         std::move(operation), std::move(result));
   }
 
-  /// The result is in a `std::optional`, which is empty except on the root.
+  /// Combines all ranks' data as `allreduce` does, but for the root alone. The result is in a
+  /// `std::optional`, which is empty on other ranks.
   template <class Data, class Operation, class Result = by_value_t>
   auto reduce(Data&& data, Operation operation, root origin, Result result = {}) const {
     return reduce_as(blocking_form{}, std::forward<Data>(data), std::move(operation), origin,
                      std::move(result));
   }
+  /// The nonblocking form of `reduce`.
   template <class Data, class Operation, class Result = by_value_t>
   [[nodiscard]] auto start_reduce(Data&& data, Operation operation, root origin,
                                   Result result = {}) const {
     return reduce_as(nonblocking_form{}, std::forward<Data>(data), std::move(operation), origin,
                      std::move(result));
   }
+  /// The persistent form of `reduce`.
   template <class Data, class Operation, class Result>
   [[nodiscard]] request persistent_reduce(Data&& data, Operation operation, root origin,
                                           Result result) const {
     return reduce_as(persistent_form{}, std::forward<Data>(data), std::move(operation), origin,
                      std::move(result));
   }
+  /// The asynchronous form of `reduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_reduce(Data&& data, Operation operation, root origin, Token&& token = {}) const {
     return reduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),

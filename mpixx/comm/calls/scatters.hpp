@@ -9,8 +9,9 @@ namespace mpixx::detail {
 template <class Communicator>
 class scatter_calls {
  public:
-  /// Only the root's data matters. Each rank gets one element, or as many as its storage holds.
-  /// In place, the root's own part stays where it is, and the others receive into their data.
+  /// Deals the root's data out in equal parts. Each rank gets one element, or as many as its
+  /// storage holds. In place, the root's own part stays where it is, and the others receive into
+  /// their data.
   template <class Data, class Result = by_value_t>
   auto scatter(Data&& data, root origin, Result result = {}) const {
     if constexpr (returned_nested<Data, Result>) {
@@ -27,16 +28,19 @@ class scatter_calls {
                         std::move(result));
     }
   }
+  /// The nonblocking form of `scatter`.
   template <class Data, class Result = by_value_t>
   [[nodiscard]] auto start_scatter(Data&& data, root origin, Result result = {}) const {
     return scatter_as(nonblocking_form{}, comm(), std::forward<Data>(data), origin,
                       std::move(result));
   }
+  /// The persistent form of `scatter`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_scatter(Data&& data, root origin, Result result) const {
     return scatter_as(persistent_form{}, comm(), std::forward<Data>(data), origin,
                       std::move(result));
   }
+  /// The asynchronous form of `scatter`.
   template <class Data, completion_token Token = default_token>
   auto async_scatter(Data&& data, root origin, Token&& token = {}) const {
     return scatter_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
@@ -48,8 +52,8 @@ class scatter_calls {
                       origin, std::move(result));
   }
 
-  /// Only the root's data and counts matter. To return a vector, it first tells each rank its
-  /// count.
+  /// Deals the root's data out by the root's counts. To return a vector, it first tells each rank
+  /// its count.
   template <class Data, class Result = by_value_t>
   // NOLINTNEXTLINE(performance-unnecessary-value-param): moved unless a vector is returned.
   auto scatterv(Data&& data, counts shares, root origin, Result result = {}) const {
@@ -60,10 +64,12 @@ class scatter_calls {
                          origin, std::move(result));
     }
   }
+  /// The nonblocking form of `scatterv`.
   template <class Data>
   [[nodiscard]] auto start_scatterv(Data&& data, const counts& shares, root origin) const {
     return counted_scatter(nonblocking_form{}, comm(), std::forward<Data>(data), shares, origin);
   }
+  /// The asynchronous form of `scatterv`.
   template <class Data, completion_token Token = default_token>
   auto async_scatterv(Data&& data, const counts& shares, root origin, Token&& token = {}) const {
     return counted_scatter(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
@@ -74,6 +80,7 @@ class scatter_calls {
     return scatterv_as(nonblocking_form{}, comm(), std::forward<Data>(data), std::move(shares),
                        origin, std::move(result));
   }
+  /// The persistent form of `scatterv`.
   template <class Data, class Result>
   [[nodiscard]] request persistent_scatterv(Data&& data, counts shares, root origin,
                                             Result result) const {
@@ -90,7 +97,7 @@ class scatter_calls {
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
-  /// The root's bytes, and how many are for each rank.
+  /// Encodes the root's data, and counts the bytes for each rank.
   template <class Data>
   static std::pair<byte_vector, counts> encoded_shares(const comm_state& comm, Data& data,
                                                        const counts& shares, root origin) {

@@ -1,7 +1,7 @@
 // A communicator's sends.
 #pragma once
 
-#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/forms.hpp"
 #include "mpixx/type/detail/nested.hpp"
 
 namespace mpixx::detail {
@@ -24,6 +24,7 @@ auto message_of(std::remove_reference_t<Data>& data) {
 template <class Communicator>
 class send_calls {
  public:
+  /// Sends a message, and returns when the data may be overwritten.
   template <class Data>
   void send(Data&& data, to destination, tag label = tag{0},
             send_mode mode = send_mode::standard) const {
@@ -33,6 +34,8 @@ class send_calls {
     detail::send(comm(), sent, destination.rank, label.value, mode);
   }
 
+  /// The nonblocking form of `send`. It copies a value of up to 1 KiB, takes over a container that
+  /// is moved in, and borrows any other data until the request finishes.
   template <class Data>
   [[nodiscard]] request start_send(Data&& data, to destination, tag label = tag{0},
                                    send_mode mode = send_mode::standard) const {
@@ -46,12 +49,14 @@ class send_calls {
     return send_as(nonblocking_form{}, std::forward<Data>(data), destination, label, mode);
   }
 
+  /// The persistent form of `send`.
   template <class Data>
   [[nodiscard]] request persistent_send(Data&& data, to destination, tag label = tag{0},
                                         send_mode mode = send_mode::standard) const {
     return send_as(persistent_form{}, std::forward<Data>(data), destination, label, mode);
   }
 
+  /// The asynchronous form of `send`.
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, Token&& token = {}) const {
     return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,

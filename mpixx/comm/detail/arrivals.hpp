@@ -1,7 +1,7 @@
 // The outputs of receives: the caller's storage, or a value that is made to fit the message.
 #pragma once
 
-#include "mpixx/comm/forms.hpp"
+#include "mpixx/comm/detail/forms.hpp"
 #include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/detail/nested.hpp"
 
@@ -10,7 +10,8 @@ namespace mpixx::detail {
 [[noreturn]] void refuse_message_size(const status& message, std::size_t bytes, bool repeated);
 [[noreturn]] void refuse_partial_range();
 
-/// A container that was moved in comes back with only the elements that arrived.
+/// Receives into the caller's storage. A container that was moved in comes back with only the
+/// elements that arrived.
 template <class Data>
 struct storage_arrival : write_buffer<Data> {
   using write_buffer<Data>::write_buffer;
@@ -24,7 +25,7 @@ struct storage_arrival : write_buffer<Data> {
   auto& result() noexcept { return this->data(); }
 };
 
-/// A value, or a container of any size. The message must be exactly that.
+/// Receives a value, or a container of any size. The message must fill it exactly.
 template <class T>
 struct value_arrival : write_buffer<T> {
   static_assert(owning_data<T> && std::is_default_constructible_v<T>,
@@ -32,7 +33,8 @@ struct value_arrival : write_buffer<T> {
 
   value_arrival() : write_buffer<T>{T{}} {}
 
-  /// Rounds up, so that a message of a wrong size is reported as such, and not as truncated.
+  /// Sizes the container. It rounds up, so that a message of a wrong size is reported as such, and
+  /// not as truncated.
   buffer open_for([[maybe_unused]] std::size_t bytes) {
     if constexpr (resizable_data<T>) {
       check_can_be_made<T>();
@@ -61,7 +63,8 @@ struct value_arrival : write_buffer<T> {
   std::size_t room_ = 0;
 };
 
-/// A container cannot grow when the message comes, which may be on the helper thread.
+/// Receives into separate bytes first, because a container cannot grow when the message comes,
+/// which may be on the helper thread.
 template <class T>
 struct unsized_arrival : value_arrival<T> {
   void finish(const status& outcome) {
@@ -72,7 +75,7 @@ struct unsized_arrival : value_arrival<T> {
   std::unique_ptr<std::byte[]> bytes;
 };
 
-/// Nested data: a value that is made, or an lvalue whose contents are replaced.
+/// Receives nested data, as a new value or into an lvalue whose contents are replaced.
 template <class Data>
 struct decoded_arrival {
   static_assert(!std::is_const_v<std::remove_reference_t<Data>>,

@@ -13,8 +13,8 @@
 
 namespace mpixx::detail {
 
-/// Like a `buffer`, it keeps neither memory nor types alive. It needs no array that it was made
-/// from, and each block passes `checked_buffer`.
+/// One buffer for each rank. Like a `buffer`, it keeps neither memory nor types alive. It does not
+/// refer to the arrays that it was made from, and each block has passed `checked_buffer`.
 class blocks {
  public:
   /// Empty blocks, for an argument that is not significant on this rank.
@@ -30,7 +30,8 @@ class blocks {
   explicit blocks(unchecked::vector<buffer> listed) noexcept
       : listed_{std::move(listed)}, equal_{false} {}
 
-  /// As in MPI_Gatherv: displacements are in extents of `type`. Both spans have the same length.
+  /// Blocks as in MPI_Gatherv, whose displacements count extents of `type`. Both spans have the
+  /// same length.
   template <std::integral Count, std::integral Displacement>
   blocks(const void* address, std::span<const Count> counts,
          std::span<const Displacement> displacements, const type_state& type)
@@ -53,7 +54,7 @@ class blocks {
 
   /// Whether the blocks are alike and consecutive.
   [[nodiscard]] bool equal() const noexcept { return equal_; }
-  /// Of equal blocks: `length` of them as one buffer.
+  /// Gives `length` equal blocks as one buffer.
   [[nodiscard]] buffer run(int index, int length) const noexcept {
     buffer result = first_;
     result.base = displaced(first_.base, index * stride_);
@@ -61,7 +62,7 @@ class blocks {
     result.contiguous = first_.contiguous && (length <= 1 || first_.type->dense);
     return result;
   }
-  /// Of blocks that are not equal: all of them.
+  /// Gives all the blocks, if they are not equal.
   [[nodiscard]] std::span<const buffer> listed() const noexcept { return listed_; }
 
  private:

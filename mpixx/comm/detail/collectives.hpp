@@ -1,6 +1,6 @@
 // Collectives on untyped buffers, under both the native API and the C bindings.
 //
-// A call is a description (see collective/descriptions.hpp) and one of three forms:
+// A call is a description (see descriptions.hpp) and one of three forms:
 //
 //   collective::run(comm, collective::broadcast{.data = data, .root = 0});
 //
@@ -13,16 +13,16 @@
 #include <cstdint>
 #include <functional>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/detail/descriptions.hpp"
+#include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/comm/request.hpp"
 
 namespace mpixx::detail::collective {
 
 void run(comm_state& comm, const description& what);
 
-/// These two keep the communicator, the datatypes and the operation alive.
-/// `then` runs with the lane held, just before a request that has succeeded completes.
+/// A started or persistent collective keeps the communicator, the datatypes and the operation
+/// alive. `then` runs with the lane held, just before a request that has succeeded completes.
 [[nodiscard]] request start(comm_state& comm, description what, std::function<void()> then = {});
 /// The request is inactive. Ranks may start several such requests in different orders.
 [[nodiscard]] request persistent(comm_state& comm, description what);
@@ -32,21 +32,13 @@ void run(comm_state& comm, const description& what);
 /// apart by `tag`, which is not negative, and never meet that communicator's own collectives.
 void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what);
 
-/// Which arguments of a collective with a root are significant on this rank.
+/// Says which arguments of a collective with a root are significant on this rank.
 struct role {
-  bool is_root = false;  ///< The root's own: what it broadcasts, scatters, gathers or reduces into.
-  bool is_member = false;  ///< Those of everyone else, and of the root of an intracommunicator.
+  bool is_root = false;    ///< The caller is the root, whose buffers count.
+  bool is_member = false;  ///< The caller sends or receives a part, as all but a remote root do.
 };
 
-[[noreturn]] void refuse_root(const comm_state& comm, int root);
-
 /// Refuses a root that is not valid, with errc::root.
-inline role role_of(const comm_state& comm, int root) {
-  if (root >= 0 && root < comm.remote.size()) [[likely]] {
-    return {.is_root = root == comm.rank && !comm.is_inter(), .is_member = true};
-  }
-  if (!comm.is_inter() || (root != this_root && root != proc_null)) refuse_root(comm, root);
-  return {.is_root = root == this_root, .is_member = false};
-}
+role role_of(const comm_state& comm, int root);
 
 }  // namespace mpixx::detail::collective

@@ -76,7 +76,8 @@ struct allreduce {
 struct reduce_scatter {
   buffer send{};
   buffer receive{};
-  unchecked::vector<std::int64_t> counts{};  ///< Of each local rank, or empty if all are the same.
+  unchecked::vector<std::int64_t>
+      counts{};  ///< Each local rank's count. It is empty if all are equal.
   reduction operation{};
   bool in_place = false;
 };
@@ -106,7 +107,7 @@ struct neighbor_alltoall {
 struct allgather_both_groups {
   buffer send{};
   blocks local{};
-  blocks remote{};  ///< Only on an intercommunicator.
+  blocks remote{};  ///< Only an intercommunicator has these.
 };
 
 using description = std::variant<barrier, broadcast, gather, scatter, allgather, alltoall, reduce,

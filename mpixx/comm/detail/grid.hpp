@@ -4,18 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "mpixx/comm/dimension.hpp"
 #include "mpixx/detail/standard_library.hpp"
 
-namespace mpixx {
-
-/// A communicator chooses an extent of 0 so that the grid has every rank, and is as square as it
-/// can be.
-struct dimension {
-  int extent = 0;
-  bool periodic = false;
-};
-
-namespace detail {
+namespace mpixx::detail {
 
 class grid {
  public:
@@ -46,5 +38,4 @@ class grid {
 /// descending order, and the largest is as near the smallest as it can be.
 void choose_extents(int ranks, std::span<int> extents);
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

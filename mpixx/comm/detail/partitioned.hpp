@@ -7,13 +7,14 @@
 #include <cstdint>
 #include <span>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/comm/request.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 
 namespace mpixx::detail {
 
-/// Both give an inactive persistent request. `first` is the first of the consecutive partitions.
+/// Both calls give an inactive persistent request. `first` is the first of the consecutive
+/// partitions.
 request partitioned_send(comm_state& comm, const buffer& first, int partitions, int to, int tag);
 request partitioned_receive(comm_state& comm, const buffer& first, int partitions, int from,
                             int tag);
@@ -21,7 +22,7 @@ request partitioned_receive(comm_state& comm, const buffer& first, int partition
 /// Sends the partitions from `low` to `high`, both included.
 void mark_ready(const request& sending, int low, int high);
 void mark_ready(const request& sending, std::span<const int> partitions);
-/// Makes progress if the partition has not arrived. True for an inactive request.
+/// Makes progress if the partition has not arrived. It is true for an inactive request.
 bool has_arrived(const request& receiving, int partition);
 
 }  // namespace mpixx::detail

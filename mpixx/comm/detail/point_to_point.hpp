@@ -5,29 +5,22 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <utility>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/comm/request.hpp"
+#include "mpixx/comm/send_mode.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 
-namespace mpixx {
-
-inline constexpr int largest_tag = std::numeric_limits<int>::max();
-
-/// A ready send is a standard send.
-enum class send_mode : std::uint8_t { standard, synchronous, buffered };
-
-namespace detail {
+namespace mpixx::detail {
 
 class unexpected_message;
 
 void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
 request start_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
-/// A `start_send` that would be complete at once. Where it would not, this gives false.
+/// Sends if the send would be complete at once, and says whether it did.
 bool send_at_once(comm_state& comm, const buffer& data, int to, int tag);
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
 
@@ -51,7 +44,7 @@ request start_send_receive_replace(comm_state& comm, const buffer& data, int to,
 /// A message that a matched probe took out of matching. It must be received exactly once.
 struct matched_message {
   unexpected_message* message = nullptr;  ///< Null for a message from `proc_null`.
-  std::uint32_t context = 0;              ///< For `communicator_of`.
+  std::uint32_t context = 0;              ///< The context id of the message's communicator.
   status envelope;
 };
 
@@ -62,5 +55,4 @@ std::optional<matched_message> try_match(comm_state& comm, int from, int tag);
 void receive(const matched_message& matched, const buffer& data, status& result);
 request start_receive(const matched_message& matched, const buffer& data);
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -1,4 +1,4 @@
-// Whom an allgather or an all-to-all reaches. Each is written once, for both.
+// The ranks that an allgather or an all-to-all reaches: all of them, or the neighbours.
 #pragma once
 
 #include <cstddef>

@@ -7,9 +7,18 @@
 #include <optional>
 #include <vector>
 
+#include <concepts>
 #include "mpixx/comm/request.hpp"
 
 namespace mpixx::detail {
+
+template <class Requests>
+concept request_range = std::ranges::forward_range<Requests> &&
+                        std::convertible_to<std::ranges::range_reference_t<Requests>, request&>;
+
+inline const request* if_active(const request& each) noexcept {
+  return each.active() ? &each : nullptr;
+}
 
 /// The index of the first active request whose readiness is `wanted`. It makes no progress.
 template <class List, class Active>
@@ -22,7 +31,7 @@ std::optional<std::size_t> find_request(List& list, Active active, bool wanted) 
   return std::nullopt;
 }
 
-/// These two make progress once, if that could change their answer.
+/// `poll_all` and `poll_any` make progress once, if that could change their answer.
 template <class List, class Active>
 bool poll_all(List& list, Active active) {
   if (!find_request(list, active, false)) return true;
@@ -37,7 +46,7 @@ std::optional<std::size_t> poll_any(List& list, Active active) {
   return find_request(list, active, true);
 }
 
-/// Gives nothing if no request is active.
+/// Waits until a request is ready, and gives its index. It gives nothing if none is active.
 template <class List, class Active>
 std::optional<std::size_t> await_any(List& list, Active active) {
   if (const auto ready = find_request(list, active, true)) return ready;

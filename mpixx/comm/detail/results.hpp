@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/comm/detail/forms.hpp"
 #include "mpixx/comm/detail/shares.hpp"
-#include "mpixx/comm/forms.hpp"
 #include "mpixx/type/detail/same_elements.hpp"
 
 namespace mpixx::detail {
@@ -21,7 +21,7 @@ struct collective_forms {
   static request persistent(comm_state& comm, What&& what);
 };
 
-// An output is opened with what the call needs of it, by which only a made one sizes itself.
+// `open_for` tells an output how large the result is. Only a `made_output` resizes itself.
 
 template <class Storage, buffer_shape Shape>
 struct storage_output : write_buffer<Storage, Shape> {
@@ -54,7 +54,7 @@ struct made_output : storage_output<T, buffer_shape::packed> {
   }
 };
 
-/// Empty on the ranks that never open it.
+/// The result of a collective with a root. It is empty on the ranks that never open it.
 template <class T>
 struct optional_output : made_output<T> {
   buffer open_for(std::size_t bytes) {
@@ -92,7 +92,7 @@ constexpr auto check_not_in_place() noexcept {
   static_assert(!is_in_place<Result>, "mpixx: this collective cannot work in place");
 }
 
-/// A function of the program's may refer to its locals.
+/// Whether a collective calls a function of the program's, which may refer to its locals.
 template <class What>
 bool calls_the_program([[maybe_unused]] const What& what) noexcept {
   if constexpr (requires { what.operation; }) {

@@ -8,7 +8,7 @@
 
 #include "mpixx/comm/arguments.hpp"
 #include "mpixx/comm/detail/blocks.hpp"
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/type/detail/bound_buffer.hpp"
 
 namespace mpixx::detail {
@@ -28,29 +28,29 @@ inline blocks equal_blocks(const buffer& whole, std::size_t parts) {
 inline blocks blocks_like(const comm_state& comm, const buffer& own, const buffer& whole,
                           std::size_t parts) {
   blocks result = equal_blocks(whole, parts);
-  if (parts != 0 && !comm.is_inter() && own.size * parts != whole.size) {
+  if (parts != 0 && !is_intercommunicator(comm) && own.size * parts != whole.size) {
     refuse_block_size(own, result[0]);
   }
   return result;
 }
 
-/// Refuses a remainder.
+/// Divides elements equally among parts, and refuses a remainder.
 counts equal_counts(std::int64_t elements, std::size_t parts);
 
-/// Refuses elements that do not divide evenly.
+/// Gives the first of equal partitions, and refuses a remainder.
 buffer first_partition(const buffer& whole, int partitions);
 
 // These four refuse a wrong number of counts, and negative ones.
 
-/// How many elements a buffer needs for them.
+/// Gives the number of elements that a buffer needs for these counts.
 std::size_t elements_needed(const counts& shares, std::size_t parts);
-/// Refuses a block that does not lie in `whole`.
+/// Divides a buffer by counts, and refuses a block that does not lie in it.
 blocks counted_blocks(const buffer& whole, const counts& shares, std::size_t parts);
-/// The first element of each part, likewise.
+/// Gives the index of each part's first element, and refuses a part that ends past `elements`.
 unchecked::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts,
                                           std::int64_t elements);
 
-/// For a reduction, whose parts follow each other. Gives the size of `rank`'s, in bytes.
+/// Gives the bytes in `rank`'s part of a reduction, whose parts follow each other.
 std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank);
 
 /// A block for each of several buffers that the caller keeps.
@@ -66,12 +66,8 @@ blocks listed_blocks(Parts& parts) {
   return blocks{std::move(listed)};
 }
 
-inline std::size_t ranks_addressed(const comm_state& comm) noexcept {
-  return static_cast<std::size_t>(comm.remote.size());
-}
-
-/// What a rank tells others, so that they can work out counts. Only a sized range knows this
-/// before it is gathered.
+/// Counts the elements that a rank announces to the others. The data must be sized, or readable
+/// twice.
 template <class Data>
 std::int64_t element_count(Data& data) {
   if constexpr (multidimensional_data<Data>) {
@@ -92,7 +88,7 @@ std::int64_t element_count(Data& data) {
   }
 }
 
-/// A copy, which a pending collective can keep.
+/// Copies the sizes, so that a pending collective can keep them.
 inline unchecked::vector<std::int64_t> sizes_in(const counts& shares) {
   return {shares.sizes().begin(), shares.sizes().end()};
 }

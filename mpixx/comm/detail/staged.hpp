@@ -11,8 +11,9 @@
 
 namespace mpixx::detail {
 
-/// `next` runs on a thread of the program. It gives a request to await before its next call, or
-/// null at the end. It is `self_contained` if it uses no memory of the program's.
+/// Runs the stages of a collective. `next` runs on a thread of the program, and gives a request to
+/// await before its next call, or null at the end. The collective is `self_contained` if it uses no
+/// memory of the program's.
 request start_stages(comm_state& comm, std::function<request*()> next, bool self_contained);
 pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm);
 

@@ -1,12 +1,12 @@
 // Keeps an object's attributes, and runs their callbacks outside the lock.
-#include "mpixx/detail/attributes.hpp"
+#include "mpixx/core/base/attributes.hpp"
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 #include <vector>
 
-#include "mpixx/detail/object.hpp"
+#include "mpixx/core/base/object.hpp"
 
 namespace mpixx::detail {
 

@@ -26,6 +26,7 @@
 #include "mpixx/core/collective/coroutine.hpp"
 #include "mpixx/core/collective/scratch.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/reduction.hpp"
 

@@ -7,6 +7,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/comm/topology.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
@@ -148,8 +149,12 @@ void add_types(type_list& types, const blocks& all) {
 
 }  // namespace
 
-void refuse_root(const comm_state& comm, int root) {
+role role_of(const comm_state& comm, int root) {
+  if (root >= 0 && root < comm.remote.size()) [[likely]] {
+    return {.is_root = root == comm.rank && !comm.is_inter(), .is_member = true};
+  }
   if (comm.is_inter()) {
+    if (root == this_root || root == proc_null) return {.is_root = root == this_root};
     fail(errc::root,
          "invalid root {}: the remote group has {} ranks\n"
          "  the root passes MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group its "

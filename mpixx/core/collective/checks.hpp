@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/detail/descriptions.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
 namespace mpixx::detail::collective {
 

@@ -80,7 +80,8 @@ bool try_shared_buffer(comm_state& comm, const description& what) {
   if (!comm.shared_buffer &&
       (use == shared_buffer_use::always || comm.calls_before_shared_buffer-- == 0))
     set_up_shared_buffer(comm);
-  if (!comm.shared_buffer || !run_through(*comm.shared_buffer, what, comm.home.transports.crowded()))
+  if (!comm.shared_buffer ||
+      !run_through(*comm.shared_buffer, what, comm.home.transports.crowded()))
     return false;
   instruments.collectives.add();
   return true;

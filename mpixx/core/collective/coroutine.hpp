@@ -5,7 +5,7 @@
 #include <exception>
 #include <utility>
 
-#include "mpixx/detail/recycler.hpp"
+#include "mpixx/core/base/recycler.hpp"
 
 namespace mpixx::detail::collective {
 

@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/core/collective/algorithm_comm.hpp"
 #include "mpixx/core/collective/node_map.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
 
@@ -62,7 +62,8 @@ class engine_comm : public algorithm_comm {
   void resume() { std::exchange(suspended_, {}).resume(); }
 
   [[nodiscard]] std::shared_ptr<const node_map> nodes() const {
-    const bool may_span = size > 2 && comm_.home.transports.has_network() && !is_inter && !channel_.by_process;
+    const bool may_span =
+        size > 2 && comm_.home.transports.has_network() && !is_inter && !channel_.by_process;
     return may_span ? node_map::of(comm_) : nullptr;
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
@@ -81,8 +82,8 @@ class engine_comm : public algorithm_comm {
             .size = comm.size(),
             .remote_size = comm.remote.size(),
             .is_inter = comm.is_inter(),
-            .oversubscribed =
-                comm.size() > 2 && comm.home.transports.crowded() && fits_one_node_of_this_job(comm)};
+            .oversubscribed = comm.size() > 2 && comm.home.transports.crowded() &&
+                              fits_one_node_of_this_job(comm)};
   }
   static bool fits_one_node_of_this_job(const comm_state& comm);
 

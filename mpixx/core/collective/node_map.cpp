@@ -3,9 +3,9 @@
 
 #include <unordered_map>
 
-#include "mpixx/comm/detail/comm_state.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail::collective {
@@ -40,8 +40,8 @@ node_map::node_map(std::span<const int> names) {
 }
 
 std::shared_ptr<const node_map> node_map::of(comm_state& comm) {
-  if (!comm.node_map_) comm.node_map_ = build_node_map(comm, runtime::current()->processes());
-  return *comm.node_map_;
+  if (!comm.nodes) comm.nodes = build_node_map(comm, runtime::current()->processes());
+  return *comm.nodes;
 }
 
 }  // namespace mpixx::detail::collective

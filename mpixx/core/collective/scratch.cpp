@@ -7,9 +7,9 @@
 
 #include "mpixx/core/base/block_cache.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/recycler.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
-#include "mpixx/detail/recycler.hpp"
 
 namespace mpixx::detail::collective {
 

@@ -37,8 +37,9 @@ bool shared_buffer::suits(const comm_state& comm) {
 }
 
 std::uint64_t shared_buffer::allocate(const comm_state& comm) noexcept try {
-  return buffers_mapped < most_buffers ? comm.home.transports.local().memory().allocate(bytes_for(comm.size()))
-                                       : 0;
+  return buffers_mapped < most_buffers
+             ? comm.home.transports.local().memory().allocate(bytes_for(comm.size()))
+             : 0;
 } catch (const std::exception&) {
   return 0;
 }
@@ -57,7 +58,8 @@ shared_buffer::shared_buffer(const comm_state& comm, std::uint64_t offset)
       size{comm.size()},
       comm_{comm},
       lane_{comm.home},
-      memory_{lane_.transports.local().memory(), offset, lane_.transports.local().memory().map(offset, bytes_for(size))},
+      memory_{lane_.transports.local().memory(), offset,
+              lane_.transports.local().memory().map(offset, bytes_for(size))},
       headers_{reinterpret_cast<header*>(memory_.data() + shared_range::reserved_bytes)},
       areas_{memory_.data() + bytes_before_areas(size)} {
   for (int other = 0; other < size; ++other) {

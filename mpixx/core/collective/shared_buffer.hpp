@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/shm/arena.hpp"
 

@@ -1,5 +1,5 @@
 // Makes and compares communicator states.
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -62,6 +62,18 @@ lane& comm_state::routed_message_lane() {
   message_lane().side.route_through_main_lane();
   return message_lane();
 }
+
+int own_rank(const comm_state& comm) noexcept { return comm.rank; }
+
+int local_size(const comm_state& comm) noexcept { return comm.size(); }
+
+std::size_t ranks_addressed(const comm_state& comm) noexcept {
+  return static_cast<std::size_t>(comm.remote.size());
+}
+
+bool is_intercommunicator(const comm_state& comm) noexcept { return comm.is_inter(); }
+
+std::shared_ptr<comm_state> keeper_of(comm_state& comm) { return comm.shared_from_this(); }
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept {
   if (&left == &right) return likeness::identical;

@@ -1,9 +1,10 @@
 // The process's table of context ids in use.
-#include "mpixx/comm/detail/context.hpp"
+#include "mpixx/core/comm/context.hpp"
 
 #include <mutex>
 #include <unordered_map>
 
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/comm/id_cycle.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 
@@ -12,13 +13,13 @@ namespace {
 
 struct context_table {
   std::mutex taking;  ///< Guards `cycle`. It comes before the lane, and `mutex` comes after.
-  id_cycle cycle{1U << 28, 1U << 20};  ///< Of ids divided by `first_free`.
+  id_cycle cycle{1U << 28, 1U << 20};  ///< It gives out ids divided by `first_free`.
   std::mutex mutex;
   std::unordered_map<std::uint32_t, std::weak_ptr<comm_state>> owners;
   std::size_t side_lanes = 0;
 };
 
-/// Never destroyed, because communicators may be freed by static destructors.
+/// The table is never destroyed, because static destructors may free communicators.
 context_table& table() {
   static auto* const instance = new context_table;
   return *instance;

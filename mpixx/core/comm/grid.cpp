@@ -12,7 +12,7 @@
 namespace mpixx::detail {
 namespace {
 
-/// -1 for a place that is off the grid.
+/// Wraps a coordinate round a periodic dimension. It gives -1 for one that is off the grid.
 int wrapped(std::int64_t coordinate, const grid::dimension& along) noexcept {
   if (!along.periodic && (coordinate < 0 || coordinate >= along.extent)) return -1;
   return static_cast<int>((coordinate % along.extent + along.extent) % along.extent);

@@ -1,5 +1,4 @@
-// Gives out numbers in a circle, so that each rests for as long as possible before it is used
-// again.
+// Gives out numbers cyclically, so that each is reused as late as possible.
 #pragma once
 
 #include <cstdint>

@@ -3,8 +3,9 @@
 
 #include <memory>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/request.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
+#include "mpixx/core/engine/operation.hpp"
 
 namespace mpixx::detail {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 
 namespace mpixx::detail {
 

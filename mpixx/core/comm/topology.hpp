@@ -6,8 +6,8 @@
 #include <variant>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/detail/grid.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
 namespace mpixx::detail {
 

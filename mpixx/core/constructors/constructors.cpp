@@ -34,7 +34,7 @@ buffer bytes_at(const Value* first, std::size_t count = 1) noexcept {
 group group_of(const member_records& members) {
   std::vector<process_id> processes(members.size());
   std::ranges::transform(members, processes.begin(), &member_record::process);
-  return group{std::move(processes)};
+  return listed_group(std::move(processes));
 }
 
 void set_contexts(comm_state& comm, const member_records& members,
@@ -182,7 +182,7 @@ void check_disjoint(const group& local, const group& remote) {
 
 group leaders(process_id one, process_id other) {
   if (one == other) fail(errc::rank, "the remote leader is the local leader itself");
-  return group{{std::min(one, other), std::max(one, other)}};
+  return listed_group({std::min(one, other), std::max(one, other)});
 }
 
 }  // namespace

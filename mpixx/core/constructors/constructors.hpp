@@ -10,8 +10,8 @@
 #include <optional>
 #include <string_view>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/request.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/constructors/two_groups.hpp"
 
 namespace mpixx::detail {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
 namespace mpixx::detail {
 

@@ -138,7 +138,7 @@ void adopt_layout(type_state& type, layout_view layout) noexcept {
 
 std::string description_of(const type_state& type) {
   if (type.named && type.element) return std::string{name_of(*type.element)};
-  if (!type.name.empty()) return text("datatype \"{}\"", type.name);
+  if (!object_of(type).name.empty()) return text("datatype \"{}\"", object_of(type).name);
   if (type.element) return text("a derived datatype of {}", name_of(*type.element));
   return "a derived datatype";
 }

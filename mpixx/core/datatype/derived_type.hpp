@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mpixx/core/datatype/arithmetic.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::detail {
@@ -52,7 +53,7 @@ struct shared_nodes {
   std::vector<layout_node> all;
 };
 
-struct derived_type : type_state, std::enable_shared_from_this<derived_type> {
+struct derived_type : type_object, std::enable_shared_from_this<derived_type> {
   constructor_call arguments;
   block_list blocks;    ///< Points into `arguments`, or at `equivalent`.
   datatype equivalent;  ///< For an array or f90 constructor, the same type map from simpler ones.

@@ -5,7 +5,7 @@
 
 #include "mpixx/core/datatype/arithmetic.hpp"
 #include "mpixx/core/datatype/predefined_facts.hpp"
-#include "mpixx/type/detail/type_state.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -58,16 +58,30 @@ constexpr void describe(const predefined_facts& facts, type_state& state) {
 
 /// A constant cannot own a long string, so this sets the names before ordinary static constructors.
 [[gnu::constructor(101)]] void name_predefined_types() {
-  for (const predefined_facts& facts : predefined_table) state_of(facts.type).name = facts.name;
+  for (const predefined_facts& facts : predefined_table)
+    object_of(state_of(facts.type)).name = facts.name;
 }
+
+/// As a member of a union, the array is never destroyed.
+union predefined_state_table {
+  constexpr predefined_state_table() noexcept : states{} {
+    for (std::size_t i = 0; i < predefined_count; ++i) describe(predefined_table[i], states[i]);
+  }
+  ~predefined_state_table() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
+
+  // A std::array would need a temporary, which a constant cannot have of this type.
+  type_object states[predefined_count];  // NOLINT(*-avoid-c-arrays)
+};
+
+constinit predefined_state_table table;
 
 }  // namespace
 
-constexpr predefined_state_table::predefined_state_table() noexcept : states{} {
-  for (std::size_t i = 0; i < predefined_count; ++i) describe(predefined_table[i], states[i]);
-}
-
-constinit predefined_state_table predefined_states;
+constinit const std::array<type_state*, predefined_count> predefined_types = [] {
+  std::array<type_state*, predefined_count> all{};
+  for (std::size_t i = 0; i < predefined_count; ++i) all[i] = &table.states[i];
+  return all;
+}();
 
 }  // namespace mpixx::detail
 

@@ -1,5 +1,5 @@
 // Makes the datatypes of C++ classes.
-#include "mpixx/type/type_map.hpp"
+#include "mpixx/type/transmittable.hpp"
 
 #include <vector>
 

@@ -131,10 +131,11 @@ std::shared_ptr<const type_state> decode_or_overflow(std::span<const std::byte> 
 encoded_type encode_named(const type_state& type) {
   static const auto& encodings = *new auto([] {
     std::array<std::vector<std::byte>, predefined_count> all;
-    std::ranges::transform(predefined_states.states, all.begin(), bytes_of);
+    std::ranges::transform(predefined_types, all.begin(),
+                           [](auto* each) { return bytes_of(*each); });
     return all;
   }());
-  const auto index = static_cast<std::size_t>(&type - std::begin(predefined_states.states));
+  const auto index = static_cast<std::size_t>(type.element.value_or(predefined::byte));
   return {index + 1, encodings[index]};
 }
 

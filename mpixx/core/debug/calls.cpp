@@ -7,11 +7,11 @@
 #include <exception>
 #include <mutex>
 
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/debug/collective_check.hpp"
 #include "mpixx/core/debug/observer.hpp"
 #include "mpixx/core/debug/wait_report.hpp"

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "mpixx/comm/detail/blocks.hpp"
-#include "mpixx/comm/detail/operation.hpp"
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/debug/fortran_caller.hpp"
+#include "mpixx/core/engine/operation.hpp"
 #include "mpixx/detail/observed_call.hpp"
 
 namespace mpixx::detail {

@@ -7,8 +7,8 @@
 
 #include <cstdint>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/comm/detail/descriptions.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/protocol/packets.hpp"
 
 namespace mpixx::detail::collective {

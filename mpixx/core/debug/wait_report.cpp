@@ -7,11 +7,11 @@
 #include <set>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 
@@ -146,7 +146,8 @@ class wait_reporter final : public wait_observer {
 
     const bool long_wait =
         why != nullptr && deadlock_timeout_.count() != 0 && now - since >= deadlock_timeout_;
-    const auto traffic = long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
+    const auto traffic =
+        long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
     // The stamp changes with each new wait and with each packet.
     const std::uint64_t stamp = traffic ? since.time_since_epoch().count() + traffic->packets : 0;
     const bool known = std::exchange(reported_stamp_, stamp) == stamp;

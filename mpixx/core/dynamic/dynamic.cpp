@@ -8,12 +8,12 @@
 #include <mutex>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "mpixx/comm/detail/comm_state.hpp"
 #include "mpixx/core/boot/spawned_job.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
 namespace mpixx::detail {
 

@@ -7,10 +7,10 @@
 #include <optional>
 #include <thread>
 
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 
 namespace mpixx::detail {

@@ -49,9 +49,9 @@ void lane::install_handlers() {
     loop.policy.spin_time = std::chrono::microseconds{setting{"MPIXX_SPIN_MICROSECONDS"}.number()};
   });
   peers.set_handler(packet_kind::more,
-              [](peer& from, const packet_header&, std::span<const std::byte> piece) {
-                from.receive_more(piece);
-              });
+                    [](peer& from, const packet_header&, std::span<const std::byte> piece) {
+                      from.receive_more(piece);
+                    });
   peers.set_handler(packet_kind::receipt, checked_send::on_receipt);
   send_operation::install_handlers(*this);
   receive_operation::install_handlers(*this);

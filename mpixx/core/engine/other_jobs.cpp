@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "mpixx/comm/detail/job_ties.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/job_ties.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {

@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "mpixx/comm/detail/job_ties.hpp"
+#include "mpixx/core/engine/job_ties.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"

@@ -1,8 +1,8 @@
 // Work that a lane keeps for a thread of the program, because the helper thread must not run it.
 #pragma once
 
-#include "mpixx/comm/detail/operation.hpp"
 #include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/engine/operation.hpp"
 
 namespace mpixx::detail {
 

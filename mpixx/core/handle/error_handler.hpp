@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "mpixx/detail/object.hpp"
+#include "mpixx/core/base/object.hpp"
 
 namespace mpixx::detail {
 

@@ -21,7 +21,7 @@
 #include <optional>
 #include <utility>
 
-#include "mpixx/detail/object.hpp"
+#include "mpixx/core/base/object.hpp"
 
 namespace mpixx::detail {
 

@@ -13,6 +13,7 @@
 #include "mpixx/core/io/storage/system_file.hpp"
 #include "mpixx/core/io/view.hpp"
 #include "mpixx/core/rma/window_state.hpp"
+#include "mpixx/detail/callbacks.hpp"
 #include "mpixx/error.hpp"
 
 namespace mpixx::detail {

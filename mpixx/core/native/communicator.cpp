@@ -1,8 +1,8 @@
 // The parts of the native communicator and of its point-to-point calls that are no templates.
 #include "mpixx/comm/communicator.hpp"
 
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
@@ -12,7 +12,6 @@
 namespace mpixx {
 
 using detail::fail;
-using detail::holding_operation;
 using detail::observed_call;
 
 // The predefined communicators never end, and `session::world` then costs no allocation.
@@ -22,10 +21,24 @@ communicator::communicator(std::shared_ptr<detail::comm_state> state) : state_{s
   state_ = detail::last_copy::share(std::move(state_));
 }
 
+group communicator::group() const { return state().local; }
+
+group communicator::remote_group() const { return state().remote; }
+
+std::string communicator::name() const { return state().name; }
+
+void communicator::set_name(std::string name) const { state().name = std::move(name); }
+
+info communicator::hints() const { return state().hints; }
+
+likeness compare(const communicator& left, const communicator& right) {
+  return compare(left.state(), right.state());
+}
+
 pending<communicator> communicator::start_duplicate(info hints) const {
   const observed_call seen{"start_duplicate"};
   auto [made, completion] = detail::start_duplicate(state(), std::move(hints));
-  return {holding_operation::hold_self_contained(std::move(completion)),
+  return {detail::hold_self_contained(std::move(completion)),
           std::make_shared<communicator>(std::move(made))};
 }
 

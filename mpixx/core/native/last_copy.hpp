@@ -7,7 +7,7 @@
 #include <exception>
 #include <memory>
 
-#include "mpixx/detail/object.hpp"
+#include "mpixx/core/base/object.hpp"
 
 namespace mpixx::detail {
 
@@ -23,13 +23,13 @@ class last_copy {
     State* const address = state.get();
     return {address, last_copy{std::move(state), close}};
   }
-  /// Null for a pointer that `share` did not make.
+  /// Finds a pointer's deleter, or gives null if `share` did not make the pointer.
   template <class State>
   static last_copy* of(const std::shared_ptr<State>& copy) noexcept {
     return std::get_deleter<last_copy>(copy);
   }
 
-  /// Acts now, in place of later.
+  /// Closes the state now, and not when the last copy goes.
   void end(ending how);
   /// Whether the C bindings have closed the state, or `end` has.
   [[nodiscard]] bool ended() const noexcept {

@@ -1,9 +1,9 @@
 // Opens, publishes and closes the native API's ports.
 #include "mpixx/comm/port.hpp"
 
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/boot/published_names.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
 
 namespace mpixx {

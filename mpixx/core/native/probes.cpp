@@ -40,7 +40,7 @@ class probe_operation final : public operation {
   [[nodiscard]] bool only_receives() const noexcept override { return true; }
 
  private:
-  /// Oldest first. The lane guards this.
+  /// Gives the probes that are waiting, oldest first. The lane guards the list.
   static std::list<probe_operation*>& waiting() {
     static auto* const never_destroyed = new std::list<probe_operation*>;
     return *never_destroyed;

@@ -9,7 +9,7 @@ namespace {
 
 using form_names = std::array<const char*, 3>;
 
-/// In the order of `collective::description`.
+/// The names are in the order of the alternatives of `collective::description`.
 constexpr std::array names{
     form_names{"barrier", "start_barrier", "persistent_barrier"},
     form_names{"broadcast", "start_broadcast", "persistent_broadcast"},

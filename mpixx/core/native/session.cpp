@@ -17,7 +17,7 @@ namespace {
 /// Uses of the runtime that exceptions left open. The next session to close closes them too.
 constinit std::atomic<int> abandoned = 0;
 
-/// Recursive, since the observer runs the program's callbacks.
+/// The mutex is recursive, since the observer runs the program's callbacks.
 std::recursive_mutex observer_guard;
 constinit detail::session_observer observer{[](thread_level) {}, [] {}};
 constinit int open_sessions = 0;
@@ -57,6 +57,12 @@ session::~session() {
     runtime_.release();
   }
 }
+
+communicator session::world() const noexcept { return communicator{runtime_.world()}; }
+
+communicator session::self() const noexcept { return communicator{runtime_.self()}; }
+
+communicator session::parent() const { return communicator{runtime_.parents}; }
 
 std::span<const std::string_view> session::process_sets() const noexcept {
   return detail::process_sets();

@@ -1,7 +1,7 @@
 // Tells the C bindings of native sessions, so that C calls work while one is open.
 #pragma once
 
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 
 namespace mpixx::detail {
 

@@ -50,8 +50,7 @@ request start_stages(comm_state& comm, std::function<request*()> next, bool self
   auto stages = std::make_unique<staged_operation>(comm, std::move(next));
   stages->run();
   request started{std::move(stages)};
-  return self_contained ? holding_operation::hold_self_contained(std::move(started))
-                        : std::move(started);
+  return self_contained ? hold_self_contained(std::move(started)) : std::move(started);
 }
 
 pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm) {

@@ -14,7 +14,7 @@ using detail::fail;
 using detail::grid;
 using detail::observed_call;
 
-/// From or to `rank`, with one of `others` at the end `theirs`.
+/// Makes an edge between `rank` and each of `others`, who are at the end that `theirs` names.
 std::vector<edge> edges_of(int rank, std::span<const int> others, int edge::* theirs) {
   std::vector<edge> edges(others.size(), {rank, rank});
   for (std::size_t each = 0; each < edges.size(); ++each) edges[each].*theirs = others[each];

@@ -1,7 +1,7 @@
 // Checks the ranks and tags of point-to-point calls, and turns them into envelopes.
 #pragma once
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/protocol/matching.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 

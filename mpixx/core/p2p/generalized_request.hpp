@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "mpixx/comm/request.hpp"
+#include "mpixx/core/engine/operation.hpp"
 
 namespace mpixx::detail {
 

@@ -4,9 +4,9 @@
 #include <mutex>
 
 #include "mpixx/comm/detail/point_to_point.hpp"
-#include "mpixx/comm/detail/runtime.hpp"
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/comm/immediate.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/comm/session_state.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"

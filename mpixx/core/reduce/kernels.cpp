@@ -9,6 +9,7 @@
 #include "mpixx/core/datatype/copy/instruction_set.hpp"
 #include "mpixx/core/datatype/copy/unaligned.hpp"
 #include "mpixx/core/datatype/predefined_facts.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/type/reduction.hpp"
 
 namespace mpixx::detail {

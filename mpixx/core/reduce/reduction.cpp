@@ -1,5 +1,5 @@
 // Checks reductions, and applies them to buffers of any layout.
-#include "mpixx/type/reduction.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 
 #include <algorithm>
 #include <array>

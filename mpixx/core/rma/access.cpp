@@ -6,7 +6,9 @@
 #include <mutex>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/datatype/type_object.hpp"
 #include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 #include "mpixx/core/rma/update.hpp"
@@ -328,7 +330,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   if (type.size != type.element_size ||
       !(allows(predefined_reduction::band) || allows(predefined_reduction::land))) {
     fail(errc::type, "only an integer, logical or byte type can be compared and swapped, not {}",
-         type.named ? type.name : "a derived type");
+         type.named ? object_of(type).name : "a derived type");
   }
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);

@@ -183,7 +183,8 @@ void on_access_note(peer& /*from*/, const packet_header& header,
 
 // Records may arrive after a fence's barrier, so those of its epoch are checked again at the next.
 void check_exposure(window_state& window, exposure_end end) {
-  for (std::size_t polls = 0; polls < most_records && window.comm->home.loop.take_arrivals();) ++polls;
+  for (std::size_t polls = 0; polls < most_records && window.comm->home.loop.take_arrivals();)
+    ++polls;
   window_records& records = records_of(window);
   check_conflicts(records.received);
   std::erase_if(records.received, [&](const access_note& each) {

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "mpixx/window/detail/kinds.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <span>
 
+#include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/target_locks.hpp"
 #include "mpixx/type/detail/copy.hpp"
 #include "mpixx/type/reduction.hpp"

@@ -12,7 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/rma/attached_regions.hpp"
 #include "mpixx/core/rma/target_locks.hpp"
 

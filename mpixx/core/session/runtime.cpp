@@ -1,5 +1,5 @@
 // Joins and leaves the job.
-#include "mpixx/comm/detail/runtime.hpp"
+#include "mpixx/core/comm/runtime.hpp"
 
 #include <unistd.h>
 
@@ -36,9 +36,9 @@ runtime::runtime(bool together)
   lane::current = lane_;
   const process_id me = lane_->self();
   world_ = comm_state::make(*lane_, context_id{context_id::world},
-                            group{process_id{me.job, 0}, job_->size()});
+                            consecutive_group({me.job, 0}, job_->size()));
   world_->name = "MPI_COMM_WORLD";
-  self_ = comm_state::make(*lane_, context_id{context_id::self}, group{me, 1});
+  self_ = comm_state::make(*lane_, context_id{context_id::self}, consecutive_group(me, 1));
   self_->name = "MPI_COMM_SELF";
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "mpixx/comm/detail/process_id.hpp"
+#include "mpixx/core/base/process_id.hpp"
 
 namespace mpixx::detail {
 

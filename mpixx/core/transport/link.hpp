@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "mpixx/comm/detail/process_id.hpp"
+#include "mpixx/core/base/process_id.hpp"
 
 namespace mpixx::detail {
 

@@ -10,9 +10,9 @@ struct link_map;
 
 namespace mpixx::detail {
 
-/// The copy primitive chooses its means by this.
+/// Where data lies, which decides how it is copied.
 enum class memory_kind : std::uint8_t {
-  host,    ///< Pinned memory too.
+  host,    ///< Host memory, pinned or not.
   device,  ///< Within one allocation of a GPU. Managed memory too, which then need not migrate.
   mixed,   ///< Perhaps in several allocations, so each run has a kind of its own.
 };

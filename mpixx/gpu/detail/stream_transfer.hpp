@@ -3,8 +3,9 @@
 
 #include <deque>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/comm/request.hpp"
+#include "mpixx/detail/standard_library.hpp"
 #include "mpixx/gpu/detail/program_memory.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 

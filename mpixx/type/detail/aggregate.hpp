@@ -6,10 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace mpixx {
-template <class T>
-struct type_map;
-}  // namespace mpixx
+#include "mpixx/type/type_map.hpp"
 
 namespace mpixx::detail {
 

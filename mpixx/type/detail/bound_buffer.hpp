@@ -17,7 +17,7 @@ namespace mpixx::detail {
 
 enum class data_use : bool { read, write };
 
-/// Copies C arrays too.
+/// Assigns an element, which may be a C array.
 template <class To, class From>
 void assign_element(To& to, const From& from) {
   if constexpr (std::is_array_v<To>) {
@@ -96,7 +96,7 @@ class range_stage {
   }
 
  private:
-  /// Keeps `std::vector<bool>` out of this.
+  /// Wraps an element, so that the copy is never a `std::vector<bool>`.
   struct cell {
     Element value;
   };
@@ -130,7 +130,8 @@ class range_stage {
 
 struct no_stage {};
 
-/// Borrows an lvalue, and takes an rvalue over. It may move until it is opened.
+/// The data of one call. It borrows an lvalue, and takes an rvalue over. It may move until it is
+/// opened.
 template <class Data, data_use Use, buffer_shape Shape = buffer_shape::any>
 class bound_buffer {
  public:
@@ -161,7 +162,7 @@ class bound_buffer {
 
   explicit bound_buffer(Data&& data) : data_{std::forward<Data>(data)} {}
 
-  /// Called once.
+  /// Gives the buffer. It is called once.
   buffer open() {
     if constexpr (direct_data<Data>) {
       return buffer_of(data_);
@@ -171,12 +172,12 @@ class bound_buffer {
     }
   }
 
-  /// Before a persistent operation opens it.
+  /// A persistent operation calls this before it opens the buffer.
   void expect_reruns() {
     if constexpr (!direct_data<Data>) stage_.expect_reruns();
   }
 
-  /// Before each run of a persistent operation.
+  /// Gathers the elements again, before each run of a persistent operation.
   void reload() {
     if constexpr (!direct_data<Data>) {
       auto&& range = elements();
@@ -184,7 +185,7 @@ class bound_buffer {
     }
   }
 
-  /// After the first `bytes` bytes of the buffer have been written.
+  /// Scatters the elements, after the first `bytes` bytes of the buffer have been written.
   void store([[maybe_unused]] std::size_t bytes) {
     if constexpr (!direct_data<Data> && data_traits<Data>::writable) {
       auto&& range = elements();
@@ -192,7 +193,7 @@ class bound_buffer {
     }
   }
 
-  /// Whole elements only.
+  /// Counts the whole elements in that many bytes.
   static std::size_t elements_in(std::size_t bytes) {
     const auto width = static_cast<std::size_t>(state_of<element>().size);
     return width == 0 ? 0 : bytes / width;

@@ -15,11 +15,11 @@ inline std::byte* displaced(const void* base, std::int64_t offset) noexcept {
                                       static_cast<std::uintptr_t>(offset));
 }
 
-/// Asks the CUDA driver, if the program has loaded it.
+/// Asks the CUDA driver where the data lies, if the program has loaded the driver.
 [[gnu::cold]] memory_kind kind_of(const void* base, std::int64_t count,
                                   const type_state& type) noexcept;
 
-/// A view: it keeps neither the memory nor the type alive.
+/// A view of user data, which keeps neither the memory nor the type alive.
 struct buffer {
   buffer() = default;
 
@@ -31,8 +31,8 @@ struct buffer {
         contiguous{element.dense || count == 0 || (count == 1 && element.single_run)},
         kind{driver_may_be_loaded() ? kind_of(address, count, element) : memory_kind::host} {}
 
-  // Member by member. A buffer is mostly copied just after it was made, and a wide load of what
-  // narrow stores wrote has to wait until they have left the core.
+  // A buffer is copied member by member. That mostly happens just after it was made, and a wide
+  // load of what narrow stores wrote has to wait until they have left the core.
   buffer(const buffer& other) noexcept { *this = other; }
   // NOLINTNEXTLINE(modernize-use-equals-default, *-unhandled-self-assignment, cert-oop54-cpp)
   buffer& operator=(const buffer& other) noexcept {
@@ -67,7 +67,7 @@ struct buffer {
   std::size_t size = 0;  ///< Bytes of data, gaps not counted.
   const type_state* type = &byte_type();
   bool contiguous = true;
-  memory_kind kind = memory_kind::host;
+  alignas(4) memory_kind kind = memory_kind::host;
 };
 
 /// Throws the error for a count and type that `checked_buffer` does not accept.

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/type/buffer_traits.hpp"
+#include "mpixx/type/detail/buffer_traits.hpp"
 
 namespace mpixx::detail {
 
@@ -48,7 +48,7 @@ std::size_t length_of(Range& range) {
   return static_cast<std::size_t>(std::ranges::distance(range));
 }
 
-/// The values are unspecified afterwards, unless the size stays as it is.
+/// Resizes a container. Its values are unspecified afterwards, unless the size stays as it is.
 template <class Container>
 void set_size(Container& data, std::size_t size) {
   if (length_of(data) == size) return;

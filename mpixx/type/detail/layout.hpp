@@ -13,9 +13,9 @@ namespace mpixx::detail {
 /// `count` repetitions of a body. The body is one run of bytes if there are no children, and else
 /// the children in order. Neither `count` nor `size` is zero.
 struct layout_node {
-  std::int64_t displacement = 0;  ///< Of the first repetition, from the enclosing body's origin.
+  std::int64_t displacement = 0;  ///< The first repetition's offset in the enclosing body.
   std::int64_t count = 1;
-  std::int64_t stride = 0;  ///< From one repetition to the next.
+  std::int64_t stride = 0;  ///< The distance from one repetition to the next.
   std::int64_t size = 0;    ///< Bytes of data in one repetition.
   std::int64_t start = 0;   ///< Bytes of data before this node in the enclosing body.
   std::uint32_t first_child = 0;
@@ -34,7 +34,7 @@ struct layout_node {
   friend constexpr bool operator==(const layout_node&, const layout_node&) = default;
 };
 
-/// Empty for a type with no data.
+/// The nodes of a layout. A type with no data has none.
 using layout_view = std::span<const layout_node>;
 
 /// A type whose constructors nest more deeply than this gets a balanced layout.

@@ -32,7 +32,7 @@ inline constexpr bool has_plain_accessor<Span<T, Extents, Layout, Accessor>> =
 template <class View>
 concept has_strides = View::rank() != 0 && !requires { requires !View::is_always_strided(); };
 
-/// Its pointer and its strides say all that there is to know of its elements.
+/// A view whose pointer and strides say all that there is to know of its elements.
 template <class View>
 concept strided_memory =
     has_plain_accessor<std::remove_cvref_t<View>> && has_strides<std::remove_cvref_t<View>> &&
@@ -78,7 +78,7 @@ std::int64_t count_elements(const View& view) {
   return count;
 }
 
-/// With the last index running fastest, for as long as `action` gives true.
+/// Visits the elements with the last index running fastest, for as long as `action` gives true.
 template <class View, class Action>
 bool visit_by_index(const View& view, Action& action) {
   indices_of<View> indices{};

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "mpixx/type/type_map.hpp"
+#include "mpixx/type/transmittable.hpp"
 
 namespace mpixx::detail {
 

@@ -19,20 +19,9 @@
 #include "mpixx/type/detail/aggregate.hpp"
 #include "mpixx/type/detail/multidimensional.hpp"
 #include "mpixx/type/predefined.hpp"
+#include "mpixx/type/type_map.hpp"
 
-namespace mpixx {
-
-/// The customisation point for a class that is not an aggregate, or of which only a part travels:
-///
-///     template <> struct mpixx::type_map<body> {
-///       static constexpr auto members(const body& b) { return std::tie(b.mass, b.position); }
-///     };
-template <class T>
-struct type_map {
-  using is_not_specialised = void;
-};
-
-namespace detail {
+namespace mpixx::detail {
 
 enum class type_kind : std::uint8_t {
   number,            ///< It has a predefined datatype.
@@ -284,5 +273,4 @@ constexpr type_kind kind_of_type() {
 template <class T, type_kind Kind>
 concept of_kind = kind_of_type<std::remove_cvref_t<T>>() == Kind;
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -1,4 +1,4 @@
-// The shared state behind a datatype value.
+// What templates read of a datatype: its size, bounds and layout. The library derives from this.
 #pragma once
 
 #include <cstddef>
@@ -6,13 +6,13 @@
 #include <memory>
 #include <optional>
 
-#include "mpixx/detail/object.hpp"
+#include <array>
 #include "mpixx/type/detail/layout.hpp"
 #include "mpixx/type/predefined.hpp"
 
 namespace mpixx::detail {
 
-struct type_state : object {
+struct type_state {
   std::int64_t size = 0;  ///< Bytes of data in one element.
   std::int64_t lower_bound = 0;
   std::int64_t extent = 0;
@@ -21,7 +21,7 @@ struct type_state : object {
   std::int64_t alignment = 1;
   bool committed = false;
   bool single_run = false;  ///< One element is one run of bytes, in type-map order.
-  bool dense = false;       ///< So is any number of elements.
+  bool dense = false;       ///< Any number of elements is one run of bytes.
   bool named = false;       ///< One of `predefined`. Any other state is a `derived_type`.
 
   /// The predefined type that all the data has, if there is only one. A pair type counts as one.
@@ -40,19 +40,12 @@ struct type_state : object {
   [[nodiscard]] std::shared_ptr<const type_state> share_derived() const;
 };
 
-/// Initialised at compile time and never destroyed, so static constructors and destructors may
-/// use it.
-union predefined_state_table {
-  constexpr predefined_state_table() noexcept;
-  ~predefined_state_table() {}  // NOLINT(modernize-use-equals-default): that would be deleted.
-
-  // A std::array would need a temporary, which a constant cannot have of this type.
-  type_state states[predefined_count];  // NOLINT(*-avoid-c-arrays)
-};
-extern constinit predefined_state_table predefined_states;
+/// These states are initialised at compile time and never destroyed, so static constructors and
+/// destructors may use them.
+extern const std::array<type_state*, predefined_count> predefined_types;
 
 inline type_state& state_of(predefined type) noexcept {
-  return predefined_states.states[static_cast<std::size_t>(type)];
+  return *predefined_types[static_cast<std::size_t>(type)];
 }
 
 /// The state of MPI_BYTE.

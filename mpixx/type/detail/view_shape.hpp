@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "mpixx/type/buffer_traits.hpp"
+#include "mpixx/type/detail/buffer_traits.hpp"
 
 namespace mpixx::detail {
 
@@ -30,11 +30,11 @@ class view_shape {
 
   explicit view_shape(const type_state& element) noexcept : element_{element} {}
 
-  /// False once the rows so far are not regular.
+  /// Adds a row of elements, and says whether the rows so far are regular.
   bool add_row(const void* first, axis row) noexcept;
-  /// For a chunk that holds its elements itself, as `std::views::single` does.
+  /// Whether the last row lies inside an object, as it does in a `std::views::single`.
   [[nodiscard]] bool last_row_is_in(const void* object, std::size_t size) const noexcept;
-  /// In place of rows: the loops themselves, outermost first.
+  /// Takes the loops themselves, outermost first, in place of rows.
   bool assign(const void* first, std::span<const axis> loops) noexcept;
 
   /// Whether the host can read the first element, if there is one.
@@ -56,9 +56,10 @@ class view_shape {
   const void* first_ = nullptr;
   std::array<axis, most_axes> axes_;  ///< Innermost first.
   std::size_t rank_ = 0;
-  std::array<std::int64_t, most_axes> position_{};  ///< Of the last row, on each axis but the ends.
-  std::int64_t last_row_ = 0;                       ///< Its distance from `first_`.
-  std::int64_t open_row_ = 0;                       ///< Likewise of a row that may still grow.
+  std::array<std::int64_t, most_axes>
+      position_{};             ///< The last row's index on each axis but the ends.
+  std::int64_t last_row_ = 0;  ///< The last row's distance from `first_`.
+  std::int64_t open_row_ = 0;  ///< The distance from `first_` of a row that may still grow.
   axis open_;
   bool from_rows_ = true;
 };
@@ -81,7 +82,7 @@ auto loops_of(const View& view) {
 
 [[noreturn]] void refuse_changed_view();
 
-/// Compares addresses, and reads no element.
+/// Finds a view's shape. It compares addresses, and reads no element.
 template <class View>
 bool trace(View& view, view_shape& shape) {
   constexpr std::int64_t width = sizeof(element_of<View&>);
@@ -112,7 +113,7 @@ bool trace(View& view, view_shape& shape) {
   }
 }
 
-/// In the order in which they travel, for as long as `action` gives true.
+/// Visits the elements in the order in which they travel, for as long as `action` gives true.
 template <class View, class Action>
 bool visit_elements(View& view, Action action) {
   if constexpr (multidimensional_data<View>) {

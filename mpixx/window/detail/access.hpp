@@ -6,7 +6,7 @@
 
 #include "mpixx/comm/request.hpp"
 #include "mpixx/type/reduction.hpp"
-#include "mpixx/window/detail/kinds.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 
@@ -29,10 +29,10 @@ void accumulate(window_state& window, const buffer& origin, const place& where,
 /// With `no_op`, `origin` is ignored.
 void get_accumulate(window_state& window, const buffer& origin, const buffer& result,
                     const place& where, const reduction& operation, request* tracker = nullptr);
-/// The same for one element, of one type on all three sides.
+/// Does a `get_accumulate` of one element, which has one type on all three sides.
 void fetch_and_op(window_state& window, const buffer& origin, const buffer& result, int rank,
                   std::int64_t displacement, const reduction& operation);
-/// All four are one element of the same predefined type.
+/// Each of the three buffers, and the target, is one element of the same predefined type.
 void compare_and_swap(window_state& window, const buffer& origin, const buffer& compare,
                       const buffer& result, const place& where, request* tracker = nullptr);
 

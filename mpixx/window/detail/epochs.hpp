@@ -5,7 +5,7 @@
 #pragma once
 
 #include "mpixx/comm/group.hpp"
-#include "mpixx/window/detail/kinds.hpp"
+#include "mpixx/window/kinds.hpp"
 
 namespace mpixx::detail {
 
@@ -33,11 +33,11 @@ void unlock_all(window_state& window);
 
 enum class flush_kind : bool {
   local,   ///< The origin's buffers are free.
-  remote,  ///< And the target's memory is updated.
+  remote,  ///< The target's memory is updated too.
 };
 void flush(window_state& window, int rank, flush_kind wanted);
 void flush_all(window_state& window, flush_kind wanted);
-/// MPI_Win_sync.
+/// Orders this process's loads and stores with other ranks' accesses, as MPI_Win_sync does.
 void synchronise_memory(window_state& window);
 
 }  // namespace mpixx::detail

@@ -10,7 +10,7 @@
 
 #include "mpixx/comm/status.hpp"
 #include "mpixx/core/base/instruments.hpp"
-#include "mpixx/detail/recycler.hpp"
+#include "mpixx/core/base/recycler.hpp"
 
 namespace mpixx::detail {
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "mpixx/core/base/recycler.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/detail/recycler.hpp"
 
 namespace mpixx::detail {
 namespace {

@@ -260,11 +260,12 @@ void receive_operation::install_handlers(lane& home) noexcept {
   home.peers.set_handler(packet_kind::cancel_request, on_cancel_request);
   home.peers.set_handler(packet_kind::ipc_written, on_ipc_written);
   home.peers.set_handler(packet_kind::unreadable, on_unreadable);
-  home.peers.set_handler(packet_kind::data, [](peer& from, const packet_header& header, payload rest) {
-    auto& receive = from_token<receive_operation>(header.word);
-    receive.position_ = take_front<std::uint64_t>(rest);
-    from.receive_into(receive, header.size, rest);
-  });
+  home.peers.set_handler(packet_kind::data,
+                         [](peer& from, const packet_header& header, payload rest) {
+                           auto& receive = from_token<receive_operation>(header.word);
+                           receive.position_ = take_front<std::uint64_t>(rest);
+                           from.receive_into(receive, header.size, rest);
+                         });
   home.peers.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
     from_token<receive_operation>(header.word).moved(header.size);
   });

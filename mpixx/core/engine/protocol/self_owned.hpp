@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "mpixx/comm/detail/operation.hpp"
+#include "mpixx/core/engine/operation.hpp"
 
 namespace mpixx::detail {
 

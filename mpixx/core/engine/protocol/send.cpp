@@ -125,10 +125,10 @@ void send_operation::cancel() {
 void send_operation::install_handlers(lane& home) noexcept {
   using payload = std::span<const std::byte>;
   home.peers.set_handler(packet_kind::clear_to_send,
-                   [](peer&, const packet_header& header, payload rest) {
-                     const auto range = take_front<requested_range>(rest);
-                     from_token<send_operation>(header.word).send_range(range, rest);
-                   });
+                         [](peer&, const packet_header& header, payload rest) {
+                           const auto range = take_front<requested_range>(rest);
+                           from_token<send_operation>(header.word).send_range(range, rest);
+                         });
   home.peers.set_handler(packet_kind::ipc_request, on_ipc_request);
   home.peers.set_handler(packet_kind::released, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);

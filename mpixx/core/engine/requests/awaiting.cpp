@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "mpixx/async/detail/event_loop.hpp"
-#include "mpixx/comm/detail/holding_operation.hpp"
+#include "mpixx/core/engine/holding_operation.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/detail/observed_call.hpp"
 
@@ -116,8 +116,8 @@ bool awaiting::worth_polling() const noexcept {
 
 void awaiting::begin_to_abandon(const request& awaited) {
   if (abandoned_at_ != clock::time_point::max()) return;
-  if (!holding_operation::is_self_contained(awaited)) return;
-  abandoned_at_ = holding_operation::abandonment_deadline();
+  if (!is_self_contained(awaited)) return;
+  abandoned_at_ = abandonment_deadline();
   const std::scoped_lock held{*lane::current};
   // Otherwise the call is in its executor's queue already.
   if (awaited.state()->handler != this) return;

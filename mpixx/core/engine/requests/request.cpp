@@ -6,8 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "mpixx/comm/detail/holding_operation.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/holding_operation.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
@@ -17,6 +17,7 @@ namespace mpixx {
 namespace detail {
 
 constinit operation finished_send{operation::already_done{}};
+constinit request_state& finished_send_state = finished_send;
 
 void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
@@ -86,9 +87,8 @@ void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 
 /// An exception leaves a pending collective, which the other ranks may never join.
 void leave_collective(request& left) {
-  using detail::holding_operation;
-  if (!holding_operation::is_self_contained(left)) {
-    const auto deadline = holding_operation::abandonment_deadline();
+  if (!detail::is_self_contained(left)) {
+    const auto deadline = detail::abandonment_deadline();
     lane& home = *left.state()->home;
     const std::scoped_lock held{home};
     home.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
@@ -125,10 +125,9 @@ void request::finish_operation(status& result) {
     result = {};
     return;
   }
-  operation& finished = *operation_;
+  operation& finished = *state();
   finished.active = false;
-  std::unique_ptr<operation> owned{finished.persistent ? nullptr
-                                                       : std::exchange(operation_, nullptr)};
+  std::unique_ptr<operation> owned{finished.persistent ? nullptr : release()};
   try {
     finished.check();
   } catch (...) {
@@ -142,13 +141,13 @@ void request::finish_operation(status& result) {
 
 void request::wait(status& result) {
   const observed_call seen{"wait"};
-  if (active()) detail::wait_for(*operation_);
+  if (active()) detail::wait_for(*state());
   finish(result);
 }
 
 bool request::test(status& result) {
   const observed_call seen{"test"};
-  if (!ready()) detail::progress_for(*operation_);
+  if (!ready()) detail::progress_for(*state());
   if (!ready()) return false;
   finish(result);
   return true;
@@ -157,33 +156,33 @@ bool request::test(status& result) {
 void request::peek(status& result) const {
   result = {};
   if (!active()) return;
-  result = operation_->outcome;
-  operation_->check();
-  result = operation_->outcome;
+  result = state()->outcome;
+  state()->check();
+  result = state()->outcome;
 }
 
 void request::start() {
-  if (operation_ == nullptr || !operation_->persistent) {
+  if (operation_ == nullptr || !state()->persistent) {
     fail(errc::request, "only a persistent request can be started");
   }
-  if (operation_->active) {
+  if (state()->active) {
     fail(errc::request, "the request is still active\n  complete it with a wait or a test first");
   }
   const observed_call seen{"start"};
-  const std::scoped_lock held{*operation_->home};
-  operation_->rearm();
-  operation_->start();
-  operation_->active = true;
+  const std::scoped_lock held{*state()->home};
+  state()->rearm();
+  state()->start();
+  state()->active = true;
 }
 
 void request::cancel() {
   if (operation_ == nullptr) fail(errc::request, "the null request cannot be cancelled");
   const observed_call seen{"cancel"};
-  if (operation_->active) operation_->cancel();
+  if (state()->active) state()->cancel();
 }
 
 void request::detach() {
-  operation* detached = std::exchange(operation_, nullptr);
+  operation* detached = release();
   if (detached == nullptr || detached == &detail::finished_send) return;
   if (detached->active && !detached->done()) {
     const observed_call seen{"detach"};
@@ -205,9 +204,9 @@ void request::abandon() noexcept {
     if (!ready()) {
       const observed_call seen{"~request"};
       const bool unwinding = std::uncaught_exceptions() != 0;
-      if (unwinding || operation_->only_receives()) cancel();
-      if (unwinding && operation_->is_collective()) return leave_collective(*this);
-      detail::wait_for(*operation_);
+      if (unwinding || state()->only_receives()) cancel();
+      if (unwinding && state()->is_collective()) return leave_collective(*this);
+      detail::wait_for(*state());
     }
     detach();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody asked for the result.

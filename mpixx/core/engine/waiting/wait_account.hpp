@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "mpixx/comm/detail/process_id.hpp"
+#include "mpixx/core/base/process_id.hpp"
 
 namespace mpixx::detail {
 

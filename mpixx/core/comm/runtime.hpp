@@ -6,19 +6,10 @@
 #include <string>
 #include <string_view>
 
-#include "mpixx/comm/detail/comm_state.hpp"
+#include "mpixx/comm/thread_level.hpp"
+#include "mpixx/core/comm/comm_state.hpp"
 
-namespace mpixx {
-
-/// The values are those of the standard ABI.
-enum class thread_level : std::uint16_t {
-  single = 0,
-  funneled = 1024,
-  serialized = 2048,
-  multiple = 4096,
-};
-
-namespace detail {
+namespace mpixx::detail {
 
 class job;
 
@@ -68,7 +59,7 @@ class runtime {
 
   std::unique_ptr<job> job_;
   lane* lane_;
-  int joined_as_;  ///< The process id.
+  int joined_as_;  ///< The id of the process that joined, which a forked child does not have.
   std::shared_ptr<comm_state> world_;
   std::shared_ptr<comm_state> self_;
   int users_ = 0;
@@ -81,5 +72,4 @@ class runtime {
   bool exited_ = false;
 };
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

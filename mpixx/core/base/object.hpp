@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "mpixx/detail/attributes.hpp"
+#include "mpixx/core/base/attributes.hpp"
 
 namespace mpixx::detail {
 

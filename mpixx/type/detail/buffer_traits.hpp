@@ -10,44 +10,10 @@
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 #include "mpixx/type/detail/multidimensional.hpp"
-#include "mpixx/type/type_map.hpp"
+#include "mpixx/type/transmittable.hpp"
+#include "mpixx/type/typed_span.hpp"
 
-namespace mpixx {
-
-/// Data that a datatype describes at run time: `count` elements of `type` at `address`.
-template <class T>
-class typed_span {
- public:
-  /// Commits the type.
-  typed_span(T* address, std::int64_t count, datatype type)
-      : address_{address}, count_{count}, type_{std::move(type)} {
-    if (!type_.committed()) type_.commit();
-  }
-
-  [[nodiscard]] T* address() const noexcept { return address_; }
-  [[nodiscard]] std::int64_t count() const noexcept { return count_; }
-  [[nodiscard]] const datatype& type() const noexcept { return type_; }
-
- private:
-  T* address_;
-  std::int64_t count_;
-  datatype type_;
-};
-
-/// Gives a value to a pending send, which could otherwise only borrow it. A container that is moved
-/// in is owned anyway, and stays what it is.
-template <class T>
-[[nodiscard]] auto owned(T value) {
-  if constexpr (detail::of_kind<T, detail::type_kind::range>) {
-    static_assert(!std::ranges::view<T>,
-                  "mpixx: a view cannot be owned, since it has no elements of its own");
-    return value;
-  } else {
-    return std::array<T, 1>{std::move(value)};
-  }
-}
-
-namespace detail {
+namespace mpixx::detail {
 
 // `Data` is as a forwarding reference deduces it: a reference for an lvalue, and else no reference.
 
@@ -149,7 +115,7 @@ struct data_traits<Data> {
   static constexpr bool addressable = lasting && chunk::addressable;
 };
 
-/// `void` for a `typed_span`.
+/// The type of the data's elements, or `void` for a `typed_span`.
 template <class Data>
 using element_of = typename data_traits<Data>::element;
 
@@ -169,5 +135,4 @@ buffer buffer_of(Data& data) {
   }
 }
 
-}  // namespace detail
-}  // namespace mpixx
+}  // namespace mpixx::detail

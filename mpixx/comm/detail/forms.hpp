@@ -10,32 +10,14 @@
 #include <utility>
 
 #include "mpixx/comm/arguments.hpp"
-#include "mpixx/comm/detail/holding_operation.hpp"
+#include "mpixx/comm/detail/holding.hpp"
 #include "mpixx/comm/detail/point_to_point.hpp"
+#include "mpixx/comm/pending.hpp"
 #include "mpixx/detail/observed_call.hpp"
 #include "mpixx/type/detail/bound_buffer.hpp"
 #include "mpixx/type/detail/copy.hpp"
 
-namespace mpixx {
-
-/// A request that has a result. It may be moved into a plain `request`, which drops the result.
-template <class T>
-class pending : public request {
- public:
-  pending() = default;
-  pending(request started, std::shared_ptr<T> result) noexcept
-      : request{std::move(started)}, result_{std::move(result)} {}
-
-  /// Waits if need be, and moves the result out. Refuses to do so twice.
-  [[nodiscard]] T get();
-
- private:
-  std::shared_ptr<T> result_;
-};
-
-namespace detail {
-
-[[noreturn]] void refuse_missing_result();
+namespace mpixx::detail {
 
 struct blocking_form {};
 struct nonblocking_form {};
@@ -56,7 +38,7 @@ inline constexpr bool is_into<into<Storage>> = true;
 template <class T>
 concept result_choice = is_into<T> || std::same_as<T, in_place_t> || std::same_as<T, by_value_t>;
 
-/// Asio decides what a token is. This only keeps it apart from optional arguments before it.
+/// Keeps a token apart from the optional arguments before it. Asio decides what a token really is.
 template <class Token, class Plain = std::remove_cvref_t<Token>>
 concept completion_token =
     !mistaken_label<Plain> && !result_choice<Plain> && !std::same_as<Plain, counts>;
@@ -66,11 +48,11 @@ async_form<Token> async_with(Token&& token) noexcept {
   return {std::forward<Token>(token)};
 }
 
-/// Defined in <mpixx/async.hpp>.
+/// The bridge to Asio, which <mpixx/async.hpp> defines.
 template <class Token>
 struct asio_layer;
 
-/// The side that a call does not have.
+/// Stands for the input or the output of a call that has none.
 struct no_buffer {
   static constexpr bool dispensable = true;
   static constexpr bool returned = false;
@@ -81,7 +63,7 @@ struct no_buffer {
   static void finish(const status& /*outcome*/) noexcept {}
 };
 
-/// A C array is copied as a `std::array`.
+/// The type of a value's copy. A C array is copied as a `std::array`.
 template <class Data, class Plain = std::remove_cvref_t<Data>>
 using copy_type =
     std::conditional_t<std::is_array_v<Plain>,
@@ -96,7 +78,7 @@ concept copied_input = !is_one_of<Form, blocking_form, persistent_form> &&
                        (std::is_default_constructible_v<copy_type<Data>> ||
                         std::is_copy_constructible_v<std::remove_cvref_t<Data>>);
 
-/// The value may lie in device memory.
+/// Copies a value, which may lie in device memory.
 template <class Data>
 copy_type<Data> copy_of(Data& data) {
   if constexpr (std::is_default_constructible_v<copy_type<Data>>) {
@@ -113,7 +95,7 @@ copy_type<Data> copy_of(Data& data) {
   }
 }
 
-/// A blocking call borrows a temporary too.
+/// Binds a call's input. A blocking call borrows it, even a temporary.
 template <class Form, class Data, buffer_shape Shape = buffer_shape::any>
 auto input_of(std::remove_reference_t<Data>& data) {
   if constexpr (std::is_same_v<Form, blocking_form>) {
@@ -135,9 +117,9 @@ template <class Out>
 using result_of = std::remove_reference_t<decltype(std::declval<Out&>().result())>;
 
 template <bool Persistent, class In, class Out>
-class operation_with_buffers final : public holding_operation {
+class call_buffers final : public held_buffers {
  public:
-  operation_with_buffers(In&& input, Out&& output) : in{std::move(input)}, out{std::move(output)} {}
+  call_buffers(In&& input, Out&& output) : in{std::move(input)}, out{std::move(output)} {}
 
   In in;
   Out out;
@@ -150,7 +132,7 @@ class operation_with_buffers final : public holding_operation {
       out.reload();
     }
   }
-  void finish() override {
+  void finish(const status& outcome) override {
     out.finish(outcome);
     if constexpr (Out::returned) {
       *static_cast<result_of<Out>*>(result.get()) = std::move(out.result());
@@ -169,20 +151,20 @@ auto launch_on(Target& on, In in, Out out, Start&& start) {
   if constexpr (In::dispensable && Out::dispensable) {
     return start(on, in.open(), out);
   } else {
-    auto holder = std::make_unique<operation_with_buffers<Persistent, In, Out>>(std::move(in),
-                                                                                std::move(out));
+    auto holder =
+        std::make_unique<call_buffers<Persistent, In, Out>>(std::move(in), std::move(out));
     if constexpr (Out::returned) {
       auto result = std::make_shared<result_of<Out>>();
       holder->result = result;
       request inner = start(on, holder->in.open(), holder->out);
+      bool self_contained = false;
       if constexpr (requires { holder->out.is_self_contained; }) {
-        holder->self_contained = holder->out.is_self_contained;
+        self_contained = holder->out.is_self_contained;
       }
-      return pending{holding_operation::hold(std::move(holder), std::move(inner)),
-                     std::move(result)};
+      return pending{hold(std::move(holder), std::move(inner), self_contained), std::move(result)};
     } else {
       request inner = start(on, holder->in.open(), holder->out);
-      return holding_operation::hold(std::move(holder), std::move(inner));
+      return hold(std::move(holder), std::move(inner));
     }
   }
 }
@@ -197,14 +179,11 @@ auto launch(Form /*form*/, Target& on, In in, Out out, Start&& start) {
                                                           std::forward<Start>(start));
 }
 
-/// What keeps the target of an asynchronous call alive: it is shared state, or else a value.
+/// Keeps the target of an asynchronous call alive, if it is a value. queries.hpp has the overload
+/// for a communicator's state.
 template <class Target>
 auto keeper_of(Target& on) {
-  if constexpr (requires { on.shared_from_this(); }) {
-    return on.shared_from_this();
-  } else {
-    return std::optional<std::remove_const_t<Target>>{std::move(on)};
-  }
+  return std::optional<std::remove_const_t<Target>>{std::move(on)};
 }
 
 /// A token may start the operation much later, so until then its arguments are kept by value.
@@ -221,7 +200,7 @@ auto launch(async_form<Token> form, Target& on, In in, Out out, Start&& start) {
       });
 }
 
-/// For an operation without buffers. `start(on)` gives a request or a `pending`.
+/// Launches an asynchronous call that has no buffers. `start(on)` gives a request or a `pending`.
 template <class Report, class Token, class Target, class Start>
 auto launch_async(Token&& token, Target& on, Start start) {
   return launch<Report>(
@@ -235,14 +214,4 @@ comm_state& state_behind(const Family* family) {
   return static_cast<const Communicator*>(family)->state();
 }
 
-}  // namespace detail
-
-template <class T>
-T pending<T>::get() {
-  const std::shared_ptr<T> result = std::move(result_);
-  if (result == nullptr) detail::refuse_missing_result();
-  wait();
-  return std::move(*result);
-}
-
-}  // namespace mpixx
+}  // namespace mpixx::detail

@@ -20,7 +20,7 @@ class completion_error : public std::error_code {
   completion_error(std::error_code code, std::exception_ptr thrown) noexcept
       : std::error_code{code}, thrown_{std::move(thrown)} {}
 
-  /// Of the exception that is being handled.
+  /// Gives the error of the exception that is being handled.
   static completion_error current() noexcept {
     try {
       throw;
@@ -31,7 +31,7 @@ class completion_error : public std::error_code {
     }
   }
 
-  /// Null if there is no error.
+  /// Gives the exception to throw, or null if there is no error.
   [[nodiscard]] std::exception_ptr exception() const noexcept {
     return thrown_ || !*this ? thrown_ : std::make_exception_ptr(std::system_error{*this});
   }

@@ -17,7 +17,8 @@ struct comm_state;
 /// The owner of an id. Any thread may use this, with or without the lane, except to take an id.
 class context_id {
  public:
-  /// The same in every process. `unparented` is for making a communicator from a group alone.
+  /// These ids are equal in every process. `unparented` is for making a communicator from a group
+  /// alone.
   enum reserved : std::uint8_t {
     world = 2,
     self = 4,

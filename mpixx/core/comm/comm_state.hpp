@@ -7,10 +7,12 @@
 #include <optional>
 #include <span>
 
-#include "mpixx/comm/detail/context.hpp"
-#include "mpixx/comm/detail/job_ties.hpp"
-#include "mpixx/comm/group.hpp"
-#include "mpixx/detail/object.hpp"
+#include <vector>
+#include "mpixx/comm/detail/queries.hpp"
+#include "mpixx/core/base/object.hpp"
+#include "mpixx/core/comm/context.hpp"
+#include "mpixx/core/comm/members.hpp"
+#include "mpixx/core/engine/job_ties.hpp"
 #include "mpixx/info.hpp"
 
 namespace mpixx::detail {
@@ -43,18 +45,19 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   [[nodiscard]] bool is_inter() const noexcept { return local_half != nullptr; }
   [[nodiscard]] int size() const noexcept { return local.size(); }
 
-  /// The lane is held, and `to` is a rank of `remote`.
+  /// Gives the route to a rank of `remote` on the main lane, which is held.
   const route& route_to(int to) { return connected(home, routes.data(), to); }
 
-  /// The lane of point-to-point messages, which may be a side lane. No lane is held.
+  /// Gives the lane of point-to-point messages, which may be a side lane. No lane is held.
   lane& message_lane() {
     // Pairs with the release in `choose_message_lane`.
     lane* const chosen = message_lane_.load(std::memory_order_acquire);
     return chosen != nullptr ? *chosen : choose_message_lane();
   }
-  /// The same, tied for good, so that holding `home` holds it too.
+  /// Gives the message lane, routed through the main lane from now on, so that holding `home` holds
+  /// it too.
   lane& routed_message_lane();
-  /// That lane is held.
+  /// Gives the route of a point-to-point message. The message lane is held.
   const route& message_route_to(int to) {
     return connected(*message_lane_.load(std::memory_order_relaxed), message_routes_, to);
   }
@@ -65,16 +68,19 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   group local;
   group remote;  ///< What ranks in calls refer to: `local` again, unless this is an
                  ///< intercommunicator.
-  unchecked::vector<route> routes;
+  std::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
   // The lane guards these two. A persistent request keeps its number for as long as it lives.
   std::uint64_t collectives_started = 0;
   std::uint64_t persistent_collectives_made = 0;
-  int calls_before_shared_buffer = 16;  ///< Negative once it is settled whether there is one.
+  /// This is negative once it is settled whether the collectives get a shared buffer.
+  int calls_before_shared_buffer = 16;
   std::shared_ptr<collective::shared_buffer> shared_buffer;
+  /// Empty until the first collective that needs it. It holds null if the map is of no use.
+  std::optional<std::shared_ptr<const collective::node_map>> nodes;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
-  job_ties ties;                                     ///< To the other jobs in `remote`.
+  job_ties ties;  ///< The connections to the other jobs in `remote`.
   std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.
 
  private:
@@ -89,10 +95,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
 
   std::atomic<lane*> message_lane_ = nullptr;
   route* message_routes_ = nullptr;  ///< `routes` or `side_routes_`.
-  unchecked::vector<route> side_routes_;
-
-  friend struct collective::node_map;
-  std::optional<std::shared_ptr<const collective::node_map>> node_map_;
+  std::vector<route> side_routes_;
 };
 
 likeness compare(const comm_state& left, const comm_state& right) noexcept;

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "mpixx/detail/standard_library.hpp"
-
 namespace mpixx::detail {
 
 /// Any thread may use these, with or without the lane.
@@ -24,7 +22,7 @@ class job_ties {
   static void set_ended(bool now_ended) noexcept;
 
  private:
-  unchecked::vector<std::uint32_t> jobs_;
+  std::vector<std::uint32_t> jobs_;
 };
 
 }  // namespace mpixx::detail

@@ -1,0 +1,10 @@
+// Compiles only if it finds the Asio and range-v3 that the test expects: the program's own, or
+// ours.
+#include <asio/version.hpp>
+#include <range/v3/version.hpp>
+
+#ifdef OWN_COPIES
+static_assert(ASIO_VERSION == 102200 && RANGE_V3_MINOR == 3, "the installed tree shadows them");
+#else
+static_assert(ASIO_VERSION >= 103600 && RANGE_V3_MINOR >= 11, "these are not the tree's copies");
+#endif
