@@ -11,6 +11,7 @@
 #include "mpixx/core/base/system/thread.hpp"
 #include "mpixx/core/engine/helper_thread.hpp"
 #include "mpixx/core/engine/lane_lock.hpp"
+#include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/engine/peer_table.hpp"
 #include "mpixx/core/engine/progress_loop.hpp"
 #include "mpixx/core/engine/protocol/matching.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mpixx/core/base/queue.hpp"
-#include "mpixx/core/engine/operation.hpp"
+#include "mpixx/detail/callbacks.hpp"
 
 namespace mpixx::detail {
 
