@@ -165,20 +165,21 @@ void request::start() {
   if (operation_ == nullptr || !state()->persistent) {
     fail(errc::request, "only a persistent request can be started");
   }
-  if (state()->active) {
+  if (operation_->active) {
     fail(errc::request, "the request is still active\n  complete it with a wait or a test first");
   }
   const observed_call seen{"start"};
-  const std::scoped_lock held{*state()->home};
-  state()->rearm();
-  state()->start();
-  state()->active = true;
+  auto& started = static_cast<operation&>(*operation_);
+  const std::scoped_lock held{*started.home};
+  started.rearm();
+  started.start();
+  started.active = true;
 }
 
 void request::cancel() {
   if (operation_ == nullptr) fail(errc::request, "the null request cannot be cancelled");
   const observed_call seen{"cancel"};
-  if (state()->active) state()->cancel();
+  if (operation_->active) state()->cancel();
 }
 
 void request::detach() {
