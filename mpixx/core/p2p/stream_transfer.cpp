@@ -140,7 +140,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
       reached();
       one_less_pending();
     }
-    own.wake_helper();
+    own.helper.wake();
   }
 
   std::optional<moving_data> moving_;
