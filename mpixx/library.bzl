@@ -13,8 +13,6 @@ def libmpixx(name, exports, **kwargs):
         user_link_flags = [
             "-Wl,-soname," + SONAME,
             "-Wl,--version-script=$(location %s)" % exports,
-            # Each symbol's version is the soname, so two releases in one process stay apart.
-            "-Wl,--default-symver",
             "-Wl,-Bsymbolic-functions",
             "-Wl,-z,defs",
         ],

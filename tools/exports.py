@@ -45,7 +45,8 @@ def main() -> None:
     mangled = symbols(options.library, "--defined-only")
     demangled = symbols(options.library, "--defined-only", "--demangle")
 
-    print("{\n  global:")
+    # Each symbol's version is the soname, so two releases in one process stay apart.
+    print(options.library.name, "{\n  global:")
     for name, readable in sorted(zip(mangled, demangled, strict=True)):
         if name.startswith("_Z") and (name in imported or is_declared(readable, classes, others)):
             print(f"    {name};")

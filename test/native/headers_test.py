@@ -8,6 +8,7 @@ from pathlib import Path
 
 PROGRAM = """
 #include <mpixx/mpixx.hpp>
+#include <istream>
 #include <unordered_map>
 struct linked { int value; linked* next; };
 struct tagged : std::vector<int> { int tag; };
