@@ -1,4 +1,6 @@
-// The data structures of the shared-memory transport, each against a naive model.
+// The parts of the shared-memory transport that need no second process.
+#include <sched.h>
+
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cstring>
@@ -9,6 +11,7 @@
 #include <set>
 #include <vector>
 
+#include "mpixx/core/shm/core_balance.hpp"
 #include "mpixx/core/shm/free_ranges.hpp"
 #include "mpixx/core/shm/ring.hpp"
 
@@ -139,6 +142,28 @@ TEST_CASE("trays go back and forth, and none is lost or filled while it is on it
     while (one.trays.top() != tray::none) held.insert(one.trays.room_in(one.trays.take()));
   }
   CHECK(held.size() == 2 * shape.trays());
+}
+
+TEST_CASE("the last rank of a full core moves, if all are waiting, and does not stay bound") {
+  cpu_set_t allowed;
+  REQUIRE(::sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+  const auto now = std::chrono::steady_clock::now();
+  const unsigned full = ::sched_getcpu();
+  std::vector<control_block> blocks(3);
+  for (control_block& each : blocks) each.core = full;
+  const auto moves = [&](control_block& rank) {
+    even_out_cores(blocks, rank, now);
+    return rank.core != full;
+  };
+  blocks[1].yielded_at = blocks[2].yielded_at = now;
+  CHECK(!moves(blocks[2]));
+  blocks[0].yielded_at = now;
+  CHECK(!moves(blocks[1]));
+  CHECK(moves(blocks[2]) == (CPU_COUNT(&allowed) > 1));
+  CHECK(moves(blocks[1]) == (CPU_COUNT(&allowed) > 2));
+  cpu_set_t after;
+  REQUIRE(::sched_getaffinity(0, sizeof after, &after) == 0);
+  CHECK(CPU_EQUAL(&allowed, &after));
 }
 
 }  // namespace

@@ -38,6 +38,9 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      "how many cores the ranks of a machine can use; auto counts them by affinity and CPU quota"},
     {"MPIXX_SPIN_MICROSECONDS", "1000", "how long a waiting rank polls before it sleeps",
      changes::on_one_rank},
+    {"MPIXX_MOVE_MICROSECONDS", "2000",
+     "with more ranks than cores, how often a waiting rank may move to an emptier core; 0 is "
+     "never"},
     {"MPIXX_EAGER_LIMIT", "64K", "the largest message that is sent before its receive is posted",
      changes::on_one_rank},
     {"MPIXX_UNEXPECTED_LIMIT", "64M",

@@ -96,6 +96,7 @@ void progress_loop::progress() {
   if (next == wait_policy::action::sleep) {
     sleep(waited);
   } else if (next == wait_policy::action::yield) {
+    if (lane_.transports.crowded()) lane_.transports.local().review_core(now);
     yield();
     policy.note_yield(now, clock::now());
   }

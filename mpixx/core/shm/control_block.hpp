@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "mpixx/core/shm/doorbell.hpp"
@@ -30,6 +31,9 @@ struct control_block {
 
   std::array<lane_control, most_lanes> lanes;
   alignas(sharing_distance) std::atomic<bool> helper_idle;
+  // On a crowded machine, these say where and when the process last yielded. Both are relaxed.
+  alignas(sharing_distance) std::atomic<unsigned> core;
+  std::atomic<std::chrono::steady_clock::time_point> yielded_at;
 
   doorbell& bell(listener who) noexcept { return bells[static_cast<std::size_t>(who)]; }
   void wake() noexcept {

@@ -14,6 +14,7 @@
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/shm/core_balance.hpp"
 #include "mpixx/core/topology/cores.hpp"
 
 namespace mpixx::detail {
@@ -86,6 +87,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
     cores.add_cores_of(launcher);  // The launcher stands in for the ranks that have yet to come.
   }
   setup_.crowded = cores.settle_crowding(ranks_.size());
+  time_between_moves_ = std::chrono::microseconds{setting{"MPIXX_MOVE_MICROSECONDS"}.number()};
   choose_single_copy(setup_);
 }
 
@@ -167,6 +169,16 @@ void shared_memory::park_silent_rings() {
     parked_.push_back(each);
     return true;
   });
+}
+
+void shared_memory::review_core(std::chrono::steady_clock::time_point now) noexcept {
+  if (time_between_moves_.count() == 0) return;
+  own_.core.store(::sched_getcpu(), std::memory_order_relaxed);
+  own_.yielded_at.store(now, std::memory_order_relaxed);
+  if (now < next_move_) return;
+  next_move_ = now + time_between_moves_;
+  even_out_cores({&control_block_of(ranks_.front()), ranks_.size()}, own_,
+                 now - time_between_moves_);
 }
 
 bool shared_memory::prepare_to_sleep(listener who, wake_sources& /*sources*/) {

@@ -1,6 +1,7 @@
 // The transport between the processes of one machine, and from a process to itself.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -41,6 +42,8 @@ class shared_memory final : public transport {
   /// its packets are read, and must not be asked about again.
   presence check_on(process_id other);
   void set_left(bool left) noexcept { own_.left.store(left, std::memory_order_release); }
+  /// A waiter on a crowded machine calls this before it yields its core. See `even_out_cores`.
+  void review_core(std::chrono::steady_clock::time_point now) noexcept;
 
   /// Reads one packet from each ring unless the receiver wants more, so that a waiter can stop as
   /// soon as it has its message.
@@ -95,6 +98,8 @@ class shared_memory final : public transport {
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
   local_setup setup_;
+  std::chrono::microseconds time_between_moves_{};
+  std::chrono::steady_clock::time_point next_move_;
   std::map<process_id, foreign_process> foreign_processes_;
   std::map<std::uint64_t, std::weak_ptr<const arena>> foreign_arenas_;  ///< The key is the inode.
 };

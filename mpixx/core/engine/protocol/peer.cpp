@@ -20,12 +20,14 @@ std::size_t first_piece(std::size_t bytes, std::size_t longest, std::size_t gran
   return ((granules - 1) / pieces + 1) * granule;
 }
 
-/// A flush sends a few packets at a time, so that both directions of an exchange move together. A
-/// short rest goes at once, or a nonblocking eager send would be left to the helper thread.
+/// A flush sends a few short messages or one fragment of a long one, so that both directions of an
+/// exchange move together. A short rest goes at once, or a nonblocking eager send would be left to
+/// the helper thread.
 bool turn_ends(const outgoing& message, int packets) noexcept {
   constexpr int packets_per_turn = 4;
   constexpr std::size_t short_rest = 64 << 10;
-  return packets >= packets_per_turn && !(message.begun && message.left <= short_rest);
+  if (!message.begun) return packets >= packets_per_turn;
+  return packets != 0 && message.left > short_rest;
 }
 
 class copied_message final : public outgoing, public recycled {
