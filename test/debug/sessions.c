@@ -161,6 +161,11 @@ static void play(void) {
     MPI_Session_finalize(&session);
   }
   SCENE(one_rank_alone) if (rank == 1) work_among(1, 1);
+  SCENE(one_rank_leaves_early) {
+    if (rank != 0) await("closed"), usleep(200000);
+    work_among(rank, rank);
+    if (rank == 0) say("closed");
+  }
   SCENE(one_after_another) {
     if (rank != 0) await(rank == 1 ? "0" : "1");
     work_among(rank, rank);

@@ -13,7 +13,9 @@ SESSIONS = program("sessions")
 HYDRA = shutil.which("mpiexec.hydra")
 # These need neither a rank's address before all have started, nor an exit without handlers.
 UNDER_ANY_LAUNCHER = ["before_init_on_one_rank", "one_after_another", "many_in_turn"]
-UNDER_ANY_LAUNCHER += ["after_finalize", "one_rank_alone", "across_finalize_on_some_ranks"]
+UNDER_ANY_LAUNCHER += ["after_finalize", "across_finalize_on_some_ranks", "one_rank_leaves_early"]
+# Over a network, PMI-1 makes every rank open a session.
+WITHOUT_ADDRESSES = ["one_rank_alone", "partner_comes_late"]
 
 
 class Sessions(Case):
@@ -23,8 +25,8 @@ class Sessions(Case):
             self.assert_ends(command, status, says)
 
     def test_any_order_works(self) -> None:
-        more = ["partner_comes_late", "send_and_vanish", "cancel_at_a_rank_that_exits"]
-        for scene in UNDER_ANY_LAUNCHER + more:
+        more = ["send_and_vanish", "cancel_at_a_rank_that_exits"]
+        for scene in UNDER_ANY_LAUNCHER + WITHOUT_ADDRESSES + more:
             self.play([MPIEXEC], scene)
 
     def test_a_process_may_end_in_any_way(self) -> None:
@@ -52,7 +54,7 @@ class Sessions(Case):
 
     @needs(HYDRA, "MPICH's launcher is not installed")
     def test_another_launcher(self) -> None:
-        for scene in UNDER_ANY_LAUNCHER + ["partner_comes_late"] * (not ON_NETWORK):
+        for scene in UNDER_ANY_LAUNCHER + WITHOUT_ADDRESSES * (not ON_NETWORK):
             self.play([str(HYDRA)], scene)
 
     @unittest.skipIf(ON_NETWORK, "such a rank has no network")

@@ -70,8 +70,8 @@ class Boundary(unittest.TestCase):
             self.assertEqual(found, [], header)
 
     def test_the_engine_is_not_exported(self) -> None:
-        engine = r"(asio|fmt|std)::|mpixx::detail::(lane|peer|link|arena|comm_state|job)::"
-        exported = symbols(LIBRARY, "--defined-only", "--demangle")
+        engine = r"_ZN?K?(4asio|3fmt|St|5mpixx6detail(4lane|4peer|4link|5arena|10comm_state|3job))"
+        exported = symbols(LIBRARY, "--defined-only")
         self.assertEqual([name for name in exported if re.match(engine, name)], [])
 
     def test_all_that_the_bindings_and_the_native_tests_import_is_exported(self) -> None:

@@ -66,6 +66,7 @@ class pmi_job final : public job {
   }
 
   void publish(std::string_view key, std::string_view bytes) override {
+    has_published_ = true;
     const std::string digits = to_hex(bytes);
     for (std::size_t part = 0; part * part_length_ < digits.size(); ++part) {
       require(text("cmd=put kvsname={} key={} value={}", name_, full_key(rank_, key, part),
@@ -89,13 +90,18 @@ class pmi_job final : public job {
   }
 
   // Other launchers spread what was published only in a barrier, which is therefore entered now.
+  // Either all ranks of a job have published by now, or none has.
   void announce_ready() override {
     if (is_mpixx_launcher_) return send_or_fail("cmd=ready");
-    begin_slow_request("cmd=barrier_in", "barrier_out");
+    if (has_published_) enter_first_barrier();
   }
 
   void await_all_ready() override {
-    if (is_mpixx_launcher_) begin_slow_request("cmd=await_ready", "all_ready");
+    if (is_mpixx_launcher_) {
+      begin_slow_request("cmd=await_ready", "all_ready");
+    } else {
+      enter_first_barrier();
+    }
     await_slow_answer();
   }
 
@@ -140,10 +146,16 @@ class pmi_job final : public job {
 
   void report_leaving() override {
     launcher_listens_ = false;
-    // A barrier that other ranks never enter must not keep this one from leaving.
+    // Hydra ends the job if a barrier completes after one of its ranks has left.
+    if (!is_mpixx_launcher_) await_slow_answer();
     const std::scoped_lock held{request_mutex_};
     exchange_now("cmd=finalize", "finalize_ack");
     has_hung_up_ = !is_mpixx_launcher_;
+  }
+
+  void enter_first_barrier() {
+    if (std::exchange(entered_first_barrier_, true)) return;
+    begin_slow_request("cmd=barrier_in", "barrier_out");
   }
 
   void report_rejoining() override {
@@ -278,6 +290,8 @@ class pmi_job final : public job {
   std::mutex request_mutex_;
   std::mutex send_mutex_;
   bool is_mpixx_launcher_ = false;
+  bool has_published_ = false;
+  bool entered_first_barrier_ = false;
   std::atomic<bool> launcher_listens_ = false;
   std::atomic<bool> has_hung_up_ = false;
   std::string_view slow_answer_due_;

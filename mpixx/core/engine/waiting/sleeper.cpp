@@ -88,21 +88,28 @@ sleeper::~sleeper() = default;
 void sleeper::release_resources() noexcept { reactor_.reset(); }
 
 void sleeper::sleep(const wake_sources& sources, std::chrono::microseconds limit) {
-  constexpr std::size_t descriptors_of_asio = 3;
   limit = std::min(limit, sources.longest);
-  if (sources.network >= 0 && !reactor_) {
+  if (sources.network < 0) {
+    bell_.await_ring(rings_heard_, limit);
+  } else {
+    sleep_on_network(sources, limit);
+  }
+  rings_heard_ = bell_.rings();
+}
+
+void sleeper::sleep_on_network(const wake_sources& sources, std::chrono::microseconds limit) try {
+  constexpr std::size_t descriptors_of_asio = 3;
+  if (!reactor_) {
     occupy_closed_streams();
     make_room_for_descriptors(descriptors_of_asio);
     if (!has_spare_descriptors(descriptors_of_asio))
       fail_system("sleep until the network has work");
     reactor_ = std::make_unique<reactor>(bell_);
   }
-  if (sources.network < 0) {
-    bell_.await_ring(rings_heard_, limit);
-  } else {
-    reactor_->sleep(sources, limit, rings_heard_);
-  }
-  rings_heard_ = bell_.rings();
+  reactor_->sleep(sources, limit, rings_heard_);
+} catch (const std::bad_alloc&) {
+  // The program may free memory soon. Until then, the network is polled after short sleeps.
+  bell_.await_ring(rings_heard_, std::min(limit, std::chrono::microseconds{1000}));
 }
 
 }  // namespace mpixx::detail

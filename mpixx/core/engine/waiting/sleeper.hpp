@@ -26,6 +26,8 @@ class sleeper {
  private:
   class reactor;
 
+  void sleep_on_network(const wake_sources& sources, std::chrono::microseconds limit);
+
   doorbell& bell_;
   std::uint32_t rings_heard_ = 0;
   std::unique_ptr<reactor> reactor_;  ///< Made for the first sleep that has a descriptor to watch.
