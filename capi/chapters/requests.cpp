@@ -71,7 +71,7 @@ void write_empty(MPI_Status* to) noexcept {
 
 [[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to,
                                                    then action) {
-  if (handle == requests::finished()) send_lingering();
+  if (handle == requests::finished()) send_batched();
   conclude(handle, to, action);
 }
 
@@ -97,7 +97,7 @@ class batch {
   }
 
   void end() const {
-    if (may_linger_) send_lingering();
+    if (may_linger_) send_batched();
     if (first_failure_) throw failure{*first_failure_};
   }
 
@@ -212,7 +212,7 @@ void cancel(MPI_Request handle) {
 void free_request(MPI_Request& handle) {
   find(handle);
   MPI_Request freed = std::exchange(handle, MPI_REQUEST_NULL);
-  if (freed == requests::finished()) return send_lingering();
+  if (freed == requests::finished()) return send_batched();
   request removed = requests::table().remove(bits_of(freed));
   if (inspecting.checks) note_free(*removed.state());
   on_request(removed, [&] { removed.detach(); });

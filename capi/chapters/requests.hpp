@@ -15,7 +15,7 @@ namespace mpixx::capi {
 
 struct requests : family<MPI_Request, &handle_tables::requests> {
   /// Gives the handle that all sends share that were complete as soon as they started. A network
-  /// link may hold such a send back, so a call that completes any ends with `send_lingering`.
+  /// link may hold such a send back, so a call that completes any ends with `send_batched`.
   static handle finished() noexcept {
     return handle_from<handle>(static_cast<std::uint32_t>(handle_kind::request)
                                << handle_kind_shift);

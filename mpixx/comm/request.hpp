@@ -46,7 +46,7 @@ class request {
     if (operation_ == &detail::finished_send_state) {
       operation_ = nullptr;
       result = {};
-      detail::send_lingering();
+      detail::send_batched();
     } else {
       finish_operation(result);
     }

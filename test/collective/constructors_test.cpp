@@ -110,7 +110,7 @@ TEST_CASE("a split knows a process set by the names that a session does") {
 TEST_CASE("a new communicator belongs to the session of its parent") {
   const auto session =
       std::make_shared<detail::session_state>(info{{"thread_level", "MPI_THREAD_SINGLE"}});
-  const auto parent = create_from_group(world().home, session->members_of("mpi://WORLD"), "");
+  const auto parent = create_from_group(world().engine, session->members_of("mpi://WORLD"), "");
   for (const auto& made :
        {parent, duplicate(*parent), split(*parent, 0, 0), create(*parent, world().local),
         create_group(*parent, world().local, 0)}) {
@@ -155,7 +155,7 @@ TEST_CASE("communicators are made from disjoint groups") {
   const group members = world().local.include(mine);
   CHECK(reached(create(world(), members)) == mine);
   CHECK(reached(create_group(world(), members, largest_tag)) == mine);
-  CHECK(reached(create_from_group(world().home, members, "parity")) == mine);
+  CHECK(reached(create_from_group(world().engine, members, "parity")) == mine);
   CHECK(!create(world(), group{}));
   CHECK(!create_group(world(), group{}, 0));
   if (world().size() == 1) return;
@@ -171,7 +171,7 @@ TEST_CASE("groups that overlap may use one tag in turn") {
     if (world().rank != other && world().rank != last) continue;
     const ranks pair{other, last};
     CHECK(reached(create_group(world(), world().local.include(pair), 0)) == pair);
-    CHECK(reached(create_from_group(world().home, world().local.include(pair), "")) == pair);
+    CHECK(reached(create_from_group(world().engine, world().local.include(pair), "")) == pair);
   }
 }
 
@@ -187,7 +187,7 @@ TEST_CASE("intercommunicators are made, duplicated, split and merged") {
   CHECK(!split(*inter, is_lower ? 0 : 1, 0));
   CHECK(reached(create(*inter, inter->local.include(ranks{0}))) ==
         (inter->rank == 0 ? ranks{is_lower ? lower : 0} : ranks{}));
-  CHECK(reached(create_inter_from_groups(world().home, inter->local, inter->size() - 1,
+  CHECK(reached(create_inter_from_groups(world().engine, inter->local, inter->size() - 1,
                                          inter->remote, inter->remote.size() - 1, "halves")) ==
         world_ranks(is_remote));
 

@@ -28,7 +28,7 @@ double sum_over(comm_state& comm, double value) {
 
 bool shares_memory() {
   return world().size() > 1 &&
-         world().home.transports.is_local(world().local.member(world().rank == 0 ? 1 : 0));
+         world().engine.transports.is_local(world().local.member(world().rank == 0 ? 1 : 0));
 }
 
 /// Doubles that lie `stride` apart.

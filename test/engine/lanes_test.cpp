@@ -20,9 +20,9 @@ struct rings : ring {
 };
 
 TEST_CASE_METHOD(rings, "communicators made in a row get different lanes, if threads may call") {
-  const bool apart = has_threads() && comm.home.transports.is_local(comm.local.member(next));
+  const bool apart = has_threads() && comm.engine.transports.is_local(comm.local.member(next));
   CHECK((&others[0].state().message_lane() != &others[1].state().message_lane()) == apart);
-  CHECK((&others[0].state().message_lane() != &comm.home) == apart);
+  CHECK((&others[0].state().message_lane() != &comm.engine) == apart);
 }
 
 TEST_CASE_METHOD(rings, "a wait on one communicator moves the messages and collectives of others") {

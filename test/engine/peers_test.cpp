@@ -32,7 +32,7 @@ class scripted_link final : public detail::link {
   }
   [[nodiscard]] traffic_counts traffic() const noexcept override { return {}; }
   [[nodiscard]] bool may_be_gone() const noexcept override { return false; }
-  void nudge() override { ++wakes; }
+  void wake_helper() override { ++wakes; }
 
   std::atomic<int> room = 0;  ///< In packets.
   std::vector<std::uint64_t> words;
@@ -50,7 +50,7 @@ struct scripted : ring {
     }
   }
 
-  lane& main = comm.home;
+  lane& main = comm.engine;
   scripted_link& path = *new scripted_link{main.self()};
 };
 

@@ -19,7 +19,7 @@ using action = wait_policy::action;
 
 /// A wait whose polls find nothing, on a clock that the test moves.
 struct idle_wait {
-  explicit idle_wait(bool crowded) : policy{crowded} { policy.spin_time = 1ms; }
+  explicit idle_wait(bool oversubscribed) : policy{oversubscribed} { policy.spin_time = 1ms; }
 
   wait_policy::decision after(std::chrono::nanoseconds time) {
     now += time;
@@ -44,7 +44,7 @@ TEST_CASE("a waiter with a core spins, then yields, then sleeps") {
   CHECK(wait.after(1s).next == action::spin);
 }
 
-TEST_CASE("a waiter on a crowded machine yields after its first poll") {
+TEST_CASE("a waiter on an oversubscribed machine yields after its first poll") {
   idle_wait wait{true};
   CHECK(wait.after(0us).next == action::yield);
   CHECK(wait.waited.idle_polls == 1);

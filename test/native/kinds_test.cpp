@@ -93,7 +93,7 @@ struct marked : marker {
 struct stats {
   double sum = 0;
   std::vector<double> cache{};
-  int home = 1;
+  int engine = 1;
 };
 
 struct boxed {
@@ -302,13 +302,13 @@ TEST_CASE_METHOD(ring,
 TEST_CASE_METHOD(ring, "a reduction of a class that travels in part works on real objects") {
   const std::vector<stats> mine(300, stats{1, {1, 2, 3}});
   const auto add = [](stats left, const stats& right) {
-    left.sum += right.sum * right.home;
+    left.sum += right.sum * right.engine;
     return left;
   };
   CHECK(comm.allreduce(mine, add).back().sum == size);
   stats total{1, {9}, 5};
   comm.allreduce(total, add, mpixx::in_place);
-  CHECK((total.sum == size && total.cache == std::vector{9.} && total.home == 5));
+  CHECK((total.sum == size && total.cache == std::vector{9.} && total.engine == 5));
 }
 
 TEST_CASE_METHOD(ring, "alltoallv sends the values of a map to the ranks that its keys name") {

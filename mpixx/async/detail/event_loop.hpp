@@ -24,7 +24,7 @@ class holding_lane {
 };
 
 /// Runs tasks and drives the lane until there is no work. One thread at a time may do so.
-std::size_t run(lane& home);
+std::size_t run(lane& engine);
 [[nodiscard]] bool running_in_this_thread() noexcept;
 
 /// Queues a task, which may throw.

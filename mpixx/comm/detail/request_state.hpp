@@ -24,6 +24,6 @@ class request_state {
 extern request_state& finished_send_state;
 
 /// Flushes such sends, which a network link may hold back until the program waits for one.
-void send_lingering();
+void send_batched();
 
 }  // namespace mpixx::detail

@@ -81,7 +81,7 @@ bool try_shared_buffer(comm_state& comm, const description& what) {
       (use == shared_buffer_use::always || comm.calls_before_shared_buffer-- == 0))
     set_up_shared_buffer(comm);
   if (!comm.shared_buffer ||
-      !run_through(*comm.shared_buffer, what, comm.home.transports.crowded()))
+      !run_through(*comm.shared_buffer, what, comm.engine.transports.oversubscribed()))
     return false;
   instruments.collectives.add();
   return true;
@@ -91,7 +91,7 @@ class pending_collective final : public operation, task {
  public:
   /// The caller holds the lane.
   pending_collective(comm_state& comm, description what, form how, std::function<void()> then)
-      : operation{&comm.home, comm.context.value()},
+      : operation{&comm.engine, comm.context.value()},
         comm_{comm.shared_from_this()},
         what_{std::move(what)},
         types_{types_of(what_)},
@@ -145,20 +145,20 @@ class pending_collective final : public operation, task {
 
 void run(comm_state& comm, const description& what) {
   check_arguments(comm, what);
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::blocking);
   if (!try_shared_buffer(comm, what))
     run_to_end(comm, next_channel(comm, what, form::blocking), what);
 }
 
 void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what) {
-  const std::scoped_lock held{members.home};
+  const std::scoped_lock held{members.engine};
   run_to_end(members, {.context = context, .tag = tag, .by_process = true}, what);
 }
 
 request start(comm_state& comm, description what, std::function<void()> then) {
   check_arguments(comm, what);
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::nonblocking);
   auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
                                                       std::move(then));
@@ -168,7 +168,7 @@ request start(comm_state& comm, description what, std::function<void()> then) {
 
 request persistent(comm_state& comm, description what) {
   check_arguments(comm, what);
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::persistent);
   return request{
       std::make_unique<pending_collective>(comm, std::move(what), form::persistent, nullptr)};

@@ -28,7 +28,7 @@ class engine_comm::pending_receive final : public receive_operation, completion_
  public:
   pending_receive(engine_comm& owner, const envelope& pattern, int from, const buffer& target,
                   const combination& how) noexcept
-      : receive_operation{owner.comm_.home, pattern, target},
+      : receive_operation{owner.comm_.engine, pattern, target},
         owner_{owner},
         expected_{target.size},
         from_{from} {
@@ -69,7 +69,7 @@ bool engine_comm::start_send(peer& to, const envelope& key, const buffer& data) 
 }
 
 void engine_comm::transfer_completed() noexcept {
-  if (--pending_ == 0 && suspended_) comm_.home.tasks.schedule(*resumer_);
+  if (--pending_ == 0 && suspended_) comm_.engine.tasks.schedule(*resumer_);
 }
 
 /// Bit 30 is set, which keeps these sources apart from those of all other collectives.
@@ -85,7 +85,8 @@ bool engine_comm::fits_one_node_of_this_job(const comm_state& comm) {
   if (static_cast<std::size_t>(comm.size()) > chosen_thresholds().few_crowded_ranks) return false;
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
-    if (member.job != comm.home.self().job || !comm.home.transports.is_local(member)) return false;
+    if (member.job != comm.engine.self().job || !comm.engine.transports.is_local(member))
+      return false;
   }
   return true;
 }

@@ -50,12 +50,12 @@ class engine_comm : public algorithm_comm {
 
   /// A large message from the network is written straight into its buffer, and not in packets.
   [[nodiscard]] bool arrives_in_packets(int from, std::size_t bytes) const noexcept {
-    return bytes <= comm_.home.eager_limit ||
-           comm_.home.transports.is_local(comm_.local.member(from));
+    return bytes <= comm_.engine.eager_limit ||
+           comm_.engine.transports.is_local(comm_.local.member(from));
   }
 
   bool round_complete() {
-    if (resumer_ == nullptr) comm_.home.wait_until([this] { return pending_ == 0; });
+    if (resumer_ == nullptr) comm_.engine.wait_until([this] { return pending_ == 0; });
     return pending_ == 0;
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
@@ -63,7 +63,7 @@ class engine_comm : public algorithm_comm {
 
   [[nodiscard]] std::shared_ptr<const node_map> nodes() const {
     const bool may_span =
-        size > 2 && comm_.home.transports.has_network() && !is_inter && !channel_.by_process;
+        size > 2 && comm_.engine.transports.has_network() && !is_inter && !channel_.by_process;
     return may_span ? node_map::of(comm_) : nullptr;
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
@@ -82,7 +82,7 @@ class engine_comm : public algorithm_comm {
             .size = comm.size(),
             .remote_size = comm.remote.size(),
             .is_inter = comm.is_inter(),
-            .oversubscribed = comm.size() > 2 && comm.home.transports.crowded() &&
+            .oversubscribed = comm.size() > 2 && comm.engine.transports.oversubscribed() &&
                               fits_one_node_of_this_job(comm)};
   }
   static bool fits_one_node_of_this_job(const comm_state& comm);

@@ -17,11 +17,11 @@ std::shared_ptr<const node_map> build_node_map(const comm_state& comm, job& proc
   std::vector<int> names(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
-    if (member.job != comm.home.self().job) return nullptr;
+    if (member.job != comm.engine.self().job) return nullptr;
     names[rank] = processes.machine_of(member.rank);
   }
   auto nodes = std::make_shared<node_map>(names);
-  nodes->oversubscribed = comm.home.transports.crowded();
+  nodes->oversubscribed = comm.engine.transports.oversubscribed();
   return nodes->members.size() == 1 || nodes->members.size() == names.size() ? nullptr : nodes;
 }
 

@@ -31,14 +31,14 @@ bool shared_buffer::suits(const comm_state& comm) {
   const std::size_t most = std::min<std::size_t>(setting{"MPIXX_BOARD_RANKS"}.number(), 128);
   if (comm.is_inter() || ranks < 2 || ranks > most) return false;
   for (int rank = 0; rank < comm.size(); ++rank) {
-    if (!comm.home.transports.is_local(comm.local.member(rank))) return false;
+    if (!comm.engine.transports.is_local(comm.local.member(rank))) return false;
   }
   return true;
 }
 
 std::uint64_t shared_buffer::allocate(const comm_state& comm) noexcept try {
   return buffers_mapped < most_buffers
-             ? comm.home.transports.local().memory().allocate(bytes_for(comm.size()))
+             ? comm.engine.transports.local().memory().allocate(bytes_for(comm.size()))
              : 0;
 } catch (const std::exception&) {
   return 0;
@@ -57,7 +57,7 @@ shared_buffer::shared_buffer(const comm_state& comm, std::uint64_t offset)
     : rank{comm.rank},
       size{comm.size()},
       comm_{comm},
-      lane_{comm.home},
+      lane_{comm.engine},
       memory_{lane_.transports.local().memory(), offset,
               lane_.transports.local().memory().map(offset, bytes_for(size))},
       headers_{reinterpret_cast<header*>(memory_.data() + shared_range::reserved_bytes)},

@@ -8,28 +8,29 @@
 
 namespace mpixx::detail {
 
-comm_state::comm_state(lane& home, context_id id, const group& members, const group& addressed)
-    : home{home},
+comm_state::comm_state(lane& engine, context_id id, const group& members, const group& addressed)
+    : engine{engine},
       context{std::move(id)},
       rank{members.rank()},
       local{members},
       remote{addressed},
       routes(addressed.size(), route{.context = context.value()}) {
   for (int each = 0; each < remote.size(); ++each) {
-    if (const auto job = remote.member(each).job; job != home.self().job) ties.add(job);
+    if (const auto job = remote.member(each).job; job != engine.self().job) ties.add(job);
   }
 }
 
-std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id, const group& members) {
-  auto made = std::make_shared<comm_state>(home, std::move(id), members, members);
+std::shared_ptr<comm_state> comm_state::make(lane& engine, context_id id, const group& members) {
+  auto made = std::make_shared<comm_state>(engine, std::move(id), members, members);
   made->context.assign(made);
   return made;
 }
 
-std::shared_ptr<comm_state> comm_state::make(lane& home, context_id id,
+std::shared_ptr<comm_state> comm_state::make(lane& engine, context_id id,
                                              std::shared_ptr<comm_state> local_half,
                                              const group& remote_members) {
-  auto made = std::make_shared<comm_state>(home, std::move(id), local_half->local, remote_members);
+  auto made =
+      std::make_shared<comm_state>(engine, std::move(id), local_half->local, remote_members);
   made->local_half = std::move(local_half);
   made->context.assign(made);
   return made;
@@ -41,18 +42,18 @@ void comm_state::connect(lane& over, route& found, int to) {
 
 /// Every member sees the same ids and machines, and so makes the same choice.
 lane& comm_state::choose_message_lane() {
-  const std::scoped_lock held{home};
+  const std::scoped_lock held{engine};
   if (lane* const chosen = message_lane_.load(std::memory_order_relaxed)) return *chosen;
   bool on_side = !is_inter();
   for (int each = 0; on_side && each < size(); ++each) {
     on_side = context_id::side_lane_in(routes[each].context) != 0 &&
-              home.transports.is_local(local.member(each));
+              engine.transports.is_local(local.member(each));
   }
   if (on_side) {
-    home.helper.start();
+    engine.helper.start();
     for (const route& each : routes) side_routes_.push_back({.context = each.context});
   }
-  lane& chosen = on_side ? home.sides[context_id::side_lane_in(routes[0].context)] : home;
+  lane& chosen = on_side ? engine.sides[context_id::side_lane_in(routes[0].context)] : engine;
   message_routes_ = on_side ? side_routes_.data() : routes.data();
   message_lane_.store(&chosen, std::memory_order_release);
   return chosen;

@@ -34,19 +34,19 @@ struct route {
 
 struct comm_state : object, std::enable_shared_from_this<comm_state> {
   /// An intracommunicator whose `routes` start out with this process's own context id.
-  static std::shared_ptr<comm_state> make(lane& home, context_id id, const group& members);
+  static std::shared_ptr<comm_state> make(lane& engine, context_id id, const group& members);
   /// An intercommunicator. `local_half` is a communicator of its own over the local group.
-  static std::shared_ptr<comm_state> make(lane& home, context_id id,
+  static std::shared_ptr<comm_state> make(lane& engine, context_id id,
                                           std::shared_ptr<comm_state> local_half,
                                           const group& remote_members);
 
-  comm_state(lane& home, context_id id, const group& members, const group& addressed);
+  comm_state(lane& engine, context_id id, const group& members, const group& addressed);
 
   [[nodiscard]] bool is_inter() const noexcept { return local_half != nullptr; }
   [[nodiscard]] int size() const noexcept { return local.size(); }
 
   /// Gives the route to a rank of `remote` on the main lane, which is held.
-  const route& route_to(int to) { return connected(home, routes.data(), to); }
+  const route& route_to(int to) { return connected(engine, routes.data(), to); }
 
   /// Gives the lane of point-to-point messages, which may be a side lane. No lane is held.
   lane& message_lane() {
@@ -54,15 +54,15 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
     lane* const chosen = message_lane_.load(std::memory_order_acquire);
     return chosen != nullptr ? *chosen : choose_message_lane();
   }
-  /// Gives the message lane, routed through the main lane from now on, so that holding `home` holds
-  /// it too.
+  /// Gives the message lane, routed through the main lane from now on, so that holding `engine`
+  /// holds it too.
   lane& routed_message_lane();
   /// Gives the route of a point-to-point message. The message lane is held.
   const route& message_route_to(int to) {
     return connected(*message_lane_.load(std::memory_order_relaxed), message_routes_, to);
   }
 
-  lane& home;
+  lane& engine;
   context_id context;
   int rank;
   group local;

@@ -12,8 +12,8 @@ namespace mpixx::detail {
 /// Completes as it starts, with a given status: what a call with `proc_null` does.
 class immediate_operation final : public operation {
  public:
-  immediate_operation(lane& home, const status& result) noexcept
-      : operation{&home}, result_{result} {}
+  immediate_operation(lane& engine, const status& result) noexcept
+      : operation{&engine}, result_{result} {}
 
   void start() override {
     outcome = result_;
@@ -24,8 +24,8 @@ class immediate_operation final : public operation {
   status result_;
 };
 
-inline request immediate_request(lane& home, const status& result) {
-  auto made = std::make_unique<immediate_operation>(home, result);
+inline request immediate_request(lane& engine, const status& result) {
+  auto made = std::make_unique<immediate_operation>(engine, result);
   made->start();
   return request{std::move(made)};
 }

@@ -83,7 +83,7 @@ void send_copy(const buffer_slot& owner, std::size_t offset, peer& to, const env
   copy(data, packed, data.size);
   auto sent = [owner, offset, number = owner->next_message(),
                allocated = std::move(allocated)](const send_operation& message) {
-    message.home->end_job_on(message.failure);
+    message.engine->end_job_on(message.failure);
     owner->give_back(number, offset, message.source().size);
   };
   auto message = make_self_owned<send_operation>(std::move(sent), to, key, packed, false);
@@ -126,7 +126,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
   const buffer_slot owner = slot;
   std::optional<std::size_t> offset = owner->find_room(data.size);
   if (!offset) {
-    to.home.progress();
+    to.engine.progress();
     offset = owner->find_room(data.size);
   }
   if (!offset) {
@@ -137,7 +137,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
          owner->pending_messages());
   }
   if (!inspecting.checks && try_send(to, key, data)) return;
-  to.home.helper.start();
+  to.engine.helper.start();
   send_copy(owner, *offset, to, key, data);
 }
 

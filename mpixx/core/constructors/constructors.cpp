@@ -48,8 +48,8 @@ void set_contexts(comm_state& comm, const member_records& members,
 class comm_builder {
  public:
   comm_builder(const comm_state& parent, bool inter)
-      : mine{.process = parent.home.self()},
-        home_{parent.home},
+      : mine{.process = parent.engine.self()},
+        engine_{parent.engine},
         session_{parent.local.session},
         half_id_{inter ? std::optional{context_id{}} : std::nullopt} {
     mine.context = id_.value();
@@ -67,10 +67,10 @@ class comm_builder {
 
   /// Makes a state that is not usable until `connect`. An intracommunicator ignores `addressed`.
   std::shared_ptr<comm_state> make(const group& members, const group& addressed, info hints = {}) {
-    auto made = half_id_ ? comm_state::make(home_, std::move(id_),
-                                            comm_state::make(home_, std::move(*half_id_), members),
-                                            addressed)
-                         : comm_state::make(home_, std::move(id_), members);
+    auto made = half_id_ ? comm_state::make(
+                               engine_, std::move(id_),
+                               comm_state::make(engine_, std::move(*half_id_), members), addressed)
+                         : comm_state::make(engine_, std::move(id_), members);
     made->hints = std::move(hints);
     made->local.session = made->remote.session = session_;
     return made;
@@ -93,7 +93,7 @@ class comm_builder {
   member_records remote;
 
  private:
-  lane& home_;
+  lane& engine_;
   std::shared_ptr<session_state> session_;
   context_id id_;
   std::optional<context_id> half_id_;
@@ -103,14 +103,14 @@ class comm_builder {
 class group_exchange {
  public:
   /// Uses the context that every process has.
-  group_exchange(lane& home, const group& members, std::string_view tag)
-      : members_{home, context_id{context_id::unparented}, members, members},
+  group_exchange(lane& engine, const group& members, std::string_view tag)
+      : members_{engine, context_id{context_id::unparented}, members, members},
         context_{context_id::unparented},
         tag_{static_cast<int>(std::hash<std::string_view>{}(tag) & 0x7fff'ffff)} {}
 
   /// Uses the contexts of `parent`, which can address every member but this process.
   group_exchange(const comm_state& parent, const group& members, int tag)
-      : members_{parent.home, context_id{context_id::unparented}, members, members},
+      : members_{parent.engine, context_id{context_id::unparented}, members, members},
         context_{parent.context.value()},
         tag_{tag} {
     members_.local.session = parent.local.session;
@@ -266,11 +266,11 @@ std::shared_ptr<comm_state> create_group(comm_state& parent, const group& member
   return group_exchange{parent, members, tag}.make_communicator({});
 }
 
-std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,
+std::shared_ptr<comm_state> create_from_group(lane& engine, const group& members,
                                               std::string_view tag, info hints) {
   check_tag(tag);
   if (members.rank() == undefined) return nullptr;
-  return group_exchange{home, members, tag}.make_communicator(std::move(hints));
+  return group_exchange{engine, members, tag}.make_communicator(std::move(hints));
 }
 
 std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, comm_state* bridge,
@@ -283,12 +283,12 @@ std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, co
                         check_tag(tag);
                         check_leader("remote", remote_leader, bridge->remote);
                         const group pair =
-                            leaders(local.home.self(), bridge->remote.member(remote_leader));
+                            leaders(local.engine.self(), bridge->remote.member(remote_leader));
                         return group_exchange{*bridge, pair, tag}.exchange(ours);
                       }});
 }
 
-std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& local,
+std::shared_ptr<comm_state> create_inter_from_groups(lane& engine, const group& local,
                                                      int local_leader, const group& remote,
                                                      int remote_leader, std::string_view tag,
                                                      info hints) {
@@ -297,10 +297,10 @@ std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& lo
   check_leader("local", local_leader, local);
   check_leader("remote", remote_leader, remote);
   check_disjoint(local, remote);
-  const auto ours = create_from_group(home, local, tag);
+  const auto ours = create_from_group(engine, local, tag);
   const auto swap = [&](std::string_view members) {
-    return group_exchange{home, leaders(home.self(), remote.member(remote_leader)), tag}.exchange(
-        members);
+    return group_exchange{engine, leaders(engine.self(), remote.member(remote_leader)), tag}
+        .exchange(members);
   };
   return join_groups({*ours, local_leader, swap}, std::move(hints));
 }

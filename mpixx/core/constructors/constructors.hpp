@@ -52,7 +52,7 @@ std::shared_ptr<comm_state> create(comm_state& parent, const group& members);
 /// Implements MPI_Comm_create_group, which is collective over `members` only.
 std::shared_ptr<comm_state> create_group(comm_state& parent, const group& members, int tag);
 /// MPI_Comm_create_from_group.
-std::shared_ptr<comm_state> create_from_group(lane& home, const group& members,
+std::shared_ptr<comm_state> create_from_group(lane& engine, const group& members,
                                               std::string_view tag, info hints = {});
 
 /// The intercommunicator of two groups, which may hold processes of any jobs.
@@ -62,7 +62,7 @@ std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints = {
 std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, comm_state* bridge,
                                          int remote_leader, int tag);
 /// MPI_Intercomm_create_from_groups. Each leader is a rank of its own group.
-std::shared_ptr<comm_state> create_inter_from_groups(lane& home, const group& local,
+std::shared_ptr<comm_state> create_inter_from_groups(lane& engine, const group& local,
                                                      int local_leader, const group& remote,
                                                      int remote_leader, std::string_view tag,
                                                      info hints = {});

@@ -18,10 +18,10 @@ using color = std::optional<std::uint64_t>;
 
 /// The lowest of the communicator's processes that share memory with this one.
 std::uint64_t node_color(const comm_state& comm) {
-  process_id least = comm.home.self();
+  process_id least = comm.engine.self();
   for (const group* side : {&comm.local, &comm.remote}) {
     for (int rank = 0; rank < side->size(); ++rank) {
-      if (comm.home.transports.on_this_machine(side->member(rank)))
+      if (comm.engine.transports.on_this_machine(side->member(rank)))
         least = std::min(least, side->member(rank));
     }
   }

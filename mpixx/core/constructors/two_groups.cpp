@@ -14,11 +14,11 @@ namespace {
 
 /// Runs a step that may fail in some processes only, and then fails in all.
 void attempt_together(const two_groups& groups, const std::function<void(other_jobs&)>& step) {
-  lane& home = groups.local.home;
+  lane& engine = groups.local.engine;
   std::exception_ptr failure;
   try {
-    const std::scoped_lock held{home};
-    step(other_jobs::of(home));
+    const std::scoped_lock held{engine};
+    step(other_jobs::of(engine));
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
@@ -69,7 +69,7 @@ void two_groups::introduce() const {
   if (!std::ranges::all_of(all.ours, on_our_node) ||
       !std::ranges::all_of(all.theirs, on_our_node)) {
     attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(true); });
-    local.home.helper.wake();
+    local.engine.helper.wake();
     all = share(own);
   }
   attempt_together(*this, [&](other_jobs& jobs) {

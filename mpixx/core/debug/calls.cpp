@@ -48,15 +48,15 @@ namespace {
 lane* make_inspected_lane(job& processes, bool together) {
   inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
   const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
-  auto* const home = new lane{processes, collective::on_call_summary, together};
+  auto* const engine = new lane{processes, collective::on_call_summary, together};
   // Only mpixx's own launcher can collect a profile.
-  inspecting.profile = start_wait_reports(processes, *home) && profile != "off";
+  inspecting.profile = start_wait_reports(processes, *engine) && profile != "off";
   inspecting.timeline = inspecting.profile && profile == "timeline";
   begin_observing();
   inspecting.any = inspecting.checks || call_observer::current != nullptr;
   if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler)
     std::set_terminate(report_uncaught_error);
-  return home;
+  return engine;
 }
 
 void end_with_finding(const std::string& finding) noexcept {
@@ -83,13 +83,13 @@ void inspected_call::note(const blocks& data, buffer_use /*use*/) noexcept {
   for (const buffer& each : data.listed()) bytes += each.size;
 }
 
-void check_nothing_is_left(lane& home) {
-  const std::scoped_lock held{home};
-  while (home.loop.take_arrivals()) {
+void check_nothing_is_left(lane& engine) {
+  const std::scoped_lock held{engine};
+  while (engine.loop.take_arrivals()) {
   }
   collective::check_none_was_skipped();
   const auto first_left = [&] {
-    const unexpected_message* each = home.unexpected.oldest();
+    const unexpected_message* each = engine.unexpected.oldest();
     while (each != nullptr &&
            (each->key.context() % 2 != 0 || checked_send::was_cancelled(each->key))) {
       each = each->newer;
@@ -99,11 +99,11 @@ void check_nothing_is_left(lane& home) {
   // Over a network, the news that a send was cancelled may arrive after the last barrier.
   const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   while (const unexpected_message* const left = first_left()) {
-    if (!home.transports.has_network() || std::chrono::steady_clock::now() > grace_ends) {
+    if (!engine.transports.has_network() || std::chrono::steady_clock::now() > grace_ends) {
       end_with_finding(
           text("at the end of MPI, {} was never received", describe_message(left->key)));
     }
-    home.loop.take_arrivals();
+    engine.loop.take_arrivals();
   }
 }
 

@@ -56,6 +56,6 @@ struct inspected_call : observed_call {
 };
 
 /// Checks, after the last barrier, that no message is unreceived. It takes the lane itself.
-void check_nothing_is_left(lane& home);
+void check_nothing_is_left(lane& engine);
 
 }  // namespace mpixx::detail

@@ -219,13 +219,13 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
   if (others == 1 && !comm.is_inter()) return;
   // Another job may run without the checks.
   const auto is_of_this_job = [&](int rank) {
-    return comm.remote.member(rank).job == comm.home.self().job;
+    return comm.remote.member(rank).job == comm.engine.self().job;
   };
   const int shift = comm.is_inter() ? 0 : 1;
   for (int each = (comm.rank + shift) % comm.size(); each < others; each += comm.size()) {
     if (!is_of_this_job(each)) continue;
     const route& next = comm.route_to(each);
-    packet_header header = header_of(packet_kind::digest);
+    packet_header header = header_of(packet_kind::call_summary);
     header.context = next.context;
     next.to->send_fields(header, bytes_of(ours));
   }
@@ -234,7 +234,7 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }
   // A call through the shared buffer may never poll, and summaries must not pile up.
-  if (comm.shared_buffer && comm.home.loop.take_arrivals()) comm.home.loop.take_arrivals();
+  if (comm.shared_buffer && comm.engine.loop.take_arrivals()) comm.engine.loop.take_arrivals();
 }
 
 void check_none_was_skipped() {

@@ -38,7 +38,7 @@ std::string describe_process(process_id other) {
 /// Collects a line for each thing that is awaited, and the ranks that could provide them.
 class wait_description final : wait_account {
  public:
-  wait_description(lane& home, const wait_reason* why) : home_{home} {
+  wait_description(lane& engine, const wait_reason* why) : engine_{engine} {
     if (why != nullptr) why->explain(*this);
     const bool explained = !lines_.empty();
     std::vector<envelope> others;
@@ -51,8 +51,8 @@ class wait_description final : wait_account {
         for_collective(each.key);
       }
     };
-    home.for_each_lane([&](const lane& each) { each.posted.for_each(note_posted); });
-    if (lines_.empty()) home.stalls.explain_awaited_peers(*this);
+    engine.for_each_lane([&](const lane& each) { each.posted.for_each(note_posted); });
+    if (lines_.empty()) engine.stalls.explain_awaited_peers(*this);
     for (const envelope& each : others)
       add("has also posted a receive for " + describe_message(each));
     if (left_out_ != 0) lines_.push_back(text("and {} more", left_out_));
@@ -91,7 +91,7 @@ class wait_description final : wait_account {
   }
 
   void add(std::string line, std::optional<process_id> awaited = std::nullopt) {
-    if (awaited && awaited->job == home_.self().job && ranks_.size() < 64) {
+    if (awaited && awaited->job == engine_.self().job && ranks_.size() < 64) {
       ranks_.insert(awaited->rank);
     }
     if (lines_.size() < most_lines) {
@@ -114,7 +114,7 @@ class wait_description final : wait_account {
       return least;
     };
     std::vector<envelope> unreceived;
-    home_.for_each_lane([&](const lane& one) {
+    engine_.for_each_lane([&](const lane& one) {
       for (const auto* each = one.unexpected.oldest(); each != nullptr && unreceived.size() < 10000;
            each = each->newer) {
         if (!is_collective(each->key)) unreceived.push_back(each->key);
@@ -127,7 +127,7 @@ class wait_description final : wait_account {
     if (unreceived.size() > 2) lines_.back() += ", and so are more";
   }
 
-  lane& home_;
+  lane& engine_;
   std::vector<std::string> lines_;
   std::size_t left_out_ = 0;
   std::vector<envelope> patterns_;
@@ -136,8 +136,8 @@ class wait_description final : wait_account {
 
 class wait_reporter final : public wait_observer {
  public:
-  wait_reporter(job& processes, lane& home, bool has_launcher)
-      : job_{processes}, home_{home}, has_launcher_{has_launcher} {}
+  wait_reporter(job& processes, lane& engine, bool has_launcher)
+      : job_{processes}, engine_{engine}, has_launcher_{has_launcher} {}
 
   bool look(time_point since, time_point now, const wait_reason* why) override {
     // An answer must come from a poll that began after the inquiry, even if this rank was stopped.
@@ -147,16 +147,16 @@ class wait_reporter final : public wait_observer {
     const bool long_wait =
         why != nullptr && deadlock_timeout_.count() != 0 && now - since >= deadlock_timeout_;
     const auto traffic =
-        long_wait && !expects_outsiders() ? home_.stalls.standstill() : std::nullopt;
+        long_wait && !expects_outsiders() ? engine_.stalls.standstill() : std::nullopt;
     // The stamp changes with each new wait and with each packet.
     const std::uint64_t stamp = traffic ? since.time_since_epoch().count() + traffic->packets : 0;
     const bool known = std::exchange(reported_stamp_, stamp) == stamp;
     const std::uint64_t balance = traffic ? traffic->balance : 0;
     if (!answer_is_due && (stamp == 0 || (known && has_launcher_))) return false;
     std::string line = text("cmd=state stamp={} balance={} network={:d}", stamp, balance,
-                            home_.transports.has_network());
+                            engine_.transports.has_network());
     if (answer_is_due) {
-      const wait_description said{home_, why};
+      const wait_description said{engine_, why};
       line += text(" doing={} detail={} awaits={}", to_hex(activity(why != nullptr)),
                    to_hex(said.detail()), said.awaited_ranks());
     }
@@ -168,8 +168,8 @@ class wait_reporter final : public wait_observer {
   /// Whether another job may yet send. A receive on a freed communicator may be for any job.
   [[nodiscard]] bool expects_outsiders() const {
     bool expected = other_jobs::may_connect;
-    if (!other_jobs::have_been_met(home_)) return expected;
-    home_.posted.for_each([&](const receive_operation& each) {
+    if (!other_jobs::have_been_met(engine_)) return expected;
+    engine_.posted.for_each([&](const receive_operation& each) {
       expected |=
           each.key.context() >= context_id::first_free && !communicator_of(each.key.context());
     });
@@ -184,7 +184,7 @@ class wait_reporter final : public wait_observer {
 
   [[noreturn]] void end_alone(const wait_reason* why) {
     std::string report = text("deadlock: the only rank is {}\n{}", activity(true),
-                              wait_description{home_, why}.detail());
+                              wait_description{engine_, why}.detail());
     report.pop_back();
     for (std::size_t end = 0; (end = report.find('\n', end + 1)) != std::string::npos;) {
       report.insert(end + 1, "  ");
@@ -195,7 +195,7 @@ class wait_reporter final : public wait_observer {
   }
 
   job& job_;
-  lane& home_;
+  lane& engine_;
   std::chrono::seconds deadlock_timeout_{
       std::min<std::size_t>(setting{"MPIXX_DEADLOCK_SECONDS"}.number(), INT32_MAX)};
   bool has_launcher_;
@@ -205,12 +205,12 @@ class wait_reporter final : public wait_observer {
 
 }  // namespace
 
-bool start_wait_reports(job& processes, lane& home) {
+bool start_wait_reports(job& processes, lane& engine) {
   const bool has_launcher = processes.tell("cmd=state stamp=0 balance=0");
-  const std::scoped_lock held{home};
+  const std::scoped_lock held{engine};
   // Like the lane, the reporter is never destroyed.
   if (has_launcher || processes.size() == 1)
-    home.stalls.observer = new wait_reporter{processes, home, has_launcher};
+    engine.stalls.observer = new wait_reporter{processes, engine, has_launcher};
   return has_launcher;
 }
 

@@ -10,7 +10,7 @@ namespace mpixx::detail {
 
 /// Makes the lane's waiting threads tell the launcher of long waits, and answer its inquiries.
 /// Returns false if the launcher is not mpixx's own.
-bool start_wait_reports(job& processes, lane& home);
+bool start_wait_reports(job& processes, lane& engine);
 
 /// Returns text like "a message from rank 3 with tag 7", naming any communicator but the world.
 std::string describe_message(const envelope& key);

@@ -59,7 +59,7 @@ std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
   int socket = -1;
   return join_groups({.local = comm, .leader = root, .swap = [&](std::string_view ours) {
                         std::string theirs;
-                        comm.home.serve_during([&] {
+                        comm.engine.serve_during([&] {
                           if (socket < 0) socket = reach();
                           theirs = exchange_messages(socket, ours);
                         });
@@ -102,7 +102,7 @@ std::shared_ptr<comm_state> join(comm_state& self, int socket) {
     fail(errc::arg, "the descriptor {} is no stream socket", socket);
   }
   // Threads may join at once, so each needs a communicator of its own.
-  return meet_on_socket(*comm_state::make(self.home, context_id{}, self.local), 0,
+  return meet_on_socket(*comm_state::make(self.engine, context_id{}, self.local), 0,
                         [&] { return socket; });
 }
 
@@ -111,7 +111,7 @@ void disconnect(comm_state& comm) {
   if (&comm == core.world().get() || &comm == core.self().get()) {
     fail(errc::comm, "{} cannot be disconnected", comm.name);
   }
-  wait_for_detached(comm.home, comm.context.value());
+  wait_for_detached(comm.engine, comm.context.value());
   collective::run(comm, collective::barrier{});
   comm.ties.cut();
   if (comm.is_inter()) comm.local_half->ties.cut();

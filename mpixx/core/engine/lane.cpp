@@ -18,12 +18,12 @@ namespace mpixx::detail {
 
 lane* lane::current = nullptr;
 
-lane::lane(job& processes, packet_handler on_digest, bool together)
+lane::lane(job& processes, packet_handler on_call_summary, bool together)
     : transports{processes, together},
       own_lock{transports.local().inside_mpi()},
       sleepers{transports.local().own_bell(listener::caller)} {
   install_handlers();
-  peers.set_handler(packet_kind::digest, on_digest);
+  peers.set_handler(packet_kind::call_summary, on_call_summary);
   if (transports.job_needs_network()) {
     // Connections are made, and lingering packets sent, only while somebody polls.
     const std::scoped_lock held{*this};

@@ -33,7 +33,7 @@ class unexpected_message;
 class lane {
  public:
   /// Makes the main lane. If `together`, it waits until every process of the job has one.
-  lane(job& processes, packet_handler on_digest, bool together);
+  lane(job& processes, packet_handler on_call_summary, bool together);
   /// Makes a side lane, whose `number` counts from 1.
   lane(lane& main, std::size_t number);
   lane(const lane&) = delete;

@@ -15,11 +15,11 @@ class wait_account;
 
 class operation : public request_state, public recycled {
  public:
-  constexpr explicit operation(lane* home, std::uint32_t context = 0) noexcept
-      : context{context}, home{home} {}
+  constexpr explicit operation(lane* engine, std::uint32_t context = 0) noexcept
+      : context{context}, engine{engine} {}
   struct already_done {};
   constexpr explicit operation(already_done /*tag*/) noexcept
-      : request_state{true}, context{0}, home{nullptr} {}
+      : request_state{true}, context{0}, engine{nullptr} {}
   operation(const operation&) = delete;
   operation& operator=(const operation&) = delete;
   virtual ~operation() = default;
@@ -55,7 +55,7 @@ class operation : public request_state, public recycled {
   bool persistent = false;
   /// This process's context id of the communicator that errors are reported on, or 0.
   std::uint32_t context;
-  lane* home;
+  lane* engine;
   /// If set, it is told in place of `done` becoming true. Change it only with the lane held.
   completion_handler* handler = nullptr;
   status outcome;

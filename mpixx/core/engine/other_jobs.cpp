@@ -16,13 +16,13 @@ constexpr auto time_between_reviews = 200ms;
 
 }  // namespace
 
-other_jobs::other_jobs(lane& home) : home_{home} {
-  home.peers.set_handler(packet_kind::farewell, on_farewell);
+other_jobs::other_jobs(lane& engine) : engine_{engine} {
+  engine.peers.set_handler(packet_kind::farewell, on_farewell);
 }
 
-other_jobs& other_jobs::of(lane& home) {
-  if (!home.others) home.others = std::make_unique<other_jobs>(home);
-  return *home.others;
+other_jobs& other_jobs::of(lane& engine) {
+  if (!engine.others) engine.others = std::make_unique<other_jobs>(engine);
+  return *engine.others;
 }
 
 bool other_jobs::any_is_connected() const noexcept {
@@ -32,13 +32,13 @@ bool other_jobs::any_is_connected() const noexcept {
 
 contact other_jobs::own_contact(bool with_network) {
   review();
-  contact own{.process = home_.self()};
-  home_.transports.local().describe(own);
-  if (home_.transports.network_only()) own.machine = 0;
+  contact own{.process = engine_.self()};
+  engine_.transports.local().describe(own);
+  if (engine_.transports.network_only()) own.machine = 0;
   if (with_network) {
-    home_.transports.open_network();
-    home_.helper.start();
-    home_.transports.network()->describe(own);
+    engine_.transports.open_network();
+    engine_.helper.start();
+    engine_.transports.network()->describe(own);
   }
   return own;
 }
@@ -47,7 +47,7 @@ void other_jobs::introduce(const contact& other) {
   auto found = known_.find(other.process);
   if (found == known_.end()) {
     const bool beside = own_contact(false).is_beside(other);
-    (beside ? static_cast<transport&>(home_.transports.local()) : *home_.transports.network())
+    (beside ? static_cast<transport&>(engine_.transports.local()) : *engine_.transports.network())
         .introduce(other);
     if (beside) watched_.push_back(other.process);
     found = known_.emplace(other.process, acquaintance{other.signature, beside}).first;
@@ -61,13 +61,13 @@ void other_jobs::introduce(const contact& other) {
 
 peer& other_jobs::peer_of(process_id other) {
   const bool beside = known_.at(other).beside;
-  return home_.peers.on(beside ? home_.transports.local().connect(other)
-                               : home_.transports.network()->connect(other));
+  return engine_.peers.on(beside ? engine_.transports.local().connect(other)
+                                 : engine_.transports.network()->connect(other));
 }
 
 void other_jobs::on_farewell(peer& from, const packet_header& /*header*/,
                              std::span<const std::byte> /*nothing*/) {
-  of(from.home).known_.at(from.path.other()).closing = true;
+  of(from.engine).known_.at(from.path.other()).closing = true;
 }
 
 void other_jobs::review() noexcept try {
@@ -75,7 +75,7 @@ void other_jobs::review() noexcept try {
   if (now < next_review_) return;
   next_review_ = now + time_between_reviews;
   std::erase_if(watched_, [&](process_id other) {
-    const presence found = home_.transports.local().check_on(other);
+    const presence found = engine_.transports.local().check_on(other);
     if (found == presence::died && job_ties::exist_to(other.job)) {
       fail(errc::proc_aborted, "rank {} of a connected job has ended without MPI_Finalize",
            other.rank);
@@ -84,12 +84,12 @@ void other_jobs::review() noexcept try {
     return found == presence::exited || found == presence::died;
   });
 } catch (const std::exception& problem) {
-  home_.end_job(problem);
+  engine_.end_job(problem);
 }
 
 void other_jobs::say_farewell() {
   std::vector<std::pair<peer*, const acquaintance*>> others;
-  for (const auto& each : home_.peers.all()) {
+  for (const auto& each : engine_.peers.all()) {
     const auto found = known_.find(each->path.other());
     if (found == known_.end() || found->second.closing) continue;
     others.emplace_back(each.get(), &found->second);
@@ -97,7 +97,7 @@ void other_jobs::say_farewell() {
   }
   job_ties::set_ended(true);
   // Sends whose requests were freed, and buffered ones.
-  home_.wait_until([&] {
+  engine_.wait_until([&] {
     return std::ranges::all_of(others, [](const auto& each) {
       return each.second->closing || each.first->is_quiet() || each.first->path.may_be_gone();
     });

@@ -17,12 +17,12 @@ class other_jobs {
   /// Whether this process has an open port. Any thread may ask.
   static inline constinit std::atomic<bool> may_connect = false;
 
-  explicit other_jobs(lane& home);
+  explicit other_jobs(lane& engine);
   /// Made on first use.
-  static other_jobs& of(lane& home);
+  static other_jobs& of(lane& engine);
 
-  [[nodiscard]] static bool have_been_met(const lane& home) noexcept {
-    return home.others != nullptr;
+  [[nodiscard]] static bool have_been_met(const lane& engine) noexcept {
+    return engine.others != nullptr;
   }
   /// Whether a communicator of this process still reaches one of them.
   [[nodiscard]] bool any_is_connected() const noexcept;
@@ -52,7 +52,7 @@ class other_jobs {
 
   static void on_farewell(peer& from, const packet_header& header, std::span<const std::byte>);
 
-  lane& home_;
+  lane& engine_;
   std::map<process_id, acquaintance> known_;
   std::vector<process_id> watched_;
   clock::time_point next_review_;

@@ -38,7 +38,7 @@ void peer_table::receive(link& from, const packet_header& header,
 }
 
 void peer_table::note_backlog(peer& other) {
-  if (!std::exchange(other.listed_as_backed_up_, true)) with_backlog_.push_back(&other);
+  if (!std::exchange(other.listed_with_backlog_, true)) with_backlog_.push_back(&other);
   if (owner_.side.is_routed()) owner_.side.report_backlog();
 }
 
@@ -49,8 +49,8 @@ bool peer_table::flush_backlog() {
     any |= with_backlog_[each]->flush();
   }
   std::erase_if(with_backlog_, [](peer* other) {
-    other->listed_as_backed_up_ = other->backed_up();
-    return !other->listed_as_backed_up_;
+    other->listed_with_backlog_ = other->has_backlog();
+    return !other->listed_with_backlog_;
   });
   return any;
 }
@@ -75,8 +75,8 @@ std::span<peer* const> peer_table::awaited() {
 }
 
 void peer_table::wake_awaited() {
-  for (peer* other : awaited()) other->path.nudge();
-  for (peer* other : with_backlog_) other->path.nudge();
+  for (peer* other : awaited()) other->path.wake_helper();
+  for (peer* other : with_backlog_) other->path.wake_helper();
 }
 
 void peer_table::forget_pending() noexcept {

@@ -21,7 +21,7 @@ void note_sleep(std::chrono::nanoseconds length) {
 }  // namespace
 
 progress_loop::progress_loop(lane& driven) noexcept
-    : policy{driven.transports.crowded()}, lane_{driven} {}
+    : policy{driven.transports.oversubscribed()}, lane_{driven} {}
 
 bool progress_loop::exchange(bool on_all_sides) noexcept {
   lane& driven = lane_;
@@ -31,7 +31,7 @@ bool progress_loop::exchange(bool on_all_sides) noexcept {
     if (transport* const network = driven.transports.network()) any |= network->poll(driven.peers);
     if (driven.peers.has_backlog()) any |= driven.peers.flush_backlog();
     if (!driven.sides.all().empty()) [[unlikely]] {
-      any |= driven.sides.exchange(on_all_sides || driven.transports.crowded());
+      any |= driven.sides.exchange(on_all_sides || driven.transports.oversubscribed());
     }
     exchanging_ = false;
     return any;
@@ -82,7 +82,7 @@ void progress_loop::progress() {
     if (lane_.others) lane_.others->review();
     lane_.stalls.show_idle_thread({}, clock::now(), nullptr);
   }
-  if (long_run || lane_.transports.crowded()) yield();
+  if (long_run || lane_.transports.oversubscribed()) yield();
 }
 
 [[gnu::noinline]] void progress_loop::idle(backoff& waited) {
@@ -96,7 +96,7 @@ void progress_loop::progress() {
   if (next == wait_policy::action::sleep) {
     sleep(waited);
   } else if (next == wait_policy::action::yield) {
-    if (lane_.transports.crowded()) lane_.transports.local().review_core(now);
+    if (lane_.transports.oversubscribed()) lane_.transports.local().review_core(now);
     yield();
     policy.note_yield(now, clock::now());
   }

@@ -136,7 +136,8 @@ void side_lane_state::end_routing() noexcept {
 
 void side_lane_state::step(backoff& waited) {
   if (waited.is_routed) return main_->loop.step(waited);
-  if (is_routed() || own_.transports.crowded() || waited.idle_polls == idle_polls_before_routing) {
+  if (is_routed() || own_.transports.oversubscribed() ||
+      waited.idle_polls == idle_polls_before_routing) {
     begin_routing();
     waited = {.why = waited.why, .is_routed = true};
     return;
@@ -156,7 +157,7 @@ void side_lane_state::step(backoff& waited) {
 }
 
 void side_lane_state::progress() {
-  if (!is_routed() && !own_.transports.crowded() && ++tests_ % tests_between_looks != 0) {
+  if (!is_routed() && !own_.transports.oversubscribed() && ++tests_ % tests_between_looks != 0) {
     for (std::uint32_t polls = 0; polls < polls_between_looks && own_.loop.exchange(); ++polls) {
     }
     return;

@@ -19,14 +19,14 @@ transport_set::transport_set(job& processes, bool together)
       has_network_{job_needs_network_},
       network_{job_needs_network_ ? open_fabric(processes, self_) : nullptr},
       local_{std::make_unique<shared_memory>(processes, self_, together)},
-      crowded_{local_->crowded()} {}
+      oversubscribed_{local_->oversubscribed()} {}
 
 transport_set::transport_set(const transport_set& main, std::size_t lane_number)
     : job_{main.job_},
       self_{main.self_},
       network_only_{main.network_only_},
       local_{std::make_unique<shared_memory>(*main.local_, lane_number)},
-      crowded_{main.crowded_} {}
+      oversubscribed_{main.oversubscribed_} {}
 
 transport_set::~transport_set() = default;
 

@@ -40,13 +40,13 @@ class transport_set {
     return has_network_.load(std::memory_order_relaxed);
   }
   /// Whether this machine has more ranks than cores.
-  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
+  [[nodiscard]] bool oversubscribed() const noexcept { return oversubscribed_; }
 
   /// The link to a process of this job.
   link& connect(process_id other);
   /// Sends the packets that the network holds back to fill a datagram.
-  void send_lingering() {
-    if (network_ != nullptr) network_->send_lingering();
+  void send_batched() {
+    if (network_ != nullptr) network_->send_batched();
   }
   /// Opens the network for another job, if this one had no need of it.
   void open_network();
@@ -61,7 +61,7 @@ class transport_set {
   std::atomic<bool> has_network_ = false;
   std::unique_ptr<transport> network_;
   std::unique_ptr<shared_memory> local_;
-  bool crowded_;
+  bool oversubscribed_;
 };
 
 }  // namespace mpixx::detail

@@ -18,14 +18,14 @@ namespace {
 class collective_access final : public operation, task, completion_handler {
  public:
   collective_access(file_state& file, direction way, file_place where, const buffer& data)
-      : operation{&file.comm().home},
+      : operation{&file.comm().engine},
         file_{file.shared_from_this()},
         transfer_{file, way, where, data} {}
 
   /// Queues the access, and runs it if it is the first. The caller does not hold the lane.
   void enqueue() {
     {
-      const std::scoped_lock held{*home};
+      const std::scoped_lock held{*engine};
       file_->collective_queue.push_back(this);
       if (file_->collective_queue.size() > 1) return;
     }
@@ -61,7 +61,7 @@ class collective_access final : public operation, task, completion_handler {
 
   /// Returns true if the awaited collective is pending. Another thread may then run this task.
   bool must_wait() {
-    const std::scoped_lock held{*home};
+    const std::scoped_lock held{*engine};
     if (pause_.awaited.ready()) return false;
     pause_.awaited.state()->handler = this;
     return true;
@@ -70,13 +70,13 @@ class collective_access final : public operation, task, completion_handler {
   void completed(operation& awaited) noexcept override {
     awaited.handler = nullptr;
     awaited.complete();
-    home->tasks.defer(*this);
+    engine->tasks.defer(*this);
   }
 
   void dequeue() {
-    const std::scoped_lock held{*home};
+    const std::scoped_lock held{*engine};
     file_->collective_queue.pop_front();
-    if (!file_->collective_queue.empty()) home->tasks.defer(*file_->collective_queue.front());
+    if (!file_->collective_queue.empty()) engine->tasks.defer(*file_->collective_queue.front());
     complete();
   }
 
@@ -96,7 +96,7 @@ status access_independent(file_state& file, direction way, file_place where, con
 }
 
 request start_independent(file_state& file, direction way, file_place where, const buffer& data) {
-  return immediate_request(file.comm().home, access_independent(file, way, where, data));
+  return immediate_request(file.comm().engine, access_independent(file, way, where, data));
 }
 
 status access_collective(file_state& file, direction way, file_place where, const buffer& data) {

@@ -75,9 +75,9 @@ bool holds_for_all(comm_state& comm, bool mine) {
 
 void finish_collective_accesses(file_state& file) {
   check_no_split(file);
-  lane& home = file.comm().home;
-  const std::scoped_lock held{home};
-  home.wait_until([&] { return file.collective_queue.empty(); });
+  lane& engine = file.comm().engine;
+  const std::scoped_lock held{engine};
+  engine.wait_until([&] { return file.collective_queue.empty(); });
 }
 
 }  // namespace mpixx::detail

@@ -22,11 +22,11 @@ class probe_operation final : public operation {
   void start() override {
     if (search()) return complete();
     waiting().push_back(this);
-    home->on_unexpected = tell_probes;
+    engine->on_unexpected = tell_probes;
   }
 
   void cancel() override {
-    const std::scoped_lock held{*home};
+    const std::scoped_lock held{*engine};
     if (std::erase(waiting(), this) == 0) return;
     outcome.cancelled = true;
     complete();
@@ -55,12 +55,12 @@ class probe_operation final : public operation {
   }
 
   bool search() noexcept {
-    unexpected_message* const found = home->unexpected.find(pattern_);
+    unexpected_message* const found = engine->unexpected.find(pattern_);
     if (found == nullptr) return false;
     outcome = found->describe();
     if (!place_) return true;
     checked_send::acknowledge(*found);
-    home->unexpected.remove(*(taken_ = found));
+    engine->unexpected.remove(*(taken_ = found));
     return true;
   }
 
@@ -73,10 +73,10 @@ request start_looking(comm_state& comm, int from, int tag, const std::shared_ptr
   const observed_call seen{place ? "start_match" : "start_probe"};
   if (!check_source(comm, from, tag)) {
     if (place) *place = message{match(comm, from, tag)};
-    return immediate_request(comm.home, nothing_received);
+    return immediate_request(comm.engine, nothing_received);
   }
   auto looking = std::make_unique<probe_operation>(comm, from, tag, place);
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   looking->start();
   return request{std::move(looking)};
 }

@@ -13,7 +13,7 @@ namespace {
 class staged_operation final : public operation, public task, completion_handler {
  public:
   staged_operation(comm_state& comm, std::function<request*()> next)
-      : operation{&comm.home, comm.context.value()}, next_{std::move(next)} {}
+      : operation{&comm.engine, comm.context.value()}, next_{std::move(next)} {}
 
   void run() override {
     try {
@@ -24,7 +24,7 @@ class staged_operation final : public operation, public task, completion_handler
       failure_ = std::current_exception();
     }
     next_ = nullptr;
-    const std::scoped_lock held{*home};
+    const std::scoped_lock held{*engine};
     complete();
   }
 
@@ -37,7 +37,7 @@ class staged_operation final : public operation, public task, completion_handler
   void completed(operation& awaited) noexcept override {
     awaited.handler = nullptr;
     awaited.complete();
-    home->tasks.defer(*this);
+    engine->tasks.defer(*this);
   }
 
   std::function<request*()> next_;

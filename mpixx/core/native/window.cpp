@@ -36,10 +36,10 @@ std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor 
 int rank_in(const window_state& window) noexcept { return window.comm->rank; }
 
 void abandon_window(window_state& window) {
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   window.own().size = 0;
   window.regions = {};
-  window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
+  window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });
 }
 
 void check_units(const window_state& window, std::size_t element_size) {
@@ -88,7 +88,7 @@ open_epoch::~open_epoch() noexcept(false) {
   if (std::uncaught_exceptions() <= exceptions_at_start_) {
     close();
   } else if (kind_ == kind::fence) {
-    const held_lane held{window_->comm->home};
+    const held_lane held{window_->comm->engine};
     complete_all_accesses(*window_, flush_kind::remote);
     window_->fence_used = false;
     window_->fence_open = false;

@@ -78,7 +78,7 @@ class fabric final : public transport {
     return setup_.prepare_to_sleep(sources);
   }
 
-  void send_lingering() override {
+  void send_batched() override {
     ++setup_.polls;
     flush();
   }

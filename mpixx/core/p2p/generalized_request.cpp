@@ -34,7 +34,7 @@ void complete_generalized(operation& started) {
     fail(errc::request, "this is not a generalized request that has yet to complete");
   }
   {
-    const std::scoped_lock held{*started.home};
+    const std::scoped_lock held{*started.engine};
     if (started.handler == nullptr) {
       started.complete();
       return;

@@ -95,7 +95,7 @@ class partitioned_operation : public operation {
 
  protected:
   partitioned_operation(comm_state& comm, const buffer& first, int partitions, int other)
-      : operation{&comm.home},
+      : operation{&comm.engine},
         comm_{comm.shared_from_this()},
         type_{first.type->share()},
         data_{first},
@@ -124,7 +124,7 @@ class sending_side final : public partitioned_operation {
   sending_side(comm_state& comm, const buffer& first, int partitions, int to, int tag)
       : partitioned_operation{comm, first, partitions, to}, tags_{partitions} {
     if (to == proc_null) return;
-    if (first.size > home->eager_limit) home->helper.start();
+    if (first.size > engine->eager_limit) engine->helper.start();
     const route& path = comm.route_to(to);
     const envelope key{path.context + 1, announcement_mark | comm.rank, tag};
     const auto told =
@@ -156,7 +156,7 @@ class sending_side final : public partitioned_operation {
                        static_cast<int>(tags_.first() + partition)};
     if (try_send(*path.to, key, data_[partition])) return one_less_pending();
     const auto sent = [this](const send_operation& message) {
-      home->end_job_on(message.failure);
+      engine->end_job_on(message.failure);
       one_less_pending();
     };
     make_self_owned<send_operation>(sent, *path.to, key, data_[partition], false)
@@ -172,14 +172,14 @@ class sending_side final : public partitioned_operation {
 /// Receives the sender's announcement. It outlives a request that is freed before the announcement
 /// arrives, so that later requests still pair up in order.
 struct announcement_receive final : receive_operation, completion_handler {
-  announcement_receive(lane& home, const envelope& pattern)
-      : receive_operation{home, pattern, buffer::of_bytes(&heard, sizeof heard)} {
+  announcement_receive(lane& engine, const envelope& pattern)
+      : receive_operation{engine, pattern, buffer::of_bytes(&heard, sizeof heard)} {
     handler = this;
   }
 
   void completed(operation& /*finished*/) noexcept override {
     arrived = true;
-    if (waiting != nullptr) home->tasks.schedule(*waiting);
+    if (waiting != nullptr) engine->tasks.schedule(*waiting);
     if (orphaned) delete this;
   }
 
@@ -198,7 +198,7 @@ class receiving_side final : public partitioned_operation, task {
         tag_{tag} {
     if (from == proc_null) return;
     sender_ = std::make_unique<announcement_receive>(
-        *home, envelope{comm.context.value() + 1, announcement_mark | from, tag});
+        *engine, envelope{comm.context.value() + 1, announcement_mark | from, tag});
     sender_->start();
   }
 
@@ -223,7 +223,7 @@ class receiving_side final : public partitioned_operation, task {
   }
 
   void retire() override {
-    const std::scoped_lock held{*home};
+    const std::scoped_lock held{*engine};
     if (sender_ && !sender_->arrived) sender_.release()->orphaned = true;
   }
 
@@ -262,17 +262,17 @@ class receiving_side final : public partitioned_operation, task {
     std::vector<std::byte> staged;
     const buffer target = place_of(index, staged);
     auto arrived = [this, index, staged = std::move(staged)](const receive_operation& message) {
-      home->end_job_on(message.failure);
+      engine->end_job_on(message.failure);
       try {
         if (!staged.empty()) unpack(staged, whole_, index * sender_->heard.partition_size);
       } catch (const std::exception& problem) {
-        home->end_job(problem);
+        engine->end_job(problem);
       }
       arrived_[index] = true;
       one_less_pending();
     };
     auto message =
-        make_self_owned<receive_operation>(std::move(arrived), *home, pattern_of(index), target);
+        make_self_owned<receive_operation>(std::move(arrived), *engine, pattern_of(index), target);
     message.release()->start();
   }
 
@@ -310,7 +310,7 @@ sending_side& started_send(const request& sending) {
 
 request partitioned_send(comm_state& comm, const buffer& first, int partitions, int to, int tag) {
   check_destination(comm, to, tag);
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   return persistent_request(comm, std::make_unique<sending_side>(comm, first, partitions, to, tag));
 }
 
@@ -320,7 +320,7 @@ request partitioned_receive(comm_state& comm, const buffer& first, int partition
   if (check_source(comm, from, tag) && tag == any_tag) {
     fail(errc::tag, "a partitioned receive cannot use MPI_ANY_TAG");
   }
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   return persistent_request(comm,
                             std::make_unique<receiving_side>(comm, first, partitions, from, tag));
 }
@@ -330,14 +330,14 @@ void mark_ready(const request& sending, int low, int high) {
   side.check_partition(low);
   side.check_partition(high);
   if (low > high) fail(errc::arg, "the range of partitions from {} to {} is empty", low, high);
-  const std::scoped_lock held{*side.home};
+  const std::scoped_lock held{*side.engine};
   for (int partition = low; partition <= high; ++partition) side.send(partition);
 }
 
 void mark_ready(const request& sending, std::span<const int> partitions) {
   sending_side& side = started_send(sending);
   for (const int partition : partitions) side.check_partition(partition);
-  const std::scoped_lock held{*side.home};
+  const std::scoped_lock held{*side.engine};
   for (const int partition : partitions) side.send(partition);
 }
 
@@ -346,8 +346,8 @@ bool has_arrived(const request& receiving, int partition) {
   if (side == nullptr) fail(errc::request, "the request is not from MPI_Precv_init");
   side->check_partition(partition);
   if (!side->active) return true;
-  const std::scoped_lock held{*side->home};
-  if (!side->has(partition)) side->home->progress();
+  const std::scoped_lock held{*side->engine};
+  if (!side->has(partition)) side->engine->progress();
   return side->has(partition);
 }
 

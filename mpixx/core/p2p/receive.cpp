@@ -12,12 +12,12 @@ namespace mpixx::detail {
 namespace {
 
 /// Makes a receive that outlasts its call. The caller holds the lane.
-std::unique_ptr<receive_operation> make_receive(lane& home, const envelope& pattern,
+std::unique_ptr<receive_operation> make_receive(lane& engine, const envelope& pattern,
                                                 const buffer& data) {
-  auto made = std::make_unique<receive_operation>(home, pattern, data);
+  auto made = std::make_unique<receive_operation>(engine, pattern, data);
   made->keep_type();
-  if (data.size > home.eager_limit) {
-    home.helper.start();
+  if (data.size > engine.eager_limit) {
+    engine.helper.start();
     made->is_watched = true;
   }
   return made;
@@ -30,23 +30,23 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
                                         taking take) {
   matched_message found{.context = comm.context.value(), .envelope = nothing_received};
   if (!check_source(comm, from, tag)) return found;
-  lane& home = comm.message_lane();
-  const std::scoped_lock held{home};
+  lane& engine = comm.message_lane();
+  const std::scoped_lock held{engine};
   const auto search = [&, pattern = pattern_for(comm, from, tag)] {
-    found.message = home.unexpected.find(pattern);
+    found.message = engine.unexpected.find(pattern);
     return found.message != nullptr;
   };
   if (wait == waiting::yes) {
-    home.wait_until(
+    engine.wait_until(
         search, [&](wait_account& account) { account.for_message(pattern_for(comm, from, tag)); });
   } else if (!search()) {
-    home.progress();
+    engine.progress();
     if (!search()) return std::nullopt;
   }
   found.envelope = found.message->describe();
   if (take == taking::yes) {
     checked_send::acknowledge(*found.message);
-    home.unexpected.remove(*found.message);
+    engine.unexpected.remove(*found.message);
   }
   return found;
 }
@@ -59,22 +59,22 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
     result = nothing_received;
     return;
   }
-  lane& home = lane_for(comm, data);
-  receive_operation receiving{home, pattern_for(comm, from, tag), data};
+  lane& engine = lane_for(comm, data);
+  receive_operation receiving{engine, pattern_for(comm, from, tag), data};
   {
-    const std::scoped_lock held{home};
+    const std::scoped_lock held{engine};
     receiving.start();
-    home.wait_for(receiving);
+    engine.wait_for(receiving);
   }
   result = receiving.outcome;
   receiving.check();
 }
 
 [[gnu::flatten]] request start_receive(comm_state& comm, const buffer& data, int from, int tag) {
-  if (!check_source(comm, from, tag)) return immediate_request(comm.home, nothing_received);
-  lane& home = lane_for(comm, data);
-  const std::scoped_lock held{home};
-  auto receiving = make_receive(home, pattern_for(comm, from, tag), data);
+  if (!check_source(comm, from, tag)) return immediate_request(comm.engine, nothing_received);
+  lane& engine = lane_for(comm, data);
+  const std::scoped_lock held{engine};
+  auto receiving = make_receive(engine, pattern_for(comm, from, tag), data);
   receiving->start();
   return request{std::move(receiving)};
 }
@@ -82,11 +82,11 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
 request persistent_receive(comm_state& comm, const buffer& data, int from, int tag) {
   if (!check_source(comm, from, tag)) {
     return persistent_request(comm,
-                              std::make_unique<immediate_operation>(comm.home, nothing_received));
+                              std::make_unique<immediate_operation>(comm.engine, nothing_received));
   }
-  lane& home = lane_for(comm, data);
-  const std::scoped_lock held{home};
-  return persistent_request(comm, make_receive(home, pattern_for(comm, from, tag), data));
+  lane& engine = lane_for(comm, data);
+  const std::scoped_lock held{engine};
+  return persistent_request(comm, make_receive(engine, pattern_for(comm, from, tag), data));
 }
 
 matched_message match(comm_state& comm, int from, int tag) {
@@ -108,10 +108,10 @@ std::optional<status> try_probe(comm_state& comm, int from, int tag) {
 
 request start_receive(const matched_message& matched, const buffer& data) {
   if (matched.message == nullptr) return immediate_request(*lane::current, nothing_received);
-  lane& home = matched.message->from.home;
-  if (data.kind != memory_kind::host) home.side.route_through_main_lane();
-  const std::scoped_lock held{home};
-  auto receiving = make_receive(home, matched.message->key, data);
+  lane& engine = matched.message->from.engine;
+  if (data.kind != memory_kind::host) engine.side.route_through_main_lane();
+  const std::scoped_lock held{engine};
+  auto receiving = make_receive(engine, matched.message->key, data);
   receiving->start_with(*matched.message);
   return request{std::move(receiving)};
 }

@@ -29,7 +29,7 @@ void send_buffered(const comm_state& comm, const destination& where, const buffe
 class persistent_buffered_send final : public operation {
  public:
   persistent_buffered_send(comm_state& comm, const destination& where, const buffer& data)
-      : operation{&comm.home},
+      : operation{&comm.engine},
         comm_{comm.shared_from_this()},
         where_{where},
         data_{data},
@@ -59,13 +59,13 @@ template <class Send>
 void complete_send(const destination& where, const buffer& data, send_mode mode) {
   Send sending{where.to, where.key, data, mode == send_mode::synchronous};
   sending.start();
-  where.to.home.wait_for(sending);
+  where.to.engine.wait_for(sending);
   sending.check();
 }
 
 /// Makes a send that outlasts its call, and so may have to answer its receiver at any time.
 std::unique_ptr<operation> make_send(const destination& where, const buffer& data, send_mode mode) {
-  where.to.home.helper.start();
+  where.to.engine.helper.start();
   const auto kept = [](auto made) {
     made->keep_type();
     return made;
@@ -128,7 +128,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
 
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
   if (!check_destination(comm, to, tag)) {
-    return persistent_request(comm, std::make_unique<immediate_operation>(comm.home, status{}));
+    return persistent_request(comm, std::make_unique<immediate_operation>(comm.engine, status{}));
   }
   const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};

@@ -30,7 +30,7 @@ class exchange_operation final : public operation, completion_handler {
     const bool receives = check_source(comm, in.rank, in.tag);
     if (sends) begin_send(destination{comm, out.rank, out.tag}, out.data, replace && receives);
     if (receives) {
-      receive_.emplace(*home, pattern_for(comm, in.rank, in.tag), in.data).keep_type();
+      receive_.emplace(*engine, pattern_for(comm, in.rank, in.tag), in.data).keep_type();
       begin_part(*receive_);
     }
     part_done();
@@ -94,9 +94,9 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
               status& result) {
   exchange_operation both{comm, out, in};
   {
-    const std::scoped_lock held{*both.home};
+    const std::scoped_lock held{*both.engine};
     both.begin(comm, out, in, replace);
-    both.home->wait_for(both);
+    both.engine->wait_for(both);
   }
   result = both.outcome;
   both.check();
@@ -104,8 +104,8 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
 
 request start_exchange(comm_state& comm, const direction& out, const direction& in, bool replace) {
   auto both = std::make_unique<exchange_operation>(comm, out, in);
-  const std::scoped_lock held{*both->home};
-  both->home->helper.start();
+  const std::scoped_lock held{*both->engine};
+  both->engine->helper.start();
   both->begin(comm, out, in, replace);
   return request{std::move(both)};
 }

@@ -47,35 +47,35 @@ class stream_transfer : public operation, protected completion_handler, stream_l
  public:
   /// Starts a transfer, and returns the request that owns it.
   static request enqueue(std::unique_ptr<stream_transfer> made) {
-    lane& home = *made->home;
-    home.allow_threads();
+    lane& engine = *made->engine;
+    engine.allow_threads();
     relay();
     // The message comes first, because a launch may block until the stream has reached it.
     made->prepare();
     {
-      const std::scoped_lock held{home};
-      home.helper.add_watcher();
+      const std::scoped_lock held{engine};
+      engine.helper.add_watcher();
       made->moving_.emplace();
       made->begin();
     }
-    home.helper.wake();
+    engine.helper.wake();
     try {
       made->fill_stream();
       made->context_.call_back(made->stream_, *made);
     } catch (...) {
       made->cancel();
-      home.helper.remove_watcher();
+      engine.helper.remove_watcher();
       std::ignore = made.release();  // The stream may still use the memory, so it is leaked.
       throw;
     }
-    const std::scoped_lock held{home};
+    const std::scoped_lock held{engine};
     made->one_less_pending();
     return request{std::move(made)};
   }
 
  protected:
   stream_transfer(comm_state& comm, const buffer& data, CUstream_st* stream)
-      : operation{&comm.home, comm.context.value()},
+      : operation{&comm.engine, comm.context.value()},
         comm_{comm.shared_from_this()},
         stream_{stream},
         context_{context_for(data, stream)},
@@ -94,13 +94,13 @@ class stream_transfer : public operation, protected completion_handler, stream_l
     try {
       message.start();
     } catch (const std::exception& problem) {
-      home->end_job(problem);
+      engine->end_job(problem);
     }
   }
 
   void one_less_pending() noexcept {
     if (--pending_ != 0) return;
-    home->helper.remove_watcher();
+    engine->helper.remove_watcher();
     moving_.reset();
     complete();
   }
@@ -134,7 +134,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
   }
 
   void after_stream() {
-    lane& own = *home;
+    lane& own = *engine;
     {
       const std::scoped_lock held{own};
       reached();
@@ -156,7 +156,7 @@ class stream_send final : public stream_transfer {
 
   void cancel() override {
     {
-      const std::scoped_lock held{*home};
+      const std::scoped_lock held{*engine};
       cancelled_ = true;
     }
     message_.cancel();
@@ -206,8 +206,8 @@ class stream_receive final : public stream_transfer {
     context_.prepare_to_wait_in(stream_);
     spare_word() = 0;
     hold_.emplace();
-    const std::scoped_lock held{*home};
-    home->wait_until([] { return !stream_hold::provider_is_busy(); });
+    const std::scoped_lock held{*engine};
+    engine->wait_until([] { return !stream_hold::provider_is_busy(); });
   }
 
   void fill_stream() override {

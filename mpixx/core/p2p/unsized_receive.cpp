@@ -11,8 +11,9 @@ namespace {
 
 class unsized_receive final : public receive_operation {
  public:
-  unsized_receive(lane& home, const envelope& pattern, std::unique_ptr<std::byte[]>& bytes) noexcept
-      : receive_operation{home, pattern, buffer{}}, bytes_{bytes} {}
+  unsized_receive(lane& engine, const envelope& pattern,
+                  std::unique_ptr<std::byte[]>& bytes) noexcept
+      : receive_operation{engine, pattern, buffer{}}, bytes_{bytes} {}
 
  private:
   /// If the allocation fails, the receive fails as truncated.
@@ -28,11 +29,11 @@ class unsized_receive final : public receive_operation {
 
 request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& bytes, int from,
                               int tag) {
-  if (!check_source(comm, from, tag)) return immediate_request(comm.home, nothing_received);
-  lane& home = comm.message_lane();
-  auto receiving = std::make_unique<unsized_receive>(home, pattern_for(comm, from, tag), bytes);
-  const std::scoped_lock held{home};
-  home.helper.start();
+  if (!check_source(comm, from, tag)) return immediate_request(comm.engine, nothing_received);
+  lane& engine = comm.message_lane();
+  auto receiving = std::make_unique<unsized_receive>(engine, pattern_for(comm, from, tag), bytes);
+  const std::scoped_lock held{engine};
+  engine.helper.start();
   receiving->start();
   return request{std::move(receiving)};
 }

@@ -54,7 +54,7 @@ struct located {
     static_cast<void>(footprint_of(where.count, where.type));
     return;
   }
-  const std::scoped_lock held{window.comm->home};
+  const std::scoped_lock held{window.comm->engine};
   if (const auto missing =
           window.regions.find_unattached(where.displacement, where.count, where.type)) {
     fail(errc::rma_range, "{}", window.regions.explain(*missing, where.rank));

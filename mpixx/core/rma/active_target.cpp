@@ -42,7 +42,7 @@ void fence(window_state& window, int assertions) {
   check_assertions(assertions, no_store | no_put | no_precede | no_succeed | no_check);
   if (inspecting.checks) check_accesses(window, any_source, true);
   {
-    const held_lane held{window.comm->home};
+    const held_lane held{window.comm->engine};
     if (window.posted) {
       fail(errc::rma_sync,
            "the epoch that MPI_Win_post opened is still open\n  close it with MPI_Win_wait first");
@@ -55,7 +55,7 @@ void fence(window_state& window, int assertions) {
     complete_all_accesses(window, flush_kind::remote);
   }
   collective::run(*window.comm, collective::barrier{});
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   if (inspecting.checks) check_exposure(window, exposure_end::fence);
   window.fence_open.store((assertions & no_succeed) == 0, std::memory_order_relaxed);
   throw_remote_error(window);
@@ -64,7 +64,7 @@ void fence(window_state& window, int assertions) {
 void post(window_state& window, const group& origins, int assertions) {
   check_assertions(assertions, no_check | no_store | no_put);
   const std::vector<int> ranks = ranks_in(window, origins);
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   if (window.posted) {
     fail(errc::rma_sync, "an exposure epoch is open already\n  close it with MPI_Win_wait first");
   }
@@ -77,17 +77,17 @@ void post(window_state& window, const group& origins, int assertions) {
 void start(window_state& window, const group& targets, int assertions) {
   check_assertions(assertions, no_check);
   const std::vector<int> ranks = ranks_in(window, targets);
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   prepare_access_epoch(window, false);
   window.started = ranks;
   for (const int rank : ranks) {
     target_state& target = window.targets[rank];
     if ((assertions & no_check) == 0) {
-      window.comm->home.wait_until([&] { return target.posts != 0; },
-                                   [&](wait_account& account) {
-                                     account.for_process(window.comm->local.member(rank),
-                                                         "to call MPI_Win_post");
-                                   });
+      window.comm->engine.wait_until([&] { return target.posts != 0; },
+                                     [&](wait_account& account) {
+                                       account.for_process(window.comm->local.member(rank),
+                                                           "to call MPI_Win_post");
+                                     });
       --target.posts;
     }
     target.right.store(access_right::started, std::memory_order_relaxed);
@@ -96,7 +96,7 @@ void start(window_state& window, const group& targets, int assertions) {
 
 void complete(window_state& window) {
   if (inspecting.checks) check_accesses(window, any_source, true);
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   if (!window.started) {
     fail(errc::rma_sync, "no access epoch from MPI_Win_start is open");
   }
@@ -114,9 +114,9 @@ void complete(window_state& window) {
 }
 
 void wait_exposure(window_state& window) {
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   const int origins = posted_group_size(window);
-  window.comm->home.wait_until(
+  window.comm->engine.wait_until(
       [&] { return window.completions >= origins; },
       [&](wait_account& account) {
         account.for_event(text("{} of the {} ranks of its MPI_Win_post to call MPI_Win_complete",
@@ -126,9 +126,9 @@ void wait_exposure(window_state& window) {
 }
 
 bool test_exposure(window_state& window) {
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   const int origins = posted_group_size(window);
-  if (window.completions < origins) window.comm->home.progress();
+  if (window.completions < origins) window.comm->engine.progress();
   if (window.completions < origins) return false;
   end_exposure(window);
   return true;

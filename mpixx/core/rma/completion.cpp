@@ -37,8 +37,8 @@ void prepare_access_epoch(window_state& window, bool is_lock) {
 void complete_accesses(window_state& window, int rank, flush_kind wanted) {
   const target_state& target = window.targets[rank];
   if (wanted == flush_kind::remote) request_acknowledgement(window, rank);
-  window.comm->home.transports.send_lingering();
-  window.comm->home.wait_until([&] { return is_complete(target, wanted); });
+  window.comm->engine.transports.send_batched();
+  window.comm->engine.wait_until([&] { return is_complete(target, wanted); });
 }
 
 void complete_all_accesses(window_state& window, flush_kind wanted) {
@@ -47,8 +47,8 @@ void complete_all_accesses(window_state& window, flush_kind wanted) {
   if (wanted == flush_kind::remote) {
     for (const int rank : busy) request_acknowledgement(window, rank);
   }
-  window.comm->home.transports.send_lingering();
-  window.comm->home.wait_until([&] {
+  window.comm->engine.transports.send_batched();
+  window.comm->engine.wait_until([&] {
     return std::ranges::all_of(busy,
                                [&](int rank) { return is_complete(window.targets[rank], wanted); });
   });

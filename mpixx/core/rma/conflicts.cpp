@@ -111,7 +111,7 @@ void check_types(const type_state& origin, const type_state& target, std::size_t
 void record_access(window_state& window, access_kind kind, const buffer& local, const place& where,
                    std::int64_t offset, std::size_t bytes, bool has_request) {
   if (local.type != &where.type) check_types(*local.type, where.type, bytes);
-  const std::scoped_lock held{window.comm->home};
+  const std::scoped_lock held{window.comm->engine};
   window_records& records = records_of(window);
   const bool reads = reads_only(static_cast<int>(kind));
   const inspected_call* const call = inspected_call::current();
@@ -147,7 +147,7 @@ void record_access(window_state& window, access_kind kind, const buffer& local, 
 }
 
 void check_accesses(window_state& window, int target, bool at_target_too) {
-  const std::scoped_lock held{window.comm->home};
+  const std::scoped_lock held{window.comm->engine};
   window_records& records = records_of(window);
   const auto concerns = [&](const auto& each) {
     return target == any_source || each.target == target;
@@ -183,7 +183,7 @@ void on_access_note(peer& /*from*/, const packet_header& header,
 
 // Records may arrive after a fence's barrier, so those of its epoch are checked again at the next.
 void check_exposure(window_state& window, exposure_end end) {
-  for (std::size_t polls = 0; polls < most_records && window.comm->home.loop.take_arrivals();)
+  for (std::size_t polls = 0; polls < most_records && window.comm->engine.loop.take_arrivals();)
     ++polls;
   window_records& records = records_of(window);
   check_conflicts(records.received);

@@ -65,8 +65,8 @@ std::vector<int> neighbours_in(const window_state& window) {
   std::vector<int> ranks;
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
-    if (shared ? comm.home.transports.on_this_machine(member)
-               : comm.home.transports.is_local(member)) {
+    if (shared ? comm.engine.transports.on_this_machine(member)
+               : comm.engine.transports.is_local(member)) {
       ranks.push_back(rank);
     } else if (shared) {
       fail(errc::rma_shared,
@@ -98,7 +98,7 @@ void check_fits_in_cgroup(const window_state& window, std::span<const part_descr
   std::uint64_t bytes = 0;
   for (int rank = 0; limit && rank < window.comm->size(); ++rank) {
     if (parts[rank].cgroup == limit->cgroup &&
-        window.comm->home.transports.on_this_machine(window.comm->local.member(rank))) {
+        window.comm->engine.transports.on_this_machine(window.comm->local.member(rank))) {
       bytes += std::min(parts[rank].size, largest_allocated_part);
     }
   }
@@ -133,7 +133,7 @@ std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
 void allocate_parts(window_state& window, std::span<const part_description> parts, bool contiguous,
                     std::size_t alignment) {
   comm_state& comm = *window.comm;
-  const arena& memory = comm.home.transports.local().memory();
+  const arena& memory = comm.engine.transports.local().memory();
   const std::vector<int> neighbours = neighbours_in(window);
   const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
   const auto attach = [&](std::uint64_t start) {
@@ -217,9 +217,9 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
     prepare_kernels_for({mine.base, mine.size, byte_type()});
   }
   {
-    const std::scoped_lock held{comm.home};
+    const std::scoped_lock held{comm.engine};
     begin_serving(window);
-    if (comm.size() > 1) comm.home.helper.start();
+    if (comm.size() > 1) comm.engine.helper.start();
   }
   collective::run(*window->comm, collective::barrier{});
   return window;
@@ -238,8 +238,8 @@ void check_no_epoch(const window_state& window) {
 void close_window(window_state& window) {
   check_no_epoch(window);
   collective::run(*window.comm, collective::barrier{});
-  const std::scoped_lock held{window.comm->home};
-  window.comm->home.wait_until([&] { return window.accesses_being_served == 0; });
+  const std::scoped_lock held{window.comm->engine};
+  window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });
   if (inspecting.checks) check_exposure(window, exposure_end::free);
   end_serving(window);
 }
@@ -257,12 +257,12 @@ attached_regions& regions_of(window_state& window) {
 
 void attach(window_state& window, const void* base, std::int64_t size) {
   prepare_kernels_for({base, size, byte_type()});
-  const std::scoped_lock held{window.comm->home};
+  const std::scoped_lock held{window.comm->engine};
   regions_of(window).attach(base, size);
 }
 
 void detach(window_state& window, const void* base) {
-  const std::scoped_lock held{window.comm->home};
+  const std::scoped_lock held{window.comm->engine};
   regions_of(window).detach(base);
 }
 

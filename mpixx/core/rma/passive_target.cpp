@@ -67,11 +67,11 @@ void release_lock(window_state& window, int rank) {
     return;
   }
   // Origins that are queued for the lock wake the target's helper less and less often.
-  peer_of(window, rank).path.nudge();
+  peer_of(window, rank).path.wake_helper();
 }
 
 [[gnu::noinline]] void flush_remote(window_state& window, int rank, flush_kind wanted) {
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   complete_accesses(window, rank, wanted);
   throw_remote_error(window);
 }
@@ -82,7 +82,7 @@ void lock(window_state& window, lock_type type, int rank, int assertions) {
   check_assertions(assertions, assertion::no_check);
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   prepare_access_epoch(window, true);
   if (is_locked(target)) {
     fail(errc::rma_sync, "rank {} is locked already\n  call MPI_Win_unlock first", rank);
@@ -96,7 +96,7 @@ void unlock(window_state& window, int rank) {
   if (!is_locked(target)) refuse_unlocked(rank);
   if (inspecting.checks) check_accesses(window, rank, true);
   {
-    const held_lane held{window.comm->home};
+    const held_lane held{window.comm->engine};
     if (window.all_locked) {
       fail(errc::rma_sync, "the epoch was opened by MPI_Win_lock_all\n  use MPI_Win_unlock_all");
     }
@@ -109,7 +109,7 @@ void unlock(window_state& window, int rank) {
 
 void lock_all(window_state& window, int assertions) {
   check_assertions(assertions, assertion::no_check);
-  const held_lane held{window.comm->home};
+  const held_lane held{window.comm->engine};
   prepare_access_epoch(window, false);
   window.all_locked = true;
   for (int rank = 0; rank < window.comm->size(); ++rank) {
@@ -120,7 +120,7 @@ void lock_all(window_state& window, int assertions) {
 void unlock_all(window_state& window) {
   if (inspecting.checks) check_accesses(window, any_source, true);
   {
-    const held_lane held{window.comm->home};
+    const held_lane held{window.comm->engine};
     if (!window.all_locked) fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
     complete_all_accesses(window, flush_kind::remote);
     for (int rank = 0; rank < window.comm->size(); ++rank) release_lock(window, rank);
@@ -151,7 +151,7 @@ void flush_all(window_state& window, flush_kind wanted) {
   }
   if (inspecting.checks) check_accesses(window, any_source, wanted == flush_kind::remote);
   {
-    const held_lane held{window.comm->home};
+    const held_lane held{window.comm->engine};
     complete_all_accesses(window, wanted);
     throw_remote_error(window);
   }

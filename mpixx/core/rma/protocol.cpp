@@ -124,8 +124,8 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
 }
 
 void begin_serving(std::shared_ptr<window_state> window) {
-  window->comm->home.peers.set_handler(packet_kind::window, on_window_packet);
-  window->comm->home.peers.set_handler(packet_kind::access_note, on_access_note);
+  window->comm->engine.peers.set_handler(packet_kind::window, on_window_packet);
+  window->comm->engine.peers.set_handler(packet_kind::access_note, on_access_note);
   const std::uint32_t context = window->comm->context.value();
   served_windows().emplace(context, std::move(window));
 }

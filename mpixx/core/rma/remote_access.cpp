@@ -18,7 +18,7 @@ namespace {
 class pending_access final : public operation, outgoing, completion_handler {
  public:
   pending_access(window_state& window, peer& to, target_state& target, bool tracked)
-      : operation{&to.home},
+      : operation{&to.engine},
         window_{tracked ? window.weak_from_this() : std::weak_ptr<window_state>{}},
         to_{to},
         target_{target},
@@ -28,7 +28,7 @@ class pending_access final : public operation, outgoing, completion_handler {
   }
 
   void expect_result(const envelope& key, const buffer& result) {
-    receive_.emplace(*home, key, result).keep_type();
+    receive_.emplace(*engine, key, result).keep_type();
     begin_part(*receive_);
   }
 
@@ -54,7 +54,7 @@ class pending_access final : public operation, outgoing, completion_handler {
   void check() override {
     if (!receive_ || receive_->outcome.bytes != 0) return;
     if (const auto window = window_.lock()) {
-      const held_lane held{*home};
+      const held_lane held{*engine};
       throw_remote_error(*window);
     }
     fail(errc::rma_range, "the target refused this access, as its address is not attached there");
@@ -80,8 +80,8 @@ class pending_access final : public operation, outgoing, completion_handler {
   }
   void sent() override { part_done(); }
   void completed(operation& /*part*/) noexcept override {
-    if (send_) home->end_job_on(send_->failure);
-    if (receive_) home->end_job_on(receive_->failure);
+    if (send_) engine->end_job_on(send_->failure);
+    if (receive_) engine->end_job_on(receive_->failure);
     part_done();
   }
 
@@ -154,7 +154,7 @@ void acquire_lock(window_state& window, int rank) {
            may_skip_queue(window, target.lock) ? window_action::lock_ahead : window_action::lock,
            target.lock);
   }
-  window.comm->home.wait_until(
+  window.comm->engine.wait_until(
       [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; },
       [&](wait_account& account) {
         account.for_event(text("the lock of the window's rank {}, which is held", rank));
@@ -171,7 +171,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   comm_state& comm = *window.comm;
   const int rank = access.where.rank;
   target_state& target = window.targets[rank];
-  const std::scoped_lock held{comm.home};
+  const std::scoped_lock held{comm.engine};
   if (const auto right = target.right.load(std::memory_order_relaxed);
       right == access_right::postponed || right == access_right::requested) [[unlikely]] {
     acquire_lock(window, rank);
@@ -179,7 +179,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
 
   const bool is_long =
-      access.action == window_action::put && access.origin.size > comm.home.eager_limit;
+      access.action == window_action::put && access.origin.size > comm.engine.eager_limit;
   const bool has_result = access.result.size != 0;
   // A rank's results and its long puts have the same source, so their tags must differ.
   const auto tag = static_cast<int>((window.accesses++ << 1 | (is_long ? 1 : 0)) & 0x7fff'ffff);

@@ -27,7 +27,7 @@ void send_result(window_state& window, peer& to, const envelope& key, const buff
   if (try_send(to, key, data)) return;
   auto sending = make_self_owned<send_operation>(
       [served = being_served(window), storage = std::move(storage)](const send_operation& sent) {
-        sent.home->end_job_on(sent.failure);
+        sent.engine->end_job_on(sent.failure);
       },
       to, key, data, false);
   sending->keep_type();
@@ -47,10 +47,11 @@ void send_copy_of_result(window_state& window, peer& to, const envelope& key,
 void receive_long_put(window_state& window, const access_fields& fields, const buffer& target) {
   auto receiving = make_self_owned<receive_operation>(
       [served = being_served(window), origin = fields.origin](const receive_operation& received) {
-        received.home->end_job_on(received.failure);
+        received.engine->end_job_on(received.failure);
         notify(*served, origin, window_action::acknowledge);
       },
-      window.comm->home, envelope{window.comm->context.value(), fields.origin, fields.tag}, target);
+      window.comm->engine, envelope{window.comm->context.value(), fields.origin, fields.tag},
+      target);
   receiving->keep_type();
   receiving.release()->start();
 }

@@ -31,7 +31,8 @@ struct control_block {
 
   std::array<lane_control, most_lanes> lanes;
   alignas(sharing_distance) std::atomic<bool> helper_idle;
-  // On a crowded machine, these say where and when the process last yielded. Both are relaxed.
+  // On an oversubscribed machine, these say where and when the process last yielded. Both are
+  // relaxed.
   alignas(sharing_distance) std::atomic<unsigned> core;
   std::atomic<std::chrono::steady_clock::time_point> yielded_at;
 

@@ -1,4 +1,4 @@
-// Spreads the ranks of a crowded machine evenly over its cores.
+// Spreads the ranks of an oversubscribed machine evenly over its cores.
 #pragma once
 
 #include <chrono>

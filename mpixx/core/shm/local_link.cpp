@@ -15,7 +15,7 @@ link_limits limits_of(const local_setup& setup, process_id other, ring_shape sha
   const bool is_self = other == setup.self;
   // Where ranks take turns on the cores, both ends cannot copy at once, so small pieces gain
   // nothing.
-  return {.smallest_fragment = setup.crowded ? shape.largest_payload() : smallest_fragment,
+  return {.smallest_fragment = setup.oversubscribed ? shape.largest_payload() : smallest_fragment,
           .largest_fragment = shape.largest_payload(),
           .smallest_read = is_self ? 1 : setup.smallest_read,
           .smallest_write = is_self ? link_limits::never : setup.smallest_write};
@@ -80,7 +80,7 @@ std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
     return out_.reserve(0) != nullptr ? trays_.room_in(trays_.top()) : nullptr;
   }
   // The ranks that ran meanwhile have pushed most of the ring out of this core's caches.
-  if (setup_.crowded && bytes >= long_payload) out_.rewind_if_empty();
+  if (setup_.oversubscribed && bytes >= long_payload) out_.rewind_if_empty();
   return out_.reserve(bytes);
 }
 
@@ -107,10 +107,10 @@ bool local_link::await_room() {
 void local_link::wake_writer() noexcept {
   in_.control().writer_waiting.store(false, std::memory_order_seq_cst);
   if (other_.asleep.anyone_listening()) other_.wake();
-  nudge();
+  wake_helper();
 }
 
-void local_link::nudge() {
+void local_link::wake_helper() {
   const auto is_inside = [&](std::size_t lane) {
     return other_.lanes[lane].inside_mpi.load(std::memory_order_relaxed);
   };

@@ -16,7 +16,7 @@ struct local_setup {
   process_id self;
   std::size_t lane;
   ring_shape shape;
-  bool crowded;
+  bool oversubscribed;
   // From these sizes on, a rendezvous uses process_vm_readv and process_vm_writev.
   std::size_t smallest_read = link_limits::never;
   std::size_t smallest_write = link_limits::never;
@@ -44,7 +44,7 @@ class local_link final : public link {
   remote_key expose(std::span<std::byte> to, bool on_device, bulk_transfer& transfer) override;
   write_result write(std::span<const std::byte> from, bool on_device,
                      std::span<const std::byte> key, bulk_transfer& transfer) override;
-  void nudge() override;
+  void wake_helper() override;
   [[nodiscard]] bool may_be_gone() const noexcept override {
     return other_.left.load(std::memory_order_relaxed);
   }

@@ -41,13 +41,13 @@ void choose_single_copy(local_setup& setup) {
   constexpr std::size_t smallest_single_copy = 1 << 20;
   const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
   if (choice == "never") return;
-  setup.smallest_read = choice == "always" || setup.crowded ? 1 : smallest_single_copy;
+  setup.smallest_read = choice == "always" || setup.oversubscribed ? 1 : smallest_single_copy;
   // Valgrind would take the bytes that another process wrote here for uninitialised ones.
   const char* const preloaded = std::getenv("LD_PRELOAD");
   const bool under_valgrind =
       preloaded != nullptr && std::strstr(preloaded, "vgpreload") != nullptr;
-  // On a crowded machine the sender may have no core on which to copy its half.
-  if (!setup.crowded && !under_valgrind) setup.smallest_write = setup.smallest_read;
+  // On an oversubscribed machine the sender may have no core on which to copy its half.
+  if (!setup.oversubscribed && !under_valgrind) setup.smallest_write = setup.smallest_read;
 }
 
 /// Sets up the proof that `control_block::pid` describes. Its page lasts as long as the process.
@@ -70,7 +70,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
       own_{control_block_of(self.rank)},
       lane_{own_.lanes[0]},
       links_(ranks_.size()),
-      setup_{.self = self, .lane = 0, .shape = shape_for(ranks_.size()), .crowded = false} {
+      setup_{.self = self, .lane = 0, .shape = shape_for(ranks_.size()), .oversubscribed = false} {
   prove_identity(own_);
   const pid_t launcher = processes.launcher_process();
   // Under Yama, this lets the launcher's other descendants read and write our memory.
@@ -86,7 +86,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
   } else if (ranks_.size() > 1) {
     cores.add_cores_of(launcher);  // The launcher stands in for the ranks that have yet to come.
   }
-  setup_.crowded = cores.settle_crowding(ranks_.size());
+  setup_.oversubscribed = cores.settle_crowding(ranks_.size());
   time_between_moves_ = std::chrono::microseconds{setting{"MPIXX_MOVE_MICROSECONDS"}.number()};
   choose_single_copy(setup_);
 }
@@ -101,7 +101,7 @@ shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
       setup_{.self = main.setup_.self,
              .lane = lane,
              .shape = shape_for(ranks_.size() * most_lanes / 2),
-             .crowded = main.setup_.crowded,
+             .oversubscribed = main.setup_.oversubscribed,
              .smallest_read = main.setup_.smallest_read,
              .smallest_write = main.setup_.smallest_write} {}
 

@@ -24,7 +24,7 @@ class shared_memory final : public transport {
   shared_memory(const shared_memory& main, std::size_t lane);
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
-  [[nodiscard]] bool crowded() const noexcept { return setup_.crowded; }
+  [[nodiscard]] bool oversubscribed() const noexcept { return setup_.oversubscribed; }
   /// Counts this job's ranks on this machine.
   [[nodiscard]] std::size_t rank_count() const noexcept { return ranks_.size(); }
   [[nodiscard]] const arena& memory() const noexcept { return *memory_; }
@@ -42,7 +42,8 @@ class shared_memory final : public transport {
   /// its packets are read, and must not be asked about again.
   presence check_on(process_id other);
   void set_left(bool left) noexcept { own_.left.store(left, std::memory_order_release); }
-  /// A waiter on a crowded machine calls this before it yields its core. See `even_out_cores`.
+  /// A waiter on an oversubscribed machine calls this before it yields its core. See
+  /// `even_out_cores`.
   void review_core(std::chrono::steady_clock::time_point now) noexcept;
 
   /// Reads one packet from each ring unless the receiver wants more, so that a waiter can stop as

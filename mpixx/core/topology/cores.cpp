@@ -26,9 +26,9 @@ void core_census::add_cores_of(pid_t process) {
 
 bool core_census::settle_crowding(std::size_t ranks) {
   verdict first = verdict::open;
-  verdict_.compare_exchange_strong(first,
-                                   ranks > usable_cores() ? verdict::crowded : verdict::roomy);
-  return verdict_ == verdict::crowded;
+  verdict_.compare_exchange_strong(
+      first, ranks > usable_cores() ? verdict::oversubscribed : verdict::roomy);
+  return verdict_ == verdict::oversubscribed;
 }
 
 std::size_t core_census::usable_cores() const {

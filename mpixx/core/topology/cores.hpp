@@ -21,7 +21,7 @@ class core_census {
   bool settle_crowding(std::size_t ranks);
 
  private:
-  enum class verdict : std::uint8_t { open, roomy, crowded };
+  enum class verdict : std::uint8_t { open, roomy, oversubscribed };
 
   [[nodiscard]] std::size_t usable_cores() const;
 

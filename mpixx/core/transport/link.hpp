@@ -121,7 +121,7 @@ class link {
   /// Says whether the peer has announced that it may exit, and has shown no sign of life since.
   [[nodiscard]] virtual bool may_be_gone() const noexcept = 0;
   /// Wakes the peer's helper thread, if the peer is busy outside MPI.
-  virtual void nudge() {}
+  virtual void wake_helper() {}
 
   void* owner = nullptr;  ///< The engine's state for this link.
 
@@ -172,7 +172,7 @@ class transport {
   /// Arranges a wake-up for the next event. False means that there is work already.
   virtual bool prepare_to_sleep(listener who, wake_sources& sources) = 0;
   /// Sends the packets that links hold back for batching.
-  virtual void send_lingering() {}
+  virtual void send_batched() {}
   /// Starts to make sure that all that was sent has arrived, so that this process may exit. Peers
   /// need make no call for that. Until `resume`, a peer that has gone is no fault.
   virtual void begin_settling() {}

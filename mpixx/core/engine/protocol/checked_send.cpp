@@ -63,7 +63,7 @@ void receive_operation::check_label(peer& from, const envelope& message, message
 
 checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& source,
                            bool synchronous)
-    : operation{&to.home},
+    : operation{&to.engine},
       key{sent_as.context(), to.path.other().rank, sent_as.tag()},
       send_{to, sent_as, source, synchronous},
       to_{to},
@@ -85,7 +85,7 @@ void checked_send::start() {
 void checked_send::on_receipt(peer& from, const packet_header& header,
                               std::span<const std::byte> /*nothing*/) {
   if (header.variant == cancellation) {
-    if (from.home.unexpected.find(envelope{header.context, header.word}) == nullptr) return;
+    if (from.engine.unexpected.find(envelope{header.context, header.word}) == nullptr) return;
     cancelled_envelopes().emplace(header.context, header.word);
     return;
   }
@@ -114,7 +114,7 @@ void checked_send::part_done() noexcept {
 // A message that has left cannot be taken back, but the wait that follows a cancel must return.
 void checked_send::cancel() {
   send_.cancel();
-  const std::scoped_lock held{*home};
+  const std::scoped_lock held{*engine};
   if (!awaits_receipt_ || send_.awaits_match()) return;
   awaits_receipt_ = false;
   awaiting_receipts().remove(*this);

@@ -13,7 +13,7 @@ class checked_send final : public operation, completion_handler {
   /// Says whether a message can be checked. Another job may run unchecked, and messages from device
   /// memory carry no label.
   static bool suits(const peer& to, const buffer& source) noexcept {
-    return source.kind == memory_kind::host && to.path.other().job == to.home.self().job;
+    return source.kind == memory_kind::host && to.path.other().job == to.engine.self().job;
   }
   static void on_receipt(peer& from, const packet_header& header, std::span<const std::byte>);
 

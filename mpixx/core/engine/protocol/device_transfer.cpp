@@ -108,7 +108,7 @@ void send_operation::send_staged(const requested_range& request) {
 /// Gives the bytes that it has moved itself, and asks for the rest.
 std::size_t receive_operation::request_with_device(const rendezvous_request& request) {
   const std::size_t wanted = outcome.bytes;
-  const lane& own = rendezvous_peer_->home;
+  const lane& own = rendezvous_peer_->engine;
   const process_id other = rendezvous_peer_->path.other();
   if (other == own.self() && combination_ == nullptr) {
     const buffer& source = from_token<send_operation>(request.sender).source();

@@ -28,7 +28,7 @@ enum class packet_kind : std::uint8_t {
   unreadable,          ///< Says that the rest of a range will not come: its device has failed.
   farewell,            ///< Tells another job that the sender finalizes, and receives no more.
   receipt,             ///< Says, under MPIXX_CHECK, that a receive has matched a message.
-  digest,              ///< Says, under MPIXX_CHECK, what a rank passed to a collective.
+  call_summary,        ///< Says, under MPIXX_CHECK, what a rank passed to a collective.
   access_note,         ///< Says, under MPIXX_CHECK, what a one-sided access touched.
   count,
 };

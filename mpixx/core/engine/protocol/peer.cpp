@@ -54,7 +54,7 @@ inline void peer::pack_or_end_job(const outgoing& message, std::span<std::byte> 
   try {
     pack(message.data, message.position, to);
   } catch (const std::exception& problem) {
-    home.end_job(problem);
+    engine.end_job(problem);
   }
 }
 
@@ -93,7 +93,7 @@ void peer::send(outgoing& message) {
   message.previous = outbox_.empty() ? &message : &outbox_.back();
   outbox_.push(message);
   flush();
-  if (backed_up()) home.peers.note_backlog(*this);
+  if (has_backlog()) engine.peers.note_backlog(*this);
 }
 
 bool peer::recall(outgoing& message) noexcept {
@@ -131,7 +131,7 @@ void peer::send_overtaking(const packet_header& header, std::span<const std::byt
 
 void peer::expect_action() {
   ++expected_actions_;
-  if (!listed_as_awaited_) home.peers.note_awaited(*this);
+  if (!listed_as_awaited_) engine.peers.note_awaited(*this);
 }
 
 }  // namespace mpixx::detail

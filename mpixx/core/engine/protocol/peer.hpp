@@ -83,8 +83,8 @@ class appending_sink final : public sink {
 /// Everything here is used with the lane held.
 class peer {
  public:
-  peer(lane& home, link& path, std::size_t credit, std::uint32_t number) noexcept
-      : home{home}, path{path}, credit{credit}, credit_batch{credit / 4}, number{number} {}
+  peer(lane& engine, link& path, std::size_t credit, std::uint32_t number) noexcept
+      : engine{engine}, path{path}, credit{credit}, credit_batch{credit / 4}, number{number} {}
 
   /// Sends a message now and in one packet, or returns false.
   bool try_send(const packet_header& header, std::span<const std::byte> prefix, const buffer& data,
@@ -113,7 +113,7 @@ class peer {
 
   /// Feeds waiting messages to the link, and says whether any packet went.
   bool flush();
-  [[nodiscard]] bool backed_up() const noexcept { return !outbox_.empty(); }
+  [[nodiscard]] bool has_backlog() const noexcept { return !outbox_.empty(); }
 
   /// Gives `to` a message's first piece now, and the rest of its `size` bytes as they arrive.
   void receive_into(sink& to, std::size_t size, std::span<const std::byte> first) {
@@ -133,7 +133,7 @@ class peer {
   /// Whether a part of a message from this peer has come, and the rest has not.
   [[nodiscard]] bool is_mid_message() const noexcept { return incoming_left_ != 0; }
 
-  lane& home;
+  lane& engine;
   link& path;
   std::size_t credit;           ///< The peer has room for this many more eager bytes.
   std::size_t credit_owed = 0;  ///< This many of its eager bytes are yet to be credited.
@@ -153,7 +153,7 @@ class peer {
   queue<outgoing> outbox_;
   std::size_t incoming_left_ = 0;
   std::size_t expected_actions_ = 0;
-  bool listed_as_backed_up_ = false;
+  bool listed_with_backlog_ = false;
   bool listed_as_awaited_ = false;
 };
 

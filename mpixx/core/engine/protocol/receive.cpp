@@ -23,9 +23,9 @@ void return_credit(peer& to, std::size_t bytes) {
   return_credit_if_due(to);
 }
 
-void count_arrival(const lane& home, std::size_t bytes) noexcept {
-  home.counts->messages_arrived.add();
-  home.counts->bytes_arrived.add(bytes);
+void count_arrival(const lane& engine, std::size_t bytes) noexcept {
+  engine.counts->messages_arrived.add();
+  engine.counts->bytes_arrived.add(bytes);
 }
 
 void announce(event_kind kind, const envelope& key, std::size_t size) {
@@ -37,11 +37,11 @@ void on_cancel_request(peer& from, const packet_header& /*header*/,
                        std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
   // A peer has at most one rendezvous request with a given token at a time.
-  unexpected_message* const message = from.home.unexpected.find_named(
+  unexpected_message* const message = from.engine.unexpected.find_named(
       envelope{from.number, sender},
       [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
   if (message == nullptr) return;
-  from.home.unexpected.remove(*message);
+  from.engine.unexpected.remove(*message);
   message->destroy();
   from.send_overtaking(header_of(packet_kind::cancelled, sender));
 }
@@ -51,16 +51,16 @@ void on_cancel_request(peer& from, const packet_header& /*header*/,
 unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
                                              bool rendezvous) {
   void* memory = recycler::allocate(sizeof(unexpected_message) + (rendezvous ? 0 : size));
-  from.home.counts->unexpected_arrivals.add();
-  from.home.counts->unexpected_messages.raise(1);
-  from.home.counts->unexpected_bytes.raise(rendezvous ? 0 : size);
+  from.engine.counts->unexpected_arrivals.add();
+  from.engine.counts->unexpected_messages.raise(1);
+  from.engine.counts->unexpected_bytes.raise(rendezvous ? 0 : size);
   announce(event_kind::unexpected, key, size);
   return *new (memory) unexpected_message{from, key, size};
 }
 
 void unexpected_message::destroy() noexcept {
-  from.home.counts->unexpected_messages.level.subtract();
-  from.home.counts->unexpected_bytes.level.subtract(is_rendezvous() ? 0 : size);
+  from.engine.counts->unexpected_messages.level.subtract();
+  from.engine.counts->unexpected_bytes.level.subtract(is_rendezvous() ? 0 : size);
   recycler::deallocate(this, sizeof(unexpected_message) + (is_rendezvous() ? 0 : size));
 }
 
@@ -111,15 +111,15 @@ void receive_operation::moved(std::size_t bytes) {
 void receive_operation::on_eager(peer& from, const packet_header& header,
                                  std::span<const std::byte> first) {
   const envelope key{header.context, header.word};
-  count_arrival(from.home, header.size);
-  receive_operation* receive = from.home.posted.match(key);
+  count_arrival(from.engine, header.size);
+  receive_operation* receive = from.engine.posted.match(key);
   if (receive == nullptr) {
     auto& message = unexpected_message::make(from, key, header.size, false);
     message.label = {header.detail, header.variant};
-    from.home.unexpected.add(message);
+    from.engine.unexpected.add(message);
     from.unexpected_payload.aim_at(message.payload(), message.arrived);
     from.receive_into(from.unexpected_payload, header.size, first);
-    if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
+    if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
     return;
   }
   receive->matched(key, header.size);
@@ -141,9 +141,9 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
                                               std::span<const std::byte> fields) {
   const envelope key{header.context, header.word};
   const auto request = take_front<rendezvous_request>(fields);
-  count_arrival(from.home, request.size);
+  count_arrival(from.engine, request.size);
   if (from.credit_owed != 0) return_credit_if_due(from);
-  if (receive_operation* receive = from.home.posted.match(key)) {
+  if (receive_operation* receive = from.engine.posted.match(key)) {
     receive->matched(key, request.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
     receive->accept_rendezvous(from, request);
@@ -153,8 +153,8 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
   message.label = {header.detail, header.variant};
   message.sender = request.sender;
   message.address = request.address;
-  from.home.unexpected.add(message);
-  if (from.home.on_unexpected != nullptr) from.home.on_unexpected(key);
+  from.engine.unexpected.add(message);
+  if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
 }
 
 void receive_operation::start_with(unexpected_message& message) {
@@ -226,8 +226,8 @@ void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& 
 }
 
 void receive_operation::cancel() {
-  const std::scoped_lock held{*home};
-  if (!home->posted.remove(*this)) return;
+  const std::scoped_lock held{*engine};
+  if (!engine->posted.remove(*this)) return;
   outcome.cancelled = true;
   complete();
 }
@@ -253,20 +253,20 @@ void receive_operation::check_whole_elements() const {
       bytes, outcome.source, outcome.tag);
 }
 
-void receive_operation::install_handlers(lane& home) noexcept {
+void receive_operation::install_handlers(lane& engine) noexcept {
   using payload = std::span<const std::byte>;
-  home.peers.set_handler(packet_kind::eager, on_eager);
-  home.peers.set_handler(packet_kind::rendezvous_request, on_rendezvous_request);
-  home.peers.set_handler(packet_kind::cancel_request, on_cancel_request);
-  home.peers.set_handler(packet_kind::ipc_written, on_ipc_written);
-  home.peers.set_handler(packet_kind::unreadable, on_unreadable);
-  home.peers.set_handler(packet_kind::data,
-                         [](peer& from, const packet_header& header, payload rest) {
-                           auto& receive = from_token<receive_operation>(header.word);
-                           receive.position_ = take_front<std::uint64_t>(rest);
-                           from.receive_into(receive, header.size, rest);
-                         });
-  home.peers.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
+  engine.peers.set_handler(packet_kind::eager, on_eager);
+  engine.peers.set_handler(packet_kind::rendezvous_request, on_rendezvous_request);
+  engine.peers.set_handler(packet_kind::cancel_request, on_cancel_request);
+  engine.peers.set_handler(packet_kind::ipc_written, on_ipc_written);
+  engine.peers.set_handler(packet_kind::unreadable, on_unreadable);
+  engine.peers.set_handler(packet_kind::data,
+                           [](peer& from, const packet_header& header, payload rest) {
+                             auto& receive = from_token<receive_operation>(header.word);
+                             receive.position_ = take_front<std::uint64_t>(rest);
+                             from.receive_into(receive, header.size, rest);
+                           });
+  engine.peers.set_handler(packet_kind::written, [](peer&, const packet_header& header, payload) {
     from_token<receive_operation>(header.word).moved(header.size);
   });
 }

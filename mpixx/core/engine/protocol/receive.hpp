@@ -59,8 +59,8 @@ struct combination {
 
 class receive_operation : public operation, sink, bulk_transfer {
  public:
-  receive_operation(lane& home, const envelope& pattern, const buffer& target) noexcept
-      : operation{&home, pattern.context()}, key{pattern}, data_{target} {}
+  receive_operation(lane& engine, const envelope& pattern, const buffer& target) noexcept
+      : operation{&engine, pattern.context()}, key{pattern}, data_{target} {}
 
   /// Keeps the datatype alive, for a receive that outlasts its call.
   void keep_type() { type_ = data_.type->share(); }
@@ -70,13 +70,13 @@ class receive_operation : public operation, sink, bulk_transfer {
   void start() final {
     if (failure) failure = nullptr;
     if (is_watched) [[unlikely]] {
-      home->helper.expect_transfer();
+      engine->helper.expect_transfer();
     }
-    if (unexpected_message* message = home->unexpected.find(key)) {
-      home->unexpected.remove(*message);
+    if (unexpected_message* message = engine->unexpected.find(key)) {
+      engine->unexpected.remove(*message);
       start_with(*message);
     } else {
-      home->posted.post(*this);
+      engine->posted.post(*this);
     }
   }
   /// Receives a message that has been taken out of matching, and frees it.
@@ -106,7 +106,7 @@ class receive_operation : public operation, sink, bulk_transfer {
     return message_size_ > outcome.bytes && !outcome.cancelled;
   }
 
-  static void install_handlers(lane& home) noexcept;
+  static void install_handlers(lane& engine) noexcept;
 
   [[no_unique_address]] envelope key;
   bool is_watched = false;  ///< The receive is large, and outlasts its call.

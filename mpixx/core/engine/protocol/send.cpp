@@ -41,12 +41,12 @@ std::uint64_t advertised_address(const buffer& data, link& path) {
 void send_operation::start() {
   // A rank that only sends never polls, so the credit that it lacks may have come back already.
   const auto lacks_credit = [&] {
-    return data.size <= home->eager_limit && !may_send_eagerly(to_, data.size);
+    return data.size <= engine->eager_limit && !may_send_eagerly(to_, data.size);
   };
-  while (!synchronous_ && lacks_credit() && home->loop.take_arrivals()) {
+  while (!synchronous_ && lacks_credit() && engine->loop.take_arrivals()) {
   }
   const bool eager = !synchronous_ && may_send_eagerly(to_, data.size);
-  count_sent(*home, data.size);
+  count_sent(*engine, data.size);
   const bool on_host = data.kind == memory_kind::host;
   if (!on_host) [[unlikely]] {
     failure = nullptr;
@@ -57,8 +57,8 @@ void send_operation::start() {
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
   } else {
-    home->counts->offers.add();
-    if (!synchronous_ && lacks_credit()) home->counts->offers_for_lack_of_credit.add();
+    engine->counts->offers.add();
+    if (!synchronous_ && lacks_credit()) engine->counts->offers_for_lack_of_credit.add();
     stage_ = stage::requested;
     unaccounted_ = data.size;
     const rendezvous_request request{.size = data.size,
@@ -110,7 +110,7 @@ void send_operation::send_range(const requested_range& range, std::span<const st
 }
 
 void send_operation::cancel() {
-  const std::scoped_lock held{*home};
+  const std::scoped_lock held{*engine};
   if (stage_ != stage::eager && stage_ != stage::requested) return;
   if (to_.recall(*this)) {
     if (stage_ == stage::eager) to_.credit += credit_for(data.size);
@@ -122,25 +122,24 @@ void send_operation::cancel() {
   }
 }
 
-void send_operation::install_handlers(lane& home) noexcept {
+void send_operation::install_handlers(lane& engine) noexcept {
   using payload = std::span<const std::byte>;
-  home.peers.set_handler(packet_kind::clear_to_send,
-                         [](peer&, const packet_header& header, payload rest) {
-                           const auto range = take_front<requested_range>(rest);
-                           from_token<send_operation>(header.word).send_range(range, rest);
-                         });
-  home.peers.set_handler(packet_kind::ipc_request, on_ipc_request);
-  home.peers.set_handler(packet_kind::released, [](peer&, const packet_header& header, payload) {
+  engine.peers.set_handler(packet_kind::clear_to_send,
+                           [](peer&, const packet_header& header, payload rest) {
+                             const auto range = take_front<requested_range>(rest);
+                             from_token<send_operation>(header.word).send_range(range, rest);
+                           });
+  engine.peers.set_handler(packet_kind::ipc_request, on_ipc_request);
+  engine.peers.set_handler(packet_kind::released, [](peer&, const packet_header& header, payload) {
     from_token<send_operation>(header.word).account(header.size);
   });
-  home.peers.set_handler(packet_kind::cancelled, [](peer&, const packet_header& header, payload) {
+  engine.peers.set_handler(packet_kind::cancelled, [](peer&, const packet_header& header, payload) {
     auto& send = from_token<send_operation>(header.word);
     send.outcome.cancelled = true;
     send.end();
   });
-  home.peers.set_handler(packet_kind::credit, [](peer& from, const packet_header& header, payload) {
-    from.credit += header.size;
-  });
+  engine.peers.set_handler(packet_kind::credit, [](peer& from, const packet_header& header,
+                                                   payload) { from.credit += header.size; });
 }
 
 }  // namespace mpixx::detail

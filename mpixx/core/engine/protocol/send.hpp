@@ -52,12 +52,12 @@ struct requested_range {
 };
 
 inline bool may_send_eagerly(const peer& to, std::size_t bytes) noexcept {
-  return bytes <= to.home.eager_limit && credit_for(bytes) <= to.credit;
+  return bytes <= to.engine.eager_limit && credit_for(bytes) <= to.credit;
 }
 
-inline void count_sent(const lane& home, std::size_t bytes) noexcept {
-  home.counts->messages_sent.add();
-  home.counts->bytes_sent.add(bytes);
+inline void count_sent(const lane& engine, std::size_t bytes) noexcept {
+  engine.counts->messages_sent.add();
+  engine.counts->bytes_sent.add(bytes);
 }
 
 /// Sends a small message at once and with no state, or returns false. The lane is held.
@@ -67,20 +67,20 @@ inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may
     return false;
   }
   to.credit -= credit_for(data.size);
-  count_sent(to.home, data.size);
+  count_sent(to.engine, data.size);
   return true;
 }
 
 /// Waits for the sends whose requests were freed. The lane is not held.
-void wait_for_detached_sends(lane& home);
+void wait_for_detached_sends(lane& engine);
 /// Waits for the operations of one communicator whose requests were freed. The lane is not held.
-void wait_for_detached(lane& home, std::uint32_t context);
+void wait_for_detached(lane& engine, std::uint32_t context);
 
 class send_operation : public operation, outgoing, bulk_transfer {
  public:
   /// `key` holds the receiver's context id and the sender's rank.
   send_operation(peer& to, const envelope& key, const buffer& source, bool synchronous) noexcept
-      : operation{&to.home}, to_{to}, key_{key}, synchronous_{synchronous} {
+      : operation{&to.engine}, to_{to}, key_{key}, synchronous_{synchronous} {
     data = source;
   }
 
@@ -103,7 +103,7 @@ class send_operation : public operation, outgoing, bulk_transfer {
   [[nodiscard]] bool awaits_match() const noexcept { return stage_ == stage::requested; }
   [[nodiscard]] const buffer& source() const noexcept { return data; }
 
-  static void install_handlers(lane& home) noexcept;
+  static void install_handlers(lane& engine) noexcept;
 
   std::exception_ptr failure;  ///< This says why device memory could not be read.
   message_label label;

@@ -101,12 +101,12 @@ bool awaiting::poll(const request& awaited) {
   if (awaited.ready()) return true;
   const observed_call seen{"progress"};
   if (polling_ends_ == clock::time_point{}) polling_ends_ = clock::now() + polling_time;
-  lane& home = *lane::current;
-  const std::scoped_lock held{home};
-  // Too few polls for a wait to yield or sleep, unless the machine is crowded.
-  int left = home.transports.crowded() ? 0 : 24;
-  home.wait_until([&] { return awaited.ready() || left-- == 0; });
-  if (!awaited.ready()) home.progress();
+  lane& engine = *lane::current;
+  const std::scoped_lock held{engine};
+  // Too few polls for a wait to yield or sleep, unless the machine is oversubscribed.
+  int left = engine.transports.oversubscribed() ? 0 : 24;
+  engine.wait_until([&] { return awaited.ready() || left-- == 0; });
+  if (!awaited.ready()) engine.progress();
   return awaited.ready();
 }
 
@@ -148,9 +148,9 @@ void awaiting::explain_last_failure(wait_account& account) {
   account.for_event("its other asynchronous calls, after one failed: " + last_failure());
 }
 
-void awaiting::review_parked(lane& home) noexcept try {
+void awaiting::review_parked(lane& engine) noexcept try {
   parked_list& parked = parked_list::all;
-  if (parked.empty() || home.stalls.observer == nullptr) return;
+  if (parked.empty() || engine.stalls.observer == nullptr) return;
   const clock::time_point now = clock::now();
   if (now < parked.next_review) return;
   parked.next_review = now + 100ms;
@@ -164,20 +164,20 @@ void awaiting::review_parked(lane& home) noexcept try {
     parked.for_each([&](const awaiting& call) { call.parked_on_->explain(account); });
   };
   const wait_reason why{explain};
-  if (home.stalls.observer->look(parked.still_since, now, &why)) parked.next_review = now;
+  if (engine.stalls.observer->look(parked.still_since, now, &why)) parked.next_review = now;
 } catch (const std::exception&) {
-  home.stalls.observer = nullptr;  // The launcher has gone, or memory is short.
+  engine.stalls.observer = nullptr;  // The launcher has gone, or memory is short.
 }
 
 void awaiting::park(const request& awaited, const void* context) {
-  lane& home = *lane::current;
-  if (!awaited.ready()) awaited.state()->home->side.route_through_main_lane();
+  lane& engine = *lane::current;
+  if (!awaited.ready()) awaited.state()->engine->side.route_through_main_lane();
   {
-    const std::scoped_lock held{home};
+    const std::scoped_lock held{engine};
     const event_loop::holding_lane holding;
     if (awaited.ready()) return wake();
-    home.helper.add_watcher();
-    home.tasks.on_stalled = &parked_list::all;
+    engine.helper.add_watcher();
+    engine.tasks.on_stalled = &parked_list::all;
     polling_ends_ = {};
     context_ = context;
     parked_on_ = awaited.state();
@@ -185,7 +185,7 @@ void awaiting::park(const request& awaited, const void* context) {
     parked_list::all.add(*this);
   }
   // Only now will the helper find the lane free, and listen for packets.
-  home.helper.wake();
+  engine.helper.wake();
 }
 
 void awaiting::unpark() noexcept {

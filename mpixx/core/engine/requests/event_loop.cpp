@@ -45,19 +45,19 @@ void wake_runner() noexcept {
 }
 
 /// False when there is no more work.
-bool take_posted(lane& home, std::size_t& batches_without_waiting) {
+bool take_posted(lane& engine, std::size_t& batches_without_waiting) {
   // Handlers that keep posting must not starve the transports.
   constexpr std::size_t batches_between_polls = 16;
   if (posted == nullptr) {
     const observed_call seen{"session::run"};
-    const std::scoped_lock held{home};
-    home.wait_until([] { return posted != nullptr || outstanding == 0; },
-                    [](wait_account& account) { awaiting::explain_last_failure(account); });
+    const std::scoped_lock held{engine};
+    engine.wait_until([] { return posted != nullptr || outstanding == 0; },
+                      [](wait_account& account) { awaiting::explain_last_failure(account); });
     batches_without_waiting = 0;
   } else if (++batches_without_waiting % batches_between_polls == 0) {
     const observed_call seen{"session::run"};
-    const std::scoped_lock held{home};
-    home.progress();
+    const std::scoped_lock held{engine};
+    engine.progress();
   }
   for (task* newest = posted.exchange(nullptr); newest != nullptr;) {
     task* older = std::exchange(newest->next, taken);
@@ -72,11 +72,11 @@ holding_lane::holding_lane() noexcept { lane_held_here = true; }
 
 holding_lane::~holding_lane() { lane_held_here = false; }
 
-std::size_t run(lane& home) {
+std::size_t run(lane& engine) {
   const running_scope scope;
-  home.stalls.expect_threads();  // Any may post, and a timer has one.
+  engine.stalls.expect_threads();  // Any may post, and a timer has one.
   std::size_t count = 0;
-  for (std::size_t batches = 0; taken != nullptr || take_posted(home, batches); ++count) {
+  for (std::size_t batches = 0; taken != nullptr || take_posted(engine, batches); ++count) {
     std::exchange(taken, taken->next)->run();
   }
   return count;

@@ -15,7 +15,7 @@ class holding_operation final : public operation, public completion_handler {
  public:
   holding_operation(std::unique_ptr<held_buffers> buffers, operation* inner,
                     bool self_contained) noexcept
-      : operation{inner->home, inner->context},
+      : operation{inner->engine, inner->context},
         self_contained{self_contained},
         buffers_{std::move(buffers)},
         inner_{inner} {
@@ -71,7 +71,7 @@ request hold(std::unique_ptr<held_buffers> buffers, request inner, bool self_con
   std::unique_ptr<holding_operation> holder{
       new holding_operation{std::move(buffers), inner.release(), self_contained}};
   if (held.active) {
-    const std::scoped_lock locked{*held.home};
+    const std::scoped_lock locked{*held.engine};
     if (held.done()) {
       holder->complete();
     } else {

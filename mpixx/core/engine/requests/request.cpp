@@ -21,31 +21,31 @@ constinit request_state& finished_send_state = finished_send;
 
 void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
-  const std::scoped_lock held{*awaited.home};
+  const std::scoped_lock held{*awaited.engine};
   constexpr std::size_t longest_burst = 32;
-  lane& home = *awaited.home;
-  home.peers.packets_wanted = std::min({1 + later, home.posted.size(), longest_burst});
-  home.wait_for(awaited);
-  home.peers.packets_wanted = 1;
+  lane& engine = *awaited.engine;
+  engine.peers.packets_wanted = std::min({1 + later, engine.posted.size(), longest_burst});
+  engine.wait_for(awaited);
+  engine.peers.packets_wanted = 1;
 }
 
 void progress_for(const operation& awaited) {
-  const std::scoped_lock held{*awaited.home};
-  awaited.home->progress();
+  const std::scoped_lock held{*awaited.engine};
+  awaited.engine->progress();
 }
 
 bool tell_when_done(operation& awaited, completion_handler& handler) noexcept {
   if (awaited.done()) return false;
-  awaited.home->side.route_through_main_lane();
-  const std::scoped_lock held{*awaited.home};
+  awaited.engine->side.route_through_main_lane();
+  const std::scoped_lock held{*awaited.engine};
   if (!awaited.done()) awaited.handler = &handler;
   return !awaited.done();
 }
 
-void send_lingering() {
+void send_batched() {
   if (!lane::current->transports.has_network()) return;
   const std::scoped_lock held{*lane::current};
-  lane::current->transports.send_lingering();
+  lane::current->transports.send_batched();
 }
 
 }  // namespace detail
@@ -89,13 +89,13 @@ void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 void leave_collective(request& left) {
   if (!detail::is_self_contained(left)) {
     const auto deadline = detail::abandonment_deadline();
-    lane& home = *left.state()->home;
-    const std::scoped_lock held{home};
-    home.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
+    lane& engine = *left.state()->engine;
+    const std::scoped_lock held{engine};
+    engine.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
     if (!left.ready()) {
-      home.end_job(error{errc::other,
-                         "an exception left a collective or partitioned operation that uses the "
-                         "program's memory, and it did not finish within MPIXX_ABANDON_SECONDS"});
+      engine.end_job(error{errc::other,
+                           "an exception left a collective or partitioned operation that uses the "
+                           "program's memory, and it did not finish within MPIXX_ABANDON_SECONDS"});
     }
   }
   left.detach();
@@ -103,14 +103,14 @@ void leave_collective(request& left) {
 
 }  // namespace
 
-void detail::wait_for_detached_sends(lane& home) {
-  const std::scoped_lock held{home};
-  home.wait_until([] { return detached_sends.pending == 0; });
+void detail::wait_for_detached_sends(lane& engine) {
+  const std::scoped_lock held{engine};
+  engine.wait_until([] { return detached_sends.pending == 0; });
 }
 
-void detail::wait_for_detached(lane& home, std::uint32_t context) {
-  const std::scoped_lock held{home};
-  home.wait_until([&] { return !detached_by_context().contains(context); });
+void detail::wait_for_detached(lane& engine, std::uint32_t context) {
+  const std::scoped_lock held{engine};
+  engine.wait_until([&] { return !detached_by_context().contains(context); });
 }
 
 void progress() {
@@ -170,7 +170,7 @@ void request::start() {
   }
   const observed_call seen{"start"};
   auto& started = static_cast<operation&>(*operation_);
-  const std::scoped_lock held{*started.home};
+  const std::scoped_lock held{*started.engine};
   started.rearm();
   started.start();
   started.active = true;
@@ -187,13 +187,13 @@ void request::detach() {
   if (detached == nullptr || detached == &detail::finished_send) return;
   if (detached->active && !detached->done()) {
     const observed_call seen{"detach"};
-    detached->home->side.route_through_main_lane();
-    const std::scoped_lock held{*detached->home};
+    detached->engine->side.route_through_main_lane();
+    const std::scoped_lock held{*detached->engine};
     if (!detached->done()) {
       const bool sends = dynamic_cast<detail::send_operation*>(detached) != nullptr ||
                          dynamic_cast<detail::checked_send*>(detached) != nullptr;
       (sends ? detached_sends : other_detached).adopt(*detached);
-      detached->home->helper.start();
+      detached->engine->helper.start();
       return;
     }
   }
@@ -231,11 +231,11 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
         if (is_active(each)) each->state()->explain(account);
       }
     };
-    lane* const home = (*first_active)->state()->home;
+    lane* const engine = (*first_active)->state()->engine;
     const bool one_lane = std::ranges::all_of(requests, [&](const request* each) {
-      return !is_active(each) || each->state()->home == home;
+      return !is_active(each) || each->state()->engine == engine;
     });
-    lane& driven = one_lane ? *home : *lane::current;
+    lane& driven = one_lane ? *engine : *lane::current;
     const std::scoped_lock held{driven};
     if (!one_lane) driven.sides.begin_routing_all();
     driven.wait_until(search, why);

@@ -35,16 +35,16 @@ class wait_policy {
   };
 
   /// On a machine with more ranks than cores, a waiter yields at once.
-  explicit wait_policy(bool crowded) noexcept : crowded_{crowded} {}
+  explicit wait_policy(bool oversubscribed) noexcept : oversubscribed_{oversubscribed} {}
 
   /// Counts a poll that found nothing, and says whether to read the clock and call `decide`.
   bool count_idle_poll(backoff& waited) const noexcept {
-    if (waited.idle_polls++ == 0) waited.yielding = crowded_;
+    if (waited.idle_polls++ == 0) waited.yielding = oversubscribed_;
     return waited.yielding || waited.idle_polls % polls_between_clock_reads == 0;
   }
 
   decision decide(backoff& waited, clock::time_point now) const noexcept {
-    if (waited.idle_polls == (crowded_ ? 1 : polls_between_clock_reads)) {
+    if (waited.idle_polls == (oversubscribed_ ? 1 : polls_between_clock_reads)) {
       waited.idle_since = now;
       waited.next_peer_wake = time_before_peer_wake;
       waited.next_sleep = first_sleep;
@@ -89,7 +89,7 @@ class wait_policy {
   /// The launcher does not wake a rank when it asks what the rank is doing.
   static constexpr microseconds longest_sleep{200'000};
 
-  bool crowded_;
+  bool oversubscribed_;
   clock::time_point no_yields_until_;
   microseconds pause_in_yields_{};
 };
