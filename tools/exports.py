@@ -19,7 +19,14 @@ NO_CODE = re.compile(r"//.*|^(?:class|struct) \w+;", re.MULTILINE)
 
 
 def symbols(library: Path, *options: str) -> list[str]:
-    command = [NM, "--dynamic", "--no-sort", "--format=just-symbols", *options, library]
+    command: list[str | Path] = [
+        NM,
+        "--dynamic",
+        "--no-sort",
+        "--format=just-symbols",
+        *options,
+        library,
+    ]
     lines = subprocess.check_output(command, text=True).splitlines()
     return [line.partition("@")[0] for line in lines]
 

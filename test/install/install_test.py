@@ -115,7 +115,7 @@ class InstalledTree(unittest.TestCase):
         self.assert_sums("./native")
 
     def test_a_programs_own_asio_and_range_v3_win(self) -> None:
-        check = ["mpicxx", "-fsyntax-only", SOURCES / "third_party.cpp"]
+        check = ("mpicxx", "-fsyntax-only", SOURCES / "third_party.cpp")
         run(*check)
         run(*check, "-DOWN_COPIES", "-isystem", "own")
         run(*check, "-DOWN_COPIES", CPLUS_INCLUDE_PATH="own")
@@ -123,7 +123,7 @@ class InstalledTree(unittest.TestCase):
         self.assertEqual(folders, ["mpixx"])
 
     def test_an_old_asio_is_refused_only_for_the_async_calls(self) -> None:
-        check = ["mpicxx", "-std=c++20", "-fsyntax-only", "-isystem", "own", SOURCES / "native.cpp"]
+        check = ("mpicxx", "-std=c++20", "-fsyntax-only", "-isystem", "own", SOURCES / "native.cpp")
         run(*check, "-DASIO_DETAIL_CONFIG_HPP")
         self.assertIn("Asio 1.33 or later", attempt(*check, "-include", "mpixx/async.hpp").stderr)
 
@@ -158,7 +158,7 @@ class InstalledTree(unittest.TestCase):
         run("c++", "native.o", "-o", "configured", *shlex.split(flags))
         self.assert_sums("./configured")
         flags = run("pkg-config", "--cflags", "mpixx", PKG_CONFIG_PATH=search)
-        check = ["c++", "-fsyntax-only", SOURCES / "third_party.cpp", *shlex.split(flags)]
+        check = ["c++", "-fsyntax-only", str(SOURCES / "third_party.cpp"), *shlex.split(flags)]
         run(*check)
         run(*check, "-DOWN_COPIES", "-isystem", "own")
 
