@@ -6,9 +6,6 @@
 
 namespace mpixx::capi::fortran {
 
-/// Whether the program was compiled by gfortran 12 or older, going by its run-time library.
-[[gnu::cold]] bool spans_are_reliable() noexcept;
-
 struct descriptor {
   struct dimension {
     /// The extent is negative in the last dimension of an assumed-size array.
@@ -44,9 +41,10 @@ struct descriptor {
 
   /// The bytes from one element to the next in a dimension.
   [[nodiscard]] std::int64_t step(int i) const noexcept {
-    return dimensions[i].stride *
-           (span > element_size && spans_are_reliable() ? span : element_size);
+    return dimensions[i].stride * (span > element_size ? unit_of_strides() : element_size);
   }
+  /// Decides whether a `span` beyond the element size is true or stale.
+  [[nodiscard, gnu::cold]] std::int64_t unit_of_strides() const noexcept;
 
   void* address;  ///< The address of the first element in array element order.
   std::size_t offset;

@@ -33,6 +33,12 @@ constexpr std::string_view remedy_for_temporary =
     "  pass particles(1)%x, with a datatype that is resized to one particle\n"
     "  if the buffer is a function's pointer result, assign that to a pointer first";
 
+void warn(const std::string& words) {
+  const runtime* const started = runtime::current();
+  complain(started != nullptr ? &started->processes() : nullptr,
+           words + call_site::of_this_thread().as_last_line());
+}
+
 /// A section as loops around a run of bytes. A position is an offset into its contiguous image.
 class shape {
  public:
@@ -246,12 +252,24 @@ void* whole(section given) {
        given.name);
 }
 
-// The first symbol is in every libgfortran, and the second in those from version 13 on.
-bool spans_are_reliable() noexcept {
-  static const bool reliable =
+std::int64_t descriptor::unit_of_strides() const noexcept {
+  constexpr std::int64_t largest_record = 1 << 24;
+  if (span > largest_record) return element_size;
+  // The first symbol is in every libgfortran, and the second in those from version 13 on.
+  static const bool is_before_13 =
       ::dlsym(RTLD_DEFAULT, "__ieee_exceptions_MOD_ieee_get_status") != nullptr &&
       ::dlsym(RTLD_DEFAULT, "__ieee_exceptions_MOD_ieee_get_modes") == nullptr;
-  return reliable;
+  // An array in a module's or a program's own storage is not allocatable.
+  Dl_info module{};
+  if (is_before_13 || ::dladdr(address, &module) != 0) return span;
+  static constinit std::atomic_flag warned;
+  if (!warned.test_and_set()) {
+    warn(
+        "a Fortran buffer is taken for an ordinary array, but gfortran describes a pointer to "
+        "components (p => particles%id) in the same way\n"
+        "  if it is such a pointer, pass particles%id itself, or a datatype");
+  }
+  return element_size;
 }
 
 void refuse_temporary(section given) {
@@ -265,11 +283,10 @@ void refuse_temporary(section given) {
 void warn_of_temporary(const char* call, const char* name) noexcept {
   static constinit std::atomic_flag warned;
   if (warned.test_and_set()) return;
-  const runtime* const started = runtime::current();
-  complain(started != nullptr ? &started->processes() : nullptr,
-           text("{}: {} seems to be a temporary copy, which gfortran frees when the call returns, "
-                "so its data may be lost\n{}{}",
-                call, name, remedy_for_temporary, call_site::of_this_thread().as_last_line()));
+  warn(
+      text("{}: {} seems to be a temporary copy, which gfortran frees when the call returns, so "
+           "its data may be lost\n{}",
+           call, name, remedy_for_temporary));
 }
 
 descriptor* sections::lasting(descriptor* given) {

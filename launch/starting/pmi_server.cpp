@@ -18,7 +18,7 @@ constexpr const char* mapping_key = "PMI_process_mapping";
 
 }  // namespace
 
-pmi_server::pmi_server(std::vector<int> program_numbers, std::span<const int> hosts,
+pmi_server::pmi_server(std::span<const int> program_numbers, std::span<const int> hosts,
                        reply_sender send)
     : send_{std::move(send)}, mapping_{detail::process_mapping_of(hosts)} {
   for (const int number : program_numbers) ranks_.push_back({.program_number = number});

@@ -33,7 +33,7 @@ class pmi_server {
   using reply_sender = std::function<void(int rank, const std::string& line)>;
 
   /// `program_numbers` and `hosts` have an entry for each rank.
-  pmi_server(std::vector<int> program_numbers, std::span<const int> hosts, reply_sender send);
+  pmi_server(std::span<const int> program_numbers, std::span<const int> hosts, reply_sender send);
 
   /// Serves a request, and throws if it is malformed or unknown. The caller handles aborts itself.
   void serve(int rank, const detail::pmi_message& request);

@@ -119,6 +119,17 @@ static void endings(const char* program) {
     MPI_Session_finalize(&session);
     pthread_exit(NULL);
   }
+  SCENE(main_thread_exits_before_finalize) {
+    atexit(finalize);
+    MPI_Init(NULL, NULL);
+    start_library_threads(WORLD);
+    pthread_exit(NULL);
+  }
+  /* Rank 1 must still take part in the others' MPI_Finalize, from its exit handler. */
+  SCENE(main_thread_exits_beside_a_world) {
+    if (rank != 1) MPI_Init(NULL, NULL), MPI_Finalize();
+    if (rank == 1) work_among(1, 1), pthread_exit(NULL);
+  }
   /* These two leave files, which the test reads. */
   SCENE(descriptors_are_reused) {
     work_in_world();

@@ -33,6 +33,8 @@ class Sessions(Case):
         self.play([MPIEXEC], "session_while_finalizing")
         self.play([MPIEXEC], "main_thread_exits_after_finalize")
         self.play([MPIEXEC], "main_thread_exits_after_a_session")
+        self.play([MPIEXEC], "main_thread_exits_before_finalize")
+        self.play([MPIEXEC], "main_thread_exits_beside_a_world")
 
     def test_no_output_is_lost_at_exit(self) -> None:
         results = {"descriptors_are_reused": "x" * 12, "finalize_in_an_exit_handler": "child"}

@@ -51,6 +51,7 @@ subroutine receive(into)
 end subroutine
 end
 """
+ALLOCATION = "call MPI_Init()\nallocate(cloud(50))"
 GFORTRAN = int(subprocess.check_output(["gfortran", "-dumpversion"], env={"PATH": PATH})[:2])
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
@@ -109,11 +110,19 @@ class Fortran(unittest.TestCase):
             self.assertRegex(ended.stderr, says)
             self.assertEqual(ended.returncode != 0, fails)
 
-    @needs(GFORTRAN < 13, "this gfortran describes such a pointer as it does other arrays")
-    def test_a_pointer_to_components_may_be_passed_on(self) -> None:
-        (SCRATCH / "pointer.f90").write_text(PASSED_POINTER)
-        run("mpifort", "pointer.f90", "-o", "pointer")
-        self.assertEqual(run("./pointer").split(), ["T", "T"])
+    def test_a_pointer_to_components_is_followed_or_reported(self) -> None:
+        heap = PASSED_POINTER.replace("target :: cloud(50)", "target, allocatable :: cloud(:)")
+        (SCRATCH / "static.f90").write_text(PASSED_POINTER.replace("target ::", "target, save ::"))
+        (SCRATCH / "heap.f90").write_text(heap.replace("call MPI_Init()", ALLOCATION))
+        for flags in [], ["-static-libgfortran"]:
+            run("mpifort", *flags, "static.f90", "-o", "static")
+            self.assertEqual(run("./static").split(), ["T", "T"])
+            run("mpifort", *flags, "heap.f90", "-o", "heap")
+            ended = attempt("./heap")
+            if GFORTRAN < 13 and not flags:
+                self.assertEqual(ended.stdout.split(), ["T", "T"])
+            else:
+                self.assertIn("if it is such a pointer", ended.stderr)
 
     def test_c_and_fortran_share_objects(self) -> None:
         run("mpicc", "-c", SOURCES / "mixed.c", "-o", "c_half.o")

@@ -59,8 +59,8 @@ struct alignas(64) instrument_panel {
     using panel = instrument_panel;
     for (tally panel::* const each :
          {&panel::messages_sent, &panel::bytes_sent, &panel::messages_arrived,
-          &panel::bytes_arrived, &panel::unexpected_arrivals, &panel::offers,
-          &panel::offers_for_lack_of_credit}) {
+          &panel::bytes_arrived, &panel::unexpected_arrivals, &panel::rendezvous_requests,
+          &panel::rendezvous_for_lack_of_credit}) {
       (this->*each).add((side.*each).value());
     }
     unexpected_messages.raise(side.unexpected_messages.level.value());
@@ -68,7 +68,7 @@ struct alignas(64) instrument_panel {
   }
 
   tally messages_sent, bytes_sent, messages_arrived, bytes_arrived, collectives;
-  tally unexpected_arrivals, offers, offers_for_lack_of_credit;
+  tally unexpected_arrivals, rendezvous_requests, rendezvous_for_lack_of_credit;
   gauge unexpected_messages, unexpected_bytes;
   tally peers, sleeps, nanoseconds_asleep;
   tally file_reads, file_bytes_read, file_writes, file_bytes_written;

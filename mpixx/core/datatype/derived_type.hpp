@@ -83,7 +83,8 @@ inline const derived_type& as_derived(const type_state& type) noexcept {
 /// differ. It lets a walk skip any number of enclosing constructors in one step.
 inline const type_state& signature_unit_of(const type_state& type) noexcept {
   if (type.element) return state_of(*type.element);
-  return as_derived(type).signature_unit != nullptr ? *as_derived(type).signature_unit : type;
+  const derived_type& derived = as_derived(type);
+  return derived.signature_unit != nullptr ? *derived.signature_unit : derived;
 }
 
 /// Starts a type. The caller sets `blocks` and passes it to `finish_type`.

@@ -61,7 +61,7 @@ void helper_thread::stop() noexcept {
 }
 
 void helper_thread::resume() {
-  exit_expected_ = false;
+  exit_expected_ = has_main_thread_ended();
   // The network, and a communicator on a side lane, ask for the thread only once.
   const bool needed = lane_.transports.network() != nullptr || !lane_.sides.all().empty();
   if (std::exchange(stopped_, false) && needed) start();
@@ -123,7 +123,11 @@ void helper_thread::run() noexcept try {
     // A process exits when its last thread ends, and this one must not prevent that.
     if (exit_expected_ && clock::now() >= next_exit_check) {
       next_exit_check = clock::now() + time_between_exit_checks;
-      if (only_passive_threads_remain()) break;
+      if (has_main_thread_ended() && count_threads() == 1 + passive_threads) {
+        const std::scoped_lock held{lane_};
+        lane_.sleepers.release_resources();
+        break;
+      }
     }
   }
   if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);

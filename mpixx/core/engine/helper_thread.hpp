@@ -23,10 +23,10 @@ class helper_thread {
   }
   /// Ends the thread, and keeps a backlog from starting another. The lane is not held.
   void stop() noexcept;
-  /// Says that the program has closed its last session, and may be ending its threads.
+  /// Says that the program may be ending its threads. The lane need not be held.
   void expect_exit() noexcept {
     exit_expected_ = true;
-    if (started_) wake();
+    wake();
   }
   /// Undoes `stop` and `expect_exit`.
   void resume();

@@ -15,8 +15,9 @@ class tag_source {
 
   /// Gives a tag that is neither in use nor 0.
   std::uint32_t take() {
-    while (++last_ == 0 || !in_use_.insert(last_).second) {
-    }
+    do {
+      ++last_;
+    } while (last_ == 0 || !in_use_.insert(last_).second);
     return last_;
   }
   void give_back(std::uint32_t tag) noexcept { in_use_.erase(tag); }

@@ -35,8 +35,9 @@ asio::io_context& relay() {
   static asio::io_context* const never_destroyed = [] {
     auto* const tasks = new asio::io_context;
     // The thread is passive, because it only works while a transfer counts as `moving_data`.
-    library_thread{"mpixx-streams", thread_role::passive,
-                   [tasks, endless = asio::make_work_guard(*tasks)] { tasks->run(); }};
+    const library_thread detached{
+        "mpixx-streams", thread_role::passive,
+        [tasks, endless = asio::make_work_guard(*tasks)] { tasks->run(); }};
     return tasks;
   }();
   return *never_destroyed;

@@ -50,6 +50,7 @@ runtime& runtime::acquire(thread_level level, runtime_user kind) {
     make_room_for_mappings(std::size_t{16} << 20);
     instance = new runtime{kind == runtime_user::world};
     static_cast<void>(std::atexit(at_exit));
+    watch_main_thread([] { lane::current->helper.expect_exit(); });
   }
   instance->add_user(level, kind, is_first);
   return *instance;
@@ -154,6 +155,11 @@ void runtime::leave() try {
 // exit handler releases them. A child made by fork never speaks for its parent.
 void runtime::at_exit() noexcept {
   if (instance->joined_as_ != ::getpid()) return;
+  // Once the program's last thread has ended, glibc calls `exit` again whenever the only other one
+  // ends, as those of the library do below. So one thread stays.
+  if (has_main_thread_ended()) {
+    const library_thread stays{"mpixx-exiting", thread_role::passive, [] { ::pause(); }};
+  }
   instance->exiting_ = true;
   if (instance->users_ == 0) instance->exit();
 }

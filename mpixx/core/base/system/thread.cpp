@@ -31,6 +31,8 @@ std::size_t stack_bytes() noexcept {
   return bytes;
 }
 
+constinit std::atomic<bool> main_thread_ended = false;
+
 }  // namespace
 
 // A search for deadlock is safe if it overcounts working threads, and undercounts passive ones.
@@ -68,7 +70,7 @@ void library_thread::start(std::unique_ptr<body> work) {
          std::generic_category().message(failure), limit_behind(ENOMEM));
   }
   id_ = id;
-  static_cast<void>(work.release());
+  [[maybe_unused]] const body* const owned_by_thread = work.release();
 }
 
 // Listing the folder would not be atomic. Its links are two more than its entries.
@@ -77,11 +79,21 @@ int count_threads() noexcept {
   return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
 }
 
-// As proc(5) says, this link is not available once the main thread has ended.
-bool only_passive_threads_remain() {
+void watch_main_thread(void (*on_end)()) noexcept {
+  // A key's destructor runs in `pthread_exit`, and not in `exit`.
+  const auto ending = [](void* action) {
+    main_thread_ended = true;
+    reinterpret_cast<void (*)()>(action)();
+  };
+  pthread_key_t key{};
+  if (::gettid() != ::getpid() || ::pthread_key_create(&key, ending) != 0) return;
+  ::pthread_setspecific(key, reinterpret_cast<void*>(on_end));
+}
+
+// As proc(5) says, the link is not available once the main thread has ended.
+bool has_main_thread_ended() noexcept {
   char first = 0;
-  return ::readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
-         count_threads() == 1 + passive_threads;
+  return main_thread_ended || (::readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT);
 }
 
 }  // namespace mpixx::detail

@@ -22,8 +22,10 @@ inline constinit std::atomic<int> passive_threads = 0;
 
 /// How many threads the process has. A main thread that has ended before the others still counts.
 int count_threads() noexcept;
-/// Whether every thread of the program has ended, its main thread by `pthread_exit`.
-bool only_passive_threads_remain();
+/// If the main thread calls this, it will call `on_end` should it end by `pthread_exit`.
+void watch_main_thread(void (*on_end)()) noexcept;
+/// Whether the main thread has called `pthread_exit`.
+bool has_main_thread_ended() noexcept;
 
 /// Unlike a `std::thread`, this thread takes none of the program's signals, and its stack does not
 /// follow `ulimit -s`, which may be tiny or many gigabytes. A thread that is not joined is

@@ -57,8 +57,8 @@ void send_operation::start() {
     stage_ = stage::eager;
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
   } else {
-    engine->counts->offers.add();
-    if (!synchronous_ && lacks_credit()) engine->counts->offers_for_lack_of_credit.add();
+    engine->counts->rendezvous_requests.add();
+    if (!synchronous_ && lacks_credit()) engine->counts->rendezvous_for_lack_of_credit.add();
     stage_ = stage::requested;
     unaccounted_ = data.size;
     const rendezvous_request request{.size = data.size,

@@ -46,7 +46,7 @@ file_system_error::file_system_error(int error_number, std::string_view action,
       error_number{error_number} {}
 
 std::string reason_for(int error_number) {
-  const std::string words = std::generic_category().message(error_number);
+  std::string words = std::generic_category().message(error_number);
   switch (error_number) {
     case EFBIG:
       return words + "\n  the limit is `ulimit -f` (RLIMIT_FSIZE), or else the file system's own";

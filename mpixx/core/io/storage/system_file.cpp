@@ -41,7 +41,7 @@ std::string absolute_path(std::string_view name) {
 }
 
 template <class Call>
-auto uninterrupted(Call call) {
+auto uninterrupted(const Call& call) {
   auto result = call();
   while (result < 0 && errno == EINTR) result = call();
   return result;
@@ -94,7 +94,10 @@ int system_file::call_on_path(const std::function<int()>& call) {
   if (path_.empty()) path_ = absolute_path(name_);
   const bool cached = refresh_names(path_);
   const int result = uninterrupted(call);
-  if (result >= 0 || errno != ENOENT || !cached) return result;
+  if (result >= 0 || (errno != ENOENT && errno != EEXIST) || !cached) return result;
+  // SMB's client doubts a name that it has cached only after asking the server about its file.
+  struct statx facts{};
+  ::statx(AT_FDCWD, path_.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME, &facts);
   refresh_names(path_, lookup::thorough);
   return uninterrupted(call);
 }
