@@ -21,6 +21,7 @@ CROWDED_CASES = ["barrier", "allreduce_8", "allreduce_1M", "alltoall_32K"]
 SUITES: dict[str, tuple[str, int, list[str]]] = {
     "yardstick": ("yardstick.c", 2, []),
     "crowded": ("yardstick.c", 8, CROWDED_CASES),
+    "patterns": ("patterns.c", 2, []),
     "sweep": ("sweep.c", 2, []),
     "fresh": ("sweep.c", 2, ["--fresh"]),
     "threads": ("threads.c", 1, []),
