@@ -93,6 +93,12 @@ client_cache cache_of(int descriptor) noexcept {
   return cache_of(facts);
 }
 
+bool may_await_deletion(const std::filesystem::path& path) {
+  struct statfs facts{};
+  return ::statfs(path.parent_path().c_str(), &facts) == 0 &&
+         cache_of(facts) == client_cache::never_shrinking;
+}
+
 bool refresh_names(const std::filesystem::path& path, lookup how) {
   if (cache_around(path) == client_cache::coherent) return false;
   int links_left = most_links;

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
@@ -116,6 +117,12 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
   if (number < 0 && errno == ENOENT && others == sharing::certain) {
     if (refresh_names(path_)) drop_cached_absence();
     number = uninterrupted(open_path);
+  }
+  for (int tries = 0; number < 0 && errno == ENOENT && (flags & O_CREAT) != 0 && tries < 100;
+       ++tries) {
+    if (!may_await_deletion(path_)) refuse(ENOENT, "open");
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});
+    number = call_on_path(open_path);
   }
   descriptor_ = descriptor{number};
   if (!descriptor_) refuse(errno, "open");
