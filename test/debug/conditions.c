@@ -132,6 +132,8 @@ static void run_out_of_memory(void) {
   MPI_Type_create_hvector(16, large, 0, MPI_CHAR, &huge);
   MPI_Type_commit(&huge);
   expect_no_memory(MPI_Bsend(data, 1, huge, rank, 0, WORLD));
+  /* The ranks use up their memory in turn, since a message that arrives then would end the job. */
+  if (rank != 0) MPI_Recv(data, 0, MPI_CHAR, rank - 1, 0, WORLD, IGNORE);
   int made = 0, code = MPI_SUCCESS;
   while (made < most_requests &&
          !(code = MPI_Irecv(data, 0, MPI_CHAR, rank, made, WORLD, &requests[made])))
@@ -143,6 +145,10 @@ static void run_out_of_memory(void) {
   }
   limit.rlim_cur = RLIM_INFINITY;
   setrlimit(RLIMIT_AS, &limit);
+  if (rank + 1 != size) MPI_Send(data, 0, MPI_CHAR, rank + 1, 0, WORLD);
+  for (int other = 0; rank + 1 == size && other < rank; ++other)
+    MPI_Send(data, 0, MPI_CHAR, other, 0, WORLD);
+  if (rank + 1 != size) MPI_Recv(data, 0, MPI_CHAR, size - 1, 0, WORLD, IGNORE);
   exercise(1 << 15);
 }
 

@@ -173,7 +173,8 @@ TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and fram
          if (machines_in(text, 9).size() != 9) FAIL(text);
        });
 
-  pmi_server server{{0, 0}, std::vector{0, 1}, [](int /*rank*/, const std::string& line) {
+  pmi_server server{std::vector{0, 0}, std::vector{0, 1},
+                    [](int /*rank*/, const std::string& line) {
                       if (!line.starts_with("cmd=") || !line.ends_with('\n')) FAIL(line);
                     }};
   name_table names;

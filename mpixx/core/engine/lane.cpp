@@ -104,10 +104,17 @@ void lane::end_job(const std::exception& problem) noexcept {
   if (known != nullptr && known->error_class() == errc::proc_aborted) {
     std::this_thread::sleep_for(std::chrono::seconds{1});
   }
-  complain(&transports.processes(),
-           dynamic_cast<const std::bad_alloc*>(&problem) != nullptr
-               ? "out of memory for arriving messages" + limit_behind(ENOMEM)
-               : problem.what());
+  job* const processes = &transports.processes();
+  if (dynamic_cast<const std::bad_alloc*>(&problem) == nullptr) {
+    complain(processes, problem.what());
+  } else {
+    const char* const words = "out of memory for arriving messages";
+    try {
+      complain(processes, words + limit_behind(ENOMEM));
+    } catch (const std::bad_alloc&) {
+      complain(processes, words);
+    }
+  }
   transports.processes().abort(1);
   std::abort();
 }
