@@ -93,16 +93,13 @@ client_cache cache_of(int descriptor) noexcept {
   return cache_of(facts);
 }
 
-bool may_await_deletion(const std::filesystem::path& path) {
-  struct statfs facts{};
-  return ::statfs(path.parent_path().c_str(), &facts) == 0 &&
-         cache_of(facts) == client_cache::never_shrinking;
-}
-
 bool refresh_names(const std::filesystem::path& path, lookup how) {
   if (cache_around(path) == client_cache::coherent) return false;
   int links_left = most_links;
   refresh_each(path, how, links_left);
+  // SMB's client doubts a name that it has cached only after asking the server about its file.
+  struct statx facts{};
+  ::statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME, &facts);
   return true;
 }
 

@@ -21,9 +21,6 @@ enum class client_cache : std::uint8_t {
 };
 
 client_cache cache_of(int descriptor) noexcept;
-/// Whether a file that cannot be created at this path may be one whose deletion is pending. SMB's
-/// clients keep a file open for some seconds after its close, and until then its name is in use.
-bool may_await_deletion(const std::filesystem::path& path);
 
 enum class lookup : bool {
   quick,

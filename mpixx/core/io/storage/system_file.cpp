@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
-#include <thread>
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
@@ -48,8 +47,8 @@ auto uninterrupted(const Call& call) {
   return result;
 }
 
-// O_DIRECT gives EFAULT for memory whose pages the kernel cannot pin, as a driver's may be.
-// `read_some` and `write_some` then move part of the data through a copy.
+// O_DIRECT, and SMB without a lease, give EFAULT for memory whose pages the kernel cannot pin, as a
+// driver's may be. `read_some` and `write_some` then move part of the data through a copy.
 
 /// A direct read also starts on a page, as a cached one does. Linux 6.1's NFS server answers with
 /// wrong data if a read starts elsewhere in a hole of a tmpfs file.
@@ -57,7 +56,7 @@ ssize_t read_some(int file, std::int64_t offset, std::span<std::byte> to, bool d
   const std::int64_t skipped = direct ? offset % page_size : 0;
   if (skipped == 0) {
     const ssize_t got = ::pread(file, to.data(), to.size(), offset);
-    if (got >= 0 || errno != EFAULT || !direct) return got;
+    if (got >= 0 || errno != EFAULT || cache_of(file) == client_cache::coherent) return got;
   }
   std::vector<std::byte> copy(std::min(skipped + to.size(), temporary_size));
   const ssize_t got = ::pread(file, copy.data(), copy.size(), offset - skipped);
@@ -66,9 +65,9 @@ ssize_t read_some(int file, std::int64_t offset, std::span<std::byte> to, bool d
   return got - skipped;
 }
 
-ssize_t write_some(int file, std::int64_t offset, std::span<const std::byte> from, bool direct) {
+ssize_t write_some(int file, std::int64_t offset, std::span<const std::byte> from) {
   const ssize_t put = ::pwrite(file, from.data(), from.size(), offset);
-  if (put >= 0 || errno != EFAULT || !direct) return put;
+  if (put >= 0 || errno != EFAULT || cache_of(file) == client_cache::coherent) return put;
   from = from.first(std::min(from.size(), temporary_size));
   const std::vector<std::byte> copy{from.begin(), from.end()};
   return ::pwrite(file, copy.data(), copy.size(), offset);
@@ -95,10 +94,7 @@ int system_file::call_on_path(const std::function<int()>& call) {
   if (path_.empty()) path_ = absolute_path(name_);
   const bool cached = refresh_names(path_);
   const int result = uninterrupted(call);
-  if (result >= 0 || (errno != ENOENT && errno != EEXIST) || !cached) return result;
-  // SMB's client doubts a name that it has cached only after asking the server about its file.
-  struct statx facts{};
-  ::statx(AT_FDCWD, path_.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME, &facts);
+  if (result >= 0 || errno != ENOENT || !cached) return result;
   refresh_names(path_, lookup::thorough);
   return uninterrupted(call);
 }
@@ -118,12 +114,6 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
     if (refresh_names(path_)) drop_cached_absence();
     number = uninterrupted(open_path);
   }
-  for (int tries = 0; number < 0 && errno == ENOENT && (flags & O_CREAT) != 0 && tries < 100;
-       ++tries) {
-    if (!may_await_deletion(path_)) refuse(ENOENT, "open");
-    std::this_thread::sleep_for(std::chrono::milliseconds{100});
-    number = call_on_path(open_path);
-  }
   descriptor_ = descriptor{number};
   if (!descriptor_) refuse(errno, "open");
   access_mode_ = flags & O_ACCMODE;
@@ -132,6 +122,10 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
   if (S_ISDIR(facts.st_mode)) refuse(EISDIR, "open");
   regular_ = S_ISREG(facts.st_mode);
   if (regular_) cache_ = cache_of(descriptor_.get());
+  // SMB's client keeps a file open for seconds after its close, and meanwhile still reads it after
+  // another client has deleted it. It closes at once a file on which any lock call was made.
+  // The query locks its byte for a moment, so it asks about one that holds no data.
+  if (cache_ == client_cache::never_shrinking) static_cast<void>(sees_lock(INT64_MAX - 1));
   if (access_mode_ != O_RDONLY && others != sharing::none) bypass_cache();
   // A client's own check on opening trusts time stamps, and a mount may have turned it off.
   flush_cache();
@@ -239,8 +233,7 @@ void system_file::write(std::int64_t offset, std::span<const std::byte> from) {
     const bool writes_back = sync_on_close_ && regular_ && !direct;
     const std::span piece =
         writes_back ? rest.first(std::min(rest.size(), write_back_piece)) : rest;
-    const ssize_t put =
-        uninterrupted([&] { return write_some(descriptor_.get(), offset, piece, direct); });
+    const ssize_t put = uninterrupted([&] { return write_some(descriptor_.get(), offset, piece); });
     if (put <= 0) {
       const int problem = put < 0 ? errno : EIO;
       changed_ = true;
