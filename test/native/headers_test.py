@@ -58,7 +58,9 @@ MISUSES = {
     "world.allgather(0.5f, mpixx::into(data))": "another element type",
     "world.allreduce(0.5, std::plus<int>{})": "would narrow",
     "world.allreduce(true, std::plus{})": "would narrow",
-    "auto got = world.alltoallv(std::unordered_map<int, int>{}, {1, 1})": "no order by which",
+    "auto got = world.alltoallv(std::unordered_map<int, int>{}, {1, 1})": (
+        "no order by which to divide"
+    ),
     "auto sending = world.persistent_send(input, mpixx::to{0})": "can be read only once",
 }
 FIRST_LINES = 8
