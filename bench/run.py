@@ -1,7 +1,7 @@
-"""Times mpixx beside MPICH, Open MPI, MVAPICH and Intel MPI, on shared memory.
+"""Times mpixx beside MPICH, Open MPI, MVAPICH and Intel MPI.
 
-Times are in microseconds, each the median of the rounds. A ratio is mpixx's time over the best
-peer's. The peers are installed from conda-forge the first time.
+Times are in microseconds and memory is in MiB, each the median of the rounds. A ratio is mpixx's
+figure over the best peer's. The peers are installed from conda-forge the first time.
 """
 
 import argparse
@@ -12,33 +12,23 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from libraries import Library, Point, peers_in
+from libraries import OVER_TCP, Library, Point, peers_in
 from plot import draw
+from scenes import SCENES, Scene
 
 SOURCES = Path(__file__).parent
-CROWDED_CASES = ["barrier", "allreduce_8", "allreduce_1M", "alltoall_32K"]
-# The source, the ranks and the arguments.
-SUITES: dict[str, tuple[str, int, list[str]]] = {
-    "yardstick": ("yardstick.c", 2, []),
-    "crowded": ("yardstick.c", 8, CROWDED_CASES),
-    "patterns": ("patterns.c", 2, []),
-    "sweep": ("sweep.c", 2, []),
-    "fresh": ("sweep.c", 2, ["--fresh"]),
-    "threads": ("threads.c", 1, []),
-    "overlap": ("overlap.c", 2, []),
-}
 
 type Times = dict[Point, dict[str, float]]
 
 
-def measure(suite: str, libraries: list[Library], rounds: int, scratch: Path) -> Times:
+def measure(scene: Scene, libraries: list[Library], rounds: int, scratch: Path) -> Times:
     """The libraries take turns, so that a change in the machine falls on all of them."""
-    source, ranks, arguments = SUITES[suite]
+    libraries = [each for each in libraries if each.name not in scene.without]
     samples: dict[Point, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    programs = [each.build(SOURCES / source, scratch) for each in libraries]
+    programs = [each.build(SOURCES / scene.source, scratch) for each in libraries]
     for _ in range(rounds):
         for library, program in zip(libraries, programs, strict=True):
-            for point, time in library.run(program, ranks, arguments).items():
+            for point, time in library.run(program, scene).items():
                 samples[point][library.name].append(time)
     return {
         point: {name: statistics.median(times) for name, times in by_library.items()}
@@ -46,8 +36,8 @@ def measure(suite: str, libraries: list[Library], rounds: int, scratch: Path) ->
     }
 
 
-def report(suite: str, times: Times, names: list[str]) -> None:
-    print(f"{suite:32}{''.join(f'{name:>12}' for name in names)}{'ratio':>8}")
+def report(scene: str, times: Times, names: list[str]) -> None:
+    print(f"{scene:32}{''.join(f'{name:>12}' for name in names)}{'ratio':>8}")
     ratios: dict[str, list[float]] = defaultdict(list)
     for (case, size), found in times.items():
         cells = "".join(f"{found[name]:12.3f}" if name in found else f"{'-':>12}" for name in names)
@@ -56,12 +46,12 @@ def report(suite: str, times: Times, names: list[str]) -> None:
             ratios[case].append(found["mpixx"] / min(peers))
             cells += f"{ratios[case][-1]:8.2f}"
         print(f"{case:22}{size or '':>10}{cells}")
-    if SUITES[suite][0] != "sweep.c":
-        return
     ratios["all"] = [ratio for each in ratios.values() for ratio in each]
     for case, each in ratios.items():
-        mean, over = statistics.geometric_mean(each), sum(ratio > 1.1 for ratio in each)
-        print(f"{suite} {case}: geometric mean {mean:.2f}; {over} of {len(each)} points over 1.1")
+        if len(each) > 1:
+            mean, behind = statistics.geometric_mean(each), sum(ratio > 1 for ratio in each)
+            summary = f"geometric mean {mean:.2f}, worst {max(each):.2f}"
+            print(f"{scene} {case}: {summary}, behind in {behind} of {len(each)}")
 
 
 def plot(times: Times, names: list[str], folder: Path) -> None:
@@ -82,7 +72,7 @@ def plot(times: Times, names: list[str], folder: Path) -> None:
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=list(SUITES), help="yardstick by default")
+    parser.add_argument("scenes", nargs="*", choices=list(SCENES), help="program by default")
     parser.add_argument("--rounds", type=int, default=3, metavar="COUNT", help="3 by default")
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draws the sweep there")
     parser.add_argument(
@@ -98,8 +88,8 @@ def read_options() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error(f"--rounds is {options.rounds}, but must be 1 or more")
-    if options.plots and "sweep" not in options.suites:
-        parser.error("--plots draws the suite sweep, so name that too")
+    if options.plots and "sweep" not in options.scenes:
+        parser.error("--plots draws the scene sweep, so name that too")
     if options.plots and not options.plots.is_dir():
         parser.error(f"--plots is {options.plots}, which is no folder")
     if options.mpixx and not (options.mpixx / "bin/mpiexec").exists():
@@ -111,13 +101,14 @@ def main(scratch: Path) -> None:
     options = read_options()
     if not options.mpixx:
         subprocess.run([SOURCES.parent / "dev", "install", scratch], check=True, stdout=sys.stderr)
-    ours = Library("mpixx", (options.mpixx or scratch).resolve())
+    prefix = (options.mpixx or scratch).resolve()
+    ours = Library("mpixx", prefix, tcp_settings=OVER_TCP | {"MPIXX_TRANSPORT": "ofi"})
     libraries = [*peers_in(options.peers.resolve()), ours]
     names = [library.name for library in libraries]
-    for suite in options.suites or ["yardstick"]:
-        times = measure(suite, libraries, options.rounds, scratch)
-        report(suite, times, names)
-        if suite == "sweep" and options.plots:
+    for scene in options.scenes or ["program"]:
+        times = measure(SCENES[scene], libraries, options.rounds, scratch)
+        report(scene, times, names)
+        if scene == "sweep" and options.plots:
             plot(times, names, options.plots)
     # A peer may be too slow to finish, which is a result.
     if ours.failures:

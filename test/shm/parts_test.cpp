@@ -96,19 +96,19 @@ TEST_CASE("a ring works on when its count of bytes comes round") {
 TEST_CASE("trays go back and forth, and none is lost or filled while it is on its way") {
   static constexpr ring_shape shape{.slots = 8, .bytes = 1024};
   struct end {
-    end(ring_memory& own, ring_memory& other)
+    end(ring_memory& own, ring_memory& other, std::byte* all_trays, std::size_t number)
         : out{own.bytes.data(), shape},
           in{other.bytes.data(), shape},
-          trays{&own.bytes[shape.bytes_before_trays()], shape.trays(), shape.largest_payload()} {
-      trays.attach_others(&other.bytes[shape.bytes_before_trays()]);
-    }
+          trays{all_trays, shape.trays(), number} {}
     ring_writer out;
     ring_reader in;
     tray_stack trays;
     std::deque<std::vector<std::byte>> expected;
   };
   std::array<ring_memory, 2> memory;
-  std::array<end, 2> ends{{{memory[0], memory[1]}, {memory[1], memory[0]}}};
+  std::vector<std::byte> trays(2 * shape.trays() * largest_local_fragment);
+  std::array<end, 2> ends{
+      {{memory[0], memory[1], trays.data(), 0}, {memory[1], memory[0], trays.data(), 1}}};
   const auto read_one = [](end& reader) {
     reader.in.read(reader.trays, [&](const packet_header&, std::span<const std::byte> payload) {
       REQUIRE(std::ranges::equal(payload, reader.expected.front()));
@@ -124,7 +124,7 @@ TEST_CASE("trays go back and forth, and none is lost or filled while it is on it
       if (one.in.has_packet()) read_one(one);
       continue;
     }
-    const std::size_t size = 33 + random() % (shape.largest_payload() - 32);
+    const std::size_t size = 33 + random() % (shape.bytes / 4 - 32);
     const bool on_tray = one.trays.top() != tray::none && random() % 4 != 0;
     std::byte* space = one.out.reserve(on_tray ? 0 : size);
     if (space == nullptr) continue;

@@ -100,7 +100,7 @@ class fabric_link final : public link {
 
   /// The variants of the link's own packets. The first datagram each way holds an address record.
   enum class signal : std::uint8_t { address, exit_notice, confirmation };
-  static constexpr std::uint8_t own_kind = 255;
+  static constexpr std::uint8_t own_kind = packet_header::transport_kind;
 
   void send_signal(signal what, std::string_view payload = {});
   void on_signal(signal what, std::span<const std::byte> payload);

@@ -2,12 +2,15 @@
 #include "mpixx/core/shm/arena.hpp"
 
 #include <fcntl.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <cerrno>
 #include <mutex>
 #include <optional>
@@ -178,6 +181,16 @@ shared_range::shared_range(const arena& memory, std::uint64_t offset, mapping ma
 
 shared_range::~shared_range() {
   if (--mapped_.at<std::atomic<int>>(0) == 0) memory_.free(offset_, mapped_.size());
+}
+
+// A kernel without NUMA, or a container that forbids the call, leaves the pages where they fall.
+void prefer_own_numa_domain(const mapping& range) noexcept {
+  std::bitset<1024> domains;
+  unsigned domain = 0;
+  if (::syscall(SYS_getcpu, nullptr, &domain, nullptr) != 0 || domain >= domains.size()) return;
+  domains[domain] = true;
+  // The kernel reads one bit fewer than it is told.
+  ::syscall(SYS_mbind, range.data(), range.size(), MPOL_PREFERRED, &domains, domains.size() + 1, 0);
 }
 
 void blank(const mapping& range) noexcept {

@@ -69,6 +69,10 @@ class shared_range {
   mapping mapped_;
 };
 
+/// Asks that the range's pages lie in the caller's NUMA domain, whichever process touches them
+/// first.
+void prefer_own_numa_domain(const mapping& range) noexcept;
+
 /// Replaces a shared mapping with private zeros, so that stale pointers into it stay harmless.
 void blank(const mapping& range) noexcept;
 

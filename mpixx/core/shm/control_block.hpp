@@ -6,27 +6,26 @@
 #include <chrono>
 #include <cstdint>
 
+#include "mpixx/core/shm/direct_copy.hpp"
 #include "mpixx/core/shm/doorbell.hpp"
-#include "mpixx/core/shm/ring.hpp"
+#include "mpixx/core/shm/inbox.hpp"
 #include "mpixx/core/shm/wake.hpp"
 
 namespace mpixx::detail {
 
 /// What peers need to know about one lane of a process.
 struct lane_control {
+  inbox_control inbox;
   alignas(sharing_distance) std::atomic<bool> needs_sweep;  ///< A parked ring has a packet.
-  std::atomic<std::uint64_t> newest_ring;  ///< The top of a stack of rings not yet seen, by offset.
+  std::atomic<std::uint64_t> inbox_offset;  ///< The inbox's cells lie here in the arena, once made.
+  std::atomic<int> ring_pairs;
   alignas(sharing_distance) std::atomic<bool> inside_mpi;
 };
 
 struct control_block {
   alignas(sharing_distance) listeners asleep;
   std::array<doorbell, 2> bells;  ///< There is one for each `listener`.
-  /// In another PID namespace this number may name any process. The right one has the complement of
-  /// the random `signature` at `proof_address`, in memory that no other process shares or inherits.
-  std::int32_t pid;
-  std::uint64_t proof_address;
-  std::uint64_t signature;
+  process_identity identity;
   std::atomic<bool> left;  ///< The process has finalized or closed its last session, and may exit.
 
   std::array<lane_control, most_lanes> lanes;
@@ -39,6 +38,22 @@ struct control_block {
   doorbell& bell(listener who) noexcept { return bells[static_cast<std::size_t>(who)]; }
   void wake() noexcept {
     asleep.wake([&](listener who) { bell(who).ring(); });
+  }
+  /// Wakes the helper thread for work on a lane, if the process is busy outside MPI.
+  void wake_helper(std::size_t lane) noexcept {
+    const auto is_inside = [&](std::size_t each) {
+      return lanes[each].inside_mpi.load(std::memory_order_relaxed);
+    };
+    // The exchange pairs with the store in `shared_memory::helper_goes_idle`.
+    if (!is_inside(0) && !is_inside(lane) && helper_idle.load(std::memory_order_relaxed) &&
+        helper_idle.exchange(false, std::memory_order_acquire)) {
+      bell(listener::helper).ring();
+    }
+  }
+  /// Wakes whichever thread would send a lane's backlog.
+  void wake_for_room(std::size_t lane) noexcept {
+    if (asleep.anyone_listening()) wake();
+    wake_helper(lane);
   }
 };
 

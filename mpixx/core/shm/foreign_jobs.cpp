@@ -1,6 +1,6 @@
 // Shares memory with the processes of other jobs on this machine.
 //
-// A ring always lies in its reader's arena, so what a process sent outlasts it.
+// Each end maps the other's arena, so what a process sent outlasts it.
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -31,11 +31,9 @@ std::uint64_t identify_machine() {
 void shared_memory::describe(contact& own) const {
   static const std::uint64_t machine = identify_machine();
   own.machine = machine;
-  own.signature = own_.signature;
-  own.pid = own_.pid;
+  own.signature = own_.identity.signature;
+  own.pid = own_.identity.pid;
   own.control_block_offset = reinterpret_cast<std::byte*>(&own_) - memory_->start().data();
-  own.ring_slots = setup_.shape.slots;
-  own.ring_bytes = setup_.shape.bytes;
   memory_->describe(own);
 }
 
@@ -45,38 +43,35 @@ void shared_memory::introduce(const contact& other) {
   if (!memory) foreign_arenas_[other.arena_inode] = memory = std::make_shared<arena>(other);
   mapping start = memory->map(0, other.arena_start_bytes);
   auto& block = start.at<control_block>(other.control_block_offset);
-  foreign_processes_.try_emplace(other.process,
-                                 foreign_process{.memory = std::move(memory),
-                                                 .start = std::move(start),
-                                                 .block = &block,
-                                                 .shape = {other.ring_slots, other.ring_bytes},
-                                                 .path = nullptr});
+  foreign_processes_.try_emplace(other.process, foreign_process{.memory = std::move(memory),
+                                                                .start = std::move(start),
+                                                                .block = &block,
+                                                                .path = nullptr});
 }
 
-link& shared_memory::connect_foreign(process_id other) {
+local_link& shared_memory::connect_foreign(process_id other) {
   foreign_process& found = foreign_processes_.at(other);
   if (!found.path) {
     if (!found.memory) fail(errc::proc_aborted, "rank {} of another job has ended", other.rank);
-    found.path =
-        std::make_unique<local_link>(setup_, other, *found.block, *found.memory, found.shape);
+    found.path = std::make_unique<local_link>(setup_, other, *found.block, *found.memory);
   }
   return *found.path;
 }
 
 presence shared_memory::check_on(process_id other) {
   foreign_process& found = foreign_processes_.at(other);
-  const bool dead = ::kill(found.block->pid, 0) != 0 && errno == ESRCH;
+  const bool dead = ::kill(found.block->identity.pid, 0) != 0 && errno == ESRCH;
   // Pairs with the release in `set_left`.
   const bool left = found.block->left.load(std::memory_order_acquire);
   if (!dead) return left ? presence::left : presence::present;
-  sweep();
+  if (inbox_.has_packet()) return presence::present;
   if (found.path) {
-    if (found.path->has_unread_packet()) return presence::present;
-    std::erase(polled_, found.path.get());
-    std::erase(parked_, found.path.get());
+    if (found.path->reads_ring() && found.path->has_packet()) return presence::present;
+    stop_polling(*found.path);
     // Communicators and messages may still point to the link, which from now on leads nowhere.
-    found.path->abandon(*memory_);
+    found.path->abandon();
     blank(found.start);
+    found.block->left.store(true, std::memory_order_relaxed);
   } else {
     found.start = {};
   }

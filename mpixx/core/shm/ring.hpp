@@ -14,15 +14,11 @@
 #include <utility>
 
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/shm/sizes.hpp"
 #include "mpixx/core/shm/trays.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {
-
-inline constexpr std::size_t cache_line = 64;
-/// Processors fetch lines in pairs, so what two cores write is kept this far apart.
-inline constexpr std::size_t sharing_distance = 128;
-inline constexpr std::size_t largest_local_fragment = 16384;
 
 struct alignas(cache_line) ring_slot {
   std::atomic<std::uint32_t> number;  ///< The ready mark: the packet's number, counted from 1.
@@ -35,12 +31,10 @@ struct alignas(cache_line) ring_slot {
 static_assert(sizeof(ring_slot) == cache_line);
 
 struct ring_control {
-  // These two are written once, before the ring is announced.
-  alignas(sharing_distance) process_id writer;
-  std::uint64_t announced_before;
   // These two are read with every packet, and rarely written.
-  std::atomic<bool> parked;          ///< The reader does not poll this ring.
-  std::atomic<bool> writer_waiting;  ///< The writer wants to be woken when there is room.
+  alignas(sharing_distance) std::atomic<bool> parked;  ///< The reader does not poll this ring.
+  std::atomic<bool> writer_waiting;   ///< The writer wants to be woken when there is room.
+  std::atomic<bool> one_end_is_done;  ///< A pair's first ring says here who is the last to let go.
   // The reader writes these with every packet, and the writer reads them when the ring looks full.
   alignas(sharing_distance) std::atomic<std::uint32_t> slots_read;
   std::atomic<std::uint32_t> bytes_read;
@@ -48,23 +42,24 @@ struct ring_control {
 
 /// The numbers of slots and of payload bytes are both powers of two.
 struct ring_shape {
-  std::uint32_t slots;
-  std::uint32_t bytes;
-
-  bool operator==(const ring_shape&) const = default;
-
-  [[nodiscard]] std::size_t largest_payload() const noexcept {
-    return std::min<std::size_t>(largest_local_fragment, bytes / 4);
+  static ring_shape of(std::uint32_t bytes) noexcept {
+    return {.slots = std::clamp(bytes / 512, 128U, 512U), .bytes = bytes};
   }
-  [[nodiscard]] std::size_t trays() const noexcept {
-    return std::clamp<std::size_t>(bytes >> 15, 2, tray_stack::most_of_a_ring);
-  }
-  [[nodiscard]] std::size_t bytes_before_trays() const noexcept {
+
+  [[nodiscard]] std::size_t total_bytes() const noexcept {
     return sizeof(ring_control) + slots * sizeof(ring_slot) + bytes;
   }
-  [[nodiscard]] std::size_t total_bytes() const noexcept {
-    return bytes_before_trays() + trays() * largest_payload();
+  /// Gives the number of trays that each end starts with.
+  [[nodiscard]] std::size_t trays() const noexcept {
+    return std::clamp<std::size_t>(bytes >> 14, 2, tray_stack::most_of_an_end);
   }
+  /// A pair has two rings, and then both ends' trays.
+  [[nodiscard]] std::size_t bytes_of_pair() const noexcept {
+    return 2 * (total_bytes() + trays() * largest_local_fragment);
+  }
+
+  std::uint32_t slots;
+  std::uint32_t bytes;
 };
 
 /// The state that a ring's writer and reader each keep, from which both find where a payload lies.
@@ -207,8 +202,8 @@ class ring_reader : public ring_end {
   void read(tray_stack& trays, Use use) {
     const ring_slot& next = slot();
     const std::size_t size = next.size;
-    const bool on_tray = next.carrier != tray::none;
-    const tray carrier = tray_stack::as_received(next.carrier);
+    const tray carrier = next.carrier;
+    const bool on_tray = carrier != tray::none;
     if (next.rewinds) rewind();
     const std::byte* const data = on_tray ? trays.room_in(carrier) : payload(size);
     // memcpy asks for up to 8 lines at once, and streams long runs.

@@ -1,4 +1,4 @@
-// Sets up a machine's shared memory, and keeps track of which rings are worth polling.
+// Sets up a machine's shared memory, reads the inbox, and knows which rings are worth polling.
 #include "mpixx/core/shm/shared_memory.hpp"
 
 #include <sys/prctl.h>
@@ -25,13 +25,17 @@ struct alignas(sharing_distance) machine_state {
   core_census cores;
 };
 
-/// A rank's rings share a budget, so its memory does not grow with the number of its peers until
-/// the smallest useful ring is reached.
-ring_shape shape_for(std::size_t ranks) noexcept {
+/// With few ranks the rings share a budget. With more, the number of rings is bounded instead.
+std::uint32_t ring_bytes_for(std::size_t ranks) noexcept {
   constexpr std::size_t budget = std::size_t{2} << 20;
-  const auto bytes = static_cast<std::uint32_t>(
-      std::clamp<std::size_t>(std::bit_floor(budget / ranks), 32 << 10, 1 << 20));
-  return {.slots = std::clamp(bytes / 512, 128U, 512U), .bytes = bytes};
+  return static_cast<std::uint32_t>(
+      std::clamp<std::size_t>(std::bit_floor(budget / ranks), 256 << 10, 1 << 20));
+}
+
+mapping map_own_inbox(lane_control& own, const arena& memory) {
+  mapping cells = map_inbox(own, memory);
+  prefer_own_numa_domain(cells);
+  return cells;
 }
 
 /// Sets the sizes from which a message is copied once, and not twice through a ring.
@@ -50,17 +54,6 @@ void choose_single_copy(local_setup& setup) {
   if (!setup.oversubscribed && !under_valgrind) setup.smallest_write = setup.smallest_read;
 }
 
-/// Sets up the proof that `control_block::pid` describes. Its page lasts as long as the process.
-void prove_identity(control_block& own) {
-  void* const page = ::mmap(nullptr, sizeof own.signature, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) fail_system("map a page");
-  ::madvise(page, sizeof own.signature, MADV_DONTFORK);
-  own.pid = ::getpid();
-  own.signature = random_word();
-  own.proof_address = reinterpret_cast<std::uintptr_t>(new (page) std::uint64_t{~own.signature});
-}
-
 }  // namespace
 
 shared_memory::shared_memory(job& processes, process_id self, bool together)
@@ -69,9 +62,15 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
           processes, sizeof(machine_state) + ranks_.size() * sizeof(control_block))},
       own_{control_block_of(self.rank)},
       lane_{own_.lanes[0]},
+      inbox_memory_{map_own_inbox(lane_, *memory_)},
+      inbox_{lane_.inbox, inbox_memory_.data()},
       links_(ranks_.size()),
-      setup_{.self = self, .lane = 0, .shape = shape_for(ranks_.size()), .oversubscribed = false} {
-  prove_identity(own_);
+      setup_{.self = self,
+             .lane = 0,
+             .memory = *memory_,
+             .control = lane_,
+             .ring_bytes = ring_bytes_for(ranks_.size())} {
+  own_.identity = process_identity::prove();
   const pid_t launcher = processes.launcher_process();
   // Under Yama, this lets the launcher's other descendants read and write our memory.
   if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, launcher, 0, 0, 0);
@@ -97,10 +96,14 @@ shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
       memory_{main.memory_},
       own_{main.own_},
       lane_{own_.lanes[lane]},
+      inbox_memory_{map_own_inbox(lane_, *memory_)},
+      inbox_{lane_.inbox, inbox_memory_.data()},
       links_(ranks_.size()),
       setup_{.self = main.setup_.self,
              .lane = lane,
-             .shape = shape_for(ranks_.size() * most_lanes / 2),
+             .memory = *memory_,
+             .control = lane_,
+             .ring_bytes = main.setup_.ring_bytes / std::uint32_t{most_lanes / 2},
              .oversubscribed = main.setup_.oversubscribed,
              .smallest_read = main.setup_.smallest_read,
              .smallest_write = main.setup_.smallest_write} {}
@@ -127,30 +130,49 @@ bool shared_memory::reaches(process_id other) const noexcept {
   return other.job == setup_.self.job && std::ranges::binary_search(ranks_, other.rank);
 }
 
-link& shared_memory::connect(process_id other) {
+local_link& shared_memory::connect(process_id other) {
   if (other.job != setup_.self.job) return connect_foreign(other);
   std::unique_ptr<local_link>& found = links_[index_of(other.rank)];
   if (!found) {
-    found = std::make_unique<local_link>(setup_, other, control_block_of(other.rank), *memory_,
-                                         setup_.shape);
+    found = std::make_unique<local_link>(setup_, other, control_block_of(other.rank), *memory_);
   }
   return *found;
 }
 
-/// Finds the new and the parked rings that have a packet. A writer asks for this sweep, but may
-/// miss that its ring has just been parked. So a sweep also runs now and then, and before a sleep.
-void shared_memory::sweep() {
-  if (polls_until_review_ == 0) park_silent_rings();
-  // Both exchanges pair with the releases in `local_link`.
-  lane_.needs_sweep.exchange(false, std::memory_order_acquire);
-  for (auto offset = lane_.newest_ring.exchange(0, std::memory_order_acquire); offset != 0;) {
-    make_room_for_mappings(setup_.shape.total_bytes());
-    mapping ring = memory_->map(offset, setup_.shape.total_bytes());
-    const ring_control& control = ring.at<ring_control>(0);
-    auto& from = static_cast<local_link&>(connect(control.writer));
-    from.attach_incoming(std::move(ring), std::exchange(offset, control.announced_before));
-    parked_.push_back(&from);
+void shared_memory::read_inbox(packet_receiver& receiver) {
+  wake_writers(inbox_.read_all([&](const inbox_cell& cell, std::span<const std::byte> payload) {
+    local_link& from = connect(cell.writer);
+    const bool had_ring = from.reads_ring();
+    from.take_from_inbox(cell.header, payload, receiver);
+    if (from.reads_ring() == had_ring) return;
+    had_ring ? stop_polling(from) : polled_.push_back(&from);
+  }));
+}
+
+/// Processes share the waiting bits, so this may wake some that do not wait for this inbox.
+void shared_memory::wake_writers(std::uint64_t waiting) noexcept {
+  if (waiting == 0) return;
+  const auto wake_if_waiting = [&](process_id writer, control_block& block) {
+    if ((waiting & inbox::waiting_bit(writer)) != 0) block.wake_for_room(setup_.lane);
+  };
+  control_block* block = &control_block_of(ranks_.front());
+  for (const int rank : ranks_) wake_if_waiting({setup_.self.job, rank}, *block++);
+  for (const auto& [writer, known] : foreign_processes_) {
+    if (known.memory) wake_if_waiting(writer, *known.block);
   }
+}
+
+void shared_memory::stop_polling(local_link& from) {
+  std::erase(polled_, &from);
+  std::erase(parked_, &from);
+}
+
+/// Finds the parked rings that have a packet. A writer asks for this sweep, but may miss that its
+/// ring has just been parked. So a sweep also runs now and then, and before a sleep.
+void shared_memory::sweep() {
+  if (polls_until_review_ == 0) review_rings();
+  // Pairs with the release in `local_link::alert`.
+  lane_.needs_sweep.exchange(false, std::memory_order_acquire);
   std::erase_if(parked_, [&](local_link* each) {
     if (!each->has_packet()) return false;
     each->set_parked(false);
@@ -159,9 +181,18 @@ void shared_memory::sweep() {
   });
 }
 
-void shared_memory::park_silent_rings() {
+/// A silent ring is soon parked, which is cheap to undo. One that stays idle is given back, except
+/// with another job's process: that may exit before it answers, so its rings last until it has.
+void shared_memory::review_rings() {
   constexpr std::size_t always_cheap_to_poll = 4;
+  constexpr std::chrono::seconds longest_idle{1};
   polls_until_review_ = polls_between_reviews;
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_idle_check_) {
+    next_idle_check_ = now + longest_idle;
+    for (const auto& each : links_) {
+      if (each) each->review_rings();
+    }
+  }
   if (polled_.size() <= always_cheap_to_poll) return;
   std::erase_if(polled_, [&](local_link* each) {
     if (!each->was_silent()) return false;
@@ -192,7 +223,7 @@ bool shared_memory::prepare_to_sleep(listener who, wake_sources& /*sources*/) {
 
 bool shared_memory::is_quiet() {
   sweep();
-  return std::ranges::none_of(polled_, &local_link::has_packet);
+  return !inbox_.has_packet() && std::ranges::none_of(polled_, &local_link::has_packet);
 }
 
 void shared_memory::awake(listener who) noexcept {

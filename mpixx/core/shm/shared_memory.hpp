@@ -20,7 +20,7 @@ class shared_memory final : public transport {
  public:
   /// Announces this rank as ready. If `together`, it then waits for all others to be.
   shared_memory(job& processes, process_id self, bool together);
-  /// Makes a side lane's transport. It has its own rings, and shares the arena and the doorbells.
+  /// Makes a side lane's transport. It has its own inbox, and shares the arena and the doorbells.
   shared_memory(const shared_memory& main, std::size_t lane);
 
   [[nodiscard]] bool reaches(process_id other) const noexcept;
@@ -37,7 +37,7 @@ class shared_memory final : public transport {
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
-  link& connect(process_id other) override;
+  local_link& connect(process_id other) override;
   /// Says whether a process that was introduced still runs. One that has ended is let go once all
   /// its packets are read, and must not be asked about again.
   presence check_on(process_id other);
@@ -46,14 +46,17 @@ class shared_memory final : public transport {
   /// `even_out_cores`.
   void review_core(std::chrono::steady_clock::time_point now) noexcept;
 
-  /// Reads one packet from each ring unless the receiver wants more, so that a waiter can stop as
-  /// soon as it has its message.
+  /// Empties the inbox. Reads one packet from each ring unless the receiver wants more, so that a
+  /// waiter can stop as soon as it has its message.
   bool poll(packet_receiver& receiver) override {
     if (lane_.needs_sweep.load(std::memory_order_relaxed) || --polls_until_review_ == 0)
         [[unlikely]] {
       sweep();
     }
-    bool any = false;
+    bool any = inbox_.has_packet();
+    if (any) [[unlikely]] {
+      read_inbox(receiver);
+    }
     for (local_link* each : polled_) {
       if (each->has_packet()) {
         each->expect_to_answer();
@@ -66,7 +69,7 @@ class shared_memory final : public transport {
   }
 
   bool prepare_to_sleep(listener who, wake_sources& sources) override;
-  /// Says whether no ring has a packet, parked ones included.
+  /// Says whether neither the inbox nor any ring has a packet, parked rings included.
   bool is_quiet();
   /// Undoes `prepare_to_sleep` or `helper_goes_idle`, whether or not the thread slept.
   void awake(listener who) noexcept;
@@ -81,24 +84,29 @@ class shared_memory final : public transport {
     std::shared_ptr<const arena> memory;  ///< This is null once the process has ended.
     mapping start;
     control_block* block;
-    ring_shape shape;
     std::unique_ptr<local_link> path;
   };
 
-  link& connect_foreign(process_id other);
+  local_link& connect_foreign(process_id other);
   [[nodiscard]] std::size_t index_of(int rank) const noexcept;
+  void read_inbox(packet_receiver& receiver);
+  void wake_writers(std::uint64_t waiting) noexcept;
+  void stop_polling(local_link& from);
   void sweep();
-  void park_silent_rings();
+  void review_rings();
 
   std::span<const int> ranks_;
   std::shared_ptr<const arena> memory_;
   control_block& own_;
   lane_control& lane_;
+  mapping inbox_memory_;
+  inbox inbox_;
   std::vector<local_link*> polled_;
   std::uint32_t polls_until_review_ = polls_between_reviews;
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
   local_setup setup_;
+  std::chrono::steady_clock::time_point next_idle_check_;
   std::chrono::microseconds time_between_moves_{};
   std::chrono::steady_clock::time_point next_move_;
   std::map<process_id, foreign_process> foreign_processes_;

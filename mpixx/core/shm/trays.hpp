@@ -9,41 +9,36 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "mpixx/core/shm/sizes.hpp"
+
 namespace mpixx::detail {
 
-/// A tray as the process that holds it names it.
+/// A tray's number within its pair of processes, counted from 1.
 enum class tray : std::uint8_t { none };
 
-/// The trays that one end of a pair holds. Each end starts with those that lie behind its ring.
+/// The trays that one end of a pair holds.
 class tray_stack {
  public:
-  static constexpr std::size_t most_of_a_ring = 16;
+  static constexpr std::size_t most_of_an_end = 16;
 
   tray_stack() = default;
-  tray_stack(std::byte* own, std::size_t count, std::size_t bytes_each) noexcept
-      : bytes_each_{bytes_each}, starts_{own, nullptr} {
-    for (std::size_t each = 0; each < count; ++each) put(static_cast<tray>(2 * each + 2));
+  /// Each of the ends 0 and 1 starts with `count` of the trays that lie at `all`.
+  tray_stack(std::byte* all, std::size_t count, std::size_t end) noexcept : all_{all} {
+    for (std::size_t each = 1; each <= count; ++each) put(static_cast<tray>(end * count + each));
   }
-  void attach_others(std::byte* start) noexcept { starts_[1] = start; }
 
   /// Gives the tray that came last, whose lines are the likeliest to be here still.
   [[nodiscard]] tray top() const noexcept { return held_[count_]; }
   tray take() noexcept { return held_[count_--]; }
   void put(tray read) noexcept { held_[++count_] = read; }
 
-  /// Gives this end's name for a tray that the other end has sent.
-  static tray as_received(tray sent) noexcept {
-    return static_cast<tray>(static_cast<unsigned>(sent) ^ 1);
-  }
   [[nodiscard]] std::byte* room_in(tray held) const noexcept {
-    const auto name = static_cast<std::size_t>(held);
-    return starts_[name % 2] + (name / 2 - 1) * bytes_each_;
+    return all_ + (static_cast<std::size_t>(held) - 1) * largest_local_fragment;
   }
 
  private:
-  std::size_t bytes_each_ = 0;
-  std::array<std::byte*, 2> starts_{};
-  std::array<tray, 2 * most_of_a_ring + 1> held_{};  ///< Index 0 always holds `tray::none`.
+  std::byte* all_ = nullptr;
+  std::array<tray, 2 * most_of_an_end + 1> held_{};  ///< Index 0 always holds `tray::none`.
   std::uint8_t count_ = 0;
 };
 

@@ -20,8 +20,6 @@ struct contact {
   std::uint64_t arena_inode = 0;
   std::uint64_t arena_start_bytes = 0;
   std::uint64_t control_block_offset = 0;
-  std::uint32_t ring_slots = 0;
-  std::uint32_t ring_bytes = 0;
 
   std::array<char, 256> network_address{};
 

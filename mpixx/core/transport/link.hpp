@@ -18,9 +18,11 @@ struct contact;
 /// The main lane and its side lanes.
 inline constexpr std::size_t most_lanes = 8;
 
-/// The fixed part of every packet. Only the engine gives the fields a meaning, except that a
-/// transport may keep the kind 255 for packets of its own.
+/// The fixed part of every packet. Only the engine gives the fields a meaning.
 struct packet_header {
+  static constexpr std::uint8_t transport_kind =
+      255;  ///< A transport's own packets have this kind.
+
   std::uint8_t kind = 0;
   std::uint8_t variant = 0;
   std::uint16_t detail = 0;
