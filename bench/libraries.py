@@ -82,17 +82,17 @@ def peers_in(folder: Path) -> list[Library]:
     intel = installed("impi", "impi_rt=2021.17.0")
     mpich_tcp = OVER_TCP | {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi"}
     openmpi_flags = ["--allow-run-as-root", "--oversubscribe"]
+    openmpi_settings = {"OMPI_MCA_btl_tcp_if_include": "lo"}
     openmpi_tcp = {
         "OMPI_MCA_pml": "ob1",
         "OMPI_MCA_btl": "self,tcp",
         "OMPI_MCA_osc": "^sm",
-        "OMPI_MCA_btl_tcp_if_include": "lo",
         "UCX_TLS": "self,tcp",
     }
     intel_settings = {"I_MPI_ROOT": str(intel), "I_MPI_FABRICS": "shm"}
     return [
         Library("MPICH", mpich, headers=mpich, tcp_settings=mpich_tcp),
-        Library("Open MPI", openmpi, openmpi_flags, headers=openmpi, tcp_settings=openmpi_tcp),
+        Library("Open MPI", openmpi, openmpi_flags, openmpi_settings, openmpi, openmpi_tcp),
         Library("MVAPICH", mvapich, headers=mvapich),
         # This package has no header, and shares MPICH's ABI.
         Library("Intel MPI", intel, [], intel_settings, mpich, OVER_TCP | {"I_MPI_FABRICS": "ofi"}),
