@@ -146,6 +146,7 @@ class file {
   }
 
  private:
+  [[nodiscard]] status access(const detail::buffer& data, detail::file_access how) const;
   [[nodiscard]] request start(const detail::buffer& data, detail::file_access how) const;
   void set_block_view(std::int64_t displacement, std::int64_t width, datatype::counts extents,
                       datatype::counts block_first, datatype::counts block_extents) const;
@@ -158,7 +159,7 @@ class file {
     if constexpr (std::is_same_v<Form, detail::blocking_form>) {
       const detail::buffer room = out.open();
       const detail::observed_call seen{how.collective ? "read_all" : "read", room.size};
-      const status outcome = start(room, how).wait();
+      const status outcome = access(room, how);
       out.finish(outcome);
       if constexpr (arrival::returned) {
         return std::move(out.result());
@@ -179,7 +180,7 @@ class file {
     if constexpr (std::is_same_v<Form, detail::blocking_form>) {
       const detail::buffer written = in.open();
       const detail::observed_call seen{how.collective ? "write_all" : "write", written.size};
-      start(written, how).wait();
+      static_cast<void>(access(written, how));
     } else {
       return detail::launch<void>(std::move(form), *this, std::move(in), detail::no_buffer{},
                                   [how](const file& on, const detail::buffer& written,

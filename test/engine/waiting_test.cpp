@@ -33,12 +33,14 @@ struct idle_wait {
   wait_policy::clock::time_point now{1h};
 };
 
-TEST_CASE("a waiter with a core spins, then yields, then sleeps") {
+TEST_CASE("a waiter with a core spins, offers the core now and then, and at last sleeps") {
   idle_wait wait{false};
   CHECK(wait.after(0us).next == action::spin);
   CHECK(wait.after(29us).next == action::spin);
   CHECK(wait.after(1us).next == action::yield);
-  CHECK(wait.after(969us).next == action::yield);
+  CHECK(wait.after(29us).next == action::spin);
+  CHECK(wait.after(1us).next == action::yield);
+  CHECK(wait.after(939us).next == action::yield);
   CHECK(wait.after(1us).next == action::sleep);
   wait.waited.idle_polls = 0;
   CHECK(wait.after(1s).next == action::spin);
@@ -48,6 +50,17 @@ TEST_CASE("a waiter on an oversubscribed machine yields after its first poll") {
   idle_wait wait{true};
   CHECK(wait.after(0us).next == action::yield);
   CHECK(wait.waited.idle_polls == 1);
+  CHECK(wait.after(0us).next == action::yield);
+}
+
+TEST_CASE("only a waiter with a core polls for longer than a millisecond") {
+  for (const bool oversubscribed : {false, true}) {
+    idle_wait wait{oversubscribed};
+    wait.policy.spin_time = 5ms;
+    wait.after(0us);
+    CHECK((wait.after(1ms).next == action::sleep) == oversubscribed);
+    CHECK(wait.after(4ms).next == action::sleep);
+  }
 }
 
 TEST_CASE("awaited peers are woken at times that double") {
@@ -92,13 +105,13 @@ struct logged_lock {
 };
 
 TEST_CASE("scheduled tasks run under the lock, and deferred ones outside it, one at a time") {
-  std::string log;
-  const auto logging = [&](char name) { return call{[&log, name] { log += name; }}; };
+  static std::string log;
+  const auto logging = [](char name) { return call{[name] { log += name; }}; };
   logged_lock held{log};
   task_queue tasks;
-  call first = logging('a'), second = logging('b'), third = logging('c'), stalled = logging('!');
+  call first = logging('a'), second = logging('b'), third = logging('c');
   call spawning{[&] { tasks.schedule(first); }};
-  tasks.on_stalled = &stalled;
+  tasks.on_stalled = [] { log += '!'; };
   tasks.defer(second);
   tasks.defer(third);
   tasks.schedule(spawning);
@@ -109,6 +122,22 @@ TEST_CASE("scheduled tasks run under the lock, and deferred ones outside it, one
   CHECK_FALSE(tasks.run(held));
   tasks.report_stalled();
   CHECK(log == "!a]b[!]c[");
+}
+
+TEST_CASE("the helper's share is the scheduled and the posted tasks, in their order") {
+  std::string log;
+  const auto logging = [&](char name) { return call{[&log, name] { log += name; }}; };
+  task_queue tasks;
+  call first = logging('a'), second = logging('b'), third = logging('c'), deferred = logging('!');
+  tasks.defer(deferred);
+  tasks.schedule(first);
+  std::jthread{[&] {
+    tasks.post(second);
+    tasks.post(third);
+  }}.join();
+  CHECK(tasks.run_scheduled());
+  CHECK_FALSE(tasks.run_scheduled());
+  CHECK(log == "abc");
 }
 
 TEST_CASE("a leader that nobody wakes returns at its limit") {

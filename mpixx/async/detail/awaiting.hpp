@@ -26,7 +26,8 @@ class awaiting : public task, public library_allocated, completion_handler {
   static void abandon_parked(const void* context) noexcept;
   /// The helper thread calls this when it holds the lane and has nothing to do. If only a parked
   /// call can wake the program, this takes the program's place in the search for a deadlock.
-  static void review_parked(lane& engine) noexcept;
+  /// It says whether any call is parked.
+  static bool review_parked(lane& engine) noexcept;
   /// Names the last error of a call, which a coroutine may have dropped, in a report of deadlock.
   static void explain_last_failure(wait_account& account);
 

@@ -87,6 +87,14 @@ bool try_shared_buffer(comm_state& comm, const description& what) {
   return true;
 }
 
+bool has_user_operation(const description& what) {
+  const auto of_call = [](const auto& call) {
+    if constexpr (requires { call.operation; }) return call.operation.user_function() != nullptr;
+    return false;
+  };
+  return std::visit(of_call, what);
+}
+
 class pending_collective final : public operation, task {
  public:
   /// The caller holds the lane.
@@ -99,12 +107,15 @@ class pending_collective final : public operation, task {
         transfers_{comm, next_channel(comm, what_, how), this} {
     persistent = how == form::persistent;
     active = !persistent;
+    transfers_.calls_program = has_user_operation(what_);
   }
 
   void start() override {
     transfers_.forget_failure();
     running_ = supervise();
-    complete_if_done();
+    if (running_.done()) return finish();
+    engine->helper.try_to_start();
+    engine->helper.add_watcher();
   }
 
   void check() override { transfers_.check(); }
@@ -123,12 +134,15 @@ class pending_collective final : public operation, task {
   }
 
   void run() override {
+    std::unique_lock held{*engine, std::defer_lock};
+    if (transfers_.calls_program) held.lock();
     transfers_.resume();
-    complete_if_done();
+    if (!running_.done()) return;
+    engine->helper.remove_watcher();
+    finish();
   }
 
-  void complete_if_done() noexcept {
-    if (!running_.done()) return;
+  void finish() noexcept {
     transfers_.scratch.clear();
     complete();
   }
@@ -159,6 +173,10 @@ void run_in_group(comm_state& members, std::uint32_t context, int tag, const des
 request start(comm_state& comm, description what, std::function<void()> then) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.engine};
+  return start_with_lane_held(comm, std::move(what), std::move(then));
+}
+
+request start_with_lane_held(comm_state& comm, description what, std::function<void()> then) {
   check_if_wanted(comm, what, form::nonblocking);
   auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
                                                       std::move(then));

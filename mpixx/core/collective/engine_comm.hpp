@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/collective/algorithm_comm.hpp"
 #include "mpixx/core/collective/node_map.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
@@ -68,6 +69,9 @@ class engine_comm : public algorithm_comm {
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
 
+  /// The algorithm calls the program, so its `resumer` is deferred, and must take the lane.
+  bool calls_program = false;
+
  private:
   class pending_send;
   class pending_receive;
@@ -116,5 +120,8 @@ class engine_comm : public algorithm_comm {
   std::size_t pending_ = 0;
   std::coroutine_handle<> suspended_;
 };
+
+/// `collective::start` for a caller that holds the lane. The arguments are not checked.
+request start_with_lane_held(comm_state& comm, description what, std::function<void()> then = {});
 
 }  // namespace mpixx::detail::collective

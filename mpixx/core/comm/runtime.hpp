@@ -13,6 +13,7 @@ namespace mpixx::detail {
 
 class job;
 
+/// Each kind asks more of a process's exit than the one before it.
 enum class runtime_user : std::uint8_t {
   world,           ///< MPI_Init, which waits for all processes, as MPI_Finalize does.
   session,         ///< It opens and closes locally.
@@ -45,7 +46,16 @@ class runtime {
   std::shared_ptr<comm_state> parents;
 
  private:
+  enum class stage : std::uint8_t {
+    running,
+    exiting,  ///< The exit handlers are running, and the last user's release calls `exit`.
+    exited,
+  };
+
   explicit runtime(bool together);
+  [[nodiscard]] bool had_session() const noexcept {
+    return most_demanding_user_ != runtime_user::world;
+  }
   void add_user(thread_level level, runtime_user kind, bool is_first);
   void resume();
   void await_all_in_world();
@@ -64,12 +74,10 @@ class runtime {
   std::shared_ptr<comm_state> self_;
   int users_ = 0;
   int native_users_ = 0;
-  bool had_session_ = false;
-  bool had_native_session_ = false;
+  runtime_user most_demanding_user_ = runtime_user::world;  ///< Of all that there have been.
+  stage stage_ = stage::running;
   bool world_closed_ = false;
   bool reported_ = false;
-  bool exiting_ = false;
-  bool exited_ = false;
 };
 
 }  // namespace mpixx::detail

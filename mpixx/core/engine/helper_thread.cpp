@@ -1,28 +1,38 @@
 // The helper thread's loop.
 //
-// On one machine it sleeps until a peer that is waiting for this process wakes it. Over the network
-// no peer can do that, and nobody does it for operations that nobody waits for. So there it
-// watches: it tries the lane every few milliseconds, and if the program has left it, wakes for
-// every packet.
+// A local peer that waits for this process wakes the thread. With a network, or while there are
+// watchers, the thread also listens for packets, but only once it has found the lane free: waking
+// it for each call or each packet would cost more than most transfers take. So while the program
+// makes MPI calls, the thread naps and looks again. Once a whole nap has passed without a call's
+// end, the thread sleeps with no timer, and the next call that ends wakes it.
 #include "mpixx/core/engine/helper_thread.hpp"
 
 #include <sched.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "mpixx/async/detail/awaiting.hpp"
 #include "mpixx/core/base/system/sanitizer.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
 namespace {
 
 using namespace std::chrono_literals;
-using clock = std::chrono::steady_clock;
+using std::chrono::microseconds;
 
-constexpr auto watch_interval = 4ms;
-constexpr auto time_between_exit_checks = 200ms;
+constexpr microseconds shortest_nap = 250us;
+constexpr microseconds longest_nap = 4ms;
+constexpr microseconds no_limit = 24h;
+/// The second look finds a watcher whose `expect_work` has raced with the first.
+constexpr int looks_for_work = 2;
+/// An awaited peer that was inside MPI may have left without answering, so it is woken again at
+/// growing intervals, up to this one.
+constexpr microseconds last_peer_wake = 64ms;
+constexpr microseconds time_between_reviews = 100ms;
+constexpr microseconds time_between_exit_checks = 200ms;
 /// One request is often followed by another, and waking again costs more than this.
 constexpr auto linger_time = 30us;
 
@@ -48,6 +58,11 @@ void helper_thread::launch() {
   started_ = true;
 }
 
+void helper_thread::try_to_launch() noexcept try {
+  if (!stopped_) launch();
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): MPI calls do the work instead.
+}
+
 void helper_thread::stop() noexcept {
   std::unique_lock held{lane_};
   stopped_ = true;
@@ -61,7 +76,6 @@ void helper_thread::stop() noexcept {
 }
 
 void helper_thread::resume() {
-  exit_expected_ = has_main_thread_ended();
   // The network, and a communicator on a side lane, ask for the thread only once.
   const bool needed = lane_.transports.network() != nullptr || !lane_.sides.all().empty();
   if (std::exchange(stopped_, false) && needed) start();
@@ -71,29 +85,37 @@ void helper_thread::wake() const noexcept {
   lane_.transports.local().own_bell(listener::helper).ring();
 }
 
+// Only the thread lowers the count, and whoever raises it from 0 rings the bell.
+void helper_thread::expect_work() noexcept {
+  if (looks_left_.load(std::memory_order_relaxed) == looks_for_work) return;
+  if (looks_left_.exchange(looks_for_work, std::memory_order_relaxed) == 0) wake();
+}
+
 void helper_thread::take_backlog() {
   if (stopped_) return;
   start();
-  if (has_backlog_.load(std::memory_order_relaxed)) return;
-  has_backlog_.store(true, std::memory_order_relaxed);
-  wake();
+  expect_work();
 }
 
-// Waking the thread for each receive would cost more than most transfers take.
-void helper_thread::expect_transfer() noexcept {
-  constexpr int polls = 64;
+void helper_thread::add_watcher() noexcept {
   helper_thread& main = lane_.side.main_lane().helper;
-  if (main.polls_left_.load(std::memory_order_relaxed) == polls) return;
-  if (main.polls_left_.exchange(polls, std::memory_order_relaxed) == 0) main.wake();
+  main.count_watchers(1);
+  main.expect_work();
 }
 
-bool helper_thread::has_transfer_pending() const {
-  bool pending = false;
-  lane_.for_each_lane([&](lane& each) {
-    each.posted.for_each([&](const receive_operation& posted) { pending |= posted.is_watched; });
-    pending |= !each.peers.awaited().empty();
-  });
-  return pending;
+void helper_thread::remove_watcher() noexcept { lane_.side.main_lane().helper.count_watchers(-1); }
+
+// Under a biased lock there are no side lanes, so the lane alone orders the count's writers.
+void helper_thread::count_watchers(int change) noexcept {
+  if (lane_.own_lock.biased()) {
+    watchers_.store(watchers_.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
+  } else {
+    watchers_.fetch_add(change, std::memory_order_relaxed);
+  }
+}
+
+void helper_thread::give_notice() noexcept {
+  if (on_release_.exchange(notice::none, std::memory_order_relaxed) == notice::ring) wake();
 }
 
 void helper_thread::run() noexcept try {
@@ -101,12 +123,17 @@ void helper_thread::run() noexcept try {
   sleeper own_sleep{local.own_bell(listener::helper)};
   ask_for_short_time_slice();
   if (has_blind_sanitizer()) AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
-  clock::time_point next_exit_check{};
   while (!stopping_.load(std::memory_order_relaxed)) {
+    wake_sources sources{.longest = no_limit};
+    if (is_last_thread(sources)) {
+      lane_.worker.stop();
+      const std::scoped_lock held{lane_};
+      lane_.sleepers.release_resources();
+      break;
+    }
     const bool watching = lane_.transports.has_network() ||
-                          has_backlog_.load(std::memory_order_relaxed) ||
+                          looks_left_.load(std::memory_order_relaxed) != 0 ||
                           watchers_.load(std::memory_order_relaxed) != 0;
-    wake_sources sources;
     bool may_sleep = true;
     if (lane_.own_lock.try_claim()) {
       may_sleep = serve(sources, watching);
@@ -114,25 +141,20 @@ void helper_thread::run() noexcept try {
     } else {
       local.helper_goes_idle();
     }
-    // Nobody else lowers the count, and whoever raises it from 0 rings the bell.
-    const bool polling = watching || (polls_left_.load(std::memory_order_relaxed) != 0 &&
-                                      polls_left_.fetch_sub(1, std::memory_order_relaxed) != 1);
-    if (!polling) sources.longest = exit_expected_ ? time_between_exit_checks : 1h;
-    if (may_sleep) own_sleep.sleep(sources, polling ? watch_interval : sources.longest);
+    if (may_sleep) own_sleep.sleep(sources, time_to_next_look(watching));
     local.awake(listener::helper);
-    // A process exits when its last thread ends, and this one must not prevent that.
-    if (exit_expected_ && clock::now() >= next_exit_check) {
-      next_exit_check = clock::now() + time_between_exit_checks;
-      if (has_main_thread_ended() && count_threads() == 1 + passive_threads) {
-        const std::scoped_lock held{lane_};
-        lane_.sleepers.release_resources();
-        break;
-      }
-    }
   }
   if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
 } catch (const std::exception& problem) {
   lane_.end_job(problem);
+}
+
+/// A process exits when its last thread ends, and this one must not prevent that. Nothing announces
+/// the end of the others, so once the main thread has ended they are counted now and then.
+bool helper_thread::is_last_thread(wake_sources& sources) const noexcept {
+  if (!has_main_thread_ended()) return false;
+  sources.longest = time_between_exit_checks;
+  return count_threads() == 1 + passive_threads;
 }
 
 /// Works until the lane is quiet or the program wants it back. False means that work is left.
@@ -143,26 +165,65 @@ bool helper_thread::serve(wake_sources& sources, bool watching) {
   };
   lane_.sides.in_use = false;
   for (auto end = clock::now(); !wanted_back();) {
-    const bool moved = lane_.loop.exchange(true);
+    bool moved = lane_.loop.exchange(true);
+    moved |= lane_.tasks.run_scheduled();
     lane_.tasks.report_stalled();
     if (moved) {
       if (lane_.sleepers.any()) lane_.sleepers.wake_all();
+      next_peer_wake_ = {};
       end = clock::now() + linger_time;
     } else if (clock::now() >= end) {
       break;
     }
   }
   lane_.transports.local().helper_goes_idle();
-  if (wanted_back()) return true;
-  if (watching) {
-    lane_.loop.wake_awaited_peers();
-    awaiting::review_parked(lane_);
+  saw_side_lane_in_use_ |= lane_.sides.in_use;
+  return wanted_back() || prepare_to_listen(sources, watching);
+}
+
+/// Arranges a wake-up for the next packet, if one is needed. False means that there is work.
+bool helper_thread::prepare_to_listen(wake_sources& sources, bool watching) {
+  bool awaits_peers = lane_.has_backlog();
+  lane_.for_each_lane([&](lane& each) { awaits_peers |= !each.peers.awaited().empty(); });
+  if (!watching && !awaits_peers) return true;
+  lane_.loop.wake_awaited_peers();
+  if (awaits_peers && next_peer_wake_ < last_peer_wake) {
+    next_peer_wake_ = std::max(4 * next_peer_wake_, longest_nap);
+    sources.longest = std::min(sources.longest, next_peer_wake_);
   }
-  const bool backlog = lane_.has_backlog() ||
-                       (polls_left_.load(std::memory_order_relaxed) != 0 && has_transfer_pending());
-  // If that has changed, the next round decides anew whether to watch.
-  if (has_backlog_.exchange(backlog, std::memory_order_relaxed) != backlog) return false;
-  return !watching || lane_.loop.prepare_to_sleep(listener::helper, sources);
+  if (awaiting::review_parked(lane_)) {
+    sources.longest = std::min(sources.longest, time_between_reviews);
+  }
+  return lane_.loop.prepare_to_sleep(listener::helper, sources);
+}
+
+microseconds helper_thread::time_to_next_look(bool watching) noexcept {
+  if (!watching) {
+    on_release_.store(notice::none, std::memory_order_relaxed);
+    return no_limit;
+  }
+  const clock::time_point now = clock::now();
+  if (now >= nap_ends_) {
+    // A side lane's release gives no notice.
+    bool is_busy = std::exchange(saw_side_lane_in_use_, false);
+    if (looks_left_.load(std::memory_order_relaxed) != 0) {
+      looks_left_.fetch_sub(1, std::memory_order_relaxed);
+      is_busy = true;
+    }
+    notice asked = on_release_.load(std::memory_order_relaxed);
+    if (!is_busy && asked != notice::none &&
+        on_release_.compare_exchange_strong(asked, notice::ring, std::memory_order_relaxed)) {
+      return no_limit;
+    }
+    // A program that has been away for long is likely to go away again soon.
+    const bool was_away = now - nap_ends_ > 2 * longest_nap;
+    nap_ = was_away ? shortest_nap : std::min(4 * nap_, longest_nap);
+    nap_ends_ = now + nap_;
+    next_peer_wake_ = {};
+    on_release_.store(notice::silent, std::memory_order_relaxed);
+  }
+  if (lane_.tasks.has_posted()) on_release_.store(notice::ring, std::memory_order_relaxed);
+  return std::chrono::ceil<microseconds>(nap_ends_ - now);
 }
 
 }  // namespace mpixx::detail

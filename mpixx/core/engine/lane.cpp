@@ -70,6 +70,13 @@ void lane::hand_over() noexcept try {
   end_job(problem);
 }
 
+void lane::post(task& work) noexcept {
+  tasks.post(work);
+  sleepers.interrupt();
+  helper.expect_work();
+  helper.wake();
+}
+
 void lane::wake_waiters() noexcept {
   if (own_lock.biased()) return sleepers.interrupt();
   const std::scoped_lock held{*this};  // Unlocking wakes the sleepers.

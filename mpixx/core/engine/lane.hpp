@@ -20,6 +20,7 @@
 #include "mpixx/core/engine/transport_set.hpp"
 #include "mpixx/core/engine/waiting/sleeping_threads.hpp"
 #include "mpixx/core/engine/waiting/stall_watch.hpp"
+#include "mpixx/core/engine/worker_thread.hpp"
 
 namespace mpixx::detail {
 
@@ -57,6 +58,7 @@ class lane {
       hand_over();
     }
     own_lock.unlock();
+    helper.note_release();
   }
 
   /// Lets several threads call at once, for MPI_THREAD_MULTIPLE. The lane is not held.
@@ -115,6 +117,8 @@ class lane {
   /// is not held.
   void serve_during(const std::function<void()>& blocking, thread_role role = thread_role::working,
                     wait_reason why = {});
+  /// Schedules a task from a thread that may not take the lane. It neither blocks nor allocates.
+  void post(task& work) noexcept;
   /// Makes every waiting thread ask its condition again. The lane is not held.
   void wake_waiters() noexcept;
 
@@ -141,6 +145,7 @@ class lane {
   stall_watch stalls{*this};
   std::unique_ptr<other_jobs> others;  ///< Null until this process meets another job.
   helper_thread helper{*this};
+  worker_thread worker{*this};
 
  private:
   void install_handlers();

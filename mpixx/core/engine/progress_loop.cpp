@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "mpixx/core/base/system/spin.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
@@ -88,6 +89,7 @@ void progress_loop::progress() {
 [[gnu::noinline]] void progress_loop::idle(backoff& waited) {
   // What this call did before it began to wait may concern threads that are asleep.
   if (!std::exchange(waited.begun, true) && lane_.sleepers.any()) lane_.sleepers.wake_all();
+  if (wait_policy::should_pause(waited)) spin_pause();
   if (!policy.count_idle_poll(waited)) return;
   const clock::time_point now = clock::now();
   const auto [next, wake_peers] = policy.decide(waited, now);

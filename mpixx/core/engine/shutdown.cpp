@@ -34,9 +34,9 @@ void part_from_other_jobs(lane& main) {
 }
 
 void suspend(lane& main, bool for_good) {
+  main.worker.stop();
   if (for_good) main.helper.stop();
   const std::scoped_lock held{main};
-  main.helper.expect_exit();
   main.sleepers.release_resources();
   main.transports.local().set_left(true);
 }

@@ -152,6 +152,7 @@ void side_lane_state::step(backoff& waited) {
     main_->loop.poll();
     // A poll that found nothing need not wake the main lane's sleepers, as its `unlock` would.
     main_->has_backlog() ? main_->unlock() : main_->own_lock.unlock();
+    main_->helper.note_release();
   }
   lock();
 }

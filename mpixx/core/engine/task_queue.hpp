@@ -1,24 +1,67 @@
-// Work that a lane keeps for a thread of the program, because the helper thread must not run it.
+// Work that is put off until a lane's next poll.
 #pragma once
+
+#include <atomic>
+#include <utility>
 
 #include "mpixx/core/base/queue.hpp"
 #include "mpixx/detail/callbacks.hpp"
 
 namespace mpixx::detail {
 
+/// Any thread may add to this list, without a lock. Its operations are sequentially consistent, so
+/// a thread that adds a task and then looks for a taker cannot miss one that does the reverse.
+class task_inbox {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return newest_ == nullptr; }
+
+  void add(task& work) noexcept {
+    work.next = newest_;
+    while (!newest_.compare_exchange_weak(work.next, &work)) {
+    }
+  }
+
+  /// Appends all tasks to `taken`, oldest first.
+  void move_to(queue<task>& taken) noexcept {
+    task* oldest = nullptr;
+    for (task* each = newest_.exchange(nullptr); each != nullptr;) {
+      task* const older = std::exchange(each->next, oldest);
+      oldest = std::exchange(each, older);
+    }
+    while (oldest != nullptr) taken.push(*std::exchange(oldest, oldest->next));
+  }
+
+ private:
+  std::atomic<task*> newest_ = nullptr;
+};
+
+/// A task never throws. The lane is held, unless a member says otherwise.
 class task_queue {
  public:
-  /// Queues a task that runs with the lane held. It must not wait or throw.
+  /// Queues a step of the library's own, which the helper thread may run. The step runs with the
+  /// lane held, so it must not wait.
   void schedule(task& work) noexcept { scheduled_.push(work); }
-  /// Queues a task that runs without the lane, so that it may call MPI or block on a file. It must
-  /// not throw.
+  /// Schedules a task from a thread that cannot take the lane. `lane::post` also wakes a runner.
+  void post(task& work) noexcept { posted_.add(work); }
+  /// The lane need not be held.
+  [[nodiscard]] bool has_posted() const noexcept { return !posted_.empty(); }
+  /// Queues a task that calls the program. It runs on a thread of the program, without the lane.
   void defer(task& work) noexcept { deferred_.push(work); }
+
+  /// Runs every scheduled task, and says whether there was any.
+  bool run_scheduled() {
+    if (has_posted()) [[unlikely]] {
+      posted_.move_to(scheduled_);
+    }
+    bool any = false;
+    for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
+    return any;
+  }
 
   /// Runs every scheduled task and one deferred one, and says whether there was any.
   template <class Lock>
   bool run(Lock& held) {
-    bool any = false;
-    for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
+    const bool any = run_scheduled();
     if (deferred_.empty()) [[likely]] {
       return any;
     }
@@ -26,13 +69,13 @@ class task_queue {
     return true;
   }
 
-  /// The helper thread calls this in place of `run`.
+  /// A thread that leaves deferred tasks behind calls this.
   void report_stalled() const {
-    if (on_stalled != nullptr && !scheduled_.empty()) on_stalled->run();
+    if (on_stalled != nullptr && !deferred_.empty()) on_stalled();
   }
 
   /// Wakes the program's event loop when tasks are left that no waiting thread may come to run.
-  task* on_stalled = nullptr;
+  void (*on_stalled)() = nullptr;
 
  private:
   template <class Lock>
@@ -41,12 +84,12 @@ class task_queue {
     held.unlock();
     work.run();
     held.lock();
-    // This thread's wait may end before it runs the rest.
-    if (on_stalled != nullptr && !(scheduled_.empty() && deferred_.empty())) on_stalled->run();
+    report_stalled();  // This thread's wait may end before it runs the rest.
   }
 
   queue<task> scheduled_;
   queue<task> deferred_;
+  task_inbox posted_;
 };
 
 }  // namespace mpixx::detail

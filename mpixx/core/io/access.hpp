@@ -9,7 +9,7 @@
 namespace mpixx::detail {
 
 status access_independent(file_state& file, direction way, file_place where, const buffer& data);
-/// Moves the data before it returns, so the request is already complete.
+/// Leaves all but a brief access to the worker thread. The request then throws `file_error`.
 request start_independent(file_state& file, direction way, file_place where, const buffer& data);
 
 // If any rank's data cannot be converted, read or written, a collective access fails on all ranks.

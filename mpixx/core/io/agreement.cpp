@@ -5,7 +5,6 @@
 #include <new>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/io/storage/file_system_error.hpp"
 
 namespace mpixx::detail {
@@ -71,13 +70,6 @@ bool holds_for_all(comm_state& comm, bool mine) {
   std::int64_t any_fails = mine ? 0 : 1;
   collective::run(comm, largest_of({&any_fails, 1}));
   return any_fails == 0;
-}
-
-void finish_collective_accesses(file_state& file) {
-  check_no_split(file);
-  lane& engine = file.comm().engine;
-  const std::scoped_lock held{engine};
-  engine.wait_until([&] { return file.collective_queue.empty(); });
 }
 
 }  // namespace mpixx::detail

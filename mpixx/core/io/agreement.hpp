@@ -41,7 +41,4 @@ void require_same(comm_state& comm, std::int64_t value, std::string_view what);
 /// Whether every rank passes true.
 bool holds_for_all(comm_state& comm, bool mine);
 
-/// Waits for pending collective accesses, so that their messages do not mix with a blocking call's.
-void finish_collective_accesses(file_state& file);
-
 }  // namespace mpixx::detail

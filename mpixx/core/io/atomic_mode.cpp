@@ -3,8 +3,6 @@
 
 #include <chrono>
 #include <mutex>
-#include <utility>
-#include <vector>
 
 #include "mpixx/core/io/agreement.hpp"
 #include "mpixx/window/detail/epochs.hpp"
@@ -14,8 +12,6 @@ namespace {
 
 /// No file system holds data from this offset on, so trial locks there block no access.
 constexpr std::int64_t beyond_data = std::int64_t{1} << 62;
-
-thread_local std::vector<task*>* postponed = nullptr;
 
 /// Rank 0 locks a byte, and every other rank must see that.
 bool ranks_share_locks(file_state& file) {
@@ -56,7 +52,7 @@ void under_window_lock(file_state& file, direction way, const auto& work) {
 }  // namespace
 
 void set_atomicity(file_state& file, bool atomic) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   if (file.storage.uses_client_cache()) file.storage.flush_cache();
   require_same(file.comm(), atomic ? 1 : 0, "the flag");
   if (atomic && !file.has_range_locks.has_value()) {
@@ -81,29 +77,16 @@ void atomically(file_state& file, direction way, byte_range span,
     flush();
     run_then(access, flush);
   };
-  std::vector<task*> tasks;
-  std::vector<task*>* const outer = std::exchange(postponed, &tasks);
-  run_then(
-      [&] {
-        const std::scoped_lock among_threads{file.atomic_mutex};
-        under_window_lock(file, way, access_afresh);
-      },
-      [&] {
-        postponed = outer;
-        for (task* const each : tasks) each->run();
-      });
+  const std::scoped_lock among_threads{file.atomic_mutex};
+  under_window_lock(file, way, access_afresh);
 }
 
 std::int64_t size_of(file_state& file) {
+  finish_independent_accesses(file);
   if (!file.atomic) return file.storage.size();
   std::int64_t size = 0;
   atomically(file, direction::read, {0, beyond_data}, [&] { size = file.storage.size(); });
   return size;
-}
-
-bool postpone_while_locking(task& work) {
-  if (postponed != nullptr) postponed->push_back(&work);
-  return postponed != nullptr;
 }
 
 }  // namespace mpixx::detail

@@ -22,8 +22,9 @@ void atomically(file_state& file, direction way, byte_range span,
 /// MPI_File_get_size, which counts as a read of the whole file.
 std::int64_t size_of(file_state& file);
 
-/// A thread runs deferred tasks while it waits for a window's lock, and a task that then took a
-/// file's lock could deadlock. If this returns true, `work` will run once the lock is released.
-bool postpone_while_locking(task& work);
+/// Whether `atomically` takes the window's lock, which only a thread of the program can.
+inline bool locks_in_window(const file_state& file) noexcept {
+  return file.atomic && file.has_range_locks != true;
+}
 
 }  // namespace mpixx::detail

@@ -1,6 +1,7 @@
 // The shared state behind an open file.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -72,6 +73,15 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
 
   /// The lane guards this queue of unfinished collective accesses, of which only the first runs.
   std::deque<task*> collective_queue;
+  /// The independent accesses that were left to the worker thread, which end in order. The lane
+  /// guards all changes.
+  struct {
+    [[nodiscard]] bool any() const noexcept { return finished != started; }
+
+    std::atomic<std::uint64_t> started = 0;
+    std::atomic<std::uint64_t> finished = 0;
+    byte_range span;  ///< The unfinished ones touch no other offsets.
+  } background;
   /// The split collective that has begun, if `pending` is not null.
   struct {
     request pending;
@@ -79,6 +89,11 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
     direction way = direction::read;
   } split;
 };
+
+/// Waits for the independent accesses that have been started and may touch the offsets `span`.
+void finish_independent_accesses(file_state& file, byte_range span = {0, INT64_MAX});
+/// Waits for all accesses that have been started, as every blocking collective call does first.
+void finish_accesses(file_state& file);
 
 /// Throws for a collective call inside a split collective.
 void check_no_split(const file_state& file);

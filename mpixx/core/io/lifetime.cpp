@@ -90,7 +90,7 @@ std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hin
 void change_size(file_state& file, std::int64_t size, void (system_file::*change)(std::int64_t)) {
   check_random_access(file);
   check_direction(file, direction::write);
-  finish_collective_accesses(file);
+  finish_accesses(file);
   if (file.storage.uses_client_cache()) file.storage.flush_cache();
   require_same(file.comm(), size, "the size");
   if (size < 0) fail(errc::arg, "the size {} is negative", size);
@@ -138,7 +138,7 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
 }
 
 void close_file(file_state& file) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   unlock(*file.shared_pointer, 0);
   close_window(*file.shared_pointer);
   run_collectively(file, [&] { file.storage.close(); });
@@ -158,18 +158,18 @@ void preallocate(file_state& file, std::int64_t size) {
 }
 
 void synchronise(file_state& file) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   run_collectively(file, [&] { file.storage.synchronise(); });
 }
 
 void set_hints(file_state& file, const info& hints) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   take_hints(file, hints);
 }
 
 void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
               const datatype& filetype, std::string_view representation, const info& hints) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   // Once this returns, every rank has made its accesses through the shared pointer.
   require_same(file.comm(),
                std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),

@@ -29,7 +29,7 @@ std::int64_t update_shared(file_state& file, predefined_reduction how, std::int6
 /// Advances the shared pointer in rank order. The last rank updates it, because the scan gives that
 /// rank the total only after every rank has made its earlier accesses.
 std::int64_t advance_in_order(file_state& file, std::int64_t etypes) {
-  finish_collective_accesses(file);
+  finish_accesses(file);
   comm_state& comm = file.comm();
   const int last = comm.size() - 1;
   std::int64_t through_mine = 0;
@@ -64,7 +64,7 @@ void seek(file_state& file, std::int64_t distance, seek_origin from) {
 
 void seek_shared(file_state& file, std::int64_t distance, seek_origin from) {
   check_random_access(file);
-  finish_collective_accesses(file);
+  finish_accesses(file);
   require_same(file.comm(), distance, "the offset");
   require_same(file.comm(), static_cast<std::int64_t>(from), "whence");
   run_collectively(file, [&] {

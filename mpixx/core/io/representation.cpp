@@ -179,6 +179,7 @@ void register_representation(representation added) {
   if (known().find(added.name) != nullptr) {
     fail(errc::dup_datarep, "there is a data representation \"{}\" already", added.name);
   }
+  added.calls_program = true;
   convert_on_host(added.read, true);
   convert_on_host(added.write, false);
   known().all.push_back(std::move(added));

@@ -37,6 +37,7 @@ struct representation {
   /// If a conversion is empty, bytes move unchanged in that direction.
   conversion read{};
   conversion write{};
+  bool calls_program = false;  ///< The program has registered the three functions.
 };
 
 /// Any thread may call these functions. A representation lasts as long as the process.

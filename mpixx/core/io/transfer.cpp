@@ -75,6 +75,12 @@ status transfer::finish() {
   return {.bytes = static_cast<std::size_t>(moved.memory_bytes)};
 }
 
+status transfer::perform_independently() {
+  prepare();
+  move_independently();
+  return finish();
+}
+
 std::span<std::byte> transfer::host_bytes(byte_range part) {
   const std::size_t skipped = part.first - positions.first;
   const auto size = static_cast<std::size_t>(part.size());

@@ -40,12 +40,15 @@ class transfer {
   /// Checks the access, and moves the pointer that it uses. Keeps the buffer's type alive.
   transfer(file_state& file, direction way, file_place where, const buffer& data);
 
+  [[nodiscard]] bool converts() const noexcept;
   /// Converts the data of a write to the file's representation. It is the first step.
   void prepare();
   /// Moves all the data without the help of other ranks.
   void move_independently();
   /// Converts the data of a read from the file's representation. It is the last step.
   status finish();
+  /// Takes those three steps.
+  status perform_independently();
 
   /// Host memory for a part of `positions`: the buffer's own if possible. For a write it holds the
   /// data; after a read, `deliver` must follow. It is valid until the next call.
@@ -58,7 +61,6 @@ class transfer {
   byte_range positions;
 
  private:
-  [[nodiscard]] bool converts() const noexcept;
   void move_parts(byte_range span);
   void write_part(byte_range part, std::span<const std::byte> bytes) const;
   [[nodiscard]] std::size_t read_runs(byte_range part, std::span<std::byte> bytes) const;

@@ -40,17 +40,6 @@ struct chunk_run {
   std::uint32_t length;
 };
 
-/// Awaits a collective on the file's communicator.
-struct exchange : std::suspend_always {
-  exchange(pause_point& pause, comm_state& comm, collective::description what) : pause{pause} {
-    pause.awaited = collective::start(comm, std::move(what));
-  }
-  void await_suspend(std::coroutine_handle<> rest) const noexcept { pause.rest = rest; }
-  void await_resume() const { pause.awaited.wait(); }
-
-  pause_point& pause;
-};
-
 template <class T>
 blocks one_each(const std::vector<T>& items) {
   return blocks{buffer::of_bytes(items.data(), sizeof(T))};
@@ -94,10 +83,10 @@ bool is_worth_aggregating(std::vector<access_summary> summaries) {
 
 class two_phase_exchange {
  public:
-  two_phase_exchange(transfer& mine, pause_point& pause, collective_error& outcome,
+  two_phase_exchange(transfer& mine, access_driver& driver, collective_error& outcome,
                      aggregation plan)
       : mine_{mine},
-        pause_{pause},
+        driver_{driver},
         outcome_{outcome},
         comm_{mine.file.comm()},
         plan_{plan},
@@ -105,7 +94,8 @@ class two_phase_exchange {
         sent_(comm_.size()),
         received_(comm_.size()) {}
 
-  /// Each round starts at the first chunk that has data left, so gaps cost nothing.
+  /// Each round starts at the first chunk that has data left, so gaps cost nothing. The lane is
+  /// not held before or after a round.
   coroutine run(std::int64_t offset) {
     while (offset != no_offset) {
       const byte_range part = list_runs(offset - offset % plan_.chunk_size);
@@ -114,6 +104,7 @@ class two_phase_exchange {
       co_await swap(
           blocks{laid_out(my_runs_.data(), sent_, &round_header::runs, sizeof(chunk_run))},
           blocks{laid_out(their_runs_.data(), received_, &round_header::runs, sizeof(chunk_run))});
+      co_await driver_.leave_lane();
       const std::span own = mine_.host_bytes(part);
       std::vector own_parts = laid_out(own.data(), sent_, &round_header::bytes, 1);
       their_parts_ = laid_out(theirs.data(), received_, &round_header::bytes, 1);
@@ -125,10 +116,12 @@ class two_phase_exchange {
       their_parts_[comm_.rank] = staying;
       if (mine_.way == direction::write) {
         co_await swap(own_blocks, their_blocks);
+        co_await driver_.leave_lane();
         outcome_.attempt([&] { write_chunk(); });
       } else {
         outcome_.attempt([&] { read_chunk(); });
         co_await swap(their_blocks, own_blocks);
+        co_await driver_.leave_lane();
         mine_.deliver(part, own);
       }
       offset = std::ranges::min(received_, {}, &round_header::next_offset).next_offset;
@@ -136,8 +129,9 @@ class two_phase_exchange {
   }
 
  private:
-  exchange swap(blocks out, blocks in) {
-    return {pause_, comm_, collective::alltoall{.send = std::move(out), .receive = std::move(in)}};
+  coroutine swap(blocks out, blocks in) {
+    return driver_.exchange(comm_,
+                            collective::alltoall{.send = std::move(out), .receive = std::move(in)});
   }
 
   /// Fills in this round's headers and runs, and returns the positions that they cover.
@@ -228,7 +222,7 @@ class two_phase_exchange {
   }
 
   transfer& mine_;
-  pause_point& pause_;
+  access_driver& driver_;
   collective_error& outcome_;
   comm_state& comm_;
   aggregation plan_;
@@ -291,13 +285,15 @@ void share_writes(file_state& file) noexcept {
 
 }  // namespace
 
-coroutine move_collectively(transfer& mine, pause_point& pause) {
+coroutine move_collectively(transfer& mine, access_driver& driver) {
   comm_state& comm = mine.file.comm();
   collective_error outcome{comm.rank};
   std::vector<access_summary> summaries(comm.size());
+  co_await driver.leave_lane();
   summaries[comm.rank] = summary_of(mine, outcome);
   const collective::allgather gather_summaries{.receive = one_each(summaries), .in_place = true};
-  co_await exchange{pause, comm, gather_summaries};
+  co_await driver.exchange(comm, gather_summaries);
+  co_await driver.leave_lane();
 
   if (is_worth_aggregating(summaries)) {
     if (mine.way == direction::read) {
@@ -306,7 +302,7 @@ coroutine move_collectively(transfer& mine, pause_point& pause) {
       mine.positions = mine.file.view.before(mine.positions, file_size);
     }
     const byte_range span = span_of_all(summaries);
-    two_phase_exchange all{mine, pause, outcome, fitted(summaries[0].plan, span)};
+    two_phase_exchange all{mine, driver, outcome, fitted(summaries[0].plan, span)};
     share_writes(mine.file);
     co_await all.run(span.first);
     if (mine.way == direction::write) share_writes(mine.file);
@@ -314,7 +310,7 @@ coroutine move_collectively(transfer& mine, pause_point& pause) {
     outcome.attempt([&] { mine.move_independently(); });
   }
   // This also keeps a rank from going on before the aggregators have written its data.
-  co_await exchange{pause, comm, outcome.exchange()};
+  co_await driver.exchange(comm, outcome.exchange());
   outcome.raise(mine.file.storage);
 }
 

@@ -27,6 +27,15 @@ positioning positioning_of(file_pointer pointer, bool collective = false) noexce
   return collective ? positioning::ordered : positioning::shared;
 }
 
+direction direction_of(file_access how) noexcept {
+  return how.writes ? direction::write : direction::read;
+}
+
+file_place place_of(file_access how) noexcept {
+  const auto& [pointer, offset] = how.position;
+  return {pointer ? positioning_of(*pointer, how.collective) : positioning::offset, offset};
+}
+
 }  // namespace
 
 file::file(const communicator& ranks, const std::string& name, open_mode mode, const info& hints) {
@@ -53,12 +62,15 @@ void file::close() const {
 
 void file::remove(const std::string& name) { delete_file(name); }
 
+status file::access(const buffer& data, file_access how) const {
+  return (how.collective ? access_collective : access_independent)(state(), direction_of(how),
+                                                                   place_of(how), data);
+}
+
 request file::start(const buffer& data, file_access how) const {
   const observed_call seen{how.writes ? "start_write" : "start_read", data.size};
-  const auto& [pointer, offset] = how.position;
-  return (how.collective ? start_collective : start_independent)(
-      state(), how.writes ? direction::write : direction::read,
-      {pointer ? positioning_of(*pointer, how.collective) : positioning::offset, offset}, data);
+  return (how.collective ? start_collective : start_independent)(state(), direction_of(how),
+                                                                 place_of(how), data);
 }
 
 void file::set_view(std::int64_t displacement, const datatype& element, const datatype& pattern,

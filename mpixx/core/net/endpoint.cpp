@@ -277,7 +277,9 @@ bool endpoint::prepare_to_sleep(wake_sources& sources) {
     return true;
   }
   // fi_cxi(7) leaves a race between fi_trywait and the wait open, and asks for short waits.
-  if (std::strcmp(info_->fabric_attr->prov_name, "cxi") == 0) {
+  // psm3's descriptor does not fire.
+  if (const std::string_view name = info_->fabric_attr->prov_name;
+      name == "cxi" || name == "psm3") {
     sources.longest =
         std::min<std::chrono::microseconds>(sources.longest, std::chrono::milliseconds{10});
   }

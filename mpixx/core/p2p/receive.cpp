@@ -112,6 +112,7 @@ request start_receive(const matched_message& matched, const buffer& data) {
   if (data.kind != memory_kind::host) engine.side.route_through_main_lane();
   const std::scoped_lock held{engine};
   auto receiving = make_receive(engine, matched.message->key, data);
+  if (receiving->is_watched) engine.helper.add_watcher();
   receiving->start_with(*matched.message);
   return request{std::move(receiving)};
 }

@@ -9,9 +9,6 @@
 #include "mpixx/gpu/detail/stream_transfer.hpp"
 
 #include <algorithm>
-#include <asio/executor_work_guard.hpp>
-#include <asio/io_context.hpp>
-#include <asio/post.hpp>
 #include <atomic>
 #include <exception>
 #include <mutex>
@@ -20,7 +17,6 @@
 #include <tuple>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/base/system/thread.hpp"
 #include "mpixx/core/datatype/device/device_view.hpp"
 #include "mpixx/core/device/stream_hold.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
@@ -30,31 +26,17 @@
 namespace mpixx::detail {
 namespace {
 
-/// Runs the work of stream callbacks, which may neither block nor call CUDA, as a lane does.
-asio::io_context& relay() {
-  static asio::io_context* const never_destroyed = [] {
-    auto* const tasks = new asio::io_context;
-    // The thread is passive, because it only works while a transfer counts as `moving_data`.
-    const library_thread detached{
-        "mpixx-streams", thread_role::passive,
-        [tasks, endless = asio::make_work_guard(*tasks)] { tasks->run(); }};
-    return tasks;
-  }();
-  return *never_destroyed;
-}
-
 /// A transfer completes once its message has completed and the stream has called back.
-class stream_transfer : public operation, protected completion_handler, stream_listener {
+class stream_transfer : public operation, protected completion_handler, stream_listener, task {
  public:
   /// Starts a transfer, and returns the request that owns it.
   static request enqueue(std::unique_ptr<stream_transfer> made) {
     lane& engine = *made->engine;
-    engine.allow_threads();
-    relay();
     // The message comes first, because a launch may block until the stream has reached it.
     made->prepare();
     {
       const std::scoped_lock held{engine};
+      engine.helper.start();
       engine.helper.add_watcher();
       made->moving_.emplace();
       made->begin();
@@ -65,6 +47,7 @@ class stream_transfer : public operation, protected completion_handler, stream_l
       made->context_.call_back(made->stream_, *made);
     } catch (...) {
       made->cancel();
+      const std::scoped_lock held{engine};
       engine.helper.remove_watcher();
       std::ignore = made.release();  // The stream may still use the memory, so it is leaked.
       throw;
@@ -129,19 +112,15 @@ class stream_transfer : public operation, protected completion_handler, stream_l
   virtual void begin() noexcept {}
   virtual void reached() noexcept = 0;
 
+  /// A stream's callback may neither block nor call CUDA, so it cannot take the lane.
   void stream_reached(int result) noexcept final {
     stream_result_ = result;
-    asio::post(relay(), [this] { after_stream(); });
+    engine->post(*this);
   }
 
-  void after_stream() {
-    lane& own = *engine;
-    {
-      const std::scoped_lock held{own};
-      reached();
-      one_less_pending();
-    }
-    own.helper.wake();
+  void run() final {
+    reached();
+    one_less_pending();
   }
 
   std::optional<moving_data> moving_;

@@ -50,14 +50,14 @@ runtime& runtime::acquire(thread_level level, runtime_user kind) {
     make_room_for_mappings(std::size_t{16} << 20);
     instance = new runtime{kind == runtime_user::world};
     static_cast<void>(std::atexit(at_exit));
-    watch_main_thread([] { lane::current->helper.expect_exit(); });
+    watch_main_thread([] { lane::current->helper.wake(); });
   }
   instance->add_user(level, kind, is_first);
   return *instance;
 }
 
 void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
-  if (exited_) fail(errc::other, "this process is exiting, and has left its job");
+  if (stage_ == stage::exited) fail(errc::other, "this process is exiting, and has left its job");
   if (users_ == 0 && !is_first) resume();
   if (kind != runtime_user::session && !world_closed_) job_->enter_world();
   if (kind == runtime_user::world && !is_first) {
@@ -71,8 +71,7 @@ void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
   }
   ++users_;
   native_users_ += kind == runtime_user::native_session ? 1 : 0;
-  had_session_ |= kind != runtime_user::world;
-  had_native_session_ |= kind == runtime_user::native_session;
+  most_demanding_user_ = std::max(most_demanding_user_, kind);
   if (level == thread_level::multiple && !inspecting.any) {
     lane_->sides.open(*lane_);
     context_id::propose_side_lanes(std::min(setting{"MPIXX_SIDE_LANES"}.number(), most_lanes - 1));
@@ -98,9 +97,9 @@ void runtime::release(runtime_user kind) try {
   native_users_ -= kind == runtime_user::native_session ? 1 : 0;
   if (closes_world) {
     close_world();
-    if (!had_session_) {
+    if (!had_session()) {
       leave();
-      if (exiting_) exit();
+      if (stage_ == stage::exiting) exit();
       return;
     }
     detail::resume(*lane_);
@@ -113,7 +112,7 @@ void runtime::release(runtime_user kind) try {
   drain(*lane_);
   suspend(*lane_, false);
   job_->pause();
-  if (exiting_) exit();
+  if (stage_ == stage::exiting) exit();
 } catch (const std::exception& problem) {
   lane_->end_job(problem);
 }
@@ -129,7 +128,7 @@ void runtime::await_all_in_world() {
 void runtime::close_world() {
   const observed_call seen{"exit"};
   world_closed_ = true;
-  if (!had_session_ || exiting_) {
+  if (!had_session() || stage_ != stage::running) {
     report();
     part_from_other_jobs(*lane_);
   }
@@ -160,12 +159,12 @@ void runtime::at_exit() noexcept {
   if (has_main_thread_ended()) {
     const library_thread stays{"mpixx-exiting", thread_role::passive, [] { ::pause(); }};
   }
-  instance->exiting_ = true;
+  instance->stage_ = stage::exiting;
   if (instance->users_ == 0) instance->exit();
 }
 
 void runtime::exit() noexcept try {
-  exited_ = true;
+  stage_ = stage::exited;
   if (!job_->has_left()) {
     const observed_call seen{"exit"};
     std::optional<exit_verdict> verdict;
@@ -175,7 +174,7 @@ void runtime::exit() noexcept try {
     }
     // Under another library's launcher, any process of a native program may have called MPI_Init.
     if (verdict ? verdict == exit_verdict::world_must_close
-                : had_native_session_ && !world_closed_) {
+                : most_demanding_user_ == runtime_user::native_session && !world_closed_) {
       resume();
       await_all_in_world();
       close_world();

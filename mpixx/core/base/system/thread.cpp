@@ -31,7 +31,21 @@ std::size_t stack_bytes() noexcept {
   return bytes;
 }
 
+// Both are sequentially consistent, so a watcher is called or else sees that the thread has ended.
 constinit std::atomic<bool> main_thread_ended = false;
+constinit std::atomic<void (*)()> on_main_thread_end = nullptr;
+
+/// The main thread loads the library, whichever thread goes on to use it. A key's destructor runs
+/// in `pthread_exit`, and not in `exit`.
+[[gnu::constructor]] void mark_main_thread() noexcept {
+  const auto ending = [](void* /*mark*/) {
+    main_thread_ended = true;
+    if (const auto action = on_main_thread_end.load()) action();
+  };
+  pthread_key_t key{};
+  if (::gettid() != ::getpid() || ::pthread_key_create(&key, ending) != 0) return;
+  ::pthread_setspecific(key, &main_thread_ended);
+}
 
 }  // namespace
 
@@ -79,21 +93,8 @@ int count_threads() noexcept {
   return ::stat("/proc/self/task", &tasks) == 0 ? static_cast<int>(tasks.st_nlink) - 2 : 0;
 }
 
-void watch_main_thread(void (*on_end)()) noexcept {
-  // A key's destructor runs in `pthread_exit`, and not in `exit`.
-  const auto ending = [](void* action) {
-    main_thread_ended = true;
-    reinterpret_cast<void (*)()>(action)();
-  };
-  pthread_key_t key{};
-  if (::gettid() != ::getpid() || ::pthread_key_create(&key, ending) != 0) return;
-  ::pthread_setspecific(key, reinterpret_cast<void*>(on_end));
-}
+void watch_main_thread(void (*on_end)()) noexcept { on_main_thread_end = on_end; }
 
-// As proc(5) says, the link is not available once the main thread has ended.
-bool has_main_thread_ended() noexcept {
-  char first = 0;
-  return main_thread_ended || (::readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT);
-}
+bool has_main_thread_ended() noexcept { return main_thread_ended; }
 
 }  // namespace mpixx::detail

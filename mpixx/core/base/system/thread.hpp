@@ -22,7 +22,7 @@ inline constinit std::atomic<int> passive_threads = 0;
 
 /// How many threads the process has. A main thread that has ended before the others still counts.
 int count_threads() noexcept;
-/// If the main thread calls this, it will call `on_end` should it end by `pthread_exit`.
+/// Makes the main thread call `on_end`, should it end by `pthread_exit`.
 void watch_main_thread(void (*on_end)()) noexcept;
 /// Whether the main thread has called `pthread_exit`.
 bool has_main_thread_ended() noexcept;

@@ -65,6 +65,9 @@ void unexpected_message::destroy() noexcept {
 }
 
 inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
+  if (is_watched) [[unlikely]] {
+    engine->helper.remove_watcher();
+  }
   outcome.source = message.source();
   outcome.tag = message.tag();
   if (size > data_.size) [[unlikely]] {
@@ -228,6 +231,7 @@ void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& 
 void receive_operation::cancel() {
   const std::scoped_lock held{*engine};
   if (!engine->posted.remove(*this)) return;
+  if (is_watched) engine->helper.remove_watcher();
   outcome.cancelled = true;
   complete();
 }

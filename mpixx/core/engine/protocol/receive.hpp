@@ -70,7 +70,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   void start() final {
     if (failure) failure = nullptr;
     if (is_watched) [[unlikely]] {
-      engine->helper.expect_transfer();
+      engine->helper.add_watcher();
     }
     if (unexpected_message* message = engine->unexpected.find(key)) {
       engine->unexpected.remove(*message);
@@ -109,7 +109,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   static void install_handlers(lane& engine) noexcept;
 
   [[no_unique_address]] envelope key;
-  bool is_watched = false;  ///< The receive is large, and outlasts its call.
+  bool is_watched = false;  ///< It is large and outlasts its call: a watcher, until it matches.
   receive_operation* next = nullptr;
   receive_operation* previous = nullptr;
   std::uint64_t order = 0;

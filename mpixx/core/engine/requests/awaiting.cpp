@@ -43,8 +43,8 @@ bool main_thread_awaits_others() {
 
 }  // namespace
 
-/// Guarded by the lane. As a task, it wakes the calls that may have steps to run.
-class awaiting::parked_list final : public task {
+/// The lane guards this list.
+class awaiting::parked_list {
  public:
   void add(awaiting& call) noexcept {
     still_since = {};
@@ -65,9 +65,10 @@ class awaiting::parked_list final : public task {
     for (awaiting* each = newest_; each != nullptr;) action(*std::exchange(each, each->earlier_));
   }
 
-  void run() override {
+  /// Wakes the calls that may have deferred steps to run.
+  static void wake_collectives() {
     const event_loop::holding_lane holding;
-    for_each([](awaiting& call) {
+    all.for_each([](awaiting& call) {
       if (!call.parked_on_->is_collective()) return;
       call.unpark();
       call.wake();
@@ -148,15 +149,15 @@ void awaiting::explain_last_failure(wait_account& account) {
   account.for_event("its other asynchronous calls, after one failed: " + last_failure());
 }
 
-void awaiting::review_parked(lane& engine) noexcept try {
+bool awaiting::review_parked(lane& engine) noexcept try {
   parked_list& parked = parked_list::all;
-  if (parked.empty() || engine.stalls.observer == nullptr) return;
+  if (parked.empty()) return false;
   const clock::time_point now = clock::now();
-  if (now < parked.next_review) return;
+  if (engine.stalls.observer == nullptr || now < parked.next_review) return true;
   parked.next_review = now + 100ms;
   if (!main_thread_awaits_others()) {
     parked.still_since = {};
-    return;
+    return true;
   }
   if (parked.still_since == clock::time_point{}) parked.still_since = now;
   const auto explain = [&](wait_account& account) {
@@ -165,8 +166,10 @@ void awaiting::review_parked(lane& engine) noexcept try {
   };
   const wait_reason why{explain};
   if (engine.stalls.observer->look(parked.still_since, now, &why)) parked.next_review = now;
+  return true;
 } catch (const std::exception&) {
   engine.stalls.observer = nullptr;  // The launcher has gone, or memory is short.
+  return true;
 }
 
 void awaiting::park(const request& awaited, const void* context) {
@@ -176,8 +179,9 @@ void awaiting::park(const request& awaited, const void* context) {
     const std::scoped_lock held{engine};
     const event_loop::holding_lane holding;
     if (awaited.ready()) return wake();
+    engine.helper.start();
     engine.helper.add_watcher();
-    engine.tasks.on_stalled = &parked_list::all;
+    engine.tasks.on_stalled = parked_list::wake_collectives;
     polling_ends_ = {};
     context_ = context;
     parked_on_ = awaited.state();

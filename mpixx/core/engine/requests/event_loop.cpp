@@ -15,11 +15,11 @@ namespace {
 
 // All three are sequentially consistent: a poster changes the first two and then reads `running`,
 // and the runner does the reverse, so one of them sees the other.
-constinit std::atomic<task*> posted = nullptr;  ///< Newest first.
+constinit task_inbox posted;
 constinit std::atomic<std::size_t> outstanding = 0;
 constinit std::atomic<bool> running = false;
 
-constinit task* taken = nullptr;  ///< Oldest first. It belongs to the thread that is running.
+constinit queue<task> taken;  ///< It belongs to the thread that is running.
 constinit thread_local bool running_here = false;
 constinit thread_local bool lane_held_here = false;
 
@@ -48,10 +48,10 @@ void wake_runner() noexcept {
 bool take_posted(lane& engine, std::size_t& batches_without_waiting) {
   // Handlers that keep posting must not starve the transports.
   constexpr std::size_t batches_between_polls = 16;
-  if (posted == nullptr) {
+  if (posted.empty()) {
     const observed_call seen{"session::run"};
     const std::scoped_lock held{engine};
-    engine.wait_until([] { return posted != nullptr || outstanding == 0; },
+    engine.wait_until([] { return !posted.empty() || outstanding == 0; },
                       [](wait_account& account) { awaiting::explain_last_failure(account); });
     batches_without_waiting = 0;
   } else if (++batches_without_waiting % batches_between_polls == 0) {
@@ -59,11 +59,8 @@ bool take_posted(lane& engine, std::size_t& batches_without_waiting) {
     const std::scoped_lock held{engine};
     engine.progress();
   }
-  for (task* newest = posted.exchange(nullptr); newest != nullptr;) {
-    task* older = std::exchange(newest->next, taken);
-    taken = std::exchange(newest, older);
-  }
-  return taken != nullptr;
+  posted.move_to(taken);
+  return !taken.empty();
 }
 
 }  // namespace
@@ -76,8 +73,8 @@ std::size_t run(lane& engine) {
   const running_scope scope;
   engine.stalls.expect_threads();  // Any may post, and a timer has one.
   std::size_t count = 0;
-  for (std::size_t batches = 0; taken != nullptr || take_posted(engine, batches); ++count) {
-    std::exchange(taken, taken->next)->run();
+  for (std::size_t batches = 0; !taken.empty() || take_posted(engine, batches); ++count) {
+    taken.pop().run();
   }
   return count;
 }
@@ -85,9 +82,7 @@ std::size_t run(lane& engine) {
 bool running_in_this_thread() noexcept { return running_here; }
 
 void post(task& work) noexcept {
-  work.next = posted.load(std::memory_order_relaxed);
-  while (!posted.compare_exchange_weak(work.next, &work)) {
-  }
+  posted.add(work);
   wake_runner();
 }
 

@@ -1,4 +1,4 @@
-// Decides what a waiting thread does while nothing arrives: it spins, then yields, then sleeps.
+// Decides what a waiting thread does while nothing arrives: it spins, yields or sleeps.
 #pragma once
 
 #include <algorithm>
@@ -19,6 +19,7 @@ struct backoff {
   bool is_routed = false;  ///< It began on a side lane, and goes on in the main lane.
   std::chrono::steady_clock::time_point idle_since{};
   std::chrono::steady_clock::duration next_peer_wake{};
+  std::chrono::steady_clock::duration next_yield{};
   std::chrono::microseconds next_sleep{};
 };
 
@@ -47,16 +48,27 @@ class wait_policy {
     if (waited.idle_polls == (oversubscribed_ ? 1 : polls_between_clock_reads)) {
       waited.idle_since = now;
       waited.next_peer_wake = time_before_peer_wake;
+      waited.next_yield = {};
       waited.next_sleep = first_sleep;
     }
     const clock::duration elapsed = now - waited.idle_since;
     const bool wake_peers = elapsed >= waited.next_peer_wake;
     if (wake_peers) waited.next_peer_wake = 2 * elapsed;
     waited.yielding |= elapsed >= time_before_yield;
-    if (elapsed >= spin_time || (waited.yielding && now < no_yields_until_)) {
+    const microseconds limit =
+        oversubscribed_ ? std::min(spin_time, longest_crowded_spin) : spin_time;
+    if (elapsed >= limit || (waited.yielding && now < no_yields_until_)) {
       return {action::sleep, wake_peers};
     }
-    return {waited.yielding ? action::yield : action::spin, wake_peers};
+    if (!waited.yielding || elapsed < waited.next_yield) return {action::spin, wake_peers};
+    if (!oversubscribed_) waited.next_yield = elapsed + time_before_yield;
+    return {action::yield, wake_peers};
+  }
+
+  /// Whether to pause between polls. A pause frees the core for its other hardware thread, but it
+  /// lasts a good part of a message's trip, so a prompt answer is awaited without.
+  static bool should_pause(const backoff& waited) noexcept {
+    return waited.idle_polls > polls_before_pausing;
   }
 
   /// The time limit of the next sleep. The limits grow; shm/wake.hpp says why sleeps have one.
@@ -78,10 +90,12 @@ class wait_policy {
 
  private:
   static constexpr std::uint32_t polls_between_clock_reads = 32;
+  static constexpr std::uint32_t polls_before_pausing = 256;
   /// A peer that is in an MPI call answers sooner than this.
   static constexpr microseconds time_before_peer_wake{5};
-  /// After this, the awaited process may well be waiting for this very core.
+  /// The awaited process or thread may be waiting for this very core, so it is offered this often.
   static constexpr microseconds time_before_yield{30};
+  static constexpr microseconds longest_crowded_spin{1000};
   static constexpr microseconds whole_time_slice{1500};
   static constexpr microseconds shortest_pause{1000};
   static constexpr microseconds longest_pause{128'000};

@@ -94,9 +94,11 @@ client_cache cache_of(int descriptor) noexcept {
 }
 
 bool refresh_names(const std::filesystem::path& path, lookup how) {
-  if (cache_around(path) == client_cache::coherent) return false;
+  const client_cache cache = cache_around(path);
+  if (cache == client_cache::coherent) return false;
   int links_left = most_links;
   refresh_each(path, how, links_left);
+  if (cache != client_cache::never_shrinking) return true;
   // SMB's client doubts a name that it has cached only after asking the server about its file.
   struct statx facts{};
   ::statx(AT_FDCWD, path.c_str(), AT_STATX_FORCE_SYNC, STATX_MTIME, &facts);

@@ -47,16 +47,22 @@ auto uninterrupted(const Call& call) {
   return result;
 }
 
-// O_DIRECT, and SMB without a lease, give EFAULT for memory whose pages the kernel cannot pin, as a
-// driver's may be. `read_some` and `write_some` then move part of the data through a copy.
+/// Whether a transfer's result may mean that the kernel cannot pin the memory, as with a driver's.
+/// O_DIRECT then gives EFAULT. SMB's client, without a lease, moves only what comes before such a
+/// page, and so may give 0. Part of the data is then moved through a copy, which tells for certain.
+bool may_need_copy(ssize_t moved, client_cache cache) noexcept {
+  if (moved == 0) return cache == client_cache::never_shrinking;
+  return moved < 0 && errno == EFAULT && cache != client_cache::coherent;
+}
 
 /// A direct read also starts on a page, as a cached one does. Linux 6.1's NFS server answers with
 /// wrong data if a read starts elsewhere in a hole of a tmpfs file.
-ssize_t read_some(int file, std::int64_t offset, std::span<std::byte> to, bool direct) {
+ssize_t read_some(int file, std::int64_t offset, std::span<std::byte> to, client_cache cache,
+                  bool direct) {
   const std::int64_t skipped = direct ? offset % page_size : 0;
   if (skipped == 0) {
     const ssize_t got = ::pread(file, to.data(), to.size(), offset);
-    if (got >= 0 || errno != EFAULT || cache_of(file) == client_cache::coherent) return got;
+    if (!may_need_copy(got, cache)) return got;
   }
   std::vector<std::byte> copy(std::min(skipped + to.size(), temporary_size));
   const ssize_t got = ::pread(file, copy.data(), copy.size(), offset - skipped);
@@ -65,9 +71,10 @@ ssize_t read_some(int file, std::int64_t offset, std::span<std::byte> to, bool d
   return got - skipped;
 }
 
-ssize_t write_some(int file, std::int64_t offset, std::span<const std::byte> from) {
+ssize_t write_some(int file, std::int64_t offset, std::span<const std::byte> from,
+                   client_cache cache) {
   const ssize_t put = ::pwrite(file, from.data(), from.size(), offset);
-  if (put >= 0 || errno != EFAULT || cache_of(file) == client_cache::coherent) return put;
+  if (!may_need_copy(put, cache)) return put;
   from = from.first(std::min(from.size(), temporary_size));
   const std::vector<std::byte> copy{from.begin(), from.end()};
   return ::pwrite(file, copy.data(), copy.size(), offset);
@@ -121,7 +128,7 @@ void system_file::open(int flags, unsigned permissions, sharing others) {
   if (::fstat(descriptor_.get(), &facts) != 0) refuse(errno, "open");
   if (S_ISDIR(facts.st_mode)) refuse(EISDIR, "open");
   regular_ = S_ISREG(facts.st_mode);
-  if (regular_) cache_ = cache_of(descriptor_.get());
+  if (regular_) cache_ = mount_cache_ = cache_of(descriptor_.get());
   // SMB's client keeps a file open for seconds after its close, and meanwhile still reads it after
   // another client has deleted it. It closes at once a file on which any lock call was made.
   // The query locks its byte for a moment, so it asks about one that holds no data.
@@ -213,8 +220,8 @@ std::size_t system_file::read(std::int64_t offset, std::span<std::byte> to) {
   while (done < to.size()) {
     const std::int64_t next = offset + static_cast<std::int64_t>(done);
     const bool direct = bypasses_;
-    const ssize_t got =
-        uninterrupted([&] { return read_some(descriptor_.get(), next, to.subspan(done), direct); });
+    const ssize_t got = uninterrupted(
+        [&] { return read_some(descriptor_.get(), next, to.subspan(done), mount_cache_, direct); });
     if (got < 0) refuse(errno, "read");
     // A client may end a read at the size that it has cached, which may be stale.
     if (got == 0 && (std::exchange(trusts_end, true) || size() <= next)) break;
@@ -233,7 +240,8 @@ void system_file::write(std::int64_t offset, std::span<const std::byte> from) {
     const bool writes_back = sync_on_close_ && regular_ && !direct;
     const std::span piece =
         writes_back ? rest.first(std::min(rest.size(), write_back_piece)) : rest;
-    const ssize_t put = uninterrupted([&] { return write_some(descriptor_.get(), offset, piece); });
+    const ssize_t put =
+        uninterrupted([&] { return write_some(descriptor_.get(), offset, piece, mount_cache_); });
     if (put <= 0) {
       const int problem = put < 0 ? errno : EIO;
       changed_ = true;

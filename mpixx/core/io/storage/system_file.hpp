@@ -56,6 +56,11 @@ class system_file {
   /// With this set, `close` syncs any changes, and large writes start their write-back early.
   void set_sync_on_close(bool wanted) noexcept { sync_on_close_ = wanted; }
 
+  /// Makes the next `synchronise` or `close` report a failed write that no call could report.
+  void note_late_error(int error_number) noexcept { late_error_ = error_number; }
+
+  /// Whether the file system is one of those that are known to ask a server.
+  [[nodiscard]] bool is_remote() const noexcept { return mount_cache_ != client_cache::coherent; }
   /// Prepares for other clients' writes by bypassing this client's cache from now on, if it can.
   void bypass_cache() noexcept;
   [[nodiscard]] bool bypasses_cache() const noexcept { return bypasses_; }
@@ -93,7 +98,8 @@ class system_file {
   int access_mode_ = 0;  ///< O_RDONLY, O_WRONLY or O_RDWR.
   bool regular_ = false;
   bool sync_on_close_ = false;
-  client_cache cache_ = client_cache::coherent;
+  client_cache mount_cache_ = client_cache::coherent;
+  client_cache cache_ = client_cache::coherent;  ///< It is `coherent` if no other client matters.
 
   // Threads share these atomics. None publishes other data, so any ordering serves.
   std::atomic<bool> bypasses_ = false;
