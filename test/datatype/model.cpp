@@ -200,7 +200,7 @@ modelled_type type_generator::indexed(const modelled_type& old) {
   int64_t at = between(-9, 9);
   numbers lengths;
   numbers starts;
-  for (int64_t left = between(0, old.entries.size() < 4 ? 90 : 8); left > 0; --left) {
+  for (int64_t left = between(0, old.entries.size() < 16 ? 90 : 8); left > 0; --left) {
     if (between(1, 6) <= irregularity) gap = between(0, 3);
     if (between(1, 6) <= irregularity && !one_length) length = between(0, 3);
     lengths.push_back(length);
@@ -232,8 +232,14 @@ modelled_type type_generator::structure(int depth) {
   numbers starts;
   std::vector<datatype> types;
   int64_t at = between(-20, 20);
-  for (int64_t left = between(1, 5); left > 0; --left) {
-    const modelled_type member = tree(static_cast<int>(between(0, depth - 1)));
+  // A long struct draws its members from a few types, as those of programs do.
+  std::vector<modelled_type> choices;
+  if (between(0, 3) == 0) {
+    for (int64_t left = between(1, 3); left > 0; --left) choices.push_back(tree(depth > 2 ? 1 : 0));
+  }
+  for (int64_t left = choices.empty() ? between(1, 5) : between(20, 50); left > 0; --left) {
+    const modelled_type member = choices.empty() ? tree(static_cast<int>(between(0, depth - 1)))
+                                                 : choices[between(0, std::ssize(choices) - 1)];
     lengths.push_back(between(0, 3));
     starts.push_back(at - member.type.true_lower_bound());
     types.push_back(member.type);

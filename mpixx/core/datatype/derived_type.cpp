@@ -2,6 +2,7 @@
 #include "mpixx/core/datatype/derived_type.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "mpixx/core/base/fail.hpp"
@@ -10,19 +11,85 @@
 namespace mpixx::detail {
 namespace {
 
+/// Some elements of one type.
+struct placed_elements {
+  /// Includes the listed blocks from `first` up to `end`, all of which have this type.
+  [[gnu::flatten]] void include(const block_list& blocks, std::int64_t first, std::int64_t end) {
+    const std::int64_t rising = std::max<std::int64_t>(type->extent, 0);
+    const std::int64_t falling = std::min<std::int64_t>(type->extent, 0);
+    const bool has_data = type->size != 0;
+    // Local copies stay in registers.
+    auto [lower, upper] = origins;
+    std::int64_t sum = count;
+    for (std::int64_t i = first; i < end; ++i) {
+      const std::int64_t length = blocks.length(i);
+      if (length == 0) continue;
+      const std::int64_t start = blocks.displacement(i);
+      lower = std::min(lower, checked_sum(start, checked_product(length - 1, falling)));
+      upper = std::max(upper, checked_sum(start, checked_product(length - 1, rising)));
+      sum = has_data ? checked_sum(sum, length) : 1;
+    }
+    origins = {lower, upper};
+    count = sum;
+  }
+
+  const type_state* type = nullptr;
+  std::int64_t count = 0;  ///< For a type without data, this only says whether there are any.
+  bounds origins = {};     ///< The least and the greatest displacement of an element.
+};
+
+/// The least and the greatest displacement of a block. There is at least one block.
+bounds starts_of(const block_list& blocks) {
+  bounds units{0, blocks.count - 1};
+  if (!blocks.is_strided()) {
+    units = {};
+    for (const std::int64_t each : blocks.displacements) units.include({each, each});
+  }
+  const std::int64_t first = checked_product(units.lower, blocks.unit);
+  const std::int64_t last = checked_product(units.upper, blocks.unit);
+  return {std::min(first, last), std::max(first, last)};
+}
+
 /// Adds up a type from its blocks.
 class measure {
  public:
   explicit measure(derived_type& type) : type_{type} {}
 
-  /// Adds `copies` blocks that lie `stride` apart.
-  void add(const type_state& old, std::int64_t length, std::int64_t displacement,
-           std::int64_t copies, std::int64_t stride) {
+  void add(const block_list& blocks) {
+    if (blocks.count == 0) return;
+    if (blocks.types.size() > 1) return add_mixed(blocks);
+    placed_elements all{&blocks.type(0)};
+    if (blocks.lengths.size() > 1) {
+      all.include(blocks, 0, blocks.count);
+    } else if (const std::int64_t length = blocks.length(0); length != 0) {
+      all.origins = starts_of(blocks).repeated(length, all.type->extent);
+      all.count = all.type->size == 0 ? 1 : checked_product(length, blocks.count);
+    }
+    add(all);
+  }
+
+  /// A long struct usually has few types, so each type's blocks are gathered before they are added.
+  void add_mixed(const block_list& blocks) {
+    std::array<placed_elements, 8> gathered;
+    std::size_t oldest = 0;
+    for (std::int64_t i = 0; i < blocks.count; ++i) {
+      auto* found = std::ranges::find(gathered, &blocks.type(i), &placed_elements::type);
+      if (found == gathered.end()) {
+        found = &gathered[oldest++ % gathered.size()];
+        add(std::exchange(*found, {&blocks.type(i)}));
+      }
+      found->include(blocks, i, i + 1);
+    }
+    for (const placed_elements& each : gathered) add(each);
+  }
+
+  void add(const placed_elements& added) {
+    if (added.count == 0) return;
+    const type_state& old = *added.type;
     const auto place = [&](std::int64_t lower, std::int64_t extent) {
-      return bounds::of(lower, extent)
-          .repeated(length, old.extent)
-          .repeated(copies, stride)
-          .shifted(displacement);
+      const bounds one = bounds::of(lower, extent);
+      return bounds{checked_sum(one.lower, added.origins.lower),
+                    checked_sum(one.upper, added.origins.upper)};
     };
     if (!old.named && as_derived(old).marked) {
       type_.marked = true;
@@ -40,7 +107,7 @@ class measure {
       type_.depth = type_.deepest_part->depth + 1;
     }
     type_.alignment = std::max(type_.alignment, old.alignment);
-    const std::int64_t elements = checked_product(length, copies);
+    const std::int64_t elements = added.count;
     type_.size = checked_sum(type_.size, checked_product(elements, old.size));
     // Neither of these sums can overflow, since neither exceeds the size.
     type_.basic_elements += elements * basic_elements_of(old);
@@ -109,14 +176,7 @@ datatype finish_type(std::shared_ptr<derived_type> type, std::optional<bounds> m
   check_counts(blocks);
 
   measure total{*type};
-  if (!blocks.is_strided()) {
-    for (std::int64_t i = 0; i < blocks.count; ++i) {
-      const std::int64_t length = blocks.length(i);
-      if (length != 0) total.add(blocks.type(i), length, blocks.displacement(i), 1, 0);
-    }
-  } else if (blocks.count != 0 && blocks.length(0) != 0) {
-    total.add(blocks.type(0), blocks.length(0), 0, blocks.count, blocks.unit);
-  }
+  total.add(blocks);
   if (markers) total.set_markers(*markers);
   total.finish();
   return datatype{std::move(type)};

@@ -2,6 +2,7 @@
 #include "mpixx/type/detail/copy.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "mpixx/core/datatype/copy/bounce.hpp"
@@ -20,12 +21,23 @@ std::uintptr_t address_of(const buffer& data) {
 }
 std::byte* memory_at(std::uintptr_t address) { return reinterpret_cast<std::byte*>(address); }
 
+/// Copies one run of an irregular layout. Most are so short that a call would double their cost.
+[[gnu::always_inline]] inline void copy_block(std::byte* to, const std::byte* from,
+                                              std::size_t bytes) noexcept {
+  if (bytes <= 16 || bytes > 64) return copy_run(to, from, bytes);
+  std::memcpy(to, from, 16);
+  std::memcpy(to + bytes - 16, from + bytes - 16, 16);
+  if (bytes <= 32) return;
+  std::memcpy(to + 16, from + 16, 16);
+  std::memcpy(to + bytes - 32, from + bytes - 32, 16);
+}
+
 struct gather {
   static constexpr bool in_order = false;
   std::byte* packed;
 
   void run(std::uintptr_t address, std::int64_t position, std::int64_t width) const {
-    copy_run(packed + position, memory_at(address), width);
+    copy_block(packed + position, memory_at(address), width);
   }
   void take(const rows& part) const {
     copy_rows(packed + part.position, part.pitch, memory_at(part.address), part.stride, part.width,
@@ -38,7 +50,7 @@ struct scatter {
   const std::byte* packed;
 
   void run(std::uintptr_t address, std::int64_t position, std::int64_t width) const {
-    copy_run(memory_at(address), packed + position, width);
+    copy_block(memory_at(address), packed + position, width);
   }
   void take(const rows& part) const {
     copy_rows(memory_at(part.address), part.stride, packed + part.position, part.pitch, part.width,
@@ -52,7 +64,7 @@ struct translate {
   std::uintptr_t distance;
 
   void run(std::uintptr_t address, std::int64_t /*position*/, std::int64_t width) const {
-    copy_run(memory_at(address + distance), memory_at(address), width);
+    copy_block(memory_at(address + distance), memory_at(address), width);
   }
   void take(const rows& part) const {
     copy_rows(memory_at(part.address + distance), part.stride, memory_at(part.address), part.stride,

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/datatype/copy/long_list.hpp"
 #include "mpixx/core/datatype/derived_type.hpp"
 #include "mpixx/type/detail/layout_nodes.hpp"
 
@@ -20,6 +21,21 @@ namespace {
 
 bool is_deep(const type_state& type) noexcept {
   return !type.named && as_derived(type).depth > shallow_type_depth;
+}
+
+bool has_one_type(const block_list& blocks) noexcept {
+  return std::ranges::all_of(
+      blocks.types, [&](const datatype& each) { return &each.state() == &blocks.type(0); });
+}
+
+/// Whether long_list.hpp serves a type that has data. Shorter lists are worth more effort.
+bool is_long_list(const derived_type& type) noexcept {
+  constexpr std::int64_t fewest_blocks = 32;
+  const block_list& blocks = type.blocks;
+  if (blocks.is_strided() || blocks.count < fewest_blocks || is_deep(type)) return false;
+  if (has_one_type(blocks)) return type.size > blocks.type(0).size;
+  return std::ranges::all_of(
+      blocks.types, [](const datatype& each) { return each.state().named && each.state().dense; });
 }
 
 /// Joins a nonempty list into one node. No body in it has more than half the bytes of the list
@@ -66,7 +82,9 @@ class layout_builder {
 
   node_list build(const derived_type& type) && {
     open(type);
-    while (!open_.empty()) read_blocks();
+    while (!open_.empty()) {
+      open_.back().is_long_list ? read_long_list() : read_blocks();
+    }
     return std::move(store_).finish(known_.at(&type));
   }
 
@@ -77,6 +95,7 @@ class layout_builder {
     /// Set if the type gets no node of its own, and its blocks join the list of an enclosing type,
     /// at this displacement. It is unsigned since only the displacements of data are known to fit.
     std::optional<std::uint64_t> spliced_at = {};
+    bool is_long_list = false;
   };
 
   static std::int64_t blocks_to_read(const block_list& blocks) noexcept {
@@ -84,8 +103,28 @@ class layout_builder {
   }
 
   void open(const derived_type& type) {
-    open_.push_back({&type});
+    open_.push_back({.type = &type, .is_long_list = is_long_list(type)});
+    if (open_.back().is_long_list) return;
     lists_.emplace_back(store_).reserve(static_cast<std::size_t>(blocks_to_read(type.blocks)));
+  }
+
+  /// Reads the innermost open type at once, unless that needs a part that is not known yet.
+  void read_long_list() {
+    const derived_type& type = *open_.back().type;
+    const block_list& blocks = type.blocks;
+    node_list parts;
+    if (!has_one_type(blocks)) {
+      parts = nodes_of_dense_list(store_, blocks);
+    } else if (const layout_node* const element = find(blocks.type(0))) {
+      parts = nodes_of_uniform_list(store_, blocks, *element);
+    } else {
+      return open(as_derived(blocks.type(0)));
+    }
+    // A list that the first pass has not halved would gain little from another.
+    const bool is_irregular = std::ssize(parts) > blocks.count / 2;
+    known_.emplace(&type,
+                   is_irregular ? store_.group(std::move(parts)) : join(store_, std::move(parts)));
+    open_.pop_back();
   }
 
   /// Reads the innermost open type's blocks, until they end or need a part that is not known yet.
@@ -134,7 +173,7 @@ class layout_builder {
   std::array<std::byte, 2048> first_memory_;  ///< This suffices for most types.
   std::pmr::monotonic_buffer_resource memory_{first_memory_.data(), first_memory_.size()};
   std::pmr::vector<open_type> open_{&memory_};
-  /// There is a list for each open type that is not spliced.
+  /// There is a list for each open type that is neither spliced nor a long list.
   std::pmr::vector<node_sequence> lists_{&memory_};
   std::pmr::unordered_map<const type_state*, layout_node> known_{&memory_};
   /// A type that was spliced once gets a shared node when it is used again.
