@@ -108,6 +108,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     native.cc_library(
         name = name + "fortran",
         srcs = native.glob(["fortran/*pp"]) + ["entry/reporting.hpp"] + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
+        copts = ["-fopenmp-simd"],
         deps = [name + "mpi", "//mpixx"],
         alwayslink = True,
         linkstatic = True,

@@ -1,6 +1,9 @@
 // Completes requests, and reports their errors in the way that each family of calls must.
 #include "capi/chapters/requests.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "mpixx/comm/detail/readiness.hpp"
 
 namespace mpixx::capi {
@@ -20,11 +23,6 @@ namespace {
 bool is_pending(MPI_Request handle) {
   const request* const active = find_active(handle);
   return active != nullptr && !active->ready();
-}
-
-bool is_ready(MPI_Request handle) {
-  const request* const active = find_active(handle);
-  return active != nullptr && active->ready();
 }
 
 bool is_active(MPI_Request handle) { return find_active(handle) != nullptr; }
@@ -128,14 +126,70 @@ class batch {
   results.end();
 }
 
-void conclude_ready(batch&& results, request_list list, int& count, std::span<int> indices) {
-  count = std::ranges::any_of(list, is_active) ? 0 : MPI_UNDEFINED;
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    if (!is_ready(list[i])) continue;
+[[noreturn, gnu::cold]] void fail_element(request_list list, std::size_t index) {
+  const std::string name = text("array_of_requests[{}]", index);
+  fail_handle(handle_kind::request, bits_of(list[index]), name.c_str());
+}
+
+/// The index of the first active request from `first` on that is ready, or else the list's size.
+std::size_t next_ready(request_list list, std::size_t first) {
+  for (std::size_t i = first; i < list.size(); ++i) {
+    if (list[i] == MPI_REQUEST_NULL) continue;
+    const request* const found = requests::table().find(bits_of(list[i]));
+    if (found == nullptr) fail_element(list, i);
+    if (found->active() && found->ready()) return i;
+  }
+  return list.size();
+}
+
+/// Concludes every ready request. The caller has found that none before `first` is ready.
+void conclude_ready(batch&& results, request_list list, std::size_t first, int& count,
+                    std::span<int> indices) {
+  count = first != list.size() || std::ranges::any_of(list, is_active) ? 0 : MPI_UNDEFINED;
+  for (std::size_t i = first; i != list.size(); i = next_ready(list, i + 1)) {
     indices[count++] = static_cast<int>(i);
     results.add(list, i);
   }
   results.end();
+}
+
+/// Where this thread's next search of an array begins. Going on behind the last request that was
+/// finished starves none, and passes each once when many are ready.
+std::size_t& search_start(request_list list) noexcept {
+  struct bookmark {
+    const MPI_Request* array;
+    std::size_t size;
+    std::size_t start;
+  };
+  static constinit thread_local std::array<bookmark, 8> latest_first{};
+  auto* const found = std::find_if(
+      latest_first.begin(), latest_first.end() - 1,
+      [&](const bookmark& each) { return each.array == list.data() && each.size == list.size(); });
+  if (found->array != list.data() || found->size != list.size()) {
+    *found = {list.data(), list.size(), 0};
+  }
+  std::rotate(latest_first.begin(), found, found + 1);
+  return latest_first.front().start;
+}
+
+/// Whether a request is pending. An invalid handle counts as one, and is left to `next_ready`.
+bool may_be_pending(request_list list) noexcept {
+  return std::ranges::any_of(list, [](MPI_Request handle) {
+    if (handle == MPI_REQUEST_NULL) return false;
+    const request* const found = requests::table().find(bits_of(handle));
+    return found == nullptr || !found->ready();
+  });
+}
+
+/// The next ready request in turn. Each lap of the list makes progress, since requests that are
+/// always ready would otherwise starve those that need it.
+std::optional<std::size_t> poll_in_turn(request_list list) {
+  std::size_t found = next_ready(list, search_start(list));
+  if (found == list.size()) {
+    if (may_be_pending(list)) progress();
+    found = next_ready(list, 0);
+  }
+  return found != list.size() ? std::optional{found} : std::nullopt;
 }
 
 /// This is a lambda, and not a function, so that the searches inline it.
@@ -144,12 +198,8 @@ constexpr auto active_of = [](MPI_Request handle) -> const request* { return fin
 void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
                   then action) {
   index = chosen ? static_cast<int>(*chosen) : MPI_UNDEFINED;
+  if (action == then::finish) search_start(list) = chosen ? *chosen + 1 : 0;
   chosen ? conclude_single(list[*chosen], to, action) : write_empty(to);
-}
-
-[[noreturn, gnu::cold]] void fail_element(argument<MPI_Request*> list, std::ptrdiff_t index) {
-  const std::string name = text("{}[{}]", list.name, index);
-  fail_handle(handle_kind::request, bits_of(list.value[index]), name.c_str());
 }
 
 }  // namespace
@@ -174,11 +224,12 @@ void test_all(const char* call, request_list list, int& flag, MPI_Status* status
 }
 
 void wait_any(request_list list, int& index, MPI_Status* status) {
-  conclude_one(list, await_any(list, active_of), index, status, then::finish);
+  const auto ready = poll_in_turn(list);
+  conclude_one(list, ready ? ready : await_any(list, active_of), index, status, then::finish);
 }
 
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
-  const auto ready = poll_any(list, active_of);
+  const auto ready = poll_in_turn(list);
   index = MPI_UNDEFINED;
   flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
   if (flag != 0) conclude_one(list, ready, index, status, action);
@@ -188,14 +239,14 @@ void wait_some(const char* call, request_list list, int& count, std::span<int> i
                MPI_Status* statuses) {
   // Without progress here, a request that is always ready would starve the others.
   progress();
-  await_any(list, active_of);
-  conclude_ready({call, statuses, then::finish}, list, count, indices);
+  const std::size_t first = await_any(list, active_of).value_or(list.size());
+  conclude_ready({call, statuses, then::finish}, list, first, count, indices);
 }
 
 void test_some(const char* call, request_list list, int& count, std::span<int> indices,
                MPI_Status* statuses, then action) {
   progress();
-  conclude_ready({call, statuses, action}, list, count, indices);
+  conclude_ready({call, statuses, action}, list, next_ready(list, 0), count, indices);
 }
 
 void start(MPI_Request handle) {
@@ -223,10 +274,18 @@ request_list inout::request_array(argument<MPI_Request*> given, int length) {
   for (const MPI_Request& each : list) {
     if (each != requests::finished() && requests::table().find(bits_of(each)) == nullptr &&
         each != MPI_REQUEST_NULL) [[unlikely]] {
-      fail_element(given, &each - list.data());
+      fail_element(list, &each - list.data());
     }
   }
   return list;
+}
+
+request_list inout::searched_request_array(argument<MPI_Request*> given, int length) {
+  return inspecting.checks ? request_array(given, length) : elements(given, length);
+}
+
+request_list in::searched_request_array(argument<const MPI_Request*> given, int length) {
+  return inout::searched_request_array({const_cast<MPI_Request*>(given.value), given.name}, length);
 }
 
 request_list in::request_array(argument<const MPI_Request*> given, int length) {

@@ -56,7 +56,8 @@ void test(MPI_Request& handle, int& flag, MPI_Status* status, then action);
 void wait_all(const char* call, request_list list, MPI_Status* statuses);
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action);
 
-/// The `_any` calls set `index` to MPI_UNDEFINED unless a request was ready.
+/// The `_any` calls set `index` to MPI_UNDEFINED unless a request was ready. They take the requests
+/// of an array in turn, and check only the handles that they reach.
 void wait_any(request_list list, int& index, MPI_Status* status);
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action);
 
@@ -92,6 +93,7 @@ namespace in {
 inline MPI_Request request(argument<MPI_Request> given) noexcept { return given.value; }
 /// Converts the handles of a call that keeps its requests, and so writes no handle.
 request_list request_array(argument<const MPI_Request*> given, int length);
+request_list searched_request_array(argument<const MPI_Request*> given, int length);
 
 }  // namespace in
 
@@ -106,6 +108,7 @@ namespace inout {
 inline MPI_Request& request(argument<MPI_Request*> given) { return *not_null(given); }
 /// Checks every handle first, so that a bad one is reported before anything is waited for.
 request_list request_array(argument<MPI_Request*> given, int length);
+request_list searched_request_array(argument<MPI_Request*> given, int length);
 
 }  // namespace inout
 

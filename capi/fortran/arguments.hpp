@@ -141,12 +141,14 @@ class wide_handles {
       : to_{given}, length_{std::max<std::int64_t>(length, 0)} {
     if (length_ > std::ssize(few_)) many_ = std::make_unique_for_overwrite<element[]>(length_);
     element* const wide = *this;
+#pragma omp simd
     for (std::int64_t i = 0; i < length_; ++i) wide[i] = in_handle<element>(given + i);
   }
   wide_handles(const wide_handles&) = delete;
   [[gnu::noinline]] ~wide_handles() {
     if constexpr (!std::is_const_v<Handle>) {
       const element* const wide = *this;
+#pragma omp simd
       for (std::int64_t i = 0; i < length_; ++i) to_[i] = number_of(wide[i]);
     }
   }

@@ -82,6 +82,8 @@ TEST_CASE_METHOD(returning_errors, "a null, foreign, stale or uncommitted handle
   MPI_Wait(requests.data(), MPI_STATUS_IGNORE);
   check_error(MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE), MPI_ERR_REQUEST,
               "array_of_requests[1]");
+  check_error(MPI_Waitany(2, requests.data(), &value, MPI_STATUS_IGNORE), MPI_ERR_REQUEST,
+              "array_of_requests[1]");
   check_error(MPI_Request_free(requests.data()), MPI_ERR_REQUEST, "MPI_REQUEST_NULL");
 }
 

@@ -1,4 +1,5 @@
 // Sends, receives, probes, requests and statuses.
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
@@ -220,6 +221,38 @@ TEST_CASE_METHOD(three_receives, "the any calls pick a ready request") {
   }
   MPI_Waitany(4, requests.data(), &index, statuses.data());
   CHECK(ints{index, statuses[0].MPI_TAG} == ints{MPI_UNDEFINED, MPI_ANY_TAG});
+}
+
+TEST_CASE_METHOD(world, "the any calls starve no request, even between two arrays") {
+  std::array<std::array<MPI_Request, 5>, 2> arrays{};
+  const auto renew = [&](MPI_Request& each) {
+    MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, &each);
+  };
+  for (auto& each : arrays) std::ranges::for_each(each, renew);
+  for (int call = 0; call < 12; ++call) {
+    int index = -1;
+    int flag = 0;
+    MPI_Waitany(5, arrays[0].data(), &index, MPI_STATUS_IGNORE);
+    REQUIRE(index == call % 5);
+    renew(arrays[0][index]);
+    MPI_Testany(5, arrays[1].data(), &index, &flag, MPI_STATUS_IGNORE);
+    REQUIRE(index == call % 5);
+    renew(arrays[1][index]);
+  }
+  for (auto& each : arrays) MPI_Waitall(5, each.data(), MPI_STATUSES_IGNORE);
+}
+
+TEST_CASE_METHOD(world, "a receive makes progress beside a request that is always ready") {
+  int received = -1;
+  std::array<MPI_Request, 3> requests{};
+  MPI_Irecv(&received, 1, MPI_INT, previous, 0, comm, &requests[1]);
+  MPI_Issend(&rank, 1, MPI_INT, next, 0, comm, &requests[2]);
+  for (int index = 0; index != 1;) {
+    if (index == 0) MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, requests.data());
+    MPI_Waitany(2, requests.data(), &index, MPI_STATUS_IGNORE);
+  }
+  CHECK(received == previous);
+  MPI_Waitall(3, requests.data(), MPI_STATUSES_IGNORE);
 }
 
 TEST_CASE_METHOD(three_receives, "the some calls list every ready request") {
