@@ -36,6 +36,21 @@ TEST_CASE_METHOD(either_window, "fetch-and-add hands out every number once") {
   REQUIRE(world.allreduce(sum, std::plus{}) == taken * (taken - 1) / 2);
 }
 
+TEST_CASE_METHOD(either_window, "short and long accumulates are atomic with each other") {
+  const auto cells = make(GENERATE(true, false));
+  constexpr long rounds = 300;
+  {
+    const std::vector<long> ones(own.size(), 1);
+    const auto epoch = cells.lock_all();
+    for (long round = 0; round < rounds; ++round) {
+      epoch.accumulate(ones, to{0}, at{0}, std::plus{});
+      static_cast<void>(epoch.fetch_and_op(1, to{0}, at{3}, std::plus{}));
+    }
+  }
+  world.barrier();
+  REQUIRE(cells.lock(0, lock_type::shared).get(at{3}) == 2 * rounds * size);
+}
+
 TEST_CASE_METHOD(either_window, "an exclusive lock keeps out both writers and readers") {
   const auto cells = make(GENERATE(true, false));
   constexpr long rounds = 100;

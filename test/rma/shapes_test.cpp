@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <cstring>
+#include <numeric>
 
 #include "mpixx/core/rma/window_state.hpp"
 #include "test/datatype/model.hpp"
@@ -103,6 +104,48 @@ TEST_CASE_METHOD(ring, "put and get move exactly the model's bytes") {
     REQUIRE((exposed.close() == target.memory_after(origin.stream())));
     REQUIRE((result.memory == expected_result));
   }
+}
+
+TEST_CASE_METHOD(ring, "a fence completes its updates, whether or not as many came before") {
+  constexpr int long_update = 20000;
+  std::vector<int> exposed(long_update);
+  const std::vector<int> ones(long_update, 1);
+  const type_state& type = state_of(predefined::int_);
+  const auto window = make_window(comm, window_flavor::create,
+                                  {displaced(exposed.data(), 0), long_update * sizeof(int), 1}, {});
+  int expected = 0;
+  for (const int count : {1, long_update}) {
+    for (const int updates : {1, 1, 3, 3, 2, 0, 2, 4, 1}) {
+      fence(*window, assertion::no_precede);
+      for (int each = 0; each < updates; ++each) {
+        accumulate(*window, {ones.data(), count, type}, {next, 0, count, type},
+                   predefined_reduction::sum);
+      }
+      fence(*window, 0);
+      expected += updates;
+      REQUIRE(exposed.front() == expected);
+    }
+  }
+  close_window(*window);
+}
+
+TEST_CASE_METHOD(ring, "a long get finds a type's data behind its lower bound") {
+  constexpr std::int64_t count = 300000;
+  std::vector<int> exposed(count + 7);
+  std::iota(exposed.begin(), exposed.end(), rank);
+  const type_state& type = state_of(predefined::int_);
+  const auto shifted = datatype::indexed_block(count, std::array{5L}, predefined::int_).commit();
+  const auto window =
+      make_window(comm, window_flavor::create,
+                  {displaced(exposed.data(), 0), (count + 7) * sizeof(int), sizeof(int)}, {});
+  std::vector<int> got(count + 1, -1);
+  fence(*window, 0);
+  get(*window, {got.data(), count + 1, type}, {next, 2, 1, shifted.state()});
+  fence(*window, 0);
+  close_window(*window);
+  std::vector<int> expected(count + 1, -1);
+  std::iota(expected.begin(), expected.end() - 1, next + 7);
+  REQUIRE((got == expected));
 }
 
 bytes sums_of(const bytes& left, bytes right) {

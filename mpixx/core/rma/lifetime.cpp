@@ -28,7 +28,7 @@ constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
 /// What a rank tells the others about its part of the window.
 struct part_description {
   std::int64_t size, unit, wants_separate_parts, alignment;
-  std::uint64_t cgroup;
+  std::uint64_t cgroup, host_address;
 };
 
 const std::optional<memory_limit>& own_memory_limit() {
@@ -192,14 +192,17 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
   const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
                                               largest_allocated_part);
+  const buffer own = allocates ? buffer{} : buffer{mine.base, mine.size, byte_type()};
   const auto parts = gather_from_all(
       *window->comm,
       part_description{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
                        static_cast<std::int64_t>(wanted),
-                       allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0});
+                       allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0,
+                       own.is_host_run() ? reinterpret_cast<std::uintptr_t>(own.base) : 0});
   for (int rank = 0; rank < comm.size(); ++rank) {
     window->targets[rank].size = parts[rank].size;
     window->targets[rank].unit = parts[rank].unit;
+    window->targets[rank].remote_address = parts[rank].host_address;
   }
 
   if (allocates) {
@@ -214,7 +217,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
     window->private_locks = std::make_unique<target_locks>();
     window->own().locks = window->private_locks.get();
     window->own().base = mine.base;
-    prepare_kernels_for({mine.base, mine.size, byte_type()});
+    prepare_kernels_for(own);
   }
   {
     const std::scoped_lock held{comm.engine};

@@ -57,8 +57,10 @@ struct access_fields {
 };
 
 /// The low byte of an access's `detail` is a `predefined` value, or `first_slot_code` plus a type
-/// slot. The high byte is a `predefined_reduction`.
+/// slot. The next seven bits are a `predefined_reduction`.
 inline constexpr unsigned first_slot_code = 128;
+/// With this bit of `detail`, an update also stands for a `flush` that follows it.
+inline constexpr unsigned flush_bit = 1U << 15;
 
 /// The most bytes in an element that MPI_Compare_and_swap takes.
 inline constexpr std::size_t largest_compared = 16;

@@ -1,9 +1,11 @@
 // Sends accesses, and counts them until they are complete.
 #include "mpixx/core/rma/remote_access.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/datatype/wire.hpp"
@@ -143,6 +145,30 @@ void expect_acknowledgement(window_state& window, int rank) {
   peer_of(window, rank).expect_action();
 }
 
+/// Counts an update that needs a flush, and says whether it is to be its own. Programs tend to send
+/// as many before each flush, and the last one then saves that packet. MPI_Win_complete needs none.
+bool doubles_as_flush(window_state& window, int rank) {
+  target_state& target = window.targets[rank];
+  const bool seems_last = !window.started && ++target.updates == target.updates_before;
+  target.unflushed = !seems_last;
+  if (seems_last) expect_acknowledgement(window, rank);
+  return seems_last;
+}
+
+/// Carries out a long get with one copy and without the target's help, if the link can.
+bool try_read(const target_state& target, link& path, const remote_access& access) {
+  // A short get is not worth a system call, even on a link that reads all of its messages.
+  const std::size_t shortest = std::max<std::size_t>(16 << 10, path.limits().smallest_read);
+  const type_state& type = access.where.type;
+  const std::int64_t bytes = access.where.count * type.size;
+  // A get that is a message comes after this origin's earlier updates, and a read must too.
+  const bool is_quiet = !target.unflushed && target.unacknowledged == 0 && target.unfinished == 0;
+  return access.action == window_action::get && std::cmp_greater_equal(bytes, shortest) &&
+         type.dense && is_quiet && target.remote_address != 0 && access.result.is_host_run() &&
+         path.read(target.remote_address + access.offset + type.true_lower_bound,
+                   {access.result.first(), static_cast<std::size_t>(bytes)});
+}
+
 }  // namespace
 
 void acquire_lock(window_state& window, int rank) {
@@ -162,7 +188,9 @@ void acquire_lock(window_state& window, int rank) {
 }
 
 void request_acknowledgement(window_state& window, int rank) {
-  if (!std::exchange(window.targets[rank].unflushed, false)) return;
+  target_state& target = window.targets[rank];
+  if (target.updates != 0) target.updates_before = std::exchange(target.updates, 0);
+  if (!std::exchange(target.unflushed, false)) return;
   expect_acknowledgement(window, rank);
   notify(window, rank, window_action::flush);
 }
@@ -176,6 +204,8 @@ void send_access(window_state& window, const remote_access& access, request* tra
       right == access_right::postponed || right == access_right::requested) [[unlikely]] {
     acquire_lock(window, rank);
   }
+  peer& to = peer_of(window, rank);
+  if (try_read(target, to.path, access)) return;
   if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
 
   const bool is_long =
@@ -193,9 +223,8 @@ void send_access(window_state& window, const remote_access& access, request* tra
       static_cast<std::uint16_t>(type.code | static_cast<unsigned>(access.operation) << 8);
   header.size = is_long ? 0 : access.origin.size;
 
-  peer& to = peer_of(window, rank);
   // An access with a result needs no flush, and neither does a long put, which is acknowledged.
-  target.unflushed |= !has_result && !is_long;
+  if (!has_result && !is_long && doubles_as_flush(window, rank)) header.detail |= flush_bit;
   const bool sent = !is_long && to.try_send(header, prefix.get(), access.origin, true);
   if (sent && !has_result) return;
 

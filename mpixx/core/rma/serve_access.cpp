@@ -64,12 +64,18 @@ struct incoming_access {
   predefined_reduction operation;
   buffer target;  ///< Empty if the access was rejected.
   envelope reply_key;
+  int origin;
+  bool is_flush;
 
   /// Applies a piece of the data, and stores what it replaces in `before` if that is not null.
   void apply(std::span<const std::byte> piece, std::size_t offset, std::byte* before) const {
     if (target.size == 0 || piece.empty()) return;
     if (action == window_action::put) return unpack(piece, target, offset);
     update(*window.own().locks, operation, piece.data(), piece.size(), target, offset, before);
+  }
+
+  void acknowledge_if_asked() const {
+    if (is_flush) notify(window, origin, window_action::acknowledge);
   }
 };
 
@@ -89,7 +95,7 @@ class streamed_update final : public sink, public recycled {
     offset_ += std::ssize(piece);
     if (!last) return;
     const std::unique_ptr<streamed_update> self{this};
-    if (!before_) return;
+    if (!before_) return access_.acknowledge_if_asked();
     const buffer result = buffer::of_bytes(before_.get(), access_.target.size);
     if (access_.operation == predefined_reduction::no_op) {
       update(*access_.window.own().locks, access_.operation, nullptr, result.size, access_.target,
@@ -149,9 +155,11 @@ void serve_access(window_state& window, peer& from, const packet_header& header,
       .window = window,
       .from = from,
       .action = static_cast<window_action>(header.variant),
-      .operation = static_cast<predefined_reduction>(header.detail >> 8),
+      .operation = static_cast<predefined_reduction>((header.detail & ~flush_bit) >> 8),
       .target = locate(window, header, fields),
-      .reply_key = {window.comm->routes.at(fields.origin).context, window.comm->rank, fields.tag}};
+      .reply_key = {window.comm->routes.at(fields.origin).context, window.comm->rank, fields.tag},
+      .origin = fields.origin,
+      .is_flush = (header.detail & flush_bit) != 0};
   const buffer& target = access.target;
   std::array<std::byte, 256> before;
 
@@ -164,6 +172,7 @@ void serve_access(window_state& window, peer& from, const packet_header& header,
     send_copy_of_result(window, from, access.reply_key, {before.data(), target.size});
   } else if (payload.size() == header.size && access.action != window_action::get_accumulate) {
     access.apply(payload, 0, nullptr);
+    access.acknowledge_if_asked();
   } else if (payload.size() == header.size && target.size <= before.size()) {
     update(*window.own().locks, access.operation, payload.data(), target.size, target, 0,
            before.data());

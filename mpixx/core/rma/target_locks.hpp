@@ -1,8 +1,6 @@
 // The two locks of one rank's part of a window. They lie in shared memory if that part does.
 #pragma once
 
-#include <sched.h>
-
 #include <atomic>
 #include <cstdint>
 
@@ -15,20 +13,16 @@ namespace mpixx::detail {
 class accumulate_lock {
  public:
   void lock() noexcept {
-    // Pairs with the release in `unlock`.
-    while (taken_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
-      wait_until_free();
+    if (!try_lock()) [[unlikely]] {
+      lock_contended();
     }
   }
   void unlock() noexcept { taken_.store(false, std::memory_order_release); }
 
  private:
-  [[gnu::cold, gnu::noinline]] void wait_until_free() const noexcept {
-    constexpr int spins_before_yield = 2000;
-    for (int spins = 0; taken_.load(std::memory_order_relaxed); ++spins) {
-      if (spins > spins_before_yield) ::sched_yield();
-    }
-  }
+  // Pairs with the release in `unlock`.
+  bool try_lock() noexcept { return !taken_.exchange(true, std::memory_order_acquire); }
+  [[gnu::cold]] void lock_contended() noexcept;
 
   std::atomic<bool> taken_;
 };

@@ -42,6 +42,8 @@ struct target_state {
   std::int64_t unit = 1;
   /// Equals `size` if the part is allocated and mapped and MPIXX_CHECK is off, and is otherwise -1.
   std::int64_t fast_path_size = -1;
+  /// Where a created part of host memory lies in its own process, and otherwise 0.
+  std::uint64_t remote_address = 0;
   /// Writers hold the lane. Relaxed order suffices, as a program's accesses follow its locks.
   std::atomic<access_right> right = access_right::none;
 
@@ -52,6 +54,8 @@ struct target_state {
   std::uint32_t unfinished = 0;      ///< Accesses that still use the origin's memory.
   std::uint32_t unacknowledged = 0;  ///< Acknowledgements that the target has yet to send.
   std::uint32_t posts = 0;           ///< The target's posts that no MPI_Win_start has used.
+  std::uint32_t updates = 0;         ///< Updates that were sent since the last flush.
+  std::uint32_t updates_before = 0;  ///< The number of updates that the last flush completed.
   std::unique_ptr<std::array<std::uint64_t, type_slots>> known_types;
 };
 
