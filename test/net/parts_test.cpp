@@ -4,10 +4,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/endpoint.hpp"
+#include "mpixx/core/net/send_bursts.hpp"
 #include "mpixx/core/net/tag_source.hpp"
 
 namespace mpixx::detail {
@@ -18,6 +20,46 @@ TEST_CASE("udp;ofi_rxd is refused with a message that names tcp") {
   ::setenv("FI_PROVIDER", "udp;ofi_rxd", 1);
   CHECK_THROWS_WITH(endpoint{}, ContainsSubstring("udp;ofi_rxd provider is not supported") &&
                                     ContainsSubstring("FI_PROVIDER=tcp"));
+}
+
+struct set_clock : std::chrono::steady_clock {
+  static time_point now() noexcept { return reading; }
+  static inline time_point reading;
+};
+
+struct bursts {
+  /// Gives `h` for each send of a burst that is held, and `-` for each that leaves.
+  std::string send(int count, std::chrono::microseconds gap = std::chrono::microseconds{5}) {
+    std::string fates;
+    for (++polls; count > 0; --count) {
+      set_clock::reading += gap;
+      fates += policy.holds_next(polls) ? 'h' : '-';
+    }
+    return fates;
+  }
+
+  send_bursts<set_clock> policy;
+  std::uint64_t polls = 0;
+};
+
+TEST_CASE_METHOD(bursts, "a burst that repeats leaves with its last send") {
+  for (int round = 0; round < 3; ++round) CHECK(send(4) == "----");
+  CHECK(send(4) == "hhh-");
+  CHECK(send(9) == "hhh---hhh");
+}
+
+TEST_CASE_METHOD(bursts, "single sends, and sends with computing between them, are never held") {
+  for (int round = 0; round < 9; ++round) CHECK(send(1) == "-");
+  for (int round = 0; round < 9; ++round) CHECK(send(3, std::chrono::milliseconds{1}) == "---");
+}
+
+TEST_CASE_METHOD(bursts, "a short burst that comes again and again is soon left alone") {
+  int left_waiting = 0;
+  for (int round = 0; round < 100; ++round) {
+    for (int each = 0; each < 10; ++each) send(4);
+    left_waiting += send(2).back() == 'h' ? 1 : 0;
+  }
+  CHECK(left_waiting == 3);
 }
 
 TEST_CASE("tags come round without 0") {

@@ -57,6 +57,7 @@ bool progress_loop::poll() {
   if (lane_.side.exists()) [[unlikely]] {
     return lane_.side.step(waited);
   }
+  lane_.peers.is_spinning = waited.idle_polls != 0;
   if (poll()) {
     waited.idle_polls = 0;
   } else {

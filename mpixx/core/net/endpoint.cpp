@@ -1,4 +1,7 @@
 // Loads libfabric, chooses a provider, and reads completions.
+//
+// A provider's descriptor takes the lowest free number, and cannot be moved. So this file occupies
+// closed standard streams before a provider starts, connects to a peer, or accepts one.
 #include "mpixx/core/net/endpoint.hpp"
 
 #include <rdma/fi_cm.h>
@@ -11,6 +14,7 @@
 #include <tuple>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/base/system/shared_library.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
@@ -79,6 +83,7 @@ const fi_info* on_best_interface(const fi_info* first) {
 
 /// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
 fabric_owner<fi_info> choose_provider() {
+  occupy_closed_streams();
   const fabric_owner<fi_info> hints = make_hints();
   fi_info* found = nullptr;
   if (const int result = FABRIC(getinfo)(api_version, nullptr, nullptr, 0, hints.get(), &found);
@@ -196,12 +201,12 @@ std::string endpoint::own_address() const {
 }
 
 std::optional<sockaddr_in> endpoint::as_socket_address(std::string_view address) const {
-  const std::string_view provider = info_->fabric_attr->prov_name;
-  if (!provider.starts_with("tcp")) return std::nullopt;
+  if (!runs_on_tcp_) return std::nullopt;
   return ipv4_address(*info_, address.data(), address.size());
 }
 
 fi_addr_t endpoint::resolve(std::string_view address) {
+  occupy_closed_streams();
   fi_addr_t resolved = FI_ADDR_NOTAVAIL;
   const int inserted = fi_av_insert(addresses_.get(), address.data(), 1, &resolved, 0, nullptr);
   check(inserted == 0 ? -FI_EADDRNOTAVAIL : inserted, "fi_av_insert");
@@ -237,6 +242,14 @@ registration endpoint::register_memory(std::span<const std::byte> memory, std::o
 
 void endpoint::cancel(std::unique_ptr<posting> receive) {
   fi_cancel(&endpoint_->fid, cancelled_.emplace_back(std::move(receive))->context());
+}
+
+// While this thread spins, only another can close a stream, and no check could exclude that race.
+void endpoint::prepare_to_accept(bool is_spinning) noexcept {
+  constexpr unsigned spins_between_checks = 32;
+  if (runs_on_tcp_ && (!is_spinning || ++spins_ % spins_between_checks == 0)) {
+    occupy_closed_streams();
+  }
 }
 
 bool endpoint::poll() {

@@ -89,6 +89,9 @@ class endpoint {
   bool taken(ssize_t result, std::string_view call) const;
   /// Takes back a receive that nothing will match. Its `completed` is not called.
   void cancel(std::unique_ptr<posting> receive);
+  /// Comes before a poll that may accept a new peer. `is_spinning` says that the calling thread
+  /// has run none of the program's code since its last poll.
+  void prepare_to_accept(bool is_spinning) noexcept;
   /// Runs the postings that have completed, and says whether there were any.
   bool poll();
   bool prepare_to_sleep(wake_sources& sources);
@@ -114,6 +117,8 @@ class endpoint {
   std::map<std::string, fi_addr_t> resolved_;
   int wait_descriptor_ = -1;
   std::uint64_t last_key_ = 0;
+  bool runs_on_tcp_ = std::string_view{info_->fabric_attr->prov_name}.starts_with("tcp");
+  unsigned spins_ = 0;
   bool ignoring_failures_ = false;
 };
 

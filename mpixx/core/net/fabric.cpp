@@ -1,9 +1,6 @@
 // Keeps receive buffers posted, and finds the link that each datagram came over.
 #include "mpixx/core/net/fabric.hpp"
 
-#include <poll.h>
-
-#include <array>
 #include <set>
 #include <unordered_map>
 #include <vector>
@@ -29,13 +26,6 @@ constexpr auto time_without_descriptors = 3s;
 
 /// tcp has two sockets for a moment when two ranks connect to each other at once.
 std::size_t descriptors_for(const job& processes) noexcept { return 2 * processes.size() + 32; }
-
-bool is_a_stream_closed() noexcept {
-  std::array<pollfd, 3> streams{
-      {{STDIN_FILENO, 0, 0}, {STDOUT_FILENO, 0, 0}, {STDERR_FILENO, 0, 0}}};
-  ::poll(streams.data(), streams.size(), 0);
-  return std::ranges::any_of(streams, [](pollfd each) { return (each.revents & POLLNVAL) != 0; });
-}
 
 class fabric final : public transport {
  public:
@@ -66,10 +56,8 @@ class fabric final : public transport {
 
   bool poll(packet_receiver& receiver) override {
     ++setup_.polls;
-    // The poll may accept a new peer's connection, whose socket takes the lowest free number.
-    if (runs_on_sockets_ && std::ssize(links_) + 1 < job_.size() && is_a_stream_closed()) {
-      occupy_closed_streams();
-    }
+    const bool is_spinning = std::exchange(receiver.is_spinning, false);
+    if (std::ssize(links_) + 1 < job_.size()) setup_.port.prepare_to_accept(is_spinning);
     if (--polls_until_clock_read_ == 0) [[unlikely]] {
       keep_up();
     }
@@ -209,7 +197,6 @@ class fabric final : public transport {
 
   job& job_;
   fabric_setup setup_;
-  bool runs_on_sockets_ = setup_.port.as_socket_address(setup_.port.own_address()).has_value();
   int polls_until_clock_read_ = 1;
   std::chrono::milliseconds time_between_reviews_ =
       std::chrono::milliseconds{host_timeout()} / path_watch::reviews_per_timeout;
@@ -230,7 +217,6 @@ class fabric final : public transport {
 
 std::unique_ptr<transport> open_fabric(job& processes, process_id self) {
   constexpr std::size_t for_libraries_and_buffers = std::size_t{256} << 20;
-  occupy_closed_streams();
   make_room_for_descriptors(descriptors_for(processes));
   make_room_for_mappings(for_libraries_and_buffers);
   raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);

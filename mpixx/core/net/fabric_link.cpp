@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "mpixx/core/base/strings.hpp"
-#include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/device/stream_hold.hpp"
 #include "mpixx/core/net/provider_call.hpp"
 
@@ -14,11 +13,6 @@ namespace mpixx::detail {
 namespace {
 
 constexpr int most_datagrams_per_link = 8;
-
-/// A datagram costs a system call or a doorbell. After this many nonblocking sends to one process
-/// with no poll between them, more are likely to follow, so they are gathered. A halo exchange
-/// stays below it, and its messages leave at once.
-constexpr std::uint64_t burst_sent_singly = 6;
 
 /// A peer's helper thread confirms within milliseconds, unless that process has exited.
 constexpr std::chrono::seconds time_to_confirm{10};
@@ -161,7 +155,6 @@ fabric_link::fabric_link(fabric_setup& setup, process_id other)
 
 void fabric_link::locate(const address_record& record) {
   if (is_located()) return;
-  occupy_closed_streams();
   address_ = setup_.port.resolve(record.address);
   host_address_ = record.address;
   key_ = record.key;
@@ -241,9 +234,8 @@ std::byte* fabric_link::reserve(std::size_t bytes) {
 void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_batch) {
   open_->append({.header = header, .payload_size = bytes});
   has_sent_ = true;
-  if (std::exchange(burst_began_, setup_.polls) != setup_.polls) burst_length_ = 0;
   // Behind a refused post, packets gather in the open datagram whether they may be batched or not.
-  if ((may_batch && ++burst_length_ > burst_sent_singly) || !post_waiting()) {
+  if ((may_batch && bursts_.holds_next(setup_.polls)) || !post_waiting()) {
     list_as_unflushed();
     return;
   }

@@ -13,6 +13,7 @@
 #include "mpixx/core/net/device_port.hpp"
 #include "mpixx/core/net/endpoint.hpp"
 #include "mpixx/core/net/path_watch.hpp"
+#include "mpixx/core/net/send_bursts.hpp"
 #include "mpixx/core/net/tag_source.hpp"
 
 namespace mpixx::detail {
@@ -125,8 +126,7 @@ class fabric_link final : public link {
   bool may_miss_confirmation_ = false;  ///< The other end may exit without hearing us.
   int confirmations_due_ = 0;
   std::chrono::steady_clock::time_point last_exit_notice_;  ///< Either end may have sent it.
-  std::uint64_t burst_began_ = 0;  ///< The poll count when the current run of small sends began.
-  std::uint64_t burst_length_ = 0;
+  send_bursts<> bursts_;
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;
   std::map<std::uint64_t, std::vector<std::byte>> early_;

@@ -138,6 +138,8 @@ class packet_receiver {
 
   /// The waiting thread needs at least this many packets. Looking for more would only delay it.
   std::size_t packets_wanted = 1;
+  /// The next poll follows a fruitless one of the same wait. A transport that reads this clears it.
+  bool is_spinning = false;
 
  protected:
   ~packet_receiver() = default;

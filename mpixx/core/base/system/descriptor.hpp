@@ -2,8 +2,10 @@
 #pragma once
 
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <utility>
 
@@ -39,8 +41,13 @@ class descriptor {
 
 /// Keeps the numbers 0 to 2 from libraries such as libfabric, whose descriptors we cannot move.
 /// Each standard stream that is closed gets a placeholder, on which reads and writes fail as they
-/// did before.
+/// did before. While all are open, this costs one cheap system call.
 inline void occupy_closed_streams() noexcept {
+  std::array<pollfd, 3> streams{
+      {{STDIN_FILENO, 0, 0}, {STDOUT_FILENO, 0, 0}, {STDERR_FILENO, 0, 0}}};
+  const bool answered = ::poll(streams.data(), streams.size(), 0) >= 0;
+  const int events = streams[0].revents | streams[1].revents | streams[2].revents;
+  if (answered && (events & POLLNVAL) == 0) return;
   int number = -1;
   do {
     number = ::open("/", O_PATH | O_CLOEXEC);
