@@ -142,6 +142,33 @@ TEST_CASE_METHOD(ring,
   REQUIRE(!detail::try_probe(comm, previous, 1));
 }
 
+TEST_CASE_METHOD(ring, "a synchronous message of any size arrives, early or late or truncated") {
+  for (const std::size_t bytes : telling_sizes()) {
+    const auto sent = pattern(bytes, rank);
+    for (const bool is_early : {false, true}) {
+      std::vector<std::uint8_t> got(bytes);
+      request receiving;
+      if (!is_early) receiving = world.start_receive(got, from{previous});
+      world.barrier();
+      request sending = world.start_send(sent, to{next}, tag{0}, send_mode::synchronous);
+      if (is_early) {
+        REQUIRE(detail::probe(comm, previous, 0).bytes == bytes);
+        receiving = world.start_receive(got, from{previous});
+      }
+      REQUIRE(receiving.wait().bytes == bytes);
+      sending.wait();
+      REQUIRE((got == pattern(bytes, previous)));
+    }
+    if (bytes == 0) continue;
+    std::vector<std::uint8_t> got(bytes, 0xee);
+    request sending = world.start_send(sent, to{next}, tag{0}, send_mode::synchronous);
+    const std::span room{got.data(), bytes - 1};
+    REQUIRE(error_class_of([&] { world.receive(room, from{previous}); }) == errc::truncate);
+    REQUIRE(got.back() == 0xee);
+    sending.wait();
+  }
+}
+
 TEST_CASE_METHOD(ring, "a rank that only sends still gets its credit back") {
   if (size == 1 || std::getenv("MPIXX_UNEXPECTED_LIMIT") != nullptr) return;
   std::vector<char> data(60000);

@@ -14,7 +14,7 @@ namespace mpixx::detail {
 enum class packet_kind : std::uint8_t {
   more,                ///< Carries the next fragment of the message that this link has begun.
   eager,               ///< Carries an envelope with its data.
-  rendezvous_request,  ///< Carries an envelope whose data waits at the sender.
+  rendezvous_request,  ///< Carries an envelope. Data that is not short waits at the sender.
   clear_to_send,       ///< Asks for a range of that data, and may bring a remote key for it.
   data,                ///< Begins a range that goes in packets.
   written,             ///< Says that a range has been written to the receiver's memory.

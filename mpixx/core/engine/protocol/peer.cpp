@@ -73,7 +73,11 @@ bool peer::push(outgoing& message) {
   if (space == nullptr) return false;
   copy_run(space, message.prefix.data(), prefix);
   if (piece != 0) pack_or_end_job(message, {space + prefix, piece});
-  path.commit(message.begun ? header_of(packet_kind::more) : message.header, prefix + piece, false);
+  // Short synchronous messages, which are requests with data, may share datagrams as eager ones do.
+  const bool may_batch =
+      piece != 0 && message.header.kind == static_cast<int>(packet_kind::rendezvous_request);
+  path.commit(message.begun ? header_of(packet_kind::more) : message.header, prefix + piece,
+              may_batch);
   message.begun = true;
   message.position += piece;
   message.left -= piece;

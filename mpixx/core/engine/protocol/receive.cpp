@@ -33,6 +33,14 @@ void announce(event_kind kind, const envelope& key, std::size_t size) {
                        {key.source(), key.tag(), static_cast<std::int64_t>(size)});
 }
 
+/// This value of `unexpected_message::address` says that a rendezvous request brought its data.
+constexpr std::uint64_t data_is_attached = UINT64_MAX;
+
+std::span<const std::byte> payload_of(unexpected_message& message) noexcept {
+  const bool has_one = !message.is_rendezvous() || message.address == data_is_attached;
+  return {message.payload(), has_one ? message.size : 0};
+}
+
 void on_cancel_request(peer& from, const packet_header& /*header*/,
                        std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
@@ -42,6 +50,7 @@ void on_cancel_request(peer& from, const packet_header& /*header*/,
       [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
   if (message == nullptr) return;
   from.engine.unexpected.remove(*message);
+  if (!payload_of(*message).empty()) return_credit(from, message->size);
   message->destroy();
   from.send_overtaking(header_of(packet_kind::cancelled, sender));
 }
@@ -60,8 +69,8 @@ unexpected_message& unexpected_message::make(peer& from, const envelope& key, st
 
 void unexpected_message::destroy() noexcept {
   from.engine.counts->unexpected_messages.level.subtract();
-  from.engine.counts->unexpected_bytes.level.subtract(is_rendezvous() ? 0 : size);
-  recycler::deallocate(this, sizeof(unexpected_message) + (is_rendezvous() ? 0 : size));
+  from.engine.counts->unexpected_bytes.level.subtract(payload_of(*this).size());
+  recycler::deallocate(this, sizeof(unexpected_message) + payload_of(*this).size());
 }
 
 inline void receive_operation::matched(const envelope& message, std::size_t size) noexcept {
@@ -146,13 +155,14 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
   if (receive_operation* receive = from.engine.posted.match(key)) {
     receive->matched(key, request.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
-    receive->accept_rendezvous(from, request);
+    receive->accept_rendezvous(from, request, fields);
     return;
   }
-  auto& message = unexpected_message::make(from, key, request.size, true);
+  auto& message = unexpected_message::make(from, key, request.size, fields.empty());
   message.label = {header.detail, header.variant};
   message.sender = request.sender;
-  message.address = request.address;
+  message.address = fields.empty() ? request.address : data_is_attached;
+  copy_run(message.payload(), fields.data(), fields.size());
   from.engine.unexpected.add(message);
   if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
 }
@@ -165,7 +175,8 @@ void receive_operation::start_with(unexpected_message& message) {
   }
   if (message.is_rendezvous()) {
     accept_rendezvous(from,
-                      {.size = message.size, .sender = message.sender, .address = message.address});
+                      {.size = message.size, .sender = message.sender, .address = message.address},
+                      payload_of(message));
   } else {
     if (message.arrived != message.size) from.incoming = this;
     position_ = 0;
@@ -208,13 +219,18 @@ std::size_t receive_operation::request_from_host(const rendezvous_request& reque
 }
 
 /// The sender is done when it has sent each byte, or the receiver has released it.
-void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& request) {
+void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& request,
+                                          std::span<const std::byte> attached) {
   announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, request.size);
   rendezvous_peer_ = &from;
   from.expect_action();
   missing_ = outcome.bytes;
   std::size_t copied = 0;
-  if (outcome.bytes != 0) {
+  if (!attached.empty()) {
+    store(attached, 0);
+    copied = outcome.bytes;
+    return_credit(from, attached.size());
+  } else if (outcome.bytes != 0) {
     const bool with_device = request.is_on_device() || data_.kind == memory_kind::device;
     copied = with_device ? request_with_device(request) : request_from_host(request);
   }

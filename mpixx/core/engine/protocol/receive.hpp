@@ -123,7 +123,8 @@ class receive_operation : public operation, sink, bulk_transfer {
                                     std::span<const std::byte> fields);
   void matched(const envelope& message, std::size_t size) noexcept;
   void check_label(peer& from, const envelope& message, message_label label);
-  void accept_rendezvous(peer& from, const rendezvous_request& request);
+  void accept_rendezvous(peer& from, const rendezvous_request& request,
+                         std::span<const std::byte> attached);
   std::size_t request_from_host(const rendezvous_request& request);
   void request_packets(std::uint64_t sender, std::size_t offset, std::size_t size);
   void request_write(std::uint64_t sender, std::size_t offset, std::size_t size);

@@ -64,7 +64,12 @@ void send_operation::start() {
     const rendezvous_request request{.size = data.size,
                                      .sender = token_of(*this),
                                      .address = advertised_address(data, to_.path)};
-    prepare(envelope_header(packet_kind::rendezvous_request, key_, 0), bytes_of(request));
+    // A short synchronous message brings its data along, and so needs one answer and no more.
+    const bool attaches = on_host && may_send_eagerly(to_, data.size) && data.size != 0 &&
+                          sizeof request + data.size <= to_.path.limits().smallest_fragment;
+    if (attaches) to_.credit -= credit_for(data.size);
+    prepare(envelope_header(packet_kind::rendezvous_request, key_, attaches ? data.size : 0),
+            bytes_of(request));
     to_.expect_action();
   }
   header.variant = label.variant;
@@ -113,7 +118,7 @@ void send_operation::cancel() {
   const std::scoped_lock held{*engine};
   if (stage_ != stage::eager && stage_ != stage::requested) return;
   if (to_.recall(*this)) {
-    if (stage_ == stage::eager) to_.credit += credit_for(data.size);
+    if (stage_ == stage::eager || header.size != 0) to_.credit += credit_for(data.size);
     outcome.cancelled = true;
     end();
   } else if (stage_ == stage::requested) {
