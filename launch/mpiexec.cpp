@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "launch/drop_in/drop_in.hpp"
 #include "launch/hosts/agent.hpp"
 #include "launch/options/options.hpp"
 #include "launch/starting/parent_link.hpp"
@@ -34,9 +33,7 @@ int complain(const std::exception& problem, int status) {
 int run_for_parent(std::span<const std::string> words) {
   const mpixx::launch::parent_link parent;
   try {
-    auto request = mpixx::launch::parse_command_line(words.subspan(1), words[0]).value();
-    request.spawned = true;
-    return mpixx::launch::run_job(request);
+    return mpixx::launch::run_job(mpixx::launch::parse_spawn_request(words.subspan(1), words[0]));
   } catch (const std::exception& problem) {
     parent.report(1, problem.what());
     return 1;
@@ -52,7 +49,6 @@ int main(int count, char** words) try {
   if (count > 2 && arguments[0] == "--for-parent")
     return run_for_parent(std::span{arguments}.subspan(1));
   auto request = mpixx::launch::parse_command_line(arguments);
-  if (request) mpixx::launch::choose_library(*request);
   return request ? mpixx::launch::run_job(*request) : 0;
 } catch (const mpixx::launch::unrunnable& problem) {
   return complain(problem, problem.status);

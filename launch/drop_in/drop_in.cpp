@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <utility>
 
 #include "launch/drop_in/linkage.hpp"
 #include "launch/drop_in/mpich_names.hpp"
@@ -16,7 +17,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view audit_library = "libmpixx_drop_in.so";
+/// Open MPI speaks no PMI-1, so mpiexec would never hear of it. This variable asks it for a
+/// component that does not exist, at which its MPI_Init fails and prints the component's name. A
+/// comma would end that name.
+constexpr std::pair<const char*, const char*> open_mpi_guard{
+    "OMPI_MCA_hook",
+    "(none. This process has loaded Open MPI but was started by the mpiexec of mpixx. It would be "
+    "a world of one. Build it with mpixx or start it with the mpirun of Open MPI.)"};
 
 /// Says whether the user's LD_LIBRARY_PATH already leads to our copy of a library.
 bool path_leads_to_ours(const variables& environment, const std::string& library) {
@@ -49,6 +56,12 @@ std::string hint_for(const program_request& request, bool drop_in) try {
   return {};  // The program may be on another host. If not, starting it says what is wrong.
 }
 
+/// Puts an item at the front of a variable's list, unless it is there.
+void prepend(variables& environment, const char* name, const std::string& item, char separator) {
+  std::string& list = environment.try_emplace(name, detail::environment_value(name)).first->second;
+  if (list.find(item) == std::string::npos) list = list.empty() ? item : item + separator + list;
+}
+
 void add_audit(variables& environment) {
   const fs::path ours =
       fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / audit_library;
@@ -56,23 +69,29 @@ void add_audit(variables& environment) {
     detail::fail(errc::other, "--drop-in needs an installed tree, but there is no {}",
                  ours.string());
   }
-  std::string& libraries =
-      environment.try_emplace("LD_AUDIT", detail::environment_value("LD_AUDIT")).first->second;
-  if (libraries.find(ours.string()) != std::string::npos) return;
-  libraries = libraries.empty() ? ours.string() : ours.string() + ':' + libraries;
+  prepend(environment, "LD_AUDIT", ours, ':');
+  // With any audit library, glibc's last clean-up for Valgrind frees memory that is not malloc's.
+  prepend(environment, "VALGRIND_OPTS", "--run-libc-freeres=no", ' ');
 }
 
 }  // namespace
 
 void choose_library(job_request& job) {
-  bool hinted = false;
   for (program_request& request : job.programs) {
     if (job.drop_in) add_audit(request.environment);
-    const std::string hint = hinted ? "" : hint_for(request, job.drop_in);
+    const std::string hint = job.knows_of_other_library ? "" : hint_for(request, job.drop_in);
     if (hint.empty()) continue;
     std::fputs(detail::text("mpiexec: {:?} {}\n", request.command.front(), hint).c_str(), stderr);
-    hinted = true;
+    job.knows_of_other_library = true;
   }
+  if (job.size() == 1 && job.knows_of_other_library) return;
+  for (program_request& request : job.programs) request.environment.insert(open_mpi_guard);
+}
+
+std::string other_library_warning(const job_request& job, const std::string& rank) {
+  return detail::text("mpiexec: {} has loaded another MPI library, and runs on that; {}\n", rank,
+                      job.drop_in ? "--drop-in cannot replace it, so build the program again"
+                                  : "add --drop-in to run it on mpixx");
 }
 
 }  // namespace mpixx::launch

@@ -25,16 +25,17 @@ namespace {
 
 using detail::descriptor;
 
-descriptor open_channel(const detail::pmi_message& invitation, agent_channel channel) {
+descriptor open_channel(const detail::pmi_message& invitation, agent_channel channel,
+                        const std::string& hardware = "") {
   const std::string_view port = invitation.at("port");
   try {
     descriptor made = detail::connect_to_port(port, detail::host_timeout());
     // Output may stand still for as long as its reader likes.
     if (channel == agent_channel::control) detail::watch_for_silence(made.get());
-    detail::exchange_messages(
-        made.get(),
-        detail::text("host={} channel={}", invitation.at("host"), static_cast<int>(channel)),
-        std::chrono::steady_clock::now() + detail::host_timeout());
+    detail::exchange_messages(made.get(),
+                              detail::text("host={} channel={} machine={}", invitation.at("host"),
+                                           static_cast<int>(channel), hardware),
+                              std::chrono::steady_clock::now() + detail::host_timeout());
     return made;
   } catch (const error& problem) {
     detail::fail(
@@ -70,11 +71,11 @@ class agent final : rank_listener {
             bytes.substr(bytes.find('=') + 1);
         return;
       case frame_kind::rank:
-        share_.ranks.emplace_back(each.number, std::stoi(bytes));
-        return;
+        return share_.ranks.push_back(
+            {each.number, std::stoi(bytes), numbers_in(bytes.substr(bytes.find(' ') + 1))});
       case frame_kind::start:
         share_.job_size = each.number;
-        share_.policy = static_cast<binding>(std::stoi(bytes));
+        share_.input_rank = std::stoi(bytes);
         return start();
       case frame_kind::signal:
         return ranks_.signal(each.number);
@@ -99,7 +100,7 @@ class agent final : rank_listener {
     };
     try {
       const bool folder_matters = std::ranges::any_of(share_.ranks, [&](const auto& each) {
-        return !share_.programs.at(each.second).directory.starts_with('/');
+        return !share_.programs.at(each.program).directory.starts_with('/');
       });
       if (::chdir(folder_.c_str()) != 0 && folder_matters) {
         detail::fail_system(detail::text("run in the folder {:?} (-wdir names another)", folder_));
@@ -116,6 +117,9 @@ class agent final : rank_listener {
     input_.start();
   }
 
+  void on_start(int rank, pid_t process, const std::string& executable) override {
+    link_.send({frame_kind::started, rank, detail::text("{} {}", process, executable)});
+  }
   void on_bytes(int rank, std::string_view bytes) override {
     link_.send({frame_kind::pmi, rank, bytes});
   }
@@ -153,12 +157,10 @@ int run_agent() {
   }
   const detail::pmi_message invitation{line};
   ::setenv("MPIXX_HOST_TIMEOUT", std::string{invitation.at("timeout")}.c_str(), 1);
-  descriptor control = open_channel(invitation, agent_channel::control);
+  descriptor control = open_channel(invitation, agent_channel::control, machine{}.description());
   descriptor output = open_channel(invitation, agent_channel::output);
-  if (invitation.number("input") != 0) {
-    ::dup2(open_channel(invitation, agent_channel::input).get(), STDIN_FILENO);
-    ::fcntl(STDIN_FILENO, F_SETFL, 0);
-  }
+  ::dup2(open_channel(invitation, agent_channel::input).get(), STDIN_FILENO);
+  ::fcntl(STDIN_FILENO, F_SETFL, 0);
   agent{std::move(control), std::move(output)}.run();
   return 1;
 }

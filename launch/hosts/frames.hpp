@@ -16,13 +16,14 @@ enum class frame_kind : std::uint32_t {
   argument,
   variable,  ///< `bytes` is NAME=VALUE.
   folder,
-  rank,    ///< `number` is a rank, and `bytes` its program's number.
-  start,   ///< `number` is the job's size, and `bytes` the binding.
-  signal,  ///< `number` is a signal to send to every rank.
-  finish,  ///< `number` is how many milliseconds to linger. With `bytes`, stragglers are killed.
-  pmi,     ///< `bytes` goes to or comes from rank `number`. Empty bytes close its connection.
-  ended,   ///< `bytes` is what waitpid has said of rank `number`.
-  failed,  ///< `number` is an exit status, and `bytes` why the share did not start.
+  rank,     ///< `number` is a rank, and `bytes` its program's number, a space and its processors.
+  start,    ///< `number` is the job's size, and `bytes` the rank that reads input.
+  signal,   ///< `number` is a signal to send to every rank.
+  finish,   ///< `number` is how many milliseconds to linger. With `bytes`, stragglers are killed.
+  pmi,      ///< `bytes` goes to or comes from rank `number`. Empty bytes close its connection.
+  started,  ///< `bytes` is the process id of rank `number`, a space and its executable.
+  ended,    ///< `bytes` is what waitpid has said of rank `number`.
+  failed,   ///< `number` is an exit status, and `bytes` why the share did not start.
   // These frames carry the streams of rank `number`. Empty bytes end a stream.
   output,
   errors,

@@ -62,10 +62,9 @@ host_starter::host_starter(const job_request& job) : job_{job} {
   const detail::deadline end = clock::now() + detail::host_timeout();
   const detail::listening_port port{true};
   start_shells(port.name());
-  const auto is_late = [&](const host& each) {
-    const bool reads_input = each.index == job.host_of_rank[0];
-    return !std::all_of(each.channels.begin(), each.channels.end() - (reads_input ? 0 : 1),
-                        [](const detail::descriptor& channel) { return bool{channel}; });
+  const auto is_late = [](const host& each) {
+    return !std::ranges::all_of(each.channels,
+                                [](const detail::descriptor& channel) { return bool{channel}; });
   };
   for (detail::deadline check = clock::now(); std::ranges::any_of(hosts, is_late);) {
     if (detail::descriptor connection = port.accept(check)) {
@@ -81,11 +80,13 @@ host_starter::host_starter(const job_request& job) : job_{job} {
 
 void host_starter::take_channel(detail::descriptor connection, detail::deadline end) try {
   const detail::pmi_message hello{detail::exchange_messages(connection.get(), "", end)};
-  // Input may stand still for as long as rank 0 likes.
+  // Input may stand still for as long as its reader likes.
   if (hello.number("channel") != static_cast<int>(agent_channel::input)) {
     detail::watch_for_silence(connection.get());
   }
-  hosts.at(hello.number("host")).channels.at(hello.number("channel")) = std::move(connection);
+  host& from = hosts.at(hello.number("host"));
+  from.hardware += hello.at("machine");
+  from.channels.at(hello.number("channel")) = std::move(connection);
 } catch (const error&) {  // NOLINT(bugprone-empty-catch): `check_on` names the host, and the cause.
 }
 
@@ -114,8 +115,8 @@ void host_starter::start_shells(const std::string& port) {
   for (int index = 0; index < std::ssize(job_.host_names); ++index) {
     if (job_.host_names[index].empty()) continue;
     const auto [input, our_end] = make_pipe();
-    const std::string line = text("port={} host={} input={:d} timeout={}\n", port, hosts.size(),
-                                  index == job_.host_of_rank[0], detail::host_timeout().count());
+    const std::string line =
+        text("port={} host={} timeout={}\n", port, hosts.size(), detail::host_timeout().count());
     if (::write(our_end.get(), line.data(), line.size()) < 0) detail::fail_system("write a pipe");
     program_request shell;
     shell.command = shell_command(job_.host_names[index]);
@@ -137,13 +138,23 @@ void host_starter::check_on(const host& late, bool overdue) const {
   }
 }
 
+std::vector<machine> host_starter::machines() const {
+  std::vector<machine> all(job_.host_names.size(), machine{});
+  for (const host& each : hosts) all[each.index] = machine{each.hardware};
+  return all;
+}
+
 // srun passes the environment on itself, and knows what differs between nodes.
-variables host_starter::inherited() const {
+variables host_starter::inherited(const program_request& program) const {
   variables all = through_srun_ ? variables{} : own_environment();
-  std::erase_if(all, [](const auto& variable) {
-    return std::ranges::any_of(host_variables, [&](std::string_view start) {
-      return (variable.first + '=').starts_with(start);
-    });
+  const bool is_limited = !program.passed_variables.empty() && program.passed_variables != "*";
+  const std::vector<std::string> passed = detail::words_of(program.passed_variables, ",");
+  std::erase_if(all, [&](const auto& variable) {
+    const std::string& name = variable.first;
+    // The ranks of a job must agree on the library's settings.
+    if (is_limited) return !name.starts_with("MPIXX_") && std::ranges::count(passed, name) == 0;
+    return std::ranges::any_of(
+        host_variables, [&](std::string_view start) { return (name + '=').starts_with(start); });
   });
   return all;
 }

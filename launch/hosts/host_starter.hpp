@@ -18,6 +18,7 @@ class host_starter {
     int index;                                     ///< This indexes the job's `host_names`.
     rank_process shell;                            ///< The shell is the process of ssh or srun.
     std::array<detail::descriptor, 3> channels{};  ///< This is indexed by `agent_channel`.
+    std::string hardware{};  ///< This is the description of the host's `machine`.
     bool lost = false;
   };
 
@@ -25,8 +26,10 @@ class host_starter {
   /// this machine alone it does nothing.
   explicit host_starter(const job_request& job);
 
-  /// Gives the variables that ranks on other hosts inherit from this process.
-  [[nodiscard]] variables inherited() const;
+  /// Gives a machine for each of the job's `host_names`.
+  [[nodiscard]] std::vector<machine> machines() const;
+  /// Gives the variables that a program's ranks on other hosts inherit from this process.
+  [[nodiscard]] variables inherited(const program_request& program) const;
   /// Gives the shells a moment to end by themselves. They are killed with this object.
   void await_shells() const;
 

@@ -36,7 +36,10 @@ class remote_hosts {
     for (host_starter::host& host : started_.hosts) {
       agent& added = agents_.try_emplace(host.index, *this, host).first->second;
       added.start(share_of(job_, job_.host_names[host.index]));
-      if (auto input = take(host, agent_channel::input)) pass_input_to(std::move(input));
+      detail::descriptor input = take(host, agent_channel::input);
+      if (job_.input_rank >= 0 && job_.host_of_rank[job_.input_rank] == host.index) {
+        pass_input_to(std::move(input));
+      }
     }
   }
 
@@ -77,7 +80,7 @@ class remote_hosts {
         for (const std::string& word : program.command) {
           link.send({frame_kind::argument, number, word});
         }
-        variables inherited = owner.started_.inherited();
+        variables inherited = owner.started_.inherited(program);
         if (!program.directory.empty()) inherited.erase("PWD");
         program.environment.merge(inherited);
         for (const auto& [variable, value] : program.environment) {
@@ -85,17 +88,21 @@ class remote_hosts {
         }
         ++number;
       }
-      for (const auto& [rank, number] : share.ranks) {
-        link.send({frame_kind::rank, rank, std::to_string(number)});
+      for (const auto& [rank, number, bound] : share.ranks) {
+        link.send({frame_kind::rank, rank, detail::text("{} {}", number, list_of(bound))});
         running.insert(rank);
       }
-      link.send(
-          {frame_kind::start, share.job_size, std::to_string(static_cast<int>(share.policy))});
+      link.send({frame_kind::start, share.job_size, std::to_string(share.input_rank)});
     }
 
     void on_frame(const frame& each) {
       if (each.kind == frame_kind::failed) {
         lose(each.number, detail::text("on {}: {}", name, each.bytes));
+      } else if (each.kind == frame_kind::started && running.contains(each.number)) {
+        const std::size_t space = each.bytes.find(' ');
+        owner.listener_.on_start(each.number,
+                                 detail::parse_integer(each.bytes.substr(0, space)).value_or(0),
+                                 std::string{each.bytes.substr(space + 1)});
       } else if (each.kind == frame_kind::pmi && running.contains(each.number)) {
         owner.listener_.on_bytes(each.number, each.bytes);
       } else if (each.kind == frame_kind::ended && running.erase(each.number) != 0) {

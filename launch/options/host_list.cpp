@@ -1,16 +1,14 @@
 // Reads lists of hosts.
 #include "launch/options/host_list.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstdlib>
 
+#include "launch/options/placement_options.hpp"
+#include "launch/options/text_file.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
-#include "mpixx/core/base/system/descriptor.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -19,7 +17,6 @@ using detail::fail;
 using detail::text;
 using std::string_view;
 
-constexpr std::size_t longest_file = 16 << 20;
 constexpr std::size_t longest_name = 300;
 constexpr auto nowhere = string_view::npos;
 
@@ -75,16 +72,17 @@ void add_each(host_list& hosts, const host_entry& pattern) {
     const int last = detail::parse_integer(range.substr(range.find('-') + 1)).value_or(-1);
     if (first < 0 || last < first) fail(errc::arg, "{:.40?} is no range such as 01-16", range);
     for (long number = first; number <= last; ++number) {
-      add_each(hosts, {text("{}{:0{}}{}", name.substr(0, open), number, digits.size(),
-                            name.substr(close + 1)),
-                       pattern.slots, pattern.most});
+      host_entry host = pattern;
+      host.name =
+          text("{}{:0{}}{}", name.substr(0, open), number, digits.size(), name.substr(close + 1));
+      add_each(hosts, host);
     }
   }
   if (hosts.size() == before) check_name(name);
 }
 
 /// Reads `HOST[:SLOTS]`, and then any `KEY=VALUE` as Open MPI and MPICH have them.
-void add_entry(host_list& hosts, string_view entry) {
+void add_entry(host_list& hosts, string_view entry, bool is_in_file) {
   const std::vector<string_view> words = split(entry, " \t=");
   if (words.empty()) return;
   const std::size_t colon = words[0].find(':');
@@ -94,66 +92,29 @@ void add_entry(host_list& hosts, string_view entry) {
   host_entry host{.name = std::string{words[0].substr(0, colon)},
                   .slots = colon == nowhere ? 0 : slot_count(words[0].substr(colon + 1))};
   for (std::size_t each = 1; each < words.size(); each += 2) {
-    const string_view key = words[each];
+    const std::string key = lower_case(words[each]);
     const string_view value = each + 1 < words.size() ? words[each + 1] : "";
-    if (key == "slots" || key == "cpu" || key == "count") {
+    if (key == "slots" || key == "slot" || key == "cpu" || key == "count") {
       host.slots = slot_count(value);
     } else if (key == "max_slots" || key == "max-slots") {
       host.most = slot_count(value);
     } else if (key == "user" || key == "username") {
       host.name = text("{}@{}", value, host.name);
-    } else if (key != "ifhn" && key != "binding") {
-      fail(errc::arg, "{:.40?} is not understood; write HOST:COUNT or HOST slots=COUNT", key);
+    } else if (key == "binding") {
+      host.binding = read_binding(value);
+    } else if (key != "ifhn") {
+      fail(errc::arg, "{:.40?} is not understood; write HOST:COUNT or HOST slots=COUNT",
+           words[each]);
     }
   }
+  host.states_slots = !is_in_file || host.slots != 0 || host.most != most_ranks;
   if (host.slots == 0) host.slots = host.most == most_ranks ? 1 : host.most;
   add_each(hosts, host);
 }
 
-}  // namespace
-
-void add_hosts(host_list& hosts, string_view list) {
-  const std::size_t before = hosts.size();
-  for (const string_view entry : split(list, ", \t\r\n")) add_entry(hosts, entry);
-  if (hosts.size() == before) fail(errc::arg, "the list of hosts is empty");
-}
-
-void add_host_lines(host_list& hosts, string_view lines, string_view origin) {
-  const std::size_t before = hosts.size();
-  if (lines.starts_with("\xEF\xBB\xBF")) lines.remove_prefix(3);
-  if (lines.find('\0') != nowhere) fail(errc::arg, "{} is not text in ASCII or UTF-8", origin);
-  for (int number = 1; !lines.empty(); ++number) {
-    const string_view line = lines.substr(0, lines.find_first_of("\r\n"));
-    lines.remove_prefix(line.size());
-    lines.remove_prefix(lines.starts_with("\r\n") ? 2 : lines.empty() ? 0 : 1);
-    try {
-      add_entry(hosts, line.substr(0, line.find('#')));
-    } catch (const error& problem) {
-      fail(errc::arg, "{}, line {}: {}", origin, number, problem.what());
-    }
-  }
-  if (hosts.size() == before) fail(errc::arg, "{} names no host", origin);
-}
-
-void add_host_file(host_list& hosts, const std::string& path) {
-  const std::string origin = text("the host file {:?}", path);
-  const detail::descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
-  std::string lines;
-  std::array<char, 4096> block;
-  for (ssize_t count = 1; count != 0; lines.append(block.data(), count)) {
-    if (!file || (count = ::read(file.get(), block.data(), block.size())) < 0) {
-      detail::fail_system("read " + origin);
-    }
-    if (lines.size() > longest_file) fail(errc::arg, "{} has over 16 MiB", origin);
-  }
-  add_host_lines(hosts, lines, origin);
-}
-
-// SLURM_TASKS_PER_NODE is as in 2(x3),1.
-host_list allocated_hosts() try {
-  const char* const nodes = std::getenv("SLURM_JOB_NODELIST");
+/// SLURM_TASKS_PER_NODE is as in 2(x3),1.
+host_list slurm_hosts(string_view nodes) try {
   host_list hosts;
-  if (nodes == nullptr || std::getenv("SLURM_JOB_ID") == nullptr) return hosts;
   add_hosts(hosts, nodes);
   auto host = hosts.begin();
   for (const string_view group : split(detail::environment_value("SLURM_TASKS_PER_NODE"), ",")) {
@@ -166,6 +127,49 @@ host_list allocated_hosts() try {
   return hosts;
 } catch (const error& problem) {
   fail(errc::arg, "in SLURM_JOB_NODELIST or SLURM_TASKS_PER_NODE, {}", problem.what());
+}
+
+/// PBS and LSF write a line for each slot. Grid Engine writes a host, its slots, and more.
+host_list hosts_in_file_of(const char* variable) {
+  const std::string path{detail::environment_value(variable)};
+  const std::string origin = text("the file {:?} of {}", path, variable);
+  host_list hosts;
+  if (path.empty()) return hosts;
+  for_each_line(read_text_file(path, origin), origin, [&](string_view line) {
+    const std::vector<string_view> words = split(line, " \t");
+    if (!words.empty())
+      add_hosts(hosts, text("{}:{}", words[0], words.size() > 1 ? words[1] : "1"));
+  });
+  return hosts;
+}
+
+}  // namespace
+
+void add_hosts(host_list& hosts, string_view list) {
+  const std::size_t before = hosts.size();
+  for (const string_view entry : split(list, ", \t\r\n")) add_entry(hosts, entry, false);
+  if (hosts.size() == before) fail(errc::arg, "the list of hosts is empty");
+}
+
+void add_host_lines(host_list& hosts, string_view lines, string_view origin) {
+  const std::size_t before = hosts.size();
+  for_each_line(lines, origin,
+                [&](string_view line) { add_entry(hosts, line.substr(0, line.find('#')), true); });
+  if (hosts.size() == before) fail(errc::arg, "{} names no host", origin);
+}
+
+void add_host_file(host_list& hosts, const std::string& path) {
+  const std::string origin = text("the host file {:?}", path);
+  add_host_lines(hosts, read_text_file(path, origin), origin);
+}
+
+host_list allocated_hosts() {
+  const char* const nodes = std::getenv("SLURM_JOB_NODELIST");
+  if (nodes != nullptr && std::getenv("SLURM_JOB_ID") != nullptr) return slurm_hosts(nodes);
+  for (const char* variable : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
+    if (host_list hosts = hosts_in_file_of(variable); !hosts.empty()) return hosts;
+  }
+  return {};
 }
 
 }  // namespace mpixx::launch

@@ -1,9 +1,12 @@
-// Lists of hosts, as command lines, host files and Slurm spell them.
+// Lists of hosts, as command lines, host files and batch systems spell them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "launch/placement/policy.hpp"
 
 namespace mpixx::launch {
 
@@ -12,7 +15,9 @@ inline constexpr int most_ranks = 65536;
 struct host_entry {
   std::string name;  ///< The name begins with `USER@` if a user was given.
   int slots = 1;
-  int most = most_ranks;  ///< This is Open MPI's `max_slots`.
+  int most = most_ranks;                    ///< This is Open MPI's `max_slots`.
+  bool states_slots = true;                 ///< This is false for a bare name in a host file.
+  std::optional<binding_policy> binding{};  ///< This is MPICH's `binding`.
 
   bool operator==(const host_entry&) const = default;
 };
@@ -26,7 +31,7 @@ void add_hosts(host_list& hosts, std::string_view list);
 void add_host_lines(host_list& hosts, std::string_view lines, std::string_view origin);
 void add_host_file(host_list& hosts, const std::string& path);
 
-/// Lists the hosts of the Slurm allocation, and none outside one.
+/// Lists the hosts of the allocation of Slurm, PBS, LSF or Grid Engine, and none outside one.
 host_list allocated_hosts();
 
 }  // namespace mpixx::launch

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "launch/options/host_list.hpp"
-#include "launch/placement/binding.hpp"
+#include "launch/output/output_style.hpp"
+#include "launch/placement/policy.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
 
 namespace mpixx::launch {
 
@@ -20,25 +22,37 @@ struct program_request {
   std::vector<std::string> command;
   std::string directory;  ///< An empty directory means mpiexec's own.
   variables environment;  ///< These variables are set on top of mpiexec's own.
+  /// Other hosts inherit only the variables in this list, unless it is empty or `*`.
+  std::string passed_variables;
 };
 
 struct job_request {
   std::vector<program_request> programs;
   bool drop_in = false;
-  host_list hosts;  ///< These hosts serve the programs that name none.
-  int ranks_per_host = 0;
+  host_list hosts;                ///< These hosts serve the programs that name none.
+  std::string default_host_file;  ///< This file serves a job with no hosts and no allocation.
+  placement_policy placement;
   /// Each rank has an index into `host_names`, where "" is this machine.
   std::vector<int> host_of_rank;
   std::vector<std::string> host_names;
-  binding policy = binding::share;
-  bool label_output = false;
-  bool spawned = false;  ///< A process of another job has spawned this one.
+  std::vector<processors> processors_of_rank;  ///< A rank with no processors is not bound.
+  output_style output;
+  int input_rank = 0;  ///< With -1, no rank reads mpiexec's standard input.
+  bool reports_bindings = false;
+  bool reports_statuses = false;
+  bool is_dry_run = false;
+  bool knows_of_other_library = false;  ///< The user has been told that a program uses another MPI.
+  bool spawned = false;                 ///< A process of another job has spawned this one.
   /// Ranks may run on for this long after a forwarded signal that asks them to end.
   std::chrono::seconds grace{5};
   std::chrono::seconds timeout{0};  ///< A timeout of 0 means no limit.
   std::string timeline;             ///< This names the timeline's file, if one is wanted.
 
   [[nodiscard]] int size() const { return static_cast<int>(host_of_rank.size()); }
+  [[nodiscard]] std::string host_name_of(int rank) const {
+    const std::string& name = host_names[host_of_rank[rank]];
+    return name.empty() ? detail::host_name() : name;
+  }
   /// Gives the number of the program that each rank runs.
   [[nodiscard]] std::vector<int> program_numbers() const {
     std::vector<int> numbers;

@@ -6,8 +6,9 @@
 
 namespace mpixx::launch {
 
-line_merger::line_merger(int ranks, bool labelled, std::function<void(std::string_view)> write)
-    : sources_(ranks), labelled_{labelled}, write_{std::move(write)} {}
+line_merger::line_merger(std::function<std::string(int rank)> label_of,
+                         std::function<void(std::string_view)> write)
+    : label_of_{std::move(label_of)}, write_{std::move(write)} {}
 
 void line_merger::add(int rank, std::string_view bytes, clock::time_point now) {
   source& from = sources_[rank];
@@ -29,10 +30,9 @@ void line_merger::end(int rank, clock::time_point now) {
 }
 
 void line_merger::release_due(clock::time_point now) {
-  const auto ranks = static_cast<int>(sources_.size());
   // Whole lines go first, because an unfinished one would make them wait.
-  for (int rank = 0; rank < ranks; ++rank) release_lines(rank, now);
-  for (int rank = 0; rank < ranks; ++rank) release_rest(rank, now);
+  for (const auto& [rank, from] : sources_) release_lines(rank, now);
+  for (const auto& [rank, from] : sources_) release_rest(rank, now);
 }
 
 void line_merger::break_line() {
@@ -40,8 +40,8 @@ void line_merger::break_line() {
 }
 
 bool line_merger::may_write(int rank, clock::time_point now) const {
-  return open_line_ == nobody || open_line_ == rank || sources_[open_line_].ended ||
-         now - sources_[rank].since >= longest_wait || held_ > most_held;
+  return open_line_ == nobody || open_line_ == rank || sources_.at(open_line_).ended ||
+         now - sources_.at(rank).since >= longest_wait || held_ > most_held;
 }
 
 void line_merger::release_lines(int rank, clock::time_point now) {
@@ -60,7 +60,7 @@ void line_merger::release(int rank, std::size_t count, clock::time_point now) {
   source& from = sources_[rank];
   const std::string_view bytes = std::string_view{from.bytes}.substr(0, count);
   if (open_line_ != rank) break_line();
-  write_(labelled_ ? with_labels(rank, bytes) : bytes);
+  write_(label_of_ ? with_labels(rank, bytes) : bytes);
   open_line_ = bytes.ends_with('\n') ? nobody : rank;
   held_ -= count;
   from.bytes.erase(0, count);
@@ -70,7 +70,7 @@ void line_merger::release(int rank, std::size_t count, clock::time_point now) {
 }
 
 std::string line_merger::with_labels(int rank, std::string_view bytes) const {
-  const std::string label = '[' + std::to_string(rank) + "] ";
+  const std::string label = label_of_(rank);
   std::string labelled;
   for (bool fresh = open_line_ != rank; !bytes.empty(); fresh = true) {
     const std::size_t length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;

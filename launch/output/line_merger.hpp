@@ -4,9 +4,9 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace mpixx::launch {
 
@@ -21,7 +21,9 @@ class line_merger {
   /// With more bytes than this held, nothing waits.
   static constexpr std::size_t most_held = std::size_t{64} << 20;
 
-  line_merger(int ranks, bool labelled, std::function<void(std::string_view)> write);
+  /// Without `label_of`, lines get no label.
+  line_merger(std::function<std::string(int rank)> label_of,
+              std::function<void(std::string_view)> write);
 
   void add(int rank, std::string_view bytes, clock::time_point now);
   /// Notes that the rank will write no more.
@@ -49,8 +51,8 @@ class line_merger {
 
   static constexpr int nobody = -1;
 
-  std::vector<source> sources_;
-  bool labelled_;
+  std::map<int, source> sources_;
+  std::function<std::string(int rank)> label_of_;
   std::function<void(std::string_view)> write_;
   std::size_t held_ = 0;
   int open_line_ = nobody;  ///< This rank's unfinished line ends the stream so far.

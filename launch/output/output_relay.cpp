@@ -1,11 +1,13 @@
-// Carries the ranks' standard output and standard error to ours.
+// Carries the ranks' standard output and standard error to ours, or to files.
 #include "launch/output/output_relay.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
@@ -15,7 +17,8 @@
 #include <cerrno>
 #include <cstring>
 #include <deque>
-#include <optional>
+#include <filesystem>
+#include <map>
 #include <string_view>
 #include <utility>
 
@@ -30,21 +33,58 @@ namespace {
 
 using clock = line_merger::clock;
 
-/// mpiexec's own standard output or standard error. Other processes share the stream, so its mode
-/// is left as it is.
+/// Rank R's standard output is stream 2 R, and its standard error is stream 2 R + 1.
+constexpr int stream_of(int rank, bool is_errors) { return (2 * rank) + (is_errors ? 1 : 0); }
+constexpr int rank_of(int stream) { return stream / 2; }
+constexpr bool is_errors(int stream) { return stream % 2 != 0; }
+
+stream_origin origin_of(const job_request& job, int stream) {
+  const int rank = rank_of(stream);
+  return {rank, job.size(), is_errors(stream), job.host_of_rank[rank], job.host_name_of(rank)};
+}
+
+/// Gives the name of a stream's file, which is empty if it has none.
+std::string file_of(const job_request& job, int stream) {
+  if (job.output.merges_errors) stream = stream_of(rank_of(stream), false);
+  const std::string& pattern = is_errors(stream) ? job.output.error_files : job.output.output_files;
+  return pattern.empty() ? "" : expand(pattern, origin_of(job, stream));
+}
+
+detail::descriptor create_file(const std::filesystem::path& path) {
+  std::error_code reported_by_open;
+  std::filesystem::create_directories(path.parent_path(), reported_by_open);
+  detail::descriptor file{
+      ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666)};
+  if (!file) detail::fail_system(detail::text("create the file {:?} for output", path.native()));
+  return file;
+}
+
+using labeller = std::function<std::string(int stream)>;
+
+labeller labels_of(const job_request& job) {
+  const std::string pattern = (job.output.has_timestamps ? "[%T] " : "") + job.output.label;
+  if (pattern.empty()) return {};
+  return [&job, pattern](int stream) { return expand(pattern, origin_of(job, stream)); };
+}
+
+/// A file, an agent's connection, or one of mpiexec's own streams. Other processes share those
+/// streams, so their mode is left as it is.
 struct sink {
-  sink(int stream, int ranks, bool labelled, std::optional<frame_kind> framed = {})
-      : number{stream},
+  sink(int number, labeller labels, bool framed = false)
+      : number{number},
         framed{framed},
-        lines{ranks, labelled, [this](std::string_view bytes) { write(bytes); }} {}
+        lines{std::move(labels), [this](std::string_view bytes) { write(bytes); }} {}
   sink(const sink&) = delete;
   sink& operator=(const sink&) = delete;
 
-  /// No bytes mean the end of the rank's stream.
-  void take(int rank, std::string_view bytes) {
-    if (framed) return write(encode({*framed, rank, bytes}));
-    if (bytes.empty()) return lines.end(rank, clock::now());
-    lines.add(rank, bytes, clock::now());
+  /// No bytes mean the end of the stream.
+  void take(int stream, std::string_view bytes) {
+    if (framed) {
+      const frame_kind kind = is_errors(stream) ? frame_kind::errors : frame_kind::output;
+      return write(encode({kind, rank_of(stream), bytes}));
+    }
+    if (bytes.empty()) return lines.end(stream, clock::now());
+    lines.add(stream, bytes, clock::now());
   }
 
   void write(std::string_view bytes) {
@@ -67,14 +107,13 @@ struct sink {
   [[nodiscard]] bool lost_output() const { return failure != 0 && !reader_has_gone(); }
 
   int number;
-  std::optional<frame_kind> framed;
+  bool framed;
   int failure = 0;
   line_merger lines;
 };
 
 struct source {
-  int rank;
-  sink* to;
+  int stream;
   asio::posix::stream_descriptor pipe;
 };
 
@@ -87,13 +126,24 @@ struct host_source {
 
 class output_relay::state {
  public:
-  state(int ranks, bool labelled)
-      : output_{STDOUT_FILENO, ranks, labelled},
-        errors_{STDERR_FILENO, ranks, labelled},
-        ranks_{ranks} {}
-  explicit state(int connection)
-      : output_{connection, 0, false, frame_kind::output},
-        errors_{connection, 0, false, frame_kind::errors} {}
+  explicit state(const job_request& job)
+      : tees_{job.output.tees}, merges_errors_{job.output.merges_errors} {
+    sinks_.emplace_back(STDOUT_FILENO, labels_of(job));
+    sinks_.emplace_back(STDERR_FILENO, labels_of(job));
+    std::map<std::string, sink*> opened{{"", nullptr}};
+    for (int stream = 0; stream < 2 * job.size(); ++stream) {
+      const auto [file, fresh] = opened.try_emplace(file_of(job, stream));
+      if (fresh) {
+        const int number = files_.emplace_back(create_file(file->first)).get();
+        file->second = &sinks_.emplace_back(number, labels_of(job));
+      }
+      file_of_stream_.push_back(file->second);
+    }
+  }
+  /// An agent sends both streams to one sink.
+  explicit state(int connection) : merges_errors_{true} {
+    sinks_.emplace_back(connection, labeller{}, true);
+  }
   state(const state&) = delete;
   state& operator=(const state&) = delete;
   ~state() {
@@ -102,8 +152,8 @@ class output_relay::state {
   }
 
   void add(int rank, detail::descriptor output, detail::descriptor errors) {
-    watch(sources_.emplace_back(source{rank, &output_, {events_, output.release()}}));
-    watch(sources_.emplace_back(source{rank, &errors_, {events_, errors.release()}}));
+    watch(sources_.emplace_back(source{stream_of(rank, false), {events_, output.release()}}));
+    watch(sources_.emplace_back(source{stream_of(rank, true), {events_, errors.release()}}));
     open_sources_ += 2;
   }
 
@@ -141,11 +191,19 @@ class output_relay::state {
   }
 
  private:
+  sink& own_sink_of(int stream) { return sinks_[is_errors(stream) && !merges_errors_ ? 1 : 0]; }
+
+  void take(int stream, std::string_view bytes) {
+    sink* const file = file_of_stream_.empty() ? nullptr : file_of_stream_[stream];
+    if (file != nullptr) file->take(stream, bytes);
+    if (file == nullptr || tees_) own_sink_of(stream).take(stream, bytes);
+  }
+
   void end_if_done() {
     if (!drained_ || open_hosts_ != 0) return;
     release_due();
     write_report();
-    done_(output_.lost_output() || errors_.lost_output());
+    done_(std::ranges::any_of(sinks_, &sink::lost_output));
   }
 
   void watch(host_source& from) {
@@ -153,11 +211,11 @@ class output_relay::state {
       std::error_code ended;
       const std::size_t count = from.connection.read_some(asio::buffer(block_), ended);
       const bool sound = from.frames.add({block_.data(), count}, [this](const frame& each) {
-        if (each.number < 0 || each.number >= ranks_) return;
-        (each.kind == frame_kind::output ? output_ : errors_).take(each.number, each.bytes);
+        if (each.number < 0 || each.number >= std::ssize(file_of_stream_) / 2) return;
+        take(stream_of(each.number, each.kind != frame_kind::output), each.bytes);
       });
       keep_ticking();
-      if (!ended && sound && !output_.reader_has_gone()) return watch(from);
+      if (!ended && sound && !sinks_[0].reader_has_gone()) return watch(from);
       from.connection.close();
       --open_hosts_;
       end_if_done();
@@ -168,7 +226,7 @@ class output_relay::state {
     from.pipe.async_wait(asio::posix::descriptor_base::wait_read, [this, &from](auto) {
       if (!from.pipe.is_open()) return;
       // Once our reader has gone, the rank gets SIGPIPE, as it would without us in between.
-      if (pass_block(from) == 0 || from.to->reader_has_gone()) return close(from);
+      if (pass_block(from) == 0 || own_sink_of(from.stream).reader_has_gone()) return close(from);
       watch(from);
     });
   }
@@ -177,7 +235,7 @@ class output_relay::state {
   std::size_t pass_block(source& from) {
     std::error_code ended;
     const std::size_t count = from.pipe.read_some(asio::buffer(block_), ended);
-    if (count != 0) from.to->take(from.rank, {block_.data(), count});
+    if (count != 0) take(from.stream, {block_.data(), count});
     keep_ticking();
     return count;
   }
@@ -193,12 +251,13 @@ class output_relay::state {
 
   void close(source& from) {
     from.pipe.close();
-    from.to->take(from.rank, {});
+    take(from.stream, {});
     if (--open_sources_ == 0 && finishing_) linger_.cancel();
   }
 
   void keep_ticking() {
-    if (ticking_ || !(output_.lines.holds_bytes() || errors_.lines.holds_bytes())) return;
+    const auto holds_bytes = [](const sink& each) { return each.lines.holds_bytes(); };
+    if (ticking_ || std::ranges::none_of(sinks_, holds_bytes)) return;
     ticking_ = true;
     tick_.expires_after(line_merger::prompt_delay);
     tick_.async_wait([this](auto) {
@@ -209,27 +268,29 @@ class output_relay::state {
   }
 
   void release_due() {
-    output_.lines.release_due(clock::now());
-    errors_.lines.release_due(clock::now());
+    for (sink& each : sinks_) each.lines.release_due(clock::now());
   }
 
   void write_report() {
-    if (output_.lost_output()) {
+    if (const auto lost = std::ranges::find_if(sinks_, &sink::lost_output); lost != sinks_.end()) {
       report_ += detail::text("mpiexec: cannot write the job's output: {}\n",
-                              std::strerror(output_.failure));
+                              std::strerror(lost->failure));
     }
-    if (report_.empty()) return;
-    if (::isatty(STDOUT_FILENO) != 0) output_.lines.break_line();
-    errors_.lines.break_line();
-    errors_.write(report_);
+    if (report_.empty() || sinks_[0].framed) return;
+    if (::isatty(STDOUT_FILENO) != 0) sinks_[0].lines.break_line();
+    sinks_[1].lines.break_line();
+    sinks_[1].write(report_);
   }
 
   asio::io_context events_{1};
-  sink output_;
-  sink errors_;
+  bool tees_ = false;
+  bool merges_errors_;
+  std::vector<detail::descriptor> files_;
+  /// Standard output and standard error come first, and then the files.
+  std::deque<sink> sinks_;
+  std::vector<sink*> file_of_stream_;
   std::deque<source> sources_;
   int open_sources_ = 0;
-  int ranks_ = 0;
   std::deque<host_source> hosts_;
   int open_hosts_ = 0;
   std::array<char, 65536> block_;
@@ -244,13 +305,19 @@ class output_relay::state {
   detail::library_thread thread_;
 };
 
-output_relay::output_relay(int ranks, bool labelled)
-    : state_{std::make_unique<state>(ranks, labelled)} {}
+output_relay::output_relay(const job_request& job) : state_{std::make_unique<state>(job)} {}
 
 output_relay::output_relay(const detail::descriptor& connection)
     : state_{std::make_unique<state>(connection.get())} {}
 
 output_relay::~output_relay() = default;
+
+std::set<std::string> output_relay::files_of(const job_request& job) {
+  std::set<std::string> files;
+  for (int stream = 0; stream < 2 * job.size(); ++stream) files.insert(file_of(job, stream));
+  files.erase("");
+  return files;
+}
 
 void output_relay::add(int rank, detail::descriptor output, detail::descriptor errors) {
   state_->add(rank, std::move(output), std::move(errors));

@@ -1,12 +1,14 @@
-// Carries the ranks' standard output and standard error to ours.
+// Carries the ranks' standard output and standard error to ours, or to files.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 
+#include "launch/options/job_request.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 
 namespace mpixx::launch {
@@ -15,13 +17,16 @@ namespace mpixx::launch {
 /// the ranks that write, but never the handling of signals and failures.
 class output_relay {
  public:
-  output_relay(int ranks, bool labelled);
+  /// Creates the files that the job asks for, and their folders.
+  explicit output_relay(const job_request& job);
   /// Makes an agent's relay, which writes frames to `connection`. The connection stays the
   /// caller's.
   explicit output_relay(const detail::descriptor& connection);
   output_relay(const output_relay&) = delete;
   output_relay& operator=(const output_relay&) = delete;
   ~output_relay();
+
+  static std::set<std::string> files_of(const job_request& job);
 
   /// Takes a rank's pipes, before `start`.
   void add(int rank, detail::descriptor output, detail::descriptor errors);

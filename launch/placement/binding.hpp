@@ -1,26 +1,25 @@
-// Decides which processors each rank may run on.
+// Maps the processes of one host to its hardware, and binds them.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "launch/placement/machine.hpp"
+#include "launch/placement/policy.hpp"
+
 namespace mpixx::launch {
 
-enum class binding {
-  share,  ///< Each rank gets an equal share of the cores, which leaves room for its threads.
-  core,   ///< Each rank gets one core.
-  none,
+struct seat {
+  processors bound;  ///< This is empty for a process that is not bound.
+  int object = 0;    ///< This numbers the process's object at the level of the ranking.
 };
 
-/// Processors (hardware threads), by the kernel's numbers.
-using processors = std::vector<int>;
+/// Counts the ranks that the hardware has room for under the policy.
+int capacity_of(const machine& whole, const placement_policy& policy);
 
-/// Divides `cores`, in which neighbours are near each other, among the ranks. The result is empty
-/// if the ranks do not fit.
-std::vector<processors> divide_cores(std::span<const processors> cores, int ranks, binding policy);
+/// Gives a seat to each of a host's processes, in the order in which they were mapped.
+std::vector<seat> seats_on(const machine& whole, const placement_policy& policy, int ranks);
 
-/// Divides the processors that this process may use among the ranks. An empty result leaves them
-/// unbound.
-std::vector<processors> place_ranks(int ranks, binding policy);
+processors processors_of(const machine& hardware, level cpu, std::span<const cpu_list> lists);
 
 }  // namespace mpixx::launch

@@ -20,10 +20,12 @@ void host_share::tell_address_of(int connection) {
 }
 
 host_share share_of(const job_request& job, const std::string& host) {
-  host_share share{job.size(), job.policy, job.programs, {}};
+  host_share share{job.size(), job.input_rank, job.programs, {}};
   const auto index = std::ranges::find(job.host_names, host) - job.host_names.begin();
   for (int rank = 0; const int number : job.program_numbers()) {
-    if (job.host_of_rank[rank] == index) share.ranks.emplace_back(rank, number);
+    if (job.host_of_rank[rank] == index) {
+      share.ranks.push_back({rank, number, job.processors_of_rank[rank]});
+    }
     ++rank;
   }
   return share;

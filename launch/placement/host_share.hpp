@@ -2,18 +2,23 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "launch/options/job_request.hpp"
 
 namespace mpixx::launch {
 
+struct placed_rank {
+  int rank = 0;
+  int program = 0;
+  processors bound;
+};
+
 struct host_share {
   int job_size = 0;
-  binding policy = binding::share;
+  int input_rank = 0;
   std::vector<program_request> programs;
-  std::vector<std::pair<int, int>> ranks;  ///< Each rank is paired with the number of its program.
+  std::vector<placed_rank> ranks;
 
   /// Tells the ranks the address at this end of a connection between two hosts, since it is known
   /// to work.

@@ -20,6 +20,7 @@ namespace mpixx::launch {
 
 class rank_listener {
  public:
+  virtual void on_start(int rank, pid_t process, const std::string& executable) = 0;
   /// Receives what a rank has written to its PMI_FD, in pieces of any length.
   virtual void on_bytes(int rank, std::string_view bytes) = 0;
   /// `how` is as from waitpid. The rank's bytes have all come before.
@@ -36,28 +37,21 @@ class local_ranks {
   local_ranks(asio::io_context& events, rank_listener& listener, output_relay& output)
       : events_{events}, listener_{listener}, output_{output} {}
 
-  /// Rank 0 reads `input`. No rank starts unless every program that is needed here is found.
+  /// No rank starts unless every program that is needed here is found.
   void start(const host_share& share, int input) {
     std::map<int, program> programs;
-    for (const auto& [rank, number] : share.ranks) {
-      programs.try_emplace(number, share.programs.at(number));
+    for (const placed_rank& each : share.ranks) {
+      programs.try_emplace(each.program, share.programs.at(each.program));
     }
-    const auto count = static_cast<int>(share.ranks.size());
-    if (count == 0) return;
-    std::vector<processors> places = place_ranks(count, share.policy);
-    places.resize(count);
-    for (int index = 0; const auto& [rank, number] : share.ranks) {
-      const variables place{{"PMI_RANK", std::to_string(rank)},
-                            {"PMI_SIZE", std::to_string(share.job_size)},
-                            {"MPI_LOCALRANKID", std::to_string(index)},
-                            {"MPI_LOCALNRANKS", std::to_string(count)}};
-      rank_process started =
-          starter_.start(programs.at(number), place, rank == 0 ? input : -1, places[index++]);
+    for (int index = 0; const auto& [rank, number, bound] : share.ranks) {
+      rank_process started = starter_.start(programs.at(number), place_of(share, index++),
+                                            rank == share.input_rank ? input : -1, bound);
       running_[started.id] = rank;
       output_.add(rank, std::move(started.output), std::move(started.errors));
       sockets_.try_emplace(rank, events_, asio::local::stream_protocol{}, started.pmi.release());
       sockets_.at(rank).non_blocking(true);
       watch(rank);
+      listener_.on_start(rank, started.id, programs.at(number).path);
     }
   }
 
@@ -94,6 +88,21 @@ class local_ranks {
   /// This many blocks are more than a socket holds. The bound is needed because a process that the
   /// rank has left behind may write for ever.
   static constexpr int most_last_blocks = 128;
+
+  /// Gives the variables that tell a rank its place, under the names of every launcher.
+  static variables place_of(const host_share& share, int index) {
+    variables place;
+    const auto set = [&](std::size_t value, std::initializer_list<const char*> names) {
+      for (const char* name : names) place[name] = std::to_string(value);
+    };
+    set(share.ranks[index].rank, {"PMI_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK"});
+    set(share.job_size, {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"});
+    set(index, {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK",
+                "MV2_COMM_WORLD_LOCAL_RANK"});
+    set(share.ranks.size(),
+        {"MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"});
+    return place;
+  }
 
   /// The memory that the ranks of one run share on this host, until each of them has it.
   struct run_memory {

@@ -37,6 +37,11 @@ class pmi_server {
 
   /// Serves a request, and throws if it is malformed or unknown. The caller handles aborts itself.
   void serve(int rank, const detail::pmi_message& request);
+  /// Recognises what only another MPI library asks for: our client speaks version 1, and has the
+  /// limits from the greeting.
+  static bool is_from_other_library(const detail::pmi_message& request) {
+    return request.at("cmd") == "get_maxes" || request.find("pmi_version").value_or("1") != "1";
+  }
   void note_exit(int rank);
 
   [[nodiscard]] stage stage_of(int rank) const { return ranks_[rank].reached; }

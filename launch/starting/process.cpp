@@ -87,8 +87,8 @@ std::pair<descriptor, descriptor> make_pipe() {
   return {descriptor{ends[0]}, descriptor{ends[1]}};
 }
 
-void reserve_descriptors(int ranks) {
-  const rlim_t needed = (3 * static_cast<rlim_t>(ranks)) + 24;
+void reserve_descriptors(int ranks, int files) {
+  const rlim_t needed = (3 * static_cast<rlim_t>(ranks)) + files + 24;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_max < needed) {

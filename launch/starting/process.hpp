@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "launch/placement/binding.hpp"
+#include "launch/placement/machine.hpp"
 #include "launch/starting/program.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 
@@ -15,8 +15,9 @@ namespace mpixx::launch {
 /// Gives a pipe's end to read and its end to write, both closed on exec.
 std::pair<detail::descriptor, detail::descriptor> make_pipe();
 
-/// Raises the limit on descriptors as far as this many ranks need, or says that it is too low.
-void reserve_descriptors(int ranks);
+/// Raises the limit on descriptors as far as this many ranks and files of output need, or says
+/// that it is too low.
+void reserve_descriptors(int ranks, int files = 0);
 
 /// A running rank, which leads a process group, and our ends of its connections.
 struct rank_process {

@@ -10,13 +10,17 @@
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <csignal>
+#include <cstdio>
 
+#include "launch/drop_in/drop_in.hpp"
 #include "launch/hosts/remote_hosts.hpp"
 #include "launch/output/output_relay.hpp"
 #include "launch/output/terminal_relay.hpp"
 #include "launch/placement/host_share.hpp"
+#include "launch/placement/placement.hpp"
 #include "launch/reports/monitor.hpp"
 #include "launch/starting/local_ranks.hpp"
+#include "launch/starting/mpir.hpp"
 #include "launch/starting/parent_link.hpp"
 #include "launch/starting/pmi_server.hpp"
 #include "launch/starting/signals.hpp"
@@ -43,7 +47,7 @@ class supervisor final : rank_listener {
       : request_{request},
         server_{request.program_numbers(), request.host_of_rank,
                 [this](int rank, const std::string& line) { reply(rank, line); }},
-        output_{request.size(), request.label_output},
+        output_{request},
         local_{events_, *this, output_},
         remote_{events_, *this, output_, request, hosts},
         unread_(request.size(), ""),
@@ -53,7 +57,7 @@ class supervisor final : rank_listener {
     start_ranks();
     // Threads start last: the kernel is slow to grow a table of descriptors that they share.
     output_.start();
-    if (is_local(0)) input_.start();
+    if (request_.input_rank >= 0 && is_local(request_.input_rank)) input_.start();
     remote_.start();
     if (parent_) watch_parent();
     events_.run();
@@ -74,6 +78,10 @@ class supervisor final : rank_listener {
     local_.start(own, input_.source());
   }
 
+  void on_start(int rank, pid_t process, const std::string& executable) override {
+    processes_.add(rank, request_.host_name_of(rank), executable, process);
+  }
+
   void on_bytes(int rank, std::string_view bytes) override try {
     if (!unread_[rank]) return;
     std::string& unread = *unread_[rank];
@@ -82,6 +90,10 @@ class supervisor final : rank_listener {
       const detail::pmi_message request{unread.substr(0, end)};
       unread.erase(0, end + 1);
       if (request.at("cmd") == "abort") return on_abort(rank, request.number("exitcode"));
+      if (!warned_of_library_ && pmi_server::is_from_other_library(request)) {
+        warned_of_library_ = true;
+        std::fputs(other_library_warning(request_, who(rank)).c_str(), stderr);
+      }
       if (monitor_.serve(rank, request)) continue;
       if (detail::name_table::serves(request)) {
         reply(rank, (parent_ ? parent_->ask(request) : names_.serve(request)) + '\n');
@@ -150,6 +162,7 @@ class supervisor final : rank_listener {
   }
 
   void on_end(int rank, int how) override {
+    statuses_[rank] = std::to_string(WIFSIGNALED(how) ? 128 + WTERMSIG(how) : WEXITSTATUS(how));
     WIFSIGNALED(how) ? on_killed(rank, WTERMSIG(how)) : on_exit(rank, WEXITSTATUS(how));
     if (--running_ == 0) finish();
   }
@@ -236,6 +249,10 @@ class supervisor final : rank_listener {
     timer_.cancel();
     if (ending_signal_ != 0) after(time_for_stragglers, [this] { give_up_on_output(); });
     const std::chrono::milliseconds linger = status_ ? time_to_explain : time_for_stragglers;
+    if (request_.reports_statuses) {
+      report_ +=
+          text("mpiexec: the ranks' exit statuses are {}\n", detail::join_with(statuses_, ","));
+    }
     remote_.finish(linger, cut_short);
     output_.finish(linger, monitor_.findings() + report_, [this](bool lost_output) {
       asio::post(events_, [this, lost_output] {
@@ -278,6 +295,9 @@ class supervisor final : rank_listener {
   /// This holds each rank's incomplete line, and nothing once its connection is closed.
   std::vector<std::optional<std::string>> unread_;
   int running_;
+  process_table processes_{request_.size()};
+  std::vector<std::string> statuses_ = std::vector<std::string>(request_.size(), "unknown");
+  bool warned_of_library_ = request_.knows_of_other_library;
   std::uint64_t memory_kills_at_start_ = detail::cgroup_memory_kills();
 
   std::optional<int> status_;
@@ -291,10 +311,25 @@ class supervisor final : rank_listener {
 
 }  // namespace
 
-int run_job(const job_request& request) {
-  reserve_descriptors(std::ssize(share_of(request, "").ranks) +
-                      2 * (std::ssize(request.host_names) - 1));
+int run_job(job_request request) {
+  choose_hosts(request);
+  // A host takes as many descriptors as two ranks do.
+  const auto for_hosts = static_cast<int>(2 * (request.host_names.size() - 1));
+  reserve_descriptors(for_hosts);
   host_starter hosts{request};
+  const std::vector<machine> machines = hosts.machines();
+  place_ranks(request, machines);
+  if (request.input_rank >= request.size()) {
+    detail::fail(errc::arg, "--stdin names rank {}, but the job has {} ranks", request.input_rank,
+                 request.size());
+  }
+  if (request.reports_bindings || request.is_dry_run) {
+    std::fputs(placement_report(request, machines).c_str(), stderr);
+  }
+  if (request.is_dry_run) return 0;
+  if (!request.spawned) choose_library(request);
+  reserve_descriptors(std::ssize(share_of(request, "").ranks) + for_hosts,
+                      std::ssize(output_relay::files_of(request)));
   const int status = supervisor{request, hosts}.run();
   hosts.await_shells();
   return status;

@@ -6,6 +6,6 @@
 namespace mpixx::launch {
 
 /// Gives the job's exit status. Throws if the job cannot be started.
-int run_job(const job_request& request);
+int run_job(job_request request);
 
 }  // namespace mpixx::launch

@@ -9,11 +9,36 @@ version="@VERSION@"
 language_flag="@FLAG@"
 libraries=(@LIBRARIES@)
 
+# The first variable that is set names the compiler. Open MPI's wrappers also take flags from variables.
 case $language in
-  c) variable=MPIXX_CC chosen=${MPIXX_CC:-cc} ;;
-  c++) variable=MPIXX_CXX chosen=${MPIXX_CXX:-c++} ;;
-  fortran) variable=MPIXX_FC chosen=${MPIXX_FC:-gfortran} ;;
+  c)
+    chosen=cc variables=(MPIXX_CC OMPI_CC MPICH_CC I_MPI_CC)
+    own_flags=${OMPI_CFLAGS:-}
+    ;;
+  c++)
+    chosen=c++ variables=(MPIXX_CXX OMPI_CXX MPICH_CXX I_MPI_CXX)
+    own_flags=${OMPI_CXXFLAGS:-}
+    ;;
+  fortran)
+    chosen=gfortran variables=(MPIXX_FC {OMPI,MPICH,I_MPI}_{FC,F90,F77})
+    own_flags=${OMPI_FCFLAGS:-}
+    ;;
 esac
+read -ra added_flags <<<"${OMPI_CPPFLAGS:-} $own_flags"
+read -ra added_link_flags <<<"${OMPI_LDFLAGS:-} ${OMPI_LIBS:-}"
+
+variable=${variables[0]}
+for name in "${variables[@]}"; do
+  if [[ -n ${!name:-} ]]; then variable=$name chosen=${!name} && break; fi
+done
+given=()
+for argument; do
+  case $argument in
+    -cc=?* | -cxx=?* | -CC=?* | -fc=?* | -f90=?* | -f77=?*) variable=${argument%%=*}= chosen=${argument#*=} ;;
+    *) given+=("$argument") ;;
+  esac
+done
+set -- "${given[@]}"
 
 # The choice is one path, which may hold spaces, or a command such as "ccache gcc".
 compiler=("$chosen")
@@ -48,11 +73,12 @@ if [[ $language == fortran ]]; then
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
 fi
-compile_flags=("${includes[@]/#/-I}" ${language_flag:+"$language_flag"})
+compile_flags=("${includes[@]/#/-I}" ${language_flag:+"$language_flag"} "${added_flags[@]}")
 run_path=("-Wl,-rpath,$prefix/lib")
 [[ $prefix != *,* ]] || run_path=(-Xlinker -rpath -Xlinker "$prefix/lib")
 # The linker of conda's compilers does not look for the system's libstdc++, which the libraries use.
 link_flags=("-L$prefix/lib" "${run_path[@]}" "-Wl,--allow-shlib-undefined" "${libraries[@]}")
+link_flags+=("${added_link_flags[@]}")
 
 # Prints words as a shell would read them. CMake wants the quotes after -I, -L and -Wl,.
 show() {
@@ -74,8 +100,10 @@ arguments=()
 showing=false has_input=false links=true
 for argument; do
   case $argument in
-    -showme:compile | --showme:compile) show "${compile_flags[@]}" ;;
-    -showme:link | --showme:link) show "${link_flags[@]}" ;;
+    -showme:compile | --showme:compile | -show-compile-info) show "${compile_flags[@]}" ;;
+    -showme:link | --showme:link | -show-link-info) show "${link_flags[@]}" ;;
+    -showme:command | --showme:command) show "${compiler[@]}" ;;
+    -showme:libs | --showme:libs) show "${libraries[@]#-l}" ;;
     -showme:incdirs | --showme:incdirs) show "${includes[@]}" ;;
     -showme:libdirs | --showme:libdirs) show "$prefix/lib" ;;
     -showme:version | --showme:version) show mpixx "$version" ;;

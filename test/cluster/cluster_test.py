@@ -145,6 +145,21 @@ class Launching(Case):
         outcome = mpiexec("--host node2:2 -n 2 -wdir /", *show, ":", "--host", "node3", *show)
         self.assert_prints(outcome, ["0 0/2 node2 /", "1 1/2 node2 /", f"2 0/1 node3 {Path.cwd()}"])
 
+    def test_other_hosts_are_mapped_and_bound_by_their_hardware(self) -> None:
+        last = max(os.sched_getaffinity(0))
+        show = [
+            "sh",
+            "-c",
+            "echo $(hostname) $(grep Cpus_allowed_list /proc/self/status | cut -f2)",
+        ]
+        options = f"-l -n 2 --hosts node[2-4] --map-by ppr:1:node --bind-to user:{last}"
+        self.assert_prints(mpiexec(options, *show), [f"[0] node2 {last}", f"[1] node3 {last}"])
+
+    def test_a_rank_on_another_host_reads_input_and_only_listed_variables(self) -> None:
+        options = "-l --hosts node[1-3] --stdin 2 -genvlist PATH,A"
+        outcome = mpiexec(options, "sh", "-c", "echo $A$B$(cat)", feed="c", A="a", B="b")
+        self.assert_prints(outcome, ["[0] ab", "[1] a", "[2] ac"])
+
     def test_streams_cross_hosts_whole(self) -> None:
         data = "".join(f"{number}\n" for number in range(300000))
         self.assertEqual(mpiexec("--hosts node2,node3", "cat", feed=data).stdout, data)

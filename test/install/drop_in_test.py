@@ -93,6 +93,17 @@ print(version.value[:5].decode())"""
             self.assertEqual(job.stdout, "mpixx\n")
             self.assertEqual(f"calling init: {own}" in job.stderr, taken, version)
 
+    def test_it_brings_no_second_c_library(self) -> None:
+        self.assertEqual(run("patchelf", "--print-needed", PREFIX / "lib/libmpixx_drop_in.so"), "")
+
+    @needs(shutil.which("valgrind", path=PATH), "Valgrind is not installed")
+    def test_valgrind_finds_nothing(self) -> None:
+        program = link_to_decoy("libmpi.so.12")
+        self.assertEqual(run("mpiexec", "--drop-in", "valgrind", "-q", program), "mpixx\n")
+
+    def test_open_mpi_is_kept_from_making_worlds_of_one(self) -> None:
+        self.assertIn("world of one", run("mpiexec", "-n", "2", "printenv", "OMPI_MCA_hook"))
+
     def test_it_leaves_a_program_built_for_mpixx_alone(self) -> None:
         run("mpicc", SOURCES / "foreign.c", "-o", "ours")
         self.assertEqual(run("mpiexec", "--drop-in", "./ours"), "mpixx\n")
@@ -167,6 +178,11 @@ class InstalledMpich(unittest.TestCase):
         job = attempt("mpiexec", "--drop-in", "./old", LD_BIND_NOW="1")
         self.assertEqual(job.stdout, "thrown\n")
         self.assertIn("a callback of the C++ bindings", job.stderr)
+
+    def test_it_is_named_when_a_script_starts_it(self) -> None:
+        run("mpicc.mpich", TESTS / "cases/valid/self_send_every_mode.c", f"-I{TESTS}", "-o", "late")
+        job = attempt("mpiexec", "-n", "2", "sh", "-c", "./late")
+        self.assertRegex(job.stderr, r"\Ampiexec: rank . has loaded another MPI .*--drop-in.*\n\Z")
 
     def test_programs_of_all_four_bindings_run(self) -> None:
         for case in [

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Builds and runs programs with a tree from the tarball."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -141,6 +142,42 @@ class InstalledTree(unittest.TestCase):
         words = ['-DTEXT="a\\b $c"', "", "x.c"]
         shown = run("mpicc", "-show", *words, MPIXX_CC="printf <%s>")
         self.assertEqual(run("sh", "-c", shown), run("mpicc", *words, MPIXX_CC="printf <%s>"))
+
+    def test_other_wrappers_ways_of_choosing_a_compiler_work(self) -> None:
+        ask = "-showme:command"
+        self.assertEqual(run("mpicc", ask, OMPI_CC="a", MPICH_CC="b"), "a\n")
+        self.assertEqual(run("mpicc", ask, MPIXX_CC="own", OMPI_CC="a"), "own\n")
+        self.assertEqual(run("mpicxx", ask, MPICH_CXX="b", OMPI_CC="a"), "b\n")
+        self.assertEqual(run("mpifort", ask, I_MPI_F90="true"), "true\n")
+        line = run("mpicc", "x.c", "-cc=echo", MPIXX_CC="own", OMPI_CFLAGS="-DA *", OMPI_LIBS="-lz")
+        self.assertRegex(line, r"\Ax\.c -I.* -DA \* .* -lmpi_abi -lz\n")
+
+    def test_the_manual_page_has_every_option(self) -> None:
+        page = (PREFIX / "share/man/man1/mpirun.1").read_text().replace("\\-", "-")
+        options = re.findall(r"^ +(?:-\w, +)?(--[-\w]+)", run("mpiexec", "--help"), re.MULTILINE)
+        self.assertGreater(len(options), 20)
+        self.assertEqual([each for each in options if each not in page], ["--np", "--genv"])
+
+    @needs(shutil.which("tclsh", path=PATH), "Tcl is not installed")
+    def test_the_module_file_finds_its_tree_through_a_link(self) -> None:
+        (SCRATCH / "module").symlink_to(PREFIX / "share/modulefiles/mpixx")
+        (SCRATCH / "load.tcl").write_text(
+            "proc unknown args { puts [join $args] }\n"
+            "set ModulesCurrentModulefile module\nsource module\n"
+        )
+        self.assertIn(f"prepend-path PATH {PREFIX.resolve()}/bin\n", run("tclsh", "load.tcl"))
+
+    @needs(shutil.which("gdb", path=PATH), "gdb is not installed")
+    def test_a_debugger_finds_the_ranks(self) -> None:
+        commands = ["break MPIR_Breakpoint", "run", "delete"]
+        commands += ['printf "%d ranks\\n", (int)MPIR_proctable_size']
+        second = "(*(char***)&MPIR_proctable + 3)"
+        commands += [f'printf "is %s %d\\n", {second}[1], *(int*)({second} + 2)', "continue"]
+        job = ["mpiexec", "true", ":", "/bin/sh", "-c", "echo was /bin/sh $$"]
+        said = attempt(
+            "gdb", "-batch", *(f"-ex={each}" for each in commands), "--args", *job
+        ).stdout
+        self.assertRegex(said, r"(?s)2 ranks\nis (/bin/sh \d+)\n.*was \1\n")
 
     def test_libraries_are_added_only_for_a_link(self) -> None:
         for words in ["-c x.c", "-E x.c", "-fsyntax-only x.c", "-MM x.c", "--version"]:

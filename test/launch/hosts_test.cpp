@@ -1,6 +1,7 @@
 // Host lists and placement, and random bytes for every parser on the launcher's side.
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -9,6 +10,8 @@
 #include <random>
 
 #include "launch/hosts/frames.hpp"
+#include "launch/options/placement_options.hpp"
+#include "launch/placement/binding.hpp"
 #include "launch/placement/placement.hpp"
 #include "launch/starting/pmi_server.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
@@ -37,7 +40,7 @@ host_list read(std::string_view lines) {
 
 /// Lists each rank's host, with a dot for this machine.
 std::string placed(job_request job) {
-  place_job(job);
+  choose_hosts(job);
   std::string names;
   for (const int host : job.host_of_rank) {
     names += job.host_names[host].empty() ? "." : job.host_names[host];
@@ -57,7 +60,7 @@ std::string placed(const std::vector<program_request>& programs, std::string_vie
   job_request job;
   job.programs = programs;
   if (!file.empty()) job.hosts = read(file);
-  job.ranks_per_host = ranks_per_host;
+  job.placement.mapping.ranks_per_host = ranks_per_host;
   return placed(job);
 }
 
@@ -95,6 +98,7 @@ TEST_CASE("host files are read in the spellings of Open MPI and MPICH") {
       "a:2 b:3 c:1 ");
   CHECK(shown(read("a slots = 2\rb max-slots=5\rc:2 ifhn=10.0.0.1 user=me\rme@d cpu=3")) ==
         "a:2 b:5 me@c:2 me@d:3 ");
+  CHECK(shown(read("a SLOTS=2 Max_Slots=4\nb User=Me")) == "a:2 Me@b:1 ");
   CHECK(shown(read("n[08-10,3]x:2\nr[1-2]n[1-2]")) ==
         "n08x:2 n09x:2 n10x:2 n3x:2 r1n1:1 r1n2:1 r2n1:1 r2n2:1 ");
 }
@@ -114,7 +118,8 @@ TEST_CASE("a mistake in a host file is named with its line") {
 
 TEST_CASE("hosts take their slots in turn") {
   CHECK(placed({ranks(0)}, "") == ".");
-  CHECK(placed({ranks(0)}, "localhost:2") == ".");
+  CHECK(placed({ranks(0)}, "localhost:2") == "..");
+  CHECK(placed({ranks(0)}, "LocalHost\nA\na") == ".AA");
   CHECK(placed({ranks(5)}, "a\nb") == "ababa");
   CHECK(placed({ranks(0)}, "a:2\nlocalhost\na") == "aa.a");
   CHECK(placed({ranks(7)}, "a:2\nb:3") == "aabbbaa");
@@ -132,6 +137,8 @@ TEST_CASE("an allocation of Slurm gives the hosts and their slots") {
   ::setenv("SLURM_TASKS_PER_NODE", "2(x2),1", 1);
   CHECK(placed({ranks(0)}, "") == "n1n1n2n2x");
   CHECK(placed({ranks(2)}, "a") == "aa");
+  ::setenv("SLURM_JOB_NODELIST", "localhost", 1);
+  CHECK(placed({ranks(0)}, "") == "..");
   ::unsetenv("SLURM_JOB_ID");
 }
 
@@ -156,6 +163,28 @@ TEST_CASE("any placement comes back from its process mapping, and a regular one 
   std::vector<int> machines(65536);
   for (int rank = 0; rank < 65536; ++rank) machines[rank] = rank / 2 % 1000;
   CHECK(process_mapping_of(machines) == "(vector,(0,1000,2))");
+}
+
+TEST_CASE("no bytes harm the readers of placement, or bind a rank outside its machine") {
+  const machine hardware{"0-5/0-3;4-5/0-3;4-5/0-1;2-3;4-5///0-1;2-3;4-5/0;1;2;3;4;5"};
+  fuzz({"ppr:2:package:pe=2 core", "core:2 hwthread:3", "pe-list=0,2:ordered cpu-list:ordered",
+        "l3:pe=1:oversubscribe user:0+2,1-3", "numa share", "package:bunch list:0-3"},
+       [&](const std::string& text) {
+         placement_policy policy;
+         read_mapping(policy, text.substr(0, text.find(' ')));
+         policy.binding = read_binding(text.substr(text.find(' ') + 1));
+         capacity_of(hardware, policy);
+         for (const seat& each : seats_on(hardware, policy, 1 + std::ssize(text) % 7)) {
+           if (!std::ranges::includes(hardware.allowed(), each.bound)) FAIL(text);
+         }
+       });
+  fuzz({"rank 0=a slot=1:0;0:0-1\r\n", "rank 1=+n0 slot=0:*\nrank 0=b slot=1,2 # x"},
+       [&](const std::string& text) {
+         for (const rank_file_entry& each : read_rank_lines(text, "file")) {
+           const processors bound = processors_of(hardware, level::core, each.cpus);
+           if (bound.empty() || !std::ranges::includes(hardware.allowed(), bound)) FAIL(text);
+         }
+       });
 }
 
 TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and frames") {

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import unittest
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -94,7 +94,17 @@ class CommandLine(Case):
             ("-n 2x true", 1, "from 1 to"),
             ("-n 99999999999 true", 1, "from 1 to"),
             ("-frobnicate true", 1, "unknown option -frobnicate"),
-            ("--bind-to moon true", 1, "share, core or none"),
+            ("--bind-to moon true", 1, "must be share, none, .*core"),
+            ("--bind-to", 1, "--bind-to lacks a value"),
+            ("--mca btl", 1, "--mca lacks a value"),
+            ("--map-by dist true", 1, '"dist" is neither'),
+            ("--mca rmaps_base_n_pernode 2 true", 1, "rmaps_base_n_pernode 2.* is not supported"),
+            ("-disable-auto-cleanup true", 1, "not supported; a job ends"),
+            ("--stdin 2 true", 1, "names rank 2"),
+            ("--stdout out.%q true", 1, "%q is no field"),
+            ("--stdout /dev/null/x true", 1, "cannot create the file"),
+            ("--app /dev/null", 1, "does not end with a program"),
+            ("--app /dev/null true", 1, "cannot follow"),
             ("--hosts a:0 true", 1, "no number of slots"),
             ("--hosts=-v true", 1, "no host name"),
             ("--hostfile /no/such true", 1, "host file .*/no/such.*No such file"),
@@ -106,6 +116,94 @@ class CommandLine(Case):
         ]:
             with self.subTest(words):
                 self.assert_fails(mpiexec(words), status, pattern)
+
+
+class OtherLaunchers(Case):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(chdir(self.folder))
+
+    def files(self) -> dict[str, str]:
+        return {str(file): file.read_text() for file in Path().rglob("*") if file.is_file()}
+
+    def test_tuning_is_ignored_with_one_line(self) -> None:
+        outcome = mpiexec("--mca btl ^openib -mca pml ob1 -n 2", "echo", "hi")
+        self.assertRegex(outcome.stderr, r"\Ampiexec: ignoring .*btl \^openib, -mca pml ob1\n\Z")
+        self.assertEqual(outcome.stdout, "hi\nhi\n")
+        self.assert_prints(mpiexec("-q --mca btl self true"), [])
+        self.assert_prints(run("env", "OMPI_MCA_btl=self", MPIEXEC, "true"), [])
+
+    def test_scripts_find_their_place_under_every_name(self) -> None:
+        names = ["RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE", "NODE_RANK"]
+        script = "echo " + " ".join(f"$OMPI_COMM_WORLD_{name}" for name in names)
+        self.assert_prints(mpiexec("-n 2", "sh", "-c", script), ["0 2 0 2 0", "1 2 1 2 1"])
+
+    def test_a_file_of_programs_stays_text(self) -> None:
+        Path("programs").write_bytes(
+            b"\xef\xbb\xbf# two programs\r\n-genv A '{0} %r'\r\n\r\n"
+            b"-np 1 printf '<%s>\\n' \"a  b\" $HOME `id` * '' x#y # note\r\n"
+            b"printenv A : -n 1 echo last :\r\n"
+        )
+        first = [f"<{word}>" for word in ["a  b", "$HOME", "`id`", "*", "", "x#y"]]
+        for option in ["--app", "-configfile"]:
+            outcome = mpiexec(f"-n 2 {option} programs")
+            self.assert_prints(outcome, [*first, "{0} %r", "{0} %r", "last"])
+        Path("programs").write_text("true\n-n x true\n")
+        self.assert_fails(mpiexec("--app programs"), 1, "line 2: the number of ranks")
+
+    def test_output_goes_to_files(self) -> None:
+        both = ["sh", "-c", "echo o$PMI_RANK; echo e$PMI_RANK >&2"]
+        self.assert_prints(
+            mpiexec("-n 2 -outfile-pattern o.%r -errfile-pattern /dev/null", *both), []
+        )
+        self.assert_prints(mpiexec("-l --output merge,file=m:nocopy", *both), [])
+        copied = mpiexec("--output-filename", "a b%r", *both)
+        self.assertEqual((copied.stdout, copied.stderr), ("o0\n", "e0\n"))
+        files = self.files()
+        self.assertCountEqual(files.pop("m.0.out").splitlines(), ["[0] o0", "[0] e0"])
+        logs = {"a b%r/1/rank.0/stdout": "o0\n", "a b%r/1/rank.0/stderr": "e0\n"}
+        self.assertEqual(files, {"o.0": "o0\n", "o.1": "o1\n", **logs})
+        self.assert_fails(mpiexec("--stdout /dev/full echo hi"), 1, "No space left")
+
+    def test_lines_get_each_launchers_labels(self) -> None:
+        self.assert_prints(mpiexec("--tag-output echo hi"), ["[1,0]<stdout>: hi"])
+        self.assert_prints(mpiexec("-n 2 -prepend-pattern %r%%: echo hi"), ["0%:hi", "1%:hi"])
+        stamped = mpiexec("--timestamp-output -prepend-rank echo hi").stdout
+        self.assertRegex(stamped, r"\A\[[-\d]{10} [:\d]{8}\] \[0\] hi\n\Z")
+
+    def test_any_rank_or_none_reads_input(self) -> None:
+        self.assert_prints(mpiexec("-n 3 -l --stdin 2 cat", feed="a\n"), ["[2] a"])
+        self.assert_prints(mpiexec("-n 2 -stdin none cat", feed="a\n"), [])
+
+    def test_a_path_is_searched_first(self) -> None:
+        Path("own").mkdir()
+        Path("own/true").symlink_to("/bin/echo")
+        self.assertIn("hi", mpiexec("-path none:own -wdir / true hi").stdout)
+
+    def test_every_status_is_reported(self) -> None:
+        outcome = mpiexec("-print-all-exitcodes", "sh", "-c", "exit 3")
+        self.assertIn("exit statuses are 3\n", outcome.stderr)
+
+    def test_a_dry_run_reports_and_starts_nothing(self) -> None:
+        machine = "HWLOC_SYNTHETIC=pack:2 core:2 pu:2"
+        outcome = run("env", machine, MPIEXEC, "--dry-run", "-npersocket", "1", "touch", "ran")
+        report = (
+            r"0 on .* processor 0-3 \(package 0, core 0-1\)\n.* 1 on .* 4-7 \(package 1, core 2-3"
+        )
+        self.assertRegex(outcome.stderr, report)
+        self.assertEqual((outcome.returncode, self.files()), (0, {}))
+
+    def test_a_rank_runs_where_it_was_placed(self) -> None:
+        allowed = sorted(os.sched_getaffinity(0))
+        show = ["grep", "Cpus_allowed_list", "/proc/self/status"]
+        outcome = mpiexec(f"-l -n 2 -bind-to user:{allowed[-1]},{allowed[0]}", *show)
+        lines = [f"[{rank}] Cpus_allowed_list:\t{allowed[rank - 1]}" for rank in range(2)]
+        self.assert_prints(outcome, lines)
+
+    def test_another_library_is_named_once_as_it_joins(self) -> None:
+        requests = ["init pmi_version=1", "get_maxes", "finalize"]
+        script = "".join(f"echo cmd={each} >&$PMI_FD; read -ru $PMI_FD;" for each in requests)
+        self.assert_fails(mpiexec("-n 2", "bash", "-c", script), 0, "another MPI .* --drop-in")
 
 
 class Joining(Case):

@@ -1,4 +1,4 @@
-// How mpiexec merges lines and divides cores, on a clock and a machine that are made up.
+// How mpiexec merges lines, on a clock that is made up.
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 #include <sstream>
@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "launch/output/line_merger.hpp"
-#include "launch/placement/binding.hpp"
 
 namespace {
 
@@ -16,7 +15,8 @@ constexpr line_merger::clock::time_point start{};
 
 struct merged {
   std::string text;
-  line_merger lines{3, true, [this](std::string_view bytes) { text += bytes; }};
+  line_merger lines{[](int rank) { return '[' + std::to_string(rank) + "] "; },
+                    [this](std::string_view bytes) { text += bytes; }};
 };
 
 }  // namespace
@@ -79,14 +79,4 @@ TEST_CASE_METHOD(merged, "however lines are cut, each rank's arrive whole and in
     received.at(line.at(1) - '0') += line.substr(4) + '\n';
   }
   CHECK(received == sent);
-}
-
-TEST_CASE("ranks that fit get whole cores, spread over the machine") {
-  using shares = std::vector<processors>;
-  const shares cores{{0, 5}, {1, 6}, {2, 7}, {3, 8}, {4, 9}};
-  CHECK(divide_cores(cores, 2, binding::share) == shares{{0, 5, 1, 6}, {2, 7, 3, 8, 4, 9}});
-  CHECK(divide_cores(cores, 2, binding::core) == shares{{0, 5}, {2, 7}});
-  CHECK(divide_cores(cores, 5, binding::share) == cores);
-  CHECK(divide_cores(cores, 6, binding::share).empty());
-  CHECK(divide_cores(cores, 2, binding::none).empty());
 }

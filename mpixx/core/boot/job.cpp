@@ -82,7 +82,8 @@ std::optional<int> number_in(const char* variable) {
 
 void refuse_other_launchers() {
   bool alone = false;
-  for (const char* variable : {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+  for (const char* variable :
+       {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const auto size = number_in(variable);
     if (size > 1) refuse(text("{} is set to {}", variable, size.value_or(0)));
     alone = alone || size == 1;

@@ -1,0 +1,3 @@
+# spack repo add tools/spack && spack install mpixx
+repo:
+  namespace: mpixx
