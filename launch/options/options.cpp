@@ -290,7 +290,7 @@ class command_line_reader {
     option("--spread-over", "", "", [&](const string& value) {
       placement_policy said;
       read_mapping(said, value);
-      if (mapping.is_explicit || given_.contains("--bind-to")) return;
+      if (mapping.is_explicit) return;
       mapping.kind = said.mapping.kind;
       mapping.bunches = said.mapping.bunches;
     });
@@ -302,8 +302,10 @@ class command_line_reader {
     flag("-q,--quiet", "", is_quiet_);
     option("--launch-by", "", "", [](const string& name) { set_own("MPIXX_LAUNCHER", name); });
     // Open MPI takes a list of commands to try, as in "ssh : rsh".
-    option("--ssh", "", "",
-           [](const string& line) { set_own("MPIXX_SSH", line.substr(0, line.find(" : "))); });
+    option("--ssh", "", "", [this](const string& line) {
+      if (reads_variables_ && std::getenv("MPIXX_SSH") != nullptr) return;
+      set_own("MPIXX_SSH", line.substr(0, line.find(" : ")));
+    });
     option("--ssh-options", "", "", store(ssh_options_));
   }
 
@@ -435,7 +437,11 @@ class command_line_reader {
       if (!name.starts_with("OMPI_MCA_") && !name.starts_with("PRTE_MCA_")) continue;
       read_one(name, {"-mca", name.substr(prefix), value});
     }
-    for (const string& name : translated_variables()) read_one(name, {'$' + name, variable(name)});
+    for (const string& name : translated_variables()) {
+      // Intel MPI's variables for pinning say one thing together, so they yield together.
+      if (name.starts_with("I_MPI_PIN") && given_.contains("--bind-to")) continue;
+      read_one(name, {'$' + name, variable(name)});
+    }
   }
 
   /// Gives the value that the ranks will have for a variable that bears on their placement.

@@ -82,6 +82,7 @@ constexpr spelling spellings[] = {
     {"do-not-launch", means, "--dry-run"},
     {"print-all-exitcodes", means, "--report-statuses"},
     {"get-stack-traces|report-state-on-timeout", always_so},
+    {"check_mpi|check-mpi", means, "--check"},
     {"info", means, "--version"},
 
     // Programs and their variables.
@@ -185,7 +186,7 @@ constexpr spelling spellings[] = {
     {"v|verbose|d|debug-devel|debug-daemons|debug-daemons-file|leave-session-attached", ignored},
     {"show-progress|display-allocation|display-devel-allocation|display-topo|use-regexp", ignored},
     {"enable-x|disable-hostname-propagation|enable-hostname-propagation|pmi-port", ignored},
-    {"silent-abort|prot|aps|mps|trace|check_mpi|check-mpi", ignored},
+    {"silent-abort|prot|aps|mps|trace", ignored},
 
     // The variables that MPICH's and Intel MPI's launchers read.
     {"$HYDRA_HOST_FILE|$I_MPI_HYDRA_HOST_FILE *", means, "--default-hostfile {0}"},

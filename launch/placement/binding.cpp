@@ -1,6 +1,8 @@
 // Maps the processes of one host to its hardware, and binds them.
 #include "launch/placement/binding.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -16,15 +18,6 @@ using objects = std::vector<processors>;
 
 void add_to(processors& all, const processors& more) {
   all.insert(all.end(), more.begin(), more.end());
-}
-
-/// Gives the indices of the objects that have a processor in `place`.
-std::vector<int> touching(const objects& all, const processors& place) {
-  std::vector<int> found;
-  for (int index = 0; index < std::ssize(all); ++index) {
-    if (std::ranges::find_first_of(all[index], place) != all[index].end()) found.push_back(index);
-  }
-  return found;
 }
 
 machine usable_part(const machine& whole, const placement_policy& policy) {
@@ -43,6 +36,10 @@ class host_layout {
         cpu_{policy.cpu_level()},
         seats_(ranks) {
     settle_binding();
+    if (hardware_.allowed().empty() && binding_.how != method::share &&
+        binding_.how != method::none) {
+      fail(errc::arg, "ranks cannot be bound on a host with over {} processors", CPU_SETSIZE);
+    }
     map();
     if (binding_.how == method::share) bind_to_shares();
     if (binding_.how == method::objects) bind_to_objects();
@@ -157,12 +154,17 @@ class host_layout {
   void bind_to_objects() {
     const objects& targets = hardware_.objects(binding_.kind);
     std::vector<std::vector<int>> choices;
-    for (const processors& place : places_) choices.push_back(touching(targets, place));
+    const auto count = std::min<std::size_t>(binding_.count, targets.size());
+    for (const processors& place : places_) {
+      std::vector<int>& near = choices.emplace_back(touching(targets, place));
+      // A rank that needs more objects than its place has also gets those that follow.
+      while (near.size() < count) near.push_back((near.back() + 1) % std::ssize(targets));
+    }
     std::vector<int> loads(targets.size());
     for (seat& each : seats_) {
       std::vector<int> chosen = choices[each.object];
       std::ranges::stable_sort(chosen, {}, [&](int target) { return loads[target]; });
-      chosen.resize(std::min<std::size_t>(chosen.size(), binding_.count));
+      chosen.resize(count);
       for (const int target : chosen) {
         ++loads[target];
         add_to(each.bound, targets[target]);
@@ -179,7 +181,7 @@ class host_layout {
       for (const int processor : hardware_.allowed()) lists.push_back({processor});
     }
     for (std::size_t index = 0; seat& each : seats_) {
-      each.bound = lists.at(index++ % std::max<std::size_t>(lists.size(), 1));
+      each.bound = lists[index++ % lists.size()];
       for (const int processor : each.bound) {
         if (std::ranges::binary_search(hardware_.allowed(), processor)) continue;
         fail(errc::arg, "a rank cannot be bound to processor {}: the job may use only {}",
@@ -198,6 +200,14 @@ class host_layout {
 };
 
 }  // namespace
+
+std::vector<int> touching(const objects& all, const processors& place) {
+  std::vector<int> found;
+  for (int index = 0; index < std::ssize(all); ++index) {
+    if (std::ranges::find_first_of(all[index], place) != all[index].end()) found.push_back(index);
+  }
+  return found;
+}
 
 int capacity_of(const machine& whole, const placement_policy& policy) {
   const mapping_policy& mapping = policy.mapping;

@@ -14,6 +14,9 @@ struct seat {
   int object = 0;    ///< This numbers the process's object at the level of the ranking.
 };
 
+/// Gives the indices of the objects that have a processor in `place`.
+std::vector<int> touching(const std::vector<processors>& all, const processors& place);
+
 /// Counts the ranks that the hardware has room for under the policy.
 int capacity_of(const machine& whole, const placement_policy& policy);
 

@@ -286,12 +286,7 @@ void rank(std::span<process> processes, order how) {
 
 /// Names the objects of a level that hold some of these processors.
 std::string objects_around(const processors& bound, const machine& hardware, level kind) {
-  std::vector<int> indices;
-  for (int index = 0; const processors& object : hardware.objects(kind)) {
-    if (std::ranges::find_first_of(object, bound) != object.end()) indices.push_back(index);
-    ++index;
-  }
-  return text("{} {}", name_of(kind), list_of(indices));
+  return text("{} {}", name_of(kind), list_of(touching(hardware.objects(kind), bound)));
 }
 
 }  // namespace

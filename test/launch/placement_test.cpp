@@ -82,6 +82,7 @@ TEST_CASE("binding and mapping are as Hydra's") {
   CHECK(placed("-n 4 -bind-to core -map-by core:2") == "0-1 4-5 8-9 12-13");
   CHECK(placed("-n 4 -bind-to core:2 -map-by socket") == "0-3 8-11 4-7 12-15");
   CHECK(placed("-n 3 -bind-to user:0+2,1-3") == "0,2 1-3 0,2");
+  CHECK(placed("-n 2 -bind-to l3cache:2 -map-by l3cache") == "0-7 4-11");
   CHECK(placed("-n 2 -bind-to rr") == "0 1");
   CHECK(placed("-f " + file_with("a:2 binding=user:3,1\nb")) == "a3 a1 b");
 }
@@ -159,7 +160,7 @@ TEST_CASE("variables place ranks, and yield to the command line") {
   CHECK(placed(domain + "5") == "0-4 5-9 10-14");
   CHECK(placed(domain + "core -genv I_MPI_PIN_ORDER scatter") == "0-1 8-9 2-3");
   CHECK(placed(domain + "socket -genv I_MPI_PIN off") == ". . .");
-  CHECK(placed(domain + "socket --bind-to core") == "0-1 2-3 4-5");
+  CHECK(placed(domain + "4:scatter --bind-to core") == "0-1 2-3 4-5");
   CHECK(placed("-n 3 -env I_MPI_PIN_PROCESSOR_LIST 7,2-3") == "7 2 3");
   CHECK_THROWS_WITH(placed(domain + "4:scatter"), ContainsSubstring("I_MPI_PIN_DOMAIN"));
   const variable policy{"OMPI_MCA_rmaps_base_mapping_policy", "ppr:1:numa"};
