@@ -180,7 +180,9 @@ class InstalledMpich(unittest.TestCase):
         self.assertIn("a callback of the C++ bindings", job.stderr)
 
     def test_it_is_named_when_a_script_starts_it(self) -> None:
-        run("mpicc.mpich", TESTS / "cases/valid/self_send_every_mode.c", f"-I{TESTS}", "-o", "late")
+        source = "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }\n"
+        (SCRATCH / "late.c").write_text(source)
+        run("mpicc.mpich", "late.c", "-o", "late")
         job = attempt("mpiexec", "-n", "2", "sh", "-c", "./late")
         self.assertRegex(job.stderr, r"\Ampiexec: rank . has loaded another MPI .*--drop-in.*\n\Z")
 
