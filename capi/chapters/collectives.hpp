@@ -23,6 +23,13 @@ inline int peers(const comm_state& comm) noexcept { return comm.remote.size(); }
 /// Refuses blocks whose address is MPI_IN_PLACE, or is null without being MPI_BOTTOM.
 blocks check_address(argument<const void*> address, blocks checked);
 
+/// Programs written for other libraries often pass a buffer's capacity as its receive count.
+template <class Description>
+[[gnu::always_inline]] inline Description&& with_spare_room(Description&& what) noexcept {
+  what.spare_room = true;
+  return std::forward<Description>(what);
+}
+
 /// Describes a reduce-scatter. `counts` is empty if every rank gets as much as this one.
 collective::reduce_scatter describe_reduce_scatter(const comm_state& comm, const void* sendbuf,
                                                    const buffer& recvbuf,

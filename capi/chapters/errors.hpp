@@ -67,7 +67,9 @@ template <class Family>
 int call_error_handler(const char* call, const error_handler& handler,
                        typename Family::handle shown, int code, const std::string& message) {
   if (handler.does == error_handler::action::end_job) end_job(call, message, code);
-  if (handler.does == error_handler::action::call_function) {
+  if (handler.proxy) {
+    handler.proxy(&shown, &code);
+  } else if (handler.does == error_handler::action::call_function) {
     using function = void(typename Family::handle*, int*, ...);
     reinterpret_cast<function*>(handler.function)(&shown, &code);
   }

@@ -145,7 +145,7 @@ void finalize() {
   if (current_stage != stage::running) fail_not_running();
   runtime& core = *runtime::current();
   delete_predefined_attributes(core);
-  if (inspecting.checks && !sessions_used) {
+  if (checks_for(check_kind::leaks) && !sessions_used) {
     check_no_request_is_pending();
     warn_of_leaked_handles();
   }

@@ -43,8 +43,11 @@ class c_key final : public numbered_key {
     if (bits_of(on_copy_) == bits_of(MPI_COMM_DUP_FN)) return value;
     void* copied = nullptr;
     int flag = 0;
-    check_callback(on_copy_(handle_from<handle>(original.handle), keyval, extra_state_,
-                            seen_from_c(value), &copied, &flag),
+    const auto owner = handle_from<handle>(original.handle);
+    check_callback(copy_proxy != nullptr
+                       ? copy_proxy(on_copy_, owner, keyval, extra_state_, is_pointer,
+                                    seen_from_c(value), &copied, &flag)
+                       : on_copy_(owner, keyval, extra_state_, seen_from_c(value), &copied, &flag),
                    "attribute copy");
     if (flag == 0) return std::nullopt;
     if (copied == seen_from_c(value)) return value;
@@ -53,12 +56,21 @@ class c_key final : public numbered_key {
 
   void discard(const object& owner, attribute_value value) const override {
     if (bits_of(on_delete_) == bits_of(MPI_COMM_NULL_DELETE_FN)) return;
+    const auto shown = handle_from<handle>(owner.handle);
     check_callback(
-        on_delete_(handle_from<handle>(owner.handle), keyval, seen_from_c(value), extra_state_),
+        delete_proxy != nullptr
+            ? delete_proxy(on_delete_, shown, keyval, is_pointer, seen_from_c(value), extra_state_)
+            : on_delete_(shown, keyval, seen_from_c(value), extra_state_),
         "attribute delete");
   }
 
+  // MPICH's C++ bindings have the callbacks called through these, which are told a value's form.
+  int (*copy_proxy)(copy_function*, handle, int, void*, int form, void*, void*, int*) = nullptr;
+  int (*delete_proxy)(delete_function*, handle, int, int form, void*, void*) = nullptr;
+
  private:
+  static constexpr int is_pointer = 0;
+
   copy_function* on_copy_;
   delete_function* on_delete_;
   void* extra_state_;

@@ -75,8 +75,8 @@ void write_empty(MPI_Status* to) noexcept {
   conclude(handle, to, action);
 }
 
-/// Concludes several requests into consecutive statuses. MPI_ERROR is set in all of them if any
-/// request fails, and in none otherwise.
+/// Concludes several requests into consecutive statuses. MPI_ERROR is set in all of them even if
+/// no request fails, since other libraries do so and programs read it.
 class batch {
  public:
   batch(const char* call, MPI_Status* statuses, then action) noexcept
@@ -87,9 +87,7 @@ class batch {
     may_linger_ |= list[index] == requests::finished();
     try {
       conclude(list[index], to, action_, list.size() - index - 1);
-      if (first_failure_ && to != nullptr) [[unlikely]] {
-        to->MPI_ERROR = MPI_SUCCESS;
-      }
+      if (to != nullptr) to->MPI_ERROR = MPI_SUCCESS;
     } catch (const std::exception&) {
       note_failure(index);
     }
@@ -106,7 +104,6 @@ class batch {
     const failure problem = current_failure();
     if (statuses_ != nullptr) statuses_[count_].MPI_ERROR = code_of(problem, call_);
     if (first_failure_) return;
-    for (int i = 0; statuses_ != nullptr && i < count_; ++i) statuses_[i].MPI_ERROR = MPI_SUCCESS;
     first_failure_ = std::make_unique<failure>(
         errc::in_status, text("request {}: {}", index, problem.what()), MPI_ERR_IN_STATUS);
     first_failure_->owner = problem.owner;

@@ -3,6 +3,9 @@
 
 #include <variant>
 
+#include "capi/convert/constants.hpp"
+#include "mpixx/core/base/findings.hpp"
+
 namespace mpixx::capi {
 
 int topology_constant(const comm_state& comm) noexcept {
@@ -29,7 +32,7 @@ std::vector<edge> edges_at(int rank, int edge::* far_end, std::span<const int> n
                            edge_weights weights) {
   std::vector<edge> edges(neighbors.size(), {.source = rank, .destination = rank});
   for (std::size_t each = 0; each < edges.size(); ++each) {
-    edges[each].*far_end = neighbors[each];
+    edges[each].*far_end = in::rank({neighbors[each], "a neighbour"});
     if (weights) edges[each].weight = (*weights)[each];
   }
   return edges;
@@ -40,24 +43,31 @@ std::vector<edge> edges_from(std::span<const int> sources, std::span<const int> 
   std::vector<edge> edges = edges_at(0, &edge::destination, destinations, weights);
   auto next = edges.begin();
   for (std::size_t each = 0; each < sources.size(); ++each) {
-    for (int left = degrees[each]; left != 0; --left) next++->source = sources[each];
+    for (int left = degrees[each]; left != 0; --left)
+      next++->source = in::rank({sources[each], "a source"});
   }
   return edges;
 }
 
 bool are_weighted(edge_weights incoming, edge_weights outgoing) {
   if (incoming.has_value() != outgoing.has_value()) {
-    fail(errc::arg,
-         "only one of sourceweights and destweights is MPI_UNWEIGHTED\n"
-         "  in a weighted graph, pass MPI_WEIGHTS_EMPTY for a side with no edges");
+    tolerate(
+        "only one of sourceweights and destweights is MPI_UNWEIGHTED\n"
+        "  in a weighted graph, pass MPI_WEIGHTS_EMPTY for a side with no edges");
   }
-  return incoming.has_value();
+  return incoming || outgoing;
 }
 
-void check_room(const comm_state& comm, int maxdims) {
+int dimensions_to_write(const comm_state& comm, int maxdims) {
   if (maxdims < dimensions_of(comm)) {
-    fail(errc::arg, "maxdims is {}, but the grid has {} dimensions", maxdims, dimensions_of(comm));
+    tolerate("maxdims is {}, but the grid has {} dimensions", maxdims, dimensions_of(comm));
   }
+  return std::min(maxdims, dimensions_of(comm));
+}
+
+void write_neighbors(std::span<const int> neighbors, std::span<int> to) noexcept {
+  std::ranges::transform(neighbors.first(std::min(neighbors.size(), to.size())), to.begin(),
+                         rank_constant);
 }
 
 edge_weights in::weights(argument<const int*> given, std::int64_t length) {

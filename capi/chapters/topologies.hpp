@@ -43,8 +43,10 @@ std::vector<edge> edges_from(std::span<const int> sources, std::span<const int> 
 /// Refuses MPI_UNWEIGHTED on one side only.
 bool are_weighted(edge_weights incoming, edge_weights outgoing);
 
-/// Refuses arrays that are too short for the grid's dimensions.
-void check_room(const comm_state& comm, int maxdims);
+/// Gives the grid's dimensions, or as many of them as the program's arrays have room for.
+int dimensions_to_write(const comm_state& comm, int maxdims);
+/// Writes as many ranks as there is room for. A neighbour may be MPI_PROC_NULL.
+void write_neighbors(std::span<const int> neighbors, std::span<int> to) noexcept;
 
 namespace in {
 

@@ -1,12 +1,18 @@
 // Reports the errors of buffers that failed a quick check.
 #include "capi/convert/buffers.hpp"
 
+#include "mpixx/core/base/findings.hpp"
+
 namespace mpixx::capi {
 
 const type_state& stand_in_type(std::uint64_t handle, const char* parameter, bool needed) {
   if (!needed && handle == bits_of(MPI_DATATYPE_NULL)) return byte_type();
   if (datatypes::table().find(handle) == nullptr) {
     fail_handle(handle_kind::datatype, handle, parameter);
+  }
+  if (!needed) {
+    tolerate("{} is not committed", parameter);
+    return byte_type();
   }
   fail(errc::type, "{} is not committed\n  call MPI_Type_commit before a type describes data",
        parameter);
@@ -33,10 +39,7 @@ void check_special_address(argument<const void*> address, std::int64_t offset, s
 
 void check_distinct(const buffer& source, const buffer& destination) {
   if (source.size > 0 && destination.size > 0 && source.first() == destination.first()) {
-    fail(errc::buffer,
-         "the source and the destination are both at {}\n"
-         "  use two buffers, or MPI_IN_PLACE where the call allows it",
-         static_cast<const void*>(source.first()));
+    tolerate("the source and the destination are one buffer");
   }
 }
 

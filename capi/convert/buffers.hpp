@@ -11,8 +11,8 @@
 
 namespace mpixx::capi {
 
-/// Handles a type that is not usable. It throws, except for no elements of MPI_DATATYPE_NULL, which
-/// programs pass for unused buffers.
+/// Handles a type that is not usable. It throws, except for no elements of a null or uncommitted
+/// type, which programs pass for unused buffers.
 [[gnu::cold]] const type_state& stand_in_type(std::uint64_t handle, const char* parameter,
                                               bool needed);
 [[noreturn, gnu::cold]] void fail_count(const char* parameter, std::int64_t count,
@@ -48,7 +48,7 @@ inline bool is_special(const void* address) noexcept {
   return {address.value, count.value, type};
 }
 
-/// Refuses one address as both the source and the destination of a call.
+/// Tolerates one address as both the source and the destination of a call.
 void check_distinct(const buffer& source, const buffer& destination);
 
 namespace in {

@@ -12,17 +12,6 @@
 namespace mpixx::capi {
 namespace {
 
-template <class Count>
-reduction wrap(void (*function)(void*, void*, Count*, MPI_Datatype*), bool commutative) {
-  const auto combine = [function](const void* in, void* inout, std::int64_t count,
-                                  const type_state& type) {
-    lent_handle<datatypes> lent{datatype{type}};
-    auto length = static_cast<Count>(count);
-    function(const_cast<void*>(in), inout, &length, lent.address());
-  };
-  return {combine, commutative};
-}
-
 /// The generalised requests that are not complete yet. Their handles may have been freed.
 class unfinished_requests {
  public:
@@ -72,11 +61,11 @@ representation::conversion wrap(const datarep_functions::conversion& function, c
 }  // namespace
 
 reduction user_reduction(MPI_User_function* function, bool commutative) {
-  return wrap(function, commutative);
+  return {c_reduction<int>{function}, commutative};
 }
 
 reduction user_reduction(MPI_User_function_c* function, bool commutative) {
-  return wrap(function, commutative);
+  return {c_reduction<MPI_Count>{function}, commutative};
 }
 
 MPI_Request start_user_request(const std::function<int(MPI_Status*)>& on_query,

@@ -9,6 +9,18 @@
 
 namespace mpixx::capi {
 
+/// Calls a program's reduction function with C arguments.
+template <class Count, class Function = void (*)(void*, void*, Count*, MPI_Datatype*)>
+struct c_reduction {
+  void operator()(const void* in, void* inout, std::int64_t count, const type_state& type) const {
+    lent_handle<datatypes> lent{datatype{type}};
+    auto length = static_cast<Count>(count);
+    function(const_cast<void*>(in), inout, &length, lent.address());
+  }
+
+  Function function;
+};
+
 reduction user_reduction(MPI_User_function* function, bool commutative);
 reduction user_reduction(MPI_User_function_c* function, bool commutative);
 

@@ -5,6 +5,7 @@
 
 #include "capi/chapters/facts.hpp"
 #include "capi/chapters/initialization.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 
 namespace mpixx::capi {
@@ -68,7 +69,7 @@ MPI_Datatype datatypes::add(const value& type) {
 void datatypes::free(handle valid, const value& type) {
   if (type.as_predefined()) fail_predefined(errc::type, bits_of(valid));
   if (type.is_predefined()) {
-    fail(errc::type, "a type from an MPI_Type_create_f90_ call is predefined, and cannot be freed");
+    return tolerate("a type from an MPI_Type_create_f90_ call is predefined, and cannot be freed");
   }
   std::optional<datatype> freed{type};
   release_object<datatypes>(object_of(type));
@@ -101,6 +102,7 @@ std::vector<datatype> in::datatype_array(argument<const MPI_Datatype*> given, st
     const mpixx::datatype* const found = datatypes::table().find(bits_of(each));
     if (found == nullptr) {
       if (const last_freed_type last; last.type && last.handle == bits_of(each)) {
+        tolerate("{}[{}] has been freed", given.name, result.size());
         result.push_back(*last.type);
         continue;
       }

@@ -92,7 +92,10 @@ def convert(parameter: Parameter, procedure: Procedure) -> str:
 
 def call(procedure: Procedure) -> str:
     arguments = ", ".join(convert(p, procedure) for p in procedure.parameters)
-    made = f"{c_binding.symbol(procedure.function)}({arguments})"
+    function = procedure.function
+    # The MPI_ name lets a profiling library in C see the call.
+    name = c_binding.symbol(function) if "fortran" in function.flags else function.name
+    made = f"{name}({arguments})"
     return f"set_ierror(ierror, {made})" if procedure.has_ierror else made
 
 

@@ -1,19 +1,15 @@
 // What programs built for MPICH import besides the standard's functions.
 #include "capi/chapters/errors.hpp"
 #include "capi/convert/predefined.hpp"
+#include "mpixx/core/datatype/derived_type.hpp"
 
 namespace {
 
-using mpixx::capi::datatypes;
-
-/// MPIX_C_FLOAT16, which mpi4py uses for NumPy's float16, and MPIX_BFLOAT16. The core has no
-/// arithmetic for the second, so it is two bytes.
-[[gnu::constructor]] void define_short_floats() {
-  datatypes::define(0x4c000246, mpixx::predefined::real2);
-  const auto bfloat = mpixx::datatype::contiguous(2, mpixx::predefined::byte).commit();
-  datatypes::object_of(bfloat).handle = 0x4c00024c;
-  datatypes::object_of(bfloat).name = "MPIX_BFLOAT16";
-  datatypes::define(0x4c00024c, bfloat);
+/// mpi4py uses MPIX_C_FLOAT16 for NumPy's float16.
+[[gnu::constructor]] void define_datatypes() {
+  mpixx::capi::define_type(0x4c000246, mpixx::predefined::c_float16);
+  mpixx::capi::define_type(0x4c00024c, mpixx::predefined::bfloat16);
+  mpixx::detail::pads_only_mixed_types = true;
 }
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.
@@ -59,17 +55,5 @@ int MPIX_Irecv_enqueue(void* data, int count, MPI_Datatype type, int from, int t
 int MPIX_Waitall_enqueue(int count, MPI_Request* requests, MPI_Status* statuses) {
   return PMPI_Waitall(count, requests, statuses);
 }
-
-/// Many C++ programs are linked to MPICH's libmpicxx without using it, and it does not load without
-/// these hooks. Their arguments differ from one release to the next.
-static void refuse_cxx_callback() {
-  mpixx::capi::end_job("libmpicxx",
-                       "a callback of the C++ bindings, which MPI-3 removed, cannot run on mpixx\n"
-                       "  make the operation, key or error handler with the C function",
-                       MPI_ERR_UNSUPPORTED_OPERATION);
-}
-[[gnu::alias("refuse_cxx_callback")]] decltype(refuse_cxx_callback) MPII_Errhandler_set_cxx,
-    MPII_Keyval_set_proxy, MPII_Op_set_cxx, MPIX_Comm_create_errhandler_x,
-    MPIX_File_create_errhandler_x, MPIX_Op_create_x, MPIX_Win_create_errhandler_x;
 
 }  // extern "C"

@@ -18,11 +18,14 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view audit_library = "libmpixx_drop_in.so";
 
-/// Says whether the user's LD_LIBRARY_PATH already leads to our copy of a library.
-bool path_leads_to_ours(const variables& environment, const std::string& library) {
-  const auto folders = environment.find("LD_LIBRARY_PATH");
-  if (folders == environment.end()) return false;
-  for (const fs::path folder : detail::parts_of(folders->second, ':')) {
+/// Says whether the program's run path or LD_LIBRARY_PATH already leads to our copy of a library.
+bool path_leads_to_ours(const variables& environment, const linkage& links,
+                        const std::string& library) {
+  const auto given = environment.find("LD_LIBRARY_PATH");
+  const std::string users = given != environment.end() ? given->second : "";
+  const std::string folders =
+      links.has_rpath ? links.run_path + ':' + users : users + ':' + links.run_path;
+  for (const fs::path folder : detail::words_of(folders, ":")) {
     std::error_code unreadable;
     if (fs::exists(folder / library, unreadable))
       return fs::exists(folder / audit_library, unreadable);
@@ -35,7 +38,7 @@ std::string hint_for(const program_request& request, bool drop_in) try {
   const linkage links = linkage_of(found.path);
   for (const std::string& library : links.needed) {
     if (std::ranges::find(mpich_names, library) != mpich_names.end()) {
-      if (drop_in || (!links.has_rpath && path_leads_to_ours(found.environment, library))) break;
+      if (drop_in || path_leads_to_ours(found.environment, links, library)) break;
       return detail::text("is linked to MPICH or Intel MPI ({}); add --drop-in to run it on mpixx",
                           library);
     }

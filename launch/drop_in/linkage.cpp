@@ -41,9 +41,10 @@ linkage linkage_of(const std::string& path) {
     if (segment.p_type != PT_LOAD || within >= segment.p_filesz) continue;
     for (const Elf64_Dyn& entry : entries) {
       found.has_rpath |= entry.d_tag == DT_RPATH;
-      if (entry.d_tag != DT_NEEDED) continue;
+      const bool is_path = entry.d_tag == DT_RPATH || entry.d_tag == DT_RUNPATH;
+      if (entry.d_tag != DT_NEEDED && !is_path) continue;
       std::getline(file.seekg(segment.p_offset + within + entry.d_un.d_val),
-                   found.needed.emplace_back(), '\0');
+                   is_path ? found.run_path : found.needed.emplace_back(), '\0');
     }
   }
   return found;

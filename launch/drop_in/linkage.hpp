@@ -8,6 +8,7 @@ namespace mpixx::launch {
 
 struct linkage {
   std::vector<std::string> needed;
+  std::string run_path;
   bool has_rpath = false;  ///< A DT_RPATH outranks LD_LIBRARY_PATH.
 };
 

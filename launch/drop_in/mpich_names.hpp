@@ -6,8 +6,10 @@
 
 namespace mpixx::launch {
 
-/// The names of MPICH and Intel MPI come first, and then Debian's. Our `lib` folder has each.
-inline constexpr std::array<std::string_view, 4> mpich_names{
-    "libmpi.so.12", "libmpifort.so.12", "libmpich.so.12", "libmpichfort.so.12"};
+/// These are the names of MPICH and Intel MPI, of Debian's MPICH, and of MVAPICH. Our `lib` folder
+/// has each.
+inline constexpr std::array<std::string_view, 6> mpich_names{"libmpi.so.12",   "libmpifort.so.12",
+                                                             "libmpich.so.12", "libmpichfort.so.12",
+                                                             "libmpi.so.0",    "libmpifort.so.0"};
 
 }  // namespace mpixx::launch

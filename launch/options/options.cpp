@@ -156,6 +156,15 @@ class part_parser {
         "--check", [&] { everywhere["MPIXX_CHECK"] = "1"; },
         "check types, collectives, buffers, windows and leaks");
     parser_.add_flag_callback(
+        "--check-continue",
+        [&] { everywhere["MPIXX_CHECK"] = everywhere["MPIXX_CHECK_CONTINUE"] = "1"; },
+        "check, and go on after a finding");
+    option("--check-skip", "NAMES", "check, but leave these checks out",
+           [&](const std::string& names) {
+             everywhere["MPIXX_CHECK"] = "1";
+             everywhere["MPIXX_CHECK_SKIP"] = names;
+           });
+    parser_.add_flag_callback(
         "--profile", [&] { everywhere.emplace("MPIXX_PROFILE", "summary"); },
         "print time, calls and bytes for each MPI function");
     option("--timeline", "FILE", "also write every call to a file that Perfetto opens",

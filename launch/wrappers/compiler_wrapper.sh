@@ -19,18 +19,27 @@ esac
 compiler=("$chosen")
 command -v -- "$chosen" >/dev/null || read -ra compiler <<<"$chosen"
 
+includes=("$prefix/include")
+fortran_sources=$prefix/lib/mpixx
+if [[ " $* " == *" --abi=mpich "* ]]; then
+  fortran_sources+=/mpich
+  includes=("$fortran_sources/include" "${includes[@]}")
+  libraries=("${libraries[@]/#-lmpi_abi/-l:libmpi.so.12}")
+  libraries=("${libraries[@]/#-lmpifort_abi/-l:libmpifort.so.12}")
+fi
+
 # Prints the folder of modules that were compiled for a gfortran that cannot read the installed ones.
 own_modules() {
-  local source=$prefix/lib/mpixx/modules.f90 key folder draft
+  local source=$fortran_sources/modules.f90 key folder draft
   command -v -- "${compiler[0]}" >/dev/null || return 0
   "${compiler[@]}" -fsyntax-only "-I$prefix/include" -ffree-form -x f95 - \
     <<<"use mpi_f08_types; end" &>/dev/null && return
-  key=$({ "${compiler[@]}" --version && cat -- "$source" "$prefix/lib/mpixx/mpif.h"; } | cksum)
+  key=$({ "${compiler[@]}" --version && cat -- "$source" "$fortran_sources/mpif.h"; } | cksum)
   folder=${XDG_CACHE_HOME:-$HOME/.cache}/mpixx/modules-${key%% *}
   if [[ ! -d $folder ]]; then
     # The folder appears whole, as a parallel build runs many wrappers at once.
     mkdir -p "${folder%/*}" && draft=$(mktemp -d "$folder.XXXXXX") || return
-    if ! { cp -- "$source" "$prefix/lib/mpixx/mpif.h" "$draft" &&
+    if ! { cp -- "$source" "$fortran_sources/mpif.h" "$draft" &&
       "${compiler[@]}" -fsyntax-only -w "-I$draft" "-J$draft" "$draft/modules.f90"; } >&2; then
       echo "${0##*/}: '$chosen' can neither read nor compile the modules of mpixx;" \
         "name gfortran 10 or later in $variable" >&2
@@ -41,10 +50,9 @@ own_modules() {
   echo "$folder"
 }
 
-includes=("$prefix/include")
 if [[ $language == fortran ]]; then
   # The interface of MPI_Sizeof needs Fortran 2003, and this folder's mpif.h leaves it out.
-  [[ " $* " != *" -std=f95 "* ]] || includes=("$prefix/lib/mpixx" "${includes[@]}")
+  [[ " $* " != *" -std=f95 "* ]] || includes=("$fortran_sources" "${includes[@]}")
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
 fi
@@ -81,6 +89,7 @@ for argument; do
     -showme:version | --showme:version) show mpixx "$version" ;;
     -show | -showme | --showme | -link[-_]info) showing=true && continue ;;
     -compile[-_]info) showing=true links=false && continue ;;
+    --abi=mpich) continue ;;
     -c | -S | -E | -M | -MM | -fsyntax-only) links=false ;;
     - | -l* | -Wl,* | [!-]*) has_input=true ;;
   esac

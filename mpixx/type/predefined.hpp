@@ -86,14 +86,19 @@ enum class predefined : std::uint8_t {
   two_double_precision,
   two_integer,
 
+  // MPICH's 16-bit floats, and the markers of bounds that MPI-3 removed.
+  c_float16,
+  bfloat16,
+  lb,
+  ub,
+
   // The standard's synonyms.
   long_long_int = long_long,
   c_complex = c_float_complex,
 };
 
 /// The enumerators' values are 0 to `predefined_count - 1`.
-inline constexpr std::size_t predefined_count =
-    static_cast<std::size_t>(predefined::two_integer) + 1;
+inline constexpr std::size_t predefined_count = static_cast<std::size_t>(predefined::ub) + 1;
 
 /// The standard's name, such as "MPI_INT".
 std::string_view name_of(predefined type) noexcept;

@@ -36,7 +36,6 @@ TEST_CASE_METHOD(returning_errors, "a bad argument is named, with its value") {
   check_error(MPI_Send(nullptr, 1, MPI_INT, 0, 0, comm), MPI_ERR_BUFFER, "buf is a null pointer");
   check_error(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER, "MPI_IN_PLACE");
   check_error(MPI_Bcast(&value, 1, MPI_INT, 99, comm), MPI_ERR_ROOT, "99");
-  check_error(MPI_Reduce_local(&value, &value, 1, MPI_INT, MPI_SUM), MPI_ERR_BUFFER, "both at");
   check_error(MPI_Comm_rank(comm, nullptr), MPI_ERR_ARG, "rank is a null pointer");
   check_error(MPI_Comm_remote_size(comm, &value), MPI_ERR_COMM, "no intercommunicator");
   check_error(MPI_Get_count(MPI_STATUS_IGNORE, MPI_INT, &value), MPI_ERR_ARG, "MPI_STATUS_IGNORE");

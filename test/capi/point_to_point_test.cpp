@@ -253,7 +253,8 @@ TEST_CASE_METHOD(three_receives, "the all calls finish every request or none") {
   CHECK(MPI_Request_fromint(MPI_Request_toint(requests[0])) == requests[0]);
   statuses[1].MPI_ERROR = 99;
   MPI_Testall(4, requests.data(), &flag, statuses.data());
-  CHECK(ints{flag, statuses[1].MPI_ERROR, statuses[3].MPI_SOURCE} == ints{1, 99, MPI_ANY_SOURCE});
+  CHECK(ints{flag, statuses[1].MPI_ERROR, statuses[3].MPI_SOURCE} ==
+        ints{1, MPI_SUCCESS, MPI_ANY_SOURCE});
   CHECK(values == ints{0, 1, 2});
   CHECK(MPI_Request_f2c(MPI_Request_c2f(requests[0])) == MPI_REQUEST_NULL);
 }

@@ -4,6 +4,7 @@
 ranks: N        how many processes it gets
 says: A & B|C   it is erroneous: the job must fail, and its output must match every pattern,
                 letter case aside. Without this line it must exit with 0.
+checked: A & B  it runs, but is erroneous in this way under --check
 
 "Needs NAME=VALUE" in a comment sets that variable for the run. A program runs in an empty folder,
 and one of three or more ranks both as on a machine with too few cores, and as on one with enough.
@@ -56,7 +57,10 @@ def main(mpiexec: str, program: str, source_path: str) -> str | None:
     for cores in ["2", "64"] if int(ranks) > 2 else ["auto"]:
         if found := run(Path(mpiexec).absolute(), Path(program).absolute(), source, ranks, cores):
             return found
-    return None
+    if "checked: " not in source:
+        return None
+    source = source.replace("checked: ", "Needs MPIXX_CHECK=1, says: ")
+    return run(Path(mpiexec).absolute(), Path(program).absolute(), source, ranks, "auto")
 
 
 if __name__ == "__main__":

@@ -168,8 +168,13 @@ TEST_CASE("bad arguments are refused before anything is sent") {
   const buffer second = ints(&memory[1]);
   CHECK(outcome(world(), collective::broadcast{first, world().size()}) == errc::root);
   CHECK(outcome(world(), collective::broadcast{first, this_root}) == errc::root);
-  CHECK(outcome(world(), collective::allreduce{first, first}) == errc::buffer);
-  CHECK(outcome(world(), collective::alltoall{blocks{first}, blocks{first}}) == errc::buffer);
+  const buffer both = ints(memory.data(), 2);
+  CHECK(outcome(world(), collective::allreduce{both, both}) == errc::buffer);
+  if (world().rank == 0) {
+    CHECK(outcome(world(), collective::alltoall{blocks{first}, blocks{both}}) == errc::buffer);
+  } else {
+    CHECK(outcome(world(), collective::allgather{first, blocks{first}}) == errc::buffer);
+  }
   CHECK(outcome(world(), collective::allreduce{first, second, predefined_reduction::minloc}) ==
         errc::op);
   CHECK(outcome(world(), collective::neighbor_allgather{first, blocks{second}}) == errc::topology);

@@ -16,19 +16,6 @@ TESTS = Path("test").absolute()
 OUR_OWN = re.compile(r"MPI_(ABI_)?(SUB)?VERSION|MPI_INTEGER16|.*(DUP_FN|WEIGHT.*|ALL_HANDLES)")
 STATUS = ["sizeof(MPI_Status)"]
 STATUS += [f"offsetof(MPI_Status, MPI_{member})" for member in ["SOURCE", "TAG", "ERROR"]]
-CXX_BINDINGS = """#include <mpi.h>
-#include <cstdio>
-int main() {
-  MPI::Init();
-  MPI::COMM_WORLD.Set_errhandler(MPI::ERRORS_THROW_EXCEPTIONS);
-  try {
-    MPI::COMM_WORLD.Send(nullptr, 0, MPI::INT, 5, 0);
-  } catch (MPI::Exception& problem) {
-    if (problem.Get_error_class() == MPI::ERR_RANK) std::puts("thrown");
-  }
-  MPI::Op().Init([](const void*, void*, int, const MPI::Datatype&) {}, true);
-}
-"""
 # Debian's mpich has the compiler wrappers, and libmpich-dev has what they need.
 needs_mpich = needs(
     shutil.which("mpicc.mpich", path=PATH) and any(Path("/usr/include").glob("*/mpich/mpi.h")),
@@ -50,7 +37,7 @@ def link_to_decoy(library: str) -> str:
 
 class DropIn(unittest.TestCase):
     def test_it_outranks_a_run_path(self) -> None:
-        for library in ["libmpi.so.12", "libmpich.so.12"]:
+        for library in ["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"]:
             program = link_to_decoy(library)
             self.assertEqual(run(program), "decoy\n")
             self.assertEqual(run("mpiexec", "--drop-in", "-n", "2", program), "mpixx\n" * 2)
@@ -69,17 +56,15 @@ print(version.value[:5].decode())"""
             )
 
     def test_the_symbols_beyond_the_standard_work(self) -> None:
-        library = PREFIX / "lib/libmpi.so.12"
-        run(
-            "cc",
-            f"-I{OUR_HEADERS}",
-            SOURCES / "extensions.c",
-            library,
-            "-o",
-            "extensions",
-            f"-Wl,-rpath,{library.parent}",
-        )
-        run("mpiexec", "--drop-in", "./extensions")
+        run("mpicc", "--abi=mpich", SOURCES / "extensions.c", "-o", "extensions")
+        run("mpiexec", "./extensions")
+
+    def test_fortran_programs_are_built_for_it(self) -> None:
+        for lines in ["use mpi", "include 'mpif.h'"]:
+            text = f"{lines}\ncall MPI_Init(i)\nprint '(z8)', MPI_COMM_WORLD\n"
+            (SCRATCH / "world.f90").write_text(f"{text}call MPI_Finalize(i)\nend\n")
+            run("mpifort", "--abi=mpich", "world.f90", "-o", "world")
+            self.assertEqual(run("mpiexec", "./world"), "44000000\n")
 
     def test_a_run_path_chooses_the_cxx_library_unless_that_is_too_old(self) -> None:
         program = link_to_decoy("libmpi.so.12")
@@ -161,12 +146,21 @@ class InstalledMpich(unittest.TestCase):
             "facts.f90", f"include 'mpif.h'\n{lines}end\n", "mpif90.mpich", "gfortran"
         )
 
-    def test_its_cxx_bindings_load_and_their_callbacks_are_refused(self) -> None:
-        (SCRATCH / "old.cpp").write_text(CXX_BINDINGS)
-        run("mpicxx.mpich", "old.cpp", "-o", "old")
-        job = attempt("mpiexec", "--drop-in", "./old", LD_BIND_NOW="1")
-        self.assertEqual(job.stdout, "thrown\n")
-        self.assertIn("a callback of the C++ bindings", job.stderr)
+    def test_the_callbacks_of_its_cxx_bindings_run(self) -> None:
+        run("mpicxx.mpich", SOURCES / "cxx_bindings.cc", "-o", "old")
+        self.assertEqual(
+            run("mpiexec", "--drop-in", "./old", LD_BIND_NOW="1").splitlines(),
+            [
+                "thrown class 6",
+                "add 1 of 4 bytes",
+                "sum 5",
+                "copy old from 1 rank",
+                "delete new from 1 rank",
+                "class 6 on 1 rank",
+                "delete old from 1 rank",
+                "class 15 on a window of 1 rank",
+            ],
+        )
 
     def test_programs_of_all_four_bindings_run(self) -> None:
         for case in [

@@ -83,6 +83,15 @@ class Fortran(unittest.TestCase):
         self.assertIn("MPI_Put: address 0x0 (512 bytes) is not in memory that rank", wrong.stderr)
         self.assertIn("get it there with MPI_Get_address", wrong.stderr)
 
+    def test_a_profiler_in_c_sees_the_calls_of_each_binding(self) -> None:
+        run("mpicc", "-c", SOURCES / "profiler.c")
+        calls = "call MPI_Init(i)\ncall MPI_Bcast(n, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, i)\n"
+        for binding in ["include 'mpif.h'", "use mpi", "use mpi_f08"]:
+            text = f"{binding}\nn = 7\n{calls}call MPI_Finalize(i)\nend\n"
+            (SCRATCH / "seen.f90").write_text(text)
+            run("mpifort", "seen.f90", "profiler.o", "-o", "seen")
+            self.assertEqual(run("./seen"), "init, CUDA 1\nbroadcast of 7\nfinalize\n")
+
     def test_buffers_of_different_types_compile_with_mpif_h(self) -> None:
         run("mpif77", "-w", FIXED_FORM, "-o", "fixed")
         run("mpiexec", "-n", "2", "./fixed")

@@ -3,7 +3,8 @@
 // A buffer comes from `checked_buffer`. One that is not significant on this rank (see `role_of`)
 // keeps its default. `in_place` stands for MPI_IN_PLACE, and the member that the standard then
 // ignores keeps its default too. On an intercommunicator a root is `this_root`, `proc_null` or a
-// remote rank, and blocks are counted by the remote group.
+// remote rank, and blocks are counted by the remote group. With `spare_room`, which C and Fortran
+// set, a rank may get less data than its block has room for.
 #pragma once
 
 #include <cstdint>
@@ -30,6 +31,7 @@ struct gather {
   int root = 0;
   bool in_place = false;
   bool varying = false;
+  bool spare_room = false;
 };
 
 /// MPI_Scatter and MPI_Scatterv. `in_place` replaces the root's `receive`.
@@ -39,6 +41,7 @@ struct scatter {
   int root = 0;
   bool in_place = false;
   bool varying = false;
+  bool spare_room = false;
 };
 
 /// MPI_Allgather and MPI_Allgatherv.
@@ -46,6 +49,7 @@ struct allgather {
   buffer send{};
   blocks receive{};
   bool in_place = false;
+  bool spare_room = false;
 };
 
 /// MPI_Alltoall, MPI_Alltoallv and MPI_Alltoallw.
@@ -53,6 +57,7 @@ struct alltoall {
   blocks send{};
   blocks receive{};
   bool in_place = false;
+  bool spare_room = false;
 };
 
 struct reduce {
@@ -95,12 +100,14 @@ struct scan {
 struct neighbor_allgather {
   buffer send{};
   blocks receive{};
+  bool spare_room = false;
 };
 
 /// MPI_Neighbor_alltoall and its `v` and `w` forms, with a block for each destination and source.
 struct neighbor_alltoall {
   blocks send{};
   blocks receive{};
+  bool spare_room = false;
 };
 
 /// An allgather of equal blocks that reaches both groups, for making communicators.

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/strings.hpp"
 
 namespace mpixx::detail {
@@ -29,8 +29,8 @@ std::size_t alignment_for(const info& hints) {
   if (!hint) return cache_line;
   const std::size_t asked = parse_integer<std::size_t>(*hint).value_or(0);
   if (!std::has_single_bit(asked)) {
-    fail(errc::info_value, "mpi_minimum_memory_alignment is \"{}\", but must be a power of two",
-         *hint);
+    tolerate("mpi_minimum_memory_alignment is \"{}\", but must be a power of two", *hint);
+    return cache_line;
   }
   return std::max(asked, cache_line);
 }

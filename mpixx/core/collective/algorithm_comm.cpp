@@ -1,8 +1,9 @@
 // Reduces the messages that cannot be reduced as they arrive, and reports a collective's failure.
 #include "mpixx/core/collective/algorithm_comm.hpp"
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/collective/checks.hpp"
 
 namespace mpixx::detail::collective {
 
@@ -54,6 +55,11 @@ void algorithm_comm::finish_reduction() noexcept try {
 }
 
 void algorithm_comm::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
+  if (sent < expected && call != nullptr && !is_inter &&
+      has_spare_room(*call, rank, from, expected)) {
+    return tolerate("a collective's receive count describes {} bytes, but rank {} sent {}",
+                    expected, from, sent);
+  }
   if (!failed()) mismatch_ = {.from = from, .sent = sent, .expected = expected};
 }
 

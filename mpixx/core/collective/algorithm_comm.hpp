@@ -23,6 +23,7 @@
 #include <optional>
 #include <span>
 
+#include "mpixx/comm/detail/descriptions.hpp"
 #include "mpixx/core/collective/coroutine.hpp"
 #include "mpixx/core/collective/scratch.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
@@ -114,9 +115,8 @@ class algorithm_comm : public team {
   void copy(const buffer& from, const buffer& to) {
     if (from.size != to.size) [[unlikely]] {
       note_mismatch(rank, from.size, to.size);
-    } else if (!same_place(from, to)) {
-      detail::copy(from, to, to.size);
     }
+    if (from.size <= to.size && !same_place(from, to)) detail::copy(from, to, from.size);
   }
 
   /// Returns where to receive the round's one message that is reduced when the round ends.
@@ -146,8 +146,9 @@ class algorithm_comm : public team {
   }
 
   const thresholds& limits;
-  scratch_memory scratch;        ///< Lasts until the collective ends.
-  scratch_memory round_scratch;  ///< Lasts until this round ends.
+  const description* call = nullptr;  ///< It says where a short message is no mismatch.
+  scratch_memory scratch;             ///< Lasts until the collective ends.
+  scratch_memory round_scratch;       ///< Lasts until this round ends.
 
  private:
   struct mismatch {

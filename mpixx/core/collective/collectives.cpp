@@ -144,9 +144,10 @@ class pending_collective final : public operation, task {
 }  // namespace
 
 void run(comm_state& comm, const description& what) {
-  check_arguments(comm, what);
+  if (const auto meant = check_arguments(comm, what)) return run(comm, *meant);
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::blocking);
+  if (is_empty(comm, what)) return;
   if (!try_shared_buffer(comm, what))
     run_to_end(comm, next_channel(comm, what, form::blocking), what);
 }
@@ -157,9 +158,13 @@ void run_in_group(comm_state& members, std::uint32_t context, int tag, const des
 }
 
 request start(comm_state& comm, description what, std::function<void()> then) {
-  check_arguments(comm, what);
+  if (const auto meant = check_arguments(comm, what)) what = std::move(*meant);
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::nonblocking);
+  if (is_empty(comm, what)) {
+    if (then) then();
+    return request::finished();
+  }
   auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
                                                       std::move(then));
   pending->start();
@@ -167,7 +172,7 @@ request start(comm_state& comm, description what, std::function<void()> then) {
 }
 
 request persistent(comm_state& comm, description what) {
-  check_arguments(comm, what);
+  if (const auto meant = check_arguments(comm, what)) what = std::move(*meant);
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::persistent);
   return request{

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/comm/members.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
@@ -120,6 +121,10 @@ int group::rank_of(process_id process) const noexcept {
 
 int group::translate(int rank, const group& other) const {
   if (rank == proc_null) return proc_null;
+  if (rank == undefined) {
+    detail::tolerate("a rank to translate is MPI_UNDEFINED");
+    return undefined;
+  }
   check_rank(*this, rank);
   return other.rank_of(member(rank));
 }

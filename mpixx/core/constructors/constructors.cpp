@@ -10,6 +10,7 @@
 
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -241,7 +242,7 @@ std::shared_ptr<comm_state> split_by(comm_state& parent, std::optional<std::uint
 
 std::shared_ptr<comm_state> split(comm_state& parent, int color, int key) {
   if (color == undefined) return split_by(parent, std::nullopt, key);
-  if (color < 0) fail(errc::arg, "invalid color {}: it must be 0 or more, or MPI_UNDEFINED", color);
+  if (color < 0) tolerate("the color is {}, but must be 0 or more, or MPI_UNDEFINED", color);
   return split_by(parent, color, key);
 }
 
@@ -277,6 +278,10 @@ std::shared_ptr<comm_state> create_inter(comm_state& local, int local_leader, co
                                          int remote_leader, int tag) {
   check_intra(local);
   check_leader("local", local_leader, local.local);
+  if (tag == any_tag && local.rank == local_leader) {
+    tolerate("the tag is MPI_ANY_TAG");
+    tag = largest_tag;
+  }
   return join_groups({local, local_leader, [&](std::string_view ours) {
                         if (bridge == nullptr)
                           fail(errc::comm, "the leader's peer communicator is MPI_COMM_NULL");

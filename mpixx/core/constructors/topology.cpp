@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 
 namespace mpixx::detail {
@@ -21,7 +21,11 @@ void check_one_group(const comm_state& parent) {
 void check_edges(const comm_state& parent, std::span<const edge> edges, bool weighted) {
   check_one_group(parent);
   for (const auto& [source, destination, weight] : edges) {
-    if (std::min(source, destination) < 0 || std::max(source, destination) >= parent.size()) {
+    const auto is_end = [&](int rank) {
+      return rank == proc_null || (rank >= 0 && rank < parent.size());
+    };
+    if (source == proc_null || destination == proc_null) tolerate("a neighbour is MPI_PROC_NULL");
+    if (!is_end(source) || !is_end(destination)) {
       fail(errc::rank, "invalid edge from rank {} to rank {}: the communicator has {} ranks",
            source, destination, parent.size());
     }
@@ -51,6 +55,9 @@ std::shared_ptr<comm_state> with_grid(std::shared_ptr<comm_state> made, grid sha
 /// Sends each edge to the rank at one of its ends, and returns the edges that this rank received.
 std::vector<edge> deliver(comm_state& comm, std::span<const edge> named, int edge::* end) {
   std::vector<edge> leaving(named.begin(), named.end());
+  std::erase_if(leaving, [](const edge& each) {
+    return each.source == proc_null || each.destination == proc_null;
+  });
   std::ranges::stable_sort(leaving, {}, end);
   std::vector<std::int64_t> sent(comm.size());
   for (const edge& each : leaving) ++sent[each.*end];

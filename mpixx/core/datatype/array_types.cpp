@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/derived_type.hpp"
 #include "mpixx/type/datatype.hpp"
 
@@ -12,6 +12,7 @@ namespace {
 
 using detail::checked_product;
 using detail::fail;
+using detail::tolerate;
 
 /// Selects from `size` indices: `blocks` blocks of `length`, which start at `first` and lie
 /// `period` apart, and then `tail` indices where the next block would start.
@@ -54,7 +55,8 @@ void check_dimensions(datatype::counts sizes, std::initializer_list<std::size_t>
     }
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] < 1) fail(errc::arg, "dimension {} has size {}: it must be positive", i, sizes[i]);
+    if (sizes[i] < 0) fail(errc::arg, "dimension {} has size {}: it must be positive", i, sizes[i]);
+    if (sizes[i] == 0) tolerate("dimension {} has size 0", i);
   }
 }
 
@@ -73,7 +75,7 @@ void check_grid(int size, int rank, std::span<const int> grid) {
 
 /// The block length of a distribution. Every distribution is cyclic with some block length.
 std::int64_t cycle_length(distribution kind, int argument, std::int64_t size, int processes) {
-  if (kind == distribution::none) return size;
+  if (kind == distribution::none || size == 0) return std::max<std::int64_t>(size, 1);
   if (kind != distribution::block && kind != distribution::cyclic) {
     fail(errc::arg, "distribution {} is not MPI_DISTRIBUTE_BLOCK, _CYCLIC or _NONE",
          static_cast<int>(kind));
@@ -114,7 +116,9 @@ datatype datatype::subarray(counts sizes, counts subsizes, counts starts, array_
   check_dimensions(sizes, {subsizes.size(), starts.size()});
   std::vector<selection> dimensions;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (subsizes[i] < 0 || starts[i] < 0 || starts[i] > sizes[i] - subsizes[i]) {
+    if (subsizes[i] == 0 && starts[i] > sizes[i]) {
+      tolerate("in dimension {}, index {} lies beyond size {}", i, starts[i], sizes[i]);
+    } else if (subsizes[i] < 0 || starts[i] < 0 || starts[i] > sizes[i] - subsizes[i]) {
       fail(errc::arg, "in dimension {}, {} elements from index {} on do not lie within size {}", i,
            subsizes[i], starts[i], sizes[i]);
     }

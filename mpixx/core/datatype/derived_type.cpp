@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/signature.hpp"
 
 namespace mpixx::detail {
@@ -24,9 +24,18 @@ class measure {
           .repeated(copies, stride)
           .shifted(displacement);
     };
-    if (!old.named && as_derived(old).marked) {
-      type_.marked = true;
-      markers_.include(place(old.lower_bound, old.extent));
+    const bool marks_lower =
+        old.named ? old.element == predefined::lb : as_derived(old).lower_is_marked;
+    const bool marks_upper =
+        old.named ? old.element == predefined::ub : as_derived(old).upper_is_marked;
+    if (marks_lower || marks_upper) {
+      if (old.named)
+        tolerate("MPI-3 removed {}\n  use MPI_Type_create_resized", description_of(old));
+      const bounds marks = place(old.lower_bound, old.extent);
+      if (marks_lower) markers_.lower = std::min(markers_.lower, marks.lower);
+      if (marks_upper) markers_.upper = std::max(markers_.upper, marks.upper);
+      type_.lower_is_marked |= marks_lower;
+      type_.upper_is_marked |= marks_upper;
     }
     if (old.size == 0) return;
 
@@ -48,7 +57,7 @@ class measure {
   }
 
   void set_markers(const bounds& markers) {
-    type_.marked = true;
+    type_.lower_is_marked = type_.upper_is_marked = true;
     markers_ = markers;
   }
 
@@ -58,14 +67,30 @@ class measure {
       type_.true_extent = data_.extent();
     }
     if (type_.element) type_.element_size = state_of(*type_.element).size;
-    const bounds outer = type_.marked ? markers_
-                                      : bounds::of(type_.true_lower_bound,
-                                                   round_up(type_.true_extent, type_.alignment));
+    bounds outer = markers_;
+    if (!type_.lower_is_marked && !type_.upper_is_marked) {
+      outer = bounds::of(type_.true_lower_bound, padded_extent());
+    } else if (!type_.lower_is_marked) {
+      outer.lower = std::min(data_.lower, markers_.upper);
+    } else if (!type_.upper_is_marked) {
+      outer.upper = std::max(data_.upper, markers_.lower);
+    }
     type_.lower_bound = outer.lower;
     type_.extent = outer.extent();
   }
 
  private:
+  [[nodiscard]] std::int64_t padded_extent() const {
+    const auto parts = type_.blocks.types;
+    const auto is_like_first = [&](const datatype& part) {
+      return &part.state() == &parts[0].state();
+    };
+    if (pads_only_mixed_types && type_.size != 0 && std::ranges::all_of(parts, is_like_first)) {
+      return checked_sum(type_.true_extent, parts[0].extent() - parts[0].true_extent());
+    }
+    return round_up(type_.true_extent, type_.alignment);
+  }
+
   derived_type& type_;
   bounds data_;
   bounds markers_;
@@ -96,6 +121,8 @@ void delete_type(derived_type* type) noexcept {
 }
 
 }  // namespace
+
+constinit bool pads_only_mixed_types = false;
 
 std::shared_ptr<derived_type> start_type(constructor_call arguments) {
   std::shared_ptr<derived_type> type{new derived_type, delete_type};

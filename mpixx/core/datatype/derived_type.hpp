@@ -58,7 +58,9 @@ struct derived_type : type_object, std::enable_shared_from_this<derived_type> {
   block_list blocks;    ///< Points into `arguments`, or at `equivalent`.
   datatype equivalent;  ///< For an array or f90 constructor, the same type map from simpler ones.
 
-  bool marked = false;  ///< The bounds come from resizing, and override those of any data.
+  /// A marked bound comes from resizing, MPI_LB or MPI_UB, and overrides that of any data.
+  bool lower_is_marked = false;
+  bool upper_is_marked = false;
   /// How deeply constructors nest, and the part in which they nest most deeply, if that is derived.
   /// Blocks without data do not count.
   std::int64_t depth = 1;
@@ -86,6 +88,10 @@ inline const type_state& signature_unit_of(const type_state& type) noexcept {
   const derived_type& derived = as_derived(type);
   return derived.signature_unit != nullptr ? *derived.signature_unit : derived;
 }
+
+/// The standard pads every type's extent to its alignment. MPICH pads only a struct of different
+/// types, so its ABI sets this when it is loaded.
+extern constinit bool pads_only_mixed_types;
 
 /// Starts a type. The caller sets `blocks` and passes it to `finish_type`.
 std::shared_ptr<derived_type> start_type(constructor_call arguments);

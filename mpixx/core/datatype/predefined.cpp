@@ -18,7 +18,8 @@ constexpr std::int64_t alignment_of(const predefined_facts& facts) {
   if (facts.is_pair()) {
     return std::max(alignment_of(facts_of(facts.value)), alignment_of(facts_of(facts.index)));
   }
-  return facts.format == number_format::long_double ? alignof(long double) : facts.width;
+  return facts.format == number_format::long_double ? alignof(long double)
+                                                    : std::max(facts.width, 1);
 }
 
 /// Two runs and their root, of which a type without a gap needs only the root.
@@ -53,7 +54,7 @@ constexpr void describe(const predefined_facts& facts, type_state& state) {
   state.named = true;
   state.element = facts.type;
   state.element_size = state.size;
-  state.layout = layout_view{nodes}.last(root.is_leaf() ? 1 : 3);
+  state.layout = layout_view{nodes}.last(root.size == 0 ? 0 : root.is_leaf() ? 1 : 3);
 }
 
 /// A constant cannot own a long string, so this sets the names before ordinary static constructors.

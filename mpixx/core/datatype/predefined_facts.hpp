@@ -141,6 +141,10 @@ inline constexpr auto predefined_table = [] {
       pair(type::two_double_precision, "MPI_2DOUBLE_PRECISION", type::double_precision,
            type::double_precision),
       pair(type::two_integer, "MPI_2INTEGER", type::integer, type::integer),
+      row(type::c_float16, "MPIX_C_FLOAT16", group::floating, ieee, 2),
+      row(type::bfloat16, "MPIX_BFLOAT16", group::floating, ieee, 2),
+      row(type::lb, "MPI_LB", group::none, unsigned_integer, 0),
+      row(type::ub, "MPI_UB", group::none, unsigned_integer, 0),
   };
 }();
 

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#include <set>
+#include <tuple>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
@@ -43,10 +45,35 @@ namespace {
   std::abort();
 }
 
+/// A place is a return address, or where a call has none on record, the mark of the stack.
+bool is_first_finding_at(check_kind kind, const void* address) {
+  static constinit std::mutex guard;
+  static auto& seen = *new std::set<std::tuple<check_kind, const void*, std::string>>;
+  std::string stack{address != nullptr ? "" : call_site::of_this_thread().mark()};
+  const std::scoped_lock held{guard};
+  return seen.emplace(kind, address, std::move(stack)).second;
+}
+
+void print_finding(check_kind kind, const std::string& finding, const void* caller) {
+  const inspected_call* const innermost = inspected_call::current();
+  if (!is_first_finding_at(
+          kind, caller == nullptr && innermost != nullptr ? innermost->caller : caller)) {
+    return;
+  }
+  const call_site site =
+      caller != nullptr ? call_site::returning_to(caller) : call_site::of_this_thread();
+  const std::string_view call = caller != nullptr      ? ""
+                                : innermost != nullptr ? innermost->name
+                                                       : site.call;
+  complain(&runtime::current()->processes(),
+           text("{}{}{}{}", call, call.empty() ? "" : ": ", finding, site.as_last_line()));
+  if (!continues_after_findings()) runtime::abort(1);
+}
+
 }  // namespace
 
 lane* make_inspected_lane(job& processes, bool together) {
-  inspecting.checks = setting{"MPIXX_CHECK"}.one_of({"0", "1"}) == "1";
+  begin_checks(print_finding);
   const std::string_view profile = setting{"MPIXX_PROFILE"}.one_of({"off", "summary", "timeline"});
   auto* const engine = new lane{processes, collective::on_call_summary, together};
   // Only mpixx's own launcher can collect a profile.
@@ -57,18 +84,6 @@ lane* make_inspected_lane(job& processes, bool together) {
   if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler)
     std::set_terminate(report_uncaught_error);
   return engine;
-}
-
-void end_with_finding(const std::string& finding) noexcept {
-  complain(&runtime::current()->processes(), finding);
-  runtime::abort(1);
-}
-
-void fail_check(const std::string& finding) noexcept {
-  const call_site site = call_site::of_this_thread();
-  const inspected_call* const innermost = inspected_call::current();
-  const std::string_view call = innermost != nullptr ? innermost->name : site.call;
-  end_with_finding(text("{}{}{}{}", call, call.empty() ? "" : ": ", finding, site.as_last_line()));
 }
 
 void inspected_call::note(const buffer& data, buffer_use use) noexcept {
@@ -88,6 +103,7 @@ void check_nothing_is_left(lane& engine) {
   while (engine.loop.take_arrivals()) {
   }
   collective::check_none_was_skipped();
+  if (!checks_for(check_kind::leaks)) return;
   const auto first_left = [&] {
     const unexpected_message* each = engine.unexpected.oldest();
     while (each != nullptr &&
@@ -100,8 +116,8 @@ void check_nothing_is_left(lane& engine) {
   const auto grace_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   while (const unexpected_message* const left = first_left()) {
     if (!engine.transports.has_network() || std::chrono::steady_clock::now() > grace_ends) {
-      end_with_finding(
-          text("at the end of MPI, {} was never received", describe_message(left->key)));
+      return report_finding(check_kind::leaks, text("at the end of MPI, {} was never received",
+                                                    describe_message(left->key)));
     }
     engine.loop.take_arrivals();
   }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "mpixx/comm/detail/blocks.hpp"
-#include "mpixx/core/base/inspection.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/debug/fortran_caller.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/detail/observed_call.hpp"
@@ -17,10 +17,6 @@ class job;
 
 /// Makes the main lane after reading the settings, since its helper may handle packets at once.
 lane* make_inspected_lane(job& processes, bool together);
-/// Prints a check's finding and ends the job, whatever the error handlers are.
-[[noreturn]] void end_with_finding(const std::string& finding) noexcept;
-/// Ends the job with a finding, and adds the name and source line of this thread's current call.
-[[noreturn]] void fail_check(const std::string& finding) noexcept;
 
 /// What a call does with a buffer, as far as the checks may rely on it.
 enum class buffer_use : std::uint8_t { unknown, read, written };

@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/datatype/type_label.hpp"
 #include "mpixx/core/debug/calls.hpp"
 #include "mpixx/core/debug/wait_report.hpp"
@@ -101,9 +100,9 @@ class summary_builder {
     const call_summary right{static_cast<std::int64_t>(other.size), 0,
                              type_label::of(*other.type, other.size)};
     if (left.bytes != right.bytes || !left.type.agrees_with(right.type)) {
-      fail_check(text(
-          "type signatures differ: this rank's own block is {} on one side, and {} on the other",
-          left.data_name(), right.data_name()));
+      report_finding(check_kind::types, text("type signatures differ: this rank's own block is {} "
+                                             "on one side, and {} on the other",
+                                             left.data_name(), right.data_name()));
     }
   }
 
@@ -168,7 +167,8 @@ struct backlog {
   };
   std::deque<entry> entries;
   bool is_ours = false;
-  int neighbor = 0;  ///< The world rank that sends its summaries to this rank.
+  bool is_out_of_step = false;  ///< The kinds of two calls have differed, so later ones would too.
+  int neighbor = 0;             ///< The world rank that sends its summaries to this rank.
 };
 
 std::unordered_map<std::uint32_t, backlog>& backlogs() {
@@ -176,20 +176,23 @@ std::unordered_map<std::uint32_t, backlog>& backlogs() {
   return *never_destroyed;
 }
 
-[[noreturn]] void disagree(std::uint32_t context, int neighbor, std::string_view how,
-                           const void* caller) {
-  const call_site site = caller != nullptr ? call_site::returning_to(caller) : call_site{};
-  end_with_finding(text("collective calls disagree on {}: rank {} {}{}",
-                        describe_communicator(context), neighbor, how, site.as_last_line()));
+void disagree(std::uint32_t context, int neighbor, std::string_view how, const void* caller) {
+  report_finding(check_kind::collectives,
+                 text("collective calls disagree on {}: rank {} {}", describe_communicator(context),
+                      neighbor, how),
+                 caller);
 }
 
 /// Compares a summary with its counterpart, or queues it. `neighbor` is ignored if `is_ours`.
 void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, int neighbor) {
   // The empty backlogs of freed communicators must not pile up.
   if (backlogs().size() % 256 == 255 && !backlogs().contains(context)) {
-    std::erase_if(backlogs(), [](const auto& each) { return each.second.entries.empty(); });
+    std::erase_if(backlogs(), [](const auto& each) {
+      return each.second.entries.empty() && !each.second.is_out_of_step;
+    });
   }
   backlog& waiting = backlogs()[context];
+  if (waiting.is_out_of_step) return;
   if (!is_ours) waiting.neighbor = neighbor;
   if (waiting.entries.empty() || waiting.is_ours == is_ours) {
     waiting.is_ours = is_ours;
@@ -200,6 +203,7 @@ void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, in
   const backlog::entry& theirs = is_ours ? waiting.entries.front() : next;
   if (const std::string how = difference(ours.summary, theirs.summary); !how.empty()) {
     disagree(context, waiting.neighbor, how, ours.caller);
+    waiting.is_out_of_step = ours.summary.kind != theirs.summary.kind;
   }
   waiting.entries.pop_front();
 }
@@ -216,7 +220,7 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
   if (comm.context.value() == context_id::closing) return;
   const call_summary ours = summary_of(comm, what, form);
   const int others = comm.remote.size();
-  if (others == 1 && !comm.is_inter()) return;
+  if ((others == 1 && !comm.is_inter()) || !checks_for(check_kind::collectives)) return;
   // Another job may run without the checks.
   const auto is_of_this_job = [&](int rank) {
     return comm.remote.member(rank).job == comm.engine.self().job;
@@ -239,7 +243,7 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
 
 void check_none_was_skipped() {
   for (const auto& [context, waiting] : backlogs()) {
-    if (waiting.is_ours || waiting.entries.empty()) continue;
+    if (waiting.is_ours || waiting.is_out_of_step || waiting.entries.empty()) continue;
     disagree(context, waiting.neighbor,
              text("has called {}, and this rank ends without that",
                   waiting.entries.front().summary.call()),

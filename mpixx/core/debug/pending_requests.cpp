@@ -128,8 +128,9 @@ class request_watch {
     if (found == nullptr) return;
     if (std::exchange(found->active, false)) {
       if (completed && checksum_of(found->read) != found->checksum) {
-        fail_check(text("the send buffer of {} was changed before its request completed",
-                        found->origin()));
+        report_finding(check_kind::buffers,
+                       text("the send buffer of {} was changed before its request completed",
+                            found->origin()));
       }
       end_writing(*found);
     }
@@ -157,10 +158,11 @@ class request_watch {
     const auto held = hold();
     requests_.for_each([](const watched_request& request) {
       if (!request.active) return;
-      fail_check(
-          text("the request of {} is leaked: it was never completed\n"
-               "  finish it with a wait or a test, or free it with MPI_Request_free",
-               request.origin()));
+      report_finding(check_kind::leaks,
+                     text("the request of {} is leaked: it was never completed\n"
+                          "  finish it with a wait or a test, or free it with MPI_Request_free",
+                          request.origin()),
+                     request.caller);
     });
   }
 
@@ -174,6 +176,7 @@ class request_watch {
   void activate(watched_request& request) {
     check_unused(request.read);
     const auto behind = check_unused(request.written, request.caller);
+    if (!checks_for(check_kind::buffers)) request.read = request.written = {};
     request.checksum = checksum_of(request.read);
     if (request.written.size != 0) {
       const auto [lower, upper] = range_of(request.written);
@@ -206,7 +209,9 @@ class request_watch {
       if (request->caller == receiver && range_of(request->written) == address_range{lower, upper})
         break;
       if (share_a_byte(data, request->written)) {
-        fail_check(text("a buffer overlaps the one that {} may still write", request->origin()));
+        report_finding(
+            check_kind::buffers,
+            text("a buffer overlaps the one that {} may still write", request->origin()));
       }
     }
     return behind;
@@ -230,7 +235,9 @@ void note_request(const operation* made) noexcept {
 }
 
 void check_buffers(const inspected_call& call) {
-  if (share_a_byte(call.read, call.written)) fail_check("its send and receive buffers overlap");
+  if (share_a_byte(call.read, call.written)) {
+    report_finding(check_kind::buffers, "its send and receive buffers overlap");
+  }
   if (call.request != nullptr) {
     watch().add(call);
   } else if (call.read.size != 0 || call.written.size != 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "mpixx/core/base/object.hpp"
@@ -15,6 +16,8 @@ struct error_handler : handled {
   // These members describe the program's function. The binding that stored it restores its type.
   void (*function)() = nullptr;
   object_kind kind = object_kind::communicator;
+  /// If this is set, it is called in place of `function`. MPICH's C++ bindings need it.
+  std::function<void(void* handle, int* code)> proxy;
 };
 
 // Any thread may call these functions.

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/io/agreement.hpp"
@@ -116,7 +117,12 @@ std::int64_t displacement_for(file_state& file, std::optional<std::int64_t> give
 std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, int mode,
                                       const info& hints) {
   if (comm.is_inter()) fail(errc::comm, "a file cannot be opened over an intercommunicator");
-  require_same(comm, mode, "the access mode");
+  require_same(comm, mode & ~file_mode::create, "the access mode");
+  if (checks_for(check_kind::standard)) {
+    int first_mode = mode;
+    collective::run(comm, collective::broadcast{buffer::of_bytes(&first_mode, sizeof first_mode)});
+    if (mode != first_mode) tolerate("this rank and rank 0 differ in MPI_MODE_CREATE");
+  }
   check_mode(mode);
   const bool syncs = setting{"MPIXX_SYNC_ON_CLOSE"}.one_of({"0", "1"}) == "1";
   auto file = std::make_shared<file_state>(name, mode);

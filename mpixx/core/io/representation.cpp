@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/copy/bounce.hpp"
 #include "mpixx/core/datatype/copy/external32.hpp"
 #include "mpixx/core/datatype/copy/packing.hpp"
@@ -168,6 +169,12 @@ stream_prefix representation::prefix_within(const buffer& data, std::int64_t fil
 const representation& find_representation(std::string_view name) {
   const std::scoped_lock held{known().mutex};
   if (const representation* found = known().find(name)) return *found;
+  for (const auto& [capitals, meant] :
+       {std::pair{"NATIVE", "native"}, {"INTERNAL", "internal"}, {"EXTERNAL32", "external32"}}) {
+    if (name != capitals) continue;
+    tolerate("the data representation is spelt \"{}\"", meant);
+    return *known().find(meant);
+  }
   fail(errc::unsupported_datarep,
        "there is no data representation \"{}\"\n"
        "  use \"native\", \"internal\", \"external32\" or one from MPI_Register_datarep",

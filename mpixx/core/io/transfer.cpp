@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/io/atomic_mode.hpp"
 #include "mpixx/core/io/pointers.hpp"
 #include "mpixx/core/io/storage/run_writer.hpp"
@@ -37,7 +38,9 @@ transfer::transfer(file_state& file, direction way, file_place where, const buff
          "\"{}\" has no conversion function, but gives {} bytes to data that has {} in memory",
          view.form().name, bytes, size);
   }
-  if (bytes % view.unit() != 0) {
+  if (bytes % view.unit() != 0 && where.from == positioning::offset) {
+    tolerate("the data's {} bytes are not a whole number of etypes of {}", bytes, view.unit());
+  } else if (bytes % view.unit() != 0) {
     fail(errc::type, "the data's {} bytes are not a whole number of the view's etypes of {} bytes",
          bytes, view.unit());
   }

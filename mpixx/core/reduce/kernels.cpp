@@ -1,6 +1,7 @@
 // The loops of the predefined reductions, one for each operation and number type.
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -114,6 +115,27 @@ kernel integer_kernel(predefined_reduction operation, const predefined_facts& fa
   }
 }
 
+/// A bfloat16 is the upper half of a float. Results are rounded to the nearest, and ties to even.
+/// A NaN stays one, since its lower half is zero.
+template <predefined_reduction Operation>
+void each_bfloat(const std::byte* left, const std::byte* right, std::byte* out, std::size_t count) {
+  const auto widened = [](const std::byte* at) {
+    return std::bit_cast<float>(std::uint32_t{load<std::uint16_t>(at)} << 16);
+  };
+#pragma omp simd
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<std::uint32_t>(
+        combine<Operation>(widened(left + 2 * i), widened(right + 2 * i)));
+    store(out + 2 * i, static_cast<std::uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16));
+  }
+}
+
+kernel bfloat_kernel(predefined_reduction operation) {
+  if (operation == sum) return each_bfloat<sum>;
+  if (operation == prod) return each_bfloat<prod>;
+  return operation == min ? each_bfloat<min> : each_bfloat<max>;
+}
+
 template <class T>
 kernel floating_kernel(predefined_reduction operation, bool is_complex) {
   switch (operation) {
@@ -129,6 +151,7 @@ kernel floating_kernel(predefined_reduction operation, bool is_complex) {
 }
 
 kernel floating_kernel(predefined_reduction operation, const predefined_facts& facts) {
+  if (facts.type == predefined::bfloat16) return bfloat_kernel(operation);
   const bool is_complex = facts.group == type_group::complex;
   if (facts.format == number_format::long_double) {
     return floating_kernel<long double>(operation, is_complex);
@@ -193,7 +216,7 @@ bool is_defined(predefined_reduction operation, type_group group) {
     case band:
     case bor:
     case bxor:
-      return integer || group == type_group::byte;
+      return integer;
     case land:
     case lor:
     case lxor:
@@ -209,7 +232,9 @@ bool is_defined(predefined_reduction operation, type_group group) {
 [[gnu::noinline]] kernel choose_kernel(predefined_reduction operation,
                                        predefined element) noexcept {
   const predefined_facts& facts = facts_of(element);
-  if (!is_defined(operation, facts.group)) return nullptr;
+  // Open MPI takes bytes and Fortran's characters for unsigned integers.
+  const bool is_byte = element == predefined::byte || element == predefined::character;
+  if (!is_defined(operation, is_byte ? type_group::c_integer : facts.group)) return nullptr;
   if (operation == replace) return choosing_kernel<true>(state_of(element).size);
   if (operation == no_op) return choosing_kernel<false>(state_of(element).size);
   if (operation == minloc) return pair_kernel<minloc>(element);

@@ -5,7 +5,7 @@
 #include <array>
 #include <climits>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/copy/bounce.hpp"
 #include "mpixx/core/datatype/derived_type.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
@@ -43,10 +43,21 @@ std::string_view operands_of(predefined_reduction operation) {
        description_of(type), operands_of(operation));
 }
 
+[[gnu::cold]] void check_bytes_as_numbers(predefined_reduction operation, const type_state& type) {
+  using enum predefined_reduction;
+  const bool is_bitwise = operation >= band && operation <= bxor;
+  if (type.size != 0 && operation < replace &&
+      (type.element == predefined::character ||
+       (type.element == predefined::byte && !is_bitwise))) {
+    tolerate("{} is not defined for {}", name_of(operation), description_of(type));
+  }
+}
+
 void check_operands(predefined_reduction operation, const type_state& type) {
   if (type.size != 0 && (!type.element || kernel_for(operation, *type.element) == nullptr)) {
     refuse(operation, type);
   }
+  if (inspecting.checks) check_bytes_as_numbers(operation, type);
 }
 
 void call_user(const reduction::function& function, const buffer& in, const buffer& inout) {

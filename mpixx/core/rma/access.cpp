@@ -1,5 +1,6 @@
 // Checks an access, then carries it out on mapped memory or sends it to its target.
 #include "mpixx/window/detail/access.hpp"
+#include "mpixx/core/base/findings.hpp"
 
 #include <algorithm>
 #include <array>
@@ -327,10 +328,12 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   const auto allows = [&](predefined_reduction operation) {
     return type.element && kernel_for(operation, *type.element) != nullptr;
   };
-  if (type.size != type.element_size ||
-      !(allows(predefined_reduction::band) || allows(predefined_reduction::land))) {
-    fail(errc::type, "only an integer, logical or byte type can be compared and swapped, not {}",
-         type.named ? object_of(type).name : "a derived type");
+  if (type.size != type.element_size || !allows(predefined_reduction::land)) [[unlikely]] {
+    if (type.size != type.element_size || type.size > 8 || !allows(predefined_reduction::max)) {
+      fail(errc::type, "only an integer, logical or byte type can be compared and swapped, not {}",
+           type.named ? object_of(type).name : "a derived type");
+    }
+    tolerate("{} cannot be compared and swapped", name_of(*type.element));
   }
   if (!begin(where, tracker)) return;
   const located found = locate(window, where);

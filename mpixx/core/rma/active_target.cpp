@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/rma/completion.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
 #include "mpixx/core/rma/protocol.hpp"
@@ -48,7 +48,7 @@ void fence(window_state& window, int assertions) {
            "the epoch that MPI_Win_post opened is still open\n  close it with MPI_Win_wait first");
     }
     if ((assertions & no_precede) != 0 && window.fence_used.load(std::memory_order_relaxed)) {
-      fail(errc::rma_sync, "MPI_MODE_NOPRECEDE is asserted, but there are accesses to complete");
+      tolerate("MPI_MODE_NOPRECEDE is asserted, but there are accesses to complete");
     }
     window.fence_used.store(false, std::memory_order_relaxed);
     prepare_access_epoch(window, false);

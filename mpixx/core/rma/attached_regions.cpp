@@ -1,9 +1,10 @@
 // Checks addresses against a dynamic window's regions.
 #include "mpixx/core/rma/attached_regions.hpp"
 
+#include <algorithm>
 #include <iterator>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/type/detail/copy.hpp"
 
 namespace mpixx::detail {
@@ -19,8 +20,10 @@ void attached_regions::attach(const void* base, std::int64_t size) {
   if (base == nullptr) fail(errc::base, "cannot attach {} bytes at the null address", size);
   if (const auto after = ends_.lower_bound(end); after != ends_.begin()) {
     if (const auto [other_start, other_end] = *std::prev(after); other_end > start) {
-      fail(errc::rma_attach, "{:#x}..{:#x} overlaps {:#x}..{:#x}, which is attached already", start,
-           end, other_start, other_end);
+      tolerate("{:#x}..{:#x} overlaps {:#x}..{:#x}, which is attached already", start, end,
+               other_start, other_end);
+      overlapping_.emplace(start, end);
+      return;
     }
   }
   ends_.emplace(start, end);
@@ -30,14 +33,25 @@ void attached_regions::detach(const void* base) {
   const auto start = reinterpret_cast<std::uintptr_t>(base);
   if (const auto found = empty_.find(start); found != empty_.end()) {
     empty_.erase(found);
+  } else if (const auto extra = overlapping_.find(start); extra != overlapping_.end()) {
+    // Of two regions with one start, the longer stays.
+    if (const auto first = ends_.find(start);
+        first != ends_.end() && first->second < extra->second) {
+      ends_.erase(first);
+    } else {
+      overlapping_.erase(extra);
+    }
   } else if (ends_.erase(start) == 0) {
-    fail(errc::base, "no attached region starts at {:#x}\n  pass the address that was attached",
-         start);
+    tolerate("no attached region starts at {:#x}\n  pass the address that was attached", start);
   }
 }
 
 /// A range may run through several adjacent regions.
 bool attached_regions::covers(address_range wanted) const noexcept {
+  for (const auto& [start, end] : overlapping_) {
+    if (start <= wanted.start && wanted.start < end && wanted.size <= end - wanted.start)
+      return true;
+  }
   auto region = ends_.upper_bound(wanted.start);
   if (region == ends_.begin()) return false;
   std::uint64_t reached = std::prev(region)->second;

@@ -33,6 +33,8 @@ class attached_regions {
 
   /// Maps the start of each nonempty region to its end.
   std::map<std::uint64_t, std::uint64_t> ends_;
+  /// Regions that overlap one in `ends_`. The standard forbids them, so there are few.
+  std::multimap<std::uint64_t, std::uint64_t> overlapping_;
   std::multiset<std::uint64_t> empty_;  ///< Empty regions, kept so that they can be detached.
 };
 

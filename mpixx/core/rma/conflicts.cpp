@@ -87,7 +87,8 @@ void check_conflicts(std::span<access_note> records) {
       if (earlier == nullptr || earlier->upper <= next.lower ||
           may_overlap(earlier->kind, next.kind))
         continue;
-      fail_check(
+      report_finding(
+          check_kind::windows,
           text("accesses conflict: in one epoch, an {} of rank {} and an {} of rank {} both touch\n"
                "  bytes {} to {} of the window of rank {}, which leaves the result undefined",
                names[earlier->kind], earlier->origin, names[next.kind], next.origin, next.lower,
@@ -102,8 +103,9 @@ void check_types(const type_state& origin, const type_state& target, std::size_t
   const type_label here = type_label::of(origin, bytes);
   const type_label there = type_label::of(target, bytes);
   if (here.agrees_with(there)) return;
-  fail_check(text("type signatures differ: the origin has {}, and the target {}", here.name(),
-                  there.name()));
+  report_finding(check_kind::types,
+                 text("type signatures differ: the origin has {}, and the target {}", here.name(),
+                      there.name()));
 }
 
 }  // namespace
@@ -155,8 +157,9 @@ void check_accesses(window_state& window, int target, bool at_target_too) {
   std::erase_if(records.sources, [&](const origin_data& each) {
     if (concerns(each) && checksum_of(each.data) != each.checksum) {
       const call_site site = call_site::returning_to(each.caller);
-      fail_check(text("the origin buffer of the {}{} was changed before the access completed",
-                      each.call, site.as_suffix()));
+      report_finding(check_kind::buffers,
+                     text("the origin buffer of the {}{} was changed before the access completed",
+                          each.call, site.as_suffix()));
     }
     return concerns(each);
   });

@@ -1,5 +1,8 @@
 // Creates and frees windows, and lays allocated ones out in the node's shared memory.
 #include "mpixx/window/detail/lifetime.hpp"
+#include "mpixx/core/base/findings.hpp"
+#include "mpixx/core/rma/completion.hpp"
+#include "mpixx/window/detail/epochs.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -51,10 +54,10 @@ void check_part(const comm_state& comm, window_flavor flavor, const window_part&
   if (mine.unit <= 0)
     fail(errc::disp, "invalid displacement unit {}: it must be positive", mine.unit);
   if (flavor == window_flavor::create && mine.base == nullptr && mine.size != 0) {
-    fail(errc::arg,
-         "a window of {} bytes cannot start at the null address\n"
-         "  to address memory absolutely, use MPI_Win_create_dynamic",
-         mine.size);
+    tolerate(
+        "a window of {} bytes cannot start at the null address\n"
+        "  to address memory absolutely, use MPI_Win_create_dynamic",
+        mine.size);
   }
 }
 
@@ -229,14 +232,26 @@ void check_no_epoch(const window_state& window) {
   const auto refuse = [](std::string_view epoch, std::string_view remedy) {
     fail(errc::rma_sync, "the window still has {}\n  end it with {} first", epoch, remedy);
   };
-  if (window.locked_targets != 0) refuse("a passive-target epoch open", "MPI_Win_unlock(_all)");
   if (window.started) refuse("an access epoch open", "MPI_Win_complete");
   if (window.posted) refuse("an exposure epoch open", "MPI_Win_wait");
-  if (window.fence_used) refuse("accesses in an open fence epoch", "MPI_Win_fence");
+}
+
+/// Completes the accesses of a fence epoch, and releases the locks, that the program has left.
+void end_forgotten_epochs(window_state& window) {
+  if (window.locked_targets == 0 && !window.fence_used) return;
+  tolerate("the window still has an epoch open\n  end it with {} first",
+           window.fence_used ? "MPI_Win_fence" : "MPI_Win_unlock(_all)");
+  if (window.all_locked) unlock_all(window);
+  for (int rank = 0; rank < window.comm->size(); ++rank) {
+    if (window.targets[rank].right != access_right::none) unlock(window, rank);
+  }
+  const std::scoped_lock held{window.comm->engine};
+  complete_all_accesses(window, flush_kind::remote);
 }
 
 void close_window(window_state& window) {
   check_no_epoch(window);
+  end_forgotten_epochs(window);
   collective::run(*window.comm, collective::barrier{});
   const std::scoped_lock held{window.comm->engine};
   window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });

@@ -1,7 +1,7 @@
 // Epochs that the target has no part in: lock, lock_all, and the flushes within them.
 #include <atomic>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/rma/completion.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
@@ -133,7 +133,10 @@ void unlock_all(window_state& window) {
 [[gnu::flatten]] void flush(window_state& window, int rank, flush_kind wanted) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
-  if (!is_locked(target)) refuse_unlocked(rank);
+  if (!is_locked(target)) [[unlikely]] {
+    if (window.locked_targets == 0) refuse_unlocked(rank);
+    return tolerate("rank {} is not locked", rank);
+  }
   if (inspecting.checks) [[unlikely]] {
     check_accesses(window, rank, wanted == flush_kind::remote);
   }

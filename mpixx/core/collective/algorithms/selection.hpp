@@ -157,6 +157,7 @@ coroutine perform(Comm& comm, const neighbor_alltoall& what) {
 
 template <class Comm>
 coroutine perform_described(Comm& comm, const description& what) {
+  comm.call = &what;
   return std::visit([&comm](const auto& described) { return perform(comm, described); }, what);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/arithmetic.hpp"
 #include "mpixx/core/datatype/copy/bounce.hpp"
 #include "mpixx/core/datatype/copy/external32.hpp"
@@ -83,13 +84,20 @@ std::int64_t pack_at(const buffer& from, std::span<std::byte> packed, std::int64
 }
 
 std::int64_t unpack_at(std::span<const std::byte> packed, std::int64_t position, const buffer& to) {
-  const auto bytes = static_cast<std::int64_t>(to.size);
-  copy(buffer_of_packed(part_at(packed, position, bytes)), to, to.size);
+  auto bytes = static_cast<std::int64_t>(to.size);
+  if (const std::int64_t left = std::ssize(packed) - std::max<std::int64_t>(position, 0);
+      left > 0 && left < bytes && left % to.type->size == 0) {
+    tolerate("the count describes {} bytes, but the packed buffer has only {} left", bytes, left);
+    bytes = left;
+  }
+  copy(buffer_of_packed(part_at(packed, position, bytes)), to, bytes);
   return position + bytes;
 }
 
 void check_external32(std::string_view representation) {
-  if (representation != "external32") {
+  if (representation == "EXTERNAL32") {
+    tolerate("the data representation is spelt \"external32\"");
+  } else if (representation != "external32") {
     fail(errc::unsupported_datarep,
          "data representation \"{}\" is not supported here\n  use \"external32\"", representation);
   }

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/type_label.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 
@@ -52,13 +52,14 @@ void receive_operation::check_label(peer& from, const envelope& message, message
   }
   const type_label sent{static_cast<std::uint16_t>(label.variant & ~message_label::receipt_bit),
                         label.detail};
-  if (message_size_ > data_.size) return;
+  if (message_size_ > data_.size || !checks_for(check_kind::types)) return;
   const type_label taken = type_label::of(*data_.type, message_size_);
   if (sent.agrees_with(taken)) return;
-  failure = std::make_exception_ptr(
-      error{errc::type,
-            text("type signatures differ: rank {} sent {} with tag {}, and the receive takes {}",
-                 message.source(), sent.name(), message.tag(), taken.name())});
+  const std::string finding =
+      text("type signatures differ: rank {} sent {} with tag {}, and the receive takes {}",
+           message.source(), sent.name(), message.tag(), taken.name());
+  if (continues_after_findings()) return report_finding(check_kind::types, finding);
+  failure = std::make_exception_ptr(error{errc::type, finding});
 }
 
 checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& source,
@@ -69,14 +70,14 @@ checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& sour
       to_{to},
       source_{sent_as.source()},
       synchronous_{synchronous} {
-  send_.label = message_label::of(source, true);
+  send_.label = message_label::of(source, checks_for(check_kind::buffering));
   send_.handler = this;
 }
 
 void checked_send::start() {
-  unfinished_ = 2;
-  awaits_receipt_ = true;
-  awaiting_receipts().insert(*this);
+  awaits_receipt_ = checks_for(check_kind::buffering);
+  unfinished_ = awaits_receipt_ ? 2 : 1;
+  if (awaits_receipt_) awaiting_receipts().insert(*this);
   to_.expect_action();
   send_.rearm();
   send_.start();
@@ -128,7 +129,7 @@ void checked_send::cancel() {
 void checked_send::explain(wait_account& account) const {
   send_.explain_with(
       account,
-      synchronous_
+      synchronous_ || !checks_for(check_kind::buffering)
           ? ""
           : "\nMPIXX_CHECK lets no send be buffered: a correct program does not rely on that");
 }

@@ -111,7 +111,7 @@ std::size_t receive_operation::request_with_device(const rendezvous_request& req
   const lane& own = rendezvous_peer_->engine;
   const process_id other = rendezvous_peer_->path.other();
   if (other == own.self() && combination_ == nullptr) {
-    const buffer& source = from_token<send_operation>(request.sender).source();
+    const buffer& source = send_operation::named_by(request.sender).source();
     if (succeeds([&] { copy(source, data_, wanted); })) return wanted;
   } else if (own.transports.is_local(other)) {
     if (request.is_on_device() && data_.kind == memory_kind::device &&

@@ -118,7 +118,7 @@ bool receive_operation::request_by_ipc(std::uint64_t sender) {
 
 void send_operation::on_ipc_request(peer& from, const packet_header& header,
                                     std::span<const std::byte> fields) {
-  auto& send = from_token<send_operation>(header.word);
+  auto& send = send_operation::named_by(header.word);
   const auto [request, target] = take_front<ipc_request_fields>(fields);
   send.stage_ = stage::answered;
   ipc_written_fields answer{.place = target.offset, .refused = 0};

@@ -21,7 +21,7 @@ enum class packet_kind : std::uint8_t {
   released,            ///< Says that the receiver has read, or does not want, some of the data.
   cancel_request,      ///< Asks to cancel a rendezvous request.
   cancelled,           ///< Says that a rendezvous request was cancelled.
-  credit,              ///< Grants room for more eager data.
+  credit,              ///< Grants room for more eager data, or asks for a loan of it.
   window,              ///< Carries one-sided communication, which has its own variants.
   ipc_request,         ///< Asks for a range to be written to device memory, by CUDA IPC.
   ipc_written,         ///< Answers an `ipc_request`.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/engine/protocol/credit_loans.hpp"
 #include "mpixx/core/engine/protocol/packets.hpp"
 #include "mpixx/core/transport/link.hpp"
 #include "mpixx/type/detail/copy.hpp"
@@ -155,6 +156,9 @@ class peer {
   std::size_t expected_actions_ = 0;
   bool listed_with_backlog_ = false;
   bool listed_as_awaited_ = false;
+
+ public:
+  credit_loans loans;  ///< It lies last, away from what every message touches.
 };
 
 }  // namespace mpixx::detail

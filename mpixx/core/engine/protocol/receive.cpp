@@ -13,6 +13,7 @@ namespace {
 /// Credit goes back in batches. A peer that may have gone gets it once it has sent something again.
 void return_credit_if_due(peer& to) {
   if (to.credit_owed >= to.credit_batch && !to.path.may_be_gone()) [[unlikely]] {
+    to.loans.taken += to.credit_owed;
     to.send_overtaking(header_of(packet_kind::credit, 0, std::exchange(to.credit_owed, 0)));
   }
 }
@@ -212,6 +213,7 @@ void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& 
   announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, request.size);
   rendezvous_peer_ = &from;
   from.expect_action();
+  ++from.loans.taken;
   missing_ = outcome.bytes;
   std::size_t copied = 0;
   if (outcome.bytes != 0) {

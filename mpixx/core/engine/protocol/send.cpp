@@ -58,12 +58,16 @@ void send_operation::start() {
     prepare(envelope_header(packet_kind::eager, key_, data.size), {});
   } else {
     engine->counts->rendezvous_requests.add();
-    if (!synchronous_ && lacks_credit()) engine->counts->rendezvous_for_lack_of_credit.add();
+    if (!synchronous_ && lacks_credit()) {
+      engine->counts->rendezvous_for_lack_of_credit.add();
+      if (on_host) starved_ = to_.loans.add(*this);
+    }
     stage_ = stage::requested;
     unaccounted_ = data.size;
+    // The data of a starved send may move to a copy, so the receiver must not read it in place.
     const rendezvous_request request{.size = data.size,
-                                     .sender = token_of(*this),
-                                     .address = advertised_address(data, to_.path)};
+                                     .sender = token(),
+                                     .address = starved_ ? 0 : advertised_address(data, to_.path)};
     prepare(envelope_header(packet_kind::rendezvous_request, key_, 0), bytes_of(request));
     to_.expect_action();
   }
@@ -83,7 +87,26 @@ void send_operation::sent() {
 
 void send_operation::end() noexcept {
   if (stage_ != stage::eager) to_.action_done();
+  if (starved_) to_.loans.remove(*std::exchange(starved_, std::nullopt));
   stage_ = stage::idle;
+  complete();
+}
+
+/// An odd token names the entry of a starved send.
+std::uint64_t send_operation::token() noexcept {
+  return starved_ ? token_of(**starved_) + 1 : token_of(*this);
+}
+
+send_operation& send_operation::named_by(std::uint64_t token) noexcept {
+  return token % 2 != 0 ? *from_token<starved_send>(token - 1).send
+                        : from_token<send_operation>(token);
+}
+
+void send_operation::hand_over_to(send_operation& copy) noexcept {
+  copy.stage_ = std::exchange(stage_, stage::idle);
+  copy.unaccounted_ = unaccounted_;
+  copy.starved_ = std::exchange(starved_, std::nullopt);
+  if (copy.starved_) (*copy.starved_)->send = &copy;
   complete();
 }
 
@@ -118,7 +141,8 @@ void send_operation::cancel() {
     end();
   } else if (stage_ == stage::requested) {
     // This goes in order, so that it cannot cancel a later send that has this one's token.
-    to_.send_fields(header_of(packet_kind::cancel_request), bytes_of(token_of(*this)));
+    to_.send_fields(header_of(packet_kind::cancel_request), bytes_of(token()));
+    if (starved_) to_.loans.settle(*starved_);
   }
 }
 
@@ -127,19 +151,18 @@ void send_operation::install_handlers(lane& engine) noexcept {
   engine.peers.set_handler(packet_kind::clear_to_send,
                            [](peer&, const packet_header& header, payload rest) {
                              const auto range = take_front<requested_range>(rest);
-                             from_token<send_operation>(header.word).send_range(range, rest);
+                             named_by(header.word).send_range(range, rest);
                            });
   engine.peers.set_handler(packet_kind::ipc_request, on_ipc_request);
   engine.peers.set_handler(packet_kind::released, [](peer&, const packet_header& header, payload) {
-    from_token<send_operation>(header.word).account(header.size);
+    named_by(header.word).account(header.size);
   });
   engine.peers.set_handler(packet_kind::cancelled, [](peer&, const packet_header& header, payload) {
-    auto& send = from_token<send_operation>(header.word);
+    auto& send = named_by(header.word);
     send.outcome.cancelled = true;
     send.end();
   });
-  engine.peers.set_handler(packet_kind::credit, [](peer& from, const packet_header& header,
-                                                   payload) { from.credit += header.size; });
+  engine.peers.set_handler(packet_kind::credit, credit_loans::on_credit);
 }
 
 }  // namespace mpixx::detail

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 
 #include "mpixx/core/engine/lane.hpp"
 
@@ -103,12 +104,15 @@ class send_operation : public operation, outgoing, bulk_transfer {
   [[nodiscard]] bool awaits_match() const noexcept { return stage_ == stage::requested; }
   [[nodiscard]] const buffer& source() const noexcept { return data; }
 
+  /// Finds the send that a token in a `rendezvous_request` names.
+  static send_operation& named_by(std::uint64_t token) noexcept;
   static void install_handlers(lane& engine) noexcept;
 
   std::exception_ptr failure;  ///< This says why device memory could not be read.
   message_label label;
 
  private:
+  friend class credit_loans;
   friend class staged_range;
   enum class stage : std::uint8_t { idle, eager, requested, answered };
 
@@ -117,6 +121,9 @@ class send_operation : public operation, outgoing, bulk_transfer {
   void send_range(const requested_range& range, std::span<const std::byte> key);
   void account(std::size_t bytes);
   void end() noexcept;
+  [[nodiscard]] std::uint64_t token() noexcept;
+  /// Completes a starved send, and has a copy of it answer the receiver.
+  void hand_over_to(send_operation& copy) noexcept;
 
   // These serve device memory.
   static void on_ipc_request(peer& from, const packet_header& header,
@@ -130,6 +137,7 @@ class send_operation : public operation, outgoing, bulk_transfer {
   bool synchronous_;
   stage stage_ = stage::idle;
   std::shared_ptr<const type_state> type_;
+  std::optional<credit_loans::entry> starved_;
 };
 
 }  // namespace mpixx::detail

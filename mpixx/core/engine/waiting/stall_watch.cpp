@@ -54,6 +54,7 @@ std::optional<traffic_summary> stall_watch::standstill() const {
       const auto [sent, received] = each->path.traffic();
       const int other = each->path.other().rank;
       summary.packets += sent + received;
+      is_still &= !each->loans.owes_answer();
       if (each->path.other().job == self.job) {
         summary.balance +=
             weight_of(self.rank, other, sent) - weight_of(other, self.rank, received);
@@ -67,6 +68,7 @@ std::optional<traffic_summary> stall_watch::standstill() const {
 }
 
 bool stall_watch::look(time_point since, time_point now, const wait_reason* why) noexcept try {
+  credit_loans::review(lane_);
   const bool again = observer != nullptr && observer->look(since, now, why);
   next_look_ = again ? now : now + std::chrono::milliseconds{50};
   return again;

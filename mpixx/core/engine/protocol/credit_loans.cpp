@@ -1,0 +1,104 @@
+// Asks for loans of credit, grants them, and spends them.
+#include "mpixx/core/engine/protocol/credit_loans.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "mpixx/core/engine/protocol/self_owned.hpp"
+#include "mpixx/core/engine/protocol/send.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+// These are the variants of a `credit` packet that does not just give credit back.
+constexpr std::uint8_t loan_request = 1;
+constexpr std::uint8_t loan_answer = 2;
+
+constexpr std::size_t largest_loan = 1 << 30;
+
+/// Several lanes count here. Nothing else is published through it, so its accesses are relaxed.
+constinit std::atomic<std::size_t> pending_copies = 0;
+
+void send_credit(peer& to, std::uint8_t variant, std::size_t bytes) {
+  packet_header header = header_of(packet_kind::credit, 0, bytes);
+  header.variant = variant;
+  to.send_fields(header);
+}
+
+}  // namespace
+
+void credit_loans::settle(entry send) noexcept {
+  if (!std::exchange(send->is_settled, true)) settled_.splice(settled_.end(), starved_, send);
+}
+
+void credit_loans::review(lane& main) {
+  bool has_asked = false;
+  main.for_each_lane([&](lane& each) {
+    for (const auto& other : each.peers.all()) {
+      credit_loans& loans = other->loans;
+      const bool asks = !loans.starved_.empty() && !loans.has_asked_;
+      if ((!asks && !loans.owes_answer()) || other->path.may_be_gone()) continue;
+      if (loans.owes_answer()) loans.answer_if_due(*other);
+      if (!asks) continue;
+      has_asked = loans.has_asked_ = true;
+      send_credit(*other, loan_request, 0);
+    }
+  });
+  // A copy must be sent even while the program computes.
+  if (has_asked) main.helper.start();
+}
+
+/// Loans double, so that a program that needs much gets it soon. The wait for one doubles if the
+/// peer's messages were received since the last, so a slow receiver gives only a few.
+void credit_loans::answer_if_due(peer& asker) {
+  const std::size_t taken_now = taken + asker.credit_owed;
+  const bool receives = taken_now != taken_when_asked_;
+  if (!receives && ++idle_reviews_ < reviews_before_loan_) return;
+  taken_when_asked_.reset();
+  if (receives) return send_credit(asker, loan_answer, 0);
+  if (std::exchange(taken_when_lent_, taken_now).value_or(taken_now) != taken_now) {
+    reviews_before_loan_ *= 2;
+  }
+  send_credit(asker, loan_answer,
+              std::exchange(next_loan_, std::min(2 * next_loan_, largest_loan)));
+}
+
+void credit_loans::spend_on_copies(peer& lender) {
+  while (!starved_.empty()) {
+    send_operation& oldest = *starved_.front().send;
+    if (!oldest.begun || credit_for(oldest.data.size) > lender.credit) return;
+    settle(starved_.begin());
+    if (!oldest.awaits_match()) continue;
+    lender.credit -= credit_for(oldest.data.size);
+    std::vector<std::byte> bytes(oldest.data.size);
+    pack(oldest.data, 0, bytes);
+    const buffer copied = buffer::of_bytes(bytes.data(), bytes.size());
+    auto copy = make_self_owned<send_operation>(
+        [kept = std::move(bytes)](operation& /*sent*/) {
+          pending_copies.fetch_sub(1, std::memory_order_relaxed);
+        },
+        lender, oldest.key_, copied, false);
+    pending_copies.fetch_add(1, std::memory_order_relaxed);
+    oldest.hand_over_to(*copy.release());
+  }
+}
+
+void credit_loans::on_credit(peer& from, const packet_header& header,
+                             std::span<const std::byte> /*nothing*/) {
+  credit_loans& loans = from.loans;
+  from.credit += header.size;
+  if (header.variant == loan_request) {
+    loans.taken_when_asked_ = loans.taken + from.credit_owed;
+    loans.idle_reviews_ = 0;
+  } else if (header.variant == loan_answer) {
+    loans.has_asked_ = false;
+    if (header.size != 0) loans.spend_on_copies(from);
+  }
+}
+
+bool credit_loans::any_copy_is_pending() noexcept {
+  return pending_copies.load(std::memory_order_relaxed) != 0;
+}
+
+}  // namespace mpixx::detail

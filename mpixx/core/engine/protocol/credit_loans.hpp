@@ -1,0 +1,66 @@
+// Lends credit beyond MPIXX_UNEXPECTED_LIMIT to a sender that would otherwise deadlock.
+//
+// A *starved* send is one that would have been eager if it had had credit. A rank that is idle with
+// such sends asks their receiver for a loan. The receiver declines if it takes any message of that
+// rank, and lends if it stays idle in MPI without doing so. The sender then copies its starved
+// sends, which completes them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <span>
+
+#include "mpixx/core/transport/link.hpp"
+
+namespace mpixx::detail {
+
+class lane;
+class peer;
+class send_operation;
+
+/// The receiver knows a starved send by the address of its entry, so a copy can take its place.
+struct starved_send {
+  send_operation* send;
+  bool is_settled = false;  ///< It is a copy, or has been answered or cancelled.
+};
+
+/// Both directions of the loans between this lane and one peer.
+class credit_loans {
+ public:
+  using entry = std::list<starved_send>::iterator;
+
+  entry add(send_operation& send) { return starved_.insert(starved_.end(), {&send}); }
+  /// Keeps a send from being copied.
+  void settle(entry send) noexcept;
+  void remove(entry send) noexcept { (send->is_settled ? settled_ : starved_).erase(send); }
+
+  /// Whether the peer waits for an answer, which may end its wait.
+  [[nodiscard]] bool owes_answer() const noexcept { return taken_when_asked_.has_value(); }
+
+  /// Asks and answers on all lanes. An idle thread calls this, at most every 50 ms.
+  static void review(lane& main);
+  static void on_credit(peer& from, const packet_header& header, std::span<const std::byte>);
+  /// Whether this process holds copies of starved sends that have yet to be received.
+  static bool any_copy_is_pending() noexcept;
+
+  /// With the credit that is owed, this changes whenever a message of the peer is received.
+  std::size_t taken = 0;
+
+ private:
+  void answer_if_due(peer& asker);
+  void spend_on_copies(peer& lender);
+
+  std::list<starved_send> starved_;
+  std::list<starved_send> settled_;
+  bool has_asked_ = false;
+
+  std::optional<std::size_t> taken_when_asked_;
+  std::optional<std::size_t> taken_when_lent_;
+  std::uint64_t idle_reviews_ = 0;
+  std::uint64_t reviews_before_loan_ = 4;
+  std::size_t next_loan_ = 16 << 20;
+};
+
+}  // namespace mpixx::detail
