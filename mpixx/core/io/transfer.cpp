@@ -38,7 +38,7 @@ transfer::transfer(file_state& file, direction way, file_place where, const buff
          "\"{}\" has no conversion function, but gives {} bytes to data that has {} in memory",
          view.form().name, bytes, size);
   }
-  if (bytes % view.unit() != 0 && where.from == positioning::offset) {
+  if (bytes % view.unit() != 0 && where.from == positioning::offset && data.type->element) {
     tolerate("the data's {} bytes are not a whole number of etypes of {}", bytes, view.unit());
   } else if (bytes % view.unit() != 0) {
     fail(errc::type, "the data's {} bytes are not a whole number of the view's etypes of {} bytes",
