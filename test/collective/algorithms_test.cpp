@@ -32,28 +32,6 @@ bool all_are(const simulation& result, errc outcome) {
   return std::ranges::count(result.outcomes, outcome) == std::ssize(result.outcomes);
 }
 
-simulation run_and_check(const machine& where, const scenario& plan) {
-  std::vector<prepared_call> prepared;
-  std::vector<collective::description> calls;
-  prepared.reserve(where.size + where.second_size);
-  calls.reserve(prepared.capacity());
-  const bool is_inter = where.second_size != 0;
-  for (int rank = 0; rank < where.size; ++rank) {
-    prepared.push_back(
-        prepare(plan, {rank, where.size, is_inter ? where.second_size : where.size, is_inter, 0}));
-  }
-  for (int rank = 0; rank < where.second_size; ++rank) {
-    prepared.push_back(prepare(plan, {rank, where.second_size, where.size, true, 1}));
-  }
-  for (const prepared_call& call : prepared) calls.push_back(call.what);
-  const simulation result = simulate(where, calls);
-  CAPTURE(plan.describe(), where.size, where.second_size, where.oversubscribed, where.eager);
-  REQUIRE(result.finished);
-  REQUIRE(all_are(result, errc::success));
-  REQUIRE(std::ranges::all_of(prepared, [](const prepared_call& call) { return call.correct(); }));
-  return result;
-}
-
 void try_every_kind(int size, int second_size, int tries, const std::vector<int>& counts) {
   for (int what = 0; what < (second_size == 0 ? kinds : static_cast<int>(kind::scan)); ++what) {
     for (int each = 0; each < tries; ++each) {
@@ -209,10 +187,11 @@ TEST_CASE("a thousand ranks allgather, exchange all with all, and reduce-scatter
 }
 
 /// Hosts take `each` ranks in turn.
-std::shared_ptr<collective::node_map> dealt(int size, int hosts, int each) {
-  std::vector<int> names(size);
-  for (int rank = 0; rank < size; ++rank) names[rank] = hosts - rank / each % hosts;
-  return std::make_shared<collective::node_map>(names);
+machine dealt(machine where, int hosts, int each, bool crowded = false) {
+  std::vector<collective::location> locations(where.size);
+  for (int rank = 0; rank < where.size; ++rank) locations[rank].host = hosts - rank / each % hosts;
+  where.place(std::move(locations), crowded);
+  return where;
 }
 
 TEST_CASE("every collective agrees with the model on several hosts") {
@@ -220,15 +199,10 @@ TEST_CASE("every collective agrees with the model on several hosts") {
            {3, 2, 2}, {4, 2, 1}, {7, 3, 3}, {11, 2, 3}, {16, 4, 4}, {23, 6, 4}, {26, 5, 1}}) {
     for (int what = 0; what < kinds; ++what) {
       for (std::uint64_t seed = 0; seed < 24; ++seed) {
-        const auto layout = dealt(size, hosts, each);
-        layout->oversubscribed = seed % 4 == 3;
         CAPTURE(hosts, each, seed);
         run_and_check(
-            {.size = size,
-             .eager = seed % 3 == 1,
-             .seed = seed,
-             .limits = low_limits,
-             .hosts = layout},
+            dealt({.size = size, .eager = seed % 3 == 1, .seed = seed, .limits = low_limits}, hosts,
+                  each, seed % 4 == 3),
             scenario::draw(static_cast<kind>(what), seed + 24 * size, {0, 1, 2, 5, 2 * size + 1}));
       }
     }
@@ -240,7 +214,7 @@ TEST_CASE("data crosses the network once for a host, however the ranks are dealt
   constexpr std::size_t bytes = 3 * sizeof(std::uint64_t);
   for (const int each : {16, 1}) {
     const auto cost = [&](kind what) {
-      return run_and_check({.size = 256, .hosts = dealt(256, hosts, each)},
+      return run_and_check(dealt({.size = 256}, hosts, each),
                            {.what = what, .count = 3, .root = 77});
     };
     CHECK(cost(kind::broadcast).between_hosts == (hosts - 1) * bytes);
@@ -255,7 +229,7 @@ TEST_CASE("65,536 ranks on 512 hosts pass a barrier, broadcast and reduce in log
   constexpr int size = 1 << 16;
   constexpr int root = 12'345;
   constexpr std::int64_t sum = std::int64_t{size} * (size - 1) / 2;
-  const machine where{.size = size, .eager = true, .hosts = dealt(size, 512, 128)};
+  const machine where = dealt({.size = size, .eager = true}, 512, 128);
   std::vector<std::int64_t> values(size);
   const auto own = [&](int rank) { return buffer_of(&values[rank], 1, predefined::int64_t); };
   const auto check = [&](const auto& call, int rounds, std::size_t crossings) {
@@ -281,7 +255,7 @@ TEST_CASE("65,536 ranks on 512 hosts pass a barrier, broadcast and reduce in log
 }
 
 TEST_CASE("on several hosts a failure still reaches every rank, and a barrier waits for the last") {
-  const machine where{.size = 12, .eager = true, .hosts = dealt(12, 3, 2)};
+  const machine where = dealt({.size = 12, .eager = true}, 3, 2);
   CHECK(all_are(simulate(where, std::vector<collective::description>(12), 1), errc::pending));
   std::vector<std::int64_t> memory(4 * 12);
   const reduction throwing{[](const void*, void*, std::int64_t, const detail::type_state&) {

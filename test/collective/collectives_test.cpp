@@ -142,7 +142,7 @@ TEST_CASE("sizes that disagree fail as truncated, and the communicator still wor
 }
 
 TEST_CASE("scratch memory that cannot be had is an error") {
-  const std::array<std::int64_t, 2> far_apart{0, std::int64_t{1} << 60};
+  const std::array<std::int64_t, 2> far_apart{0, std::int64_t{1} << 58};
   const datatype huge = datatype::hindexed_block(1, far_apart, predefined::int_).commit();
   const reduction nothing{[](const void*, void*, std::int64_t, const auto&) {}, true};
   std::array<int, 2> memory{};

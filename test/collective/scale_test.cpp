@@ -184,9 +184,11 @@ void check_algorithms_of_quadratic_memory(int size) {
 
   check("allgather_bruck", {.size = size}, {everywhere(size), firsts, levels, size, sharing},
         gathering);
-  std::vector<int> hosts(size);
-  for (int rank = 0; rank < size; ++rank) hosts[rank] = rank % (1 << (levels / 2));
-  check("allgather_hierarchical", {.size = size, .hosts = std::make_shared<node_map>(hosts)},
+  std::vector<location> locations(size);
+  for (int rank = 0; rank < size; ++rank) locations[rank].host = rank % (1 << (levels / 2));
+  machine on_hosts{.size = size};
+  on_hosts.place(std::move(locations));
+  check("allgather_across_hosts", on_hosts,
         {everywhere(size), firsts, 3 * levels / 2, size * ((levels / 2) + 1), sharing}, gathering);
   const int half = size / 2;
   check("allgather_inter", {.size = half, .second_size = half},

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/collective/shared_buffer.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "test/collective/world.hpp"
@@ -97,7 +98,7 @@ TEST_CASE(
     }
     REQUIRE(wrong == 0);
   }
-  CHECK((world().shared_buffer != nullptr) == shares_memory());
+  if (shares_memory()) CHECK(world().shared_buffer->layout != nullptr);
 }
 
 TEST_CASE("long blocks are exchanged correctly call after call, however they are copied") {
@@ -188,6 +189,24 @@ TEST_CASE("in a shared buffer, a disagreement is an error on every rank") {
   CHECK(sum_over(world(), 1) == world().size());
 }
 
+TEST_CASE("a short sum has the same bits on the ranks that take the shortcut as on the others") {
+  // A layout with gaps rules the shortcut out.
+  for (const int count : {1, 7, 14}) {
+    std::vector<std::vector<double>> results;
+    for (const int stride : {1, 2, 1 + world().rank % 2}) {
+      spaced data{count, stride};
+      for (int each = 0; each < count; ++each) {
+        data[each] = (world().rank % 2 == 0 ? 1e14 : -1e14) + 1.0 / (world().rank + each + 3);
+      }
+      collective::run(world(),
+                      collective::allreduce{.receive = data.first(count), .in_place = true});
+      results.emplace_back();
+      for (int each = 0; each < count; ++each) results.back().push_back(data[each]);
+    }
+    CHECK((results[0] == results[1] && results[0] == results[2]));
+  }
+}
+
 TEST_CASE("communicators past the limit on shared buffers use messages") {
   if (!shares_memory() || world().size() != 2) return;
   std::vector<std::shared_ptr<comm_state>> many;
@@ -199,6 +218,49 @@ TEST_CASE("communicators past the limit on shared buffers use messages") {
   const auto later = duplicate(world());
   CHECK(sum_over(*later, 1) == 2);
   CHECK(later->shared_buffer != nullptr);
+}
+
+TEST_CASE("communicators of overlapping groups take turns with the areas and never mix data") {
+  // There are more communicators than areas, and the rank that each leaves out runs ahead.
+  std::mt19937 random{2};
+  std::vector<std::shared_ptr<comm_state>> comms(7);
+  for (int step = 0; step < 400; ++step) {
+    const auto which = static_cast<int>(random() % comms.size());
+    const auto count = static_cast<int>(1 + random() % (2 << step % 15));
+    const auto call = random() % 3;
+    if (step < 7 || step % 3 == 0) {
+      const bool is_left_out = step % (world().size() + 1) == world().rank;
+      comms[step % 7] = split(world(), is_left_out ? undefined : 0, step % 2 * -world().rank);
+    }
+    if (!comms[which]) continue;
+    comm_state& comm = *comms[which];
+    const auto& type = detail::state_of(predefined::int_);
+    std::vector<int> data(static_cast<std::size_t>(count) * comm.size(), step + comm.rank);
+    std::vector<int> wanted(data.size(), step * comm.size() + comm.size() * (comm.size() - 1) / 2);
+    const buffer all{data.data(), std::ssize(data), type};
+    if (call == 0) {
+      collective::run(comm, collective::allreduce{.receive = all, .in_place = true});
+    } else if (call == 1) {
+      collective::run(comm, collective::broadcast{all, step % comm.size()});
+      wanted.assign(data.size(), step + step % comm.size());
+    } else {
+      collective::run(comm,
+                      collective::alltoall{.receive = blocks{buffer{data.data(), count, type}},
+                                           .in_place = true});
+      for (int each = 0; int& value : wanted) value = step + each++ / count;
+    }
+    CAPTURE(step, count, call);
+    REQUIRE((data == wanted));
+  }
+}
+
+TEST_CASE("communicators that are used once never use up the shared buffers") {
+  if (!shares_memory()) return;
+  for (int each = 0; each < 2000; ++each) {
+    const auto comm = duplicate(world());
+    REQUIRE(sum_over(*comm, each) == each * comm->size());
+    REQUIRE(comm->shared_buffer != nullptr);
+  }
 }
 
 }  // namespace

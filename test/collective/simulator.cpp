@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <catch2/catch_test_macros.hpp>
 #include <coroutine>
 #include <deque>
 #include <list>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "mpixx/core/collective/algorithms/selection.hpp"
+#include "test/collective/simulated_memory.hpp"
 
 namespace mpixx::test {
 namespace {
@@ -27,15 +29,16 @@ struct transfer {
   buffer data;
   combination how{};
   int round = 0;
+  double arrival = 0;
   std::vector<std::byte> copied{};
 };
 
 struct network {
   const machine& where;
+  cost_model model;
+  simulated_memory::all_ranks memory{};
   std::unordered_map<std::uint64_t, std::list<transfer>> unmatched{};
   std::vector<simulated_comm*> runnable{};
-  std::size_t between_hosts = 0;
-  std::size_t crossings = 0;
 };
 
 std::vector<std::byte> packed(const buffer& data) {
@@ -50,7 +53,14 @@ class simulated_comm : public algorithm_comm {
       : algorithm_comm{team_at(wires.where, index), wires.where.limits},
         wires_{wires},
         first_{index - rank},
-        remote_first_{is_inter && first_ == 0 ? size : 0} {}
+        remote_first_{is_inter && first_ == 0 ? size : 0} {
+    if (wires.memory.empty() || layout()->host_around(rank).size() == 1) return;
+    memory_ = &wires.memory[rank];
+    memory_->join(*layout(), rank);
+    memory_->on_wake = [this] {
+      if (!std::exchange(woken_, true)) wires_.runnable.push_back(this);
+    };
+  }
 
   bool send(int to, const buffer& data) { return send_to(first_ + checked(to, size), data); }
   bool send_remote(int to, const buffer& data) {
@@ -68,14 +78,17 @@ class simulated_comm : public algorithm_comm {
     return pending_ == 0;
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
-  [[nodiscard]] shared_node_map nodes() const { return wires_.where.hosts; }
+  [[nodiscard]] const hierarchy* layout() const { return wires_.where.layout.get(); }
+  [[nodiscard]] shared_rounds* shared() const { return memory_; }
   [[nodiscard]] neighborhood neighbors() const noexcept {
     return {.sources = ring_, .destinations = ring_, .cartesian = true};
   }
 
   /// Starts the algorithm, or resumes it.
   void run(const description& what) {
-    if (round_complete() && suspended_) {
+    if (std::exchange(woken_, false)) {
+      memory_->resume_if_complete();
+    } else if (round_complete() && suspended_) {
       std::exchange(suspended_, {}).resume();
     } else {
       algorithm_ = perform_described(*this, what);
@@ -118,11 +131,7 @@ class simulated_comm : public algorithm_comm {
   bool send_to(int to, const buffer& data) {
     transfer message{this, true, failed() ? buffer{} : data, {}, round + 1};
     sent += data.size;
-    if (const auto& hosts = wires_.where.hosts;
-        hosts && hosts->node_of[to] != hosts->node_of[rank]) {
-      wires_.between_hosts += data.size;
-      ++wires_.crossings;
-    }
+    message.arrival = wires_.model.send(index(), to, data.size);
     if (wires_.where.eager) {
       message.waiter = nullptr;
       message.copied = packed(message.data);
@@ -159,6 +168,7 @@ class simulated_comm : public algorithm_comm {
                  how.operand_is_left ? bytes : how.operand, receive.data.first(),
                  receive.data.size / how.element_size);
     }
+    receiver.wires_.model.receive(receiver.index(), message.arrival);
     receiver.latest_heard_ = std::max(receiver.latest_heard_, message.round);
     receiver.transfer_completed();
     if (message.waiter != nullptr) message.waiter->transfer_completed();
@@ -169,6 +179,8 @@ class simulated_comm : public algorithm_comm {
   }
 
   network& wires_;
+  simulated_memory* memory_ = nullptr;
+  bool woken_ = false;
   int first_;
   int remote_first_;
   std::array<int, 2> ring_{ahead(-1), ahead(1)};
@@ -182,7 +194,10 @@ class simulated_comm : public algorithm_comm {
 }  // namespace
 
 simulation simulate(const machine& where, const std::vector<description>& calls, int absent) {
-  network wires{where};
+  network wires{where, {where.locations, calls.size()}};
+  while (where.shares_memory && where.layout && wires.memory.size() < calls.size()) {
+    wires.memory.emplace_back(wires.memory, wires.model);
+  }
   std::deque<simulated_comm> comms;
   for (int index = 0; index < std::ssize(calls); ++index) {
     comms.emplace_back(wires, index);
@@ -196,8 +211,7 @@ simulation simulate(const machine& where, const std::vector<description>& calls,
     comm.run(calls[comm.index()]);
   }
   simulation result;
-  result.between_hosts = wires.between_hosts;
-  result.crossings = wires.crossings;
+  static_cast<costs&>(result) = wires.model.total();
   for (const simulated_comm& comm : comms) {
     result.outcomes.push_back(comm.outcome());
     result.rounds = std::max(result.rounds, comm.round);
@@ -206,6 +220,35 @@ simulation simulate(const machine& where, const std::vector<description>& calls,
   }
   result.finished =
       wires.unmatched.empty() && std::ranges::count(result.outcomes, errc::pending) == 0;
+  return result;
+}
+
+void machine::place(std::vector<location> ranks, bool crowded) {
+  locations = std::move(ranks);
+  auto made = std::make_shared<hierarchy>(locations, limits.few_ranks);
+  made->oversubscribed = crowded;
+  layout = std::move(made);
+}
+
+simulation run_and_check(const machine& where, const scenario& plan) {
+  std::vector<prepared_call> prepared;
+  std::vector<description> calls;
+  prepared.reserve(where.size + where.second_size);
+  calls.reserve(prepared.capacity());
+  const bool is_inter = where.second_size != 0;
+  for (int rank = 0; rank < where.size; ++rank) {
+    prepared.push_back(
+        prepare(plan, {rank, where.size, is_inter ? where.second_size : where.size, is_inter, 0}));
+  }
+  for (int rank = 0; rank < where.second_size; ++rank) {
+    prepared.push_back(prepare(plan, {rank, where.second_size, where.size, true, 1}));
+  }
+  for (const prepared_call& call : prepared) calls.push_back(call.what);
+  const simulation result = simulate(where, calls);
+  CAPTURE(plan.describe(), where.size, where.second_size, where.oversubscribed, where.eager);
+  REQUIRE(result.finished);
+  REQUIRE(std::ranges::count(result.outcomes, errc::success) == std::ssize(calls));
+  REQUIRE(std::ranges::all_of(prepared, [](const prepared_call& call) { return call.correct(); }));
   return result;
 }
 

@@ -18,19 +18,20 @@ TEST_CASE("threads make and use communicators at the same time") {
   const auto work = [&wrong](int tag) {
     for (int round = 0; round < 100; ++round) {
       const auto comm = create_group(world(), world().local, tag);
-      int sum = tag;
-      const collective::allreduce what{.receive = {&sum, 1, detail::state_of(predefined::int_)},
-                                       .in_place = true};
+      std::vector<int> sums(round % 3 == 0 ? 5000 : 1, tag);
+      const collective::allreduce what{
+          .receive = {sums.data(), std::ssize(sums), detail::state_of(predefined::int_)},
+          .in_place = true};
       if (round % 2 == 0) {
         collective::run(*comm, what);
       } else {
         collective::start(*comm, what).wait();
       }
-      if (sum != tag * comm->size()) ++wrong;
+      if (sums != std::vector(sums.size(), tag * comm->size())) ++wrong;
     }
   };
   std::vector<std::jthread> threads;
-  for (const int tag : {1, 2, 3, 4}) threads.emplace_back(work, tag);
+  for (const int tag : {1, 2, 3, 4, 5, 6}) threads.emplace_back(work, tag);
   threads.clear();
   runtime.release();
   CHECK(wrong == 0);

@@ -59,10 +59,7 @@ void algorithm_comm::note_mismatch(int from, std::size_t sent, std::size_t expec
 
 void algorithm_comm::throw_failure() const {
   if (!mismatch_) std::rethrow_exception(failure_);
-  fail_sizes_differ(mismatch_->from, mismatch_->sent, mismatch_->expected);
-}
-
-void fail_sizes_differ(int from, std::size_t sent, std::size_t expected) {
+  const auto [from, sent, expected] = *mismatch_;
   fail(errc::truncate,
        "ranks disagree on the size of the data: rank {} sent {} bytes where {} were expected{}\n"
        "  in a collective, each count and datatype must describe as much data as its counterpart",

@@ -9,7 +9,8 @@
 //   bool arrives_in_packets(int from, size_t)   if false, reducing on arrival would cost a copy
 //   bool round_complete()                       whether every started transfer has completed
 //   void resume_when_complete(std::coroutine_handle<>)
-//   std::shared_ptr<const node_map> nodes()     is null unless two levels are worthwhile
+//   const hierarchy* layout()                   is null if it is unknown or of no use
+//   shared_rounds* shared()                     is null unless this host's ranks can share memory
 //   neighborhood neighbors()                    serves the neighbourhood collectives
 //
 // An algorithm works in rounds: it starts some transfers, and awaits `end_of_round`. Messages
@@ -81,8 +82,6 @@ struct local_reduction {
   const buffer& result;
   bool operand_is_left;
 };
-
-[[noreturn]] void fail_sizes_differ(int from, std::size_t sent, std::size_t expected);
 
 /// A reduction's kernel, or null unless it has one and both buffers are contiguous on the host.
 inline kernel kernel_of(const local_reduction& how) {

@@ -10,14 +10,12 @@
 #include "mpixx/core/collective/algorithms/selection.hpp"
 #include "mpixx/core/collective/checks.hpp"
 #include "mpixx/core/collective/engine_comm.hpp"
-#include "mpixx/core/collective/shared_buffer.hpp"
-#include "mpixx/core/collective/shared_buffer_algorithms.hpp"
 #include "mpixx/core/debug/collective_check.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
 
-enum class form : std::uint8_t { blocking, nonblocking, persistent, buffer_set_up };
+enum class form : std::uint8_t { blocking, nonblocking, persistent };
 
 /// Numbers the call. The tag holds the call's kind, its form and the low 24 bits of its number, so
 /// that unrelated calls never match. It also marks an intercommunicator's calls, because their
@@ -25,7 +23,7 @@ enum class form : std::uint8_t { blocking, nonblocking, persistent, buffer_set_u
 [[gnu::always_inline]] inline channel next_channel(comm_state& comm, const description& what,
                                                    form how) noexcept {
   static_assert(std::variant_size_v<description> <= 16);
-  if (how != form::buffer_set_up) instruments.collectives.add();
+  instruments.collectives.add();
   const std::uint64_t number =
       how == form::persistent ? comm.persistent_collectives_made++ : comm.collectives_started++;
   const std::uint32_t tag = static_cast<std::uint32_t>(number) << 7 | (comm.is_inter() ? 64U : 0U) |
@@ -51,40 +49,8 @@ void check_if_wanted(comm_state& comm, const description& what, form how) {
     transfers.note_failure(std::current_exception());
     transfers.round_complete();
   }
+  transfers.leave_shared_memory();
   transfers.check();
-}
-
-/// Gives the communicator a shared buffer on every rank, or on none.
-[[gnu::cold]] void set_up_shared_buffer(comm_state& comm) {
-  comm.calls_before_shared_buffer = -1;
-  if (!shared_buffer::suits(comm)) return;
-  const auto run_by_messages = [&](const description& what) {
-    run_to_end(comm, next_channel(comm, what, form::buffer_set_up), what);
-  };
-  std::uint64_t offset = comm.rank == 0 ? shared_buffer::allocate(comm) : 0;
-  run_by_messages(broadcast{.data = buffer::of_bytes(&offset, sizeof offset), .root = 0});
-  auto attached = shared_buffer::attach(comm, offset);
-  bool everywhere = attached != nullptr;
-  run_by_messages(allreduce{.receive = buffer::of_bytes(&everywhere, 1),
-                            .operation = predefined_reduction::band,
-                            .in_place = true});
-  if (everywhere) comm.shared_buffer = std::move(attached);
-}
-
-/// Returns false if the call must use messages. The buffer is set up only after several calls, so
-/// that a short-lived communicator does not pay for it.
-bool try_shared_buffer(comm_state& comm, const description& what) {
-  if (!comm.shared_buffer && comm.calls_before_shared_buffer < 0) return false;
-  const shared_buffer_use use = use_of_shared_buffer(what, comm.size());
-  if (use == shared_buffer_use::none) return false;
-  if (!comm.shared_buffer &&
-      (use == shared_buffer_use::always || comm.calls_before_shared_buffer-- == 0))
-    set_up_shared_buffer(comm);
-  if (!comm.shared_buffer ||
-      !run_through(*comm.shared_buffer, what, comm.engine.transports.oversubscribed()))
-    return false;
-  instruments.collectives.add();
-  return true;
 }
 
 class pending_collective final : public operation, task {
@@ -147,8 +113,10 @@ void run(comm_state& comm, const description& what) {
   check_arguments(comm, what);
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::blocking);
-  if (!try_shared_buffer(comm, what))
-    run_to_end(comm, next_channel(comm, what, form::blocking), what);
+  const channel own_channel = next_channel(comm, what, form::blocking);
+  if (!comm.shared_buffer || !comm.shared_buffer->try_short_call(what)) {
+    run_to_end(comm, own_channel, what);
+  }
 }
 
 void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what) {

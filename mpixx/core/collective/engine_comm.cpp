@@ -83,6 +83,7 @@ int engine_comm::source_by_process(int member) const noexcept {
 /// Ranks of different jobs may disagree on oversubscription, so only one job's communicator counts.
 bool engine_comm::fits_one_node_of_this_job(const comm_state& comm) {
   if (static_cast<std::size_t>(comm.size()) > chosen_thresholds().few_crowded_ranks) return false;
+  if (comm.hierarchy && *comm.hierarchy) return (*comm.hierarchy)->has_one_host();
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);
     if (member.job != comm.engine.self().job || !comm.engine.transports.is_local(member))

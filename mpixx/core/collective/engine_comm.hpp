@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "mpixx/core/collective/algorithm_comm.hpp"
-#include "mpixx/core/collective/node_map.hpp"
+#include "mpixx/core/collective/communicator_layout.hpp"
+#include "mpixx/core/collective/shared_buffer.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
@@ -61,10 +62,18 @@ class engine_comm : public algorithm_comm {
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
   void resume() { std::exchange(suspended_, {}).resume(); }
 
-  [[nodiscard]] std::shared_ptr<const node_map> nodes() const {
-    const bool may_span =
-        size > 2 && comm_.engine.transports.has_network() && !is_inter && !channel_.by_process;
-    return may_span ? node_map::of(comm_) : nullptr;
+  [[nodiscard, gnu::always_inline]] const hierarchy* layout() const {
+    return channel_.by_process ? nullptr : layout_of(comm_, limits);
+  }
+  /// Only a blocking call uses shared memory, since calls through it must not overlap.
+  [[gnu::always_inline]] shared_rounds* shared() {
+    if (shared_ == nullptr && resumer_ == nullptr && layout() != nullptr) {
+      shared_ = shared_buffer::enter(comm_, *layout());
+    }
+    return shared_;
+  }
+  void leave_shared_memory() {
+    if (shared_ != nullptr) shared_->leave();
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
 
@@ -113,6 +122,7 @@ class engine_comm : public algorithm_comm {
   comm_state& comm_;
   channel channel_;
   task* resumer_;
+  shared_buffer* shared_ = nullptr;
   std::size_t pending_ = 0;
   std::coroutine_handle<> suspended_;
 };

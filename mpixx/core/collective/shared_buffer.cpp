@@ -1,108 +1,267 @@
-// Maps a communicator's shared buffer, and runs its rounds.
+// Lends a rank's shared buffers and areas to communicators, and waits for their rounds.
 #include "mpixx/core/collective/shared_buffer.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <mutex>
 
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/collective/host_memory.hpp"
 #include "mpixx/core/debug/wait_report.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail::collective {
-namespace {
 
-/// Each shared buffer takes one of the 65,530 mappings that Linux allows a process.
-constexpr int most_buffers = 1024;
-constinit std::atomic<int> buffers_mapped = 0;
-
-static_assert(shared_range::reserved_bytes == sizeof(shared_buffer::header));
-
-std::size_t bytes_before_areas(std::size_t ranks) noexcept {
-  return ((2 * ranks + 1) * sizeof(shared_buffer::header) + 4095) / 4096 * 4096;
-}
-
-std::size_t bytes_for(std::size_t ranks) noexcept {
-  return bytes_before_areas(ranks) + shared_buffer::areas_each * ranks * shared_buffer::area_bytes;
-}
-
-}  // namespace
-
-bool shared_buffer::suits(const comm_state& comm) {
-  const auto ranks = static_cast<std::size_t>(comm.size());
-  // An area must hold a piece for every rank, even of the widest elements.
-  const std::size_t most = std::min<std::size_t>(setting{"MPIXX_BOARD_RANKS"}.number(), 128);
-  if (comm.is_inter() || ranks < 2 || ranks > most) return false;
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    if (!comm.engine.transports.is_local(comm.local.member(rank))) return false;
+/// The buffers and areas of this process. Its mutex comes after the lane.
+class shared_buffer::pool {
+ public:
+  /// The pool is never destroyed, because static destructors may free communicators.
+  static pool& instance() {
+    static auto* const only = new pool;
+    return *only;
   }
+
+  shared_buffer* take() {
+    // A cache line says whether a rank has finished with eight buffers, so they return in batches.
+    constexpr std::size_t batch = 16;
+    const std::scoped_lock held{mutex_};
+    const bool all_are_made = all_.size() + 1 == buffer_table::entries;
+    if (free_.empty() && (retired_.size() >= batch || all_are_made)) {
+      std::erase_if(retired_, [this](shared_buffer* each) { return try_to_free(*each); });
+    }
+    if (free_.empty()) return all_are_made ? nullptr : &all_.emplace_back(all_.size() + 1);
+    shared_buffer* const taken = free_.back();
+    free_.pop_back();
+    return taken;
+  }
+
+  void retire(shared_buffer& buffer) noexcept {
+    const std::scoped_lock held{mutex_};
+    buffer.is_flat_ = false;
+    (std::exchange(buffer.comm_, nullptr) != nullptr ? retired_ : free_).push_back(&buffer);
+  }
+
+  /// Gives the offset of areas that no rank reads any more. The lane is held.
+  std::uint64_t lend_areas(shared_buffer& borrower, host_memory& memory) {
+    // This many communicators can take turns without asking whether their readers have finished.
+    constexpr std::size_t kept_apart = 4;
+    const std::scoped_lock held{mutex_};
+    auto found = std::ranges::find_if(loans_, [&](const loan& each) {
+      const shared_buffer* const holder = each.holder;
+      return holder == nullptr || ((loans_.size() >= kept_apart || holder->comm_ == nullptr) &&
+                                   !holder->in_call_ && holder->readers_have_finished());
+    });
+    if (found == loans_.end()) found = loans_.insert(found, {.offset = memory.allocate_areas()});
+    if (found->holder != nullptr) found->holder->has_areas_ = false;
+    found->holder = &borrower;
+    borrower.has_areas_ = true;
+    return found->offset;
+  }
+
+ private:
+  struct loan {
+    std::uint64_t offset;
+    shared_buffer* holder = nullptr;
+  };
+
+  pool() {
+    free_.reserve(buffer_table::entries);
+    retired_.reserve(buffer_table::entries);
+  }
+
+  bool try_to_free(shared_buffer& buffer) noexcept {
+    if (!buffer.readers_have_finished()) return false;
+    if (std::exchange(buffer.has_areas_, false)) {
+      std::ranges::find(loans_, &buffer, &loan::holder)->holder = nullptr;
+    }
+    // The message that announces the buffer's number orders these stores before the next reads.
+    for (header& each : *buffer.up_) each.round.store(0, std::memory_order_relaxed);
+    if (!buffer.below_.empty()) {
+      for (header& each : *buffer.down_) each.round.store(0, std::memory_order_relaxed);
+    }
+    free_.push_back(&buffer);
+    return true;
+  }
+
+  std::mutex mutex_;
+  std::deque<shared_buffer> all_;
+  std::vector<shared_buffer*> free_;
+  std::vector<shared_buffer*> retired_;  ///< Other ranks may still read these.
+  std::vector<loan> loans_;
+};
+
+std::shared_ptr<shared_buffer> shared_buffer::reserve() {
+  shared_buffer* const taken = pool::instance().take();
+  if (taken == nullptr) return nullptr;
+  return {taken, [](shared_buffer* done) { pool::instance().retire(*done); }};
+}
+
+void shared_buffer::reserve_for_world(comm_state& world) {
+  world.shared_buffer = reserve();
+  for (route& each : world.routes) each.buffer_number = world.shared_buffer->number;
+}
+
+/// If the ranks of this host cannot share memory, the communicator gives its buffer back.
+bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) {
+  static const std::size_t most = std::min(setting{"MPIXX_BOARD_RANKS"}.number(), most_ranks);
+  const std::vector<int>& neighbors = ranks.members[ranks.host_of[comm.rank]];
+  if (neighbors.size() < 2 || neighbors.size() > most || comm.engine.transports.network_only() ||
+      std::ranges::any_of(neighbors,
+                          [&](int other) { return comm.routes[other].buffer_number == 0; })) {
+    comm.shared_buffer.reset();
+    return false;
+  }
+  const host_memory& memory = host_memory::of(comm.engine);
+  const domain host = ranks.host_around(comm.rank);
+  first_position_ = host.first;
+  members_.clear();
+  for (int position = host.first; position < host.end; ++position) {
+    const int other = ranks.rank_at(position);
+    const int in_job = comm.local.member(other).rank;
+    members_.push_back({.block = &comm.engine.transports.local().control_block_of(in_job),
+                        .table = &memory.table_of(in_job),
+                        .context = comm.routes[other].context,
+                        .number = comm.routes[other].buffer_number});
+  }
+  join(ranks, comm.rank);
+  header_readers_.clear();
+  for (const auto* side : {&below_, &above_}) {
+    for (const neighbor& other : *side) header_readers_.push_back(&member_of(other.rank));
+  }
+  own_ = &member_of(rank);
+  comm_ = &comm;
+  is_flat_ = ranks.is_flat();
+  announce_finished();
   return true;
 }
 
-std::uint64_t shared_buffer::allocate(const comm_state& comm) noexcept try {
-  return buffers_mapped < most_buffers
-             ? comm.engine.transports.local().memory().allocate(bytes_for(comm.size()))
-             : 0;
+void shared_buffer::announce_finished() noexcept {
+  // Pairs with the acquire in `readers_have_finished`.
+  own_->table->finished[number].store(std::uint64_t{own_->context} << 32 | round_,
+                                      std::memory_order_release);
+}
+
+void shared_buffer::leave() {
+  announce_finished();
+  in_call_ = false;
+  // A rank that always arrives last never waits, so it would otherwise never poll. Under --check,
+  // the packets that have come explain a disagreement better.
+  static constinit std::uint8_t calls = 0;
+  if (++calls == 0 || ranks_disagreed()) comm_->engine.progress();
+}
+
+/// Every member has entered this rank's last call. So one whose entry names another context has
+/// freed the communicator.
+bool shared_buffer::readers_have_finished() const noexcept {
+  const auto has_finished = [this](const member& other) {
+    // Pairs with the release in `announce_finished`.
+    const std::uint64_t entry = other.table->finished[other.number].load(std::memory_order_acquire);
+    return entry >> 32 != other.context || static_cast<std::uint32_t>(entry) == round_;
+  };
+  if (has_areas_) return std::ranges::all_of(members_, has_finished);
+  return std::ranges::all_of(header_readers_,
+                             [&](const member* other) { return has_finished(*other); });
+}
+
+bool shared_buffer::take_areas() noexcept try {
+  if (has_areas_) return true;
+  const std::uint64_t offset = pool::instance().lend_areas(*this, host_memory::of(comm_->engine));
+  // The call's first round publishes this store.
+  own_->table->areas[number].store(offset, std::memory_order_relaxed);
+  return true;
 } catch (const std::exception&) {
-  return 0;
+  return false;
 }
 
-std::shared_ptr<shared_buffer> shared_buffer::attach(const comm_state& comm,
-                                                     std::uint64_t offset) noexcept try {
-  return offset != 0 && buffers_mapped < most_buffers
-             ? std::make_shared<shared_buffer>(comm, offset)
-             : nullptr;
-} catch (const std::exception&) {
-  return nullptr;
-}
-
-shared_buffer::shared_buffer(const comm_state& comm, std::uint64_t offset)
-    : rank{comm.rank},
-      size{comm.size()},
-      comm_{comm},
-      lane_{comm.engine},
-      memory_{lane_.transports.local().memory(), offset,
-              lane_.transports.local().memory().map(offset, bytes_for(size))},
-      headers_{reinterpret_cast<header*>(memory_.data() + shared_range::reserved_bytes)},
-      areas_{memory_.data() + bytes_before_areas(size)} {
-  for (int other = 0; other < size; ++other) {
-    if (other != rank)
-      others_.push_back(&lane_.transports.local().control_block_of(comm.local.member(other).rank));
+std::byte* shared_buffer::reach(int rank, std::size_t offset, std::size_t /*bytes*/,
+                                access /*use*/) try {
+  member& owner = member_of(rank);
+  // The call's first round orders this load after the store in `take_areas`.
+  const std::uint64_t now = owner.table->areas[owner.number].load(std::memory_order_relaxed);
+  if (now != owner.areas_offset) [[unlikely]] {
+    owner.areas = host_memory::of(comm_->engine).areas_at(now);
+    owner.areas_offset = now;
   }
-  ++buffers_mapped;
+  return owner.areas + offset;
+} catch (const std::exception& problem) {
+  comm_->engine.end_job(problem);  // The other ranks could not learn of the failure.
 }
 
-shared_buffer::~shared_buffer() { --buffers_mapped; }
+shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) {
+  const member& owner = member_of(other);
+  return owner.table->headers[static_cast<std::size_t>(way)][owner.number];
+}
 
-bool shared_buffer::holds() noexcept {
-  // Pairs with the release in `end_round`.
-  while (awaited_ < size && (awaited_ == rank ||
-                             header_of(awaited_).round.load(std::memory_order_acquire) == round_)) {
-    ++awaited_;
+[[gnu::noinline]] void shared_buffer::await_headers() {
+  comm_->engine.wait_for_neighbors(
+      *this, [this] { return can_advance(); }, [this](wait_account& account) { explain(account); });
+}
+
+bool shared_buffer::complete_round() {
+  while (!advance()) await_headers();
+  return true;
+}
+
+bool shared_buffer::try_short_round(const shared_call& call, const std::byte* data) {
+  header& own = (*up_)[++round_ % 2];
+  copy_run(own.payload.data(), data, call.bytes);
+  own.post(round_, call, verdict::agreed);
+  awaited_ = above_;
+  in_call_ = true;
+  if (!can_advance()) await_headers();
+  for (const neighbor& other : above_) {
+    if (header_of(other).outcome != verdict::agreed || !header_of(other).is_for(call)) {
+      --round_;
+      return false;
+    }
   }
-  return awaited_ == size;
+  prefetch_for_write(next_payload());
+  wake(above_);
+  return true;
+}
+
+[[gnu::flatten]] bool shared_buffer::try_short_call(const description& what) {
+  if (!is_flat_) return false;
+  if (std::holds_alternative<barrier>(what)) {
+    if (!try_short_round({shared_call::barrier}, nullptr)) return false;
+    leave();
+    return true;
+  }
+  const auto* const reducing = std::get_if<allreduce>(&what);
+  if (reducing == nullptr) return false;
+  const buffer& out = reducing->receive;
+  const buffer& in = reducing->in_place ? out : reducing->send;
+  const kernel combine = kernel_of({reducing->operation, in, out, true});
+  if (combine == nullptr || in.size > payload_bytes) return false;
+  std::array<std::byte, payload_bytes> own;  // NOLINT(*-member-init)
+  copy_run(own.data(), in.first(), in.size);
+  const auto operation = static_cast<std::uint8_t>(*reducing->operation.as_predefined());
+  const std::size_t count = in.size / in.type->element_size;
+  if (!try_short_round({.what = operation, .bytes = in.size}, own.data())) return false;
+  const auto operand = [&](int from) { return from == rank ? own.data() : payload_of(from); };
+  for (int from = 1; from <= std::ssize(above_); ++from) {
+    combine(from == 1 ? operand(0) : out.first(), operand(from), out.first(), count);
+  }
+  leave();
+  return true;
+}
+
+void shared_buffer::wake(std::span<const neighbor> readers) noexcept {
+  for (const neighbor& other : readers) {
+    control_block& block = *member_of(other.rank).block;
+    if (block.asleep.anyone_listening()) [[unlikely]] {
+      block.wake();
+    }
+  }
 }
 
 void shared_buffer::explain(wait_account& account) const {
-  for (int other = 0; other < size; ++other) {
-    if (header_of(other).round.load(std::memory_order_relaxed) == round_) continue;
-    account.for_process(comm_.local.member(other),
-                        "to take part on " + describe_communicator(comm_.context.value()));
+  for (const neighbor& other : awaited_) {
+    if (has_posted(other)) continue;
+    account.for_process(comm_->local.member(other.rank),
+                        "to take part on " + describe_communicator(comm_->context.value()));
   }
-}
-
-void shared_buffer::end_round() {
-  ++round_;
-  header_of(rank).round.store(round_, std::memory_order_release);
-  awaited_ = 0;
-  lane_.wait_for_neighbors(
-      *this, [this] { return holds(); }, [this](wait_account& account) { explain(account); });
-  prefetch_for_write(&header_of(rank, 1));
-  // The last rank to arrive never sleeps, so it always wakes the others here.
-  for (control_block* other : others_) {
-    if (other->asleep.anyone_listening()) [[unlikely]] {
-      other->wake();
-    }
-  }
-  // A rank that always arrives last never waits, so it would otherwise never poll.
-  if (round_ % 256 == 0) lane_.progress();
 }
 
 }  // namespace mpixx::detail::collective

@@ -1,22 +1,22 @@
-// Memory that a communicator's ranks share, through which some collectives run without messages.
+// The memory through which a rank runs a communicator's blocking collectives on its host.
 //
-// The ranks go through rounds. In each round, a rank fills its area, publishes its header, and
-// waits for all headers. It may then read every area until it publishes its next header. So two
-// sets of areas and headers, used alternately, suffice.
+// A rank has a fixed number of shared buffers, each little more than four headers. It gives a new
+// communicator one, and tells the other members its number along with the context id. The large
+// areas are lent to whichever buffers need them. A buffer or its areas pass to another communicator
+// only once the ranks that read them have left their last call. No rank ever waits for that: it
+// takes others, so collectives on different communicators cannot block each other.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
-#include <utility>
 #include <vector>
 
+#include "mpixx/comm/detail/descriptions.hpp"
+#include "mpixx/core/collective/shared_rounds.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/shm/arena.hpp"
 
 namespace mpixx::detail {
 
@@ -24,75 +24,73 @@ struct control_block;
 
 namespace collective {
 
-/// Every member function but the destructor runs with the lane held.
-class shared_buffer final : shared_condition {
+struct buffer_table;
+
+/// The lane is held, except to reserve a buffer and to let go of one.
+class shared_buffer final : public shared_rounds, shared_condition {
  public:
-  static constexpr std::size_t area_bytes = 256 << 10;
-  /// Two that alternate, a private one, and the cells.
-  static constexpr std::size_t areas_each = 4;
+  /// Gives a buffer for a new communicator, or null if all are in use.
+  static std::shared_ptr<shared_buffer> reserve();
+  /// Gives the world the first buffer, whose number is the same in every process.
+  static void reserve_for_world(comm_state& world);
 
-  /// What a rank publishes in a round. It fits in one cache line with a small payload.
-  struct alignas(128) header {
-    std::atomic<std::uint32_t> round;
-    std::uint16_t call;   ///< The collective that the rank is in, to detect a mismatch.
-    bool needs_messages;  ///< The rank cannot use the shared buffer for this call.
-    std::uint64_t bytes;
-    alignas(16) std::array<std::byte, 48> payload;
-  };
-
-  /// Whether the communicator lies on one node and is small enough. All ranks answer alike.
-  static bool suits(const comm_state& comm);
-  /// Allocates a shared buffer's memory and returns its offset, or 0 on failure.
-  static std::uint64_t allocate(const comm_state& comm) noexcept;
-  /// Maps the shared buffer at `offset`, or returns null if this process cannot have another.
-  static std::shared_ptr<shared_buffer> attach(const comm_state& comm,
-                                               std::uint64_t offset) noexcept;
-
-  shared_buffer(const comm_state& comm, std::uint64_t offset);
-  ~shared_buffer();
-
-  /// A rank's header and area of the round that has ended, or of the next round if `ahead` is 1.
-  [[nodiscard]] header& header_of(int rank, unsigned ahead = 0) const noexcept {
-    return headers_[2 * rank + (round_ + ahead) % 2];
+  /// Begins a call, which `leave` ends. Gives null on all ranks of the host if they must use
+  /// messages.
+  static shared_buffer* enter(comm_state& comm, const hierarchy& ranks) {
+    shared_buffer* const own = comm.shared_buffer.get();
+    if (own == nullptr || (own->comm_ == nullptr && !own->attach(comm, ranks))) return nullptr;
+    own->in_call_ = true;
+    return own;
   }
-  [[nodiscard]] std::byte* area_of(int rank, unsigned ahead = 0) const noexcept {
-    return areas_ + (areas_each * rank + (round_ + ahead) % 2) * area_bytes;
-  }
-  /// An area that only this rank uses.
-  [[nodiscard]] std::byte* private_area() const noexcept {
-    return areas_ + (areas_each * rank + 2) * area_bytes;
-  }
+  void leave();
+  /// A shortcut for a barrier, or an allreduce that fits a header, in a flat hierarchy. It posts
+  /// what the general path would. If it returns false, that path runs the same round again.
+  bool try_short_call(const description& what);
 
-  // Each pair of ranks also has two cells, which they swap after each round that used them. So each
-  // rank writes the cache lines that it has just read, and need not take them from the other core.
-  [[nodiscard]] std::size_t cell_bytes() const noexcept { return cell_bytes_; }
-  /// A cell is written before a round ends, and read before the next round ends.
-  [[nodiscard]] std::byte* cell(int from, int to) const noexcept {
-    if (cells_swapped_) std::swap(from, to);
-    return areas_ + (areas_each * from + 3) * area_bytes + to * cell_bytes_;
-  }
-  void swap_cells() noexcept { cells_swapped_ = !cells_swapped_; }
+  bool take_areas() noexcept override;
+  std::byte* reach(int rank, std::size_t offset, std::size_t bytes, access use) override;
 
-  /// Publishes this rank's header, and waits for the headers of all other ranks.
-  void end_round();
+  explicit shared_buffer(std::uint16_t number) noexcept : number{number} {}
 
-  const int rank;
-  const int size;
+  const std::uint16_t number;
 
  private:
-  bool holds() noexcept override;
+  class pool;
+
+  /// A rank of the communicator on this host.
+  struct member {
+    control_block* block;
+    buffer_table* table;
+    std::uint32_t context;
+    std::uint16_t number;
+    std::uint64_t areas_offset = 0;  ///< Where its areas were when this rank last looked.
+    std::byte* areas = nullptr;
+  };
+
+  bool attach(comm_state& comm, const hierarchy& ranks);
+  [[nodiscard]] member& member_of(int other) noexcept {
+    return members_[layout->position_of[other] - first_position_];
+  }
+  bool try_short_round(const shared_call& call, const std::byte* data);
+  void await_headers();
+  void announce_finished() noexcept;
+  [[nodiscard]] bool readers_have_finished() const noexcept;
+
+  header_pair& headers_of(int other, direction way) override;
+  bool complete_round() override;
+  void resume_after_round(std::coroutine_handle<> /*rest*/) override {}
+  void wake(std::span<const neighbor> readers) noexcept override;
+  bool holds() noexcept override { return can_advance(); }
   void explain(wait_account& account) const;
 
-  const comm_state& comm_;
-  lane& lane_;
-  shared_range memory_;
-  header* headers_;
-  std::byte* areas_;
-  std::vector<control_block*> others_;
-  std::size_t cell_bytes_ = area_bytes / size / 128 * 128;
-  bool cells_swapped_ = false;
-  std::uint32_t round_ = 0;
-  int awaited_ = 0;  ///< The ranks below this one have published their headers.
+  const comm_state* comm_ = nullptr;  ///< Null before the first call, and once it has been freed.
+  std::vector<member> members_;
+  std::vector<const member*> header_readers_;
+  member* own_ = nullptr;
+  int first_position_ = 0;
+  bool is_flat_ = false;  ///< This is false before the first call.
+  bool in_call_ = false;
+  bool has_areas_ = false;
 };
 
 }  // namespace collective

@@ -23,13 +23,15 @@ class send_buffer;
 struct topology;
 namespace collective {
 class shared_buffer;
-struct node_map;
+class hierarchy;
 }  // namespace collective
 
 /// How to reach one rank of a communicator.
 struct route {
   peer* to = nullptr;  ///< Found on first use.
   std::uint32_t context = 0;
+  /// Which of its shared buffers the rank has given the communicator, or 0 if it had none left.
+  std::uint16_t buffer_number = 0;
 };
 
 struct comm_state : object, std::enable_shared_from_this<comm_state> {
@@ -73,11 +75,10 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   // The lane guards these two. A persistent request keeps its number for as long as it lives.
   std::uint64_t collectives_started = 0;
   std::uint64_t persistent_collectives_made = 0;
-  /// This is negative once it is settled whether the collectives get a shared buffer.
-  int calls_before_shared_buffer = 16;
+  /// Null if the collectives use messages only. The world gets its own on first use.
   std::shared_ptr<collective::shared_buffer> shared_buffer;
-  /// Empty until the first collective that needs it. It holds null if the map is of no use.
-  std::optional<std::shared_ptr<const collective::node_map>> nodes;
+  /// Empty until the first collective that needs it. It holds null if it is unknown.
+  std::optional<std::shared_ptr<const collective::hierarchy>> hierarchy;
   std::shared_ptr<send_buffer> attached_buffer;
   info hints;
   job_ties ties;  ///< The connections to the other jobs in `remote`.

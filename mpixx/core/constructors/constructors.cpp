@@ -10,6 +10,7 @@
 
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/collective/shared_buffer.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -20,7 +21,8 @@ struct member_record {
   process_id process;
   std::uint64_t color = 0;
   std::int32_t key = 0;
-  std::uint32_t joins = 1;
+  std::uint16_t joins = 1;
+  std::uint16_t buffer_number = 0;
   std::uint32_t context = 0;
   std::uint32_t half_context = 0;  ///< The context of an intercommunicator's local half.
 };
@@ -41,6 +43,7 @@ void set_contexts(comm_state& comm, const member_records& members,
                   std::uint32_t member_record::* which) noexcept {
   for (std::size_t rank = 0; rank < members.size(); ++rank) {
     comm.routes[rank].context = members[rank].*which;
+    comm.routes[rank].buffer_number = members[rank].buffer_number;
   }
 }
 
@@ -51,8 +54,10 @@ class comm_builder {
       : mine{.process = parent.engine.self()},
         engine_{parent.engine},
         session_{parent.local.session},
-        half_id_{inter ? std::optional{context_id{}} : std::nullopt} {
+        half_id_{inter ? std::optional{context_id{}} : std::nullopt},
+        buffer_{inter ? nullptr : collective::shared_buffer::reserve()} {
     mine.context = id_.value();
+    if (buffer_) mine.buffer_number = buffer_->number;
     if (inter) mine.half_context = half_id_->value();
   }
 
@@ -71,6 +76,7 @@ class comm_builder {
                                engine_, std::move(id_),
                                comm_state::make(engine_, std::move(*half_id_), members), addressed)
                          : comm_state::make(engine_, std::move(id_), members);
+    if (members.size() > 1) made->shared_buffer = std::move(buffer_);
     made->hints = std::move(hints);
     made->local.session = made->remote.session = session_;
     return made;
@@ -97,6 +103,7 @@ class comm_builder {
   std::shared_ptr<session_state> session_;
   context_id id_;
   std::optional<context_id> half_id_;
+  std::shared_ptr<collective::shared_buffer> buffer_;
 };
 
 /// Runs collectives among processes that have no communicator yet, under another's contexts.
@@ -209,9 +216,12 @@ std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
 }
 
 std::shared_ptr<comm_state> duplicate(comm_state& original, info hints) {
-  pending_duplicate pending = start_duplicate(original, std::move(hints));
-  pending.completion.wait();
-  return std::move(pending.made);
+  comm_builder builder{original, original.is_inter()};
+  auto made = builder.make(original.local, original.remote, std::move(hints));
+  made->topology = original.topology;
+  collective::run(original, builder.exchange_records(original));
+  builder.connect(*made);
+  return made;
 }
 
 pending_duplicate start_duplicate(comm_state& original, info hints) {

@@ -69,7 +69,11 @@ void choose(const std::byte* left, const std::byte* right, std::byte* out, std::
 
 template <predefined_reduction Operation, class T, std::size_t Parts = 1>
 kernel number_kernel() {
-  return best_version<each_number<Operation, T, Parts>>();
+  if constexpr (sizeof(T) > sizeof(std::uint64_t)) {
+    return each_number<Operation, T, Parts>;  // No vector instruction takes such numbers.
+  } else {
+    return widest_version<each_number<Operation, T, Parts>>();
+  }
 }
 
 template <class Signed, class Unsigned>

@@ -13,6 +13,7 @@
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/collective/shared_buffer.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/debug/calls.hpp"
 #include "mpixx/core/debug/observer.hpp"
@@ -38,6 +39,7 @@ runtime::runtime(bool together)
   world_ = comm_state::make(*lane_, context_id{context_id::world},
                             consecutive_group({me.job, 0}, job_->size()));
   world_->name = "MPI_COMM_WORLD";
+  collective::shared_buffer::reserve_for_world(*world_);
   self_ = comm_state::make(*lane_, context_id{context_id::self}, consecutive_group(me, 1));
   self_->name = "MPI_COMM_SELF";
 }

@@ -28,6 +28,9 @@ struct control_block {
   std::uint64_t proof_address;
   std::uint64_t signature;
   std::atomic<bool> left;  ///< The process has finalized or closed its last session, and may exit.
+  std::uint16_t first_processor;  ///< The lowest one that the process could run on when it started.
+  /// In the machine's first rank, the offset of the collectives' tables once they are allocated.
+  std::atomic<std::uint64_t> collective_tables;
 
   std::array<lane_control, most_lanes> lanes;
   alignas(sharing_distance) std::atomic<bool> helper_idle;

@@ -72,6 +72,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
       links_(ranks_.size()),
       setup_{.self = self, .lane = 0, .shape = shape_for(ranks_.size()), .oversubscribed = false} {
   prove_identity(own_);
+  own_.first_processor = first_allowed_processor();
   const pid_t launcher = processes.launcher_process();
   // Under Yama, this lets the launcher's other descendants read and write our memory.
   if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, launcher, 0, 0, 0);

@@ -10,6 +10,15 @@
 
 namespace mpixx::detail {
 
+std::uint16_t first_allowed_processor() noexcept {
+  cpu_set_t mask{};
+  ::sched_getaffinity(0, sizeof mask, &mask);
+  for (std::uint16_t processor = 0; processor < CPU_SETSIZE; ++processor) {
+    if (CPU_ISSET(processor, &mask)) return processor;
+  }
+  return 0;
+}
+
 void core_census::add_cores_of(pid_t process) {
   std::array<std::uint64_t, CPU_SETSIZE / 64> mask{};
   // This fails on a machine with more cores than the mask has bits.

@@ -10,6 +10,9 @@
 
 namespace mpixx::detail {
 
+/// The lowest processor in the calling thread's affinity mask, or 0 if that cannot be read.
+std::uint16_t first_allowed_processor() noexcept;
+
 /// The census lives in shared memory. Each rank may be bound elsewhere, so only their union says
 /// anything.
 class core_census {

@@ -10,11 +10,9 @@
 #include <vector>
 
 #include "mpixx/core/collective/algorithms/broadcast.hpp"
+#include "mpixx/core/collective/hierarchy.hpp"
 
 namespace mpixx::detail::collective {
-
-/// Passed as the root to turn a reduce into an allreduce.
-inline constexpr int all_ranks = -1;
 
 /// Only the root needs `out`. Another rank that has an `out` keeps its partial results there.
 template <class Comm>

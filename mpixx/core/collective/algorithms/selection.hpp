@@ -1,9 +1,12 @@
 // Selects and starts the algorithm for a call, whose description must outlive the algorithm.
 //
-// Every rank must make the same choice, so it depends only on the team and on sizes in bytes.
+// Every rank must make the same choice, so it depends only on the team, on its hierarchy and on
+// sizes in bytes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "mpixx/comm/detail/descriptions.hpp"
@@ -14,19 +17,30 @@
 
 namespace mpixx::detail::collective {
 
+/// The shared memory of a communicator that lies on one host, or null.
+template <class Comm>
+[[gnu::always_inline]] inline shared_rounds* shared_by_all(Comm& comm) {
+  const hierarchy* const layout = comm.layout();
+  return layout != nullptr && layout->has_one_host() ? comm.shared() : nullptr;
+}
+
 template <class Comm>
 coroutine perform(Comm& comm, const barrier& /*what*/) {
-  if (auto nodes = comm.nodes()) return barrier_hierarchical(comm, std::move(nodes));
+  if (shared_rounds* const shared = shared_by_all(comm)) return barrier_shared(comm, *shared);
+  if (const hierarchy* layout = comm.layout(); layout != nullptr && !layout->is_flat()) {
+    return barrier_by_levels(comm, *layout);
+  }
   return comm.is_inter ? barrier_inter(comm) : barrier_intra(comm);
 }
 
 template <class Comm>
 coroutine perform(Comm& comm, const broadcast& what) {
-  if (auto nodes = comm.nodes()) {
-    return broadcast_hierarchical(comm, std::move(nodes), what.data, what.root);
-  }
-  return comm.is_inter ? broadcast_inter(comm, what.data, what.root)
-                       : broadcast_intra(comm, what.data, what.root);
+  if (comm.is_inter) return broadcast_inter(comm, what.data, what.root);
+  const hierarchy* const layout = comm.layout();
+  if (layout == nullptr) return broadcast_intra(comm, what.data, what.root);
+  if (!layout->has_one_host()) return broadcast_across_hosts(comm, *layout, what.data, what.root);
+  return broadcast_on_host(comm, *layout, shared_for_rooted(comm, *layout, what.data.size),
+                           what.data, what.root);
 }
 
 template <class Comm>
@@ -47,10 +61,17 @@ coroutine perform(Comm& comm, const scatter& what) {
 
 template <class Comm>
 coroutine allgather_local_group(Comm& comm, const buffer& mine, const blocks& all) {
-  if (auto nodes = comm.nodes(); nodes && all.equal() && all[0].size < comm.limits.direct_block) {
-    return allgather_hierarchical(comm, std::move(nodes), mine, all);
+  const hierarchy* const layout = all.equal() ? comm.layout() : nullptr;
+  if (layout != nullptr && !layout->has_one_host() && all[0].size < comm.limits.direct_block) {
+    return allgather_across_hosts(comm, *layout, mine, all);
   }
-  return allgather_intra(comm, mine, all);
+  const auto by_messages = [&comm, mine, &all] { return allgather_intra(comm, mine, all); };
+  // A longer block that has only one reader is faster as a message.
+  const bool suits = all.equal() && (comm.size > 2 || all[0].size <= 1 << 10);
+  shared_rounds* const shared = suits ? shared_by_all(comm) : nullptr;
+  return shared == nullptr
+             ? by_messages()
+             : or_else(*shared, allgather_shared(comm, *shared, mine, all), by_messages);
 }
 
 template <class Comm>
@@ -70,21 +91,42 @@ coroutine perform(Comm& comm, const allgather_both_groups& what) {
 }
 
 template <class Comm>
-coroutine perform(Comm& comm, const alltoall& what) {
-  const blocks& out = what.in_place ? what.receive : what.send;
-  const bool forwards = !comm.has_few_ranks() && !comm.is_inter && what.receive.equal() &&
-                        what.receive[0].size < comm.limits.direct_alltoall;
-  return forwards ? alltoall_bruck(comm, out, what.receive)
-                  : alltoall_pairwise(comm, out, what.receive);
+coroutine alltoall_by_messages(Comm& comm, const blocks& out, const blocks& in) {
+  if (comm.has_few_ranks() || comm.is_inter || !in.equal() ||
+      in[0].size >= comm.limits.direct_alltoall) {
+    return alltoall_pairwise(comm, out, in);
+  }
+  // Bruck's algorithm takes fewer messages where a rank would be the agent for many hosts.
+  const hierarchy* const layout = comm.layout();
+  const std::size_t hosts = layout != nullptr ? layout->members.size() : 1;
+  return hosts > 1 && hosts * hosts <= comm.limits.few_ranks * comm.size
+             ? alltoall_across_hosts(comm, *layout, out, in)
+             : alltoall_bruck(comm, out, in);
 }
 
 template <class Comm>
-coroutine reduce_local_group(Comm& comm, const buffer& in, const buffer& out,
-                             const reduction& operation, int root) {
-  if (auto nodes = comm.nodes(); nodes && (nodes->in_rank_order || operation.commutative())) {
-    return reduce_hierarchical(comm, std::move(nodes), in, out, operation, root);
+coroutine perform(Comm& comm, const alltoall& what) {
+  const blocks& out = what.in_place ? what.receive : what.send;
+  const blocks& in = what.receive;
+  const auto by_messages = [&comm, &out, &in] { return alltoall_by_messages(comm, out, in); };
+  // Varying blocks gain nothing between two ranks, and among many ranks are often empty.
+  const bool suits = in.equal() || (comm.size > 2 && comm.has_few_ranks());
+  shared_rounds* const shared = suits ? shared_by_all(comm) : nullptr;
+  return shared == nullptr ? by_messages()
+                           : or_else(*shared, alltoall_shared(comm, *shared, out, in), by_messages);
+}
+
+template <class Comm>
+[[gnu::always_inline]] inline coroutine reduce_local_group(Comm& comm, const buffer& in,
+                                                           const buffer& out,
+                                                           const reduction& operation, int root) {
+  const hierarchy* const layout = comm.layout();
+  if (layout == nullptr || !(layout->hosts_in_rank_order || operation.commutative())) {
+    return reduce_intra(comm, in, out, operation, root);
   }
-  return reduce_intra(comm, in, out, operation, root);
+  if (!layout->has_one_host()) return reduce_across_hosts(comm, *layout, in, out, operation, root);
+  return reduce_on_host(comm, *layout, shared_for(comm, *layout, operation, in.size, root), in, out,
+                        operation, root);
 }
 
 template <class Comm>
@@ -96,8 +138,9 @@ coroutine perform(Comm& comm, const reduce& what) {
 }
 
 template <class Comm>
-coroutine allreduce_into(Comm& comm, const buffer& in, const buffer& out,
-                         const reduction& operation) {
+[[gnu::always_inline]] inline coroutine allreduce_into(Comm& comm, const buffer& in,
+                                                       const buffer& out,
+                                                       const reduction& operation) {
   return comm.is_inter ? allreduce_inter(comm, in, out, operation)
                        : reduce_local_group(comm, in, out, operation, all_ranks);
 }
@@ -122,7 +165,7 @@ inline blocks pieces_for(const reduce_scatter& what, const buffer& whole) {
 }
 
 template <class Comm>
-coroutine perform(Comm& comm, const reduce_scatter& what) {
+coroutine reduce_scatter_in_steps(Comm& comm, const reduce_scatter& what) {
   buffer result = what.receive;
   if (!comm.is_inter && suits_pairwise(comm, what.send, what.operation)) {
     const blocks pieces = pieces_for(what, what.send);
@@ -134,6 +177,25 @@ coroutine perform(Comm& comm, const reduce_scatter& what) {
     result = pieces_for(what, whole)[comm.rank];
   }
   comm.copy(result, what.receive);
+}
+
+template <class Comm>
+coroutine perform(Comm& comm, const reduce_scatter& what) {
+  // Between many ranks, pairwise messages would take each rank's data across every domain.
+  const auto operation = what.operation.as_predefined();
+  const bool suits = operation &&
+                     what.send.size >= std::max<std::size_t>(comm.limits.split_reduction, 1) &&
+                     !comm.has_few_ranks();
+  shared_rounds* const shared = suits ? shared_by_all(comm) : nullptr;
+  const auto in_steps = [&comm, &what] { return reduce_scatter_in_steps(comm, what); };
+  if (shared == nullptr) return in_steps();
+  const std::int64_t before =
+      what.counts.empty() ? comm.rank * what.receive.count()
+                          : std::reduce(what.counts.begin(), what.counts.begin() + comm.rank);
+  const auto first = static_cast<std::size_t>(before * what.send.type->size);
+  return or_else(*shared,
+                 reduce_scatter_shared(comm, *shared, what.send, what.receive, *operation, first),
+                 in_steps);
 }
 
 template <class Comm>
