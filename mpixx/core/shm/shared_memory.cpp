@@ -71,6 +71,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
              .control = lane_,
              .ring_bytes = ring_bytes_for(ranks_.size())} {
   own_.identity = process_identity::prove();
+  own_.first_processor = first_allowed_processor();
   const pid_t launcher = processes.launcher_process();
   // Under Yama, this lets the launcher's other descendants read and write our memory.
   if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, launcher, 0, 0, 0);
