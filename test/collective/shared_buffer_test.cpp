@@ -184,7 +184,7 @@ TEST_CASE("in a shared buffer, a disagreement is an error on every rank") {
   CHECK(outcome_of([&] { reduce(odd_one ? 100'000 : 1, sum); }) == errc::truncate);
   CHECK(outcome_of([&] { reduce(1, odd_one ? max : sum); }) == errc::not_same);
   CHECK(outcome_of([&] {
-          odd_one ? collective::run(world(), collective::barrier{}) : reduce(0, sum);
+          odd_one ? collective::run(world(), collective::barrier{}) : reduce(1, sum);
         }) == errc::not_same);
   CHECK(sum_over(world(), 1) == world().size());
 }

@@ -237,6 +237,13 @@ static void files(void) {
   MPI_File_write_at_all(file, 2 * rank, mine, 3, MPI_INT, IGNORE);
   MPI_File_read_at(file, 2 * rank + 1, got, 1, MPI_INT, IGNORE);
   REQUIRE(got[0] == mine[2] && got[1] == unset);
+
+  MPI_Aint extent;
+  MPI_Datatype spaced = struct_of(MPI_INT, 0, MPI_UB, 16);
+  MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
+  MPI_File_get_type_extent(file, spaced, &extent);
+  REQUIRE(extent == 16);
+  MPI_Type_free(&spaced);
   MPI_File_close(&file);
 }
 

@@ -10,6 +10,7 @@
 #include "mpixx/core/collective/algorithms/selection.hpp"
 #include "mpixx/core/collective/checks.hpp"
 #include "mpixx/core/collective/engine_comm.hpp"
+#include "mpixx/core/comm/immediate.hpp"
 #include "mpixx/core/debug/collective_check.hpp"
 
 namespace mpixx::detail::collective {
@@ -149,7 +150,7 @@ request start_with_lane_held(comm_state& comm, description what, std::function<v
   check_if_wanted(comm, what, form::nonblocking);
   if (is_empty(comm, what)) {
     if (then) then();
-    return request::finished();
+    return immediate_request(comm.engine, {});
   }
   auto pending = std::make_unique<pending_collective>(comm, std::move(what), form::nonblocking,
                                                       std::move(then));

@@ -91,6 +91,7 @@ body_so_far check_layout(layout_view nodes, std::int64_t granule) {
 
 void measure_layout(derived_type& type) {
   const type_state& element = state_of(type.element.value_or(predefined::byte));
+  require(element.size != 0, "its element type has no data");
   const body_so_far root = check_layout(type.nodes->all, element.single_run ? element.size : 1);
   require(root.size % element.size == 0, "it ends within an element");
   type.size = root.size;

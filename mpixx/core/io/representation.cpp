@@ -134,7 +134,9 @@ datatype translated(const representation& form, const datatype& whole) {
     auto& [type, olds] = open.back();
     const type_state& state = type.state();
     if (state.named || type.is_predefined()) {
-      done[&state] = datatype::contiguous(one_element(form, state, INT64_MAX).file_bytes, {});
+      // MPI_LB and MPI_UB have no data, and stay markers.
+      const std::int64_t bytes = one_element(form, state, INT64_MAX).file_bytes;
+      done[&state] = state.size == 0 ? type : datatype::contiguous(bytes, {});
       open.pop_back();
     } else if (const auto& parts = as_derived(state).arguments.types; olds.size() == parts.size()) {
       done[&state] = rebuilt(as_derived(state), olds);
