@@ -189,6 +189,34 @@ TEST_CASE("in a shared buffer, a disagreement is an error on every rank") {
   CHECK(sum_over(world(), 1) == world().size());
 }
 
+TEST_CASE("spare room on only one rank of an allgather is an error on that rank too") {
+  if (!shares_memory()) return;
+  spaced in{1, 1};
+  spaced out{2 * world().size(), 1};
+  const collective::allgather call{.send = in.first(1),
+                                   .receive = blocks{out.first(world().rank == 1 ? 2 : 1)},
+                                   .spare_room = true};
+  CHECK(outcome_of([&] { collective::run(world(), call); }) == errc::truncate);
+}
+
+TEST_CASE("varying blocks of an all-to-all arrive at the start of their spare room") {
+  const int ranks = world().size();
+  std::vector<int> sent(ranks, world().rank);
+  std::vector<int> received(2 * sent.size(), -1);
+  std::vector<int> wanted = received;
+  std::vector<buffer> out;
+  std::vector<buffer> in;
+  for (std::size_t each = 0; each < sent.size(); ++each) {
+    out.push_back(buffer::of_bytes(&sent[each], sizeof(int)));
+    in.push_back(buffer::of_bytes(&received[2 * each], 2 * sizeof(int)));
+    wanted[2 * each] = static_cast<int>(each);
+  }
+  collective::run(world(), collective::alltoall{.send = blocks{std::move(out)},
+                                                .receive = blocks{std::move(in)},
+                                                .spare_room = true});
+  CHECK(received == wanted);
+}
+
 TEST_CASE("a short sum has the same bits on the ranks that take the shortcut as on the others") {
   // A layout with gaps rules the shortcut out.
   for (const int count : {1, 7, 14}) {

@@ -148,6 +148,8 @@ void shared_rounds::pass_down() {
   const auto& [one, other] = disagreement_;
   if (one.call.what == other.call.what && one.call.root == other.call.root) {
     const party& sender = one.call.bytes != call_.bytes ? one : other;
+    // The call is given up without its data, so spare room cannot excuse the difference.
+    agreeing_->call = nullptr;
     return agreeing_->note_mismatch(sender.rank, sender.call.bytes, call_.bytes);
   }
   const bool roots_differ = describe(one.call) == describe(other.call);

@@ -281,8 +281,8 @@ coroutine alltoall_varying(algorithm_comm& comm, shared_rounds& shared, const bl
         shared.published(from, (distance - 1) * stride, std::min(head + block.size, stride));
     std::size_t sent = 0;
     std::memcpy(&sent, arrived.data(), sizeof sent);
-    sent == block.size ? unpack(arrived.subspan(head), block, 0)
-                       : comm.note_mismatch(from, sent, block.size);
+    if (sent != block.size) comm.note_mismatch(from, sent, block.size);
+    if (sent <= block.size) unpack(arrived.subspan(head, sent), block, 0);
   }
   comm.copy(out[comm.rank], in[comm.rank]);
 }
