@@ -8,6 +8,7 @@
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/collective/host_memory.hpp"
 #include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail::collective {
 namespace {
@@ -25,6 +26,14 @@ std::shared_ptr<const hierarchy> flat_layout(int size, bool oversubscribed) {
   auto& found = (*known)[size];
   if (!found) found = make_layout(std::vector<location>(size), size, oversubscribed);
   return found;
+}
+
+/// A native session has the world at once, but a rank's place is known only when it has started.
+/// The members of any other communicator have made it together.
+void await_places(lane& engine) {
+  engine.wait_until(
+      [&] { return engine.transports.local().all_have_started(); },
+      [](wait_account& account) { account.for_event("the other ranks of its host to start"); });
 }
 
 }  // namespace
@@ -46,6 +55,7 @@ std::shared_ptr<const hierarchy> build_layout(const comm_state& comm, const thre
 
   // Crowded ranks do not stay in one place. In the job's last barrier, some may not have started.
   const bool has_places = here > fan_in && !crowded && comm.context.value() != context_id::closing;
+  if (has_places && comm.context.value() == context_id::world) await_places(comm.engine);
   std::vector<location> locations(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);

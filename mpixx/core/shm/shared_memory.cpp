@@ -23,7 +23,12 @@ namespace {
 /// The start of the arena. The ranks' control blocks follow it.
 struct alignas(sharing_distance) machine_state {
   core_census cores;
+  std::atomic<std::size_t> started;  ///< This many ranks have filled in their control blocks.
 };
+
+machine_state& machine_in(const arena& memory) noexcept {
+  return *reinterpret_cast<machine_state*>(memory.common());
+}
 
 /// With few ranks the rings share a budget. With more, the number of rings is bounded instead.
 std::uint32_t ring_bytes_for(std::size_t ranks) noexcept {
@@ -72,11 +77,15 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
              .ring_bytes = ring_bytes_for(ranks_.size())} {
   own_.identity = process_identity::prove();
   own_.first_processor = first_allowed_processor();
+  // Pairs with the acquire in `all_have_started`.
+  if (machine_in(*memory_).started.fetch_add(1, std::memory_order_release) + 1 == ranks_.size()) {
+    for (const int rank : ranks_) control_block_of(rank).wake();
+  }
   const pid_t launcher = processes.launcher_process();
   // Under Yama, this lets the launcher's other descendants read and write our memory.
   if (ranks_.size() > 1) ::prctl(PR_SET_PTRACER, launcher, 0, 0, 0);
 
-  core_census& cores = reinterpret_cast<machine_state*>(memory_->common())->cores;
+  core_census& cores = machine_in(*memory_).cores;
   cores.add_cores_of(0);
   processes.announce_ready();
   if (together) {
@@ -116,6 +125,11 @@ void shared_memory::check_all_have_come() const {
        "  under this launcher, ranks must run as one user, and share a network namespace or else\n"
        "  each have their own and share /dev/shm; the mpiexec of mpixx needs none of that",
        memory_->members(), ranks_.size());
+}
+
+bool shared_memory::all_have_started() const noexcept {
+  // Pairs with the release in the constructor.
+  return machine_in(*memory_).started.load(std::memory_order_acquire) >= ranks_.size();
 }
 
 std::size_t shared_memory::index_of(int rank) const noexcept {

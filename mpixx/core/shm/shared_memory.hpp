@@ -34,6 +34,8 @@ class shared_memory final : public transport {
   [[nodiscard]] doorbell& own_bell(listener who) const noexcept { return own_.bell(who); }
   /// Throws unless all local ranks have found the arena. Every rank of the job must be ready.
   void check_all_have_come() const;
+  /// Says whether all local ranks have filled in their control blocks. The last wakes the others.
+  [[nodiscard]] bool all_have_started() const noexcept;
 
   void describe(contact& own) const override;
   void introduce(const contact& other) override;
