@@ -19,8 +19,12 @@ host_memory& host_memory::of(lane& engine) noexcept try {
 }
 
 host_memory::host_memory(lane& engine)
-    : local_{engine.transports.local()}, ranks_{engine.transports.processes().local_ranks()} {
-  const std::size_t bytes = ranks_.size() * sizeof(buffer_table) + sizeof(place_table);
+    : local_{engine.transports.local()},
+      ranks_{engine.transports.processes().local_ranks()},
+      headers_offset_{ranks_.size() * sizeof(buffer_table)},
+      places_offset_{headers_offset_ + 2 * buffer_table::entries * ranks_.size() *
+                                           sizeof(shared_rounds::header_pair)} {
+  const std::size_t bytes = places_offset_ + sizeof(place_table);
   std::atomic<std::uint64_t>& agreed = local_.control_block_of(ranks_[0]).collective_tables;
   if (std::uint64_t none = 0; agreed == none) {
     const std::uint64_t proposed = local_.memory().allocate(bytes);
@@ -38,8 +42,15 @@ buffer_table& host_memory::table_of(int rank) const noexcept {
   return tables_.at<buffer_table>(index_of(rank) * sizeof(buffer_table));
 }
 
+shared_rounds::header_pair& host_memory::headers_of(int rank, std::size_t number,
+                                                    shared_rounds::direction way) const noexcept {
+  const std::size_t row = static_cast<std::size_t>(way) * buffer_table::entries + number;
+  return (&tables_.at<shared_rounds::header_pair>(
+      headers_offset_))[row * ranks_.size() + index_of(rank)];
+}
+
 hardware_place host_memory::place_of(int rank) const noexcept {
-  return tables_.at<place_table>(ranks_.size() * sizeof(buffer_table))
+  return tables_.at<place_table>(places_offset_)
       .place_of(index_of(rank), ranks_.size(), local_.control_block_of(rank).first_processor);
 }
 

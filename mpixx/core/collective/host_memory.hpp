@@ -19,8 +19,7 @@ class shared_memory;
 
 namespace collective {
 
-/// A rank's entries for each of its shared buffers, by number. Only that rank writes them. Pages
-/// that it never uses take no memory.
+/// A rank's entries for each of its shared buffers, by number. Only that rank writes them.
 struct buffer_table {
   static constexpr std::size_t entries = 1024;
 
@@ -28,9 +27,6 @@ struct buffer_table {
   /// last call that the rank has left.
   std::array<std::atomic<std::uint64_t>, entries> finished;
   std::array<std::atomic<std::uint64_t>, entries> areas;  ///< Their offset in the arena.
-  std::array<std::array<shared_rounds::header_pair, entries>, 2> headers;  ///< By direction.
-  /// A load waits for an earlier store to the same offset in another page, so tables are staggered.
-  std::array<std::byte, 3 * sizeof(shared_rounds::header_pair)> stagger;
 };
 
 /// A process maps this on first use, and keeps it. The lane is held. Ranks are those of the job.
@@ -39,6 +35,10 @@ class host_memory {
   static host_memory& of(lane& engine) noexcept;
 
   [[nodiscard]] buffer_table& table_of(int rank) const noexcept;
+  /// The ranks' headers of one number lie side by side, so that a round touches few pages. Pages
+  /// that are never used take no memory.
+  [[nodiscard]] shared_rounds::header_pair& headers_of(int rank, std::size_t number,
+                                                       shared_rounds::direction way) const noexcept;
   /// The rank must have started.
   [[nodiscard]] hardware_place place_of(int rank) const noexcept;
 
@@ -53,7 +53,9 @@ class host_memory {
 
   const shared_memory& local_;
   std::span<const int> ranks_;
-  mapping tables_;  ///< The ranks' tables, and then the table of places.
+  std::size_t headers_offset_;
+  std::size_t places_offset_;
+  mapping tables_;  ///< The ranks' tables, their headers, and the table of places.
   std::unordered_map<std::uint64_t, mapping> areas_;
 };
 

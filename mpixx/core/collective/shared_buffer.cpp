@@ -103,7 +103,7 @@ void shared_buffer::reserve_for_world(comm_state& world) {
 }
 
 /// If the ranks of this host cannot share memory, the communicator gives its buffer back.
-bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) {
+bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) try {
   static const std::size_t most = std::min(setting{"MPIXX_BOARD_RANKS"}.number(), most_ranks);
   const std::vector<int>& neighbors = ranks.members[ranks.host_of[comm.rank]];
   if (neighbors.size() < 2 || neighbors.size() > most || comm.engine.transports.network_only() ||
@@ -124,16 +124,18 @@ bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) {
                         .context = comm.routes[other].context,
                         .number = comm.routes[other].buffer_number});
   }
+  comm_ = &comm;
   join(ranks, comm.rank);
   header_readers_.clear();
   for (const auto* side : {&below_, &above_}) {
     for (const neighbor& other : *side) header_readers_.push_back(&member_of(other.rank));
   }
   own_ = &member_of(rank);
-  comm_ = &comm;
   is_flat_ = ranks.is_flat();
   announce_finished();
   return true;
+} catch (const std::exception& problem) {
+  comm.engine.end_job(problem);  // The other ranks could not learn of the failure.
 }
 
 void shared_buffer::announce_finished() noexcept {
@@ -189,8 +191,8 @@ std::byte* shared_buffer::reach(int rank, std::size_t offset, std::size_t /*byte
 }
 
 shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) {
-  const member& owner = member_of(other);
-  return owner.table->headers[static_cast<std::size_t>(way)][owner.number];
+  return host_memory::of(comm_->engine)
+      .headers_of(comm_->local.member(other).rank, member_of(other).number, way);
 }
 
 [[gnu::noinline]] void shared_buffer::await_headers() {
