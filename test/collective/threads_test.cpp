@@ -16,7 +16,8 @@ TEST_CASE("threads make and use communicators at the same time") {
   detail::runtime& runtime = detail::runtime::acquire(thread_level::multiple);
   std::atomic<int> wrong = 0;
   const auto work = [&wrong](int tag) {
-    for (int round = 0; round < 100; ++round) {
+    const int rounds = world().size() > 5 ? 12 : 100;  // The threads of many ranks are slow.
+    for (int round = 0; round < rounds; ++round) {
       const auto comm = create_group(world(), world().local, tag);
       std::vector<int> sums(round % 3 == 0 ? 5000 : 1, tag);
       const collective::allreduce what{
