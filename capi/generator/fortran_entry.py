@@ -11,6 +11,8 @@ from capi.generator.fortran import Procedure, outlives_call, sort_of
 from capi.generator.model import Parameter
 
 TEXTS = ("string", "label", "argv", "argvs", "commands")
+# These calls have a row of their own in Fortran, but are C's with these arguments in front.
+ONLY_IN_C = {"MPI_Init": ["nullptr"] * 2, "MPI_Init_thread": ["nullptr"] * 2, "MPI_Pcontrol": []}
 
 
 def argument_type(parameter: Parameter, procedure: Procedure) -> str:
@@ -90,12 +92,14 @@ def convert(parameter: Parameter, procedure: Procedure) -> str:
     return "*" * is_value + given
 
 
-def call(procedure: Procedure) -> str:
-    arguments = ", ".join(convert(p, procedure) for p in procedure.parameters)
+def call(procedure: Procedure, prefix: str) -> str:
+    """A profiling library in C sees a procedure's call, but not that of its twin with a P."""
     function = procedure.function
-    # The MPI_ name lets a profiling library in C see the call.
-    name = c_binding.symbol(function) if "fortran" in function.flags else function.name
-    made = f"{name}({arguments})"
+    arguments = [convert(p, procedure) for p in procedure.parameters]
+    name = c_binding.symbol(function)
+    if not prefix and ("fortran" not in function.flags or function.name in ONLY_IN_C):
+        name, arguments = function.name, ONLY_IN_C.get(function.name, []) + arguments
+    made = f"{name}({', '.join(arguments)})"
     return f"set_ierror(ierror, {made})" if procedure.has_ierror else made
 
 
@@ -159,12 +163,12 @@ def kept_buffers(procedure: Procedure, written: bool) -> list[Parameter]:
     return [buffer for buffer in kept if (buffer.direction != "in") == written]
 
 
-def symbols(procedure: Procedure, abi: Abi) -> list[str]:
-    name = procedure.name.lower()
+def symbols(procedure: Procedure, abi: Abi, prefix: str) -> list[str]:
+    name = (prefix + procedure.name).lower()
     if not procedure.f08:
         stems = [name] + [f"{name}_cptr"] * ("baseptr" in map(sort_of, procedure.parameters))
-        return [f"{p}{stem}{end}" for stem in stems for p in ("", "p") for end in ("_", "__")]
-    names = [f"{name}_", f"p{name}_"]
+        return [stem + end for stem in stems for end in ("_", "__")]
+    names = [f"{name}_"]
     for pattern, replacement in abi.f08_synonyms.items():
         names += [re.sub(pattern, replacement, each) for each in names]
     return list(dict.fromkeys(names))

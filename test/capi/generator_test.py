@@ -52,7 +52,7 @@ class GeneratorTest(unittest.TestCase):
         rows = {"b": "Mix(comm, level: int) fortran:\n    mix();", "a": "Mix(comm):\n    mix();"}
         chapters = {name: list(functions(row).values()) for name, row in rows.items()}
         (procedure,) = fortran.procedures(chapters, f08=False)
-        self.assertIn("mpixx_fortran_Mix(", fortran_entry.call(procedure))
+        self.assertIn("mpixx_fortran_Mix(", fortran_entry.call(procedure, ""))
         self.assertIn("MPI_Mix(comm, level, ierror)", fortran.interface(procedure))
 
     def test_a_generic_has_only_the_forms_that_fortran_can_tell_apart(self) -> None:

@@ -91,6 +91,10 @@ class Fortran(unittest.TestCase):
             (SCRATCH / "seen.f90").write_text(text)
             run("mpifort", "seen.f90", "profiler.o", "-o", "seen")
             self.assertEqual(run("./seen"), "init, CUDA 1\nbroadcast of 7\nfinalize\n")
+            # A profiler that calls these names would otherwise recurse, or count a call twice.
+            (SCRATCH / "seen.f90").write_text(text.replace("call MPI_", "call PMPI_"))
+            run("mpifort", "seen.f90", "profiler.o", "-o", "seen")
+            self.assertEqual(run("./seen"), "")
 
     def test_buffers_of_different_types_compile_with_mpif_h(self) -> None:
         run("mpif77", "-w", FIXED_FORM, "-o", "fixed")
