@@ -9,6 +9,7 @@
 #include "launch/options/text_file.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -135,10 +136,13 @@ host_list hosts_in_file_of(const char* variable) {
   const std::string origin = text("the file {:?} of {}", path, variable);
   host_list hosts;
   if (path.empty()) return hosts;
+  const std::string own_name = detail::host_name();
   for_each_line(read_text_file(path, origin), origin, [&](string_view line) {
     const std::vector<string_view> words = split(line, " \t");
-    if (!words.empty())
-      add_hosts(hosts, text("{}:{}", words[0], words.size() > 1 ? words[1] : "1"));
+    if (words.empty()) return;
+    // The allocation holds this machine, and may name it with a domain that its own name lacks.
+    const string_view name = words[0].starts_with(own_name + '.') ? own_name : words[0];
+    add_hosts(hosts, text("{}:{}", name, words.size() > 1 ? words[1] : "1"));
   });
   return hosts;
 }

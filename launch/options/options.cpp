@@ -153,6 +153,7 @@ class command_line_reader {
     if (!spawned) read_variables();
     complete_programs();
     check_rank_file();
+    check_ranks_per_host();
     if (!ssh_options_.empty()) {
       set_own("MPIXX_SSH", text("{} {}", detail::setting{"MPIXX_SSH"}.text(), ssh_options_));
     }
@@ -239,7 +240,8 @@ class command_line_reader {
     option("--check-skip", "NAMES", "check, but leave these checks out",
            [&](const std::string& names) {
              everywhere["MPIXX_CHECK"] = "1";
-             everywhere["MPIXX_CHECK_SKIP"] = names;
+             string& skipped = everywhere["MPIXX_CHECK_SKIP"];
+             skipped += skipped.empty() ? names : ',' + names;
            });
     parser_.add_flag_callback(
         "--profile", [&] { everywhere.emplace("MPIXX_PROFILE", "summary"); },
@@ -434,6 +436,7 @@ class command_line_reader {
   /// Reads the variables by which job scripts tell other launchers where to put ranks.
   void read_variables() {
     reads_variables_ = true;
+    const bool is_bound = given_.contains("--bind-to") || job_.placement.mapping.cpus_per_rank != 0;
     const auto read_one = [this](const string& name, const std::vector<string>& words) {
       try {
         if (!words.back().empty()) read_option(words);
@@ -448,7 +451,7 @@ class command_line_reader {
     }
     for (const string& name : translated_variables()) {
       // Intel MPI's variables for pinning say one thing together, so they yield together.
-      if (name.starts_with("I_MPI_PIN") && given_.contains("--bind-to")) continue;
+      if (name.starts_with("I_MPI_PIN") && is_bound) continue;
       read_one(name, {'$' + name, variable(name)});
     }
   }
@@ -497,10 +500,30 @@ class command_line_reader {
       fail(errc::arg, "a rank file places every rank, so no other option can map or rank them");
     }
     placement_policy alone;
+    if (given_.contains("--bind-to")) {
+      const binding_policy& binding = alone.binding = job_.placement.binding;
+      const bool to_cpus = binding.how == binding_policy::method::objects &&
+                           binding.kind >= level::core && binding.count == 1;
+      if (!to_cpus && binding.how != binding_policy::method::none) {
+        fail(errc::arg, "with a rank file, ranks can be bound only to core, hwthread or none");
+      }
+    }
     alone.mapping.counts_hwthreads = job_.placement.cpu_level() == level::hwthread;
     alone.mapping.stays_on_this_machine = mapping.stays_on_this_machine;
     alone.mapping.rank_file = std::move(mapping.rank_file);
     job_.placement = std::move(alone);
+  }
+
+  /// `ppr` and `seq` fix each host's ranks, as `--ppn` does. Those from variables yield to it.
+  void check_ranks_per_host() {
+    mapping_policy& mapping = job_.placement.mapping;
+    const bool is_sequential = mapping.hosts == mapping_policy::dealing::by_entry;
+    if (!given_.contains("--ppn") || (mapping.ranks_per_object == 0 && !is_sequential)) return;
+    if (given_.contains("--map-by")) {
+      fail(errc::arg, "--ppn and --map-by both say how many ranks a host takes; give only one");
+    }
+    mapping.ranks_per_object = 0;
+    if (is_sequential) mapping.hosts = mapping_policy::dealing::by_slot;
   }
 
   static void set_own(const char* name, const string& value) { ::setenv(name, value.c_str(), 1); }

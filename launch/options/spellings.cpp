@@ -45,12 +45,14 @@ constexpr spelling spellings[] = {
     {"pernode|rr", means, "--ppn 1"},
     {"nolocal|skip-launch-node", means, "--no-local"},
     {"nooversubscribe", means, "--map-by :nooversubscribe"},
-    {"usize system|infinite", always_so},
+    {"usize system", always_so},
+    {"usize infinite", ignored},
 
     // Mapping, ranking and binding.
     {"mapby *", means, "-map-by {0}"},
     {"rankby *", means, "--rank-by {0}"},
     {"bindto|binding *", means, "--bind-to {0}"},
+    {"map-by *:file=*:file=*", refused, "it may name only one file"},
     {"map-by *:file=*:*", means, "-map-by {0}:{2}:file={1}"},
     {"map-by rankfile*:file=*", means, "--rankfile {1} --map-by {0}"},
     {"map-by seq*:file=*", means, "--hostfile {1} --map-by seq{0}"},

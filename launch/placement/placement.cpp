@@ -248,6 +248,7 @@ std::vector<process> bound_processes(const job_request& job, std::span<const mac
     if (dealt[host].empty()) continue;
     on_host(job.host_names[host], [&] {
       if (!rank_file.empty()) {
+        if (job.placement.binding.how == binding_policy::method::none) return;
         for (const int rank : dealt[host]) {
           processes[rank].place.bound =
               processors_of(machines[host], job.placement.cpu_level(), rank_file[rank].cpus);

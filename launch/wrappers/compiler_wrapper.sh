@@ -31,10 +31,13 @@ variable=${variables[0]}
 for name in "${variables[@]}"; do
   if [[ -n ${!name:-} ]]; then variable=$name chosen=${!name} && break; fi
 done
-given=()
+given=() for_mpich=false
 for argument; do
-  case $argument in
-    -cc=?* | -cxx=?* | -CC=?* | -fc=?* | -f90=?* | -f77=?*) variable=${argument%%=*}= chosen=${argument#*=} ;;
+  case $language,$argument in
+    c,-cc=?* | c++,-cxx=?* | c++,-CC=?* | fortran,-fc=?* | fortran,-f90=?* | fortran,-f77=?*)
+      variable=${argument%%=*}= chosen=${argument#*=}
+      ;;
+    "$language",--abi=mpich) for_mpich=true ;;
     *) given+=("$argument") ;;
   esac
 done
@@ -46,7 +49,7 @@ command -v -- "$chosen" >/dev/null || read -ra compiler <<<"$chosen"
 
 includes=("$prefix/include")
 fortran_sources=$prefix/lib/mpixx
-if [[ " $* " == *" --abi=mpich "* ]]; then
+if $for_mpich; then
   fortran_sources+=/mpich
   includes=("$fortran_sources/include" "${includes[@]}")
   libraries=("${libraries[@]/#-lmpi_abi/-l:libmpi.so.12}")
@@ -117,7 +120,6 @@ for argument; do
     -showme:version | --showme:version) show mpixx "$version" ;;
     -show | -showme | --showme | -link[-_]info) showing=true && continue ;;
     -compile[-_]info) showing=true links=false && continue ;;
-    --abi=mpich) continue ;;
     -c | -S | -E | -M | -MM | -fsyntax-only) links=false ;;
     - | -l* | -Wl,* | [!-]*) has_input=true ;;
   esac

@@ -152,6 +152,10 @@ class InstalledTree(unittest.TestCase):
         line = run("mpicc", "x.c", "-cc=echo", MPIXX_CC="own", OMPI_CFLAGS="-DA *", OMPI_LIBS="-lz")
         self.assertRegex(line, r"\Ax\.c -I.* -DA \* .* -lmpi_abi -lz\n")
 
+    def test_only_a_whole_argument_of_the_wrappers_own_language_counts(self) -> None:
+        line = run("mpicc", "-show", "-DTEXT=a --abi=mpich b", "-fc=gfortran")
+        self.assertRegex(line, r"\Acc .* -fc=gfortran .* -lmpi_abi\n")
+
     def test_the_manual_page_has_every_option(self) -> None:
         page = (PREFIX / "share/man/man1/mpirun.1").read_text().replace("\\-", "-")
         options = re.findall(r"^ +(?:-\w, +)?(--[-\w]+)", run("mpiexec", "--help"), re.MULTILINE)

@@ -175,6 +175,10 @@ class OtherLaunchers(Case):
         self.assert_prints(mpiexec("-n 3 -l --stdin 2 cat", feed="a\n"), ["[2] a"])
         self.assert_prints(mpiexec("-n 2 -stdin none cat", feed="a\n"), [])
 
+    def test_checks_to_leave_out_add_up(self) -> None:
+        outcome = mpiexec("--check-skip types --check-skip leaks printenv MPIXX_CHECK_SKIP")
+        self.assert_prints(outcome, ["types,leaks"])
+
     def test_a_path_is_searched_first(self) -> None:
         Path("own").mkdir()
         Path("own/true").symlink_to("/bin/echo")

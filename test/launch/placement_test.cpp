@@ -9,6 +9,7 @@
 #include "launch/options/options.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
 
 namespace {
 
@@ -144,6 +145,9 @@ TEST_CASE("a rank file places each rank") {
       file_with("# three\r\nRANK 2=+n1 SLOT=1-2\r\nrank 0=a slot=1:0,2\nrank 1 = b slot=0:*;1:3\n");
   CHECK(placed("--hosts a,b -rf " + file) == "a8-9,12-13 b0-7,14-15 b2-5");
   CHECK(placed("--hosts a,b -n 1 --map-by rankfile:file=" + file + ":hwtcpus") == "a8,10");
+  CHECK(placed("--hosts a,b -n 1 --bind-to core -rf " + file) == "a8-9,12-13");
+  CHECK(placed("--hosts a,b --bind-to none -rf " + file) == "a b b");
+  CHECK_THROWS_WITH(placed("--bind-to numa -rf " + file), ContainsSubstring("only to core"));
   CHECK_THROWS_WITH(placed("--hosts a,b -n 4 -rf " + file),
                     ContainsSubstring("no line for rank 3"));
   CHECK_THROWS_WITH(placed("-rf " + file), ContainsSubstring("+n1"));
@@ -161,6 +165,8 @@ TEST_CASE("variables place ranks, and yield to the command line") {
   CHECK(placed(domain + "core -genv I_MPI_PIN_ORDER scatter") == "0-1 8-9 2-3");
   CHECK(placed(domain + "socket -genv I_MPI_PIN off") == ". . .");
   CHECK(placed(domain + "4:scatter --bind-to core") == "0-1 2-3 4-5");
+  CHECK(placed(domain + "socket --map-by slot:PE=2") == "0-3 4-7 8-11");
+  CHECK(placed("-genv I_MPI_PERHOST allcores -ppn 2 --bind-to none --hosts a,b") == "a a b b");
   CHECK(placed("-n 3 -env I_MPI_PIN_PROCESSOR_LIST 7,2-3") == "7 2 3");
   CHECK_THROWS_WITH(placed(domain + "4:scatter"), ContainsSubstring("I_MPI_PIN_DOMAIN"));
   const variable policy{"OMPI_MCA_rmaps_base_mapping_policy", "ppr:1:numa"};
@@ -173,6 +179,8 @@ TEST_CASE("PBS and Grid Engine give the hosts and their slots") {
   CHECK(placed("--bind-to none") == "a a b");
   const variable pbs{"PBS_NODEFILE", file_with("b\nb\na\na\n")};
   CHECK(placed("--bind-to none") == "b b a a");
+  file_with(mpixx::detail::host_name() + ".site.example\na.site.example\n");
+  CHECK(placed("--bind-to none") == ". a.site.example");
 }
 
 TEST_CASE("what cannot be honoured is refused") {
@@ -186,6 +194,8 @@ TEST_CASE("what cannot be honoured is refused") {
            {"--bind-to user:16", "may use only 0-15"},
            {"--cpu-set 8", "no core 8"},
            {"--bind-to gpu", "must be share"},
+           {"-ppn 1 --map-by ppr:2:socket", "give only one"},
+           {"--map-by seq:file=a:file=b", "only one file"},
            {"-nolocal", "no other host"},
            {"-membind bind:0", "numactl"},
            {"--bind-to core true : --bind-to none", "differs between programs"},
