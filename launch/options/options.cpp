@@ -408,10 +408,9 @@ class command_line_reader {
     }
     const bool takes_next = known->get_expected_min() > 0 && name == first;
     if (takes_next && words.size() < 2) fail(errc::arg, "{} lacks a value", words.front());
-    const string value =
-        takes_next ? words[1] : first.substr(name.size() + (name.size() == equals ? 1 : 0));
-    if (note_given(known->get_lnames().empty() ? name : "--" + known->get_lnames()[0], value)) {
-      parser_.parse(known->get_expected_min() > 0 ? std::vector{value, name} : std::vector{name});
+    value_ = takes_next ? words[1] : first.substr(name.size() + (name.size() == equals ? 1 : 0));
+    if (note_given(known->get_lnames().empty() ? name : "--" + known->get_lnames()[0], value_)) {
+      parser_.parse(known->get_expected_min() > 0 ? std::vector{value_, name} : std::vector{name});
     }
     return takes_next ? 2 : 1;
   } catch (const CLI::ParseError& problem) {
@@ -534,7 +533,9 @@ class command_line_reader {
 
   void option(const char* names, const char* value, const char* meaning,
               const std::function<void(const string&)>& take) {
-    parser_.add_option_function(names, take, meaning)->type_name(value);
+    // CLI11 would unescape a value in double square brackets.
+    const auto take_unchanged = [this, take](const string& /*parsed*/) { take(value_); };
+    parser_.add_option_function<string>(names, take_unchanged, meaning)->type_name(value);
   }
 
   void flag(const char* names, const char* meaning, bool& place) {
@@ -556,6 +557,7 @@ class command_line_reader {
   job_request job_;
   part_state part_;
   part_state all_;  ///< This holds what was said for every program.
+  string value_;    ///< This is the value of the option that is being read.
   string app_file_;
   string ssh_options_;
   std::optional<std::size_t> first_part_with_hosts_;

@@ -112,6 +112,7 @@ constexpr spelling spellings[] = {
     {"merge-stderr-to-stdout", means, "--merge-stderr"},
     {"outfile-pattern|outfile *", means, "--stdout {0}"},
     {"errfile-pattern|errfile *", means, "--stderr {0}"},
+    {"output-filename|output-directory |:*", refused, "the folder's name is empty"},
     {"output-filename|output-directory *:nojobid,nocopy|*:nocopy,nojobid", means,
      "--stdout {%0}/rank.%R/stdout --stderr {%0}/rank.%R/stderr"},
     {"output-filename|output-directory *:nojobid", means,

@@ -103,6 +103,7 @@ class CommandLine(Case):
             ("--stdin 2 true", 1, "names rank 2"),
             ("--stdout out.%q true", 1, "%q is no field"),
             ("--stdout /dev/null/x true", 1, "cannot create the file"),
+            ("--output-filename= true", 1, "name is empty"),
             ("--app /dev/null", 1, "does not end with a program"),
             ("--app /dev/null true", 1, "cannot follow"),
             ("--hosts a:0 true", 1, "no number of slots"),
@@ -168,6 +169,7 @@ class OtherLaunchers(Case):
     def test_lines_get_each_launchers_labels(self) -> None:
         self.assert_prints(mpiexec("--tag-output echo hi"), ["[1,0]<stdout>: hi"])
         self.assert_prints(mpiexec("-n 2 -prepend-pattern %r%%: echo hi"), ["0%:hi", "1%:hi"])
+        self.assert_prints(mpiexec("-prepend-pattern [[aa]] echo hi"), ["[[aa]]hi"])
         stamped = mpiexec("--timestamp-output -prepend-rank echo hi").stdout
         self.assertRegex(stamped, r"\A\[[-\d]{10} [:\d]{8}\] \[0\] hi\n\Z")
 
