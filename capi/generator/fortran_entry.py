@@ -100,6 +100,8 @@ def call(procedure: Procedure, prefix: str) -> str:
     if not prefix and ("fortran" not in function.flags or function.name in ONLY_IN_C):
         name, arguments = function.name, ONLY_IN_C.get(function.name, []) + arguments
     made = f"{name}({', '.join(arguments)})"
+    if function.result == "void":
+        return f"static_cast<void>({made})"
     return f"set_ierror(ierror, {made})" if procedure.has_ierror else made
 
 
