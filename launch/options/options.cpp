@@ -153,6 +153,7 @@ class command_line_reader {
     if (!spawned) read_variables();
     complete_programs();
     check_rank_file();
+    check_ranks_per_host();
     if (!ssh_options_.empty()) {
       set_own("MPIXX_SSH", text("{} {}", detail::setting{"MPIXX_SSH"}.text(), ssh_options_));
     }
@@ -239,7 +240,8 @@ class command_line_reader {
     option("--check-skip", "NAMES", "check, but leave these checks out",
            [&](const std::string& names) {
              everywhere["MPIXX_CHECK"] = "1";
-             everywhere["MPIXX_CHECK_SKIP"] = names;
+             string& skipped = everywhere["MPIXX_CHECK_SKIP"];
+             skipped += skipped.empty() ? names : ',' + names;
            });
     parser_.add_flag_callback(
         "--profile", [&] { everywhere.emplace("MPIXX_PROFILE", "summary"); },
@@ -406,10 +408,9 @@ class command_line_reader {
     }
     const bool takes_next = known->get_expected_min() > 0 && name == first;
     if (takes_next && words.size() < 2) fail(errc::arg, "{} lacks a value", words.front());
-    const string value =
-        takes_next ? words[1] : first.substr(name.size() + (name.size() == equals ? 1 : 0));
-    if (note_given(known->get_lnames().empty() ? name : "--" + known->get_lnames()[0], value)) {
-      parser_.parse(known->get_expected_min() > 0 ? std::vector{value, name} : std::vector{name});
+    value_ = takes_next ? words[1] : first.substr(name.size() + (name.size() == equals ? 1 : 0));
+    if (note_given(known->get_lnames().empty() ? name : "--" + known->get_lnames()[0], value_)) {
+      parser_.parse(known->get_expected_min() > 0 ? std::vector{value_, name} : std::vector{name});
     }
     return takes_next ? 2 : 1;
   } catch (const CLI::ParseError& problem) {
@@ -434,6 +435,7 @@ class command_line_reader {
   /// Reads the variables by which job scripts tell other launchers where to put ranks.
   void read_variables() {
     reads_variables_ = true;
+    const bool is_bound = given_.contains("--bind-to") || job_.placement.mapping.cpus_per_rank != 0;
     const auto read_one = [this](const string& name, const std::vector<string>& words) {
       try {
         if (!words.back().empty()) read_option(words);
@@ -448,7 +450,7 @@ class command_line_reader {
     }
     for (const string& name : translated_variables()) {
       // Intel MPI's variables for pinning say one thing together, so they yield together.
-      if (name.starts_with("I_MPI_PIN") && given_.contains("--bind-to")) continue;
+      if (name.starts_with("I_MPI_PIN") && is_bound) continue;
       read_one(name, {'$' + name, variable(name)});
     }
   }
@@ -497,10 +499,30 @@ class command_line_reader {
       fail(errc::arg, "a rank file places every rank, so no other option can map or rank them");
     }
     placement_policy alone;
+    if (given_.contains("--bind-to")) {
+      const binding_policy& binding = alone.binding = job_.placement.binding;
+      const bool to_cpus = binding.how == binding_policy::method::objects &&
+                           binding.kind >= level::core && binding.count == 1;
+      if (!to_cpus && binding.how != binding_policy::method::none) {
+        fail(errc::arg, "with a rank file, ranks can be bound only to core, hwthread or none");
+      }
+    }
     alone.mapping.counts_hwthreads = job_.placement.cpu_level() == level::hwthread;
     alone.mapping.stays_on_this_machine = mapping.stays_on_this_machine;
     alone.mapping.rank_file = std::move(mapping.rank_file);
     job_.placement = std::move(alone);
+  }
+
+  /// `ppr` and `seq` fix each host's ranks, as `--ppn` does. Those from variables yield to it.
+  void check_ranks_per_host() {
+    mapping_policy& mapping = job_.placement.mapping;
+    const bool is_sequential = mapping.hosts == mapping_policy::dealing::by_entry;
+    if (!given_.contains("--ppn") || (mapping.ranks_per_object == 0 && !is_sequential)) return;
+    if (given_.contains("--map-by")) {
+      fail(errc::arg, "--ppn and --map-by both say how many ranks a host takes; give only one");
+    }
+    mapping.ranks_per_object = 0;
+    if (is_sequential) mapping.hosts = mapping_policy::dealing::by_slot;
   }
 
   static void set_own(const char* name, const string& value) { ::setenv(name, value.c_str(), 1); }
@@ -511,7 +533,9 @@ class command_line_reader {
 
   void option(const char* names, const char* value, const char* meaning,
               const std::function<void(const string&)>& take) {
-    parser_.add_option_function(names, take, meaning)->type_name(value);
+    // CLI11 would unescape a value in double square brackets.
+    const auto take_unchanged = [this, take](const string& /*parsed*/) { take(value_); };
+    parser_.add_option_function<string>(names, take_unchanged, meaning)->type_name(value);
   }
 
   void flag(const char* names, const char* meaning, bool& place) {
@@ -533,6 +557,7 @@ class command_line_reader {
   job_request job_;
   part_state part_;
   part_state all_;  ///< This holds what was said for every program.
+  string value_;    ///< This is the value of the option that is being read.
   string app_file_;
   string ssh_options_;
   std::optional<std::size_t> first_part_with_hosts_;

@@ -103,6 +103,7 @@ class CommandLine(Case):
             ("--stdin 2 true", 1, "names rank 2"),
             ("--stdout out.%q true", 1, "%q is no field"),
             ("--stdout /dev/null/x true", 1, "cannot create the file"),
+            ("--output-filename= true", 1, "name is empty"),
             ("--app /dev/null", 1, "does not end with a program"),
             ("--app /dev/null true", 1, "cannot follow"),
             ("--hosts a:0 true", 1, "no number of slots"),
@@ -168,12 +169,17 @@ class OtherLaunchers(Case):
     def test_lines_get_each_launchers_labels(self) -> None:
         self.assert_prints(mpiexec("--tag-output echo hi"), ["[1,0]<stdout>: hi"])
         self.assert_prints(mpiexec("-n 2 -prepend-pattern %r%%: echo hi"), ["0%:hi", "1%:hi"])
+        self.assert_prints(mpiexec("-prepend-pattern [[aa]] echo hi"), ["[[aa]]hi"])
         stamped = mpiexec("--timestamp-output -prepend-rank echo hi").stdout
         self.assertRegex(stamped, r"\A\[[-\d]{10} [:\d]{8}\] \[0\] hi\n\Z")
 
     def test_any_rank_or_none_reads_input(self) -> None:
         self.assert_prints(mpiexec("-n 3 -l --stdin 2 cat", feed="a\n"), ["[2] a"])
         self.assert_prints(mpiexec("-n 2 -stdin none cat", feed="a\n"), [])
+
+    def test_checks_to_leave_out_add_up(self) -> None:
+        outcome = mpiexec("--check-skip types --check-skip leaks printenv MPIXX_CHECK_SKIP")
+        self.assert_prints(outcome, ["types,leaks"])
 
     def test_a_path_is_searched_first(self) -> None:
         Path("own").mkdir()
