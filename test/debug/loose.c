@@ -68,6 +68,21 @@ static void spare_room(void) {
   refill();
 }
 
+/* A rank that gets no error has its data, although rank 1 has more or less room than the others. */
+static void uneven_room(void) {
+  MPI_Comm comm;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  for (int i = 0; i < 40; ++i) {
+    const int length = rank != 1 ? 2 : i % 2 != 0 ? 1 : room;
+    if (MPI_Allgather(mine, 2, MPI_INT, got, length, MPI_INT, comm) == MPI_SUCCESS) {
+      for (int from = 0; from < size; ++from) REQUIRE(got[from * length] == value(from, 0));
+    }
+    refill();
+  }
+  MPI_Comm_free(&comm);
+}
+
 static void empty_collectives(void) {
   MPI_Comm comm;
   MPI_Request request;
@@ -306,6 +321,7 @@ static void play(void) {
     windows();
     files();
   }
+  SCENE(uneven) uneven_room();
   SCENE(repeated) {
     for (int i = 0; i < 3; ++i) bytes_as_numbers();
   }

@@ -51,6 +51,11 @@ class LooseCalls(Case):
         for ranks, cores in [("2", "auto"), ("5", "2"), ("5", "64")]:
             self.assert_ends([MPIEXEC, "-n", ranks, LOOSE, "calls"], MPIXX_CORES=cores)
 
+    def test_uneven_room_gives_the_data_or_an_error(self) -> None:
+        for few in ["2", "8"]:
+            job = [MPIEXEC, "-n", "5", LOOSE, "uneven"]
+            self.assert_ends(job, MPIXX_CORES="64", MPIXX_FEW_RANKS=few)
+
     def test_the_first_finding_ends_a_checked_job(self) -> None:
         self.assert_ends([MPIEXEC, "--check", "-n", "2", LOOSE, "calls"], 1, FINDINGS[0])
 

@@ -55,7 +55,14 @@ void algorithm_comm::finish_reduction() noexcept try {
 }
 
 void algorithm_comm::note_mismatch(int from, std::size_t sent, std::size_t expected) noexcept {
-  if (sent < expected && call != nullptr && !is_inter &&
+  // Where ranks may forward what they get, an empty message says that its sender has failed.
+  const auto* const gathers = std::get_if<allgather>(call);
+  const auto* const exchanges = std::get_if<alltoall>(call);
+  const blocks* const all = gathers != nullptr     ? &gathers->receive
+                            : exchanges != nullptr ? &exchanges->receive
+                                                   : nullptr;
+  const bool has_failed = sent == 0 && all != nullptr && (all->equal() || !has_few_ranks());
+  if (sent < expected && call != nullptr && !is_inter && !has_failed &&
       has_spare_room(*call, rank, from, expected)) {
     return tolerate("a collective's receive count describes {} bytes, but rank {} sent {}",
                     expected, from, sent);
