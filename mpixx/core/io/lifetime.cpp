@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <string>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/io/agreement.hpp"
 #include "mpixx/core/io/pointers.hpp"
 #include "mpixx/window/detail/epochs.hpp"
@@ -67,6 +69,14 @@ void take_hints(file_state& file, const info& given) {
   file.storage.set_sync_on_close(take_flag(sync_hint) && !file.has(file_mode::delete_on_close));
 }
 
+/// A process of another job counts as one of this host, since its host is not known.
+bool spans_hosts(const comm_state& comm) {
+  return std::ranges::any_of(std::views::iota(0, comm.size()), [&](int rank) {
+    const process_id member = comm.local.member(rank);
+    return member.job == comm.engine.self().job && !comm.engine.transports.on_this_machine(member);
+  });
+}
+
 /// Opens the file and returns where its pointers start. Rank 0 goes first, and alone creates it.
 std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hints) {
   int flags = file.has(file_mode::read_only) ? O_RDONLY : O_RDWR;
@@ -82,6 +92,7 @@ std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hin
   std::int64_t start = 0;
   run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
+    if (flags != O_RDONLY && spans_hosts(comm)) file.storage.require_sharing_between_hosts();
     if (file.has(file_mode::append)) start = file.storage.size();
   });
   return start;

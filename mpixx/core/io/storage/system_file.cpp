@@ -8,12 +8,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/instruments.hpp"
 #include "mpixx/core/io/storage/file_system_error.hpp"
+#include "mpixx/core/io/storage/mount_table.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -111,6 +113,18 @@ int system_file::call_on_path(const std::function<int()>& call) {
 void system_file::drop_cached_absence() const noexcept {
   if (descriptor{::open(path_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0)}) {
     ::unlink(path_.c_str());
+  }
+}
+
+void system_file::require_sharing_between_hosts() const {
+  struct stat facts{};
+  if (::fstat(descriptor_.get(), &facts) != 0) refuse(errno, "open");
+  std::ifstream mounts{"/proc/self/mountinfo"};
+  if (const auto mount = single_client_mount(mounts, facts.st_dev)) {
+    fail(errc::unsupported_operation,
+         "cannot open \"{}\" for writing on several hosts: its mount ({}) assumes one client, so "
+         "data would be lost\n  use another file system or mount, or open the file on one host",
+         name_, *mount);
   }
 }
 

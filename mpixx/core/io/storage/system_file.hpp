@@ -34,6 +34,8 @@ class system_file {
 
   /// `flags` and `permissions` are those of open(2).
   void open(int flags, unsigned permissions, sharing others);
+  /// Throws if the open file's mount assumes that no other host uses it.
+  void require_sharing_between_hosts() const;
   /// The file is closed even if this throws.
   void close();
   /// Deletes the file, even if the process has changed its directory since opening it.
