@@ -19,7 +19,7 @@ class completion_handler {
   ~completion_handler() = default;
 };
 
-/// Work that a lane queues for a thread of the program.
+/// Work that is queued, to run later.
 class task {
  public:
   virtual void run() = 0;

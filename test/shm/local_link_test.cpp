@@ -141,6 +141,13 @@ TEST_CASE("packets stay whole and in order while rings come and go") {
   }
 }
 
+TEST_CASE("room that was reserved and never used goes back to the inbox") {
+  machine node{2};
+  for (int each = 0; each < 1000; ++each) REQUIRE(node.path(0, 1).reserve(4096) != nullptr);
+  talk(node, 0, 1, 2);
+  CHECK(node.path(1, 0).traffic().received == 2);
+}
+
 TEST_CASE("only a few busy pairs get rings, and idle ones give them back") {
   constexpr int ranks = local_link::most_ring_pairs + 4;
   constexpr int hub = ranks / 2;

@@ -92,6 +92,12 @@ class inbox {
     return nullptr;
   }
 
+  /// Frees a cell that was claimed and will not be published.
+  void release(const inbox_cell& unused) const noexcept {
+    // Pairs with the acquire in `claim`.
+    control_.claimed[(unused.name - 1) / 64].fetch_and(~bit_of(unused.name));
+  }
+
   /// Hands a filled cell to the reader. This is a full fence.
   void publish(inbox_cell& filled) const noexcept {
     // An empty inbox is the best guess, and a load would fetch the line twice.
@@ -134,7 +140,7 @@ class inbox {
       const std::uint16_t name = names[--count];
       inbox_cell& next = cell(name);
       use(std::as_const(next), std::span<const std::byte>{next.room_for(next.size), next.size});
-      read[(name - 1) / 64] |= std::uint64_t{1} << ((name - 1) % 64);
+      read[(name - 1) / 64] |= bit_of(name);
       if (count != 0 && next.size <= long_payload) continue;
       for (std::size_t group = 0; group < read.size(); ++group) {
         if (read[group] != 0) control_.claimed[group].fetch_and(~std::exchange(read[group], 0));
@@ -156,6 +162,9 @@ class inbox {
     std::size_t group = 0;
     while (cell_groups[group].payload < bytes) ++group;
     return group;
+  }
+  static std::uint64_t bit_of(std::size_t name) noexcept {
+    return std::uint64_t{1} << ((name - 1) % 64);
   }
   static std::size_t lowest_free(std::uint64_t claimed) noexcept {
     return static_cast<std::size_t>(std::countr_one(claimed));

@@ -51,6 +51,8 @@ local_link::local_link(local_setup& setup, process_id other, control_block& othe
 std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   constexpr std::size_t long_payload = 4096;
   if (!out_) [[unlikely]] {
+    // The engine gives up a reservation if it cannot read the data from a device.
+    if (claimed_ != nullptr) inbox_.release(*claimed_);
     bytes_wanted_ = bytes;
     claimed_ = inbox_.claim(bytes);
     return claimed_ != nullptr ? claimed_->room_for(bytes) : nullptr;
