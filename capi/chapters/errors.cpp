@@ -1,6 +1,10 @@
 // Gives an exception its code, keeps error handlers, and ends the job for a fatal error.
 #include "capi/chapters/errors.hpp"
 
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
 #include <new>
 #include <stdexcept>
 
@@ -23,6 +27,30 @@ int exit_status_for(int code) noexcept {
   }
 }
 
+/// Reporting that memory has run out takes some, so a few blocks are set aside for that.
+class memory_reserve {
+ public:
+  memory_reserve() noexcept {
+    for (auto& each : blocks_) each = std::malloc(block_bytes);
+  }
+
+  /// Frees one block, and replaces those that earlier reports have freed if memory has come back.
+  void spend() noexcept {
+    for (auto& each : blocks_) {
+      if (each == nullptr) std::free(each.exchange(std::malloc(block_bytes)));
+    }
+    const auto held = std::ranges::find_if(blocks_, [](auto& each) { return each != nullptr; });
+    if (held != blocks_.end()) std::free(held->exchange(nullptr));
+  }
+
+ private:
+  static constexpr std::size_t block_bytes = 32 << 10;
+
+  std::array<std::atomic<void*>, 4> blocks_;
+};
+
+memory_reserve reserve;
+
 }  // namespace
 
 error_codes& codes() {
@@ -42,6 +70,7 @@ failure current_failure() {
   } catch (const error& problem) {
     return {problem.error_class(), problem.what()};
   } catch (const std::bad_alloc&) {
+    reserve.spend();
     return {errc::no_mem, "out of memory" + limit_behind(ENOMEM)};
   } catch (const std::length_error&) {
     return {errc::no_mem, "out of memory"};
