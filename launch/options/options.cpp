@@ -92,7 +92,7 @@ int input_rank_in(const string& value) {
   return rank;
 }
 
-const string& checked_pattern(const string& pattern) {
+string checked_pattern(const string& pattern) {
   expand(pattern, {});
   return pattern;
 }

@@ -75,7 +75,7 @@ costs cost_of(const machine& where, kind what, int count) {
   for (int rank = 0; rank < size; ++rank) {
     calls.push_back(call(rank, words(&in[rank]), words(out[rank].data())));
   }
-  const simulation result = simulate(where, calls);
+  simulation result = simulate(where, calls);
   std::size_t wrong = 0;
   for (int rank = 0; rank < size; ++rank) {
     for (word index = 0; const word found : out[rank]) wrong += found != wanted(rank, index++);

@@ -49,6 +49,7 @@ std::string placed(const std::string& options, const char* topology = two_packag
   job_request job = parse_command_line(mpixx::detail::words_of(options + " true", " ")).value();
   choose_hosts(job);
   std::vector<machine> machines;
+  machines.reserve(job.host_names.size());
   for (const std::string& name : job.host_names) {
     machines.push_back(synthetic(name == "s" ? "pack:1 core:2 pu:1" : topology));
   }

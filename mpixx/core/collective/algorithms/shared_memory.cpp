@@ -26,11 +26,12 @@ bool on_host(const buffer& one, const buffer& other) noexcept {
 /// Calls `finish` after a call's only round, unless the call is given up. A round that need not
 /// suspend takes no coroutine frame, which would be much of a short call's time.
 template <class Finish>
-coroutine after(shared_rounds::round_end round, Finish finish) {
+coroutine after(shared_rounds::round_end round, const Finish& finish) {
   if (round.await_ready()) [[likely]] {
     if (round.await_resume()) finish();
     return {};
   }
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the coroutine outlives this call.
   return [](shared_rounds::round_end awaited, Finish rest) -> coroutine {
     const bool agreed = co_await awaited;
     if (agreed) rest();
