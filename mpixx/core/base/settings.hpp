@@ -36,7 +36,7 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_MPIEXEC", "installed", "the mpiexec that starts spawned jobs"},
     {"MPIXX_CORES", "auto",
      "how many cores the ranks of a machine can use; auto counts them by affinity and CPU quota"},
-    {"MPIXX_SPIN_MICROSECONDS", "5000",
+    {"MPIXX_SPIN_MICROSECONDS", "2000",
      "how long a waiting rank polls before it sleeps; with more ranks than cores, at most 1000",
      changes::on_one_rank},
     {"MPIXX_MOVE_MICROSECONDS", "2000",
