@@ -11,7 +11,7 @@ namespace {
 #ifdef __SANITIZE_ADDRESS__
 constexpr std::size_t kept_bytes_per_class = 0;  // Reuse would hide a use after free.
 #else
-constexpr std::size_t kept_bytes_per_class = std::size_t{2} << 20;
+constexpr std::size_t kept_bytes_per_class = std::size_t{8} << 20;
 #endif
 
 }  // namespace
@@ -69,7 +69,7 @@ class recycler::large_lists {
   }
 
  private:
-  static constexpr std::size_t budget = 4 * kept_bytes_per_class;
+  static constexpr std::size_t budget = kept_bytes_per_class;
 
   block*& list_for(std::size_t bytes) noexcept {
     const std::size_t grain = grain_of(bytes);
