@@ -31,16 +31,17 @@ def _shared_library(name, soname, exports, **kwargs):
         **kwargs
     )
 
-def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = []):
+def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [], foreign_modules = None):
     """Declares `NAMEmpi` and `NAMEfortran`, for programs to depend on, and the shared libraries.
 
     Args:
       name: what the names of the targets and of the generated folders begin with.
       abi: a file in capi/abi.
-      c_library: a file name. Its part before `.so` names the target.
+      c_library: a file name. Its part before `.so` ends the name of the target.
       fortran_library: likewise.
       srcs: the C library's sources that only this ABI has.
       fortran_srcs: likewise for the Fortran library.
+      foreign_modules: a template that takes the place of our modules, if programs bring their own.
     """
     table = native.glob(["table/*.table"])
     include = name + "include"
@@ -49,7 +50,9 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     for target, out, template, chapters in [
         ("mpi_h", include + "/mpi.h", "mpi.h", [each for each in table if each != "table/fortran.table"]),
         ("plain_mpif_h", name + "generated/mpif.h", "mpif.h", table),
-        ("modules_f90", name + "generated/modules.f90", "modules.f90", table),
+        ("modules_f90", name + "generated/modules.f90", foreign_modules or "modules.f90", table),
+        ("abi_hpp", include + "/mpixx_abi.hpp", "abi.hpp", []),
+        ("objects_cpp", name + "generated/objects.cpp", "objects.cpp", []),
         ("fortran_cpp", name + "generated/fortran_procedures.cpp", "fortran_entry_points.cpp", table),
         ("predefined_cpp", name + "generated/predefined_handles.cpp", "predefined.cpp", []),
     ]:
@@ -82,13 +85,13 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     )
     native.cc_library(
         name = name + "bindings",
-        srcs = native.glob(["chapters/*pp", "convert/*pp", "entry/*pp"]) + srcs + [name + "mpi_h", name + "predefined_cpp"] + entry_points,
+        srcs = native.glob(["chapters/*pp", "convert/*pp", "entry/*pp"]) + srcs + [name + "mpi_h", name + "abi_hpp", name + "predefined_cpp"] + entry_points,
         includes = [include],
         deps = ["//mpixx"],
         alwayslink = True,
     )
     _shared_library(
-        name = c_library.partition(".so")[0],
+        name = name + c_library.partition(".so")[0],
         soname = c_library,
         exports = "exports.map",
         dynamic_deps = ["//mpixx:libmpixx"],
@@ -96,18 +99,19 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     )
 
     # A module holds all that it uses of others, so these are enough.
-    modules = ["%s/%s.mod" % (include, module) for module in ["mpi", "mpi_f08", "mpi_f08_types"]]
+    used = [] if foreign_modules else ["mpi", "mpi_f08", "mpi_f08_types"]
+    modules = ["%s/%s.mod" % (include, module) for module in used]
     native.genrule(
         name = name + "compile_modules",
         srcs = [name + "modules_f90", name + "plain_mpif_h"],
         outs = [name + "generated/modules.pic.o"] + modules,
-        cmd = "gfortran -c -O2 -fPIC -J{0} $(location {1}modules_f90) -o $(location {1}generated/modules.pic.o)"
-            .format("$(RULEDIR)/" + include, name),
+        cmd = "gfortran -cpp -c -O2 -fPIC -J{0} $(location {1}modules_f90) -o $(location {1}generated/modules.pic.o)"
+            .format("$(RULEDIR)/" + (include if used else name + "generated"), name),
     )
     native.filegroup(name = name + "modules", srcs = modules, visibility = PUBLIC)
     native.cc_library(
         name = name + "fortran",
-        srcs = native.glob(["fortran/*pp"]) + ["entry/reporting.hpp"] + fortran_srcs + [name + "fortran_cpp", name + "generated/modules.pic.o"],
+        srcs = native.glob(["fortran/*pp"]) + ["convert/handle_values.hpp", "entry/reporting.hpp"] + fortran_srcs + [name + "abi_hpp", name + "fortran_cpp", name + "generated/modules.pic.o"],
         copts = ["-fopenmp-simd"],
         deps = [name + "mpi", "//mpixx"],
         alwayslink = True,
@@ -115,9 +119,9 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
         visibility = PUBLIC,
     )
     _shared_library(
-        name = fortran_library.partition(".so")[0],
+        name = name + fortran_library.partition(".so")[0],
         soname = fortran_library,
         exports = "fortran/exports.map",
-        dynamic_deps = [c_library.partition(".so")[0], "//mpixx:libmpixx"],
+        dynamic_deps = [name + c_library.partition(".so")[0], "//mpixx:libmpixx"],
         deps = [name + "fortran"],
     )

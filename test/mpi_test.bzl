@@ -14,8 +14,9 @@ _CROWDED_AND_ROOMY = {
 _LIBRARIES = {
     "//capi:fortran": ["//capi:libmpifort_abi", "//capi:libmpi_abi"],
     "//capi:mpi": ["//capi:libmpi_abi"],
-    "//capi:mpich_fortran": ["//capi:libmpifort", "//capi:libmpi"],
-    "//capi:mpich_mpi": ["//capi:libmpi"],
+    "//capi:mpich_fortran": ["//capi:mpich_libmpifort", "//capi:mpich_libmpi"],
+    "//capi:mpich_mpi": ["//capi:mpich_libmpi"],
+    "//capi:openmpi_mpi": ["//capi:openmpi_libmpi"],
 }
 
 def _fortran_object(name, source, binding):

@@ -73,8 +73,8 @@ def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
             # LD_LIBRARY_PATH outranks, so that a site can choose its own libfabric.
             patchelf("--remove-rpath", draft)
             # A DT_RUNPATH would hide the program's own DT_RPATH, and with it the C++ library that
-            # a program built for MPICH may need. These two libraries do not load libfabric.
-            kind = ["--force-rpath"] if destination.name.endswith(".so.12") else []
+            # a program built for another MPI may need. These libraries do not load libfabric.
+            kind = ["--force-rpath"] if destination.name.endswith((".so.12", ".so.40")) else []
             patchelf(*kind, "--set-rpath", run_path, draft)
         draft.chmod(0o755 if binary or destination.parent.name == "bin" else 0o644)
         os.utime(draft, ns=(modified, modified))

@@ -22,6 +22,15 @@ inline comms::value child_of(const group& members, const errhandlers::value& han
   return made;
 }
 
+/// A split type that names its own resource leaves no rank out: one that is bound to no single
+/// resource of the kind is alone.
+inline comms::value split_by_type(comm_state& parent, split_request how, int key, info hints) {
+  if (how.resource.empty()) return split_type(parent, how.kind, key, hints);
+  hints.set("mpi_hw_resource_type", how.resource);
+  const comms::value made = split_type(parent, how.kind, key, hints);
+  return made ? made : duplicate(*runtime::current()->self());
+}
+
 inline info hints_in_use(const comm_state& comm) {
   info hints = comm.hints;
   hints.set("mpi_memory_alloc_kinds", memory_allocation_kinds);

@@ -55,6 +55,18 @@ errhandlers::value user_error_handler(void (*function)(typename Family::handle*,
   return handler;
 }
 
+/// Makes a handler that calls a function of another language, through `proxy(handle, &code)`.
+template <class Family, class Proxy>
+std::shared_ptr<error_handler> proxy_error_handler(Proxy proxy) {
+  auto handler = std::make_shared<error_handler>();
+  handler->does = error_handler::action::call_function;
+  handler->kind = Family::kind;
+  handler->proxy = [proxy](void* handle, int* code) {
+    proxy(*static_cast<typename Family::handle*>(handle), code);
+  };
+  return handler;
+}
+
 inline bool serves(const error_handler& handler, object_kind kind) noexcept {
   return handler.does != error_handler::action::call_function || handler.kind == kind;
 }

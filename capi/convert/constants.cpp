@@ -2,6 +2,7 @@
 #include "capi/convert/constants.hpp"
 
 #include <array>
+#include <mpixx_abi.hpp>
 
 namespace mpixx::capi {
 namespace {
@@ -39,14 +40,18 @@ array_order in::order(argument<int> given) {
       "MPI_ORDER_C or MPI_ORDER_FORTRAN");
 }
 
-split_kind in::split_type(argument<int> given) {
-  return choose<split_kind>(given,
-                            {{MPI_UNDEFINED, split_kind::none},
-                             {MPI_COMM_TYPE_SHARED, split_kind::shared},
-                             {MPI_COMM_TYPE_HW_UNGUIDED, split_kind::hardware_unguided},
-                             {MPI_COMM_TYPE_HW_GUIDED, split_kind::hardware_guided},
-                             {MPI_COMM_TYPE_RESOURCE_GUIDED, split_kind::resource_guided}},
-                            "one of the MPI_COMM_TYPE_ constants or MPI_UNDEFINED");
+split_request in::split_type(argument<int> given) {
+  if (const auto resource = abi::resource_of(given.value); !resource.empty()) {
+    return {split_kind::hardware_guided, resource};
+  }
+  return {choose<split_kind>(given,
+                             {{MPI_UNDEFINED, split_kind::none},
+                              {MPI_COMM_TYPE_SHARED, split_kind::shared},
+                              {MPI_COMM_TYPE_HW_UNGUIDED, split_kind::hardware_unguided},
+                              {MPI_COMM_TYPE_HW_GUIDED, split_kind::hardware_guided},
+                              {MPI_COMM_TYPE_RESOURCE_GUIDED, split_kind::resource_guided}},
+                             "one of the MPI_COMM_TYPE_ constants or MPI_UNDEFINED"),
+          {}};
 }
 
 type_class in::typeclass(argument<int> given) {

@@ -51,6 +51,12 @@ int constant_of(combiner value) noexcept;
 int constant_of(likeness value) noexcept;
 int constant_of(thread_level value) noexcept;
 
+/// A split type. One beyond the standard's names its `resource` itself, in place of a hint.
+struct split_request {
+  split_kind kind;
+  std::string_view resource;
+};
+
 namespace in {
 
 constexpr int rank(argument<int> given) noexcept {
@@ -58,7 +64,7 @@ constexpr int rank(argument<int> given) noexcept {
   if (given.value == MPI_PROC_NULL) return proc_null;
   if (given.value == MPI_ROOT) return this_root;
   // A number that is special only to the core is no rank.
-  return given.value == this_root ? this_root - 1 : given.value;
+  return given.value == this_root || given.value == proc_null ? this_root - 1 : given.value;
 }
 constexpr int tag(argument<int> given) noexcept {
   if (given.value == MPI_ANY_TAG) return any_tag;
@@ -66,7 +72,7 @@ constexpr int tag(argument<int> given) noexcept {
 }
 
 array_order order(argument<int> given);
-split_kind split_type(argument<int> given);
+split_request split_type(argument<int> given);
 type_class typeclass(argument<int> given);
 mpixx::thread_level thread_level(argument<int> given);
 std::vector<distribution> distribution_array(argument<const int*> given, int length);

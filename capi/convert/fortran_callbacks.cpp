@@ -1,8 +1,6 @@
 // Translates Fortran's attribute keys, and runs its generalised requests.
 #include "capi/convert/fortran_callbacks.hpp"
 
-#include "capi/convert/predefined.hpp"
-
 // The Fortran library points these at its sentinels when it is loaded.
 MPI_Fint* MPI_F_STATUS_IGNORE;
 MPI_Fint* MPI_F_STATUSES_IGNORE;
@@ -12,7 +10,7 @@ MPI_F08_status* MPI_F08_STATUSES_IGNORE;
 namespace mpixx::capi {
 
 int key_in_c(int keyval) {
-  const auto shifted = static_cast<int>(bits_of(keyval) - fortran_key_offset);
+  const auto shifted = static_cast<int>(bits_of(keyval) - abi::fortran_key_offset);
   return is_predefined_key(shifted) ? shifted : keyval;
 }
 

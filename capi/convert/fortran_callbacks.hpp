@@ -1,11 +1,9 @@
 // Attributes as Fortran sees them, and the callbacks that are written in it.
 //
 // A procedure comes under the type of its C counterpart, but takes every argument by address, and
-// gives its error code through the last. Operations and error handlers need nothing here: C passes
-// their arguments by address too, and a C handle begins with its Fortran value.
+// gives its error code through the last.
 #pragma once
 
-#include <bit>
 #include <memory>
 #include <optional>
 
@@ -13,8 +11,6 @@
 #include "capi/convert/callbacks.hpp"
 
 namespace mpixx::capi {
-
-static_assert(std::endian::native == std::endian::little);
 
 using fortran_procedure = void (*)();
 
@@ -57,16 +53,16 @@ class fortran_key final : public numbered_key {
     const auto given = static_cast<Integer>(value.bits);
     Integer copied = 0;
     int flag = 0;
-    check_callback(
-        call_fortran(on_copy_, original.handle, keyval, &extra_state_, given, &copied, &flag),
-        "attribute copy");
+    check_callback(call_fortran(on_copy_, fortran_value_of(original.handle), keyval, &extra_state_,
+                                given, &copied, &flag),
+                   "attribute copy");
     if (flag == 0) return std::nullopt;
     return copied == given ? value : attribute_value{copied, language::fortran};
   }
 
   void discard(const object& owner, attribute_value value) const override {
-    check_callback(call_fortran(on_delete_, owner.handle, keyval, static_cast<Integer>(value.bits),
-                                &extra_state_),
+    check_callback(call_fortran(on_delete_, fortran_value_of(owner.handle), keyval,
+                                static_cast<Integer>(value.bits), &extra_state_),
                    "attribute delete");
   }
 
@@ -90,6 +86,26 @@ bool get_fortran_attr(auto& owner, int keyval, Integer& value) {
   const auto found = read_attr(owner, key_in_c(keyval));
   if (found) value = static_cast<Integer>(found->in_fortran);
   return found.has_value();
+}
+
+template <class Count>
+reduction fortran_reduction(void (*procedure)(void*, void*, Count*, MPI_Datatype*),
+                            bool commutative) {
+  const auto combine = [called = as_fortran(procedure)](void* in, void* inout, Count* count,
+                                                        const MPI_Datatype* type) {
+    int value = to_int(*type);
+    reinterpret_cast<void (*)(void*, void*, Count*, int*)>(called)(in, inout, count, &value);
+  };
+  return {c_reduction<Count, decltype(combine)>{combine}, commutative};
+}
+
+template <class Family>
+errhandlers::value fortran_error_handler(void (*procedure)(typename Family::handle*, int*, ...)) {
+  return proxy_error_handler<Family>(
+      [called = as_fortran(procedure)](typename Family::handle handle, int* code) {
+        int value = to_int(handle);
+        reinterpret_cast<void (*)(int*, int*)>(called)(&value, code);
+      });
 }
 
 MPI_Request start_fortran_request(MPI_Grequest_query_function* on_query,

@@ -13,40 +13,13 @@
 #include <vector>
 
 #include "capi/convert/arguments.hpp"
+#include "capi/convert/handle_values.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/datatype/type_object.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/handle/tables.hpp"
 
 namespace mpixx::capi {
-
-/// Gives all the bits of a handle, so that garbage in a pointer's upper half is noticed.
-template <class Handle>
-[[gnu::always_inline]] inline std::uint64_t bits_of(Handle handle) noexcept {
-  if constexpr (std::is_pointer_v<Handle>) {
-    return reinterpret_cast<std::uintptr_t>(handle);
-  } else {
-    return static_cast<std::uint32_t>(handle);
-  }
-}
-
-template <class Handle>
-[[gnu::always_inline]] inline Handle handle_from(std::uint32_t bits) noexcept {
-  if constexpr (std::is_pointer_v<Handle>) {
-    return reinterpret_cast<Handle>(std::uintptr_t{bits});
-  } else {
-    return static_cast<Handle>(bits);
-  }
-}
-
-template <class Handle>
-int to_int(Handle handle) noexcept {
-  return static_cast<int>(bits_of(handle));
-}
-template <class Handle>
-Handle from_int(int number) noexcept {
-  return handle_from<Handle>(static_cast<std::uint32_t>(number));
-}
 
 /// The name of a predefined handle, or null. Generated from the ABI.
 const char* predefined_name(std::uint64_t handle) noexcept;

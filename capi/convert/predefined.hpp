@@ -13,7 +13,5 @@ void define_error_handler(MPI_Errhandler handle, error_handler::action does);
 void define_types_and_operations();
 /// The ABI's number for each `errc`.
 std::span<const int> error_classes();
-/// How much larger the ABI makes a predefined attribute's key in Fortran.
-extern const int fortran_key_offset;
 
 }  // namespace mpixx::capi

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view unwritten = "\xff";
 
 const detail::comm_state* find_comm(int comm) noexcept {
-  const auto* const found = detail::handles.communicators.find(static_cast<std::uint32_t>(comm));
+  const auto* const found = detail::handles.communicators.find(bits_of_fortran<MPI_Comm>(comm));
   return found != nullptr ? found->get() : nullptr;
 }
 
@@ -22,10 +22,10 @@ const detail::topology* find_topology(int comm) noexcept {
 }
 
 [[gnu::constructor]] void show_sentinels_to_c() {
-  MPI_F_STATUS_IGNORE = &mpipriv1_[2];
-  MPI_F_STATUSES_IGNORE = &mpipriv2_[0];
-  MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ;
-  MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+  MPI_F_STATUS_IGNORE = static_cast<MPI_Fint*>(abi::status_ignore().front());
+  MPI_F_STATUSES_IGNORE = static_cast<MPI_Fint*>(abi::statuses_ignore().front());
+  MPI_F08_STATUS_IGNORE = static_cast<MPI_F08_status*>(abi::status_ignore().back());
+  MPI_F08_STATUSES_IGNORE = static_cast<MPI_F08_status*>(abi::statuses_ignore().back());
 }
 
 }  // namespace
@@ -63,9 +63,7 @@ char** word_lists::commands() {
 }
 
 char*** word_lists::argvs() {
-  for (const char* null : {&mpiprivc_[0], &mpiprivc_[1], &f08_argv_null, &f08_argvs_null}) {
-    if (given_ == null || count_ == 0) return MPI_ARGVS_NULL;
-  }
+  if (is(abi::argv_null(), given_) || count_ == 0) return MPI_ARGVS_NULL;
   for (int row = std::ssize(starts_); row < count_; ++row) {
     std::vector<char*>& list = lists_.emplace_back();
     do {

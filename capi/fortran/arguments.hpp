@@ -13,27 +13,14 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
+#include "capi/convert/handle_values.hpp"
 #include "capi/fortran/descriptor.hpp"
 
-// A sentinel is known by its address. The modules define them, in common blocks for mpif.h and
-// `use mpi`, and under the names that MPICH gives them, so that one text serves both ABIs.
 extern "C" {
-extern int mpipriv1_[];                      // MPI_BOTTOM, MPI_IN_PLACE, MPI_STATUS_IGNORE
-extern int mpipriv2_[];                      // MPI_STATUSES_IGNORE, MPI_ERRCODES_IGNORE
-extern char mpiprivc_[];                     // MPI_ARGVS_NULL, MPI_ARGV_NULL
-extern int mpifcmb5_, mpifcmb9_, mpifcmba_;  // MPI_UNWEIGHTED, _WEIGHTS_EMPTY, _BUFFER_AUTOMATIC
-extern int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
-extern MPI_Status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
-extern int f08_unweighted asm("__mpi_f08_link_constants_MOD_mpi_unweighted");
-extern int f08_weights_empty asm("__mpi_f08_link_constants_MOD_mpi_weights_empty");
-extern int f08_buffer_automatic asm("__mpi_f08_link_constants_MOD_mpi_buffer_automatic");
-extern int f08_errcodes_ignore asm("__mpi_f08_link_constants_MOD_mpi_errcodes_ignore");
-extern char f08_argv_null asm("__mpi_f08_link_constants_MOD_mpi_argv_null");
-extern char f08_argvs_null asm("__mpi_f08_link_constants_MOD_mpi_argvs_null");
-
 // A program has its own address for each name that it uses.
 void mpi_conversion_fn_null_();
 void mpi_conversion_fn_null_c_();
@@ -47,31 +34,36 @@ namespace mpixx::capi::fortran {
   if (ierror != nullptr) *ierror = code;
 }
 
+/// Whether an argument is a sentinel, which is known by its addresses.
+template <std::size_t Count>
+[[gnu::always_inline]] inline bool is(const std::array<void*, Count>& sentinel,
+                                      const void* given) noexcept {
+  return std::apply([given](auto... address) { return ((given == address) || ...); }, sentinel);
+}
+
 inline void* choice(void* given) noexcept {
-  if (given == &mpipriv1_[0] || given == &MPIR_F08_MPI_BOTTOM) return MPI_BOTTOM;
-  return given == &mpipriv1_[1] || given == &MPIR_F08_MPI_IN_PLACE ? MPI_IN_PLACE : given;
+  if (is(abi::bottom(), given)) return MPI_BOTTOM;
+  return is(abi::in_place(), given) ? MPI_IN_PLACE : given;
 }
 
 inline void* send_buffer(void* given) noexcept {
-  return given == &mpifcmba_ || given == &f08_buffer_automatic ? MPI_BUFFER_AUTOMATIC : given;
+  return is(abi::buffer_automatic(), given) ? MPI_BUFFER_AUTOMATIC : given;
 }
 
 /// Programs mix up the two sentinels, which are one value in C.
 inline MPI_Status* status(void* given) noexcept {
-  const bool ignored = given == &mpipriv1_[2] || given == &MPIR_F08_MPI_STATUS_IGNORE_OBJ ||
-                       given == &mpipriv2_[0] || given == &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+  const bool ignored = is(abi::status_ignore(), given) || is(abi::statuses_ignore(), given);
   return ignored ? MPI_STATUS_IGNORE : static_cast<MPI_Status*>(given);
 }
 inline MPI_Status* f08_status(void* given) noexcept { return static_cast<MPI_Status*>(given); }
 
 inline int* weights(int* given) noexcept {
-  if (given == &mpifcmb5_ || given == &f08_unweighted) return MPI_UNWEIGHTED;
-  return given == &mpifcmb9_ || given == &f08_weights_empty ? MPI_WEIGHTS_EMPTY : given;
+  if (is(abi::unweighted(), given)) return MPI_UNWEIGHTED;
+  return is(abi::weights_empty(), given) ? MPI_WEIGHTS_EMPTY : given;
 }
 
 inline int* errcodes(int* given) noexcept {
-  const bool ignored = given == &mpipriv2_[MPI_F_STATUS_SIZE] || given == &f08_errcodes_ignore;
-  return ignored ? MPI_ERRCODES_IGNORE : given;
+  return is(abi::errcodes_ignore(), given) ? MPI_ERRCODES_IGNORE : given;
 }
 
 inline auto ranges(int* given) noexcept { return reinterpret_cast<int (*)[3]>(given); }
@@ -87,16 +79,7 @@ Function procedure(void* given) noexcept {
 
 template <class Handle>
 [[gnu::always_inline]] inline Handle in_handle(const int* given) noexcept {
-  if constexpr (std::is_pointer_v<Handle>) {
-    return reinterpret_cast<Handle>(std::uintptr_t{static_cast<std::uint32_t>(*given)});
-  } else {
-    return *given;
-  }
-}
-
-template <class Handle>
-[[gnu::always_inline]] inline int number_of(Handle handle) noexcept {
-  return static_cast<int>(std::intptr_t(handle));
+  return from_int<Handle>(*given);
 }
 
 // NOLINTBEGIN(google-explicit-constructor): each of these stands for its C argument.
@@ -104,14 +87,18 @@ template <class Handle>
 template <class Handle>
 class out_handle {
  public:
-  explicit out_handle(int* given) noexcept : to_{given}, handle_{in_handle<Handle>(given)} {}
+  explicit out_handle(int* given) noexcept : to_{given} {}
   out_handle(const out_handle&) = delete;
-  ~out_handle() { *to_ = number_of(handle_); }
+  ~out_handle() {
+    if (handle_ != unwritten()) *to_ = to_int(handle_);
+  }
   operator Handle*() noexcept { return &handle_; }
 
  private:
+  static Handle unwritten() noexcept { return handle_from<Handle>(UINT32_MAX); }
+
   int* to_;
-  Handle handle_;
+  Handle handle_ = unwritten();
 };
 
 /// A handle that the call may change. It is written back only if it changed, since another thread
@@ -123,7 +110,7 @@ class inout_handle {
       : to_{given}, before_{in_handle<Handle>(given)}, handle_{before_} {}
   inout_handle(const inout_handle&) = delete;
   ~inout_handle() {
-    if (handle_ != before_) *to_ = number_of(handle_);
+    if (handle_ != before_) *to_ = to_int(handle_);
   }
   operator Handle*() noexcept { return &handle_; }
 
@@ -149,7 +136,7 @@ class wide_handles {
     if constexpr (!std::is_const_v<Handle>) {
       const element* const wide = *this;
 #pragma omp simd
-      for (std::int64_t i = 0; i < length_; ++i) to_[i] = number_of(wide[i]);
+      for (std::int64_t i = 0; i < length_; ++i) to_[i] = to_int(wide[i]);
     }
   }
 
@@ -217,7 +204,8 @@ class detached {
  public:
   explicit detached(void* given) noexcept : to_{static_cast<void**>(given)} {}
   ~detached() {
-    if (to_ != nullptr) *to_ = address_ == MPI_BUFFER_AUTOMATIC ? &f08_buffer_automatic : address_;
+    if (to_ == nullptr) return;
+    *to_ = address_ == MPI_BUFFER_AUTOMATIC ? abi::buffer_automatic().back() : address_;
   }
   operator void*() noexcept { return &address_; }
 

@@ -1,4 +1,5 @@
 // How gfortran, since version 8, describes an array to a procedure that is not BIND(C).
+// LLVM's flang passes the standard's C descriptor, which is translated to this form.
 #pragma once
 
 #include <cstddef>
@@ -45,6 +46,13 @@ struct descriptor {
   }
   /// Decides whether a `span` beyond the element size is true or stale.
   [[nodiscard, gnu::cold]] std::int64_t unit_of_strides() const noexcept;
+
+  /// Gives this descriptor, or its translation in `room` if flang has passed it. Flang has a type's
+  /// code, which is never 0, where gfortran has the upper bits of the element size.
+  descriptor* or_translation(descriptor& room) noexcept {
+    return element_size >> 40 == 0 ? this : translate(room);
+  }
+  descriptor* translate(descriptor& room) const noexcept;
 
   void* address;  ///< The address of the first element in array element order.
   std::size_t offset;

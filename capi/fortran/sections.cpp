@@ -10,6 +10,7 @@
 #include <ranges>
 #include <vector>
 
+#include "capi/convert/handle_values.hpp"
 #include "mpixx/comm/detail/holding.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
@@ -32,6 +33,9 @@ constexpr std::string_view remedy_for_temporary =
     "(MPI_SUBARRAYS_SUPPORTED is false)\n"
     "  pass particles(1)%x, with a datatype that is resized to one particle\n"
     "  if the buffer is a function's pointer result, assign that to a pointer first";
+
+/// The version of a descriptor that came from flang. Its strides count bytes.
+constexpr int translated = -1;
 
 void warn(const std::string& words) {
   const runtime* const started = runtime::current();
@@ -144,7 +148,7 @@ class shape {
 
 /// Finds a datatype, or gives null unless it and the count describe some data.
 const datatype* usable(std::int64_t count, int type) noexcept {
-  const datatype* const found = handles.datatypes.find(static_cast<std::uint32_t>(type));
+  const datatype* const found = handles.datatypes.find(bits_of_fortran<MPI_Datatype>(type));
   return count > 0 && found != nullptr && found->committed() && found->size() > 0 ? found : nullptr;
 }
 
@@ -231,7 +235,7 @@ struct sections::state {
   int* handle_for(const datatype& type) {
     types.push_back(type.commit());
     return &numbers.emplace_back(
-        static_cast<int>(handles.datatypes.acquire(object_of(type.state()), type)));
+        fortran_value_of(handles.datatypes.acquire(object_of(type.state()), type)));
   }
 
   std::vector<datatype> types;
@@ -252,7 +256,32 @@ void* whole(section given) {
        given.name);
 }
 
+descriptor* descriptor::translate(descriptor& room) const noexcept {
+  // This is CFI_cdesc_t, as flang's ISO_Fortran_binding.h lays it out.
+  struct [[gnu::may_alias]] c_descriptor {
+    void* address;
+    std::int64_t element_size;
+    int version;
+    std::uint8_t rank;
+    struct {
+      std::int64_t lower, extent, step;
+    } dimensions[15];
+  };
+  const auto& given = *reinterpret_cast<const c_descriptor*>(this);
+  room.address = given.address;
+  room.element_size = given.element_size;
+  room.version = translated;
+  room.rank = given.rank;
+  room.span = INT64_MAX;
+  for (int i = 0; i < given.rank; ++i) {
+    room.dimensions[i] = {
+        .stride = given.dimensions[i].step, .lower = 1, .upper = given.dimensions[i].extent};
+  }
+  return &room;
+}
+
 std::int64_t descriptor::unit_of_strides() const noexcept {
+  if (version == translated && span == INT64_MAX) return 1;
   constexpr std::int64_t largest_record = 1 << 24;
   if (span > largest_record) return element_size;
   // The first symbol is in every libgfortran, and the second in those from version 13 on.
@@ -359,7 +388,7 @@ void sections::finish(const int* request) {
   std::vector<staging>& all = state_->stagings;
   if (all.empty() && state_->inputs.empty()) return;
   auto* const pending =
-      request != nullptr ? handles.requests.find(static_cast<std::uint32_t>(*request)) : nullptr;
+      request != nullptr ? handles.requests.find(bits_of_fortran<MPI_Request>(*request)) : nullptr;
   if (pending == nullptr || pending->state() == &finished_send) {
     std::ranges::for_each(all, &staging::store);
   } else {

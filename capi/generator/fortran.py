@@ -129,6 +129,7 @@ def interface(procedure: Procedure, prefix: str = "") -> str:
         declared, shape = type_and_shape(parameter, procedure)
         if (declared, shape) == ("type(*)", "(*)"):
             lines.append(f"!GCC$ attributes no_arg_check :: {names[-1]}")
+            lines.append(f"!DIR$ ignore_tkr {names[-1]}")
         specification = ", ".join([declared, *attributes(parameter, procedure)])
         lines.append(f"{specification} :: {names[-1]}{shape}")
     if procedure.has_ierror:
@@ -206,7 +207,7 @@ def integers(abi: Abi) -> dict[str, int]:
 def handles(abi: Abi) -> list[tuple[str, str, int]]:
     """The type, name and value of each predefined handle."""
     return [
-        (kind, name, value - (value >> 31 << 32))
+        (kind, name, abi.objects[kind][v] if isinstance(v, str) else v - (v >> 31 << 32))
         for kind in HANDLES
-        for name, value in abi.constants[kind].items()
+        for name, v in abi.constants[kind].items()
     ]

@@ -144,7 +144,7 @@ def describe_section(buffer: Parameter, procedure: Procedure) -> str:
     if kind.endswith("_blocks"):
         return f"strided.{kind}({arguments}, {blocks_of(buffer, procedure)})"
     if kind == "packed":
-        return f"strided.staged({given}, *f_{buffer.arguments[0]}, number_of(MPI_BYTE))"
+        return f"strided.staged({given}, *f_{buffer.arguments[0]}, to_int(MPI_BYTE))"
     if kind == "send_buffer" or (kind, buffer.name) == ("address", "base"):
         return f"whole({given})"
     return f"f_{buffer.name}->address"
@@ -167,10 +167,7 @@ def kept_buffers(procedure: Procedure, written: bool) -> list[Parameter]:
 
 def symbols(procedure: Procedure, abi: Abi, prefix: str) -> list[str]:
     name = (prefix + procedure.name).lower()
-    if not procedure.f08:
-        stems = [name] + [f"{name}_cptr"] * ("baseptr" in map(sort_of, procedure.parameters))
-        return [stem + end for stem in stems for end in ("_", "__")]
-    names = [f"{name}_"]
-    for pattern, replacement in abi.f08_synonyms.items():
-        names += [re.sub(pattern, replacement, each) for each in names]
-    return list(dict.fromkeys(names))
+    if procedure.f08:
+        return abi.with_synonyms(f"{name if abi.f08_has_descriptors else name.removesuffix('ts')}_")
+    stems = [name] + [f"{name}_cptr"] * ("baseptr" in map(sort_of, procedure.parameters))
+    return [each for stem in stems for each in [*abi.with_synonyms(f"{stem}_"), f"{stem}__"]]

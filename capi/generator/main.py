@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from capi.generator import c_binding, fortran, fortran_entry
-from capi.generator.abi import Abi, read_abi
+from capi.generator.abi import OBJECTS_PER_TYPE, Abi, read_abi
 from capi.generator.forms import all_forms
 from capi.generator.model import Function, Kind
 from capi.generator.table import TableError, parse_rows, read_kinds
@@ -29,6 +29,7 @@ def render(template: Path, abi: Abi, chapters: dict[str, list[Function]]) -> str
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals["objects_per_type"] = OBJECTS_PER_TYPE
     return environment.from_string(template.read_text()).render(
         abi=abi, chapters=chapters, c=c_binding, fortran=fortran, entry=fortran_entry
     )

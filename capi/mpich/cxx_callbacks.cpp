@@ -32,13 +32,10 @@ template <class Family>
 int create_handler(const char* call, void (*function)(typename Family::handle, int, void*),
                    destructor* destroy, void* extra_state, MPI_Errhandler* errhandler) {
   return reporting(call, [&] {
-    auto made = std::make_shared<error_handler>();
-    made->does = error_handler::action::call_function;
-    made->kind = Family::kind;
-    made->proxy = [function, state = owning(extra_state, destroy)](void* handle, const int* code) {
-      function(*static_cast<typename Family::handle*>(handle), *code, state.get());
-    };
-    out::errhandler{{errhandler, "errhandler"}} = made;
+    out::errhandler{{errhandler, "errhandler"}} = proxy_error_handler<Family>(
+        [function, state = owning(extra_state, destroy)](auto handle, const int* code) {
+          function(handle, *code, state.get());
+        });
   });
 }
 

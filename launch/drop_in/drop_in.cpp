@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "launch/drop_in/linkage.hpp"
-#include "launch/drop_in/mpich_names.hpp"
+#include "launch/drop_in/replaced_libraries.hpp"
 #include "launch/starting/program.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr std::pair<const char*, const char*> open_mpi_guard{
     "OMPI_MCA_hook",
     "(none. This process has loaded Open MPI but was started by the mpiexec of mpixx. It would be "
-    "a world of one. Build it with mpixx or start it with the mpirun of Open MPI.)"};
+    "a world of one. Add --drop-in to run it on mpixx.)"};
 
 /// Says whether the program's run path or LD_LIBRARY_PATH already leads to our copy of a library.
 bool path_leads_to_ours(const variables& environment, const linkage& links,
@@ -44,9 +44,11 @@ std::string hint_for(const program_request& request, bool drop_in) try {
   const program found{request};
   const linkage links = linkage_of(found.path);
   for (const std::string& library : links.needed) {
-    if (std::ranges::find(mpich_names, library) != mpich_names.end()) {
+    const auto* const known =
+        std::ranges::find(replaced_libraries, library, &replaced_library::name);
+    if (known != replaced_libraries.end()) {
       if (drop_in || path_leads_to_ours(found.environment, links, library)) break;
-      return detail::text("is linked to MPICH or Intel MPI ({}); add --drop-in to run it on mpixx",
+      return detail::text("is linked to {} ({}); add --drop-in to run it on mpixx", known->maker,
                           library);
     }
     if (library.starts_with("libmpi.so.") || library.starts_with("libmpi_mpifh.so.")) {

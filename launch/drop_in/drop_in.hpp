@@ -1,4 +1,4 @@
-// Runs programs that were built for MPICH on mpixx, or says that it could.
+// Runs programs that were built for another MPI on mpixx, or says that it could.
 #pragma once
 
 #include <string>

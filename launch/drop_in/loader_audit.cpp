@@ -1,4 +1,4 @@
-// Has the dynamic loader take our libraries in place of MPICH's; see rtld-audit(7).
+// Has the dynamic loader take our libraries in place of another MPI's; see rtld-audit(7).
 //
 // LD_LIBRARY_PATH would lose to a program's DT_RPATH. LD_PRELOAD would put MPI into every process
 // of a job, and could not serve `dlopen` with a path. This is asked for each library just before
@@ -12,7 +12,7 @@
 #include <array>
 #include <climits>
 
-#include "launch/drop_in/mpich_names.hpp"
+#include "launch/drop_in/replaced_libraries.hpp"
 
 namespace {
 
@@ -98,9 +98,9 @@ const char* real_name(const char* path) {
 
 /// Names our library for a file such as libmpi.so.12 or libmpi.so.12.2.2, or gives null.
 const char* replacement(const char* file) {
-  for (const std::string_view name : mpixx::launch::mpich_names) {
-    const char* const rest = after(file, name.data());
-    if (rest != nullptr && (*rest == '\0' || *rest == '.')) return name.data();
+  for (const auto& library : mpixx::launch::replaced_libraries) {
+    const char* const rest = after(file, library.name);
+    if (rest != nullptr && (*rest == '\0' || *rest == '.')) return library.name;
   }
   return is_equal(file, "libmpi_abi.so.1") ? "libmpi_abi.so.1" : nullptr;
 }

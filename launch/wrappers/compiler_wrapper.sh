@@ -56,21 +56,24 @@ if $for_mpich; then
   libraries=("${libraries[@]/#-lmpifort_abi/-l:libmpifort.so.12}")
 fi
 
-# Prints the folder of modules that were compiled for a gfortran that cannot read the installed ones.
+# Prints the folder of modules that were compiled for a compiler that cannot read the installed ones.
+# Flang has its own names for what modules define, so its folder also holds their code.
 own_modules() {
-  local source=$fortran_sources/modules.f90 key folder draft
+  local source=$fortran_sources/modules.f90 about key folder draft action=(-fsyntax-only)
   command -v -- "${compiler[0]}" >/dev/null || return 0
   "${compiler[@]}" -fsyntax-only "-I$prefix/include" -ffree-form -x f95 - \
     <<<"use mpi_f08_types; end" &>/dev/null && return
-  key=$({ "${compiler[@]}" --version && cat -- "$source" "$fortran_sources/mpif.h"; } | cksum)
+  about=$("${compiler[@]}" --version)
+  key=$(cat - "$source" "$fortran_sources/mpif.h" <<<"$about" | cksum)
   folder=${XDG_CACHE_HOME:-$HOME/.cache}/mpixx/modules-${key%% *}
   if [[ ! -d $folder ]]; then
     # The folder appears whole, as a parallel build runs many wrappers at once.
     mkdir -p "${folder%/*}" && draft=$(mktemp -d "$folder.XXXXXX") || return
-    if ! { cp -- "$source" "$fortran_sources/mpif.h" "$draft" &&
-      "${compiler[@]}" -fsyntax-only -w "-I$draft" "-J$draft" "$draft/modules.f90"; } >&2; then
+    [[ $about != *flang* ]] || action=(-c -O2 -fPIC -o "$draft/modules.o")
+    if ! { "${compiler[@]}" "${action[@]}" -cpp -w "-I$fortran_sources" "-J$draft" "$source" &&
+      { [[ $about != *flang* ]] || ar rcs "$draft/libmpixx_modules.a" "$draft/modules.o"; }; } >&2; then
       echo "${0##*/}: '$chosen' can neither read nor compile the modules of mpixx;" \
-        "name gfortran 10 or later in $variable" >&2
+        "name gfortran 10 or later in $variable, or flang 19 or later" >&2
       rm -r "$draft" && return 1
     fi
     mv -T "$draft" "$folder" 2>/dev/null || rm -r "$draft"
@@ -83,6 +86,9 @@ if [[ $language == fortran ]]; then
   [[ " $* " != *" -std=f95 "* ]] || includes=("$fortran_sources" "${includes[@]}")
   modules=$(own_modules)
   includes=(${modules:+"$modules"} "${includes[@]}")
+  if [[ -n $modules && -e $modules/libmpixx_modules.a ]]; then
+    language_flag="" libraries=("$modules/libmpixx_modules.a" "${libraries[@]}")
+  fi
 fi
 compile_flags=("${includes[@]/#/-I}" ${language_flag:+"$language_flag"} "${added_flags[@]}")
 run_path=("-Wl,-rpath,$prefix/lib")

@@ -1,4 +1,4 @@
-"""Declares a test of each self-checking program, on every transport and with MPICH's ABI."""
+"""Declares a test of each self-checking program, on every transport and with every ABI."""
 
 load("//test:mpi_test.bzl", "TRANSPORTS", "mpi_binary")
 
@@ -13,8 +13,12 @@ def cases(name, srcs):
     for source in srcs:
         stem, _, suffix = source.rpartition(".")
 
-        # An ABI has no part in how data travels, so one transport is enough for the second.
-        for program, abi, transports in [(stem, "", TRANSPORTS), (stem + "_mpich", "mpich_", ["shm"])]:
+        # An ABI has no part in how data travels, so one transport is enough for the others.
+        # Only Open MPI itself has Fortran modules for its ABI.
+        builds = [(stem, "", TRANSPORTS), (stem + "_mpich", "mpich_", ["shm"])]
+        if suffix == "c":
+            builds.append((stem + "_openmpi", "openmpi_", ["shm"]))
+        for program, abi, transports in builds:
             mpi_binary(
                 name = program,
                 srcs = [source],

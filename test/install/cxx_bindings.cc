@@ -1,4 +1,4 @@
-// Has each kind of callback of MPICH's C++ bindings called, and prints what it was given.
+// Has each kind of callback of a peer's C++ bindings called, and prints what it was given.
 #include <mpi.h>
 
 #include <cstdio>

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
-"""Runs programs that were built for MPICH, and holds our ABI against an installed MPICH's."""
+"""Checks how `--drop-in` swaps a program's MPI library, and what is said without it."""
 
-import re
 import shutil
 import sys
 import unittest
@@ -11,16 +10,6 @@ from skips import needs
 from tree import PATH, PREFIX, SCRATCH, SOURCES, attempt, install, run
 
 OUR_HEADERS = Path("capi/mpich_include").absolute()
-TESTS = Path("test").absolute()
-# These differ between MPICH's releases (MPI_INTEGER16 is null in 4.0), or are symbols there.
-OUR_OWN = re.compile(r"MPI_(ABI_)?(SUB)?VERSION|MPI_INTEGER16|.*(DUP_FN|WEIGHT.*|ALL_HANDLES)")
-STATUS = ["sizeof(MPI_Status)"]
-STATUS += [f"offsetof(MPI_Status, MPI_{member})" for member in ["SOURCE", "TAG", "ERROR"]]
-# Debian's mpich has the compiler wrappers, and libmpich-dev has what they need.
-needs_mpich = needs(
-    shutil.which("mpicc.mpich", path=PATH) and any(Path("/usr/include").glob("*/mpich/mpi.h")),
-    "Debian's libmpich-dev is not installed",
-)
 
 
 def setUpModule() -> None:
@@ -37,7 +26,7 @@ def link_to_decoy(library: str) -> str:
 
 class DropIn(unittest.TestCase):
     def test_it_outranks_a_run_path(self) -> None:
-        for library in ["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"]:
+        for library in ["libmpi.so.12", "libmpich.so.12", "libmpi.so.0", "libmpi.so.40"]:
             program = link_to_decoy(library)
             self.assertEqual(run(program), "decoy\n")
             self.assertEqual(run("mpiexec", "--drop-in", "-n", "2", program), "mpixx\n" * 2)
@@ -96,7 +85,8 @@ print(version.value[:5].decode())"""
     def test_another_mpi_gets_one_line_and_still_runs(self) -> None:
         for library, advice in [
             ("libmpi.so.12", "add --drop-in"),
-            ("libmpi.so.40", "build it again"),
+            ("libmpi.so.40", "add --drop-in"),
+            ("libmpi.so.20", "build it again"),
         ]:
             job = attempt("mpiexec", "-n", "2", link_to_decoy(library), ":", f"./for_{library}")
             self.assertEqual((job.returncode, job.stdout), (0, "decoy\n" * 3))
@@ -115,89 +105,6 @@ print(version.value[:5].decode())"""
             job = attempt("mpiexec", "./damaged")
             self.assertGreater(job.returncode, 0)
             self.assertNotIn("--drop-in", job.stderr)
-
-
-@needs_mpich
-class InstalledMpich(unittest.TestCase):
-    def assert_same_output(self, source: str, text: str, theirs: str, ours: str) -> None:
-        (SCRATCH / source).write_text(text)
-        run(theirs, "-w", source, "-o", "theirs")
-        run(ours, "-w", f"-I{OUR_HEADERS}", source, "-o", "ours")
-        self.assertGreater(run("./ours").count("\n"), 200)
-        self.assertEqual(run("./ours").splitlines(), run("./theirs").splitlines())
-
-    def test_mpi_h_has_the_same_values(self) -> None:
-        (SCRATCH / "all.c").write_text("#include <mpi.h>\n")
-        known = set(re.findall(r"\w+", run("mpicc.mpich", "-E", "-dD", "all.c")))
-        ours = (OUR_HEADERS / "mpi.h").read_text()
-        names = re.findall(r"^(?:#define| ) (MPI_\w+) ", ours, re.MULTILINE)
-        types = re.findall(r"^typedef (?:int\w*|struct \w+\*) (MPI_\w+);", ours, re.MULTILINE)
-        facts = [name for name in names if name in known and not OUR_OWN.fullmatch(name)]
-        facts += STATUS + [f"sizeof({name})" for name in types]
-        lines = "".join(f'printf("{fact} %ld\\n", (long){fact});\n' for fact in facts)
-        headers = "".join(f"#include <{name}.h>\n" for name in ["mpi", "stddef", "stdio"])
-        self.assert_same_output("facts.c", f"{headers}int main() {{{lines}}}", "mpicc.mpich", "cc")
-
-    def test_mpif_h_has_the_same_values_and_common_blocks(self) -> None:
-        (SCRATCH / "all.F").write_text('#include "mpif.h"\n')
-        known = set(re.findall(r"\w+", run("mpif90.mpich", "-E", "all.F")))
-        names = re.findall(r"integer, parameter :: (\w+)", (OUR_HEADERS / "mpif.h").read_text())
-        facts = [name for name in names if name in known and not OUR_OWN.fullmatch(name)]
-        facts += [
-            f"loc(MPI_{later}) - loc(MPI_{first})"
-            for first, later in [
-                ("BOTTOM", "IN_PLACE"),
-                ("BOTTOM", "STATUS_IGNORE"),
-                ("STATUSES_IGNORE", "ERRCODES_IGNORE"),
-                ("ARGVS_NULL", "ARGV_NULL"),
-            ]
-        ]
-        lines = "".join(f"print *, '{fact}', {fact}\n" for fact in facts)
-        self.assert_same_output(
-            "facts.f90", f"include 'mpif.h'\n{lines}end\n", "mpif90.mpich", "gfortran"
-        )
-
-    def test_the_callbacks_of_its_cxx_bindings_run(self) -> None:
-        run("mpicxx.mpich", SOURCES / "cxx_bindings.cc", "-o", "old")
-        self.assertEqual(
-            run("mpiexec", "--drop-in", "./old", LD_BIND_NOW="1").splitlines(),
-            [
-                "thrown class 6",
-                "add 1 of 4 bytes",
-                "sum 5",
-                "copy old from 1 rank",
-                "delete new from 1 rank",
-                "class 6 on 1 rank",
-                "delete old from 1 rank",
-                "class 15 on a window of 1 rank",
-            ],
-        )
-
-    def test_it_is_named_when_a_script_starts_it(self) -> None:
-        source = "#include <mpi.h>\nint main(void) { return MPI_Init(0, 0) || MPI_Finalize(); }\n"
-        (SCRATCH / "late.c").write_text(source)
-        run("mpicc.mpich", "late.c", "-o", "late")
-        job = attempt("mpiexec", "-n", "2", "sh", "-c", "./late")
-        self.assertRegex(job.stderr, r"\Ampiexec: rank . has loaded another MPI .*--drop-in.*\n\Z")
-
-    def test_programs_of_all_four_bindings_run(self) -> None:
-        for case in [
-            "struct_of_pair_types_from_bottom.c",
-            "fixed_form_program_with_mpif_h.f",
-            "dynamic_window_on_automatic_array.f90",
-            "sections_serve_every_kind_of_call.f90",
-            "spawned_programs_get_their_own_words.f90",
-        ]:
-            source = TESTS / "cases/valid" / case
-            compiler = "mpicc.mpich" if case.endswith(".c") else "mpif90.mpich"
-            run(compiler, "-w", f"-I{TESTS}", source, "-o", "case")
-            run(
-                "mpiexec",
-                "--drop-in",
-                "-n",
-                re.findall(r"ranks: (\d+)", source.read_text())[0],
-                "./case",
-            )
 
 
 if __name__ == "__main__":

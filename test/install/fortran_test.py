@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Builds and runs Fortran programs with an installed tree."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -53,6 +54,7 @@ end
 """
 ALLOCATION = "call MPI_Init()\nallocate(cloud(50))"
 GFORTRAN = int(subprocess.check_output(["gfortran", "-dumpversion"], env={"PATH": PATH})[:2])
+FLANG = "flang-new-19"
 CMAKE_PROJECT = f"""
 cmake_minimum_required(VERSION 3.16)
 project(halo Fortran)
@@ -157,8 +159,19 @@ class Fortran(unittest.TestCase):
             run(other / "bin/mpifort", HALO, "-o", "rebuilt", XDG_CACHE_HOME=str(cache))
             self.assertEqual(len(list(cache.glob("mpixx/*"))), 1)
         self.assert_smooths("./rebuilt")
+        run(other / "bin/mpifort", SIZEOF, "-o", "sizes", XDG_CACHE_HOME=str(cache))
         refused = attempt("mpifort", HALO, MPIXX_FC="false", XDG_CACHE_HOME=str(cache))
         self.assertIn("name gfortran 10 or later in MPIXX_FC", refused.stderr)
+
+    @needs(shutil.which(FLANG, path=PATH), "Debian's flang-19 is not installed")
+    def test_flang_builds_programs_of_every_binding(self) -> None:
+        cases = FIXED_FORM.parent
+        for source in [FIXED_FORM, *sorted(cases.glob("*.f90"))]:
+            with self.subTest(source.name):
+                flags = ["-w", f"-I{cases.parent.parent}", source, "-o", "case"]
+                run("mpifort", *flags, MPIXX_FC=FLANG, XDG_CACHE_HOME=str(SCRATCH / "flang"))
+                ranks = re.findall(r"ranks: (\d+)", source.read_text())[0]
+                run("mpiexec", "-n", ranks, "./case")
 
     @needs(shutil.which("pkg-config", path=PATH), "pkg-config is not installed")
     def test_pkg_config_gives_working_flags(self) -> None:

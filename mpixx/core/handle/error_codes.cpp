@@ -16,6 +16,11 @@ bool error_codes::is_standard_class(int number) const {
 int error_codes::record(errc error_class, std::string message) {
   static_assert(static_cast<int>(errc::abi) < class_count);
   const std::scoped_lock lock{guard_};
+  if (!has_room_for_codes()) {
+    const int index = static_cast<int>(error_class);
+    recent_[index] = {classes_[index], std::move(message)};
+    return classes_[index];
+  }
   const int slot = std::exchange(next_slot_, (next_slot_ + 1) % remembered);
   recent_[slot] = {classes_[static_cast<int>(error_class)], std::move(message)};
   return first_recorded + class_count * slot + static_cast<int>(error_class);
@@ -24,13 +29,17 @@ int error_codes::record(errc error_class, std::string message) {
 error_codes::entry error_codes::describe(int code) const {
   const std::scoped_lock lock{guard_};
   if (const auto found = std::ranges::find(classes_, code); found != classes_.end()) {
-    return {code, error_category().message(found - classes_.begin())};
+    const auto index = static_cast<int>(found - classes_.begin());
+    const std::string general = error_category().message(index);
+    if (has_room_for_codes() || recent_[index].text.empty()) return {code, general};
+    return {code, text("{} (most recently in {})", general, recent_[index].text)};
   }
   if (code == last_predefined_) return {code, "last predefined error code"};
   if (const auto found = added_.find(code); found != added_.end()) return found->second;
   const int error_class = code % class_count;
-  if (code < first_recorded || code >= first_recorded + class_count * remembered ||
-      error_class == 0 || error_class >= std::ssize(classes_)) {
+  if (!has_room_for_codes() || code < first_recorded ||
+      code >= first_recorded + class_count * remembered || error_class == 0 ||
+      error_class >= std::ssize(classes_)) {
     fail(errc::arg, "{} is not an error code", code);
   }
   const entry& recent = recent_[(code - first_recorded) / class_count];

@@ -21,7 +21,8 @@ class error_codes {
   error_codes(std::span<const int> classes, int last_predefined) noexcept
       : classes_{classes}, last_predefined_{last_predefined}, last_class_{last_predefined} {}
 
-  /// Returns a code whose text is `message`, until enough later failures have displaced it.
+  /// Returns a code whose text is `message`, until enough later failures have displaced it. In an
+  /// ABI that has no numbers for such codes it returns the class, whose text then quotes `message`.
   int record(errc error_class, std::string message);
 
   [[nodiscard]] int class_of(int code) const;
@@ -49,6 +50,9 @@ class error_codes {
     int codes = 0;  ///< The number of codes, if this is a class that the program added.
   };
 
+  [[nodiscard]] bool has_room_for_codes() const noexcept {
+    return last_predefined_ >= first_recorded + class_count * remembered;
+  }
   [[nodiscard]] bool is_standard_class(int number) const;
   [[nodiscard]] entry describe(int code) const;
   int take_number();
