@@ -130,6 +130,15 @@ class batch {
 
 /// The index of the first active request from `first` on that is ready, or else the list's size.
 std::size_t next_ready(request_list list, std::size_t first) {
+  // The requests that earlier calls have finished are passed over eight at a time.
+  const auto are_null = [](const MPI_Request* eight) {
+    std::uintptr_t differences = 0;
+    for (int i = 0; i < 8; ++i) {
+      differences |= std::uintptr_t(eight[i]) ^ std::uintptr_t(MPI_REQUEST_NULL);
+    }
+    return differences == 0;
+  };
+  while (first + 8 <= list.size() && are_null(&list[first])) first += 8;
   for (std::size_t i = first; i < list.size(); ++i) {
     if (list[i] == MPI_REQUEST_NULL) continue;
     const request* const found = requests::table().find(bits_of(list[i]));
@@ -150,8 +159,12 @@ void conclude_ready(batch&& results, request_list list, std::size_t first, int& 
   results.end();
 }
 
-/// Where this thread's next search of an array begins. Going on behind the last request that was
-/// finished starves none, and passes each once when many are ready.
+/// Programs count on other libraries giving the lowest ready index. That takes a search from the
+/// start in every call, so an array that is longer than this is searched in turn.
+constexpr std::size_t longest_searched_from_start = 1024;
+
+/// Where this thread's next search of a long array begins. Going on behind the last request that
+/// was finished passes each once when many are ready.
 std::size_t& search_start(request_list list) noexcept {
   struct bookmark {
     const MPI_Request* array;
@@ -178,10 +191,13 @@ bool may_be_pending(request_list list) noexcept {
   });
 }
 
-/// The next ready request in turn. Each lap of the list makes progress, since requests that are
-/// always ready would otherwise starve those that need it.
-std::optional<std::size_t> poll_in_turn(request_list list) {
-  std::size_t found = next_ready(list, search_start(list));
+/// Finds a ready request. Requests that are always ready would starve those that need progress, so
+/// that is also made in some of the calls that find one.
+std::optional<std::size_t> poll_any(request_list list) {
+  static constinit thread_local unsigned calls = 0;
+  const bool in_turn = list.size() > longest_searched_from_start;
+  const bool is_due = !in_turn && ++calls % 16 == 0;
+  std::size_t found = is_due ? list.size() : next_ready(list, in_turn ? search_start(list) : 0);
   if (found == list.size()) {
     if (may_be_pending(list)) progress();
     found = next_ready(list, 0);
@@ -195,7 +211,9 @@ constexpr auto active_of = [](MPI_Request handle) -> const request* { return fin
 void conclude_one(request_list list, std::optional<std::size_t> chosen, int& index, MPI_Status* to,
                   then action) {
   index = chosen ? static_cast<int>(*chosen) : MPI_UNDEFINED;
-  if (action == then::finish) search_start(list) = chosen ? *chosen + 1 : 0;
+  if (action == then::finish && list.size() > longest_searched_from_start) {
+    search_start(list) = chosen ? *chosen + 1 : 0;
+  }
   chosen ? conclude_single(list[*chosen], to, action) : write_empty(to);
 }
 
@@ -221,12 +239,12 @@ void test_all(const char* call, request_list list, int& flag, MPI_Status* status
 }
 
 void wait_any(request_list list, int& index, MPI_Status* status) {
-  const auto ready = poll_in_turn(list);
+  const auto ready = poll_any(list);
   conclude_one(list, ready ? ready : await_any(list, active_of), index, status, then::finish);
 }
 
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
-  const auto ready = poll_in_turn(list);
+  const auto ready = poll_any(list);
   index = MPI_UNDEFINED;
   flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
   if (flag != 0) conclude_one(list, ready, index, status, action);

@@ -56,8 +56,8 @@ void test(MPI_Request& handle, int& flag, MPI_Status* status, then action);
 void wait_all(const char* call, request_list list, MPI_Status* statuses);
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action);
 
-/// The `_any` calls set `index` to MPI_UNDEFINED unless a request was ready. They take the requests
-/// of an array in turn, and check only the handles that they reach.
+/// The `_any` calls set `index` to MPI_UNDEFINED unless a request was ready. They take the lowest
+/// ready index, except in a long array, and check only the handles that they reach.
 void wait_any(request_list list, int& index, MPI_Status* status);
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action);
 

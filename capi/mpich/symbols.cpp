@@ -9,7 +9,7 @@ namespace {
 [[gnu::constructor]] void define_datatypes() {
   mpixx::capi::define_type(0x4c000246, mpixx::predefined::c_float16);
   mpixx::capi::define_type(0x4c00024c, mpixx::predefined::bfloat16);
-  mpixx::detail::pads_only_mixed_types = true;
+  mpixx::detail::padding = mpixx::detail::padding_rule::mpich;
 }
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.

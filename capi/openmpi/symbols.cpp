@@ -1,6 +1,6 @@
 // What programs built for Open MPI import besides the standard's functions and its objects.
 #include "capi/convert/predefined.hpp"
-#include "mpixx/type/datatype.hpp"
+#include "mpixx/core/datatype/derived_type.hpp"
 
 namespace mpixx::capi {
 namespace {
@@ -15,6 +15,7 @@ void define_pair(MPIXX_Object& object, predefined element, const char* name) {
 }
 
 [[gnu::constructor]] void define_datatypes() {
+  padding = padding_rule::open_mpi;
   define_type(as_datatype(ompi_mpi_short_float), predefined::c_float16);
   define_pair(ompi_mpi_2cplex, predefined::complex, "MPI_2COMPLEX");
   define_pair(ompi_mpi_2dblcplex, predefined::double_complex, "MPI_2DOUBLE_COMPLEX");

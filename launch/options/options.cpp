@@ -271,7 +271,7 @@ class command_line_reader {
         .add_option("--grace", job_.grace, "time from a forwarded signal to SIGKILL (default: 5)")
         ->check(CLI::Range(0, 1000000).description(""))
         ->type_name("SECONDS");
-    flag("--drop-in", "run programs built for MPICH or Intel MPI on mpixx", job_.drop_in);
+    flag("--drop-in", "run programs built for another MPI on mpixx", job_.drop_in);
     question("--settings", "list the library's settings", settings_listing);
     question("-V,--version", "show the version",
              [] { return text("mpiexec (mpixx) {}\n", library_version); });

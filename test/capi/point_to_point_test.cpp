@@ -223,23 +223,40 @@ TEST_CASE_METHOD(three_receives, "the any calls pick a ready request") {
   CHECK(ints{index, statuses[0].MPI_TAG} == ints{MPI_UNDEFINED, MPI_ANY_TAG});
 }
 
-TEST_CASE_METHOD(world, "the any calls starve no request, even between two arrays") {
-  std::array<std::array<MPI_Request, 5>, 2> arrays{};
+TEST_CASE_METHOD(world, "the any calls give the lowest ready index, whatever they gave before") {
+  std::vector<MPI_Request> requests(40, MPI_REQUEST_NULL);
+  for (int round = 0; round < 20; ++round) {
+    for (const int ready : {39, 17, round % 17}) {
+      MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, &requests[ready]);
+    }
+    int index = -1;
+    int flag = 0;
+    MPI_Testany(40, requests.data(), &index, &flag, MPI_STATUS_IGNORE);
+    REQUIRE(index == round % 17);
+    MPI_Waitany(40, requests.data(), &index, MPI_STATUS_IGNORE);
+    REQUIRE(index == 17);
+    MPI_Wait(&requests[39], MPI_STATUS_IGNORE);
+  }
+}
+
+TEST_CASE_METHOD(world, "the any calls take long arrays in turn, even two at once") {
+  constexpr int length = 1025;
+  std::array<std::array<MPI_Request, length>, 2> arrays{};
   const auto renew = [&](MPI_Request& each) {
     MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, &each);
   };
   for (auto& each : arrays) std::ranges::for_each(each, renew);
-  for (int call = 0; call < 12; ++call) {
+  for (int call = 0; call < length + 2; ++call) {
     int index = -1;
     int flag = 0;
-    MPI_Waitany(5, arrays[0].data(), &index, MPI_STATUS_IGNORE);
-    REQUIRE(index == call % 5);
+    MPI_Waitany(length, arrays[0].data(), &index, MPI_STATUS_IGNORE);
+    REQUIRE(index == call % length);
     renew(arrays[0][index]);
-    MPI_Testany(5, arrays[1].data(), &index, &flag, MPI_STATUS_IGNORE);
-    REQUIRE(index == call % 5);
+    MPI_Testany(length, arrays[1].data(), &index, &flag, MPI_STATUS_IGNORE);
+    REQUIRE(index == call % length);
     renew(arrays[1][index]);
   }
-  for (auto& each : arrays) MPI_Waitall(5, each.data(), MPI_STATUSES_IGNORE);
+  for (auto& each : arrays) MPI_Waitall(length, each.data(), MPI_STATUSES_IGNORE);
 }
 
 TEST_CASE_METHOD(world, "a receive makes progress beside a request that is always ready") {

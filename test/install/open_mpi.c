@@ -35,6 +35,7 @@ static void codes_are_classes(void) {
   assert(strstr(text, "MPI_Send") && strchr(text, '7'));
   assert(MPI_Barrier(NULL) == MPI_ERR_COMM && MPI_Barrier(MPI_Comm_f2c(99)) == MPI_ERR_COMM);
   assert(MPI_Barrier((MPI_Comm)MPI_INT) == MPI_ERR_COMM);
+  assert(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRHANDLER_NULL) == MPI_ERR_ARG);
   MPI_Add_error_class(&own);
   assert(own == MPI_ERR_LASTCODE + 1);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
@@ -61,6 +62,8 @@ static void extensions_work(void) {
   int size, one = 1, sum = 0;
   MPI_Comm part;
   MPI_Request request;
+  MPI_Datatype type;
+  MPI_Aint lower, extent;
   MPI_Comm_split_type(MPI_COMM_WORLD, OMPI_COMM_TYPE_HOST, 0, MPI_INFO_NULL, &part);
   MPI_Comm_size(part, &size);
   assert(size == 2);
@@ -69,6 +72,10 @@ static void extensions_work(void) {
   assert(part != MPI_COMM_NULL);
   MPI_Type_size(MPI_2DOUBLE_COMPLEX, &size);
   assert(size == 32);
+  /* Open MPI pads the span of the padded parts, where the standard pads that of the data. */
+  MPI_Type_create_hvector(2, 1, 17, MPI_DOUBLE_INT, &type);
+  MPI_Type_get_extent(type, &lower, &extent);
+  assert(extent == 40);
 #if OMPI_MAJOR_VERSION < 5
   MPIX_Allreduce_init(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
 #else

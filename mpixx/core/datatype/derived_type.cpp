@@ -107,6 +107,7 @@ class measure {
     if (old.size == 0) return;
 
     data_.include(place(old.true_lower_bound, old.true_extent));
+    if (padding == padding_rule::open_mpi) parts_.include(place(old.lower_bound, old.extent));
     const bool agrees = type_.size == 0 || type_.element == old.element;
     type_.element = agrees ? old.element : std::nullopt;
     const type_state* const unit = &signature_unit_of(old);
@@ -152,14 +153,17 @@ class measure {
     const auto is_like_first = [&](const datatype& part) {
       return &part.state() == &parts[0].state();
     };
-    if (pads_only_mixed_types && type_.size != 0 && std::ranges::all_of(parts, is_like_first)) {
+    if (padding == padding_rule::mpich && type_.size != 0 &&
+        std::ranges::all_of(parts, is_like_first)) {
       return checked_sum(type_.true_extent, parts[0].extent() - parts[0].true_extent());
     }
-    return round_up(type_.true_extent, type_.alignment);
+    const bool spans_parts = padding == padding_rule::open_mpi && type_.size != 0;
+    return round_up(spans_parts ? parts_.extent() : type_.true_extent, type_.alignment);
   }
 
   derived_type& type_;
   bounds data_;
+  bounds parts_;
   bounds markers_;
 };
 
@@ -189,7 +193,7 @@ void delete_type(derived_type* type) noexcept {
 
 }  // namespace
 
-constinit bool pads_only_mixed_types = false;
+constinit padding_rule padding = padding_rule::standard;
 
 std::shared_ptr<derived_type> start_type(constructor_call arguments) {
   std::shared_ptr<derived_type> type{new derived_type, delete_type};

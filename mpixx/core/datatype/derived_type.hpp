@@ -89,9 +89,13 @@ inline const type_state& signature_unit_of(const type_state& type) noexcept {
   return derived.signature_unit != nullptr ? *derived.signature_unit : derived;
 }
 
-/// The standard pads every type's extent to its alignment. MPICH pads only a struct of different
-/// types, so its ABI sets this when it is loaded.
-extern constinit bool pads_only_mixed_types;
+/// How the extent of a type without markers is padded. An ABI sets its own when it is loaded.
+enum class padding_rule : std::uint8_t {
+  standard,  ///< The span of the data is rounded up to the type's alignment.
+  mpich,     ///< Only a struct of different types is rounded up.
+  open_mpi,  ///< The span of the parts, each with its own padding, is rounded up.
+};
+extern constinit padding_rule padding;
 
 /// Starts a type. The caller sets `blocks` and passes it to `finish_type`.
 std::shared_ptr<derived_type> start_type(constructor_call arguments);

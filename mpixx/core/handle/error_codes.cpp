@@ -17,9 +17,9 @@ int error_codes::record(errc error_class, std::string message) {
   static_assert(static_cast<int>(errc::abi) < class_count);
   const std::scoped_lock lock{guard_};
   if (!has_room_for_codes()) {
-    const int index = static_cast<int>(error_class);
-    recent_[index] = {classes_[index], std::move(message)};
-    return classes_[index];
+    const int number = classes_[static_cast<int>(error_class)];
+    recent_[std::ranges::find(classes_, number) - classes_.begin()] = {number, std::move(message)};
+    return number;
   }
   const int slot = std::exchange(next_slot_, (next_slot_ + 1) % remembered);
   recent_[slot] = {classes_[static_cast<int>(error_class)], std::move(message)};
