@@ -8,6 +8,7 @@ namespace {
 
 // The loader runs this before the constructors of any program that depends on this library.
 [[gnu::constructor]] void define_predefined_handles() {
+  if (!is_first_abi()) return;
   define_types_and_operations();
   define_error_handler(MPI_ERRORS_ARE_FATAL, error_handler::action::end_job);
   define_error_handler(MPI_ERRORS_ABORT, error_handler::action::end_job);
@@ -19,6 +20,11 @@ namespace {
 }
 
 }  // namespace
+
+bool is_first_abi() noexcept {
+  static const bool first = requests::table().find(bits_of(requests::finished())) == nullptr;
+  return first;
+}
 
 void define_error_handler(MPI_Errhandler handle, error_handler::action does) {
   auto handler = std::make_shared<error_handler>();

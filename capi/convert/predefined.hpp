@@ -5,6 +5,10 @@
 
 namespace mpixx::capi {
 
+/// Whether this library was loaded before that of any other ABI. A process has one set of tables,
+/// so only that library may define handles. The others then refuse their own.
+bool is_first_abi() noexcept;
+
 void define_type(MPI_Datatype handle, predefined type);
 void define_error_handler(MPI_Errhandler handle, error_handler::action does);
 

@@ -7,6 +7,7 @@ namespace {
 
 /// mpi4py uses MPIX_C_FLOAT16 for NumPy's float16.
 [[gnu::constructor]] void define_datatypes() {
+  if (!mpixx::capi::is_first_abi()) return;
   mpixx::capi::define_type(0x4c000246, mpixx::predefined::c_float16);
   mpixx::capi::define_type(0x4c00024c, mpixx::predefined::bfloat16);
   mpixx::detail::padding = mpixx::detail::padding_rule::mpich;
@@ -14,6 +15,7 @@ namespace {
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPICH's C++ bindings throw once the call has returned its error.
 [[gnu::constructor]] void define_throwing_handler() {
+  if (!mpixx::capi::is_first_abi()) return;
   mpixx::capi::define_error_handler(0x54000002, mpixx::detail::error_handler::action::return_code);
 }
 

@@ -29,6 +29,7 @@ struct errhandler_object {
 
 /// MPI::ERRORS_THROW_EXCEPTIONS. MPI::Init stores the function that throws, for any kind of object.
 [[gnu::constructor]] void define_throwing_handler() {
+  if (!is_first_abi()) return;
   auto* const object = reinterpret_cast<errhandler_object*>(&ompi_mpi_errors_throw_exceptions);
   auto handler = std::make_shared<error_handler>();
   handler->handle = object->number;

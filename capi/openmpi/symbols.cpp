@@ -15,6 +15,7 @@ void define_pair(MPIXX_Object& object, predefined element, const char* name) {
 }
 
 [[gnu::constructor]] void define_datatypes() {
+  if (!is_first_abi()) return;
   padding = padding_rule::open_mpi;
   define_type(as_datatype(ompi_mpi_short_float), predefined::c_float16);
   define_pair(ompi_mpi_2cplex, predefined::complex, "MPI_2COMPLEX");

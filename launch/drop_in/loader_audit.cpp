@@ -11,6 +11,7 @@
 
 #include <array>
 #include <climits>
+#include <optional>
 
 #include "launch/drop_in/replaced_libraries.hpp"
 
@@ -96,13 +97,23 @@ const char* real_name(const char* path) {
   return last_part(followed_path.data());
 }
 
+/// Gives our library's name if its ABI is the first that this process has asked for, and else null.
+/// A program that tries several names, as Rmpi does, must not get a second ABI beside its own.
+const char* unless_second(const char* name, mpixx::launch::abi family) {
+  static constinit std::optional<mpixx::launch::abi> first;
+  if (!first) first = family;
+  return *first == family ? name : nullptr;
+}
+
 /// Names our library for a file such as libmpi.so.12 or libmpi.so.12.2.2, or gives null.
 const char* replacement(const char* file) {
   for (const auto& library : mpixx::launch::replaced_libraries) {
     const char* const rest = after(file, library.name);
-    if (rest != nullptr && (*rest == '\0' || *rest == '.')) return library.name;
+    if (rest != nullptr && (*rest == '\0' || *rest == '.'))
+      return unless_second(library.name, library.family);
   }
-  return is_equal(file, "libmpi_abi.so.1") ? "libmpi_abi.so.1" : nullptr;
+  if (!is_equal(file, "libmpi_abi.so.1")) return nullptr;
+  return unless_second("libmpi_abi.so.1", mpixx::launch::abi::standard);
 }
 
 /// Says whether a path leads to a C++ library older than GCC 12's, which mpixx cannot run on.

@@ -44,6 +44,20 @@ print(version.value[:5].decode())"""
                 run("mpiexec", "--drop-in", sys.executable, "-c", script, path), "mpixx\n"
             )
 
+    def test_a_second_abi_is_not_offered_and_does_no_harm(self) -> None:
+        script = """import ctypes, sys
+first, size = ctypes.CDLL("libmpi.so.40"), ctypes.c_int()
+try:
+    ctypes.CDLL(sys.argv[1])
+except OSError:
+    print("absent")
+first.MPI_Init(None, None)
+first.MPI_Type_size(ctypes.byref(ctypes.c_char.in_dll(first, "ompi_mpi_byte")), ctypes.byref(size))
+print(size.value, first.MPI_Finalize())"""
+        python = ["mpiexec", "--drop-in", sys.executable, "-c", script]
+        self.assertEqual(run(*python, "libmpifort.so.0"), "absent\n1 0\n")
+        self.assertEqual(run(*python, PREFIX / "lib/libmpi.so.12"), "1 0\n")
+
     def test_the_symbols_beyond_the_standard_work(self) -> None:
         run("mpicc", "--abi=mpich", SOURCES / "extensions.c", "-o", "extensions")
         run("mpiexec", "./extensions")
