@@ -23,6 +23,8 @@ HEADERS = {
 }
 COMPILED_IN = ["cli11", "fmt"]
 LOADED_ON_DEMAND = ["libfabric.so.1", "libhwloc.so.15", "libpmix.so.2"]
+# Under its own name, this would hide the system's, which has the drivers for network cards.
+PRIVATE_NAMES = {"libfabric.so.1": "libfabric-private.so.1"}
 # A private copy of these would shadow the one that the user's compiler needs.
 FROM_THE_SYSTEM = {"libstdc++.so.6", "libgcc_s.so.1"}
 RUN_PATHS = {"bin": "$ORIGIN/../lib/mpixx:$ORIGIN/../lib", "lib": "$ORIGIN:$ORIGIN/mpixx"}
@@ -74,8 +76,11 @@ def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
             patchelf("--remove-rpath", draft)
             # A DT_RUNPATH would hide the program's own DT_RPATH, and with it the C++ library that
             # a program built for another MPI may need. These libraries do not load libfabric.
-            kind = ["--force-rpath"] if destination.name.endswith((".so.12", ".so.40")) else []
-            patchelf(*kind, "--set-rpath", run_path, draft)
+            # A DT_RPATH also serves what is loaded later, so it leaves out the private libraries.
+            if destination.name.endswith((".so.12", ".so.40")):
+                patchelf("--force-rpath", "--set-rpath", "$ORIGIN", draft)
+            else:
+                patchelf("--set-rpath", run_path, draft)
         draft.chmod(0o755 if binary or destination.parent.name == "bin" else 0o644)
         os.utime(draft, ns=(modified, modified))
 
@@ -129,13 +134,14 @@ def bundle(prefix: Path) -> list[Path]:
     # conda-forge's libraries look for each other in their own folder.
     libraries = with_dependencies(LOADED_ON_DEMAND)
     for library in libraries:
-        copy(BUNDLED / "lib" / library, prefix / "lib/mpixx" / library)
+        copy(BUNDLED / "lib" / library, prefix / "lib/mpixx" / PRIVATE_NAMES.get(library, library))
     return records_named(HEADERS) + records_with(libraries)
 
 
 def remove_stale(prefix: Path, current: Collection[str]) -> None:
     """An earlier release's library would let its programs load, and run on a second engine."""
-    for file in [*prefix.glob("lib/libmpixx.so.*"), *prefix.glob("include/mpixx/**/*.hpp")]:
+    patterns = ["lib/libmpixx.so.*", "lib/mpixx/libfabric.so.1", "include/mpixx/**/*.hpp"]
+    for file in [each for pattern in patterns for each in prefix.glob(pattern)]:
         if str(file.relative_to(prefix)) not in current:
             file.unlink()
 

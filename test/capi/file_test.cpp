@@ -261,6 +261,7 @@ TEST_CASE_METHOD(with_file, "random views write their own bytes only, and read u
     CAPTURE(round);
     set_hint("cb_buffer_size", round % 4 == 0 ? 1 << 20 : 150 + random() % 500);
     set_hint("cb_nodes", 1 + random() % size);
+    if (round >= 12) set_hint("striping_unit", 1 + random() % 300);
     ints expected(cells, -1);
     fill(expected);
     ints places;

@@ -191,7 +191,9 @@ int fi_getinfo(uint32_t version, const char* node, const char* service, uint64_t
     each->domain_attr->mr_mode |= modes;
     each->mode |= FI_CONTEXT2;
     each->tx_attr->inject_size = largest_inject;
-    each->ep_attr->max_msg_size = std::min(each->ep_attr->max_msg_size, largest_message);
+    // As opx does, this takes a size in the hints for the limit.
+    const std::size_t asked = hints->ep_attr->max_msg_size;
+    each->ep_attr->max_msg_size = asked != 0 ? asked : largest_message;
   }
   return result;
 }
@@ -201,6 +203,8 @@ int fi_fabric(fi_fabric_attr* attributes, fid_fabric** made, void* context) {
   if (result == 0 && !inside) own_table((*made)->ops).domain = open_domain;
   return result;
 }
+
+uint32_t fi_version() { return REAL(fi_version)(); }
 
 fi_info* fi_dupinfo(const fi_info* info) { return REAL(fi_dupinfo)(info); }
 

@@ -18,8 +18,9 @@ namespace {
 TEST_CASE("udp;ofi_rxd is refused with a message that names tcp") {
   using Catch::Matchers::ContainsSubstring;
   ::setenv("FI_PROVIDER", "udp;ofi_rxd", 1);
-  CHECK_THROWS_WITH(endpoint{}, ContainsSubstring("udp;ofi_rxd provider is not supported") &&
-                                    ContainsSubstring("FI_PROVIDER=tcp"));
+  CHECK_THROWS_WITH(choose_provider(0),
+                    ContainsSubstring("udp;ofi_rxd provider is not supported") &&
+                        ContainsSubstring("FI_PROVIDER=tcp"));
 }
 
 struct set_clock : std::chrono::steady_clock {

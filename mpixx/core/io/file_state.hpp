@@ -9,8 +9,10 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "mpixx/comm/request.hpp"
+#include "mpixx/core/io/aggregation.hpp"
 #include "mpixx/core/io/storage/system_file.hpp"
 #include "mpixx/core/io/view.hpp"
 #include "mpixx/core/rma/window_state.hpp"
@@ -40,12 +42,6 @@ enum class positioning : std::uint8_t {
   ordered,  ///< The shared pointer, in the order of ranks.
 };
 
-/// How collective accesses are aggregated. All ranks use the values of rank 0.
-struct aggregation {
-  std::int64_t aggregators = 0;  ///< 0 turns aggregation off.
-  std::int64_t chunk_size = 0;   ///< The bytes that an aggregator handles in a round.
-};
-
 struct file_state : object, std::enable_shared_from_this<file_state> {
   file_state(std::string_view name, int mode) : storage{name}, mode{mode} {}
 
@@ -62,6 +58,8 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   file_view view;
   info hints;
   aggregation plan;
+  striping stripes;
+  info asked_for;  ///< The hints from which `plan` is made, as they were given.
   bool atomic = false;
   /// Whether the ranks see each other's locks in the file system. Atomic mode finds that out.
   std::optional<bool> has_range_locks;
@@ -94,6 +92,9 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
 void finish_independent_accesses(file_state& file, byte_range span = {0, INT64_MAX});
 /// Waits for all accesses that have been started, as every blocking collective call does first.
 void finish_accesses(file_state& file);
+
+/// Gives a number for each rank, which is equal for the ranks of one host.
+std::vector<int> hosts_of(const comm_state& comm);
 
 /// Throws for a collective call inside a split collective.
 void check_no_split(const file_state& file);

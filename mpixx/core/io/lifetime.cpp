@@ -12,6 +12,7 @@
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/comm/session_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/io/agreement.hpp"
 #include "mpixx/core/io/pointers.hpp"
@@ -21,10 +22,6 @@
 namespace mpixx::detail {
 namespace {
 
-constexpr std::int64_t default_aggregators = 64;
-constexpr std::int64_t default_chunk_size = std::int64_t{2} << 20;
-/// Offsets in a chunk travel as 32-bit numbers.
-constexpr std::int64_t largest_chunk_size = std::int64_t{1} << 30;
 constexpr std::string_view sync_hint = "mpixx_sync_on_close";
 
 void check_mode(int mode) {
@@ -50,23 +47,52 @@ unsigned permissions_in(const info& hints) {
   return number_in(hints, "file_perm", 8).value_or(0666) & 07777;
 }
 
+/// Reads ROMIO's `cb_config_list` in its usual form, `*:COUNT`, which gives each host so many
+/// aggregators.
+std::int64_t aggregators_for_each_host(const info& hints) {
+  const std::string_view list = hints.get("cb_config_list").value_or("");
+  return list.starts_with("*:") ? parse_integer<std::int64_t>(list.substr(2)).value_or(0) : 0;
+}
+
 void take_hints(file_state& file, const info& given) {
-  const auto take = [&](std::string_view key, std::int64_t otherwise, std::int64_t most) {
-    const std::int64_t value = std::min(
-        number_in(given, key).value_or(number_in(file.hints, key).value_or(otherwise)), most);
-    file.hints.set(key, std::to_string(value));
-    return value;
-  };
-  file.plan = {.aggregators = take("cb_nodes", default_aggregators, file.comm().size()),
-               .chunk_size = take("cb_buffer_size", default_chunk_size, largest_chunk_size)};
-  const auto take_flag = [&](std::string_view key) {
-    if (const auto value = given.get(key); value == "true" || value == "false") {
-      file.hints.set(key, *value);
+  info& asked = file.asked_for;
+  for (const char* key : {"cb_nodes", "cb_buffer_size", "striping_unit"}) {
+    if (number_in(given, key)) asked.set(key, *given.get(key));
+  }
+  if (aggregators_for_each_host(given) > 0) {
+    asked.set("cb_config_list", *given.get("cb_config_list"));
+    file.hints.set("cb_config_list", *given.get("cb_config_list"));
+  }
+  // Where the file system names no stripes, the hint still aligns the chunks.
+  striping stripes = file.stripes;
+  if (stripes.unit == 0) stripes.unit = number_in(asked, "striping_unit").value_or(0);
+  file.plan = plan_aggregation({.aggregators = number_in(asked, "cb_nodes").value_or(0),
+                                .for_each_host = aggregators_for_each_host(asked),
+                                .buffer_size = number_in(asked, "cb_buffer_size").value_or(0)},
+                               stripes, hosts_of(file.comm()));
+  for (const auto& [key, value] : {std::pair{"cb_nodes", file.plan.aggregators},
+                                   {"cb_buffer_size", file.plan.chunk_size},
+                                   {"striping_unit", stripes.unit},
+                                   {"striping_factor", stripes.servers}}) {
+    if (value != 0) file.hints.set(key, std::to_string(value));
+  }
+
+  const auto take_word = [&](std::string_view key, std::initializer_list<std::string_view> words) {
+    for (const std::string_view word : words) {
+      if (same_but_for_case(given.get(key).value_or(""), word)) file.hints.set(key, word);
     }
-    return file.hints.get(key) == "true";
+    return std::string{file.hints.get(key).value_or("")};
   };
-  if (!take_flag("collective_buffering")) file.plan.aggregators = 0;
-  file.storage.set_sync_on_close(take_flag(sync_hint) && !file.has(file_mode::delete_on_close));
+  const bool may_buffer = take_word("collective_buffering", {"true", "false"}) == "true";
+  const auto take_buffering = [&](std::string_view key) {
+    const std::string word = take_word(key, {"enable", "disable", "automatic"});
+    if (word == "enable") return buffering::always;
+    return word != "disable" && may_buffer ? buffering::if_worthwhile : buffering::never;
+  };
+  file.plan.reads = take_buffering("romio_cb_read");
+  file.plan.writes = take_buffering("romio_cb_write");
+  file.storage.set_sync_on_close(take_word(sync_hint, {"true", "false"}) == "true" &&
+                                 !file.has(file_mode::delete_on_close));
 }
 
 /// A process of another job counts as one of this host, since its host is not known.
@@ -86,13 +112,20 @@ std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hin
   run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) return;
     const bool alone = file.has(file_mode::unique_open) && comm.size() == 1;
-    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0), permissions_in(hints),
-                      alone ? sharing::none : sharing::possible);
+    const striping wanted{number_in(hints, "striping_unit").value_or(0),
+                          number_in(hints, "striping_factor").value_or(0)};
+    const auto first_server = parse_integer(hints.get("start_iodevice").value_or(""));
+    const bool stripes_it = creation != 0 && (wanted != striping{} || first_server);
+    file.storage.open(flags | (creation != 0 ? creation | exclusive : 0) |
+                          (stripes_it ? flags_for_own_striping() : 0),
+                      permissions_in(hints), alone ? sharing::none : sharing::possible);
+    if (stripes_it) set_striping(file.storage.number(), wanted, first_server.value_or(-1));
   });
   std::int64_t start = 0;
   run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
     if (flags != O_RDONLY && spans_hosts(comm)) file.storage.require_sharing_between_hosts();
+    file.stripes = striping_of(file.storage.number());
     if (file.has(file_mode::append)) start = file.storage.size();
   });
   return start;

@@ -4,7 +4,7 @@
 #include "mpixx/core/io/two_phase.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <ranges>
 #include <vector>
 
 #include "mpixx/core/base/settings.hpp"
@@ -25,7 +25,7 @@ struct access_summary {
   std::int64_t bytes;
   std::int64_t runs;
   std::int64_t file_size;
-  aggregation plan;  ///< Has no aggregators if the rank's data does not ascend.
+  aggregation plan;  ///< Has no aggregators if the rank's data cannot be aggregated.
 };
 
 /// What one rank tells another in each round.
@@ -45,24 +45,28 @@ blocks one_each(const std::vector<T>& items) {
   return blocks{buffer::of_bytes(items.data(), sizeof(T))};
 }
 
-/// Consecutive blocks, whose lengths in `unit` are a member of each round header.
+/// Gives each rank's block. They follow each other in the `order` of ranks, and their lengths in
+/// `unit` are a member of each round header.
 std::vector<buffer> laid_out(const void* start, const std::vector<round_header>& headers,
-                             std::int64_t round_header::* length, std::int64_t unit) {
-  std::vector<buffer> listed;
-  listed.reserve(headers.size());
-  for (const round_header& each : headers) {
-    listed.push_back(buffer::of_bytes(start, each.*length * unit));
-    start = displaced(start, each.*length * unit);
+                             std::int64_t round_header::* length, std::int64_t unit,
+                             const std::ranges::range auto& order) {
+  std::vector<buffer> listed(headers.size(), buffer::of_bytes(start, 0));
+  for (const int rank : order) {
+    listed[rank] = buffer::of_bytes(start, headers[rank].*length * unit);
+    start = displaced(start, headers[rank].*length * unit);
   }
   return listed;
 }
 
-/// Whether the accesses are small and interleaved. Data that many ranks read is not aggregated,
-/// because an aggregator would hold a copy for each.
-bool is_worth_aggregating(std::vector<access_summary> summaries) {
+/// Whether the accesses are small and interleaved, or are writes that would share stripes. Data
+/// that many ranks read is not aggregated, because an aggregator would hold a copy for each.
+bool is_worth_aggregating(std::vector<access_summary> summaries, direction way) {
   const auto large_run = setting{"MPIXX_DIRECT_FILE_RUN"}.number();
-  if (std::ranges::any_of(summaries,
-                          [](const access_summary& each) { return each.plan.aggregators == 0; })) {
+  const aggregation plan = summaries[0].plan;
+  const buffering wanted = way == direction::read ? plan.reads : plan.writes;
+  if (wanted == buffering::never || std::ranges::any_of(summaries, [](const access_summary& each) {
+        return each.plan.aggregators == 0;
+      })) {
     return false;
   }
   std::erase_if(summaries, [](const access_summary& each) { return each.bytes == 0; });
@@ -77,8 +81,10 @@ bool is_worth_aggregating(std::vector<access_summary> summaries) {
     bytes += each.bytes;
     runs += each.runs;
   }
-  return interleaved && bytes / runs < large_run &&
-         std::cmp_less_equal(bytes / 2, end - summaries[0].span.first);
+  if (runs == 0 || std::cmp_greater(bytes / 2, end - summaries[0].span.first)) return false;
+  const bool share_stripes =
+      way == direction::write && summaries.size() > 1 && std::cmp_less(bytes / runs, plan.stripe);
+  return wanted == buffering::always || share_stripes || (interleaved && bytes / runs < large_run);
 }
 
 class two_phase_exchange {
@@ -90,6 +96,7 @@ class two_phase_exchange {
         outcome_{outcome},
         comm_{mine.file.comm()},
         plan_{plan},
+        aggregators_{choose_aggregators(plan.aggregators, hosts_of(comm_))},
         rest_{mine.positions},
         sent_(comm_.size()),
         received_(comm_.size()) {}
@@ -97,17 +104,19 @@ class two_phase_exchange {
   /// Each round starts at the first chunk that has data left, so gaps cost nothing. The lane is
   /// not held before or after a round.
   coroutine run(std::int64_t offset) {
+    const auto all_ranks = std::views::iota(0, comm_.size());
     while (offset != no_offset) {
       const byte_range part = list_runs(offset - offset % plan_.chunk_size);
       co_await swap(one_each(sent_), one_each(received_));
       const std::span theirs = make_room();
-      co_await swap(
-          blocks{laid_out(my_runs_.data(), sent_, &round_header::runs, sizeof(chunk_run))},
-          blocks{laid_out(their_runs_.data(), received_, &round_header::runs, sizeof(chunk_run))});
+      co_await swap(blocks{laid_out(my_runs_.data(), sent_, &round_header::runs, sizeof(chunk_run),
+                                    in_turn_)},
+                    blocks{laid_out(their_runs_.data(), received_, &round_header::runs,
+                                    sizeof(chunk_run), all_ranks)});
       co_await driver_.leave_lane();
       const std::span own = mine_.host_bytes(part);
-      std::vector own_parts = laid_out(own.data(), sent_, &round_header::bytes, 1);
-      their_parts_ = laid_out(theirs.data(), received_, &round_header::bytes, 1);
+      std::vector own_parts = laid_out(own.data(), sent_, &round_header::bytes, 1, in_turn_);
+      their_parts_ = laid_out(theirs.data(), received_, &round_header::bytes, 1, all_ranks);
       // This rank's data for its own chunk is used where it is.
       const buffer staying = std::exchange(own_parts[comm_.rank], {});
       their_parts_[comm_.rank] = {};
@@ -140,8 +149,9 @@ class two_phase_exchange {
     const std::int64_t first = rest_.first;
     std::ranges::fill(sent_, round_header{});
     my_runs_.clear();
-    for (std::int64_t each = 0; each < plan_.aggregators; ++each) {
-      const std::int64_t aggregator = each * comm_.size() / plan_.aggregators;
+    in_turn_ = aggregators_;
+    std::ranges::rotate(in_turn_, in_turn_.begin() + plan_.owner_of(chunk_start));
+    for (const int aggregator : in_turn_) {
       const std::int64_t chunk_end =
           chunk_start + std::min(plan_.chunk_size, no_offset - chunk_start);
       const byte_range part = view.before(rest_, chunk_end);
@@ -226,7 +236,9 @@ class two_phase_exchange {
   collective_error& outcome_;
   comm_state& comm_;
   aggregation plan_;
-  byte_range rest_;  ///< This rank's positions that no round has covered.
+  std::vector<int> aggregators_;
+  std::vector<int> in_turn_;  ///< The aggregators in the order of this round's chunks.
+  byte_range rest_;           ///< This rank's positions that no round has covered.
   std::vector<round_header> sent_;
   std::vector<chunk_run> my_runs_;
 
@@ -266,15 +278,6 @@ byte_range span_of_all(const std::vector<access_summary>& summaries) noexcept {
   return all;
 }
 
-/// A small access gets smaller chunks, so that every aggregator has a share of it.
-aggregation fitted(aggregation plan, byte_range span) noexcept {
-  constexpr std::int64_t smallest = 256 << 10;
-  const auto share =
-      std::bit_ceil<std::uint64_t>(std::max(span.size() / plan.aggregators, smallest));
-  plan.chunk_size = static_cast<std::int64_t>(std::min<std::uint64_t>(plan.chunk_size, share));
-  return plan;
-}
-
 /// Flushes a client's cache, so that a rank's accesses stay in order even where an aggregator on
 /// another client makes some of them.
 void share_writes(file_state& file) noexcept {
@@ -295,14 +298,14 @@ coroutine move_collectively(transfer& mine, access_driver& driver) {
   co_await driver.exchange(comm, gather_summaries);
   co_await driver.leave_lane();
 
-  if (is_worth_aggregating(summaries)) {
+  if (is_worth_aggregating(summaries, mine.way)) {
     if (mine.way == direction::read) {
       const std::int64_t file_size =
           std::ranges::max(summaries, {}, &access_summary::file_size).file_size;
       mine.positions = mine.file.view.before(mine.positions, file_size);
     }
     const byte_range span = span_of_all(summaries);
-    two_phase_exchange all{mine, driver, outcome, fitted(summaries[0].plan, span)};
+    two_phase_exchange all{mine, driver, outcome, summaries[0].plan.fitted_to(span.size())};
     share_writes(mine.file);
     co_await all.run(span.first);
     if (mine.way == direction::write) share_writes(mine.file);

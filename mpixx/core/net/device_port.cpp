@@ -29,7 +29,10 @@ registration device_port::cover(std::span<const std::byte> memory) {
   registration region;
   try {
     share_with_network(*whole, [&](int device) {
-      if (std::exchange(may_open_, false)) port_ = model_.twin_for_devices();
+      if (std::exchange(may_open_, false)) {
+        if (auto twin = twin_for_devices(model_.chosen()))
+          port_ = std::make_unique<endpoint>(std::move(*twin));
+      }
       if (port_) region = port_->register_memory(memory, device);
     });
   } catch (const error&) {

@@ -1,4 +1,4 @@
-// A reliable datagram endpoint of libfabric, which is loaded when the first one is made.
+// A reliable datagram endpoint of libfabric.
 #pragma once
 
 #include <netinet/in.h>
@@ -16,20 +16,10 @@
 #include <string_view>
 #include <vector>
 
+#include "mpixx/core/net/provider.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {
-
-struct fabric_closer {
-  template <class Object>
-  void operator()(Object* object) const noexcept {
-    fi_close(&object->fid);
-  }
-  void operator()(fi_info* info) const noexcept;
-};
-
-template <class Object>
-using fabric_owner = std::unique_ptr<Object, fabric_closer>;
 
 /// Memory that the provider may use. It is empty where the provider needs no registration.
 /// Copies share it.
@@ -64,11 +54,9 @@ class posting : public fi_context2 {
 
 class endpoint {
  public:
-  endpoint();
-  explicit endpoint(fabric_owner<fi_info> info);
-  /// Opens an endpoint with FI_HMEM on this provider and domain, or gives null if there is none.
-  [[nodiscard]] std::unique_ptr<endpoint> twin_for_devices() const;
+  explicit endpoint(provider chosen);
 
+  [[nodiscard]] const provider& chosen() const noexcept { return provider_; }
   [[nodiscard]] fid_ep* get() const noexcept { return endpoint_.get(); }
   [[nodiscard]] std::size_t largest_inject() const noexcept { return info_->tx_attr->inject_size; }
   [[nodiscard]] std::size_t largest_message() const noexcept {
@@ -94,7 +82,8 @@ class endpoint {
   void prepare_to_accept(bool is_spinning) noexcept;
   /// Runs the postings that have completed, and says whether there were any.
   bool poll();
-  bool prepare_to_sleep(wake_sources& sources);
+  /// `is_transferring` says that something has been posted whose data has yet to move.
+  bool prepare_to_sleep(wake_sources& sources, bool is_transferring);
   /// Says whether the provider signals that it has work. Some providers never do.
   [[nodiscard]] bool has_pending_event() const;
   /// While the job is ending, peers close their endpoints, which is then no fault.
@@ -107,7 +96,8 @@ class endpoint {
   void open_completion_queue();
   void read_failure();
 
-  fabric_owner<fi_info> info_;
+  provider provider_;
+  fi_info* info_ = provider_.entry.get();
   fabric_owner<fid_fabric> fabric_;
   fabric_owner<fid_domain> domain_;
   fabric_owner<fid_av> addresses_;
@@ -117,7 +107,7 @@ class endpoint {
   std::map<std::string, fi_addr_t> resolved_;
   int wait_descriptor_ = -1;
   std::uint64_t last_key_ = 0;
-  bool runs_on_tcp_ = std::string_view{info_->fabric_attr->prov_name}.starts_with("tcp");
+  bool runs_on_tcp_ = provider_.name().starts_with("tcp");
   unsigned spins_ = 0;
   bool ignoring_failures_ = false;
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/net/fabric_link.hpp"
 #include "mpixx/core/transport/contact.hpp"
@@ -27,9 +28,19 @@ constexpr auto time_without_descriptors = 3s;
 /// tcp has two sockets for a moment when two ranks connect to each other at once.
 std::size_t descriptors_for(const job& processes) noexcept { return 2 * processes.size() + 32; }
 
+std::size_t local_rank_of(const job& processes) noexcept {
+  return std::ranges::find(processes.local_ranks(), processes.rank()) -
+         processes.local_ranks().begin();
+}
+
 class fabric final : public transport {
  public:
-  fabric(job& processes, process_id self) : job_{processes}, setup_{self} {
+  fabric(job& processes, process_id self)
+      : job_{processes}, setup_{self, local_rank_of(processes)} {
+    if (const std::string& why = setup_.port.chosen().missed_card;
+        !why.empty() && local_rank_of(processes) == 0) {
+      complain(&processes, why);
+    }
     for (int each = 0; each < receive_buffers; ++each) {
       unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
     }

@@ -127,17 +127,21 @@ class outgoing_datagram final : public fabric_send {
   registration memory_;
 };
 
-fabric_setup::fabric_setup(process_id self)
-    : self{self},
+fabric_setup::fabric_setup(process_id self, std::size_t local_rank)
+    : port{choose_provider(local_rank)},
+      self{self},
       key{random_word()},
-      own_record{address_record{key, host_name(), port.own_address()}.packed()},
+      own_record{
+          address_record{key, host_name(), std::string{port.chosen().name()}, port.own_address()}
+              .packed()},
       tags{static_cast<std::uint32_t>(random_word())} {}
 
 fabric_setup::~fabric_setup() = default;
 
 bool fabric_setup::prepare_to_sleep(wake_sources& sources) {
-  return port.prepare_to_sleep(sources) &&
-         (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources));
+  const bool is_transferring = moving_data::count != 0 || spare.size() != datagrams.size();
+  return port.prepare_to_sleep(sources, is_transferring) &&
+         (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources, is_transferring));
 }
 
 void fabric_setup::ignore_failures(bool ignoring) noexcept {
@@ -155,6 +159,12 @@ fabric_link::fabric_link(fabric_setup& setup, process_id other)
 
 void fabric_link::locate(const address_record& record) {
   if (is_located()) return;
+  if (record.provider != setup_.port.chosen().name()) {
+    fail(errc::other,
+         "rank {} on {} uses libfabric's {} provider, which cannot talk to {} on {}\n"
+         "  set FI_PROVIDER to one that every host has",
+         other().rank, record.host, record.provider, setup_.port.chosen().name(), host_name());
+  }
   address_ = setup_.port.resolve(record.address);
   host_address_ = record.address;
   key_ = record.key;

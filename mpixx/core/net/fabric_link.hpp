@@ -33,7 +33,7 @@ class outgoing_datagram;
 
 /// What the links of one endpoint have in common.
 struct fabric_setup {
-  explicit fabric_setup(process_id self);
+  fabric_setup(process_id self, std::size_t local_rank);
   ~fabric_setup();
 
   // These act on the host endpoint and on the device endpoint.

@@ -21,7 +21,8 @@ struct contact {
   std::uint64_t arena_start_bytes = 0;
   std::uint64_t control_block_offset = 0;
 
-  std::array<char, 256> network_address{};
+  /// This has room for the names of a host and a provider, and for the longest address.
+  std::array<char, 1280> network_address{};
 
   [[nodiscard]] bool is_beside(const contact& other) const noexcept {
     return machine != 0 && machine == other.machine;

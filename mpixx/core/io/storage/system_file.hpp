@@ -44,6 +44,7 @@ class system_file {
   void notice_removal() const;
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] int number() const noexcept { return descriptor_.get(); }
   /// On a network file system, the size comes from the server.
   [[nodiscard]] std::int64_t size() const;
   void resize(std::int64_t size);

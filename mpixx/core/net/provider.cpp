@@ -1,0 +1,240 @@
+// Asks each copy of libfabric what it offers, and takes the best.
+#include "mpixx/core/net/provider.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <map>
+#include <tuple>
+
+#include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
+#include "mpixx/core/net/datagram.hpp"
+#include "mpixx/core/topology/cards.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+constexpr const char* site_file = "libfabric.so.1";
+constexpr const char* advice = "add the folder that holds libfabric.so.1 to LD_LIBRARY_PATH";
+
+constinit shared_library site_copy{site_file, RTLD_NOW | RTLD_LOCAL, "this job needs libfabric",
+                                   advice};
+/// An installed tree brings this copy, which has no drivers for cards.
+constinit shared_library private_copy{"libfabric-private.so.1", RTLD_NOW | RTLD_LOCAL,
+                                      "this job needs libfabric", advice};
+
+std::string_view text_of(const char* name) noexcept { return name != nullptr ? name : ""; }
+
+/// Whether the user has chosen a copy, by loading it or by putting it on the path.
+bool is_site_copy_chosen() {
+  if (::dlopen(site_file, RTLD_NOW | RTLD_NOLOAD) != nullptr) return true;
+  return std::ranges::any_of(words_of(environment_value("LD_LIBRARY_PATH"), ":"), [](auto& folder) {
+    std::error_code unreadable;
+    return std::filesystem::exists(std::filesystem::path{folder} / site_file, unreadable);
+  });
+}
+
+/// No size of messages is asked for, because opx would take that as its limit.
+info_owner make_hints(const libfabric& library) {
+  // tcp would fill 16 MiB with room for tagged messages that are unexpected, as ours never are.
+  ::setenv("FI_TCP_MAX_RX_SIZE", "512", 0);
+  info_owner hints = library.copy(nullptr);
+  hints->caps = FI_MSG | FI_TAGGED;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  hints->domain_attr->mr_mode =
+      FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  return hints;
+}
+
+/// libfabric lists the best provider first, and FI_PROVIDER narrows its list.
+info_owner offers_of(const libfabric& library, const fi_info& hints) {
+  // efa uses RDMA by default only for a caller of version 1.18 or later.
+  const std::uint32_t version = std::min<std::uint32_t>(library.version(), FI_VERSION(1, 18));
+  fi_info* first = nullptr;
+  const int result = library.getinfo(version, nullptr, nullptr, 0, &hints, &first);
+  return {result == 0 ? first : nullptr, library.freeinfo};
+}
+
+/// Gives the entry that other hints yield for the same provider and card, or null.
+info_owner same_with(const provider& model, const fi_info& hints) {
+  const auto identity = [](const fi_info& info) {
+    return std::tuple{text_of(info.fabric_attr->prov_name), text_of(info.fabric_attr->name),
+                      text_of(info.domain_attr->name), info.ep_attr->protocol, info.addr_format};
+  };
+  const info_owner all = offers_of(model.library, hints);
+  for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
+    if (identity(*each) == identity(*model.entry)) return model.library.copy(each);
+  }
+  return {nullptr, model.library.freeinfo};
+}
+
+/// No attribute tells these from the providers that drive a card.
+bool is_software(std::string_view name) {
+  constexpr std::array names{"tcp", "net", "udp", "sockets", "shm", "sm2"};
+  return std::ranges::count(names, name.substr(0, name.find(';'))) != 0;
+}
+
+/// Gives the best provider of one copy, or throws an error that says why it has none.
+provider best_of(shared_library& copy, std::size_t local_rank) {
+  const libfabric library{copy};
+  const info_owner hints = make_hints(library);
+  const info_owner all = offers_of(library, *hints);
+  std::vector<const fi_info*> usable;
+  for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
+    if (each->ep_attr->protocol != FI_PROTO_RXD &&
+        each->ep_attr->max_msg_size >= sizeof(datagram_storage)) {
+      usable.push_back(each);
+    }
+  }
+  if (usable.empty() && all && all->ep_attr->protocol == FI_PROTO_RXD) {
+    fail(errc::other,
+         "libfabric's {} provider is not supported: it can lose messages, hang and crash\n"
+         "  set FI_PROVIDER=tcp, with a libfabric that has the tcp provider",
+         all->fabric_attr->prov_name);
+  }
+  if (usable.empty()) {
+    const char* const wanted = std::getenv("FI_PROVIDER");
+    fail(errc::other,
+         "libfabric has no provider of reliable datagrams here (FI_PROVIDER is {}, in {})\n"
+         "  `fi_info -t FI_EP_RDM` lists those that it has{}",
+         wanted != nullptr ? wanted : "not set", library.path(), limit_in_the_way());
+  }
+  provider best{library, library.copy(&choose_entry(usable, local_rank))};
+  // efa keeps a cache of registrations only for a caller that leaves them to it.
+  if (best.name() == "efa") {
+    hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
+    if (info_owner cached = same_with(best, *hints)) best.entry = std::move(cached);
+  }
+  return best;
+}
+
+/// A provider lists an entry for each interface, and the first may lead to no other host.
+const fi_info& on_best_interface(const std::vector<const fi_info*>& entries) {
+  std::map<in_addr_t, const fi_info*> by_address;
+  for (const fi_info* each : entries) {
+    if (const auto address = ipv4_address(*each, each->src_addr, each->src_addrlen)) {
+      by_address.emplace(address->sin_addr.s_addr, each);
+    }
+  }
+  if (by_address.size() < 2) return *entries.front();
+  for (const in_addr wanted : outward_addresses()) {
+    if (by_address.contains(wanted.s_addr)) return *by_address[wanted.s_addr];
+  }
+  return *entries.front();
+}
+
+/// Gives an entry for each of the fastest cards that are up. Those on another fabric than the first
+/// are left out, since they may not reach it.
+std::map<pci_address, const fi_info*> fastest_cards(std::vector<const fi_info*> entries) {
+  std::erase_if(entries, [](const fi_info* each) {
+    const fid_nic* const card = each->nic;
+    return card == nullptr || card->bus_attr == nullptr || card->link_attr == nullptr ||
+           card->bus_attr->bus_type != FI_BUS_PCI || card->link_attr->state == FI_LINK_DOWN;
+  });
+  const auto speed = [](const fi_info* each) { return each->nic->link_attr->speed; };
+  const auto fastest = std::ranges::max_element(entries, {}, speed);
+  std::map<pci_address, const fi_info*> cards;
+  for (const fi_info* each : entries) {
+    if (speed(each) != speed(*fastest) ||
+        text_of(each->fabric_attr->name) != text_of((*fastest)->fabric_attr->name)) {
+      continue;
+    }
+    const fi_pci_attr& pci = each->nic->bus_attr->attr.pci;
+    cards.emplace(pci_address{pci.domain_id, pci.bus_id, pci.device_id, pci.function_id}, each);
+  }
+  return cards;
+}
+
+}  // namespace
+
+std::string_view provider::card() const noexcept { return text_of(entry->domain_attr->name); }
+
+std::string limit_in_the_way() {
+  constexpr std::size_t needed_to_start = 8;
+  return limit_behind(has_spare_descriptors(needed_to_start) ? ENOMEM : EMFILE);
+}
+
+std::optional<sockaddr_in> ipv4_address(const fi_info& entry, const void* bytes, std::size_t size) {
+  sockaddr_in address{};
+  const bool of_sockets = entry.addr_format == FI_SOCKADDR_IN || entry.addr_format == FI_SOCKADDR;
+  if (of_sockets && bytes != nullptr && size >= sizeof address)
+    std::memcpy(&address, bytes, sizeof address);
+  return address.sin_family == AF_INET ? std::optional{address} : std::nullopt;
+}
+
+const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::size_t local_rank) {
+  const std::string_view name = entries.front()->fabric_attr->prov_name;
+  std::vector<const fi_info*> own = entries;
+  std::erase_if(own, [&](const fi_info* each) { return each->fabric_attr->prov_name != name; });
+  const auto cards = fastest_cards(own);
+  const bool has_addresses =
+      ipv4_address(*own[0], own[0]->src_addr, own[0]->src_addrlen).has_value();
+  if (is_software(name) || cards.empty() || (has_addresses && chosen_address())) {
+    return on_best_interface(own);
+  }
+  if (cards.size() == 1) return *cards.begin()->second;
+  std::vector<pci_address> places;
+  for (const auto& [place, entry] : cards) places.push_back(place);
+  cpu_set_t processors{};
+  ::sched_getaffinity(0, sizeof processors, &processors);
+  return *cards.at(places[nearest_card(places, processors, local_rank)]);
+}
+
+// The system's copy can take long to load, so it comes first only where it could drive a card.
+provider choose_provider(std::size_t local_rank) {
+  occupy_closed_streams();
+  const std::vector<std::string> cards = rdma_cards();
+  const bool wants_card = !cards.empty() && std::getenv("FI_PROVIDER") == nullptr;
+  std::vector<shared_library*> copies{&site_copy, &private_copy};
+  if (is_site_copy_chosen()) {
+    copies.pop_back();
+  } else if (cards.empty()) {
+    std::ranges::reverse(copies);
+  }
+
+  std::optional<provider> best;
+  std::string problem;
+  std::string about_site;
+  for (shared_library* const copy : copies) {
+    std::string finding;
+    try {
+      best = best_of(*copy, local_rank);
+      if (!wants_card || !is_software(best->name())) return std::move(*best);
+      finding = text("{} has no provider for it that works here", best->library.path());
+    } catch (const error& refusal) {
+      finding = refusal.what();
+      if (problem.empty() || copy->is_loaded()) problem = finding;
+      if (!copy->is_loaded()) finding = text("the system has no {} that can be loaded", site_file);
+    }
+    if (copy == &site_copy) about_site = finding;
+  }
+  if (!best) throw error{errc::other, problem};
+  best->missed_card = text(
+      "this host has an RDMA card ({}), but the job uses {}, because {}\n"
+      "  install libfabric with the card's drivers, or set FI_PROVIDER=tcp to accept this",
+      fmt::join(cards, ", "), best->name(), about_site);
+  return std::move(*best);
+}
+
+// Host and device endpoints talk to each other, so they must have one protocol.
+std::optional<provider> twin_for_devices(const provider& model) {
+  const info_owner hints = make_hints(model.library);
+  hints->caps |= FI_HMEM;
+  hints->domain_attr->mr_mode |= FI_MR_HMEM;
+  info_owner entry = same_with(model, *hints);
+  if (!entry) return std::nullopt;
+  return provider{model.library, std::move(entry)};
+}
+
+}  // namespace mpixx::detail
