@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import sys
 import tempfile
 import time
 import unittest
@@ -54,6 +55,11 @@ class Deadlocks(Case):
             "beside_other_thread": (2, "rank 0 -> rank 1 -> rank 0"),
             "threads_miss_on_a_copy": (2, "with tag 41.*with tag 42[^\n]* is there"),
             "threads_all_wait": (2, "MPI_Recv"),
+            "threads_idle_in_a_pool": (2, "for a message from rank 0 with tag 5"),
+            "gather_of_nothing": (
+                3,
+                "rank 0 is waiting in MPI_Gather.*1-2 are waiting in MPI_Barrier",
+            ),
         }
         self.assert_scenes(
             [WAITS],
@@ -73,6 +79,20 @@ class Deadlocks(Case):
             dict.fromkeys(scenes, (2, 0, SILENCE))
             | {"slow_parent": (1, 0, SILENCE)}
             | {"alarm": (2, 42, r"\Ampiexec: rank 0 exited")},
+        )
+
+    def test_a_thread_that_can_wake_outside_mpi_rules_deadlock_out(self) -> None:
+        ways = ["with_a_limit", "for_input", "for_a_signal", "for_a_process", "in_turns"]
+        self.assert_scenes([WAITS], {"threads_one_waits_" + way: (2, 0, SILENCE) for way in ways})
+
+    def test_in_python_only_a_thread_that_can_wake_rules_deadlock_out(self) -> None:
+        self.assert_scenes(
+            [sys.executable, program("python_threads.py"), "capi/libmpi_abi.so.1"],
+            {
+                "deadlock": (2, 1, DEADLOCK + "  ranks 0-1 are waiting in MPI_Recv"),
+                "timer": (2, 0, SILENCE),
+                "signal": (2, 0, SILENCE),
+            },
         )
 
     def test_a_cuda_stream_rules_deadlock_out_only_while_it_has_a_transfer(self) -> None:

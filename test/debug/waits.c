@@ -1,6 +1,9 @@
 /* Programs that hang, that only seem to, or that fail. A comment names a line for the test. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
 
 #include "test/debug/scene.h"
 
@@ -27,6 +30,59 @@ static void* receive_in_vain(void* unused) {
 static void* sleep_forever(void* unused) {
   while (pause()) {
   }
+  return unused;
+}
+
+static sem_t semaphores[2];
+
+/* This is how the workers of a pool wait when they have no work. */
+static void* wait_for_work(void* unused) {
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
+  pthread_mutex_lock(&mutex);
+  while (pthread_cond_wait(&has_work, &mutex) == 0) {
+  }
+  return unused;
+}
+
+static void start_idle_pool(void) {
+  pthread_t thread;
+  for (int i = 0; i < 3; ++i) pthread_create(&thread, NULL, wait_for_work, NULL);
+}
+
+static void post_on_signal(int number) { sem_post(&semaphores[number != SIGUSR1]); }
+
+static void* return_baton(void* unused) {
+  while (sem_wait(&semaphores[1]) == 0) sem_post(&semaphores[0]);
+  return unused;
+}
+
+/* Waits outside MPI for at least three seconds, in the way that the scene names. */
+static void* send_after_other_wait(void* unused) {
+  const time_t end = time(NULL) + 4;
+  pthread_t thread;
+  for (int i = 0; i < 2; ++i) sem_init(&semaphores[i], 0, 0);
+  SCENE(threads_one_waits_with_a_limit) sem_timedwait(semaphores, &(struct timespec){end, 0});
+  SCENE(threads_one_waits_for_input) REQUIRE(getc(popen("sleep 3; echo", "r")) == '\n');
+  SCENE(threads_one_waits_for_a_signal) {
+    char command[64];
+    signal(SIGUSR1, post_on_signal);
+    snprintf(command, sizeof command, "(sleep 3; kill -USR1 %d) &", getpid());
+    REQUIRE(system(command) == 0);
+    sem_wait(semaphores);
+  }
+  SCENE(threads_one_waits_for_a_process) {
+    sem_t* shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sem_init(shared, 1, 0);
+    if (fork() == 0) sleep(3), _exit(sem_post(shared));
+    sem_wait(shared);
+  }
+  SCENE(threads_one_waits_in_turns) {
+    pthread_create(&thread, NULL, return_baton, NULL);
+    while (time(NULL) < end) sem_post(&semaphores[1]), sem_wait(&semaphores[0]);
+  }
+  MPI_Send(large, 1, MPI_INT, 1, 0, WORLD);
   return unused;
 }
 
@@ -139,6 +195,16 @@ static void deadlocks(void) {
     pthread_create(&thread, NULL, receive_in_vain, NULL);
     receive(next, 5);
   }
+  SCENE(threads_idle_in_a_pool) {
+    start_idle_pool();
+    if (rank == 0) pthread_create(&thread, NULL, receive_in_vain, NULL);
+    receive(next, 5);
+  }
+  /* A collective of no data returns at once, so the others go on to their next call. */
+  SCENE(gather_of_nothing) {
+    MPI_Gather(&value, rank == 0, MPI_INT, large, 1, MPI_INT, 0, WORLD);
+    MPI_Barrier(WORLD);
+  }
 }
 
 static void* pass_barrier_and_send(void* unused) {
@@ -164,6 +230,14 @@ static void no_deadlocks(void) {
   }
   SCENE(threads_one_computes) {
     if (rank == 0) pthread_create(&thread, NULL, send_late, NULL);
+    receive(1 - rank, 0);
+    if (rank == 0) pthread_join(thread, NULL);
+    if (rank == 1) MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+  }
+  if (strncmp(wanted_scene, "threads_one_waits_", 18) == 0) {
+    start_idle_pool();
+    if (rank == 1) scene_found = 1;
+    if (rank == 0) pthread_create(&thread, NULL, send_after_other_wait, NULL);
     receive(1 - rank, 0);
     if (rank == 0) pthread_join(thread, NULL);
     if (rank == 1) MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);

@@ -8,6 +8,7 @@
 
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/waiting/blocked_threads.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -32,6 +33,12 @@ bool has_timer_pending() {
   return std::ifstream{"/proc/self/timers"}.peek() != EOF;
 }
 
+/// Whether no thread of the program can act before a wait in MPI has ended.
+bool all_threads_wait(const sleeping_threads& sleepers) {
+  return count_threads() == 1 + sleepers.count() + passive_threads ||
+         other_threads_are_blocked(std::as_bytes(std::span{&sleepers, 1}));
+}
+
 }  // namespace
 
 std::optional<traffic_summary> stall_watch::standstill() const {
@@ -41,7 +48,7 @@ std::optional<traffic_summary> stall_watch::standstill() const {
   }
   // A sleeper that has not been woken has seen all that any other thread did. It may not have seen
   // what neighbours wrote to shared memory while this process was stopped.
-  if ((threads_expected_ && count_threads() != 1 + lane_.sleepers.count() + passive_threads) ||
+  if ((threads_expected_ && !all_threads_wait(lane_.sleepers)) ||
       lane_.sleepers.any_condition_holds()) {
     return std::nullopt;
   }
