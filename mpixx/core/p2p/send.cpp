@@ -56,10 +56,9 @@ bool is_checked(const destination& where, const buffer& data) noexcept {
 }
 
 template <class Send>
-void complete_send(const destination& where, const buffer& data, send_mode mode) {
-  Send sending{where.to, where.key, data, mode == send_mode::synchronous};
+void complete_send(Send& sending) {
   sending.start();
-  where.to.engine.wait_for(sending);
+  sending.engine->wait_for(sending);
   sending.check();
 }
 
@@ -71,17 +70,27 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
     return made;
   };
   const bool synchronous = mode == send_mode::synchronous;
-  if (is_checked(where, data)) {
-    return kept(std::make_unique<checked_send>(where.to, where.key, data, synchronous));
+  const bool checked = is_checked(where, data);
+  if (checked && !synchronous) {
+    return kept(std::make_unique<checked_send>(where.to, where.key, data));
   }
-  return kept(std::make_unique<send_operation>(where.to, where.key, data, synchronous));
+  auto made = std::make_unique<send_operation>(where.to, where.key, data, synchronous);
+  if (checked) made->label = message_label::of(data, false);
+  return kept(std::move(made));
 }
 
 [[gnu::noinline]] void send_and_wait(comm_state& comm, const destination& where, const buffer& data,
                                      send_mode mode) {
   if (mode == send_mode::buffered) return send_buffered(comm, where, data);
-  if (is_checked(where, data)) return complete_send<checked_send>(where, data, mode);
-  complete_send<send_operation>(where, data, mode);
+  const bool synchronous = mode == send_mode::synchronous;
+  const bool checked = is_checked(where, data);
+  if (checked && !synchronous) {
+    checked_send sending{where.to, where.key, data};
+    return complete_send(sending);
+  }
+  send_operation sending{where.to, where.key, data, synchronous};
+  if (checked) sending.label = message_label::of(data, false);
+  complete_send(sending);
 }
 
 [[gnu::noinline]] request start_with_state(comm_state& comm, const destination& where,

@@ -62,29 +62,28 @@ void receive_operation::check_label(peer& from, const envelope& message, message
   failure = std::make_exception_ptr(error{errc::type, finding});
 }
 
-checked_send::checked_send(peer& to, const envelope& sent_as, const buffer& source,
-                           bool synchronous)
-    : operation{&to.engine},
-      key{sent_as.context(), to.path.other().rank, sent_as.tag()},
-      send_{to, sent_as, source, synchronous},
-      to_{to},
-      source_{sent_as.source()},
-      synchronous_{synchronous} {
-  send_.label = message_label::of(source, checks_for(check_kind::buffering));
-  send_.handler = this;
-}
-
-void checked_send::start() {
-  awaits_receipt_ = checks_for(check_kind::buffering);
-  unfinished_ = awaits_receipt_ ? 2 : 1;
-  if (awaits_receipt_) awaiting_receipts().insert(*this);
+[[gnu::flatten]] void checked_send::start() {
+  // A message beyond the eager limit is never buffered, so it needs no receipt.
+  const bool wants_receipt = data_.size <= engine->eager_limit && checks_for(check_kind::buffering);
+  const message_label label = message_label::of(data_, wants_receipt);
+  const bool has_left = try_send(to_, sent_as(), data_, false, label);
+  if (has_left && !wants_receipt) return complete();
+  if (!has_left && !send_) {
+    send_ = std::make_unique<send_operation>(to_, sent_as(), data_, false);
+    send_->label = label;
+    send_->handler = this;
+  }
+  if (wants_receipt) awaiting_receipts().insert(*this);
+  awaits_receipt_ = wants_receipt;
+  unfinished_ = wants_receipt && !has_left ? 2 : 1;
   to_.expect_action();
-  send_.rearm();
-  send_.start();
+  if (has_left) return;
+  send_->rearm();
+  send_->start();
 }
 
-void checked_send::on_receipt(peer& from, const packet_header& header,
-                              std::span<const std::byte> /*nothing*/) {
+[[gnu::flatten]] void checked_send::on_receipt(peer& from, const packet_header& header,
+                                               std::span<const std::byte> /*nothing*/) {
   if (header.variant == cancellation) {
     if (from.engine.unexpected.find(envelope{header.context, header.word}) == nullptr) return;
     cancelled_envelopes().emplace(header.context, header.word);
@@ -98,7 +97,7 @@ void checked_send::on_receipt(peer& from, const packet_header& header,
 }
 
 void checked_send::completed(operation& /*send*/) noexcept {
-  outcome = send_.outcome;
+  outcome = send_->outcome;
   if (outcome.cancelled && std::exchange(awaits_receipt_, false)) {
     awaiting_receipts().remove(*this);
     --unfinished_;
@@ -114,24 +113,24 @@ void checked_send::part_done() noexcept {
 
 // A message that has left cannot be taken back, but the wait that follows a cancel must return.
 void checked_send::cancel() {
-  send_.cancel();
+  if (send_) send_->cancel();
   const std::scoped_lock held{*engine};
-  if (!awaits_receipt_ || send_.awaits_match()) return;
+  if (!awaits_receipt_ || (send_ && send_->awaits_match())) return;
   awaits_receipt_ = false;
   awaiting_receipts().remove(*this);
-  packet_header notice =
-      envelope_header(packet_kind::receipt, {key.context(), source_, key.tag()}, 0);
+  packet_header notice = envelope_header(packet_kind::receipt, sent_as(), 0);
   notice.variant = cancellation;
   to_.send_fields(notice);
   part_done();
 }
 
 void checked_send::explain(wait_account& account) const {
-  send_.explain_with(
+  const send_operation described{to_, sent_as(), data_, false};
+  described.explain_with(
       account,
-      synchronous_ || !checks_for(check_kind::buffering)
-          ? ""
-          : "\nMPIXX_CHECK lets no send be buffered: a correct program does not rely on that");
+      checks_for(check_kind::buffering)
+          ? "\nMPIXX_CHECK lets no send be buffered: a correct program does not rely on that"
+          : "");
 }
 
 }  // namespace mpixx::detail

@@ -2,13 +2,21 @@
 // that a program that relies on buffering deadlocks. The data leaves as early as without the check.
 #pragma once
 
+#include <memory>
+
 #include "mpixx/core/engine/protocol/send.hpp"
 
 namespace mpixx::detail {
 
+/// A send in standard or ready mode. A synchronous one needs only its label.
 class checked_send final : public operation, completion_handler {
  public:
-  checked_send(peer& to, const envelope& sent_as, const buffer& source, bool synchronous);
+  checked_send(peer& to, const envelope& sent_as, const buffer& source) noexcept
+      : operation{&to.engine},
+        key{sent_as.context(), to.path.other().rank, sent_as.tag()},
+        to_{to},
+        data_{source},
+        source_{sent_as.source()} {}
 
   /// Says whether a message can be checked. Another job may run unchecked, and messages from device
   /// memory carry no label.
@@ -23,7 +31,7 @@ class checked_send final : public operation, completion_handler {
   /// Says whether a sender has tried to cancel a message with this envelope, too late.
   static bool was_cancelled(const envelope& message);
 
-  void keep_type() { send_.keep_type(); }
+  void keep_type() { type_ = data_.type->share(); }
   void start() override;
   void cancel() override;
   void explain(wait_account& account) const override;
@@ -36,12 +44,14 @@ class checked_send final : public operation, completion_handler {
  private:
   void completed(operation& /*send*/) noexcept override;
   void part_done() noexcept;
+  [[nodiscard]] envelope sent_as() const noexcept { return {key.context(), source_, key.tag()}; }
 
-  send_operation send_;
   peer& to_;
+  buffer data_;
+  std::shared_ptr<const type_state> type_;
+  std::unique_ptr<send_operation> send_;  ///< It is made only if the data cannot leave at once.
   int source_;
-  bool synchronous_;
-  int unfinished_ = 0;
+  std::uint8_t unfinished_ = 0;
   bool awaits_receipt_ = false;
 };
 

@@ -62,11 +62,13 @@ inline void count_sent(const lane& engine, std::size_t bytes) noexcept {
 }
 
 /// Sends a small message at once and with no state, or returns false. The lane is held.
-inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_batch = false) {
-  if (!may_send_eagerly(to, data.size) ||
-      !to.try_send(envelope_header(packet_kind::eager, key, data.size), {}, data, may_batch)) {
-    return false;
-  }
+inline bool try_send(peer& to, const envelope& key, const buffer& data, bool may_batch = false,
+                     message_label label = {}) {
+  if (!may_send_eagerly(to, data.size)) return false;
+  packet_header header = envelope_header(packet_kind::eager, key, data.size);
+  header.variant = label.variant;
+  header.detail = label.detail;
+  if (!to.try_send(header, {}, data, may_batch)) return false;
   to.credit -= credit_for(data.size);
   count_sent(to.engine, data.size);
   return true;
