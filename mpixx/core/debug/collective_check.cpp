@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 #include <deque>
 #include <type_traits>
 #include <unordered_map>
@@ -20,8 +22,11 @@ constexpr std::uint8_t users_operation = 0xff;
 /// A rank of an intercommunicator that passes MPI_PROC_NULL knows only the kind of the call.
 constexpr std::int32_t unknown_root = -1;
 
-/// The arguments that must match in every rank's call. They fit in the fields of one packet.
+/// The arguments that must match in every rank's call. They travel in one short packet.
 struct call_summary {
+  bool operator==(const call_summary& other) const noexcept {
+    return std::memcmp(this, &other, sizeof other) == 0;
+  }
   [[nodiscard]] std::string_view call() const noexcept {
     return name[0] == '\0' ? "a collective of the C++ interface" : name.data();
   }
@@ -41,7 +46,14 @@ struct call_summary {
   std::uint8_t operation = 0;
   std::array<char, 30> name{};
 };
-static_assert(sizeof(call_summary) <= outgoing::largest_prefix);
+static_assert(std::has_unique_object_representations_v<call_summary>);
+
+/// A summary's first two words go in the header, so that the packet is one cache line of a ring.
+struct summary_packet {
+  std::uint64_t word;
+  std::uint64_t size;
+  std::array<std::byte, 32> fields;
+};
 
 /// Fills in a summary from the buffers of a call, and checks this rank's own block.
 class summary_builder {
@@ -183,15 +195,23 @@ void disagree(std::uint32_t context, int neighbor, std::string_view how, const v
                  caller);
 }
 
-/// Compares a summary with its counterpart, or queues it. `neighbor` is ignored if `is_ours`.
-void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, int neighbor) {
+backlog& backlog_of(std::uint32_t context) {
+  static constinit std::pair<std::uint32_t, backlog*> last_used{};
+  if (last_used.second != nullptr && last_used.first == context) return *last_used.second;
+  last_used = {};
   // The empty backlogs of freed communicators must not pile up.
   if (backlogs().size() % 256 == 255 && !backlogs().contains(context)) {
     std::erase_if(backlogs(), [](const auto& each) {
       return each.second.entries.empty() && !each.second.is_out_of_step;
     });
   }
-  backlog& waiting = backlogs()[context];
+  last_used = {context, &backlogs()[context]};
+  return *last_used.second;
+}
+
+/// Compares a summary with its counterpart, or queues it. `neighbor` is ignored if `is_ours`.
+void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, int neighbor) {
+  backlog& waiting = backlog_of(context);
   if (waiting.is_out_of_step) return;
   if (!is_ours) waiting.neighbor = neighbor;
   if (waiting.entries.empty() || waiting.is_ours == is_ours) {
@@ -201,8 +221,9 @@ void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, in
   }
   const backlog::entry& ours = is_ours ? next : waiting.entries.front();
   const backlog::entry& theirs = is_ours ? waiting.entries.front() : next;
-  if (const std::string how = difference(ours.summary, theirs.summary); !how.empty()) {
-    disagree(context, waiting.neighbor, how, ours.caller);
+  if (ours.summary != theirs.summary) [[unlikely]] {
+    const std::string how = difference(ours.summary, theirs.summary);
+    if (!how.empty()) disagree(context, waiting.neighbor, how, ours.caller);
     waiting.is_out_of_step = ours.summary.kind != theirs.summary.kind;
   }
   waiting.entries.pop_front();
@@ -212,7 +233,9 @@ void pair_up(std::uint32_t context, const backlog::entry& next, bool is_ours, in
 
 void on_call_summary(peer& from, const packet_header& header, std::span<const std::byte> fields) {
   if (!inspecting.checks) return;
-  pair_up(header.context, {take_front<call_summary>(fields), nullptr}, false,
+  const summary_packet packet{header.word, header.size,
+                              take_front<decltype(summary_packet::fields)>(fields)};
+  pair_up(header.context, {std::bit_cast<call_summary>(packet), nullptr}, false,
           from.path.other().rank);
 }
 
@@ -225,20 +248,25 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
   const auto is_of_this_job = [&](int rank) {
     return comm.remote.member(rank).job == comm.engine.self().job;
   };
+  const auto packet = std::bit_cast<summary_packet>(ours);
   const int shift = comm.is_inter() ? 0 : 1;
   for (int each = (comm.rank + shift) % comm.size(); each < others; each += comm.size()) {
     if (!is_of_this_job(each)) continue;
     const route& next = comm.route_to(each);
-    packet_header header = header_of(packet_kind::call_summary);
+    packet_header header = header_of(packet_kind::call_summary, packet.word, packet.size);
     header.context = next.context;
-    next.to->send_fields(header, bytes_of(ours));
+    next.to->send_fields(header, packet.fields);
   }
   if (is_of_this_job((comm.rank + others - shift) % others)) {
     const inspected_call* const call = inspected_call::current();
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }
   // A call through the shared buffer may never poll, and summaries must not pile up.
-  if (comm.shared_buffer && comm.engine.loop.take_arrivals()) comm.engine.loop.take_arrivals();
+  // Each poll would wait for the cache line that the neighbour is writing, so they come in batches.
+  constexpr unsigned batch = 16;
+  static constinit unsigned calls = 0;
+  if (!comm.shared_buffer || ++calls % batch != 0) return;
+  for (unsigned polls = 0; polls < 2 * batch && comm.engine.loop.take_arrivals();) ++polls;
 }
 
 void check_none_was_skipped() {
