@@ -18,6 +18,7 @@ namespace mpixx::detail {
 namespace {
 
 using address_range = std::pair<std::uintptr_t, std::uintptr_t>;
+constexpr address_range no_addresses{UINTPTR_MAX, 0};
 
 address_range range_of(const buffer& data) {
   const auto first = reinterpret_cast<std::uintptr_t>(data.first());
@@ -28,7 +29,7 @@ address_range range_of(const buffer& data) {
 }
 
 /// The address ranges of a buffer. Of a buffer with gaps, only the first 1,024 bytes are listed.
-std::vector<address_range> runs_of(const buffer& data) {
+[[gnu::noinline]] std::vector<address_range> runs_of(const buffer& data) {
   if (data.contiguous) return {range_of(data)};
   std::vector<address_range> runs;
   visit_runs(*data.type, 0, std::min<std::size_t>(data.size, 1024),
@@ -40,11 +41,7 @@ std::vector<address_range> runs_of(const buffer& data) {
   return runs;
 }
 
-bool share_a_byte(const buffer& one, const buffer& other) {
-  if (one.size == 0 || other.size == 0 || range_of(one).second <= range_of(other).first ||
-      range_of(other).second <= range_of(one).first) {
-    return false;
-  }
+[[gnu::noinline]] bool have_a_common_run(const buffer& one, const buffer& other) {
   const std::vector<address_range> left = runs_of(one);
   const std::vector<address_range> right = runs_of(other);
   for (auto a = left.begin(), b = right.begin(); a != left.end() && b != right.end();) {
@@ -52,6 +49,11 @@ bool share_a_byte(const buffer& one, const buffer& other) {
     ++(a->second <= b->first ? a : b);
   }
   return false;
+}
+
+bool share_a_byte(const buffer& one, const buffer& other) {
+  return one.size != 0 && other.size != 0 && range_of(one).second > range_of(other).first &&
+         range_of(other).second > range_of(one).first && have_a_common_run(one, other);
 }
 
 template <class T>
@@ -90,6 +92,15 @@ struct watched_request : recycled {
     const call_site site = call_site::returning_to(caller);
     return text("the {}{}", call, site.as_suffix());
   }
+  [[gnu::cold, gnu::noinline]] void report_change() const {
+    report_finding(
+        check_kind::buffers,
+        text("the send buffer of {} was changed before its request completed", origin()));
+  }
+  [[gnu::cold, gnu::noinline]] void report_overlap() const {
+    report_finding(check_kind::buffers,
+                   text("a buffer overlaps the one that {} may still write", origin()));
+  }
 
   envelope key;
   watched_request* next = nullptr;
@@ -106,7 +117,7 @@ struct watched_request : recycled {
 
 class request_watch {
  public:
-  void add(const inspected_call& call) {
+  [[gnu::noinline, gnu::flatten]] void add(const inspected_call& call) {
     const auto held = hold();
     auto made = std::make_unique<watched_request>(call);
     requests_.insert(*made);
@@ -127,10 +138,8 @@ class request_watch {
         lasts ? requests_.find(key_of(&ended)) : requests_.take(key_of(&ended));
     if (found == nullptr) return;
     if (std::exchange(found->active, false)) {
-      if (completed && checksum_of(found->read) != found->checksum) {
-        report_finding(check_kind::buffers,
-                       text("the send buffer of {} was changed before its request completed",
-                            found->origin()));
+      if (completed && found->read.size != 0 && checksum_of(found->read) != found->checksum) {
+        found->report_change();
       }
       end_writing(*found);
     }
@@ -177,11 +186,12 @@ class request_watch {
     check_unused(request.read);
     const auto behind = check_unused(request.written, request.caller);
     if (!checks_for(check_kind::buffers)) request.read = request.written = {};
-    request.checksum = checksum_of(request.read);
+    if (request.read.size != 0) request.checksum = checksum_of(request.read);
     if (request.written.size != 0) {
       const auto [lower, upper] = range_of(request.written);
       request.place = being_written_.emplace_hint(behind, lower, &request);
       longest_ = std::max(longest_, upper - lower);
+      hull_ = {std::min(hull_.first, lower), std::max(hull_.second, upper)};
     }
     request.active = true;
   }
@@ -189,7 +199,9 @@ class request_watch {
   void end_writing(const watched_request& request) noexcept {
     if (request.written.size == 0) return;
     being_written_.erase(request.place);
-    if (being_written_.empty()) longest_ = 0;
+    if (!being_written_.empty()) return;
+    longest_ = 0;
+    hull_ = no_addresses;
   }
 
   /// Checks a buffer against the nearest receives that begin before it ends, and returns the next
@@ -198,9 +210,10 @@ class request_watch {
                                            const void* receiver = nullptr) const {
     if (data.size == 0 || being_written_.empty()) return being_written_.end();
     const auto [lower, upper] = range_of(data);
-    // Programs mostly post their receives in ascending order.
-    const auto behind = being_written_.rbegin()->first < upper ? being_written_.end()
-                                                               : being_written_.lower_bound(upper);
+    // Programs mostly post their receives in order, and send from elsewhere.
+    if (lower >= hull_.second) return being_written_.end();
+    if (upper <= hull_.first) return being_written_.begin();
+    const auto behind = being_written_.lower_bound(upper);
     auto each = behind;
     for (int left = 16; each != being_written_.begin() && left > 0; --left) {
       const auto& [start, request] = *--each;
@@ -208,11 +221,7 @@ class request_watch {
       // A call that receives into the same buffer over and over is how programs discard data.
       if (request->caller == receiver && range_of(request->written) == address_range{lower, upper})
         break;
-      if (share_a_byte(data, request->written)) {
-        report_finding(
-            check_kind::buffers,
-            text("a buffer overlaps the one that {} may still write", request->origin()));
-      }
+      if (share_a_byte(data, request->written)) request->report_overlap();
     }
     return behind;
   }
@@ -221,7 +230,12 @@ class request_watch {
   envelope_table<watched_request> requests_;
   receive_map being_written_;
   std::uintptr_t longest_ = 0;
+  address_range hull_ = no_addresses;  ///< No pending receive writes outside this range.
 };
+
+[[gnu::cold, gnu::noinline]] void report_overlap_in_call() {
+  report_finding(check_kind::buffers, "its send and receive buffers overlap");
+}
 
 request_watch& watch() {
   static auto* const never_destroyed = new request_watch;
@@ -234,10 +248,8 @@ void note_request(const operation* made) noexcept {
   if (inspected_call* const call = inspected_call::current()) call->request = made;
 }
 
-void check_buffers(const inspected_call& call) {
-  if (share_a_byte(call.read, call.written)) {
-    report_finding(check_kind::buffers, "its send and receive buffers overlap");
-  }
+[[gnu::flatten]] void check_buffers(const inspected_call& call) {
+  if (share_a_byte(call.read, call.written)) report_overlap_in_call();
   if (call.request != nullptr) {
     watch().add(call);
   } else if (call.read.size != 0 || call.written.size != 0) {
@@ -247,7 +259,7 @@ void check_buffers(const inspected_call& call) {
 
 void note_start(const operation& persistent) { watch().start(persistent); }
 
-void note_completion(const operation& finished) { watch().end(finished, true); }
+[[gnu::flatten]] void note_completion(const operation& finished) { watch().end(finished, true); }
 
 void note_free(const operation& freed) { watch().end(freed, false); }
 

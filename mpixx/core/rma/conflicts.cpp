@@ -72,8 +72,7 @@ bool may_overlap(int one, int other) noexcept {
          std::min(one, other) >= static_cast<int>(access_kind::fetch);
 }
 
-void check_conflicts(std::span<access_note> records) {
-  if (records.size() < 2) return;
+[[gnu::noinline]] void check_conflicts(std::span<access_note> records) {
   constexpr std::array names{"MPI_Get", "MPI_Put", "MPI_Get_accumulate", "MPI_Accumulate"};
   const auto scope = [](const access_note& each) { return std::pair{each.target, each.epoch}; };
   std::ranges::sort(records, {}, [&](const access_note& each) {
@@ -99,7 +98,8 @@ void check_conflicts(std::span<access_note> records) {
   }
 }
 
-void check_types(const type_state& origin, const type_state& target, std::size_t bytes) {
+[[gnu::noinline]] void check_types(const type_state& origin, const type_state& target,
+                                   std::size_t bytes) {
   const type_label here = type_label::of(origin, bytes);
   const type_label there = type_label::of(target, bytes);
   if (here.agrees_with(there)) return;
@@ -108,10 +108,18 @@ void check_types(const type_state& origin, const type_state& target, std::size_t
                       there.name()));
 }
 
+[[gnu::cold, gnu::noinline]] void report_change(const origin_data& changed) {
+  const call_site site = call_site::returning_to(changed.caller);
+  report_finding(check_kind::buffers,
+                 text("the origin buffer of the {}{} was changed before the access completed",
+                      changed.call, site.as_suffix()));
+}
+
 }  // namespace
 
-void record_access(window_state& window, access_kind kind, const buffer& local, const place& where,
-                   std::int64_t offset, std::size_t bytes, bool has_request) {
+[[gnu::flatten]] void record_access(window_state& window, access_kind kind, const buffer& local,
+                                    const place& where, std::int64_t offset, std::size_t bytes,
+                                    bool has_request) {
   if (local.type != &where.type) check_types(*local.type, where.type, bytes);
   const std::scoped_lock held{window.comm->engine};
   window_records& records = records_of(window);
@@ -119,8 +127,8 @@ void record_access(window_state& window, access_kind kind, const buffer& local, 
   const inspected_call* const call = inspected_call::current();
   if (call != nullptr && !reads && !has_request && local.kind == memory_kind::host &&
       records.sources.size() < most_records) {
-    records.sources.push_back(
-        {where.rank, local, local.type->share(), checksum_of(local), call->name, call->caller});
+    records.sources.emplace_back(where.rank, local, local.type->share(), checksum_of(local),
+                                 call->name, call->caller);
   }
   if (bytes == 0 || has_request) return;
   const access_right right = window.targets[where.rank].right.load(std::memory_order_relaxed);
@@ -148,26 +156,21 @@ void record_access(window_state& window, access_kind kind, const buffer& local, 
   visit_runs(where.type, 0, std::min<std::size_t>(bytes, 4096), record_run);
 }
 
-void check_accesses(window_state& window, int target, bool at_target_too) {
+[[gnu::flatten]] void check_accesses(window_state& window, int target, bool at_target_too) {
   const std::scoped_lock held{window.comm->engine};
   window_records& records = records_of(window);
   const auto concerns = [&](const auto& each) {
     return target == any_source || each.target == target;
   };
   std::erase_if(records.sources, [&](const origin_data& each) {
-    if (concerns(each) && checksum_of(each.data) != each.checksum) {
-      const call_site site = call_site::returning_to(each.caller);
-      report_finding(check_kind::buffers,
-                     text("the origin buffer of the {}{} was changed before the access completed",
-                          each.call, site.as_suffix()));
-    }
+    if (concerns(each) && checksum_of(each.data) != each.checksum) report_change(each);
     return concerns(each);
   });
   // A local flush completes every access but a put, because their results have arrived.
   const auto ended = std::ranges::partition(records.made, [&](const access_note& each) {
     return !concerns(each) || (!at_target_too && each.kind == static_cast<int>(access_kind::put));
   });
-  check_conflicts(ended);
+  if (ended.size() > 1) check_conflicts(ended);
   for (const access_note& each : ended) {
     if (each.epoch == passive_epoch) continue;
     packet_header header = header_of(packet_kind::access_note);
