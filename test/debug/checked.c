@@ -24,6 +24,38 @@ static void messages(void) {
   SCENE(swapped_members) pass(3, pair_of(MPI_INT, MPI_DOUBLE), 3, pair_of(MPI_DOUBLE, MPI_INT));
   SCENE(exchanged_types)
   MPI_Sendrecv(data, 1, MPI_INT, other, 0, room, 1, MPI_FLOAT, other, 0, WORLD, IGNORE);
+  SCENE(synchronous_type) {
+    if (rank == 0) MPI_Ssend(data, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(room, 1, MPI_FLOAT, 0, 0, WORLD, IGNORE);
+  }
+  SCENE(nonblocking_synchronous_type) {
+    MPI_Issend(data, 1, MPI_INT, other, 0, WORLD, &requests[0]);
+    MPI_Recv(room, 1, MPI_FLOAT, other, 0, WORLD, IGNORE);
+  }
+  /* Only some of these get a receipt, and there are too many for all to leave at once. */
+  SCENE(right_modes_on_one_tag) {
+    enum { SENDS = 1500 };
+    static MPI_Request sends[SENDS];
+    unsigned seed = 8;
+    for (int i = 0; i < SENDS; ++i) {
+      const int count = rand_r(&seed) % 8 == 0 ? 1 << rand_r(&seed) % 17 : 1;
+      (i % 5 == 0 ? MPI_Issend : MPI_Isend)(data, count, MPI_INT, other, 0, WORLD, &sends[i]);
+    }
+    for (int i = 0; i < SENDS; ++i) {
+      int next_is_done = 0;
+      MPI_Barrier(WORLD);
+      MPI_Request_get_status(sends[i], &next_is_done, IGNORE);
+      REQUIRE(!next_is_done);
+      MPI_Barrier(WORLD);
+      MPI_Recv(room, 1 << 16, MPI_INT, other, 0, WORLD, IGNORE);
+      MPI_Wait(&sends[i], IGNORE);
+    }
+  }
+  SCENE(overlap_with_an_inner_receive) {
+    MPI_Request three[3];
+    for (int i = 0; i < 3; ++i) MPI_Irecv(room + 10 * i, 10, MPI_INT, other, i, WORLD, &three[i]);
+    MPI_Send(room + 19, 1, MPI_INT, other, 0, WORLD);
+  }
   SCENE(buffered_type) {
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     MPI_Bsend(data, 1, MPI_INT, other, 0, WORLD);
@@ -128,6 +160,12 @@ static void collectives(void) {
   SCENE(different_roots) MPI_Bcast(data, 1, MPI_INT, rank, WORLD); /* roots */
   SCENE(different_counts) MPI_Reduce(data, room, rank, MPI_INT, MPI_SUM, 0, WORLD);
   SCENE(different_types) MPI_Bcast(data, 1, rank ? MPI_INT : MPI_FLOAT, 0, WORLD);
+  SCENE(gather_of_nothing) MPI_Gather(data, rank == 0, MPI_INT, room, 1, MPI_INT, 0, WORLD);
+  /* Frequent calls go through shared memory, which compares no types. */
+  SCENE(different_types_much_later) {
+    for (int i = 0; i < 300; ++i) MPI_Allreduce(data, room, 1, MPI_INT, MPI_SUM, WORLD);
+    MPI_Allreduce(data, room, 1, rank ? MPI_INT : MPI_FLOAT, MPI_SUM, WORLD);
+  }
   SCENE(own_block_differs) MPI_Allgather(data, 1, MPI_INT, room, 1, MPI_FLOAT, WORLD);
   SCENE(different_forms) {
     if (rank == 0) MPI_Barrier(WORLD);
