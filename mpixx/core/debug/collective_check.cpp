@@ -262,11 +262,7 @@ void check_collective_call(comm_state& comm, const description& what, std::uint8
     pair_up(comm.context.value(), {ours, call != nullptr ? call->caller : nullptr}, true, 0);
   }
   // A call through the shared buffer may never poll, and summaries must not pile up.
-  // Each poll would wait for the cache line that the neighbour is writing, so they come in batches.
-  constexpr unsigned batch = 16;
-  static constinit unsigned calls = 0;
-  if (!comm.shared_buffer || ++calls % batch != 0) return;
-  for (unsigned polls = 0; polls < 2 * batch && comm.engine.loop.take_arrivals();) ++polls;
+  if (comm.shared_buffer && comm.engine.loop.take_arrivals()) comm.engine.loop.take_arrivals();
 }
 
 void check_none_was_skipped() {
