@@ -1,6 +1,6 @@
 """Writes the version script of the installed libmpixx.
 
-The library exports what the installed headers declare, and what the C and Fortran libraries import.
+The library exports what the installed headers declare, and what our other binaries import.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +29,8 @@ class Abi:
     object_bytes: dict[str, int] = field(default_factory=dict)
     resource_splits: dict[str, str] = field(default_factory=dict)
     """Further split types, each with the value of `mpi_hw_resource_type` that it stands for."""
+    removed_combiners: Sequence[int] = (5, 8, 11)
+    """The values of MPI_COMBINER_HVECTOR_INTEGER, _HINDEXED_INTEGER and _STRUCT_INTEGER."""
     fortran_key_offset: int = 0
     """How much larger a predefined attribute's key is in Fortran than in C."""
     f08_has_descriptors: bool = True

@@ -191,7 +191,7 @@ def integers(abi: Abi) -> dict[str, int]:
     found = {"MPI_INTEGER_KIND": 4, "MPI_ADDRESS_KIND": 8, "MPI_COUNT_KIND": 8}
     found["MPI_OFFSET_KIND"] = 8
     # MPI-3 removed these. No type has one, but old programs test for them.
-    for name, value in {"HVECTOR": 5, "HINDEXED": 8, "STRUCT": 11}.items():
+    for name, value in zip(["HVECTOR", "HINDEXED", "STRUCT"], abi.removed_combiners, strict=True):
         found[f"MPI_COMBINER_{name}_INTEGER"] = value
     for topic, values in abi.integers.items():
         for name, value in values.items():

@@ -19,6 +19,7 @@ import hosts  # noqa: E402
 WHOLE = "--whole" in sys.argv
 MPIEXEC = str(Path("launch/mpiexec").absolute())
 SCENES = str(Path("test/cluster/scenes").absolute())
+INFO = str(Path("launch/mpixx-info").absolute())
 FOUR = "--hosts node[1-4]"
 SUITES = ["engine/messages_test_program", "collective/engine_test_program"]
 SUITES += ["rma/window_test_program", "capi/calls_program"]
@@ -379,6 +380,24 @@ class Outsiders(Case):
         self.assertIn("--agent", visible)
         self.assertNotIn(token, visible)
         self.assertEqual(namesake.communicate(timeout=LIMIT_SECONDS)[0], "b''\n")
+
+
+class Site(Case):
+    def test_mpixx_info_sets_an_odd_host_apart_and_times_every_link(self) -> None:
+        odd = f'[ "$(hostname)" != node3 ] || ulimit -f 12345; exec {INFO}'
+        outcome = mpiexec(f"{FOUR} --ppn 2", "bash", "-c", odd)
+        self.assertEqual((outcome.returncode, outcome.stderr), (0, ""))
+        self.assertRegex(
+            outcome.stdout, r"hosts: node3\n(.+\n)*hard limits: .*12641280 bytes in a file"
+        )
+        self.assertIn("hosts: node1 node2 node4\n", outcome.stdout)
+        self.assertIn("links: 6 timed", outcome.stdout)
+
+    def test_hosts_with_different_providers_are_told_so(self) -> None:
+        odd = f"[ $(hostname) != node2 ] || export FI_PROVIDER='tcp;ofi_rxm'; exec {INFO}"
+        outcome = mpiexec("--hosts node1,node2", "bash", "-c", odd)
+        self.assertNotEqual(outcome.returncode, 0)
+        self.assertIn("set FI_PROVIDER to one that every host has", outcome.stderr)
 
 
 @slow

@@ -61,6 +61,15 @@ class InstalledTree(unittest.TestCase):
     def assert_sums(self, program: str, **variables: str) -> None:
         self.assertEqual(run("mpirun", "-np", "3", program, **variables), "sum 3\n")
 
+    def test_mpixx_info_names_the_libfabric_that_a_job_would_use(self) -> None:
+        report = run("mpixx-info", FI_PROVIDER="tcp")
+        self.assertRegex(report, r"network: tcp on .*\n  why: FI_PROVIDER is tcp\n")
+        site = SCRATCH / "site"
+        shutil.copytree(PREFIX / "lib/mpixx", site, ignore=shutil.ignore_patterns("include"))
+        (site / "libfabric-private.so.1").rename(site / "libfabric.so.1")
+        self.assertIn(f"{site}/libfabric.so.1", run("mpixx-info", LD_LIBRARY_PATH=str(site)))
+        self.assertIn("network: none (libfabric has no", run("mpixx-info", FI_PROVIDER="absent"))
+
     def test_every_run_path_is_relative(self) -> None:
         libraries = set(PREFIX.glob("lib/**/*.so*")) - {PREFIX / "lib/libmpixx_as_needed.so"}
         for binary in [PREFIX / "bin/mpiexec", *libraries]:

@@ -1,9 +1,10 @@
 /* Uses what is particular to Open MPI's header, on two ranks. */
 #include <assert.h>
-#include <mpi-ext.h>
 #include <mpi.h>
 #include <stddef.h>
 #include <string.h>
+/* This must follow mpi.h. */
+#include <mpi-ext.h>
 
 static void note_type(void* in, void* inout, int* count, MPI_Datatype* type) {
   assert(*type == MPI_INT && *count == 1);

@@ -85,18 +85,23 @@ bool is_software(std::string_view name) {
   return std::ranges::count(names, name.substr(0, name.find(';'))) != 0;
 }
 
-/// Gives the best provider of one copy, or throws an error that says why it has none.
-provider best_of(shared_library& copy, std::size_t local_rank) {
-  const libfabric library{copy};
-  const info_owner hints = make_hints(library);
-  const info_owner all = offers_of(library, *hints);
+std::vector<const fi_info*> usable_in(const info_owner& offers) {
   std::vector<const fi_info*> usable;
-  for (const fi_info* each = all.get(); each != nullptr; each = each->next) {
+  for (const fi_info* each = offers.get(); each != nullptr; each = each->next) {
     if (each->ep_attr->protocol != FI_PROTO_RXD &&
         each->ep_attr->max_msg_size >= sizeof(datagram_storage)) {
       usable.push_back(each);
     }
   }
+  return usable;
+}
+
+/// Gives the best provider of one copy, or throws an error that says why it has none.
+provider best_of(shared_library& copy, std::size_t local_rank) {
+  const libfabric library{copy};
+  const info_owner hints = make_hints(library);
+  const info_owner all = offers_of(library, *hints);
+  const std::vector<const fi_info*> usable = usable_in(all);
   if (usable.empty() && all && all->ep_attr->protocol == FI_PROTO_RXD) {
     fail(errc::other,
          "libfabric's {} provider is not supported: it can lose messages, hang and crash\n"
@@ -223,8 +228,19 @@ provider choose_provider(std::size_t local_rank) {
   best->missed_card = text(
       "this host has an RDMA card ({}), but the job uses {}, because {}\n"
       "  install libfabric with the card's drivers, or set FI_PROVIDER=tcp to accept this",
-      fmt::join(cards, ", "), best->name(), about_site);
+      fmt::to_string(fmt::join(cards, ", ")), best->name(), about_site);
   return std::move(*best);
+}
+
+std::vector<std::string> usable_providers(const libfabric& library) {
+  const info_owner all = offers_of(library, *make_hints(library));
+  std::vector<std::string> names;
+  for (const fi_info* each : usable_in(all)) {
+    if (std::ranges::count(names, each->fabric_attr->prov_name) == 0) {
+      names.emplace_back(each->fabric_attr->prov_name);
+    }
+  }
+  return names;
 }
 
 // Host and device endpoints talk to each other, so they must have one protocol.

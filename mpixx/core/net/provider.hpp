@@ -28,6 +28,9 @@ struct provider {
 /// Chooses for a host's rank number `local_rank`, and throws if no provider serves.
 provider choose_provider(std::size_t local_rank);
 
+/// Names the providers that a copy could serve a job with here, the best first.
+std::vector<std::string> usable_providers(const libfabric& library);
+
 /// Gives the same provider and card with FI_HMEM, if it has that.
 std::optional<provider> twin_for_devices(const provider& model);
 
