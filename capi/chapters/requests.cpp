@@ -296,7 +296,7 @@ request_list inout::request_array(argument<MPI_Request*> given, int length) {
 }
 
 request_list inout::searched_request_array(argument<MPI_Request*> given, int length) {
-  return inspecting.checks ? request_array(given, length) : elements(given, length);
+  return elements(given, length);
 }
 
 request_list in::searched_request_array(argument<const MPI_Request*> given, int length) {

@@ -262,10 +262,10 @@ TEST_CASE_METHOD(world, "the any calls take long arrays in turn, even two at onc
 TEST_CASE_METHOD(world, "a receive makes progress beside a request that is always ready") {
   int received = -1;
   std::array<MPI_Request, 3> requests{};
-  MPI_Irecv(&received, 1, MPI_INT, previous, 0, comm, &requests[1]);
+  MPI_Irecv(&received, 1, MPI_INT, previous, 0, comm, requests.data());
   MPI_Issend(&rank, 1, MPI_INT, next, 0, comm, &requests[2]);
-  for (int index = 0; index != 1;) {
-    if (index == 0) MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, requests.data());
+  for (int index = 1; index != 0;) {
+    MPI_Irecv(nullptr, 0, MPI_INT, MPI_PROC_NULL, 0, comm, &requests[1]);
     MPI_Waitany(2, requests.data(), &index, MPI_STATUS_IGNORE);
   }
   CHECK(received == previous);

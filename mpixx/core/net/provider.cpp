@@ -1,8 +1,6 @@
 // Asks each copy of libfabric what it offers, and takes the best.
 #include "mpixx/core/net/provider.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -228,7 +226,7 @@ provider choose_provider(std::size_t local_rank) {
   best->missed_card = text(
       "this host has an RDMA card ({}), but the job uses {}, because {}\n"
       "  install libfabric with the card's drivers, or set FI_PROVIDER=tcp to accept this",
-      fmt::to_string(fmt::join(cards, ", ")), best->name(), about_site);
+      join_with(cards, ", "), best->name(), about_site);
   return std::move(*best);
 }
 

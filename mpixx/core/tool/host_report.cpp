@@ -1,7 +1,6 @@
 // Asks each part of the library what it finds here.
 #include "mpixx/core/tool/host_report.hpp"
 
-#include <fmt/ranges.h>
 #include <sys/resource.h>
 
 #include <array>
@@ -19,7 +18,7 @@ namespace mpixx::detail {
 namespace {
 
 std::string listed(const std::vector<std::string>& items) {
-  return items.empty() ? "none" : fmt::to_string(fmt::join(items, ", "));
+  return items.empty() ? "none" : join_with(items, ", ");
 }
 
 std::string processors() {
