@@ -96,6 +96,8 @@ TEST_CASE("Lustre's layouts are read, and a progressive one gives its last compo
   CHECK(read_lustre_layout(layout) == striping{4 * mebibyte, 16});
   put_plain(layout, 200, 4 * mebibyte, UINT16_MAX);
   CHECK(read_lustre_layout(layout) == striping{4 * mebibyte, 0});
+  put(layout, 80 + 4, std::uint32_t{0x40});  // The last component is now an extension.
+  CHECK(read_lustre_layout(layout) == striping{mebibyte, 1});
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ class node {
           cards.push_back({0, 1 + static_cast<unsigned>(cards.size()), 0, 0});
           domain_of.push_back(index);
           inside += text(
-              R"(<object type="PCIDevice" pci_busid="0000:{:02x}:00.0" pci_type="0207 [15b3:101b] [15b3:0007] 00"/>)",
+              R"(<object type="PCIDev" pci_busid="0000:{:02x}:00.0" pci_type="0207 [15b3:101b] [15b3:0007] 00"/>)",
               cards.back().bus);
         }
         groups += object("Group", index, index, 1, inside);

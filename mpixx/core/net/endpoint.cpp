@@ -77,9 +77,10 @@ void endpoint::open_completion_queue() {
 
 void endpoint::check(ssize_t result, std::string_view call) const {
   if (result < 0) {
-    fail(errc::other, "libfabric's {} provider failed in {}: {}{}{}", info_->fabric_attr->prov_name,
-         call, provider_.library.strerror(static_cast<int>(-result)), limit_in_the_way(),
-         result == -FI_ENOMEM ? describe_locked_memory_limit() : "");
+    fail(errc::other, "libfabric's {} provider failed in {}: {}{}{}{}",
+         info_->fabric_attr->prov_name, call, provider_.library.strerror(static_cast<int>(-result)),
+         limit_in_the_way(), result == -FI_ENOMEM ? describe_locked_memory_limit() : "",
+         is_software(provider_.name()) ? "" : "\n  FI_PROVIDER=tcp runs the job without the card");
   }
 }
 

@@ -77,12 +77,6 @@ info_owner same_with(const provider& model, const fi_info& hints) {
   return {nullptr, model.library.freeinfo};
 }
 
-/// No attribute tells these from the providers that drive a card.
-bool is_software(std::string_view name) {
-  constexpr std::array names{"tcp", "net", "udp", "sockets", "shm", "sm2"};
-  return std::ranges::count(names, name.substr(0, name.find(';'))) != 0;
-}
-
 std::vector<const fi_info*> usable_in(const info_owner& offers) {
   std::vector<const fi_info*> usable;
   for (const fi_info* each = offers.get(); each != nullptr; each = each->next) {
@@ -137,8 +131,8 @@ const fi_info& on_best_interface(const std::vector<const fi_info*>& entries) {
   return *entries.front();
 }
 
-/// Gives an entry for each of the fastest cards that are up. Those on another fabric than the first
-/// are left out, since they may not reach it.
+/// Gives an entry for each of the fastest cards that are up. Those on another fabric or kind of
+/// network than the first are left out, since they may not reach it.
 std::map<pci_address, const fi_info*> fastest_cards(std::vector<const fi_info*> entries) {
   std::erase_if(entries, [](const fi_info* each) {
     const fid_nic* const card = each->nic;
@@ -147,12 +141,13 @@ std::map<pci_address, const fi_info*> fastest_cards(std::vector<const fi_info*> 
   });
   const auto speed = [](const fi_info* each) { return each->nic->link_attr->speed; };
   const auto fastest = std::ranges::max_element(entries, {}, speed);
+  const auto network = [&](const fi_info* each) {
+    return std::tuple{speed(each), text_of(each->fabric_attr->name),
+                      text_of(each->nic->link_attr->network_type)};
+  };
   std::map<pci_address, const fi_info*> cards;
   for (const fi_info* each : entries) {
-    if (speed(each) != speed(*fastest) ||
-        text_of(each->fabric_attr->name) != text_of((*fastest)->fabric_attr->name)) {
-      continue;
-    }
+    if (network(each) != network(*fastest)) continue;
     const fi_pci_attr& pci = each->nic->bus_attr->attr.pci;
     cards.emplace(pci_address{pci.domain_id, pci.bus_id, pci.device_id, pci.function_id}, each);
   }
@@ -162,6 +157,11 @@ std::map<pci_address, const fi_info*> fastest_cards(std::vector<const fi_info*> 
 }  // namespace
 
 std::string_view provider::card() const noexcept { return text_of(entry->domain_attr->name); }
+
+bool is_software(std::string_view name) {
+  constexpr std::array names{"tcp", "net", "udp", "sockets", "shm", "sm2"};
+  return std::ranges::count(names, name.substr(0, name.find(';'))) != 0;
+}
 
 std::string limit_in_the_way() {
   constexpr std::size_t needed_to_start = 8;
@@ -194,40 +194,42 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
   return *cards.at(places[nearest_card(places, processors, local_rank)]);
 }
 
-// The system's copy can take long to load, so it comes first only where it could drive a card.
+// The system's copy can take long to load, so it comes first only where it could drive a card. Two
+// copies cannot be mixed, as their dependencies have the same names, so the first that serves is
+// used.
 provider choose_provider(std::size_t local_rank) {
   occupy_closed_streams();
+  static const bool is_chosen = is_site_copy_chosen();
   const std::vector<std::string> cards = rdma_cards();
-  const bool wants_card = !cards.empty() && std::getenv("FI_PROVIDER") == nullptr;
+  const std::vector<std::string> named = words_of(environment_value("FI_PROVIDER"), ",");
+  const bool excludes = !named.empty() && named[0].starts_with('^');
+  const bool needs_drivers =
+      named.empty() || excludes ? !cards.empty() : !std::ranges::all_of(named, is_software);
   std::vector<shared_library*> copies{&site_copy, &private_copy};
-  if (is_site_copy_chosen()) {
+  if (is_chosen) {
     copies.pop_back();
-  } else if (cards.empty()) {
+  } else if (!needs_drivers) {
     std::ranges::reverse(copies);
   }
 
-  std::optional<provider> best;
   std::string problem;
-  std::string about_site;
   for (shared_library* const copy : copies) {
-    std::string finding;
     try {
-      best = best_of(*copy, local_rank);
-      if (!wants_card || !is_software(best->name())) return std::move(*best);
-      finding = text("{} has no provider for it that works here", best->library.path());
+      provider best = best_of(*copy, local_rank);
+      if (needs_drivers && named.empty() && is_software(best.name())) {
+        best.missed_card = text(
+            "this host has an RDMA card ({}), but the job uses {}, because {}\n"
+            "  install libfabric with the card's drivers, or set FI_PROVIDER=tcp to accept this",
+            join_with(cards, ", "), best.name(),
+            copy == &site_copy ? best.library.path() + " has no provider for it that works here"
+                               : "the system has no libfabric.so.1 that works here");
+      }
+      return best;
     } catch (const error& refusal) {
-      finding = refusal.what();
-      if (problem.empty() || copy->is_loaded()) problem = finding;
-      if (!copy->is_loaded()) finding = text("the system has no {} that can be loaded", site_file);
+      if (problem.empty() || copy->is_loaded()) problem = refusal.what();
     }
-    if (copy == &site_copy) about_site = finding;
   }
-  if (!best) throw error{errc::other, problem};
-  best->missed_card = text(
-      "this host has an RDMA card ({}), but the job uses {}, because {}\n"
-      "  install libfabric with the card's drivers, or set FI_PROVIDER=tcp to accept this",
-      join_with(cards, ", "), best->name(), about_site);
-  return std::move(*best);
+  throw error{errc::other, problem};
 }
 
 std::vector<std::string> usable_providers(const libfabric& library) {

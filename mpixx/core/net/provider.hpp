@@ -38,6 +38,9 @@ std::optional<provider> twin_for_devices(const provider& model);
 /// the interface that leads to other hosts.
 const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::size_t local_rank);
 
+/// Says by its name whether a provider drives no card, which no attribute tells.
+bool is_software(std::string_view name);
+
 std::optional<sockaddr_in> ipv4_address(const fi_info& entry, const void* bytes, std::size_t size);
 
 /// A provider that runs into a limit often reports something else, such as having no device.

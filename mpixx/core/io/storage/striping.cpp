@@ -59,11 +59,15 @@ striping read_lustre_layout(std::span<const std::byte> layout) noexcept {
   constexpr std::size_t first_entry = 32;
   constexpr std::size_t entry_size = 48;
   constexpr std::size_t offset_in_entry = 24;
+  constexpr std::size_t flags_in_entry = 4;
+  // A component with this flag is only room into which the one before it may grow.
+  constexpr std::uint32_t extension = 0x40;
+  const bool is_composite = read<std::uint32_t>(layout, 0) == composite_magic;
+  const std::size_t entries = is_composite ? read<std::uint16_t>(layout, entry_count) : 0;
   std::size_t start = 0;
-  if (const std::size_t entries = read<std::uint16_t>(layout, entry_count);
-      read<std::uint32_t>(layout, 0) == composite_magic && entries != 0) {
-    start =
-        read<std::uint32_t>(layout, first_entry + ((entries - 1) * entry_size) + offset_in_entry);
+  for (std::size_t at = first_entry; at < first_entry + (entries * entry_size); at += entry_size) {
+    if ((read<std::uint32_t>(layout, at + flags_in_entry) & extension) != 0) continue;
+    start = read<std::uint32_t>(layout, at + offset_in_entry);
   }
   const auto plain = read<plain_layout>(layout, start);
   if (plain.magic != plain_magic && plain.magic != pool_magic) return {};
