@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "mpixx/core/base/system/fence.hpp"
 #include "mpixx/core/shm/direct_copy.hpp"
 #include "mpixx/core/shm/doorbell.hpp"
 #include "mpixx/core/shm/inbox.hpp"
@@ -53,8 +54,10 @@ struct control_block {
       bell(listener::helper).ring();
     }
   }
-  /// Wakes whichever thread would send a lane's backlog.
+  /// Wakes whichever thread would send a lane's backlog. The caller has just cleared the
+  /// writer's request for room, with a sequentially consistent operation.
   void wake_for_room(std::size_t lane) noexcept {
+    fence_after_atomic();
     if (asleep.anyone_listening()) wake();
     wake_helper(lane);
   }

@@ -14,6 +14,7 @@
 #include <span>
 #include <utility>
 
+#include "mpixx/core/base/system/fence.hpp"
 #include "mpixx/core/shm/sizes.hpp"
 #include "mpixx/core/transport/link.hpp"
 
@@ -106,6 +107,7 @@ class inbox {
       filled.older = newest;
       // Pairs with the exchange in `read_all`.
     } while (!control_.newest.compare_exchange_weak(newest, filled.name));
+    fence_after_atomic();
   }
 
   /// Asks the reader to wake `writer` when it frees a cell. False if there is room already.

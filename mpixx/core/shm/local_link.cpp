@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "mpixx/core/base/system/fence.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 
 namespace mpixx::detail {
@@ -22,11 +23,11 @@ link_limits limits_of(const local_setup& setup, process_id other) noexcept {
 }  // namespace
 
 mapping map_inbox(lane_control& owner, const arena& memory) {
-  // Only the number is shared here, since the cells are zeros in a file.
-  std::uint64_t offset = owner.inbox_offset.load(std::memory_order_relaxed);
+  // The acquires pair with the exchange, so whoever has the offset finds the file long enough.
+  std::uint64_t offset = owner.inbox_offset.load(std::memory_order_acquire);
   if (offset == 0) {
     const std::uint64_t made = memory.allocate(inbox::total_bytes());
-    if (owner.inbox_offset.compare_exchange_strong(offset, made, std::memory_order_relaxed)) {
+    if (owner.inbox_offset.compare_exchange_strong(offset, made, std::memory_order_acq_rel)) {
       offset = made;
     } else {
       memory.free(made, inbox::total_bytes());
@@ -103,8 +104,10 @@ void local_link::alert() noexcept {
 bool local_link::await_room() {
   if (!out_) return inbox_.await_room(setup_.self, bytes_wanted_);
   std::atomic<bool>& waiting = out_.control().writer_waiting;
-  // This store is a full fence, so that the look at the reader comes after it.
-  if (!waiting.load(std::memory_order_relaxed)) waiting.store(true, std::memory_order_seq_cst);
+  if (!waiting.load(std::memory_order_relaxed)) {
+    waiting.store(true, std::memory_order_seq_cst);
+    fence_after_atomic();  // The look at the reader must come after the store.
+  }
   return !out_.reader_moved();
 }
 

@@ -66,7 +66,8 @@ class local_link final : public link {
                      std::span<const std::byte> key, bulk_transfer& transfer) override;
   void wake_helper() override;
   [[nodiscard]] bool may_be_gone() const noexcept override {
-    return other_.left.load(std::memory_order_relaxed);
+    // Pairs with the release in `set_left`, so that later polls find all that the process has sent.
+    return other_.left.load(std::memory_order_acquire);
   }
   [[nodiscard]] traffic_counts traffic() const noexcept override {
     return {sent_ + out_.packets(), received_ + in_.packets()};

@@ -14,6 +14,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "mpixx/core/base/system/fence.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {
@@ -23,7 +24,10 @@ template <class Word>
 class basic_listeners {
  public:
   /// This is a full fence, so that the search for work comes after it.
-  void listen(listener who) noexcept { bits_.fetch_or(bit(who), std::memory_order_seq_cst); }
+  void listen(listener who) noexcept {
+    bits_.fetch_or(bit(who), std::memory_order_seq_cst);
+    fence_after_atomic();
+  }
   void stop_listening(listener who) noexcept {
     bits_.fetch_and(~bit(who), std::memory_order_relaxed);
   }

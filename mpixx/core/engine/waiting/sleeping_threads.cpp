@@ -28,13 +28,15 @@ void sleeping_threads::follow(lane_lock& held) noexcept {
   const std::uint32_t wakes = wake_count_.load(std::memory_order_relaxed);
   ++count_;
   held.unlock();
-  wake_count_.wait(wakes, std::memory_order_relaxed);
+  wake_count_.wait(wakes, std::memory_order_seq_cst);  // Pairs with the increment in `wake_all`.
   held.lock();
 }
 
 void sleeping_threads::wake_all() noexcept {
   count_ = 0;
-  wake_count_.fetch_add(1, std::memory_order_relaxed);
+  // libstdc++ makes no system call unless it sees a waiter. With a weaker order that look could
+  // pass the increment, and a thread that is just going to sleep would never be woken.
+  wake_count_.fetch_add(1, std::memory_order_seq_cst);
   wake_count_.notify_all();
   if (has_leader_) interrupt();
 }
