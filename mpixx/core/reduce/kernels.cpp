@@ -161,7 +161,10 @@ kernel floating_kernel(predefined_reduction operation, const predefined_facts& f
     return floating_kernel<long double>(operation, is_complex);
   }
   switch (facts.width) {
-#ifdef __FLT16_MAX__
+#if defined(__aarch64__)
+    case 2:
+      return floating_kernel<__fp16>(operation, is_complex);  // C++ has no _Float16 before GCC 13.
+#elif defined(__FLT16_MAX__)
     case 2:
       return floating_kernel<_Float16>(operation, is_complex);
 #endif
