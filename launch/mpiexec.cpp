@@ -1,4 +1,5 @@
 // mpiexec's entry point.
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "launch/starting/parent_link.hpp"
 #include "launch/starting/program.hpp"
 #include "launch/starting/supervisor.hpp"
+#include "mpixx/core/base/strings.hpp"
 
 namespace {
 
@@ -23,6 +25,18 @@ void open_standard_streams() {
   }
 }
 
+/// Closes what a spawning program has left open, so that the children hold none of its files or
+/// pipes. posix_spawn can do that only from glibc 2.34 on.
+void close_inherited_descriptors() {
+  DIR* const listing = ::opendir("/proc/self/fd");
+  if (listing == nullptr) return;
+  while (const dirent* const entry = ::readdir(listing)) {
+    const int number = mpixx::detail::parse_integer(entry->d_name).value_or(0);
+    if (number > mpixx::detail::parent_socket_number && number != ::dirfd(listing)) ::close(number);
+  }
+  ::closedir(listing);
+}
+
 int complain(const std::exception& problem, int status) {
   std::fprintf(stderr, "mpiexec: %s\n", problem.what());
   return status;
@@ -31,6 +45,7 @@ int complain(const std::exception& problem, int status) {
 /// `mpiexec --for-parent SEPARATOR ...` is how the library spawns a job. A failure to start is an
 /// error of the parent's call, which its program may handle.
 int run_for_parent(std::span<const std::string> words) {
+  close_inherited_descriptors();
   const mpixx::launch::parent_link parent;
   try {
     return mpixx::launch::run_job(mpixx::launch::parse_spawn_request(words.subspan(1), words[0]));

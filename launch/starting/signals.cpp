@@ -10,6 +10,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/core/base/system/signal_name.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -55,9 +56,9 @@ void signal_watch::watch() {
 }
 
 std::string describe_signal(int number) {
-  const char* name = ::sigabbrev_np(number);
-  if (name == nullptr) return detail::text("signal {}", number);
-  return detail::text("SIG{} (signal {}, {})", name, number, ::sigdescr_np(number));
+  const std::string_view name = detail::signal_name(number);
+  if (name.empty()) return detail::text("signal {}", number);
+  return detail::text("{} (signal {}, {})", name, number, ::strsignal(number));
 }
 
 }  // namespace mpixx::launch

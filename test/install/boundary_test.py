@@ -5,7 +5,7 @@ import re
 import unittest
 from pathlib import Path
 
-from tree import PREFIX, SCRATCH, SOURCES, attempt, install, run
+from tree import PREFIX, SCRATCH, SOURCES, attempt, binaries, install, run
 
 LIBRARY = PREFIX / "lib/libmpixx.so"
 # Each of these can be the first that a native program of 0.2.0 uses.
@@ -17,6 +17,8 @@ OLD_SYMBOLS = [
     "_ZN5mpixx6detail17predefined_statesE",
     "_ZN5mpixx9c_binding17find_communicatorEP12MPI_ABI_Comm",
 ]
+# With the headers of glibc 2.28, the compiler refers to other symbols in place of these.
+CHOSEN_BY_HEADERS = re.compile(r"[fl]?stat(at)?(64)?|__libc_single_threaded")
 THROWING_PROGRAM = """
 #include <mpixx/mpixx.hpp>
 int main() {
@@ -34,6 +36,12 @@ int main() {
 def symbols(binary: Path | str, *options: str) -> set[str]:
     lines = run("nm", "--dynamic", "--format=just-symbols", *options, binary).splitlines()
     return {line.partition("@")[0] for line in lines}
+
+
+def glibc_symbols(binary: Path | str, option: str) -> list[tuple[str, int]]:
+    """Gives the name of each, and the second number of its version."""
+    found = re.findall(r"(\w+)@+GLIBC_2\.(\d+)", run("nm", "--dynamic", option, binary))
+    return [(name, int(release)) for name, release in found]
 
 
 def needed(binary: Path | str) -> list[str]:
@@ -82,6 +90,21 @@ class Boundary(unittest.TestCase):
         for binary in bindings + programs:
             imported = {name for name in symbols(binary, "--undefined-only") if "5mpixx" in name}
             self.assertEqual(imported - exported, set(), binary)
+
+    def test_nothing_calls_a_function_that_glibc_2_28_lacks(self) -> None:
+        # glibc keeps a function's first version when it adds another.
+        old_enough = {
+            name
+            for library in ["libc.so.6", "libm.so.6"]
+            for name, release in glibc_symbols(
+                run("cc", f"-print-file-name={library}").strip(), "--defined-only"
+            )
+            if release <= 28
+        }
+        for binary in binaries():
+            new = {name for name, release in glibc_symbols(binary, "--extern-only") if release > 28}
+            lacking = [name for name in new - old_enough if not CHOSEN_BY_HEADERS.fullmatch(name)]
+            self.assertEqual(lacking, [], binary)
 
     def test_a_native_program_with_hidden_visibility_catches_our_errors(self) -> None:
         (SCRATCH / "throws.cpp").write_text(THROWING_PROGRAM)

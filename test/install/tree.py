@@ -25,6 +25,12 @@ def unpack() -> None:
     (SCRATCH / "mpixx-1").rename(PREFIX)
 
 
+def binaries() -> list[Path]:
+    """The tree's programs and libraries, without the links to them."""
+    files = [*PREFIX.glob("bin/*"), *PREFIX.glob("lib/**/*.so*")]
+    return [each for each in files if not each.is_symlink() and each.read_bytes()[:4] == b"\x7fELF"]
+
+
 def attempt(*command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     environment = {"PATH": PATH, **variables}
     return subprocess.run(

@@ -7,10 +7,10 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
+#include "mpixx/core/base/system/signal_name.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -23,7 +23,7 @@ void on_crash(int number, siginfo_t* cause, void* /*context*/) {
   const call_site site = call_site::of_this_thread();
   if (::getpid() == reporting_process && !site.mark().empty()) {
     std::array<char, 1600> said;
-    const char* const end = fmt::format_to(said.data(), "SIG{}{}{} at {}", ::sigabbrev_np(number),
+    const char* const end = fmt::format_to(said.data(), "{}{}{} at {}", signal_name(number),
                                            site.call.empty() ? "" : " in ", site.call, site.mark());
     std::array<char, 2 * said.size() + 32> line;
     char* next = fmt::format_to(line.data(), "cmd=complaint text=");

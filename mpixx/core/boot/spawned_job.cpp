@@ -62,6 +62,7 @@ words command_line(std::span<const program> programs) {
 }
 
 /// Starts mpiexec. The port's name goes in the environment, since any user can read a command line.
+/// mpiexec itself closes the other descriptors that it inherits.
 pid_t launch(const words& line, const std::string& parent_port, const descriptor& its_socket,
              pid_t own_launcher) {
   // Random ids would collide among the 100,000 jobs that a task farm spawns.
@@ -72,7 +73,6 @@ pid_t launch(const words& line, const std::string& parent_port, const descriptor
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_adddup2(&files, its_socket.get(), parent_socket_number);
-  ::posix_spawn_file_actions_addclosefrom_np(&files, parent_socket_number + 1);
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
   // The children should not crowd onto the cores that a launcher has bound this rank to.

@@ -2,6 +2,7 @@
 #include "mpixx/core/base/system/thread.hpp"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <link.h>
@@ -43,7 +44,7 @@ constinit std::atomic<void (*)()> on_main_thread_end = nullptr;
     if (const auto action = on_main_thread_end.load()) action();
   };
   pthread_key_t key{};
-  if (::gettid() != ::getpid() || ::pthread_key_create(&key, ending) != 0) return;
+  if (::syscall(SYS_gettid) != ::getpid() || ::pthread_key_create(&key, ending) != 0) return;
   ::pthread_setspecific(key, &main_thread_ended);
 }
 
@@ -75,9 +76,12 @@ void library_thread::start(std::unique_ptr<body> work) {
   pthread_attr_t attributes;
   ::pthread_attr_init(&attributes);
   ::pthread_attr_setstacksize(&attributes, bytes);
-  ::pthread_attr_setsigmask_np(&attributes, &all);
   pthread_t id{};
+  // A thread inherits its maker's mask, so no signal reaches it even as it starts.
+  sigset_t before;
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const int failure = ::pthread_create(&id, &attributes, run, work.get());
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   ::pthread_attr_destroy(&attributes);
   if (failure != 0) {
     fail(errc::no_mem, "cannot start a thread: {} (see ulimit -u, and the cgroup's pids.max){}",

@@ -1,10 +1,11 @@
 // Finds a file system's type, and makes its client revalidate cached names with the server.
 #include "mpixx/core/io/storage/client_cache.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include <system_error>
 #include <vector>
@@ -62,7 +63,7 @@ void list_again(const path& directory) {
   if (::fstatfs(opened.get(), &facts) != 0 || facts.f_type != nfs) return;
   ::posix_fadvise(opened.get(), 0, 0, POSIX_FADV_DONTNEED);
   std::vector<std::byte> entries(std::size_t{32} << 10);
-  ::getdents64(opened.get(), entries.data(), entries.size());
+  ::syscall(SYS_getdents64, opened.get(), entries.data(), entries.size());
 }
 
 // A step that fails changes nothing, and the call that then uses the path reports the reason.
