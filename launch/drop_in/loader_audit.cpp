@@ -14,6 +14,12 @@
 
 #include "launch/drop_in/mpich_names.hpp"
 
+// The last number of the oldest libstdc++.so.6.0.N that the libraries run on. That is GCC 12's,
+// unless the build links them against an older one.
+#ifndef MPIXX_OLDEST_CXX_LIBRARY
+#define MPIXX_OLDEST_CXX_LIBRARY 30
+#endif
+
 namespace {
 
 /// The loader holds its lock while it calls this library, so these buffers need none.
@@ -105,9 +111,9 @@ const char* replacement(const char* file) {
   return is_equal(file, "libmpi_abi.so.1") ? "libmpi_abi.so.1" : nullptr;
 }
 
-/// Says whether a path leads to a C++ library older than GCC 12's, which mpixx cannot run on.
+/// Says whether a path leads to a C++ library that is too old for mpixx.
 bool is_old_cxx_library(const char* path) {
-  constexpr int oldest_usable = 30;
+  constexpr int oldest_usable = MPIXX_OLDEST_CXX_LIBRARY;
   if (!is_equal(last_part(path), "libstdc++.so.6")) return false;
   const char* digit = after(real_name(path), "libstdc++.so.6.0.");
   if (digit == nullptr) return false;
