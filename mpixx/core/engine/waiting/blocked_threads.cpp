@@ -92,7 +92,7 @@ bool signal_may_wake_a_thread(bool main_thread_is_in_mpi) {
 // One thread may wake another and then block, so reading each once proves nothing. A thread that
 // has the same status in two passes has slept all the time between them.
 bool other_threads_are_blocked(std::span<const std::byte> mpi_waits) {
-  const std::string own = std::to_string(::gettid());
+  const std::string own = std::to_string(static_cast<pid_t>(::syscall(SYS_gettid)));
   const std::string main = std::to_string(::getpid());
   bool main_thread_is_in_mpi = own == main;
   std::vector<std::pair<path, thread_status>> blocked;
