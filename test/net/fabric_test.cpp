@@ -57,7 +57,7 @@ void pass_on(ring& all, std::size_t bytes, char value) {
 TEST_CASE_METHOD(ring, "datagrams that lack the receiver's key, or are too long, are dropped") {
   const auto record =
       address_record::from(runtime::current()->processes().look_up(rank, "fabric").value_or(""));
-  auto stranger = alone([] { return std::make_unique<endpoint>(); });
+  auto stranger = alone([] { return std::make_unique<endpoint>(choose_provider(0)); });
   const fi_addr_t victim = alone([&] { return stranger->resolve(record.address); });
   datagram_header header{.from = comm.local.member(previous), .sequence = 0, .key = record.key ^ 1};
   while (header.sequence < 300) {
