@@ -134,7 +134,9 @@ class Tools(Case):
             logs = [each.read_text() for each in Path(folder).iterdir()]
         self.assertEqual(len(logs), 2)
         for report in filter(None, re.split(r"==\d+== \n", "".join(logs))):
-            innermost = "".join(report.splitlines()[:4])
+            # Valgrind names the thread first if the report before was another's.
+            lines = [line for line in report.splitlines() if not re.search(r"= Thread \d+", line)]
+            innermost = "".join(lines[:4])
             self.assertTrue(ON_NETWORK and any(name in innermost for name in FOREIGN), report)
 
 
