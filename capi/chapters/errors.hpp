@@ -57,7 +57,7 @@ errhandlers::value user_error_handler(void (*function)(typename Family::handle*,
 
 /// Makes a handler that calls a function of another language, through `proxy(handle, &code)`.
 template <class Family, class Proxy>
-std::shared_ptr<error_handler> proxy_error_handler(Proxy proxy) {
+std::shared_ptr<error_handler> proxy_error_handler(const Proxy& proxy) {
   auto handler = std::make_shared<error_handler>();
   handler->does = error_handler::action::call_function;
   handler->kind = Family::kind;

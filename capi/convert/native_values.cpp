@@ -51,7 +51,7 @@ MPI_Comm detail::c_handles::lend_communicator(const communicator& value) {
 MPI_Datatype detail::c_handles::lend_datatype(const datatype& value) {
   static auto& lent = *new std::vector<datatype>;
   std::vector<datatype> unused;
-  const MPI_Datatype handle = datatypes::add(value.commit());
+  MPI_Datatype handle = datatypes::add(value.commit());
   if (value.as_predefined()) return handle;
   {
     const std::scoped_lock held{loans_guard};

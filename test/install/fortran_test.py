@@ -168,7 +168,7 @@ class Fortran(unittest.TestCase):
         cases = FIXED_FORM.parent
         for source in [FIXED_FORM, *sorted(cases.glob("*.f90"))]:
             with self.subTest(source.name):
-                flags = ["-w", f"-I{cases.parent.parent}", source, "-o", "case"]
+                flags = ["-w", f"-I{cases.parent.parent}", str(source), "-o", "case"]
                 run("mpifort", *flags, MPIXX_FC=FLANG, XDG_CACHE_HOME=str(SCRATCH / "flang"))
                 ranks = re.findall(r"ranks: (\d+)", source.read_text())[0]
                 run("mpiexec", "-n", ranks, "./case")

@@ -3,6 +3,7 @@
 
 import re
 import shutil
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -28,13 +29,14 @@ def setUpModule() -> None:
     install()
 
 
-def needs_package(peer: str, header: str):
+def has_package(peer: str, header: str) -> bool:
     """Debian's package of a peer's programs has its wrappers, and another has what they need."""
-    present = shutil.which(f"mpicc.{peer}", path=PATH) and any(Path("/usr").glob(header))
-    return needs(present, f"Debian's lib{peer}-dev is not installed")
+    return bool(shutil.which(f"mpicc.{peer}", path=PATH)) and any(Path("/usr").glob(header))
 
 
-class Peer:
+class Peer(unittest.TestCase):
+    """What holds for both. Only the subclasses are run."""
+
     name: str
     own_in_c = OUR_OWN
     cases: tuple[str, ...]
@@ -88,13 +90,13 @@ class Peer:
             ranks = re.findall(r"ranks: (\d+)", source.read_text())[0]
             run("mpiexec", "--drop-in", "-n", ranks, "./case")
 
-    def run_cxx_bindings(self):
+    def run_cxx_bindings(self) -> subprocess.CompletedProcess[str]:
         run(f"mpicxx.{self.name}", "-w", SOURCES / "cxx_bindings.cc", "-o", "old")
         return attempt("mpiexec", "--drop-in", "./old", LD_BIND_NOW="1")
 
 
-@needs_package("mpich", "include/*/mpich/mpi.h")
-class Mpich(Peer, unittest.TestCase):
+@needs(has_package("mpich", "include/*/mpich/mpi.h"), "Debian's libmpich-dev is not installed")
+class Mpich(Peer):
     name = "mpich"
     cases = ("sections_serve_every_kind_of_call.f90",)
 
@@ -123,8 +125,11 @@ class Mpich(Peer, unittest.TestCase):
         self.assertRegex(job.stderr, r"\Ampiexec: rank . has loaded another MPI .*--drop-in.*\n\Z")
 
 
-@needs_package("openmpi", "lib/*/openmpi/include/mpi.h")
-class OpenMpi(Peer, unittest.TestCase):
+@needs(
+    has_package("openmpi", "lib/*/openmpi/include/mpi.h"),
+    "Debian's libopenmpi-dev is not installed",
+)
+class OpenMpi(Peer):
     name = "openmpi"
     own_in_c = re.compile(r"MPI_(SUB)?VERSION|.*(DUP|COPY|DELETE)_FN")
     cases = ()
@@ -169,4 +174,4 @@ class OpenMpi(Peer, unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(defaultTest=["Mpich", "OpenMpi"])

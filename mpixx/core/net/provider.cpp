@@ -188,6 +188,7 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
   }
   if (cards.size() == 1) return *cards.begin()->second;
   std::vector<pci_address> places;
+  places.reserve(cards.size());
   for (const auto& [place, entry] : cards) places.push_back(place);
   cpu_set_t processors{};
   ::sched_getaffinity(0, sizeof processors, &processors);
