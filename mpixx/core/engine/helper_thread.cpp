@@ -29,8 +29,8 @@ constexpr microseconds no_limit = 24h;
 /// The second look finds a watcher whose `expect_work` has raced with the first.
 constexpr int looks_for_work = 2;
 /// An awaited peer that was inside MPI may have left without answering, so it is woken again at
-/// growing intervals, up to this one.
-constexpr microseconds last_peer_wake = 64ms;
+/// growing intervals, up to this one. On a busy machine a peer can stay in one call for seconds.
+constexpr microseconds last_peer_wake = 60s;
 constexpr microseconds time_between_reviews = 100ms;
 constexpr microseconds time_between_exit_checks = 200ms;
 /// One request is often followed by another, and waking again costs more than this.
