@@ -26,8 +26,7 @@ void check_apart(comm_state& comm, std::uint64_t distance) {
   std::array out{0, 0};
   std::array<request, 2> sums;
   sums[0] = collective::persistent(comm, sum_of(in[0], out[0]));
-  comm.persistent_collectives_made += distance - 1;
-  comm.collectives_started += distance - 1;
+  for (std::uint64_t& made : comm.collectives_made) made += distance - 1;
   sums[1] = collective::persistent(comm, sum_of(in[1], out[1]));
   sums[comm.rank % 2].start();
   sums[1 - comm.rank % 2].start();

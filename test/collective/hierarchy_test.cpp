@@ -164,8 +164,8 @@ TEST_CASE("on 128 and 256 ranks, a cache line has one writer and a few readers")
                                       {kind::allreduce, long_count},
                                       {kind::reduce, long_count},
                                       {kind::broadcast, long_count},
-                                      {kind::allgather, 1},
-                                      {kind::alltoall, 1}}) {
+                                      {kind::allgather, 8},
+                                      {kind::alltoall, 16}}) {
       const costs cost = cost_of(where, what, count);
       CAPTURE(where.size, what, count);
       CHECK(cost.most_writers == 1);
@@ -190,7 +190,7 @@ TEST_CASE("each byte crosses between packages once, however the ranks are placed
     // Each package's sum must reach the other.
     CHECK(crossing(kind::allreduce, long_count) <= 2 * long_bytes + headers);
 
-    // Nonblocking and persistent calls follow the same hierarchy with messages.
+    // Calls that have no shared buffer follow the same hierarchy with messages.
     const machine by_messages = machine_at(locations, false);
     CHECK(cost_of(by_messages, kind::broadcast, 100).between_packages == 800);
     CHECK(cost_of(by_messages, kind::reduce, 100).between_packages == 800);
@@ -215,6 +215,17 @@ TEST_CASE("16 hosts of 128 ranks share memory within each, and send little betwe
   const costs exchange = cost_of(where, kind::alltoall, 1);
   CHECK(exchange.crossings == hosts * (hosts - 1));
   CHECK(exchange.between_hosts == hosts * (hosts - 1) * 128 * 128 * block);
+}
+
+TEST_CASE("in the cost model, sharing memory makes no short call slower than messages would") {
+  const auto locations = synthetic(chiplets, 128);
+  for (const kind what : {kind::allreduce, kind::allgather, kind::alltoall, kind::broadcast}) {
+    for (const int count : {1, 4, 16, what == kind::broadcast ? 2100 : 256}) {
+      CAPTURE(what, count);
+      CHECK(cost_of(machine_at(locations), what, count).nanoseconds <=
+            cost_of(machine_at(locations, false), what, count).nanoseconds);
+    }
+  }
 }
 
 TEST_CASE("in the cost model, following the hardware beats one group of all ranks") {

@@ -1,4 +1,5 @@
 // The collectives that can use a shared buffer, compared with a model on both transports.
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <chrono>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "mpixx/comm/detail/collectives.hpp"
+#include "mpixx/core/collective/call_series.hpp"
 #include "mpixx/core/collective/shared_buffer.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/type/datatype.hpp"
@@ -26,6 +28,14 @@ double sum_over(comm_state& comm, double value) {
                                   .in_place = true});
   return value;
 }
+
+collective::allreduce sum_in_place(std::vector<int>& values) {
+  return {.receive = {values.data(), std::ssize(values), detail::state_of(predefined::int_)},
+          .in_place = true};
+}
+
+/// The sum over the world of `first + rank`.
+int sum_from(int first) { return first * world().size() + world().size() * (world().size() - 1) / 2; }
 
 bool shares_memory() {
   return world().size() > 1 &&
@@ -288,6 +298,56 @@ TEST_CASE("communicators that are used once never use up the shared buffers") {
     const auto comm = duplicate(world());
     REQUIRE(sum_over(*comm, each) == each * comm->size());
     REQUIRE(comm->shared_buffer != nullptr);
+  }
+}
+
+TEST_CASE("nonblocking calls take turns in a shared buffer, and blocking ones pass them") {
+  const auto comm = duplicate(world());
+  std::mt19937 random{3};
+  std::vector<std::vector<int>> data(60);
+  std::vector<request> requests;
+  for (int call = 0; call < std::ssize(data); ++call) {
+    data[call].assign(call % 10 == 0 ? 70'001 : 1 + random() % 100, call + comm->rank);
+    requests.push_back(collective::start(*comm, sum_in_place(data[call])));
+    // The ranks disagree on where a blocking call lies among the nonblocking ones.
+    if (call % 20 == comm->rank) REQUIRE(sum_over(*comm, 1) == comm->size());
+  }
+  std::ranges::shuffle(requests, std::minstd_rand(comm->rank + 1));
+  for (request& each : requests) each.wait();
+  for (int call = 0; call < std::ssize(data); ++call) {
+    REQUIRE(std::ranges::count(data[call], sum_from(call)) == std::ssize(data[call]));
+  }
+  if (shares_memory()) CHECK(comm->nonblocking_calls->buffer() != nullptr);
+}
+
+TEST_CASE("more persistent requests than shared buffers for them start in any order, again and again") {
+  for (int generation = 0; generation < 3; ++generation) {
+    std::vector<std::vector<int>> data(80);
+    std::vector<request> requests;
+    for (int call = 0; call < std::ssize(data); ++call) {
+      data[call].resize(1 + call % 4 * 50);
+      requests.push_back(collective::persistent(world(), sum_in_place(data[call])));
+    }
+    for (int run = 0; run < 3; ++run) {
+      for (int call = 0; auto& each : data) std::ranges::fill(each, run + call++ + world().rank);
+      std::ranges::shuffle(requests, std::minstd_rand(run + world().rank + 1));
+      for (request& each : requests) each.start();
+      for (request& each : requests) each.wait();
+      for (int call = 0; const auto& each : data) {
+        REQUIRE(std::ranges::count(each, sum_from(run + call++)) == std::ssize(each));
+      }
+    }
+  }
+}
+
+TEST_CASE("series of calls that are used once never use up the shared buffers") {
+  if (!shares_memory() || world().size() != 2 || world().engine.transports.oversubscribed()) return;
+  for (int each = 0; each < 1500; ++each) {
+    const auto comm = duplicate(world());
+    std::vector data(40, each + comm->rank);
+    collective::start(*comm, sum_in_place(data)).wait();
+    REQUIRE(data.back() == sum_from(each));
+    REQUIRE(comm->nonblocking_calls->buffer() != nullptr);
   }
 }
 

@@ -22,7 +22,7 @@ struct machine {
   bool eager = false;
   std::uint64_t seed = 0;
   detail::collective::thresholds limits = detail::collective::thresholds::from_settings();
-  /// Ranks of one host share memory, as in a blocking call. That needs a layout.
+  /// Ranks of one host share memory. That needs a layout.
   bool shares_memory = false;
   std::vector<detail::collective::location> locations{};
   std::shared_ptr<const detail::collective::hierarchy> layout{};

@@ -8,6 +8,7 @@
 
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/collective/algorithms/selection.hpp"
+#include "mpixx/core/collective/call_series.hpp"
 #include "mpixx/core/collective/checks.hpp"
 #include "mpixx/core/collective/engine_comm.hpp"
 #include "mpixx/core/comm/immediate.hpp"
@@ -18,21 +19,26 @@ namespace {
 
 enum class form : std::uint8_t { blocking, nonblocking, persistent };
 
-/// Numbers the call. The tag holds the call's kind, its form and the low 24 bits of its number, so
-/// that unrelated calls never match. It also marks an intercommunicator's calls, because their
-/// local half carries them beside its own, separately numbered calls.
-[[gnu::always_inline]] inline channel next_channel(comm_state& comm, const description& what,
-                                                   form how) noexcept {
-  static_assert(std::variant_size_v<description> <= 16);
-  instruments.collectives.add();
-  const std::uint64_t number =
-      how == form::persistent ? comm.persistent_collectives_made++ : comm.collectives_started++;
+/// The tag holds a kind of call, its form and the low 24 bits of its number, so that unrelated calls
+/// never match. It also marks an intercommunicator's calls, because their local half carries them
+/// beside its own, separately numbered calls.
+[[gnu::always_inline]] inline channel channel_for(const comm_state& comm, std::size_t kind,
+                                                  form how, std::uint64_t number) noexcept {
   const std::uint32_t tag = static_cast<std::uint32_t>(number) << 7 | (comm.is_inter() ? 64U : 0U) |
-                            static_cast<std::uint32_t>(how) << 4 |
-                            static_cast<std::uint32_t>(what.index());
+                            static_cast<std::uint32_t>(how) << 4 | static_cast<std::uint32_t>(kind);
   return {.context = comm.context.value(),
           .tag = static_cast<int>(tag & 0x7fff'ffff),
           .wraps = static_cast<std::uint32_t>(number >> 24)};
+}
+
+/// The kind of the messages with which a series of calls gets its shared buffer.
+constexpr std::size_t begins_series = std::variant_size_v<description>;
+static_assert(begins_series < 16);
+
+/// Each form is numbered apart, as in MPICH and Open MPI. A persistent request keeps its number.
+[[gnu::always_inline]] inline std::uint64_t next_number(comm_state& comm, form how) noexcept {
+  instruments.collectives.add();
+  return comm.collectives_made[static_cast<std::size_t>(how)]++;
 }
 
 void check_if_wanted(comm_state& comm, const description& what, form how) {
@@ -71,7 +77,8 @@ class pending_collective final : public operation, task {
         what_{std::move(what)},
         types_{types_of(what_)},
         then_{std::move(then)},
-        transfers_{comm, next_channel(comm, what_, how), this} {
+        number_{next_number(comm, how)},
+        transfers_{comm, channel_for(comm, what_.index(), how, number_), this} {
     persistent = how == form::persistent;
     active = !persistent;
     transfers_.calls_program = has_user_operation(what_);
@@ -79,6 +86,7 @@ class pending_collective final : public operation, task {
 
   void start() override {
     transfers_.forget_failure();
+    if (!series_) join_series();
     running_ = supervise();
     if (running_.done()) return finish();
     engine->helper.try_to_start();
@@ -89,7 +97,32 @@ class pending_collective final : public operation, task {
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
  private:
+  /// Suspends the call until the earlier ones of its series have ended.
+  struct turn : std::suspend_always {
+    [[nodiscard]] bool await_ready() const { return call.series_->take_turn(call); }
+    void await_suspend(std::coroutine_handle<> rest) const noexcept {
+      call.transfers_.resume_when_complete(rest);
+    }
+
+    pending_collective& call;
+  };
+
+  void join_series() {
+    if (!gains_from_shared_memory(transfers_, what_, !persistent)) return;
+    std::shared_ptr<call_series>& known = persistent ? series_ : comm_->nonblocking_calls;
+    if (!known) {
+      const form how = persistent ? form::persistent : form::nonblocking;
+      known = std::make_shared<call_series>(*comm_, channel_for(*comm_, begins_series, how, number_));
+    }
+    series_ = known;
+  }
+
   coroutine supervise() {
+    if (series_) {
+      turn own_turn{{}, *this};
+      co_await own_turn;
+      transfers_.enter_shared_memory(series_->buffer());
+    }
     try {
       co_await perform_described(transfers_, what_);
       if (then_ && !transfers_.failed()) then_();
@@ -111,6 +144,8 @@ class pending_collective final : public operation, task {
 
   void finish() noexcept {
     transfers_.scratch.clear();
+    transfers_.leave_shared_memory();
+    if (series_) series_->end_turn();
     complete();
   }
 
@@ -118,7 +153,9 @@ class pending_collective final : public operation, task {
   description what_;
   std::vector<std::shared_ptr<const type_state>> types_;
   std::function<void()> then_;
+  std::uint64_t number_;
   engine_comm transfers_;
+  std::shared_ptr<call_series> series_;  ///< Null if the call uses only messages.
   coroutine running_;
 };
 
@@ -129,7 +166,7 @@ void run(comm_state& comm, const description& what) {
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::blocking);
   if (is_empty(comm, what)) return;
-  const channel own_channel = next_channel(comm, what, form::blocking);
+  const channel own_channel = channel_for(comm, what.index(), form::blocking, next_number(comm, form::blocking));
   if (!comm.shared_buffer || !comm.shared_buffer->try_short_call(what)) {
     run_to_end(comm, own_channel, what);
   }

@@ -69,9 +69,7 @@ bool engine_comm::start_send(peer& to, const envelope& key, const buffer& data) 
 }
 
 void engine_comm::transfer_completed() noexcept {
-  if (--pending_ != 0 || !suspended_) return;
-  task_queue& tasks = comm_.engine.tasks;
-  calls_program ? tasks.defer(*resumer_) : tasks.schedule(*resumer_);
+  if (--pending_ == 0 && suspended_) schedule_resumer();
 }
 
 /// Bit 30 is set, which keeps these sources apart from those of all other collectives.

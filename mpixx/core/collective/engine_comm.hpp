@@ -61,20 +61,29 @@ class engine_comm : public algorithm_comm {
     return pending_ == 0;
   }
   void resume_when_complete(std::coroutine_handle<> rest) noexcept { suspended_ = rest; }
+  void schedule_resumer() noexcept {
+    task_queue& tasks = comm_.engine.tasks;
+    calls_program ? tasks.defer(*resumer_) : tasks.schedule(*resumer_);
+  }
   void resume() { std::exchange(suspended_, {}).resume(); }
 
   [[nodiscard, gnu::always_inline]] const hierarchy* layout() const {
     return channel_.by_process ? nullptr : layout_of(comm_, limits);
   }
-  /// Only a blocking call uses shared memory, since calls through it must not overlap.
+  [[nodiscard]] comm_state& state() const noexcept { return comm_; }
+  /// A blocking call uses the communicator's buffer, and any other the one that it has entered.
   [[gnu::always_inline]] shared_rounds* shared() {
     if (shared_ == nullptr && resumer_ == nullptr && layout() != nullptr) {
       shared_ = shared_buffer::enter(comm_, *layout());
     }
     return shared_;
   }
+  void enter_shared_memory(shared_buffer* own) noexcept {
+    shared_ = own;
+    if (own != nullptr) own->enter(*this);
+  }
   void leave_shared_memory() {
-    if (shared_ != nullptr) shared_->leave();
+    if (shared_ != nullptr) std::exchange(shared_, nullptr)->leave();
   }
   [[nodiscard]] neighborhood neighbors() const noexcept;
 

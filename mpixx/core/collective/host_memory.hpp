@@ -23,7 +23,7 @@ namespace collective {
 struct buffer_table {
   static constexpr std::size_t entries = 1024;
 
-  /// The upper half is the communicator's context id, and the lower half is the last round of the
+  /// The upper half is the `use` of the buffer's name, and the lower half is the last round of the
   /// last call that the rank has left.
   std::array<std::atomic<std::uint64_t>, entries> finished;
   std::array<std::atomic<std::uint64_t>, entries> areas;  ///< Their offset in the arena.

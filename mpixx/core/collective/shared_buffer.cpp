@@ -7,6 +7,7 @@
 
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/collective/engine_comm.hpp"
 #include "mpixx/core/collective/host_memory.hpp"
 #include "mpixx/core/debug/wait_report.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
@@ -102,27 +103,58 @@ void shared_buffer::reserve_for_world(comm_state& world) {
   for (route& each : world.routes) each.buffer_number = world.shared_buffer->number;
 }
 
+std::shared_ptr<shared_buffer> shared_buffer::reserve_for_series() {
+  // Series run at the same time, so each may borrow areas, which every rank of the host maps.
+  constexpr int most_series = 64;
+  static constinit std::atomic<int> series = 0;  // It publishes nothing, so it is relaxed.
+  shared_buffer* const taken =
+      series.load(std::memory_order_relaxed) < most_series ? pool::instance().take() : nullptr;
+  if (taken == nullptr) return nullptr;
+  series.fetch_add(1, std::memory_order_relaxed);
+  return {taken, [](shared_buffer* done) {
+            pool::instance().retire(*done);
+            series.fetch_sub(1, std::memory_order_relaxed);
+          }};
+}
+
+buffer_name shared_buffer::name_for_series() const noexcept {
+  constexpr std::uint32_t beyond_context_ids = 1U << 31;
+  static constinit std::uint32_t named = 0;
+  return {number, ++named | beyond_context_ids};
+}
+
 /// If the ranks of this host cannot share memory, the communicator gives its buffer back.
-bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) try {
+bool shared_buffer::attach_by_routes(comm_state& comm, const hierarchy& ranks) try {
+  static auto& names = *new std::vector<buffer_name>;  // The lane guards it.
+  names.clear();
+  for (const int other : ranks.members[ranks.host_of[comm.rank]]) {
+    names.push_back({comm.routes[other].buffer_number, comm.routes[other].context});
+  }
+  if (attach(comm, ranks, names)) return true;
+  comm.shared_buffer.reset();
+  return false;
+} catch (const std::exception& problem) {
+  comm.engine.end_job(problem);  // The other ranks could not learn of the failure.
+}
+
+bool shared_buffer::attach(const comm_state& comm, const hierarchy& ranks,
+                           std::span<const buffer_name> names) {
   static const std::size_t most = std::min(setting{"MPIXX_BOARD_RANKS"}.number(), most_ranks);
-  const std::vector<int>& neighbors = ranks.members[ranks.host_of[comm.rank]];
-  if (neighbors.size() < 2 || neighbors.size() > most || comm.engine.transports.network_only() ||
-      std::ranges::any_of(neighbors,
-                          [&](int other) { return comm.routes[other].buffer_number == 0; })) {
-    comm.shared_buffer.reset();
+  if (names.size() < 2 || names.size() > most || comm.engine.transports.network_only() ||
+      std::ranges::count(names, 0U, &buffer_name::number) != 0) {
     return false;
   }
   const host_memory& memory = host_memory::of(comm.engine);
-  const domain host = ranks.host_around(comm.rank);
-  first_position_ = host.first;
-  members_.clear();
-  for (int position = host.first; position < host.end; ++position) {
-    const int other = ranks.rank_at(position);
+  first_position_ = ranks.host_around(comm.rank).first;
+  members_.resize(names.size());
+  for (std::size_t each = 0; const int other : ranks.members[ranks.host_of[comm.rank]]) {
     const int in_job = comm.local.member(other).rank;
-    members_.push_back({.block = &comm.engine.transports.local().control_block_of(in_job),
-                        .table = &memory.table_of(in_job),
-                        .context = comm.routes[other].context,
-                        .number = comm.routes[other].buffer_number});
+    const buffer_name name = names[each++];
+    members_[ranks.position_of[other] - first_position_] = {
+        .block = &comm.engine.transports.local().control_block_of(in_job),
+        .table = &memory.table_of(in_job),
+        .use = name.use,
+        .number = name.number};
   }
   comm_ = &comm;
   join(ranks, comm.rank);
@@ -134,32 +166,31 @@ bool shared_buffer::attach(comm_state& comm, const hierarchy& ranks) try {
   is_flat_ = ranks.is_flat();
   announce_finished();
   return true;
-} catch (const std::exception& problem) {
-  comm.engine.end_job(problem);  // The other ranks could not learn of the failure.
 }
 
 void shared_buffer::announce_finished() noexcept {
   // Pairs with the acquire in `readers_have_finished`.
-  own_->table->finished[number].store(std::uint64_t{own_->context} << 32 | round_,
+  own_->table->finished[number].store(std::uint64_t{own_->use} << 32 | round_,
                                       std::memory_order_release);
 }
 
 void shared_buffer::leave() {
   announce_finished();
   in_call_ = false;
+  if (std::exchange(suspended_caller_, nullptr) != nullptr) return;
   // A rank that always arrives last never waits, so it would otherwise never poll. Under --check,
   // the packets that have come explain a disagreement better.
   static constinit std::uint8_t calls = 0;
   if (++calls == 0 || ranks_disagreed()) comm_->engine.progress();
 }
 
-/// Every member has entered this rank's last call. So one whose entry names another context has
-/// freed the communicator.
+/// Every member has entered this rank's last call. So one whose entry names another use has
+/// given its buffer back.
 bool shared_buffer::readers_have_finished() const noexcept {
   const auto has_finished = [this](const member& other) {
     // Pairs with the release in `announce_finished`.
     const std::uint64_t entry = other.table->finished[other.number].load(std::memory_order_acquire);
-    return entry >> 32 != other.context || static_cast<std::uint32_t>(entry) == round_;
+    return entry >> 32 != other.use || static_cast<std::uint32_t>(entry) == round_;
   };
   if (has_areas_) return std::ranges::all_of(members_, has_finished);
   return std::ranges::all_of(header_readers_,
@@ -196,14 +227,29 @@ shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) 
 }
 
 [[gnu::noinline]] void shared_buffer::await_headers() {
-  comm_->engine.wait_for_neighbors(
-      *this, [this] { return can_advance(); }, [this](wait_account& account) { explain(account); });
+  comm_->engine.wait_for_neighbors(*this);
 }
 
 bool shared_buffer::complete_round() {
-  while (!advance()) await_headers();
+  while (!advance()) {
+    if (suspended_caller_ != nullptr) return false;
+    await_headers();
+  }
   return true;
 }
+
+void shared_buffer::resume_after_round(std::coroutine_handle<> rest) {
+  suspended_caller_->resume_when_complete(rest);
+  await_later();
+}
+
+void shared_buffer::await_later() noexcept try {
+  comm_->engine.tasks.schedule_when(*this, *this);
+} catch (const std::exception& problem) {
+  comm_->engine.end_job(problem);  // The other ranks could not learn of the failure.
+}
+
+void shared_buffer::run() { advance() ? suspended_caller_->schedule_resumer() : await_later(); }
 
 bool shared_buffer::try_short_round(const shared_call& call, const std::byte* data) {
   header& own = (*up_)[++round_ % 2];

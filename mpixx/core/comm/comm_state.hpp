@@ -1,13 +1,14 @@
 // The shared state behind a communicator value or handle.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
-
 #include <vector>
+
 #include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/core/base/object.hpp"
 #include "mpixx/core/comm/context.hpp"
@@ -22,6 +23,7 @@ class peer;
 class send_buffer;
 struct topology;
 namespace collective {
+class call_series;
 class shared_buffer;
 class hierarchy;
 }  // namespace collective
@@ -72,11 +74,12 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
                  ///< intercommunicator.
   std::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
-  // The lane guards these two. A persistent request keeps its number for as long as it lives.
-  std::uint64_t collectives_started = 0;
-  std::uint64_t persistent_collectives_made = 0;
-  /// Null if the collectives use messages only. The world gets its own on first use.
+  /// How many blocking, nonblocking and persistent collectives have been made. The lane guards it.
+  std::array<std::uint64_t, 3> collectives_made{};
+  /// Null if the blocking collectives use messages only. The world gets its own on first use.
   std::shared_ptr<collective::shared_buffer> shared_buffer;
+  /// Null until a nonblocking collective can use shared memory.
+  std::shared_ptr<collective::call_series> nonblocking_calls;
   /// Empty until the first collective that needs it. It holds null if it is unknown.
   std::optional<std::shared_ptr<const collective::hierarchy>> hierarchy;
   std::shared_ptr<send_buffer> attached_buffer;

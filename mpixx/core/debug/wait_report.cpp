@@ -41,6 +41,7 @@ class wait_description final : wait_account {
   wait_description(lane& engine, const wait_reason* why) : engine_{engine} {
     if (why != nullptr) why->explain(*this);
     const bool explained = !lines_.empty();
+    if (!explained) engine.tasks.explain_conditions(*this);
     std::vector<envelope> others;
     const auto note_posted = [&](const receive_operation& each) {
       if (!is_collective(each.key)) {

@@ -107,10 +107,11 @@ class lane {
   }
   /// Waits for a flag that a neighbour sets in shared memory. No packet announces it, so it is
   /// checked once more before sleeping.
-  template <class... Arguments>
-  void wait_for_neighbors(shared_condition& condition, const Arguments&... of_wait_until) {
+  template <class Condition>
+  void wait_for_neighbors(Condition& condition) {
     sleepers.add(condition);
-    wait_until(of_wait_until...);
+    wait_until([&] { return condition.holds(); },
+               [&](wait_account& account) { condition.explain(account); });
     sleepers.remove(condition);
   }
   /// Runs a call that blocks on a thread of its own, and drives communication meanwhile. The lane

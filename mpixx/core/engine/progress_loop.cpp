@@ -138,7 +138,8 @@ void progress_loop::sleep(backoff& waited) noexcept try {
 }
 
 bool progress_loop::prepare_to_sleep(listener who, wake_sources& sources) {
-  bool quiet = lane_.transports.local().prepare_to_sleep(who, sources);
+  bool quiet =
+      lane_.transports.local().prepare_to_sleep(who, sources) && !lane_.tasks.any_condition_holds();
   lane_.for_each_lane([&](lane& each) {
     quiet =
         quiet && (&each == &lane_ || each.transports.local().is_quiet()) && each.peers.await_room();

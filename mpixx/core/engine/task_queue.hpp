@@ -1,10 +1,13 @@
 // Work that is put off until a lane's next poll.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
+#include <vector>
 
 #include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/engine/waiting/shared_condition.hpp"
 #include "mpixx/detail/callbacks.hpp"
 
 namespace mpixx::detail {
@@ -41,6 +44,17 @@ class task_queue {
   /// Queues a step of the library's own, which the helper thread may run. The step runs with the
   /// lane held, so it must not wait.
   void schedule(task& work) noexcept { scheduled_.push(work); }
+  /// Schedules a task at the first poll that finds `condition` true.
+  void schedule_when(shared_condition& condition, task& work) {
+    conditional_.push_back({&condition, &work});
+  }
+  /// A thread asks this before it sleeps, since no packet announces a condition.
+  [[nodiscard]] bool any_condition_holds() const noexcept {
+    return std::ranges::any_of(conditional_, &shared_condition::holds, &conditional::condition);
+  }
+  void explain_conditions(wait_account& account) const {
+    for (const conditional& each : conditional_) each.condition->explain(account);
+  }
   /// Schedules a task from a thread that cannot take the lane. `lane::post` also wakes a runner.
   void post(task& work) noexcept { posted_.add(work); }
   /// The lane need not be held.
@@ -52,6 +66,9 @@ class task_queue {
   bool run_scheduled() {
     if (has_posted()) [[unlikely]] {
       posted_.move_to(scheduled_);
+    }
+    if (!conditional_.empty()) [[unlikely]] {
+      schedule_ready();
     }
     bool any = false;
     for (; !scheduled_.empty(); any = true) scheduled_.pop().run();
@@ -78,6 +95,19 @@ class task_queue {
   void (*on_stalled)() = nullptr;
 
  private:
+  struct conditional {
+    shared_condition* condition;
+    task* work;
+  };
+
+  [[gnu::noinline]] void schedule_ready() noexcept {
+    std::erase_if(conditional_, [this](const conditional& each) {
+      const bool is_ready = each.condition->holds();
+      if (is_ready) schedule(*each.work);
+      return is_ready;
+    });
+  }
+
   template <class Lock>
   [[gnu::noinline]] void run_deferred(Lock& held) noexcept {
     task& work = deferred_.pop();
@@ -90,6 +120,7 @@ class task_queue {
   queue<task> scheduled_;
   queue<task> deferred_;
   task_inbox posted_;
+  std::vector<conditional> conditional_;
 };
 
 }  // namespace mpixx::detail

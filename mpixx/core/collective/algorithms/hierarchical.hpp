@@ -14,15 +14,28 @@
 
 namespace mpixx::detail::collective {
 
-/// Gives the shared memory for a broadcast or a reduce, or null if messages are better. Its rounds
-/// wait for every rank, whereas short messages let a rank run ahead. Between two ranks, and where
-/// they take turns on the cores, messages copy no more.
+inline constexpr std::size_t longest_eager = 64 << 10;
+
+inline std::size_t ranks_on_host(const team& ranks, const hierarchy& layout) noexcept {
+  return layout.members[layout.host_of[ranks.rank]].size();
+}
+
+/// Rounds through shared memory wait for every rank, whereas short messages let a rank run ahead.
+/// Between two ranks, and where they take turns on the cores, messages copy no more.
+inline bool reduce_may_share(const team& ranks, const hierarchy& layout, std::size_t bytes) noexcept {
+  return bytes > longest_eager && !layout.oversubscribed && ranks_on_host(ranks, layout) > 2;
+}
+
+/// A tree over many ranks copies all data at each of its levels, so it gives way sooner.
+inline bool broadcast_may_share(const algorithm_comm& comm, const hierarchy& layout,
+                                std::size_t bytes) noexcept {
+  const bool has_many = ranks_on_host(comm, layout) > comm.limits.few_ranks;
+  return reduce_may_share(comm, layout, has_many ? 4 * bytes : bytes);
+}
+
 template <class Comm>
-shared_rounds* shared_for_rooted(Comm& comm, const hierarchy& layout, std::size_t bytes) {
-  constexpr std::size_t longest_eager = 64 << 10;
-  const bool pays = bytes > longest_eager && !layout.oversubscribed &&
-                    layout.members[layout.host_of[comm.rank]].size() > 2;
-  return pays ? comm.shared() : nullptr;
+shared_rounds* shared_for_broadcast(Comm& comm, const hierarchy& layout, std::size_t bytes) {
+  return broadcast_may_share(comm, layout, bytes) ? comm.shared() : nullptr;
 }
 
 template <class Comm>
@@ -56,7 +69,7 @@ coroutine broadcast_across_hosts(Comm& comm, const hierarchy& layout, buffer dat
     level_comm network{comm, *leaders};
     co_await network.run(broadcast_intra(network, data, leaders->leader));
   }
-  shared_rounds* const shared = shared_for_rooted(comm, layout, data.size);
+  shared_rounds* const shared = shared_for_broadcast(comm, layout, data.size);
   co_await broadcast_on_host(comm, layout, shared, data, root);
 }
 
@@ -115,7 +128,7 @@ template <class Comm>
                                                         const reduction& operation,
                                                         std::size_t bytes, int root) {
   if (!operation.as_predefined()) return nullptr;
-  return root == all_ranks ? comm.shared() : shared_for_rooted(comm, layout, bytes);
+  return root == all_ranks || reduce_may_share(comm, layout, bytes) ? comm.shared() : nullptr;
 }
 
 /// Works like `reduce_intra`, for a commutative operation or for hosts that are in rank order.

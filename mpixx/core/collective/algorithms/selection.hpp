@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "mpixx/comm/detail/descriptions.hpp"
@@ -39,7 +41,7 @@ coroutine perform(Comm& comm, const broadcast& what) {
   const hierarchy* const layout = comm.layout();
   if (layout == nullptr) return broadcast_intra(comm, what.data, what.root);
   if (!layout->has_one_host()) return broadcast_across_hosts(comm, *layout, what.data, what.root);
-  return broadcast_on_host(comm, *layout, shared_for_rooted(comm, *layout, what.data.size),
+  return broadcast_on_host(comm, *layout, shared_for_broadcast(comm, *layout, what.data.size),
                            what.data, what.root);
 }
 
@@ -59,6 +61,29 @@ coroutine perform(Comm& comm, const scatter& what) {
              : scatter_directly(comm, what.send, mine, what.root);
 }
 
+/// Whether a round's way through the levels of a large host, or a read from each of its ranks, would
+/// take longer than the few messages of Bruck's algorithms.
+template <class Comm>
+bool has_many_levels(Comm& comm) {
+  const hierarchy* const layout = comm.layout();
+  return layout != nullptr && !layout->is_flat() && !layout->oversubscribed;
+}
+
+template <class Comm>
+bool allgather_may_share(Comm& comm, const blocks& all) {
+  if (!all.equal()) return false;
+  // A longer block that has only one reader is faster as a message.
+  if (comm.size == 2) return all[0].size <= 1 << 10;
+  return all[0].size >= 64 || !has_many_levels(comm);
+}
+
+template <class Comm>
+bool alltoall_may_share(Comm& comm, const blocks& in) {
+  // Varying blocks gain nothing between two ranks, and among many ranks are often empty.
+  if (!in.equal()) return comm.size > 2 && comm.has_few_ranks();
+  return in[0].size >= 128 || !has_many_levels(comm);
+}
+
 template <class Comm>
 coroutine allgather_local_group(Comm& comm, const buffer& mine, const blocks& all) {
   const hierarchy* const layout = all.equal() ? comm.layout() : nullptr;
@@ -66,9 +91,7 @@ coroutine allgather_local_group(Comm& comm, const buffer& mine, const blocks& al
     return allgather_across_hosts(comm, *layout, mine, all);
   }
   const auto by_messages = [&comm, mine, &all] { return allgather_intra(comm, mine, all); };
-  // A longer block that has only one reader is faster as a message.
-  const bool suits = all.equal() && (comm.size > 2 || all[0].size <= 1 << 10);
-  shared_rounds* const shared = suits ? shared_by_all(comm) : nullptr;
+  shared_rounds* const shared = allgather_may_share(comm, all) ? shared_by_all(comm) : nullptr;
   return shared == nullptr
              ? by_messages()
              : or_else(*shared, allgather_shared(comm, *shared, mine, all), by_messages);
@@ -109,9 +132,7 @@ coroutine perform(Comm& comm, const alltoall& what) {
   const blocks& out = what.in_place ? what.receive : what.send;
   const blocks& in = what.receive;
   const auto by_messages = [&comm, &out, &in] { return alltoall_by_messages(comm, out, in); };
-  // Varying blocks gain nothing between two ranks, and among many ranks are often empty.
-  const bool suits = in.equal() || (comm.size > 2 && comm.has_few_ranks());
-  shared_rounds* const shared = suits ? shared_by_all(comm) : nullptr;
+  shared_rounds* const shared = alltoall_may_share(comm, in) ? shared_by_all(comm) : nullptr;
   return shared == nullptr ? by_messages()
                            : or_else(*shared, alltoall_shared(comm, *shared, out, in), by_messages);
 }
@@ -215,6 +236,44 @@ template <class Comm>
 coroutine perform(Comm& comm, const neighbor_alltoall& what) {
   return exchange_with_neighbors(
       comm, comm.neighbors(), [&what](int index) { return what.send[index]; }, what.receive);
+}
+
+/// Whether a nonblocking or persistent call is given a shared buffer. All ranks of a host answer
+/// alike. Calls that `take_turns` in one buffer cannot overlap, so short ones are left to messages
+/// where a round is slow: across a network, and on an oversubscribed host.
+template <class Comm>
+bool gains_from_shared_memory(Comm& comm, const description& what, bool take_turns) {
+  const hierarchy* const layout = comm.layout();
+  if (layout == nullptr || ranks_on_host(comm, *layout) < 2) return false;
+  const bool has_one_host = layout->has_one_host();
+  const auto is_worth_a_turn = [&](std::size_t bytes) {
+    return !take_turns || (has_one_host && !layout->oversubscribed) || bytes > longest_eager;
+  };
+  const auto of_call = [&]<class Call>(const Call& call) {
+    if constexpr (requires { call.operation; }) {
+      if (!call.operation.as_predefined()) return false;
+    }
+    if constexpr (std::is_same_v<Call, barrier>) {
+      return is_worth_a_turn(0);
+    } else if constexpr (std::is_same_v<Call, broadcast>) {
+      return broadcast_may_share(comm, *layout, call.data.size);
+    } else if constexpr (std::is_same_v<Call, reduce>) {
+      return reduce_may_share(comm, *layout, (call.in_place ? call.receive : call.send).size);
+    } else if constexpr (std::is_same_v<Call, allreduce>) {
+      return is_worth_a_turn(call.receive.size);
+    } else if constexpr (std::is_same_v<Call, reduce_scatter>) {
+      return is_worth_a_turn(call.send.size) && (!suits_pairwise(comm, call.send, call.operation) ||
+                                                 (has_one_host && !comm.has_few_ranks()));
+    } else if constexpr (std::is_same_v<Call, allgather> || std::is_same_v<Call, alltoall>) {
+      const bool suits = std::is_same_v<Call, alltoall> ? alltoall_may_share(comm, call.receive)
+                                                        : allgather_may_share(comm, call.receive);
+      return has_one_host && suits && call.receive.equal() && call.receive[0].size <= largest_shared_block &&
+             is_worth_a_turn(call.receive[0].size * comm.size);
+    } else {
+      return false;
+    }
+  };
+  return std::visit(of_call, what);
 }
 
 template <class Comm>

@@ -16,8 +16,6 @@ using access = shared_rounds::access;
 
 constexpr std::size_t area_bytes = shared_rounds::area_bytes;
 constexpr std::size_t payload_bytes = shared_rounds::payload_bytes;
-/// A larger block is faster as a message, which is copied once, by both ends if cores are free.
-constexpr std::size_t largest_shared_block = 128 << 10;
 
 bool on_host(const buffer& one, const buffer& other) noexcept {
   return one.kind == memory_kind::host && other.kind == memory_kind::host;

@@ -7,6 +7,9 @@
 
 namespace mpixx::detail::collective {
 
+/// A larger block is faster as a message, which is copied once, by both ends if cores are free.
+inline constexpr std::size_t largest_shared_block = 128 << 10;
+
 // These serve the ranks of one host, also where the communicator has other hosts.
 coroutine barrier_shared(algorithm_comm& comm, shared_rounds& shared);
 coroutine broadcast_shared(algorithm_comm& comm, shared_rounds& shared, const buffer& data,

@@ -7,18 +7,10 @@
 #include <vector>
 
 #include "mpixx/core/engine/lane_lock.hpp"
+#include "mpixx/core/engine/waiting/shared_condition.hpp"
 #include "mpixx/core/engine/waiting/sleeper.hpp"
 
 namespace mpixx::detail {
-
-/// What other processes of this machine make true by writing to shared memory, with no packet.
-class shared_condition {
- public:
-  virtual bool holds() noexcept = 0;
-
- protected:
-  ~shared_condition() = default;
-};
 
 /// One sleeper, the leader, waits for the transports. The others follow: they wait until a thread
 /// that has done some work wakes them. The lane is held, except in `interrupt`.

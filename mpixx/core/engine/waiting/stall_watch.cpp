@@ -49,7 +49,7 @@ std::optional<traffic_summary> stall_watch::standstill() const {
   // A sleeper that has not been woken has seen all that any other thread did. It may not have seen
   // what neighbours wrote to shared memory while this process was stopped.
   if ((threads_expected_ && !all_threads_wait(lane_.sleepers)) ||
-      lane_.sleepers.any_condition_holds()) {
+      lane_.sleepers.any_condition_holds() || lane_.tasks.any_condition_holds()) {
     return std::nullopt;
   }
   const process_id self = lane_.self();
