@@ -2,8 +2,6 @@
 #include "mpixx/core/io/file_state.hpp"
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
@@ -27,17 +25,6 @@ void finish_accesses(file_state& file) {
   lane& engine = file.comm().engine;
   const std::scoped_lock held{engine};
   engine.wait_until([&] { return file.collective_queue.empty(); });
-}
-
-// A job knows only its own hosts, so all ranks count as one host's if there are several jobs.
-std::vector<int> hosts_of(const comm_state& comm) {
-  std::vector<int> hosts(comm.size());
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    const process_id member = comm.local.member(rank);
-    if (member.job != comm.engine.self().job) return std::vector<int>(comm.size());
-    hosts[rank] = runtime::current()->processes().machine_of(member.rank);
-  }
-  return hosts;
 }
 
 void check_no_split(const file_state& file) {

@@ -54,6 +54,10 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open there.
   std::shared_ptr<window_state> shared_pointer;
 
+  std::vector<int> hosts;  ///< A number for each rank, which is equal for the ranks of one host.
+  /// The ranks that aggregated in the last access. Only the running collective access uses it.
+  std::vector<int> aggregators;
+
   // Only collective calls change the next members, and never while an access is under way.
   file_view view;
   info hints;
@@ -92,9 +96,6 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
 void finish_independent_accesses(file_state& file, byte_range span = {0, INT64_MAX});
 /// Waits for all accesses that have been started, as every blocking collective call does first.
 void finish_accesses(file_state& file);
-
-/// Gives a number for each rank, which is equal for the ranks of one host.
-std::vector<int> hosts_of(const comm_state& comm);
 
 /// Throws for a collective call inside a split collective.
 void check_no_split(const file_state& file);

@@ -12,6 +12,7 @@
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/comm/session_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/io/agreement.hpp"
@@ -69,7 +70,7 @@ void take_hints(file_state& file, const info& given) {
   file.plan = plan_aggregation({.aggregators = number_in(asked, "cb_nodes").value_or(0),
                                 .for_each_host = aggregators_for_each_host(asked),
                                 .buffer_size = number_in(asked, "cb_buffer_size").value_or(0)},
-                               stripes, hosts_of(file.comm()));
+                               stripes, file.hosts);
   for (const auto& [key, value] : {std::pair{"cb_nodes", file.plan.aggregators},
                                    {"cb_buffer_size", file.plan.chunk_size},
                                    {"striping_unit", stripes.unit},
@@ -93,6 +94,17 @@ void take_hints(file_state& file, const info& given) {
   file.plan.writes = take_buffering("romio_cb_write");
   file.storage.set_sync_on_close(take_word(sync_hint, {"true", "false"}) == "true" &&
                                  !file.has(file_mode::delete_on_close));
+}
+
+/// A job knows only its own hosts, so all ranks count as one host's if there are several jobs.
+std::vector<int> hosts_of(const comm_state& comm) {
+  std::vector<int> hosts(comm.size());
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    const process_id member = comm.local.member(rank);
+    if (member.job != comm.engine.self().job) return std::vector<int>(comm.size());
+    hosts[rank] = comm.engine.transports.processes().machine_of(member.rank);
+  }
+  return hosts;
 }
 
 /// A process of another job counts as one of this host, since its host is not known.
@@ -120,12 +132,14 @@ std::int64_t open_everywhere(comm_state& comm, file_state& file, const info& hin
                           (stripes_it ? flags_for_own_striping() : 0),
                       permissions_in(hints), alone ? sharing::none : sharing::possible);
     if (stripes_it) set_striping(file.storage.number(), wanted, first_server.value_or(-1));
+    file.stripes = striping_of(file.storage.number());
   });
+  collective::run(comm,
+                  collective::broadcast{buffer::of_bytes(&file.stripes, sizeof file.stripes)});
   std::int64_t start = 0;
   run_collectively(comm, file.storage, [&] {
     if (comm.rank != 0) file.storage.open(flags, 0, sharing::certain);
     if (flags != O_RDONLY && spans_hosts(comm)) file.storage.require_sharing_between_hosts();
-    file.stripes = striping_of(file.storage.number());
     if (file.has(file_mode::append)) start = file.storage.size();
   });
   return start;
@@ -170,6 +184,7 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
   check_mode(mode);
   const bool syncs = setting{"MPIXX_SYNC_ON_CLOSE"}.one_of({"0", "1"}) == "1";
   auto file = std::make_shared<file_state>(name, mode);
+  file->hosts = hosts_of(comm);
   const std::int64_t start = open_everywhere(comm, *file, hints);
 
   const window_part pointer{.size = comm.rank == 0 ? std::int64_t{sizeof(std::int64_t)} : 0};

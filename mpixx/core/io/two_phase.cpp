@@ -96,10 +96,14 @@ class two_phase_exchange {
         outcome_{outcome},
         comm_{mine.file.comm()},
         plan_{plan},
-        aggregators_{choose_aggregators(plan.aggregators, hosts_of(comm_))},
+        aggregators_{mine.file.aggregators},
         rest_{mine.positions},
         sent_(comm_.size()),
-        received_(comm_.size()) {}
+        received_(comm_.size()) {
+    if (std::ssize(aggregators_) != plan.aggregators) {
+      aggregators_ = choose_aggregators(plan.aggregators, mine.file.hosts);
+    }
+  }
 
   /// Each round starts at the first chunk that has data left, so gaps cost nothing. The lane is
   /// not held before or after a round.
@@ -236,7 +240,7 @@ class two_phase_exchange {
   collective_error& outcome_;
   comm_state& comm_;
   aggregation plan_;
-  std::vector<int> aggregators_;
+  std::vector<int>& aggregators_;
   std::vector<int> in_turn_;  ///< The aggregators in the order of this round's chunks.
   byte_range rest_;           ///< This rank's positions that no round has covered.
   std::vector<round_header> sent_;
