@@ -44,13 +44,30 @@ mapping map_own_inbox(lane_control& own, const arena& memory) {
 }
 
 /// Sets the sizes from which a message is copied once, and not twice through a ring.
+/// An AMD core copies twice, even from another chiplet's cache, while the kernel would pin the
+/// pages.
+bool two_copies_are_faster() noexcept {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
+/// The size from which a message is copied once, by the kernel.
+std::size_t smallest_single_copy(bool oversubscribed) noexcept {
+  constexpr std::size_t large = 1 << 20;
+  // Ranks that share cores take turns with a ring, and a large message would need many turns.
+  if (two_copies_are_faster()) return oversubscribed ? large : link_limits::never;
+  // Smaller data that was just written is still in the sender's cache, from where two copies are
+  // faster if they run at once.
+  return oversubscribed ? 1 : large;
+}
+
 void choose_single_copy(local_setup& setup) {
-  // Smaller data that was just written is still in the sender's cache, from where two pipelined
-  // copies are faster than one in the kernel. Ranks that share cores cannot pipeline.
-  constexpr std::size_t smallest_single_copy = 1 << 20;
   const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
   if (choice == "never") return;
-  setup.smallest_read = choice == "always" || setup.oversubscribed ? 1 : smallest_single_copy;
+  setup.smallest_read = choice == "always" ? 1 : smallest_single_copy(setup.oversubscribed);
   // Valgrind would take the bytes that another process wrote here for uninitialised ones.
   const char* const preloaded = std::getenv("LD_PRELOAD");
   const bool under_valgrind =
