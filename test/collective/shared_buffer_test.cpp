@@ -35,7 +35,9 @@ collective::allreduce sum_in_place(std::vector<int>& values) {
 }
 
 /// The sum over the world of `first + rank`.
-int sum_from(int first) { return first * world().size() + world().size() * (world().size() - 1) / 2; }
+int sum_from(int first) {
+  return first * world().size() + world().size() * (world().size() - 1) / 2;
+}
 
 bool shares_memory() {
   return world().size() > 1 &&
@@ -320,7 +322,8 @@ TEST_CASE("nonblocking calls take turns in a shared buffer, and blocking ones pa
   if (shares_memory()) CHECK(comm->nonblocking_calls->buffer() != nullptr);
 }
 
-TEST_CASE("more persistent requests than shared buffers for them start in any order, again and again") {
+TEST_CASE(
+    "more persistent requests than shared buffers for them start in any order, again and again") {
   for (int generation = 0; generation < 3; ++generation) {
     std::vector<std::vector<int>> data(80);
     std::vector<request> requests;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -19,9 +20,9 @@ namespace {
 
 enum class form : std::uint8_t { blocking, nonblocking, persistent };
 
-/// The tag holds a kind of call, its form and the low 24 bits of its number, so that unrelated calls
-/// never match. It also marks an intercommunicator's calls, because their local half carries them
-/// beside its own, separately numbered calls.
+/// The tag holds a kind of call, its form and the low 24 bits of its number, so that unrelated
+/// calls never match. It also marks an intercommunicator's calls, because their local half carries
+/// them beside its own, separately numbered calls.
 [[gnu::always_inline]] inline channel channel_for(const comm_state& comm, std::size_t kind,
                                                   form how, std::uint64_t number) noexcept {
   const std::uint32_t tag = static_cast<std::uint32_t>(number) << 7 | (comm.is_inter() ? 64U : 0U) |
@@ -97,9 +98,14 @@ class pending_collective final : public operation, task {
   [[nodiscard]] bool is_collective() const noexcept override { return true; }
 
  private:
-  /// Suspends the call until the earlier ones of its series have ended.
+  /// Suspends the call until the earlier ones of its series have ended. A long call also waits for
+  /// the next poll, since ranks that start together would otherwise do all the work in the start.
   struct turn : std::suspend_always {
-    [[nodiscard]] bool await_ready() const { return call.series_->take_turn(call); }
+    [[nodiscard]] bool await_ready() const {
+      if (!call.series_->take_turn(call)) return false;
+      if (call.is_long_) call.engine->tasks.schedule(call);
+      return !call.is_long_;
+    }
     void await_suspend(std::coroutine_handle<> rest) const noexcept {
       call.transfers_.resume_when_complete(rest);
     }
@@ -108,11 +114,18 @@ class pending_collective final : public operation, task {
   };
 
   void join_series() {
-    if (!gains_from_shared_memory(transfers_, what_, !persistent)) return;
+    const std::optional<std::size_t> bytes = bytes_to_share(transfers_, what_);
+    if (!bytes) return;
+    is_long_ = *bytes > longest_eager;
+    // Calls that take turns cannot overlap, so short ones are left to messages where a round is
+    // slow: across a network, and on an oversubscribed host.
+    const hierarchy& layout = *transfers_.layout();
+    if (!persistent && !is_long_ && (!layout.has_one_host() || layout.oversubscribed)) return;
     std::shared_ptr<call_series>& known = persistent ? series_ : comm_->nonblocking_calls;
     if (!known) {
       const form how = persistent ? form::persistent : form::nonblocking;
-      known = std::make_shared<call_series>(*comm_, channel_for(*comm_, begins_series, how, number_));
+      known =
+          std::make_shared<call_series>(*comm_, channel_for(*comm_, begins_series, how, number_));
     }
     series_ = known;
   }
@@ -156,6 +169,7 @@ class pending_collective final : public operation, task {
   std::uint64_t number_;
   engine_comm transfers_;
   std::shared_ptr<call_series> series_;  ///< Null if the call uses only messages.
+  bool is_long_ = false;
   coroutine running_;
 };
 
@@ -166,7 +180,8 @@ void run(comm_state& comm, const description& what) {
   const std::scoped_lock held{comm.engine};
   check_if_wanted(comm, what, form::blocking);
   if (is_empty(comm, what)) return;
-  const channel own_channel = channel_for(comm, what.index(), form::blocking, next_number(comm, form::blocking));
+  const channel own_channel =
+      channel_for(comm, what.index(), form::blocking, next_number(comm, form::blocking));
   if (!comm.shared_buffer || !comm.shared_buffer->try_short_call(what)) {
     run_to_end(comm, own_channel, what);
   }

@@ -226,9 +226,7 @@ shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) 
       .headers_of(comm_->local.member(other).rank, member_of(other).number, way);
 }
 
-[[gnu::noinline]] void shared_buffer::await_headers() {
-  comm_->engine.wait_for_neighbors(*this);
-}
+[[gnu::noinline]] void shared_buffer::await_headers() { comm_->engine.wait_for_neighbors(*this); }
 
 bool shared_buffer::complete_round() {
   while (!advance()) {

@@ -2,9 +2,10 @@
 //
 // A rank has a fixed number of shared buffers, each little more than four headers. It gives a new
 // communicator one for its blocking calls, and tells the other members its number along with the
-// context id. Other calls get theirs as call_series.hpp says. The large areas are lent to whichever buffers need them. A buffer or its areas pass to another communicator
-// only once the ranks that read them have left their last call. No rank ever waits for that: it
-// takes others, so collectives on different communicators cannot block each other.
+// context id. Other calls get theirs as call_series.hpp says. The large areas are lent to whichever
+// buffers need them. A buffer or its areas pass to another communicator only once the ranks that
+// read them have left their last call. No rank ever waits for that: it takes others, so collectives
+// on different communicators cannot block each other.
 #pragma once
 
 #include <atomic>
@@ -52,7 +53,8 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   /// use messages.
   static shared_buffer* enter(comm_state& comm, const hierarchy& ranks) {
     shared_buffer* const own = comm.shared_buffer.get();
-    if (own == nullptr || (own->comm_ == nullptr && !own->attach_by_routes(comm, ranks))) return nullptr;
+    if (own == nullptr || (own->comm_ == nullptr && !own->attach_by_routes(comm, ranks)))
+      return nullptr;
     own->in_call_ = true;
     return own;
   }

@@ -1,6 +1,7 @@
 /* ranks: 3 */
 /* checked: disagree & MPI_Iallreduce & MPI_Bcast */
-/* Loose, not valid MPI: ranks start a nonblocking collective on different sides of a blocking one. */
+/* Loose, not valid MPI: ranks start a nonblocking collective on different sides of a blocking one.
+ */
 #include <mpi.h>
 #include <stdio.h>
 

@@ -22,7 +22,8 @@ inline std::size_t ranks_on_host(const team& ranks, const hierarchy& layout) noe
 
 /// Rounds through shared memory wait for every rank, whereas short messages let a rank run ahead.
 /// Between two ranks, and where they take turns on the cores, messages copy no more.
-inline bool reduce_may_share(const team& ranks, const hierarchy& layout, std::size_t bytes) noexcept {
+inline bool reduce_may_share(const team& ranks, const hierarchy& layout,
+                             std::size_t bytes) noexcept {
   return bytes > longest_eager && !layout.oversubscribed && ranks_on_host(ranks, layout) > 2;
 }
 

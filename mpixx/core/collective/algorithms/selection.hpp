@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <optional>
 #include <type_traits>
 #include <variant>
 #include <vector>
@@ -61,8 +62,8 @@ coroutine perform(Comm& comm, const scatter& what) {
              : scatter_directly(comm, what.send, mine, what.root);
 }
 
-/// Whether a round's way through the levels of a large host, or a read from each of its ranks, would
-/// take longer than the few messages of Bruck's algorithms.
+/// Whether a round's way through the levels of a large host, or a read from each of its ranks,
+/// would take longer than the few messages of Bruck's algorithms.
 template <class Comm>
 bool has_many_levels(Comm& comm) {
   const hierarchy* const layout = comm.layout();
@@ -238,39 +239,43 @@ coroutine perform(Comm& comm, const neighbor_alltoall& what) {
       comm, comm.neighbors(), [&what](int index) { return what.send[index]; }, what.receive);
 }
 
-/// Whether a nonblocking or persistent call is given a shared buffer. All ranks of a host answer
-/// alike. Calls that `take_turns` in one buffer cannot overlap, so short ones are left to messages
-/// where a round is slow: across a network, and on an oversubscribed host.
+/// The bytes that a nonblocking or persistent call would move through shared memory, or nothing if
+/// it is not to try. All ranks of a host answer alike.
 template <class Comm>
-bool gains_from_shared_memory(Comm& comm, const description& what, bool take_turns) {
+std::optional<std::size_t> bytes_to_share(Comm& comm, const description& what) {
   const hierarchy* const layout = comm.layout();
-  if (layout == nullptr || ranks_on_host(comm, *layout) < 2) return false;
-  const bool has_one_host = layout->has_one_host();
-  const auto is_worth_a_turn = [&](std::size_t bytes) {
-    return !take_turns || (has_one_host && !layout->oversubscribed) || bytes > longest_eager;
+  if (layout == nullptr || ranks_on_host(comm, *layout) < 2) return std::nullopt;
+  const auto when = [](bool shares, std::size_t bytes) {
+    return shares ? std::optional{bytes} : std::nullopt;
   };
-  const auto of_call = [&]<class Call>(const Call& call) {
+  const auto of_blocks = [&](bool may_share, const blocks& each) {
+    return when(
+        layout->has_one_host() && may_share && each.equal() && each[0].size <= largest_shared_block,
+        each[0].size * comm.size);
+  };
+  const auto of_call = [&]<class Call>(const Call& call) -> std::optional<std::size_t> {
     if constexpr (requires { call.operation; }) {
-      if (!call.operation.as_predefined()) return false;
+      if (!call.operation.as_predefined()) return std::nullopt;
     }
     if constexpr (std::is_same_v<Call, barrier>) {
-      return is_worth_a_turn(0);
+      return 0;
     } else if constexpr (std::is_same_v<Call, broadcast>) {
-      return broadcast_may_share(comm, *layout, call.data.size);
+      return when(broadcast_may_share(comm, *layout, call.data.size), call.data.size);
     } else if constexpr (std::is_same_v<Call, reduce>) {
-      return reduce_may_share(comm, *layout, (call.in_place ? call.receive : call.send).size);
+      const std::size_t bytes = (call.in_place ? call.receive : call.send).size;
+      return when(reduce_may_share(comm, *layout, bytes), bytes);
     } else if constexpr (std::is_same_v<Call, allreduce>) {
-      return is_worth_a_turn(call.receive.size);
+      return call.receive.size;
     } else if constexpr (std::is_same_v<Call, reduce_scatter>) {
-      return is_worth_a_turn(call.send.size) && (!suits_pairwise(comm, call.send, call.operation) ||
-                                                 (has_one_host && !comm.has_few_ranks()));
-    } else if constexpr (std::is_same_v<Call, allgather> || std::is_same_v<Call, alltoall>) {
-      const bool suits = std::is_same_v<Call, alltoall> ? alltoall_may_share(comm, call.receive)
-                                                        : allgather_may_share(comm, call.receive);
-      return has_one_host && suits && call.receive.equal() && call.receive[0].size <= largest_shared_block &&
-             is_worth_a_turn(call.receive[0].size * comm.size);
+      return when(!suits_pairwise(comm, call.send, call.operation) ||
+                      (layout->has_one_host() && !comm.has_few_ranks()),
+                  call.send.size);
+    } else if constexpr (std::is_same_v<Call, allgather>) {
+      return of_blocks(allgather_may_share(comm, call.receive), call.receive);
+    } else if constexpr (std::is_same_v<Call, alltoall>) {
+      return of_blocks(alltoall_may_share(comm, call.receive), call.receive);
     } else {
-      return false;
+      return std::nullopt;
     }
   };
   return std::visit(of_call, what);
