@@ -212,7 +212,9 @@ coroutine reduce_intra(Comm& comm, const buffer& in, const buffer& out, const re
   // For a reduce, a tree copies least. On two ranks it is a single message, reduced as it arrives,
   // and oversubscribed ranks gain nothing from sharing the work.
   const bool may_split = root == all_ranks ? comm.size > 1 : comm.size > 2 && !comm.oversubscribed;
-  if (in.size >= comm.limits.split_reduction && may_split) {
+  // Two ranks that split send no less, so only a long or costly reduction repays the second round.
+  const std::size_t factor = comm.size == 2 && operation.as_predefined() ? 8 : 1;
+  if (in.size / factor >= comm.limits.split_reduction && may_split) {
     const bool is_cube = std::has_single_bit(static_cast<unsigned>(comm.size));
     return !is_cube && !comm.is_inter && suits_pairwise(comm, in, operation)
                ? reduce_scatter_then_gather(comm, in, out, operation, root)
