@@ -8,6 +8,7 @@
 #include <list>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/device/own_gpu.hpp"
 #include "mpixx/core/net/address_record.hpp"
 #include "mpixx/core/net/provider.hpp"
 #include "mpixx/core/transport/contact.hpp"
@@ -20,7 +21,7 @@ namespace fs = std::filesystem;
 fs::path scratch() { return std::getenv("TEST_TMPDIR"); }
 
 /// Two packages of 16 cores. Each has `groups` NUMA domains, and `cards_in` says how many cards
-/// hang from each of those.
+/// hang from each of those. Each card shares a PCI switch with a GPU.
 class node {
  public:
   static constexpr unsigned cores = 32;
@@ -38,11 +39,15 @@ class node {
               text(R"(<object type="PU" os_index="{}" {}/>)", core, sets(1U << core, 1U << index));
         }
         for (unsigned each = 0; each < cards_in[index]; ++each) {
-          cards.push_back({0, 1 + static_cast<unsigned>(cards.size()), 0, 0});
+          const unsigned bus = 1 + static_cast<unsigned>(cards.size());
+          cards.push_back({0, bus, 0, 0});
+          gpus.push_back({0, bus, 1, 0});
           domain_of.push_back(index);
           inside += text(
-              R"(<object type="PCIDev" pci_busid="0000:{:02x}:00.0" pci_type="0207 [15b3:101b] [15b3:0007] 00"/>)",
-              cards.back().bus);
+              R"(<object type="Bridge" bridge_type="0-1" depth="0" bridge_pci="0000:[{0:02x}-{0:02x}]">)"
+              R"(<object type="PCIDev" pci_busid="0000:{0:02x}:00.0" pci_type="0207 [15b3:101b] [15b3:0007] 00"/>)"
+              R"(<object type="PCIDev" pci_busid="0000:{0:02x}:01.0" pci_type="0302 [10de:20b0] [10de:134f] a1"/></object>)",
+              bus);
         }
         groups += object("Group", index, index, 1, inside);
       }
@@ -58,14 +63,16 @@ class node {
   node& operator=(const node&) = delete;
   ~node() { ::unsetenv("HWLOC_XMLFILE"); }
 
-  [[nodiscard]] std::size_t choose(unsigned rank, unsigned first_core, unsigned width) const {
+  [[nodiscard]] std::size_t choose(unsigned rank, unsigned first_core, unsigned width,
+                                   std::optional<pci_address> gpu = {}) const {
     cpu_set_t bound{};
     for (unsigned core = first_core; core < first_core + width; ++core) CPU_SET(core, &bound);
-    return nearest_card(cards, bound, rank);
+    return nearest_card(cards, bound, rank, gpu);
   }
 
   unsigned domain_size;
   std::vector<pci_address> cards;
+  std::vector<pci_address> gpus;
   std::vector<unsigned> domain_of;
 
  private:
@@ -120,6 +127,53 @@ TEST_CASE("ranks that are not bound take all cards in turn") {
   counts users(4);
   for (unsigned rank = 0; rank < 12; ++rank) ++users[host.choose(rank, 0, node::cores)];
   CHECK(users == counts(4, 3));
+}
+
+TEST_CASE("a rank takes the card beside its GPU, wherever it runs") {
+  const node host{
+      GENERATE(counts{1, 1}, counts{2, 2}, counts{4, 4}, counts{0, 2, 0, 2, 0, 2, 0, 2})};
+  for (unsigned gpu = 0; gpu < host.gpus.size(); ++gpu) {
+    CHECK(host.choose(0, 0, 1, host.gpus[gpu]) == gpu);
+    CHECK(host.choose(3, 0, node::cores, host.gpus[gpu]) == gpu);
+  }
+}
+
+TEST_CASE("ranks whose GPU has no card beside it share those of its NUMA domain") {
+  node host{{3, 3}};
+  host.cards.pop_back();
+  CHECK(host.choose(0, 0, 1, host.gpus.back()) == 3);
+  CHECK(host.choose(1, 1, 1, host.gpus.back()) == 4);
+  CHECK(host.choose(0, 0, 1, pci_address{9, 9, 9, 0}) == 0);
+}
+
+TEST_CASE("a process has a GPU of its own if it can see only one of several") {
+  const fs::path root = scratch() / "root";
+  fs::create_directories(root / "dev");
+  const auto bus_under = [&](const char* visible) {
+    visible != nullptr ? ::setenv("CUDA_VISIBLE_DEVICES", visible, 1)
+                       : ::unsetenv("CUDA_VISIBLE_DEVICES");
+    return only_visible_gpu(root).value_or(pci_address{}).bus;
+  };
+  const auto add = [&](const char* address, int minor) {
+    const fs::path gpu = root / "proc/driver/nvidia/gpus" / address;
+    fs::create_directories(gpu);
+    std::ofstream{gpu / "information"} << text(
+        "Model: \t\t NVIDIA A100\nGPU UUID: \t GPU-{0}abc-def\nDevice Minor: \t {0}\n", minor);
+    std::ofstream{root / text("dev/nvidia{}", minor)} << '\n';
+  };
+  CHECK(bus_under("0") == 0);
+  add("0000:b7:00.0", 0);
+  CHECK(bus_under("0") == 0);
+  add("0000:07:00.0", 2);
+  add("0000:4e:00.0", 1);
+  for (const char* several_or_none : {"0,1", "", "3", "-1"}) CHECK(bus_under(several_or_none) == 0);
+  CHECK(bus_under(nullptr) == 0);
+  CHECK(bus_under("1") == 0x4e);
+  CHECK(bus_under("GPU-0abc") == 0xb7);
+  fs::remove(root / "dev/nvidia2");
+  CHECK(bus_under("1") == 0xb7);
+  fs::remove(root / "dev/nvidia0");
+  CHECK(bus_under(nullptr) == 0x4e);
 }
 
 /// What fi_getinfo says of one card.

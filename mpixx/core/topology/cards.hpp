@@ -6,6 +6,7 @@
 #include <compare>
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,8 +27,9 @@ struct pci_address {
 };
 
 /// Gives the index of the card for a host's rank number `local_rank`, which may run on
-/// `processors`. It is one of the nearest, and the ranks that have the same choice take turns.
+/// `processors`. It is one of the nearest to its GPU, if it has one, and of those to its
+/// processors. The ranks that have the same choice take turns.
 std::size_t nearest_card(std::span<const pci_address> cards, const cpu_set_t& processors,
-                         std::size_t local_rank);
+                         std::size_t local_rank, std::optional<pci_address> gpu = {});
 
 }  // namespace mpixx::detail

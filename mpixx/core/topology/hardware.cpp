@@ -1,8 +1,6 @@
 // Asks hwloc which resources hold this process.
 #include "mpixx/core/topology/hardware.hpp"
 
-#include <memory>
-
 #include "mpixx/core/topology/hwloc.hpp"
 
 namespace mpixx::detail {
@@ -11,8 +9,7 @@ std::vector<hardware_level> hardware_levels() {
   // Ranks in different control groups must number the resources alike.
   const machine_topology owner = start_topology(HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_t topology = owner.get();
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> bound{HWLOC(bitmap_alloc)(),
-                                                                        HWLOC(bitmap_free)};
+  const processor_set bound = make_processor_set();
   if (HWLOC(topology_load)(topology) != 0 ||
       HWLOC(get_cpubind)(topology, bound.get(), HWLOC_CPUBIND_THREAD) != 0) {
     fail_system("find where this process runs");

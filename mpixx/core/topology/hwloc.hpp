@@ -18,6 +18,10 @@ inline constinit shared_library libhwloc{"libhwloc.so.15", RTLD_LAZY, "this job 
 
 using machine_topology = std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)>;
 
+using processor_set = std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)>;
+
+inline processor_set make_processor_set() { return {HWLOC(bitmap_alloc)(), HWLOC(bitmap_free)}; }
+
 /// A topology that has yet to be loaded.
 inline machine_topology start_topology(unsigned long flags = 0) {
   hwloc_topology_t topology = nullptr;
