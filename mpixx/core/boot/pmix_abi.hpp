@@ -15,6 +15,7 @@ inline constexpr pmix_status_t PMIX_SUCCESS = 0;
 inline constexpr pmix_status_t PMIX_OPERATION_SUCCEEDED = -157;
 inline constexpr pmix_rank_t PMIX_RANK_WILDCARD = UINT32_MAX - 1;
 inline constexpr std::uint8_t PMIX_GLOBAL = 3;
+inline constexpr std::uint16_t PMIX_BOOL = 1;
 inline constexpr std::uint16_t PMIX_STRING = 3;
 inline constexpr std::uint16_t PMIX_UINT32 = 14;
 
@@ -26,6 +27,7 @@ struct pmix_proc_t {
 struct pmix_value_t {
   std::uint16_t type;
   union {
+    bool flag;
     char* string;
     std::uint32_t uint32;
     std::uint64_t largest_member[3];

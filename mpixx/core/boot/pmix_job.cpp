@@ -1,4 +1,5 @@
-// The PMIx client. Barriers collect nothing, so a value travels only to those who look it up.
+// The PMIx client. The first fence brings all published values to each host. Without it, as under
+// sessions alone, a value travels only to those who look it up.
 #include "mpixx/core/boot/pmix_job.hpp"
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <future>
+#include <map>
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
@@ -107,7 +109,8 @@ class pmix_job final : public job {
     const auto ended = [](pmix_status_t result, void* promise) {
       static_cast<std::promise<pmix_status_t>*>(promise)->set_value(result);
     };
-    const pmix_status_t result = PMIX(Fence_nb)(nullptr, 0, nullptr, 0, ended, &first_fence_ended_);
+    const pmix_status_t result =
+        PMIX(Fence_nb)(nullptr, 0, &collect_, 1, ended, &first_fence_ended_);
     if (result == PMIX_SUCCESS) return;
     // In any other case PMIx will not call back.
     ended(result == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : result, &first_fence_ended_);
@@ -152,10 +155,12 @@ class pmix_job final : public job {
   }
 
  private:
+  // Slurm gives every rank the `pmix.nodeid` of the node that asks, so only the names tell.
   std::vector<int> find_machines() override {
+    std::map<std::string, int> numbers;
     std::vector<int> machines(size_);
     for (int rank = 0; rank < size_; ++rank) {
-      machines[rank] = parse_integer(get(rank, "pmix.nodeid")).value_or(-1 - rank);
+      machines[rank] = numbers.try_emplace(get(rank, "pmix.hname"), numbers.size()).first->second;
     }
     return machines;
   }
@@ -177,6 +182,8 @@ class pmix_job final : public job {
   }
 
   pmix_proc_t self_{};
+  /// PMIx may read this until the fence has ended.
+  pmix_info_t collect_{"pmix.collect", 0, {.type = PMIX_BOOL, .data = {.flag = true}}};
   std::promise<pmix_status_t> first_fence_ended_;
   std::shared_future<pmix_status_t> first_fence_;
 };
