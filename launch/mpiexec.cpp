@@ -60,7 +60,8 @@ int run_for_parent(std::span<const std::string> words) {
 int main(int count, char** words) try {
   open_standard_streams();
   const std::vector<std::string> arguments(words + 1, words + count);
-  if (count == 2 && arguments[0] == "--agent") return mpixx::launch::run_agent();
+  if (count > 1 && arguments[0] == "--agent")
+    return mpixx::launch::run_agent(std::span{arguments}.subspan(1));
   if (count > 2 && arguments[0] == "--for-parent")
     return run_for_parent(std::span{arguments}.subspan(1));
   auto request = mpixx::launch::parse_command_line(arguments);

@@ -11,6 +11,7 @@
 #include "launch/starting/program.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/boot/wire/protocol.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -90,7 +91,10 @@ void choose_library(job_request& job) {
     job.knows_of_other_library = true;
   }
   if (job.size() == 1 && job.knows_of_other_library) return;
-  for (program_request& request : job.programs) request.environment.insert(open_mpi_guard);
+  for (program_request& request : job.programs) {
+    request.environment.insert(open_mpi_guard);
+    if (job.size() > 1) request.environment.insert(detail::pmix_guard);
+  }
 }
 
 std::string other_library_warning(const job_request& job, const std::string& rank) {

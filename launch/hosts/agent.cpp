@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
 
 #include "launch/hosts/control_link.hpp"
+#include "launch/hosts/host_starter.hpp"
+#include "launch/hosts/invitation.hpp"
 #include "launch/output/terminal_relay.hpp"
 #include "launch/starting/local_ranks.hpp"
 #include "launch/starting/signals.hpp"
@@ -32,16 +33,17 @@ descriptor open_channel(const detail::pmi_message& invitation, agent_channel cha
     descriptor made = detail::connect_to_port(port, detail::host_timeout());
     // Output may stand still for as long as its reader likes.
     if (channel == agent_channel::control) detail::watch_for_silence(made.get());
-    detail::exchange_messages(made.get(),
-                              detail::text("host={} channel={} machine={}", invitation.at("host"),
-                                           static_cast<int>(channel), hardware),
-                              std::chrono::steady_clock::now() + detail::host_timeout());
+    detail::exchange_messages(
+        made.get(),
+        detail::text("host={} channel={} identity={} machine={}", invitation.at("host"),
+                     static_cast<int>(channel), host_identity(), hardware),
+        std::chrono::steady_clock::now() + detail::host_timeout());
     return made;
   } catch (const error& problem) {
     detail::fail(
         errc::other,
         "{} cannot connect back to mpiexec: {}\n"
-        "  hosts need IPv4, with no firewall between them; MPIXX_INTERFACE chooses the network",
+        "  hosts need a network with no firewall between them; MPIXX_INTERFACE chooses the network",
         detail::host_name(), problem.what());
   }
 }
@@ -67,9 +69,12 @@ class agent final : rank_listener {
       case frame_kind::argument:
         return share_.programs.at(each.number).command.push_back(bytes);
       case frame_kind::variable:
-        share_.programs.at(each.number).environment[bytes.substr(0, bytes.find('='))] =
-            bytes.substr(bytes.find('=') + 1);
+      case frame_kind::fallback: {
+        const std::string name = bytes.substr(0, bytes.find('='));
+        if (each.kind == frame_kind::fallback && std::getenv(name.c_str()) != nullptr) return;
+        share_.programs.at(each.number).environment[name] = bytes.substr(name.size() + 1);
         return;
+      }
       case frame_kind::rank:
         return share_.ranks.push_back(
             {each.number, std::stoi(bytes), numbers_in(bytes.substr(bytes.find(' ') + 1))});
@@ -81,6 +86,10 @@ class agent final : rank_listener {
         return ranks_.signal(each.number);
       case frame_kind::pmi:
         return ranks_.send(each.number, bytes);
+      case frame_kind::table:
+        table_ += bytes;
+        if (bytes.empty()) ranks_.share_table(each.number, std::exchange(table_, {}));
+        return;
       case frame_kind::finish:
         if (!bytes.empty()) ranks_.cut_lifeline();
         finishing_ = true;
@@ -106,7 +115,7 @@ class agent final : rank_listener {
         detail::fail_system(detail::text("run in the folder {:?} (-wdir names another)", folder_));
       }
       reserve_descriptors(static_cast<int>(share_.ranks.size()));
-      share_.tell_address_of(control_number_);
+      share_.tell_address(detail::socket_address::of(control_number_));
       ranks_.start(share_, input_.source());
     } catch (const unrunnable& problem) {
       give_up(problem.status, problem.what());
@@ -142,20 +151,17 @@ class agent final : rank_listener {
   terminal_relay input_{true};
   local_ranks ranks_{events_, *this, output_};
   std::string folder_;
+  std::string table_;
   host_share share_;
   bool finishing_ = false;
 };
 
 }  // namespace
 
-int run_agent() {
-  std::string line;
-  for (int next = 0; (next = std::getchar()) != EOF && next != '\n';)
-    line += static_cast<char>(next);
-  if (!line.starts_with("port=")) {
-    detail::fail(errc::other, "--agent is for mpiexec's own use, and needs its standard input");
-  }
-  const detail::pmi_message invitation{line};
+int run_agent(std::span<const std::string> arguments) {
+  const auto invited = read_invitation(arguments);
+  if (!invited) return 0;
+  const detail::pmi_message& invitation = *invited;
   ::setenv("MPIXX_HOST_TIMEOUT", std::string{invitation.at("timeout")}.c_str(), 1);
   descriptor control = open_channel(invitation, agent_channel::control, machine{}.description());
   descriptor output = open_channel(invitation, agent_channel::output);

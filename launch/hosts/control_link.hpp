@@ -6,7 +6,9 @@
 #include <asio/posix/stream_descriptor.hpp>
 #include <asio/write.hpp>
 #include <functional>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "launch/hosts/frames.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
@@ -25,9 +27,13 @@ class control_link {
     read();
   }
 
-  void send(const frame& whole) {
+  using encoded = std::shared_ptr<const std::string>;
+
+  void send(const frame& whole) { send(std::make_shared<const std::string>(encode(whole))); }
+  /// Sends frames whose bytes many links may share.
+  void send(encoded frames) {
     if (!socket_.is_open()) return;
-    waiting_ += encode(whole);
+    waiting_.push_back(std::move(frames));
     if (writing_.empty()) write();
   }
 
@@ -43,7 +49,10 @@ class control_link {
   void write() {
     writing_ = std::exchange(waiting_, {});
     if (writing_.empty()) return;
-    asio::async_write(socket_, asio::buffer(writing_), [this](std::error_code failure, auto) {
+    std::vector<asio::const_buffer> pieces;
+    pieces.reserve(writing_.size());
+    for (const encoded& each : writing_) pieces.push_back(asio::buffer(*each));
+    asio::async_write(socket_, pieces, [this](std::error_code failure, auto) {
       // What the other end sent before it closed may still be unread.
       if (failure == asio::error::timed_out) return end(failure);
       if (!failure) write();
@@ -61,8 +70,8 @@ class control_link {
   std::function<void(std::error_code)> on_end_;
   std::array<char, 4096> block_;
   frame_reader frames_;
-  std::string writing_;
-  std::string waiting_;
+  std::vector<encoded> writing_;
+  std::vector<encoded> waiting_;
 };
 
 }  // namespace mpixx::launch

@@ -12,13 +12,15 @@ namespace mpixx::launch {
 enum class agent_channel : std::uint8_t { control, output, input };
 
 enum class frame_kind : std::uint32_t {
-  // These frames describe the host's share of the job. In the first three, `number` is a program's.
+  // These frames describe the host's share of the job. In the first four, `number` is a program's.
   argument,
   variable,  ///< `bytes` is NAME=VALUE.
+  fallback,  ///< This is a variable that yields to the agent's own.
   folder,
   rank,     ///< `number` is a rank, and `bytes` its program's number, a space and its processors.
   start,    ///< `number` is the job's size, and `bytes` the rank that reads input.
   signal,   ///< `number` is a signal to send to every rank.
+  table,    ///< `bytes` is a piece of the values of run `number`. Empty bytes end the table.
   finish,   ///< `number` is how many milliseconds to linger. With `bytes`, stragglers are killed.
   pmi,      ///< `bytes` goes to or comes from rank `number`. Empty bytes close its connection.
   started,  ///< `bytes` is the process id of rank `number`, a space and its executable.

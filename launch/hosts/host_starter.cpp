@@ -1,16 +1,21 @@
-// An agent's command line holds only this program's path. The name of our port, which is the secret
-// that admits it, comes on its standard input, and all the rest over its connection.
+// An agent's command line holds this program's path and no secret. Its invitation leads it to our
+// port, and all the rest comes over its connection.
 #include "launch/hosts/host_starter.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
+#include <fstream>
+#include <map>
 #include <span>
 
 #include "launch/hosts/frames.hpp"
+#include "launch/options/text_file.hpp"
+#include "launch/reports/choices.hpp"
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
@@ -25,15 +30,6 @@ using detail::text;
 
 constexpr auto time_between_checks = 100ms;
 constexpr auto time_for_shells = 2s;
-/// Variables whose names begin like these describe a host or a login, and not the job.
-constexpr std::array<std::string_view, 7> host_variables{
-    "HOST=", "HOSTNAME=", "DISPLAY=", "SSH_", "XDG_RUNTIME_DIR=", "XDG_SESSION_", "KRB5CCNAME="};
-
-std::string quoted_for_shell(const std::string& word) {
-  std::string quoted = "'";
-  for (const char each : word) quoted += each == '\'' ? "'\\''" : std::string{each};
-  return quoted + '\'';
-}
 
 /// Gives the last lines that a shell has written. A login's banner may stand before them.
 std::string last_lines(const detail::descriptor& pipe) {
@@ -55,13 +51,24 @@ bool has_ended(const rank_process& shell, detail::deadline end) {
 
 }  // namespace
 
+std::string host_identity() {
+  std::string boot;
+  std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot;
+  struct stat network{};
+  ::stat("/proc/self/ns/net", &network);
+  return detail::to_hex(
+      text("{} {} {} {}", boot, network.st_ino, ::geteuid(), detail::host_name()));
+}
+
 host_starter::host_starter(const job_request& job) : job_{job} {
   if (std::ranges::all_of(job.host_names, &std::string::empty)) return;
-  const auto launcher = detail::setting{"MPIXX_LAUNCHER"}.one_of({"auto", "ssh", "srun"});
-  through_srun_ = launcher == "auto" ? std::getenv("SLURM_JOB_ID") != nullptr : launcher == "srun";
+  launcher_.emplace(job);
+  if (job.is_verbose) std::fputs(describe_launcher(*launcher_).c_str(), stderr);
+  list_hosts();
   const detail::deadline end = clock::now() + detail::host_timeout();
   const detail::listening_port port{true};
-  start_shells(port.name());
+  std::optional<invitation_file> file;
+  start_shells(port.name(), file);
   const auto is_late = [](const host& each) {
     return !std::ranges::all_of(each.channels,
                                 [](const detail::descriptor& channel) { return bool{channel}; });
@@ -86,56 +93,74 @@ void host_starter::take_channel(detail::descriptor connection, detail::deadline 
   }
   host& from = hosts.at(hello.number("host"));
   from.hardware += hello.at("machine");
+  from.identity = hello.at("identity");
   from.channels.at(hello.number("channel")) = std::move(connection);
 } catch (const error&) {  // NOLINT(bugprone-empty-catch): `check_on` names the host, and the cause.
 }
 
-std::vector<std::string> host_starter::shell_command(const std::string& name) const {
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  if (through_srun_) {
-    return {"srun",      "--nodes=1",    "--ntasks=1",         "--ntasks-per-node=1",
-            "--overlap", "--whole",      "--mpi=none",         "--cpu-bind=none",
-            "--quiet",   "--export=ALL", "--nodelist=" + name, self,
-            "--agent"};
+// Slingshot lets only the processes of one step talk to each other, so that step has all ranks.
+void host_starter::list_hosts() {
+  for (int index = 0; index < std::ssize(job_.host_names); ++index) {
+    const std::string& name = job_.host_names[index];
+    if (!name.empty()) {
+      hosts.push_back({index, name});
+    } else if (launcher_->starts_one_step() && !job_.own_allocated_name.empty()) {
+      hosts.push_back({index, job_.own_allocated_name});
+      has_agent_here_ = true;
+    }
   }
-  auto command = detail::words_of(detail::setting{"MPIXX_SSH"}.text(), " \t\r\n");
-  if (command.empty()) command.emplace_back("ssh");
-  // The user's options stand first, and in ssh the first value counts.
-  if (std::filesystem::path{command[0]}.filename() == "ssh") {
-    const auto seconds = std::max<long>(detail::host_timeout().count() / 3, 1);
-    command.insert(command.end(),
-                   {"-x", "-T", "-oBatchMode=yes", text("-oConnectTimeout={}", seconds)});
-  }
-  command.insert(command.end(), {name, text("exec {} --agent", quoted_for_shell(self))});
-  return command;
 }
 
-void host_starter::start_shells(const std::string& port) {
+void host_starter::start_shells(const std::string& port, std::optional<invitation_file>& file) {
   starter_.emplace();
-  for (int index = 0; index < std::ssize(job_.host_names); ++index) {
-    if (job_.host_names[index].empty()) continue;
-    const auto [input, our_end] = make_pipe();
-    const std::string line =
-        text("port={} host={} timeout={}\n", port, hosts.size(), detail::host_timeout().count());
-    if (::write(our_end.get(), line.data(), line.size()) < 0) detail::fail_system("write a pipe");
-    program_request shell;
-    shell.command = shell_command(job_.host_names[index]);
-    hosts.push_back({index, starter_->start(program{shell}, {{"PMI_FD", "-1"}}, input.get(), {})});
-    hosts.back().shell.pmi = {};
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  if (launcher_->starts_one_step()) {
+    std::vector<std::string> names(hosts.size());
+    std::ranges::transform(hosts, names.begin(), &host::name);
+    return start_shell(launcher_->command(names, {self, "--agent"}),
+                       as_input(invitation_to_step(port, names)));
   }
+  if (!launcher_->passes_input()) file.emplace(invitation_to(port));
+  for (host& each : hosts) {
+    each.shell = shells_.size();
+    std::vector<std::string> agent{self, "--agent"};
+    if (file) agent.insert(agent.end(), {file->path(), std::to_string(each.shell)});
+    start_shell(launcher_->command({each.name}, agent),
+                file ? detail::descriptor{} : as_input(invitation_to(port, each.shell)));
+  }
+}
+
+void host_starter::start_shell(const std::vector<std::string>& command,
+                               const detail::descriptor& input) {
+  program_request shell;
+  shell.command = command;
+  shells_.push_back(starter_->start(program{shell}, {{"PMI_FD", "-1"}}, input.get(), {}));
+  shells_.back().pmi = {};
 }
 
 void host_starter::check_on(const host& late, bool overdue) const {
-  const std::string& name = job_.host_names[late.index];
-  if (has_ended(late.shell, {})) {
-    detail::fail(errc::other, "cannot start ranks on {}: {} has ended{}", name,
-                 shell_command(name)[0], last_lines(late.shell.errors));
+  const rank_process& shell = shells_[late.shell];
+  const bool is_gone = has_ended(shell, {});
+  if (!is_gone && !overdue) return;
+  detail::fail(
+      errc::other, "cannot start ranks on {}: {}{}{}", late.name,
+      is_gone ? text("{} has ended", launcher_->name())
+              : text("no answer within {} s (MPIXX_HOST_TIMEOUT)", detail::host_timeout().count()),
+      last_lines(shell.errors),
+      launcher_->name() == "ssh" ? "" : "\n  MPIXX_LAUNCHER=ssh does without the batch system");
+}
+
+host_aliases host_starter::aliases() const {
+  host_aliases found;
+  if (hosts.empty()) return found;
+  std::map<std::string, std::string> first_names;
+  if (!launcher_->starts_one_step()) first_names[host_identity()] = "";
+  for (const host& each : hosts) {
+    const std::string& name = job_.host_names[each.index];
+    const auto [first, is_new] = first_names.try_emplace(each.identity, name);
+    if (!is_new) found[lower_case(name)] = first->second;
   }
-  if (overdue) {
-    detail::fail(errc::other,
-                 "cannot start ranks on {}: no answer within {} s (MPIXX_HOST_TIMEOUT){}", name,
-                 detail::host_timeout().count(), last_lines(late.shell.errors));
-  }
+  return found;
 }
 
 std::vector<machine> host_starter::machines() const {
@@ -144,25 +169,15 @@ std::vector<machine> host_starter::machines() const {
   return all;
 }
 
-// srun passes the environment on itself, and knows what differs between nodes.
-variables host_starter::inherited(const program_request& program) const {
-  variables all = through_srun_ ? variables{} : own_environment();
-  const bool is_limited = !program.passed_variables.empty() && program.passed_variables != "*";
-  const std::vector<std::string> passed = detail::words_of(program.passed_variables, ",");
-  std::erase_if(all, [&](const auto& variable) {
-    const std::string& name = variable.first;
-    // The ranks of a job must agree on the library's settings.
-    if (is_limited) return !name.starts_with("MPIXX_") && std::ranges::count(passed, name) == 0;
-    return std::ranges::any_of(
-        host_variables, [&](std::string_view start) { return (name + '=').starts_with(start); });
-  });
-  return all;
-}
-
-void host_starter::await_shells() const {
+void host_starter::await_shells() {
+  std::vector<bool> is_lost(shells_.size());
+  for (host& each : hosts) {
+    each.channels = {};
+    if (each.lost) is_lost[each.shell] = true;
+  }
   const detail::deadline end = clock::now() + time_for_shells;
-  for (const host& each : hosts) {
-    if (!each.lost) has_ended(each.shell, end);
+  for (std::size_t each = 0; each < shells_.size(); ++each) {
+    if (!is_lost[each]) has_ended(shells_[each], end);
   }
 }
 

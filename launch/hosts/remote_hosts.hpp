@@ -24,18 +24,23 @@ class remote_hosts {
   remote_hosts(asio::io_context& events, rank_listener& listener, output_relay& output,
                const job_request& job, host_starter& started)
       : events_{events}, listener_{listener}, output_{output}, job_{job}, started_{started} {
-    for (auto& host : started.hosts) output.add_host(take(host, agent_channel::output));
+    for (auto& host : started.hosts) {
+      output.add_host(take(host, agent_channel::output));
+      if (!own_address_) own_address_ = detail::socket_address::of(host.channels[0].get());
+    }
   }
 
-  /// Tells the local ranks this host's address. It must be called before `start`.
-  void tell_address(host_share& own) const {
-    if (!started_.hosts.empty()) own.tell_address_of(started_.hosts[0].channels[0].get());
+  /// Gives a host's share. That of this machine has the address by which other hosts reach it.
+  [[nodiscard]] host_share share_for(const std::string& host) const {
+    host_share share = share_of(job_, host);
+    if (host.empty()) share.tell_address(own_address_);
+    return share;
   }
 
   void start() {
     for (host_starter::host& host : started_.hosts) {
       agent& added = agents_.try_emplace(host.index, *this, host).first->second;
-      added.start(share_of(job_, job_.host_names[host.index]));
+      added.start(share_for(job_.host_names[host.index]));
       detail::descriptor input = take(host, agent_channel::input);
       if (job_.input_rank >= 0 && job_.host_of_rank[job_.input_rank] == host.index) {
         pass_input_to(std::move(input));
@@ -45,6 +50,15 @@ class remote_hosts {
 
   void send(int rank, std::string_view bytes) {
     agents_.at(job_.host_of_rank[rank]).link.send({frame_kind::pmi, rank, bytes});
+  }
+  void share_table(int run, std::string_view table) {
+    std::string pieces;
+    for (std::size_t first = 0; first < table.size(); first += frame_reader::longest) {
+      pieces += encode({frame_kind::table, run, table.substr(first, frame_reader::longest)});
+    }
+    const auto frames =
+        std::make_shared<const std::string>(pieces + encode({frame_kind::table, run}));
+    for (auto& [index, each] : agents_) each.link.send(frames);
   }
   void signal(int number) {
     send_all({frame_kind::signal, number});
@@ -67,22 +81,28 @@ class remote_hosts {
     agent(remote_hosts& owner, host_starter::host& host)
         : owner{owner},
           host{host},
-          name{owner.job_.host_names[host.index]},
+          name{host.name},
           link{owner.events_, take(host, agent_channel::control),
                [this](const frame& each) { on_frame(each); },
                [this](std::error_code cause) { on_end(cause); }} {}
 
-    void start(host_share share) {
+    void start(const host_share& share) {
       const std::filesystem::path here = std::filesystem::current_path();
-      for (int number = 0; program_request& program : share.programs) {
+      for (int number = 0; const program_request& program : share.programs) {
         // The agent works in our folder, and goes on from there to the program's.
         link.send({frame_kind::folder, number, here.native() + '\0' + program.directory});
         for (const std::string& word : program.command) {
           link.send({frame_kind::argument, number, word});
         }
-        variables inherited = owner.started_.inherited(program);
+        const remote_launcher& launcher = owner.started_.launcher();
+        variables inherited = launcher.inherited(program);
         if (!program.directory.empty()) inherited.erase("PWD");
-        program.environment.merge(inherited);
+        // Of two frames for one variable, the later counts.
+        for (const auto& [variable, value] : inherited) {
+          const bool yields = launcher.is_set_for_each_host(variable);
+          link.send({yields ? frame_kind::fallback : frame_kind::variable, number,
+                     variable + '=' + value});
+        }
         for (const auto& [variable, value] : program.environment) {
           link.send({frame_kind::variable, number, variable + '=' + value});
         }
@@ -162,6 +182,7 @@ class remote_hosts {
   output_relay& output_;
   const job_request& job_;
   host_starter& started_;
+  std::optional<detail::socket_address> own_address_;
   std::map<int, agent> agents_;
   std::optional<asio::steady_timer> kill_timeout_;
 };

@@ -50,9 +50,10 @@ void check_name(string_view name) {
     return std::isalnum(each) != 0 || string_view{"-._@"}.find(each) != nowhere;
   };
   const string_view host = name.substr(name.rfind('@') + 1);
+  const bool is_address = detail::parse_address(std::string{host}).has_value();
   if (host.empty() || name.starts_with('-') || host.starts_with('-') ||
-      !std::ranges::all_of(name, plain)) {
-    fail(errc::arg, "{:.80?} is no host name or IPv4 address", name);
+      !std::ranges::all_of(name.substr(0, name.size() - (is_address ? host.size() : 0)), plain)) {
+    fail(errc::arg, "{:.80?} is no host name or IP address", name);
   }
 }
 
@@ -82,16 +83,28 @@ void add_each(host_list& hosts, const host_entry& pattern) {
   if (hosts.size() == before) check_name(name);
 }
 
+/// Reads `[USER@]HOST[:SLOTS]`. An address gets one spelling, and no brackets.
+host_entry read_host(string_view word) {
+  const string_view user = word.substr(0, word.rfind('@') + 1);
+  word.remove_prefix(user.size());
+  const std::size_t colon =
+      detail::parse_address(std::string{word}) || word.ends_with(']') ? nowhere : word.rfind(':');
+  std::string name{word.substr(0, colon)};
+  const bool has_brackets = name.starts_with('[') && name.ends_with(']');
+  const auto address = detail::parse_address(has_brackets ? name.substr(1, name.size() - 2) : name);
+  if (address) name = detail::to_text(*address);
+  if (!address && name.find(':') != nowhere) {
+    fail(errc::arg, "{:.80?} is no host name; write HOST:COUNT, or [ADDRESS]:COUNT for IPv6", word);
+  }
+  return {.name = text("{}{}", user, name),
+          .slots = colon == nowhere ? 0 : slot_count(word.substr(colon + 1))};
+}
+
 /// Reads `HOST[:SLOTS]`, and then any `KEY=VALUE` as Open MPI and MPICH have them.
 void add_entry(host_list& hosts, string_view entry, bool is_in_file) {
   const std::vector<string_view> words = split(entry, " \t=");
   if (words.empty()) return;
-  const std::size_t colon = words[0].find(':');
-  if (colon != words[0].rfind(':')) {
-    fail(errc::arg, "{:.80?} is neither HOST nor HOST:COUNT; IPv6 is not supported", words[0]);
-  }
-  host_entry host{.name = std::string{words[0].substr(0, colon)},
-                  .slots = colon == nowhere ? 0 : slot_count(words[0].substr(colon + 1))};
+  host_entry host = read_host(words[0]);
   for (std::size_t each = 1; each < words.size(); each += 2) {
     const std::string key = lower_case(words[each]);
     const string_view value = each + 1 < words.size() ? words[each + 1] : "";
@@ -142,7 +155,7 @@ host_list hosts_in_file_of(const char* variable) {
     if (words.empty()) return;
     // The allocation holds this machine, and may name it with a domain that its own name lacks.
     const string_view name = words[0].starts_with(own_name + '.') ? own_name : words[0];
-    add_hosts(hosts, text("{}:{}", name, words.size() > 1 ? words[1] : "1"));
+    add_entry(hosts, text("{} slots={}", name, words.size() > 1 ? words[1] : "1"), false);
   });
   return hosts;
 }
@@ -167,11 +180,15 @@ void add_host_file(host_list& hosts, const std::string& path) {
   add_host_lines(hosts, read_text_file(path, origin), origin);
 }
 
-host_list allocated_hosts() {
+allocation current_allocation() {
   const char* const nodes = std::getenv("SLURM_JOB_NODELIST");
-  if (nodes != nullptr && std::getenv("SLURM_JOB_ID") != nullptr) return slurm_hosts(nodes);
-  for (const char* variable : {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"}) {
-    if (host_list hosts = hosts_in_file_of(variable); !hosts.empty()) return hosts;
+  if (nodes != nullptr && std::getenv("SLURM_JOB_ID") != nullptr) {
+    return {"Slurm", slurm_hosts(nodes)};
+  }
+  for (const auto& [system, variable] : {std::pair{"PBS", "PBS_NODEFILE"},
+                                         {"LSF", "LSB_DJOB_HOSTFILE"},
+                                         {"Grid Engine", "PE_HOSTFILE"}}) {
+    if (host_list hosts = hosts_in_file_of(variable); !hosts.empty()) return {system, hosts};
   }
   return {};
 }

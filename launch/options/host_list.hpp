@@ -1,6 +1,7 @@
 // Lists of hosts, as command lines, host files and batch systems spell them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,13 +26,22 @@ struct host_entry {
 /// A host may stand in a list more than once.
 using host_list = std::vector<host_entry>;
 
-/// Reads `HOST[:SLOTS],...`, where a name may hold ranges, as in `node[01-04,09]`.
+/// Reads `HOST[:SLOTS],...`, where a name may hold ranges, as in `node[01-04,09]`. An address of
+/// IPv6 needs square brackets only before a count.
 void add_hosts(host_list& hosts, std::string_view list);
 /// Reads the lines of a host file. `origin` names the file in messages.
 void add_host_lines(host_list& hosts, std::string_view lines, std::string_view origin);
 void add_host_file(host_list& hosts, const std::string& path);
 
-/// Lists the hosts of the allocation of Slurm, PBS, LSF or Grid Engine, and none outside one.
-host_list allocated_hosts();
+/// Each key is a name in lower case, and its value the name that stands for the same host.
+using host_aliases = std::map<std::string, std::string>;
+
+struct allocation {
+  std::string_view batch_system;
+  host_list hosts;
+};
+
+/// Gives the allocation of Slurm, PBS, LSF or Grid Engine, which is empty outside one.
+allocation current_allocation();
 
 }  // namespace mpixx::launch

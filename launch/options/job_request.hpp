@@ -31,7 +31,13 @@ struct job_request {
   bool drop_in = false;
   host_list hosts;                ///< These hosts serve the programs that name none.
   std::string default_host_file;  ///< This file serves a job with no hosts and no allocation.
+  allocation allocated;
+  std::string own_allocated_name;  ///< This is empty unless the allocation holds this machine.
+  host_aliases aliases;
   placement_policy placement;
+  // `--verbose` shows these two.
+  std::string origin_of_hosts;
+  std::vector<std::string> placement_options;
   /// Each rank has an index into `host_names`, where "" is this machine.
   std::vector<int> host_of_rank;
   std::vector<std::string> host_names;
@@ -40,6 +46,7 @@ struct job_request {
   int input_rank = 0;  ///< With -1, no rank reads mpiexec's standard input.
   bool reports_bindings = false;
   bool reports_statuses = false;
+  bool is_verbose = false;
   bool is_dry_run = false;
   bool knows_of_other_library = false;  ///< The user has been told that a program uses another MPI.
   bool spawned = false;                 ///< A process of another job has spawned this one.

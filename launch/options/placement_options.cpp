@@ -115,6 +115,44 @@ std::vector<cpu_list> read_slot_list(string_view slots) {
   return lists;
 }
 
+/// A rank file leaves nothing for other options to place. Those from variables yield to it.
+void check_rank_file(placement_policy& policy, const given_test& is_given) {
+  mapping_policy& mapping = policy.mapping;
+  if (mapping.rank_file.empty()) return;
+  const bool maps = mapping.hosts != mapping_policy::dealing::by_slot ||
+                    mapping.ranks_per_object + mapping.cpus_per_rank != 0 ||
+                    mapping.kind != level::host;
+  if ((maps && is_given("--map-by")) ||
+      std::ranges::any_of(std::array{"--rank-by", "--cpu-set", "--ppn", "--no-local"}, is_given)) {
+    fail(errc::arg, "a rank file places every rank, so no other option can map or rank them");
+  }
+  placement_policy alone;
+  if (is_given("--bind-to")) {
+    const binding_policy& binding = alone.binding = policy.binding;
+    const bool to_cpus = binding.how == binding_policy::method::objects &&
+                         binding.kind >= level::core && binding.count == 1;
+    if (!to_cpus && binding.how != binding_policy::method::none) {
+      fail(errc::arg, "with a rank file, ranks can be bound only to core, hwthread or none");
+    }
+  }
+  alone.mapping.counts_hwthreads = policy.cpu_level() == level::hwthread;
+  alone.mapping.stays_on_this_machine = mapping.stays_on_this_machine;
+  alone.mapping.rank_file = std::move(mapping.rank_file);
+  policy = std::move(alone);
+}
+
+/// `ppr` and `seq` fix each host's ranks, as `--ppn` does. Those from variables yield to it.
+void check_ranks_per_host(placement_policy& policy, const given_test& is_given) {
+  mapping_policy& mapping = policy.mapping;
+  const bool is_sequential = mapping.hosts == mapping_policy::dealing::by_entry;
+  if (!is_given("--ppn") || (mapping.ranks_per_object == 0 && !is_sequential)) return;
+  if (is_given("--map-by")) {
+    fail(errc::arg, "--ppn and --map-by both say how many ranks a host takes; give only one");
+  }
+  mapping.ranks_per_object = 0;
+  if (is_sequential) mapping.hosts = mapping_policy::dealing::by_slot;
+}
+
 }  // namespace
 
 int count_in(string_view digits, string_view what) {
@@ -231,6 +269,11 @@ std::vector<rank_file_entry> read_rank_lines(string_view lines, string_view orig
     fail(errc::arg, "{} has no line for rank {}", origin, ranks.size());
   }
   return ranks;
+}
+
+void reconcile(placement_policy& policy, const given_test& is_given) {
+  check_rank_file(policy, is_given);
+  check_ranks_per_host(policy, is_given);
 }
 
 }  // namespace mpixx::launch

@@ -1,6 +1,7 @@
 // Reads the values of the options that place ranks. Letter case does not matter in any of them.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,5 +20,11 @@ ranking_policy read_ranking(std::string_view value);
 
 /// Reads lines such as `rank 0=HOST slot=1:0-3`, and gives them in the order of their ranks.
 std::vector<rank_file_entry> read_rank_lines(std::string_view lines, std::string_view origin);
+
+/// Says whether the command line has an option, by its long name.
+using given_test = std::function<bool(const char* name)>;
+
+/// Refuses options that contradict each other. Those that came from variables yield instead.
+void reconcile(placement_policy& policy, const given_test& is_given);
 
 }  // namespace mpixx::launch

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cctype>
+#include <utility>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
@@ -43,6 +44,27 @@ void for_each_line(std::string_view lines, std::string_view origin,
       fail(errc::arg, "{}, line {}: {}", origin, number, problem.what());
     }
   }
+}
+
+std::vector<std::string> words_of_line(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (const char each : line) {
+    if (quote == 0 && (each == ' ' || each == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word && each == '#') break;
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (quote != 0 ? each == quote : each == '"' || each == '\'') {
+      quote = quote != 0 ? '\0' : each;
+    } else {
+      words.back() += each;
+    }
+  }
+  if (quote != 0) fail(errc::arg, "a quote is not closed");
+  return words;
 }
 
 std::string lower_case(std::string_view word) {

@@ -1,21 +1,16 @@
 // Picks one host's ranks out of a job.
 #include "launch/placement/host_share.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 
 #include "mpixx/core/boot/wire/network.hpp"
 
 namespace mpixx::launch {
 
-void host_share::tell_address_of(int connection) {
-  sockaddr_in own{};
-  socklen_t size = sizeof own;
-  ::getsockname(connection, reinterpret_cast<sockaddr*>(&own), &size);
-  if (own.sin_family != AF_INET) return;
+void host_share::tell_address(const std::optional<detail::socket_address>& own) {
+  if (!own) return;
   for (program_request& program : programs) {
-    program.environment[detail::host_address_variable] = detail::to_text(own.sin_addr);
+    program.environment[detail::host_address_variable] = detail::to_text(own->host);
   }
 }
 

@@ -1,6 +1,7 @@
 // The part of a placed job that one host runs.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,7 @@ struct host_share {
 
   /// Tells the ranks the address at this end of a connection between two hosts, since it is known
   /// to work.
-  void tell_address_of(int connection);
+  void tell_address(const std::optional<detail::socket_address>& own);
 };
 
 host_share share_of(const job_request& job, const std::string& host);

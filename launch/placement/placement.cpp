@@ -21,8 +21,8 @@ using detail::text;
 using dealing = mapping_policy::dealing;
 using order = ranking_policy::order;
 
-/// Recognises this machine without resolving any name. Under another name, it is reached like any
-/// other host.
+/// Recognises this machine without resolving any name. Under another name, it is reached like
+/// any other host, and then found to be an alias.
 bool is_this_machine(const std::string& name) {
   if (const auto address = detail::parse_address(name)) return detail::is_own_address(*address);
   const std::string own = lower_case(detail::host_name());
@@ -30,6 +30,46 @@ bool is_this_machine(const std::string& name) {
   return other == "localhost" || other == own || own.starts_with(other + '.') ||
          name == detail::environment_value("SLURMD_NODENAME");
 }
+
+/// Gives each host one name, which is "" for this machine. Letter case does not matter, and a name
+/// of the allocation also stands for the same name with or without a domain.
+class host_namer {
+ public:
+  explicit host_namer(const job_request& job) : aliases_{job.aliases} {
+    for (const host_entry& each : job.allocated.hosts) {
+      const std::string lower = lower_case(each.name);
+      if (!detail::parse_address(lower)) allocated_.emplace(without_domain(lower), each.name);
+    }
+  }
+
+  std::string of(const std::string& name) {
+    const auto [known, fresh] = names_.try_emplace(lower_case(name));
+    if (!fresh) return known->second;
+    std::string found = as_allocated(name);
+    if (is_this_machine(name) || is_this_machine(found)) found.clear();
+    while (aliases_.contains(lower_case(found))) found = aliases_.at(lower_case(found));
+    return known->second = found;
+  }
+
+ private:
+  static std::string without_domain(const std::string& name) {
+    return name.substr(0, name.find('.'));
+  }
+
+  [[nodiscard]] std::string as_allocated(const std::string& name) const {
+    const std::string lower = lower_case(name);
+    const std::string bare = without_domain(lower);
+    for (auto [each, end] = allocated_.equal_range(bare); each != end; ++each) {
+      const std::string theirs = lower_case(each->second);
+      if (theirs == lower || theirs == bare || lower == bare) return each->second;
+    }
+    return name;
+  }
+
+  const host_aliases& aliases_;
+  std::multimap<std::string, std::string> allocated_;
+  std::map<std::string, std::string> names_;
+};
 
 /// Gives each host once, with the slots of all its entries.
 host_list merged(const host_list& hosts) {
@@ -81,19 +121,13 @@ host_list hosts_of_rank_file(const job_request& job) {
   return hosts;
 }
 
-/// Gives the hosts of a program, with "" as the name of this machine. Letter case does not matter
-/// in a name, so `spellings` keeps the first spelling of each.
-host_list hosts_for(const job_request& job, const program_request& program,
-                    std::map<std::string, std::string>& spellings) {
+/// Gives the hosts of a program, with "" as the name of this machine.
+host_list hosts_for(const job_request& job, const program_request& program, host_namer& names) {
   const mapping_policy& mapping = job.placement.mapping;
   host_list hosts = program.hosts.empty() ? job.hosts : program.hosts;
   if (hosts.empty()) hosts.push_back({.name = "localhost", .states_slots = false});
   if (!mapping.rank_file.empty()) hosts = hosts_of_rank_file(job);
-  for (host_entry& each : hosts) {
-    const auto [known, fresh] = spellings.try_emplace(lower_case(each.name), each.name);
-    if (fresh && is_this_machine(each.name)) known->second.clear();
-    each.name = known->second;
-  }
+  for (host_entry& each : hosts) each.name = names.of(each.name);
   if (mapping.avoids_this_machine) {
     std::erase_if(hosts, [](const host_entry& each) { return each.name.empty(); });
     if (hosts.empty())
@@ -290,16 +324,37 @@ std::string objects_around(const processors& bound, const machine& hardware, lev
   return text("{} {}", name_of(kind), list_of(touching(hardware.objects(kind), bound)));
 }
 
+void read_allocation(job_request& job) try {
+  job.allocated = current_allocation();
+  for (const host_entry& each : job.allocated.hosts) {
+    if (is_this_machine(each.name)) job.own_allocated_name = each.name;
+  }
+} catch (const error&) {
+  // A job with hosts of its own can do without. Only a job's first host has the batch system's
+  // file.
+  if (job.hosts.empty()) throw;
+}
+
 }  // namespace
 
 void choose_hosts(job_request& job) {
   if (job.hosts.empty()) job.hosts = job.programs.front().hosts;
-  if (job.hosts.empty()) job.hosts = allocated_hosts();
+  read_allocation(job);
+  if (!job.hosts.empty() || !job.placement.mapping.rank_file.empty()) {
+    job.origin_of_hosts = "those that the command line names";
+  } else if (!job.allocated.hosts.empty()) {
+    job.origin_of_hosts = text("the allocation of {}", job.allocated.batch_system);
+  } else {
+    job.origin_of_hosts = job.default_host_file.empty()
+                              ? "this machine, as none are named"
+                              : text("those of {:?}", job.default_host_file);
+  }
+  if (job.hosts.empty()) job.hosts = job.allocated.hosts;
   if (job.hosts.empty() && !job.default_host_file.empty()) {
     add_host_file(job.hosts, job.default_host_file);
   }
-  std::map<std::string, std::string> spellings;
-  for (program_request& program : job.programs) program.hosts = hosts_for(job, program, spellings);
+  host_namer names{job};
+  for (program_request& program : job.programs) program.hosts = hosts_for(job, program, names);
   if (!counts_by_hardware(job)) return deal(job);
   host_numbers numbers{job.host_names};
   for (const program_request& program : job.programs) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <asio/write.hpp>
+#include <cstdio>
 #include <memory>
 
 #include "launch/reports/status_query.hpp"
@@ -62,6 +63,8 @@ bool monitor::serve(int rank, const detail::pmi_message& line) {
   const std::string_view command = line.at("cmd");
   if (command == "complaint") {
     complaints_.emplace_back(rank, detail::from_hex(line.at("text")));
+  } else if (command == "choice") {
+    choices_.emplace_back(rank, detail::from_hex(line.at("text")));
   } else if (command != "state") {
     return profile_.serve(rank, line);
   } else if (inquiry_.hear(rank, line) && !any_is_released()) {
@@ -80,9 +83,20 @@ bool monitor::any_is_released() const {
   return false;
 }
 
+void monitor::note_all_ready() {
+  const bool shares_memory = choices_.empty() && request_.is_verbose;
+  std::fputs(shares_memory ? "mpiexec: network: none, because all ranks share memory\n"
+                           : describe_choices(std::exchange(choices_, {})).c_str(),
+             stderr);
+}
+
 std::string monitor::findings() {
   for (auto& [rank, said] : complaints_) said = detail::with_source_lines(said);
-  return profile_.finish() + describe_complaints(complaints_);
+  const std::string lookups =
+      request_.is_verbose ? text("mpiexec: lookups of single addresses: {}\n", server_.lookups())
+                          : "";
+  return describe_choices(choices_) + lookups + profile_.finish() +
+         describe_complaints(complaints_);
 }
 
 void monitor::accept_status_query() {

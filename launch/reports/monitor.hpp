@@ -27,6 +27,8 @@ class monitor {
   /// Takes a rank's line, if it is one of those that are for the monitor.
   bool serve(int rank, const detail::pmi_message& line);
   void note_exit(int rank) { inquiry_.note_exit(rank); }
+  /// Prints the choices that the ranks have told of.
+  void note_all_ready();
   /// Gives the reports to print when the ranks have ended.
   [[nodiscard]] std::string findings();
 
@@ -44,6 +46,7 @@ class monitor {
   inquiry inquiry_;
   profile profile_;
   std::vector<std::pair<int, std::string>> complaints_;
+  std::vector<std::pair<int, std::string>> choices_;
   asio::local::stream_protocol::acceptor status_socket_{events_};
   asio::steady_timer time_limit_{events_};
 };

@@ -137,4 +137,15 @@ std::string describe_complaints(std::span<const std::pair<int, std::string>> com
   return lines;
 }
 
+std::string describe_choices(std::vector<std::pair<int, std::string>> choices) {
+  std::ranges::sort(choices);
+  grouping alike;
+  for (const auto& [rank, said] : choices) alike.add(said, rank);
+  std::string lines;
+  for (const auto& [said, ranks] : alike.groups) {
+    lines += text("mpiexec: network of {}: {}\n", name_ranks(ranks), said);
+  }
+  return lines;
+}
+
 }  // namespace mpixx::launch

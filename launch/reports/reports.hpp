@@ -26,4 +26,7 @@ std::string describe_cycle(std::span<const activity> ranks);
 /// before their place count as one.
 std::string describe_complaints(std::span<const std::pair<int, std::string>> complaints);
 
+/// Gives each of the ranks' choices of a network once.
+std::string describe_choices(std::vector<std::pair<int, std::string>> choices);
+
 }  // namespace mpixx::launch

@@ -1,6 +1,7 @@
 // The ranks that run on this host, under mpiexec or under its agent.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -8,6 +9,7 @@
 #include <asio/local/stream_protocol.hpp>
 #include <csignal>
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "launch/output/output_relay.hpp"
@@ -61,8 +63,27 @@ class local_ranks {
     auto& socket = sockets_.at(rank);
     if (bytes.empty()) return socket.close();
     if (bytes.starts_with(pmi_server::greeting)) return greet(rank, bytes);
-    std::error_code rank_has_gone;
-    socket.write_some(asio::buffer(bytes), rank_has_gone);
+    const int table = table_.get();
+    const bool takes_table = table_takers_.erase(rank) != 0;
+    // The line is sent alone if the kernel has too many descriptors in flight.
+    if (!takes_table || detail::send_with(socket.native_handle(), bytes, {&table, 1}) < 0) {
+      std::error_code rank_has_gone;
+      socket.write_some(asio::buffer(bytes), rank_has_gone);
+    }
+  }
+
+  /// Sends each rank of a run the table of published values, with the next line that it gets. A
+  /// rank that misses the table asks for each value, so a failure here does no harm.
+  void share_table(int run, std::string_view table) {
+    table_takers_.clear();
+    rlimit largest_file{};
+    ::getrlimit(RLIMIT_FSIZE, &largest_file);
+    if (table.size() > largest_file.rlim_cur) return;
+    table_ = detail::make_machine_memory();
+    if (::write(table_.get(), table.data(), table.size()) != std::ssize(table)) return;
+    for (const auto& [rank, reached] : runs_) {
+      if (reached == run) table_takers_.insert(rank);
+    }
   }
 
   void signal(int number) const {
@@ -113,6 +134,7 @@ class local_ranks {
   /// Sends the greeting with the shared memory's descriptor, which this way reaches a rank in any
   /// container.
   void greet(int rank, std::string_view line) {
+    table_takers_.erase(rank);
     const auto run = memories_.try_emplace(++runs_[rank]).first;
     const int file = run->second.file.get();
     if (detail::send_with(sockets_.at(rank).native_handle(), line, {&file, 1}) < 0) {
@@ -149,6 +171,8 @@ class local_ranks {
   std::map<pid_t, int> running_;
   std::map<int, int> runs_;  ///< This counts how often each rank has joined.
   std::map<int, run_memory> memories_;
+  detail::descriptor table_;
+  std::set<int> table_takers_;
 };
 
 }  // namespace mpixx::launch

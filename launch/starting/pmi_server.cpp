@@ -7,6 +7,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/boot/wire/process_mapping.hpp"
+#include "mpixx/core/boot/wire/value_table.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -19,8 +20,10 @@ constexpr const char* mapping_key = "PMI_process_mapping";
 }  // namespace
 
 pmi_server::pmi_server(std::span<const int> program_numbers, std::span<const int> hosts,
-                       reply_sender send)
-    : send_{std::move(send)}, mapping_{detail::process_mapping_of(hosts)} {
+                       reply_sender send, table_sender send_table)
+    : send_{std::move(send)},
+      send_table_{std::move(send_table)},
+      mapping_{detail::process_mapping_of(hosts)} {
   for (const int number : program_numbers) ranks_.push_back({.program_number = number});
 }
 
@@ -32,7 +35,7 @@ void pmi_server::serve(int rank, const detail::pmi_message& request) {
     begin_waiting(rank, in_barrier_);
     if (in_barrier_.size() == ranks_.size()) release(in_barrier_, "cmd=barrier_out rc=0\n");
   } else if (command == "ready") {
-    if (std::exchange(asker.ready_in, asker.run) != asker.run) ++run.ready;
+    note_ready(rank, request);
   } else if (command == "await_ready") {
     begin_waiting(rank, run.awaiting_ready);
     run.has_world = true;
@@ -84,6 +87,7 @@ std::string pmi_server::greet(int rank, const detail::pmi_message& request) {
 std::string pmi_server::look_up(int rank, const detail::pmi_message& request) {
   const std::string key{request.at("key")};
   if (key == mapping_key) return "cmd=get_result rc=0 value=" + mapping_;
+  ++lookups_;
   const auto& values = runs_[ranks_[rank].run].values;
   if (const auto found = values.find(key); found != values.end()) {
     return "cmd=get_result rc=0 value=" + found->second;
@@ -91,6 +95,19 @@ std::string pmi_server::look_up(int rank, const detail::pmi_message& request) {
   const std::size_t owner = request.find("of") ? request.large_number("of") : ranks_.size();
   return text("cmd=get_result rc=1 msg=key_not_found{}",
               owner < ranks_.size() && ranks_[owner].exited ? " exited=1" : "");
+}
+
+void pmi_server::note_ready(int rank, const detail::pmi_message& request) {
+  rank_state& sayer = ranks_[rank];
+  run_state& run = runs_[sayer.run];
+  if (std::exchange(sayer.ready_in, sayer.run) == sayer.run) return;
+  if (const auto entry = request.find("entry")) {
+    run.entries.resize(ranks_.size());
+    run.entries[rank] = detail::from_hex(*entry);
+  }
+  if (++run.ready != ranks_.size()) return;
+  const std::vector<std::string> entries = std::exchange(run.entries, {});
+  send_table_(sayer.run, entries.empty() ? "" : detail::make_value_table(entries));
 }
 
 void pmi_server::begin_waiting(int rank, std::vector<int>& waiters) {

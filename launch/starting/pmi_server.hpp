@@ -2,7 +2,8 @@
 //
 // Our own ranks make these further requests, so that sessions can open and close locally.
 //
-//   cmd=ready        the rank has published its addresses; there is no reply
+//   cmd=ready        the rank has published its addresses, which `entry` repeats for the
+//                    table of value_table.hpp; there is no reply
 //   cmd=await_ready  from MPI_Init; `all_ready` follows when every rank is ready
 //   cmd=rejoin       undoes `finalize`, for a new session; there is no reply
 //   cmd=await_exit   from a rank that has used only sessions; `may_exit` follows when no rank can
@@ -31,9 +32,13 @@ class pmi_server {
   /// The reply to `init` begins with this text.
   static constexpr std::string_view greeting = "cmd=response_to_init";
   using reply_sender = std::function<void(int rank, const std::string& line)>;
+  /// This is called when all ranks of a run are ready, before any is told so. The table is empty if
+  /// no rank has published anything.
+  using table_sender = std::function<void(int run, std::string_view table)>;
 
   /// `program_numbers` and `hosts` have an entry for each rank.
-  pmi_server(std::span<const int> program_numbers, std::span<const int> hosts, reply_sender send);
+  pmi_server(std::span<const int> program_numbers, std::span<const int> hosts, reply_sender send,
+             table_sender send_table);
 
   /// Serves a request, and throws if it is malformed or unknown. The caller handles aborts itself.
   void serve(int rank, const detail::pmi_message& request);
@@ -46,6 +51,8 @@ class pmi_server {
 
   [[nodiscard]] stage stage_of(int rank) const { return ranks_[rank].reached; }
   [[nodiscard]] bool has_exited(int rank) const { return ranks_[rank].exited; }
+  /// Counts the requests for one published value.
+  [[nodiscard]] std::size_t lookups() const { return lookups_; }
   /// Gives a rank that has exited, although others wait for it in MPI_Init or in a barrier.
   [[nodiscard]] std::optional<int> exited_while_awaited() const;
 
@@ -61,6 +68,7 @@ class pmi_server {
 
   struct run_state {
     std::unordered_map<std::string, std::string> values;
+    std::vector<std::string> entries;  ///< These are kept until the table is made.
     std::size_t ready = 0;
     std::size_t done = 0;
     bool has_world = false;  ///< A rank has called MPI_Init.
@@ -71,12 +79,15 @@ class pmi_server {
   std::string answer(int rank, const detail::pmi_message& request);
   std::string greet(int rank, const detail::pmi_message& request);
   std::string look_up(int rank, const detail::pmi_message& request);
+  void note_ready(int rank, const detail::pmi_message& request);
   void begin_waiting(int rank, std::vector<int>& waiters);
   void release(std::vector<int>& waiters, const std::string& line);
   void note_done(int rank);
   void review(run_state& run);
 
   reply_sender send_;
+  table_sender send_table_;
+  std::size_t lookups_ = 0;
   std::string name_ = detail::fresh_job_name();
   std::string mapping_;
   std::vector<rank_state> ranks_;

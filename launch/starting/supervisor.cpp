@@ -18,6 +18,7 @@
 #include "launch/output/terminal_relay.hpp"
 #include "launch/placement/host_share.hpp"
 #include "launch/placement/placement.hpp"
+#include "launch/reports/choices.hpp"
 #include "launch/reports/monitor.hpp"
 #include "launch/starting/local_ranks.hpp"
 #include "launch/starting/mpir.hpp"
@@ -45,8 +46,10 @@ class supervisor final : rank_listener {
  public:
   supervisor(const job_request& request, host_starter& hosts)
       : request_{request},
+        has_agent_here_{hosts.has_agent_here()},
         server_{request.program_numbers(), request.host_of_rank,
-                [this](int rank, const std::string& line) { reply(rank, line); }},
+                [this](int rank, const std::string& line) { reply(rank, line); },
+                [this](int run, std::string_view table) { on_all_ready(run, table); }},
         output_{request},
         local_{events_, *this, output_},
         remote_{events_, *this, output_, request, hosts},
@@ -54,7 +57,7 @@ class supervisor final : rank_listener {
         running_{request.size()} {}
 
   int run() {
-    start_ranks();
+    if (!has_agent_here_) local_.start(remote_.share_for(""), input_.source());
     // Threads start last: the kernel is slow to grow a table of descriptors that they share.
     output_.start();
     if (request_.input_rank >= 0 && is_local(request_.input_rank)) input_.start();
@@ -68,14 +71,19 @@ class supervisor final : rank_listener {
   }
 
  private:
-  [[nodiscard]] bool is_local(int rank) const {
+  [[nodiscard]] bool is_on_this_machine(int rank) const {
     return request_.host_names[request_.host_of_rank[rank]].empty();
   }
+  /// Says whether a rank is our own child, and not an agent's.
+  [[nodiscard]] bool is_local(int rank) const {
+    return is_on_this_machine(rank) && !has_agent_here_;
+  }
 
-  void start_ranks() {
-    host_share own = share_of(request_, "");
-    remote_.tell_address(own);
-    local_.start(own, input_.source());
+  void on_all_ready(int run, std::string_view table) {
+    monitor_.note_all_ready();
+    if (table.empty()) return;
+    local_.share_table(run, table);
+    remote_.share_table(run, table);
   }
 
   void on_start(int rank, pid_t process, const std::string& executable) override {
@@ -119,7 +127,7 @@ class supervisor final : rank_listener {
   }
 
   [[nodiscard]] std::string who(int rank) const {
-    if (is_local(rank)) return text("rank {}", rank);
+    if (is_on_this_machine(rank)) return text("rank {}", rank);
     return text("rank {} on {}", rank, request_.host_names[request_.host_of_rank[rank]]);
   }
 
@@ -274,6 +282,7 @@ class supervisor final : rank_listener {
   }
 
   const job_request& request_;
+  bool has_agent_here_;
   asio::io_context events_{1};
   signal_watch signals_{events_, [this](int number) { on_signal(number); }};
   asio::steady_timer timer_{events_};
@@ -309,30 +318,43 @@ class supervisor final : rank_listener {
   int ending_signal_ = 0;     ///< The user has asked for the end with this signal.
 };
 
-}  // namespace
-
-int run_job(job_request request) {
-  choose_hosts(request);
-  // A host takes as many descriptors as two ranks do.
-  const auto for_hosts = static_cast<int>(2 * (request.host_names.size() - 1));
-  reserve_descriptors(for_hosts);
-  host_starter hosts{request};
+/// `for_hosts` counts the ranks that would take as many descriptors as the hosts do.
+int run_on(host_starter& hosts, job_request& request, int for_hosts) {
   const std::vector<machine> machines = hosts.machines();
   place_ranks(request, machines);
   if (request.input_rank >= request.size()) {
     detail::fail(errc::arg, "--stdin names rank {}, but the job has {} ranks", request.input_rank,
                  request.size());
   }
-  if (request.reports_bindings || request.is_dry_run) {
+  if (request.is_verbose) std::fputs(describe_hosts(request).c_str(), stderr);
+  if (request.is_verbose || request.reports_bindings || request.is_dry_run) {
     std::fputs(placement_report(request, machines).c_str(), stderr);
   }
   if (request.is_dry_run) return 0;
   if (!request.spawned) choose_library(request);
   reserve_descriptors(std::ssize(share_of(request, "").ranks) + for_hosts,
                       std::ssize(output_relay::files_of(request)));
-  const int status = supervisor{request, hosts}.run();
-  hosts.await_shells();
-  return status;
+  return supervisor{request, hosts}.run();
+}
+
+}  // namespace
+
+// Only its agents can tell that two names lead to one host. The job is then laid out anew, and may
+// need hosts that it did not need before.
+int run_job(job_request asked) {
+  for (;;) {
+    job_request request = asked;
+    choose_hosts(request);
+    // A host takes as many descriptors as two ranks do.
+    const auto for_hosts = static_cast<int>(2 * (request.host_names.size() - 1));
+    reserve_descriptors(for_hosts);
+    host_starter hosts{request};
+    host_aliases aliases = hosts.aliases();
+    const int status = aliases.empty() ? run_on(hosts, request, for_hosts) : 0;
+    hosts.await_shells();
+    if (aliases.empty()) return status;
+    asked.aliases.merge(aliases);
+  }
 }
 
 }  // namespace mpixx::launch

@@ -98,6 +98,15 @@ class Case(unittest.TestCase):
         outcome = mpiexec(options, f"test/{program}", *flags, **variables)
         self.assertEqual(outcome.returncode, 0, outcome.stdout[-3000:] + outcome.stderr)
 
+    def assert_runs_over(self, network: str, **variables: str) -> None:
+        """All of a job's connections must have addresses that begin like `network`."""
+        with busy_job(**variables) as (job, _):
+            listing = cluster.sh("node3", "ss -Htn state established '( not sport = :22 )'")
+            ends = [word for word in listing.split() if ":" in word]
+            self.assertGreater(len(ends), 4)
+            self.assertEqual([end for end in ends if not end.startswith(network)], [])
+            self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
+
     def check_launcher(self, *launcher: str) -> None:
         """The command must start two ranks on each of four hosts."""
         self.assert_prints(run(*launcher, SCENES, "hello"), PAIRS)
@@ -187,12 +196,12 @@ class Launching(Case):
             self.assertEqual(job.communicate(timeout=LIMIT_SECONDS)[0], b"y\n" * 100000)
         self.assertEqual(job.returncode, 0)
 
-    def test_a_network_without_ipv4_is_refused(self) -> None:
-        cluster.sh("node1", "ip address flush dev eth1")
+    def test_a_network_that_leads_nowhere_is_refused(self) -> None:
+        cluster.sh("node1", "ip -4 address flush dev eth1")
         self.addCleanup(cluster.sh, "node1", "ip address add 10.78.0.1/24 dev eth1")
-        self.assert_fails(mpiexec("--host node2 -iface eth1 true"), 1, "with an IPv4 address")
+        self.assert_fails(mpiexec("--host node2 -iface eth1 true"), 1, "not link-local")
         outcome = mpiexec("--host node2 -iface docker0 true")
-        self.assert_fails(outcome, 1, "node2 cannot connect back .* over IPv4 at 172.17.0.1")
+        self.assert_fails(outcome, 1, "node2 cannot connect back .* reached at 172.17.0.1")
 
     def test_these_tests_are_skipped_where_namespaces_cannot_be_made(self) -> None:
         warnings = cluster.folder / "warnings"
@@ -223,12 +232,95 @@ class Launching(Case):
 
     def test_the_chosen_interface_carries_all_connections(self) -> None:
         for choice, network in [("any", "10.77."), ("eth1", "10.78."), ("10.78.0.0/16", "10.78.")]:
-            with busy_job(MPIXX_INTERFACE=choice) as (job, _):
-                listing = cluster.sh("node3", "ss -Htn state established '( not sport = :22 )'")
-                ends = [word for word in listing.split() if ":" in word]
-                self.assertGreater(len(ends), 4)
-                self.assertEqual([end for end in ends if not end.startswith(network)], [])
-                self.assertEqual((job.communicate()[1], job.returncode), ("", 0))
+            self.assert_runs_over(network, MPIXX_INTERFACE=choice)
+
+    def test_two_names_of_one_host_are_one_host(self) -> None:
+        outcome = mpiexec("--hosts node2,node1,10.77.0.2,node1-fast,node2-fast", SCENES, "hello")
+        self.assert_prints(outcome, greetings(2, 1, 2, 1, 2))
+        outcome = mpiexec("-n 4 --ppn 2 --hosts node2,node2-fast,node3", SCENES, "hello")
+        self.assert_prints(outcome, greetings(2, 2, 3, 3))
+        one, two = (
+            mpiexec(f"--dry-run --bind-to hwthread --hosts {names}", "true").stderr
+            for names in ("node2:2", "node2,node2-fast")
+        )
+        self.assertIn("rank 1 on node2 is bound", one)
+        self.assertEqual(one, two)
+
+    def test_verbose_gives_the_choices_and_no_address_is_looked_up(self) -> None:
+        outcome = mpiexec("--verbose --hosts node[1-4]:2,node4-fast", SCENES, "everyone")
+        self.assertEqual(outcome.returncode, 0)
+        for words in [
+            "launcher: ssh, because this is no job of a batch system\n",
+            "  node4: rank 6-8\n  node4-fast is another name of node4\n",
+            "network of ranks 0-8: tcp on eth0\n  why tcp: FI_PROVIDER is tcp\n"
+            "  why eth0: mpiexec's connection between hosts uses it\n  libfabric: ",
+            "lookups of single addresses: 0\n",
+        ]:
+            self.assertIn(words, outcome.stderr)
+
+
+class Ipv6(Case):
+    def test_a_job_needs_no_ipv4(self) -> None:
+        with cluster.with_ipv6(keeps_ipv4=False):
+            outcome = mpiexec("--hosts [fd77::1]:2,node2,fd77::3,[fd78::2]", SCENES, "hello")
+            self.assert_prints(outcome, greetings(1, 1, 2, 3, 2))
+            outcome = mpiexec("--hosts node1,node2", SCENES, "spawn", "node3,node1")
+            self.assert_prints(outcome, ["child 0 on node3", "child 1 on node1"])
+            self.assert_runs_over("[fd78:", MPIXX_INTERFACE="eth1")
+
+    def test_with_both_families_ipv4_is_the_default(self) -> None:
+        with cluster.with_ipv6(keeps_ipv4=True):
+            self.assert_runs_over("10.77.")
+            self.assert_runs_over("[fd78:", MPIXX_INTERFACE="fd78::/64")
+
+    @slow
+    def test_two_hosts_that_lose_each_other_end_the_job(self) -> None:
+        with cluster.with_ipv6(keeps_ipv4=False), busy_job() as (job, _):
+            for name in ("node2", "node3"):
+                self.addCleanup(cluster.plug, name)
+                hosts.sh(f"ip link set {name}-0 type bridge_slave isolated on")
+            job.wait(LIMIT_SECONDS)
+            self.assertRegex(job.communicate()[1], "cannot be reached from .* at fd77::[23]")
+
+
+class MockedBatchSystems(Case):
+    """The launchers here are those of batch_mock.py."""
+
+    def job_of(self, launcher: str, **variables: str) -> dict[str, str]:
+        folder = Path(tempfile.mkdtemp(dir=cluster.folder))
+        (folder / launcher).symlink_to(Path("test/cluster/batch_mock.py").absolute())
+        (folder / "nodes").write_text("".join(f"node{n}\n" for n in (1, 1, 2, 2, 3, 3, 4, 4)))
+        home = folder / "it's home"
+        home.mkdir()
+        listing = "LSB_DJOB_HOSTFILE" if launcher == "blaunch" else "PBS_NODEFILE"
+        job = {"PATH": f"{folder}:{os.environ['PATH']}", "HOME": str(home), "MPIXX_SSH": "false"}
+        return job | {listing: str(folder / "nodes")} | variables
+
+    def test_ranks_start_through_the_systems_own_launcher(self) -> None:
+        for launcher in ("pbs_tmrsh", "pbsdsh", "blaunch"):
+            with self.subTest(launcher):
+                job = self.job_of(launcher, TMPDIR="/first", A="a")
+                self.assert_prints(mpiexec("", SCENES, "hello", **job), PAIRS)
+                show = ["sh", "-c", "echo $A $TMPDIR"]
+                outcome = mpiexec("--hosts node1,NODE2.site.example", *show, **job)
+                self.assert_prints(outcome, ["a /first", "a /scratch/node2"])
+                self.assertEqual(os.listdir(job["HOME"]), [])
+
+    def test_ssh_serves_where_the_launcher_cannot(self) -> None:
+        for launcher, host, why in [
+            ("pbs_tmrsh", "node2-fast", "PBS has not allocated node2-fast"),
+            ("other", "node2", "the launcher of PBS is not on PATH"),
+        ]:
+            job = self.job_of(launcher, MPIXX_SSH="ssh")
+            outcome = mpiexec(f"--verbose --host {host}", "hostname", **job)
+            self.assertIn(f"launcher: ssh, because {why}", outcome.stderr)
+            self.assertEqual(outcome.stdout, "node2\n")
+
+    def test_a_refusal_is_passed_on(self) -> None:
+        job = self.job_of("blaunch", MPIXX_LAUNCHER="blaunch")
+        outcome = mpiexec("--host absent", "true", **job)
+        self.assert_fails(outcome, 1, "on absent: blaunch has ended\n.*not allocated\n.*=ssh")
+        self.assertEqual(os.listdir(job["HOME"]), [])
 
 
 class TwoLevels(Case):
@@ -481,6 +573,14 @@ class Slurm(Case):
     def test_pmix(self) -> None:
         self.check_launcher("srun", "--mpi=pmix", "--kill-on-bad-exit", *self.SHAPE)
 
+    def test_under_pmix_no_address_is_asked_for(self) -> None:
+        logged = {"PMIX_MCA_pmix_client_get_verbose": "2"}
+        outcome = run("srun", "--mpi=pmix", *self.SHAPE, SCENES, "everyone", **logged)
+        self.assertEqual(outcome.returncode, 0)
+        lines = [line for line in outcome.stderr.splitlines() if "mpixx.fabric" in line]
+        self.assertNotEqual(lines, [])
+        self.assertEqual([line for line in lines if "REQUESTING DATA FROM SERVER" in line], [])
+
     def test_ranks_may_be_dealt_in_a_cycle(self) -> None:
         for kind in ("pmi2", "pmix"):
             outcome = run("srun", f"--mpi={kind}", "-mcyclic", *self.SHAPE, SCENES, "hello")
@@ -507,6 +607,63 @@ class Slurm(Case):
         self.assert_fails(run(*salloc, SCENES, "die"), 137, "rank 7 on node4 was killed")
         outcome = run(*salloc, "-n", "3", SCENES, "spawn", "node4", MPIXX_SSH="false")
         self.assert_prints(outcome, ["child 0 on node4", "child 1 on node4"])
+
+    def test_all_ranks_are_in_one_step(self) -> None:
+        show = ["sh", "-c", "echo $(hostname) $SLURM_STEP_ID $(cat)"]
+        outcome = run("salloc", *self.SHAPE, MPIEXEC, "--ppn", "1", *show, feed="input")
+        self.assert_prints(outcome, ["node1 0 input", "node2 0", "node3 0", "node4 0"])
+        from_outside = ["salloc", "--quiet", "--nodelist=node[2-3]", "--nodes=2", MPIEXEC]
+        self.assert_prints(run(*from_outside, *show), ["node2 0", "node3 0"])
+
+    def test_a_batch_script_runs_jobs_side_by_side(self) -> None:
+        log, done = cluster.folder / "batch.log", cluster.folder / "batch.done"
+        script = f"{MPIEXEC} {SCENES} hello & {MPIEXEC} {SCENES} hello; wait; touch {done}"
+        run("sbatch", *self.SHAPE, "-c2", f"--output={log}", f"--wrap={script}")
+        hosts.wait_until(done.exists)
+        self.assertCountEqual(log.read_text().splitlines(), 2 * PAIRS)
+
+    def test_ranks_see_all_gpus_that_the_job_has_on_their_node(self) -> None:
+        show = ["sh", "-c", "echo $(hostname) $CUDA_VISIBLE_DEVICES"]
+        for gpus in ("--gpus-per-task=1", "--gpus=8", "--gres=gpu:2"):
+            for options, nodes in [("--ppn 1", "1234"), ("--hosts node1,node3", "13")]:
+                with self.subTest(gpus, options=options):
+                    outcome = run("salloc", *self.SHAPE, gpus, MPIEXEC, *options.split(), *show)
+                    self.assert_prints(outcome, [f"node{n} 0,1" for n in nodes])
+
+    def test_a_node_outside_the_allocation_is_refused(self) -> None:
+        outcome = run("salloc", *self.SHAPE, MPIEXEC, "--hosts", "node2,node5", "true")
+        self.assert_fails(outcome, 1, "srun has ended\n.*node")
+
+    def test_an_agent_that_is_killed_is_named(self) -> None:
+        script = '[ "$(hostname)" != node3 ] || kill -9 $PPID; sleep 100'
+        outcome = run("salloc", *self.SHAPE, MPIEXEC, "sh", "-c", script)
+        self.assert_fails(outcome, 1, "lost the host node3")
+
+
+@slow
+class GridEngine(Case):
+    @classmethod
+    def setUpClass(cls) -> None:
+        if not all(map(shutil.which, ["sge_qmaster", "sge_execd", "qsub"])):
+            raise RuntimeError("install Debian's gridengine-master, -exec and -client")
+        cluster.start_grid_engine()
+
+    def test_mpiexec_fills_an_allocation_through_qrsh(self) -> None:
+        script, log = cluster.folder / "job.sh", cluster.folder / "job.log"
+        script.write_text(f"""export MPIXX_SSH=false FI_PROVIDER=tcp
+            {MPIEXEC} {SCENES} hello
+            {MPIEXEC} --ppn 1 sh -c 'test -d $TMPDIR && echo $(hostname) has its folder'
+            {MPIEXEC} {SCENES} die""")
+        options = ["-sync", "y", "-cwd", "-pe", "mpi", "8", "-masterq", "main@node1", "-j", "y"]
+        outcome = run("qsub", *options, "-o", str(log), str(script))
+        *lines, last = log.read_text().splitlines()
+        # Grid Engine chooses the order of the other hosts.
+        self.assertCountEqual(
+            [line.split(" on ")[-1] for line in lines],
+            [f"node{n} {what}" for n in "1234" for what in ("with 2", "with 2", "has its folder")],
+        )
+        self.assertRegex(last, "rank 7 on node. was killed")
+        self.assertEqual(outcome.returncode, 137)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""Makes hosts out of namespaces, with a real sshd on each, and Slurm if asked.
+"""Makes hosts out of namespaces, with a real sshd on each, and Slurm or Grid Engine if asked.
 
-Host `nodeN` has `eth0` (10.77.0.N) and `eth1` (10.78.0.N), each on a bridge. Its first interface
+Host `nodeN` has `eth0` (10.77.0.N) and `eth1` (10.78.0.N, also named `nodeN-fast`), each on a
+bridge, and can be given IPv6. Its first interface
 leads nowhere and has the same address on every host, as a bridge for containers has. The bridges
 are in namespaces of their own too, so nothing is reachable from outside or outlives the test.
 """
@@ -10,8 +11,10 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 os.environ["PATH"] = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -77,6 +80,7 @@ class Cluster:
     def configure(self) -> None:
         folder = self.folder
         lines = [f"10.77.0.{number} {name}" for number, name in enumerate(self.names, 1)]
+        lines += [f"10.78.0.{number} {name}-fast" for number, name in enumerate(self.names, 1)]
         files = {
             "hosts": ["127.0.0.1 localhost", "10.77.0.99 absent", *lines],
             "nsswitch.conf": ["passwd: files", "group: files", "hosts: files"],
@@ -149,6 +153,28 @@ class Cluster:
         for net in (0, 1):
             sh(f"ip link set {name}-{net} nomaster; ip link set {name}-{net} {how.format(net)}")
 
+    @contextmanager
+    def with_ipv6(self, keeps_ipv4: bool) -> Iterator[None]:
+        """Gives `eth0` the address fd77::N, and `eth1` fd78::N, for a while."""
+
+        def change(to_six: str, to_four: str) -> None:
+            for (number, name), net in product(enumerate(self.names, 1), (0, 1)):
+                script = f"ip address {to_six} fd{77 + net}::{number}/64 dev eth{net} nodad"
+                if not keeps_ipv4:
+                    script += f"; ip address {to_four} 10.{77 + net}.0.{number}/24 dev eth{net}"
+                self.sh(name, script)
+
+        names = self.folder / "hosts"
+        before = names.read_text()
+        change("add", "delete")
+        after = before.replace("10.77.0.", "fd77::").replace("10.78.0.", "fd78::")
+        names.write_text(after + before * keeps_ipv4)
+        try:
+            yield
+        finally:
+            names.write_text(before)
+            change("delete", "add")
+
     def start_slurm(self) -> None:
         folder, first = self.folder, self.names[0]
         (folder / "slurm.conf").write_text(f"""
@@ -167,9 +193,13 @@ class Cluster:
             SlurmdParameters=config_overrides
             MpiDefault=none
             KillWait=2
-            NodeName={",".join(self.names)} CPUs=4
+            GresTypes=gpu
+            NodeName={",".join(self.names)} CPUs=4 Gres=gpu:2
             PartitionName=all Nodes=ALL Default=YES
         """)
+        # To Slurm, a GPU is the file of any device.
+        sh(f"cd {folder}; mknod gpu0 c 1 3; mknod gpu1 c 1 5")
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-1]\n")
         os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
         sh(f"mungekey --create --keyfile {folder}/munge.key")
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]
@@ -180,3 +210,51 @@ class Cluster:
             self.serve(name, "slurmd", "-D")
         idle = "sinfo --noheader --Node --format=%T | grep -cx idle || true"
         wait_until(lambda: int(self.sh(first, idle)) == len(self.names))
+
+    def start_grid_engine(self) -> None:
+        """Sets up Debian's packages in a root of our own, with two slots on each of four hosts."""
+        root, first, names = self.folder / "sge", self.names[0], self.names[:4]
+        shared = "/usr/share/gridengine"
+        os.environ |= {"SGE_ROOT": str(root), "SGE_CELL": "default"}
+        os.environ |= {"SGE_QMASTER_PORT": "6444", "SGE_EXECD_PORT": "6445"}
+        self.sh(
+            first,
+            f"""mkdir {root}; cd {root}; mkdir -p default/common qmaster/job_scripts spooldb execd
+            for each in bin lib util utilbin; do ln -s /var/lib/gridengine/$each; done
+            echo {first} >default/common/act_qmaster
+            sed 's|/var/spool/gridengine|{root}|; s/sgeadmin/root/' \\
+              {shared}/default-bootstrap >default/common/bootstrap
+            sed 's|/var/spool/gridengine|{root}|; s/ 1000$/ 0/; s|/usr/bin/mail|/bin/true|' \\
+              {shared}/default-configuration >configuration
+            PATH=/usr/lib/gridengine:$PATH
+            spoolinit berkeleydb libspoolb {root}/spooldb init
+            spooldefaults configuration configuration
+            spooldefaults complexes {shared}/util/resources/centry
+            spooldefaults usersets {shared}/util/resources/usersets
+            spooldefaults managers root""",
+        )
+        self.serve(first, "env", "SGE_ND=1", "sge_qmaster")
+        wait_until(lambda: "root" in self.sh(first, "qconf -sm || true"))
+        # qconf makes an object by handing a template to an editor.
+        edits = {
+            "-msconf": {"flush_submit_sec": "1", "schedule_interval": "0:0:2"},
+            "-ap mpi": {"slots": "8", "allocation_rule": "2", "control_slaves": "TRUE"},
+            "-aq main": {
+                "hostlist": " ".join(names),
+                "pe_list": "mpi",
+                "slots": "2",
+                "shell": "/bin/sh",
+                "tmpdir": "/dev/shm",
+                "load_thresholds": "NONE",
+            },
+        }
+        self.sh(first, f"qconf -ah {','.join(names[1:])}; qconf -as {first}")
+        editor = root / "editor"
+        for action, fields in edits.items():
+            script = "; ".join(f"s|^{key} .*|{key} {value}|" for key, value in fields.items())
+            editor.write_text(f"#!/bin/sh\nsleep 1; sed -i '{script}' $1\n")
+            editor.chmod(0o755)
+            self.sh(first, f"EDITOR={editor} qconf {action}")
+        for name in names:
+            self.serve(name, "env", "SGE_ND=1", "sge_execd")
+        wait_until(lambda: self.sh(first, "qstat -f").count(" lx-") == len(names), 60)

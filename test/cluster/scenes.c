@@ -40,6 +40,17 @@ static void hello(void) {
   printf("%d on %s with %d\n", rank, host, beside);
 }
 
+// Every rank sends to every other.
+static void everyone(void) {
+  for (int step = 1; step < size; ++step) {
+    const int from = (rank + size - step) % size;
+    int value = rank;
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, (rank + step) % size, 0, from, 0, world,
+                         MPI_STATUS_IGNORE);
+    CHECK(value == from);
+  }
+}
+
 // Every rank draws tickets from rank 0, some through memory and some through the network.
 static void tickets(void) {
   enum { draws = 300 };
@@ -158,6 +169,7 @@ int main(int count, char** words) {
   MPI_Comm_size(world, &size);
   MPI_Get_processor_name(host, &length);
   if (!strcmp(words[1], "hello")) hello();
+  if (!strcmp(words[1], "everyone")) everyone();
   if (!strcmp(words[1], "tickets")) tickets();
   if (!strcmp(words[1], "busy")) busy();
   if (!strcmp(words[1], "memory")) memory();

@@ -92,6 +92,18 @@ print(size.value, first.MPI_Finalize())"""
     def test_open_mpi_is_kept_from_making_worlds_of_one(self) -> None:
         self.assertIn("world of one", run("mpiexec", "-n", "2", "printenv", "OMPI_MCA_hook"))
 
+    def test_a_library_that_speaks_only_pmix_is_kept_from_making_worlds_of_one(self) -> None:
+        # MPICH becomes a world of one at exactly this result, PMIX_ERR_UNREACH, and fails at others.
+        script = """import ctypes, os, sys
+pmix = ctypes.CDLL(sys.argv[1], os.RTLD_GLOBAL | os.RTLD_LAZY)
+result = pmix.PMIx_Init(ctypes.create_string_buffer(512), None, ctypes.c_size_t(0))
+sys.exit(0 if result in (0, -25) else 3)"""
+        command = [sys.executable, "-c", script, f"{PREFIX}/lib/mpixx/libpmix.so.2"]
+        self.assertEqual(attempt("mpiexec", "-n", "1", *command).returncode, 0)
+        job = attempt("mpiexec", "-n", "2", *command)
+        self.assertEqual(job.returncode, 3)
+        self.assertRegex(job.stderr, "speaks only PMIx .* Add --drop-in")
+
     def test_it_leaves_a_program_built_for_mpixx_alone(self) -> None:
         run("mpicc", SOURCES / "foreign.c", "-o", "ours")
         self.assertEqual(run("mpiexec", "--drop-in", "./ours"), "mpixx\n")

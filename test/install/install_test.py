@@ -63,7 +63,7 @@ class InstalledTree(unittest.TestCase):
 
     def test_mpixx_info_names_the_libfabric_that_a_job_would_use(self) -> None:
         report = run("mpixx-info", FI_PROVIDER="tcp")
-        self.assertRegex(report, r"network: tcp on .*\n  why: FI_PROVIDER is tcp\n")
+        self.assertRegex(report, r"network: tcp on .*\n  why tcp: FI_PROVIDER is tcp\n")
         site = SCRATCH / "site"
         shutil.copytree(PREFIX / "lib/mpixx", site, ignore=shutil.ignore_patterns("include"))
         (site / "libfabric-private.so.1").rename(site / "libfabric.so.1")

@@ -18,6 +18,7 @@
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/process_mapping.hpp"
+#include "mpixx/core/boot/wire/value_table.hpp"
 #include "mpixx/error.hpp"
 
 namespace {
@@ -103,13 +104,31 @@ TEST_CASE("host files are read in the spellings of Open MPI and MPICH") {
         "n08x:2 n09x:2 n10x:2 n3x:2 r1n1:1 r1n2:1 r2n1:1 r2n2:1 ");
 }
 
+TEST_CASE("an address of IPv6 needs brackets only before a count") {
+  CHECK(shown(read("fd00::2\nFD00:0::3 slots=2\n[fd00::4]:3\nme@[fd00::5]\n::ffff:10.0.0.1")) ==
+        "fd00::2:1 fd00::3:2 fd00::4:3 me@fd00::5:1 10.0.0.1:1 ");
+  CHECK(shown(ranks(0, "[fd00::1]:2,fd00::1:2,n[1-2]").hosts) ==
+        "fd00::1:2 fd00::1:2:1 n1:1 n2:1 ");
+}
+
+TEST_CASE("names that lead to one host share its slots") {
+  job_request job;
+  job.programs = {ranks(4)};
+  job.hosts = read("a\nB\nc\nd\ne");
+  job.placement.mapping.ranks_per_host = 2;
+  job.aliases = {{"b", "a"}, {"c", "d"}, {"d", ""}};
+  CHECK(placed(job) == "aa..");
+}
+
 TEST_CASE("a mistake in a host file is named with its line") {
   CHECK_THROWS_WITH(read("a\r\n\r\nb slots=x"), ContainsSubstring("line 3: \"x\" is no number"));
   CHECK_THROWS_WITH(read("a 4"), ContainsSubstring("HOST:COUNT"));
   CHECK_THROWS_WITH(read("# none\n"), ContainsSubstring("names no host"));
   CHECK_THROWS_WITH(read("n[1-2000000000]"), ContainsSubstring("over 65536 hosts"));
-  for (const char* address : {"::1", "fd00::2 slots=2", "[fd00::2]:2"}) {
-    CHECK_THROWS_WITH(read(address), ContainsSubstring("IPv6 is not supported"));
+  for (const char* address :
+       {"a:2:3", "fd00::zz", "[fd00::2", "fe80::1%eth0", "-x@::1", "a;b@::1"}) {
+    CHECK_THROWS_WITH(read(address),
+                      ContainsSubstring("no host name") || ContainsSubstring("no number"));
   }
   for (const char* name : {"-x", "me@-x", "a;b", "$(a)", "n[1", "n[]", "n[,]", ":2", "a user=-x"}) {
     CHECK_THROWS_WITH(read(name), ContainsSubstring("no host name"));
@@ -137,9 +156,28 @@ TEST_CASE("an allocation of Slurm gives the hosts and their slots") {
   ::setenv("SLURM_TASKS_PER_NODE", "2(x2),1", 1);
   CHECK(placed({ranks(0)}, "") == "n1n1n2n2x");
   CHECK(placed({ranks(2)}, "a") == "aa");
+  CHECK(placed({ranks(0)}, "N1.site.example\nn1\nX", 1) == "n1x");
   ::setenv("SLURM_JOB_NODELIST", "localhost", 1);
   CHECK(placed({ranks(0)}, "") == "..");
   ::unsetenv("SLURM_JOB_ID");
+}
+
+TEST_CASE("the table of values has every rank's, and no damage to it does harm") {
+  std::vector<std::string> entries(3);
+  add_to_entry(entries[0], "key", "old");
+  add_to_entry(entries[0], "key", std::string{"\0a", 2});
+  add_to_entry(entries[2], "empty", "");
+  const std::string table = make_value_table(entries);
+  CHECK(find_in_table(table, 0, "key") == std::string{"\0a", 2});
+  CHECK(find_in_table(table, 2, "empty") == "");
+  CHECK_FALSE(find_in_table(table, 1, "key"));
+  CHECK_FALSE(find_in_table(table, 2, "key"));
+  CHECK_FALSE(find_in_table("", 2, "key"));
+  fuzz({table}, [](const std::string& text) {
+    const auto found = find_in_table(text, 0, "key");
+    if (!found) throw mpixx::error{mpixx::errc::other, "no value"};
+    if (found->end() > text.data() + text.size()) FAIL(text);
+  });
 }
 
 TEST_CASE("a greeting that is never answered ends at its deadline") {
@@ -188,7 +226,8 @@ TEST_CASE("no bytes harm the readers of placement, or bind a rank outside its ma
 }
 
 TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and frames") {
-  fuzz({"a slots=2 max_slots=4 # x\r\n", "n[01-03,7]:2 user=me\n", "10.0.0.1:4\nb"},
+  fuzz({"a slots=2 max_slots=4 # x\r\n", "n[01-03,7]:2 user=me\n", "10.0.0.1:4\nb",
+        "[fd00::1]:2\n::2"},
        [](const std::string& text) {
          for (const host_entry& each : read(text)) {
            if (each.slots < 1 || each.name.empty() || each.name[0] == '-' ||
@@ -205,11 +244,13 @@ TEST_CASE("no bytes harm the readers of host files, mappings, PMI lines and fram
   pmi_server server{std::vector{0, 0}, std::vector{0, 1},
                     [](int /*rank*/, const std::string& line) {
                       if (!line.starts_with("cmd=") || !line.ends_with('\n')) FAIL(line);
-                    }};
+                    },
+                    [](int /*run*/, std::string_view /*table*/) {}};
   name_table names;
   fuzz({"cmd=init pmi_version=1", "cmd=put key=a value=00ff.", "cmd=get key=a", "cmd=barrier_in",
-        "cmd=ready", "cmd=await_ready", "cmd=rejoin", "cmd=await_exit", "cmd=get key=a of=1",
-        "cmd=finalize", "cmd=publish_name service=61. port=62.", "cmd=lookup_name service=61."},
+        "cmd=ready entry=61.", "cmd=await_ready", "cmd=rejoin", "cmd=await_exit",
+        "cmd=get key=a of=1", "cmd=finalize", "cmd=publish_name service=61. port=62.",
+        "cmd=lookup_name service=61."},
        [&](const std::string& text) {
          const pmi_message request{text};
          if (name_table::serves(request)) {

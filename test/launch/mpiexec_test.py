@@ -56,6 +56,34 @@ class Case(unittest.TestCase):
         self.assertEqual(outcome.returncode, status)
 
 
+class Choices(Case):
+    def lookups(self, options: str, script: str) -> int:
+        outcome = mpiexec(f"--verbose {options}", "sh", "-c", script, PROBE)
+        self.assertEqual(outcome.returncode, 0, outcome.stderr)
+        return int(outcome.stderr.split("lookups of single addresses: ")[1])
+
+    def test_ranks_that_have_all_started_look_up_no_address(self) -> None:
+        self.assertEqual(self.lookups("-n 24", "$0 everyone waits && $0 everyone waits"), 0)
+
+    def test_ranks_ask_for_addresses_only_until_all_have_started(self) -> None:
+        parts_of_a_record = 5
+        self.assertEqual(self.lookups("-n 24", "$0 everyone early"), 24 * parts_of_a_record)
+
+    def test_ranks_do_without_a_table_that_is_over_the_limit_on_files(self) -> None:
+        outcome = shell(f"ulimit -f 1; $0 --verbose -n 3 {PROBE} everyone waits")
+        self.assertEqual(outcome.returncode, 0)
+        self.assertIn("lookups of single addresses: 45", outcome.stderr)
+
+    def test_verbose_names_hosts_placement_and_network(self) -> None:
+        said = mpiexec("-verbose -n 2 --bind-to none", PROBE, "everyone", "waits").stderr
+        self.assertRegex(
+            said,
+            r"\Ampiexec: hosts: this machine, .*\n  .*: rank 0-1\n"
+            r"mpiexec: placement: --bind-to none\n(mpiexec: rank . on .* is not bound\n){2}"
+            r"mpiexec: network: none",
+        )
+
+
 class CommandLine(Case):
     def test_programs_share_one_world(self) -> None:
         lines = [f"rank {rank} of 3, program {rank // 2}, 3 local" for rank in range(3)]

@@ -1,4 +1,5 @@
-// A rank that uses only the job interface. Its argument says what rank 1 does after joining.
+// A rank that uses only the job interface. Its argument says what rank 1 does after joining,
+// or is `everyone` for a look at all ranks' records.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,6 +30,19 @@ bool records_arrive(job& world) {
   return world.look_up(next, "record") == record_of(next) && world.look_up(next, "empty") == "";
 }
 
+/// Starts up as the library does, and looks up every rank. Without `waits`, as under sessions, it
+/// first asks for its own record, which needs no other rank.
+bool all_records_arrive(job& world, bool waits) {
+  world.publish("record", record_of(world.rank()));
+  if (!waits && world.look_up(world.rank(), "record") != record_of(world.rank())) return false;
+  world.announce_ready();
+  waits ? world.await_all_ready() : world.barrier();
+  for (int rank = 0; rank < world.size(); ++rank) {
+    if (world.look_up(rank, "record") != record_of(rank)) return false;
+  }
+  return true;
+}
+
 void misbehave(job& world, const std::string& action, const char* argument) {
   if (action == "abort") world.abort(std::stoi(argument));
   if (action == "exit") std::exit(std::stoi(argument));
@@ -46,6 +60,11 @@ void misbehave(job& world, const std::string& action, const char* argument) {
 
 int main(int count, char** words) try {
   const auto world = job::join();
+  if (count > 2 && words[1] == std::string{"everyone"}) {
+    if (!all_records_arrive(*world, words[2] == std::string{"waits"})) world->abort(99);
+    world->leave();
+    return 0;
+  }
   std::printf("rank %d of %d, program %d, %zu local\n", world->rank(), world->size(),
               world->program_number(), world->local_ranks().size());
   world->barrier();

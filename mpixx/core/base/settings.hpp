@@ -28,7 +28,10 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_INTERFACE", "any",
      "the network between hosts: an interface such as ib0, or a subnet such as 10.1.0.0/16"},
     {"MPIXX_HOST_TIMEOUT", "30", "after how many seconds of silence a host counts as lost"},
-    {"MPIXX_LAUNCHER", "auto", "how mpiexec reaches hosts: ssh, srun, or auto for srun in Slurm"},
+    {"MPIXX_LAUNCHER", "auto",
+     "how mpiexec reaches hosts: ssh, srun, pbs_tmrsh, pbsdsh, blaunch, qrsh, or auto for the "
+     "batch system's own"},
+    {"MPIXX_VERBOSE", "0", "1 has ranks tell which network they use and why, as mpiexec --verbose"},
     {"MPIXX_SSH", "ssh", "the command, with any options, that runs a command on a host"},
     {"MPIXX_CONNECT_SECONDS", "60", "how long MPI_Comm_connect waits to be accepted"},
     {"MPIXX_NAME_FOLDER", "none", "a folder in which jobs share the names that they publish"},

@@ -9,6 +9,7 @@
 #include <cstdio>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/base/system/signal_name.hpp"
 
@@ -49,6 +50,13 @@ void complain(job* processes, std::string_view said) noexcept try {
   std::fputs(text("mpixx: {}{}\n", who, with_source_lines(said)).c_str(), stderr);
 } catch (const std::exception&) {
   std::fprintf(stderr, "mpixx: %.*s\n", static_cast<int>(said.size()), said.data());
+}
+
+bool is_verbose() { return setting{"MPIXX_VERBOSE"}.one_of({"0", "1"}) == "1"; }
+
+void tell_choice(job& processes, std::string_view said) {
+  if (processes.tell("cmd=choice text=" + to_hex(said))) return;
+  std::fputs(text("mpixx: rank {}: {}\n", processes.rank(), said).c_str(), stderr);
 }
 
 void report_crashes(int socket) {

@@ -102,8 +102,9 @@ pmi_message current_launch() {
 }
 
 /// Marks the launch as joined. A program that the rank starts later finds PMI_FD=-1, and is a world
-/// of one.
+/// of one. PMIx works again, since the rank has turned out to use mpixx.
 void take_launch() {
+  if (environment_value(pmix_guard.first) == pmix_guard.second) ::unsetenv(pmix_guard.first);
   ::setenv("PMI_FD", "-1", 1);
   ::setenv(taken_launch_variable, current_launch().line().c_str(), 1);
 }

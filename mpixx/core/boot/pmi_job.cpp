@@ -3,6 +3,8 @@
 #include "mpixx/core/boot/pmi_job.hpp"
 
 #include <poll.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -13,11 +15,14 @@
 #include <vector>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/process_mapping.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
+#include "mpixx/core/boot/wire/value_table.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -32,6 +37,15 @@ std::uint64_t network_of(int socket) noexcept {
   socklen_t size = sizeof cookie;
   ::getsockopt(socket, SOL_SOCKET, netns_cookie, &cookie, &size);
   return cookie;
+}
+
+/// Gives an empty mapping if the file cannot be mapped.
+mapping map_to_read(const descriptor& file) noexcept {
+  struct stat status{};
+  ::fstat(file.get(), &status);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  void* const first = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+  return first != MAP_FAILED ? mapping{{static_cast<std::byte*>(first), size}} : mapping{};
 }
 
 class pmi_job final : public job {
@@ -73,9 +87,12 @@ class pmi_job final : public job {
                    digits.substr(part * part_length_, part_length_)),
               "put_result");
     }
+    const std::scoped_lock held{request_mutex_};
+    add_to_entry(own_entry_, key, bytes);
   }
 
   std::optional<std::string> look_up(int rank, std::string_view key) override {
+    if (auto known = find_in_own_table(rank, key)) return known;
     if (!is_mpixx_launcher_ && !has_slow_answer()) return std::nullopt;
     std::string digits;
     for (std::size_t part = 0; !digits.ends_with(end_of_hex); ++part) {
@@ -92,7 +109,10 @@ class pmi_job final : public job {
   // Other launchers spread what was published only in a barrier, which is therefore entered now.
   // Either all ranks of a job have published by now, or none has.
   void announce_ready() override {
-    if (is_mpixx_launcher_) return send_or_fail("cmd=ready");
+    const bool has_entry = !own_entry_.empty() && own_entry_.size() < longest_pmi_line / 2 - 32;
+    if (is_mpixx_launcher_) {
+      return send_or_fail(has_entry ? "cmd=ready entry=" + to_hex(own_entry_) : "cmd=ready");
+    }
     if (has_published_) enter_first_barrier();
   }
 
@@ -142,6 +162,13 @@ class pmi_job final : public job {
     std::vector<int> apart(size_);
     std::iota(apart.begin(), apart.end(), 0);
     return apart;
+  }
+
+  std::optional<std::string> find_in_own_table(int rank, std::string_view key) {
+    const std::scoped_lock held{request_mutex_};
+    const auto found =
+        find_in_table({reinterpret_cast<const char*>(table_.data()), table_.size()}, rank, key);
+    return found ? std::optional{std::string{*found}} : std::nullopt;
   }
 
   void report_leaving() override {
@@ -225,7 +252,16 @@ class pmi_job final : public job {
   /// `receive_pending` and `exchange_now`.
   std::optional<pmi_message> receive() {
     std::optional<pmi_message> reply;
-    const pmi_message lines = socket_.receive(&machine_memory_);
+    descriptor attached;
+    // The greeting brings the machine's memory, and a later line the table of published values. A
+    // program that holds every descriptor by then does without the table.
+    const bool has_room = !is_mpixx_launcher_ || has_spare_descriptors(1);
+    const pmi_message lines = socket_.receive(has_room ? &attached : nullptr);
+    if (attached && is_mpixx_launcher_) {
+      table_ = map_to_read(attached);
+    } else if (attached) {
+      machine_memory_ = std::move(attached);
+    }
     for (const std::string_view each : parts_of(lines.line(), '\n')) {
       pmi_message line{std::string{each}};
       if (each == inquiry_line) {
@@ -297,6 +333,8 @@ class pmi_job final : public job {
   std::string_view slow_answer_due_;
   pmi_message slow_answer_;
   descriptor machine_memory_;
+  std::string own_entry_;
+  mapping table_;
   bool inquired_ = false;
   pmi_message greeting_;
   std::size_t longest_key_ = 0;

@@ -98,9 +98,9 @@ std::string endpoint::own_address() const {
   return address;
 }
 
-std::optional<sockaddr_in> endpoint::as_socket_address(std::string_view address) const {
+std::optional<socket_address> endpoint::as_socket_address(std::string_view address) const {
   if (!runs_on_tcp_) return std::nullopt;
-  return ipv4_address(*info_, padded(address).data(), longest_address);
+  return ip_address_in(*info_, padded(address).data(), longest_address);
 }
 
 fi_addr_t endpoint::resolve(std::string_view address) {

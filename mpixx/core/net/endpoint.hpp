@@ -64,8 +64,8 @@ class endpoint {
   }
 
   [[nodiscard]] std::string own_address() const;
-  /// Gives a peer's socket address, if the provider runs on the kernel's TCP over IPv4.
-  [[nodiscard]] std::optional<sockaddr_in> as_socket_address(std::string_view address) const;
+  /// Gives a peer's socket address, if the provider runs on the kernel's TCP.
+  [[nodiscard]] std::optional<socket_address> as_socket_address(std::string_view address) const;
   fi_addr_t resolve(std::string_view address);
   /// Resolves an address and remembers the result, so that the provider never gets it twice.
   fi_addr_t resolve_once(const std::string& address);

@@ -9,6 +9,7 @@
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/net/fabric_link.hpp"
+#include "mpixx/core/net/provider_report.hpp"
 #include "mpixx/core/transport/contact.hpp"
 
 namespace mpixx::detail {
@@ -41,6 +42,7 @@ class fabric final : public transport {
         !why.empty() && local_rank_of(processes) == 0) {
       complain(&processes, why);
     }
+    if (is_verbose()) tell_choice(processes, describe_choice(setup_.port.chosen()));
     for (int each = 0; each < receive_buffers; ++each) {
       unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
     }

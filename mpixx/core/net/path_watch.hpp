@@ -28,7 +28,7 @@ class path_watch {
     bool refused;    ///< The provider takes no more.
   };
 
-  path_watch(const sockaddr_in& peer, int rank, std::string host)
+  path_watch(const socket_address& peer, int rank, std::string host)
       : peer_{peer}, rank_{rank}, host_{std::move(host)} {}
 
   /// Throws once the peer is lost. `budget` counts down how many silent peers may be probed.
@@ -45,18 +45,18 @@ class path_watch {
            "rank {} on {} cannot be reached from {}: {} for {} s (MPIXX_HOST_TIMEOUT) at {}\n"
            "  if that is the wrong network, MPIXX_INTERFACE chooses another",
            rank_, host_, host_name(), outcome == EINPROGRESS ? "no answer" : std::strerror(outcome),
-           host_timeout().count(), to_text(peer_.sin_addr));
+           host_timeout().count(), to_text(peer_.host));
     }
     const bool in_doubt = !heard && (sent_ != now.sent || now.in_flight || now.refused);
     if (failures_ == 0 && (!in_doubt || budget-- <= 0)) return;
     sent_ = now.sent;
-    sockaddr_in to = peer_;
-    if (uses_next_port_) to.sin_port ^= htons(1);
+    socket_address to = peer_;
+    if (uses_next_port_) to.port ^= 1;
     attempt_.emplace(to);
   }
 
  private:
-  sockaddr_in peer_;
+  socket_address peer_;
   int rank_;
   std::string host_;
   std::uint64_t sent_ = 0;  ///< This many datagrams had been sent when the last probe began.

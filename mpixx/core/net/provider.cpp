@@ -14,6 +14,7 @@
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
+#include "mpixx/core/device/own_gpu.hpp"
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/topology/cards.hpp"
 
@@ -118,15 +119,15 @@ provider best_of(shared_library& copy, std::size_t local_rank) {
 
 /// A provider lists an entry for each interface, and the first may lead to no other host.
 const fi_info& on_best_interface(const std::vector<const fi_info*>& entries) {
-  std::map<in_addr_t, const fi_info*> by_address;
+  std::map<ip_address, const fi_info*> by_address;
   for (const fi_info* each : entries) {
-    if (const auto address = ipv4_address(*each, each->src_addr, each->src_addrlen)) {
-      by_address.emplace(address->sin_addr.s_addr, each);
+    if (const auto address = ip_address_in(*each, each->src_addr, each->src_addrlen)) {
+      by_address.emplace(address->host, each);
     }
   }
   if (by_address.size() < 2) return *entries.front();
-  for (const in_addr wanted : outward_addresses()) {
-    if (by_address.contains(wanted.s_addr)) return *by_address[wanted.s_addr];
+  for (const ip_address wanted : outward_addresses()) {
+    if (by_address.contains(wanted)) return *by_address[wanted];
   }
   return *entries.front();
 }
@@ -168,12 +169,11 @@ std::string limit_in_the_way() {
   return limit_behind(has_spare_descriptors(needed_to_start) ? ENOMEM : EMFILE);
 }
 
-std::optional<sockaddr_in> ipv4_address(const fi_info& entry, const void* bytes, std::size_t size) {
-  sockaddr_in address{};
-  const bool of_sockets = entry.addr_format == FI_SOCKADDR_IN || entry.addr_format == FI_SOCKADDR;
-  if (of_sockets && bytes != nullptr && size >= sizeof address)
-    std::memcpy(&address, bytes, sizeof address);
-  return address.sin_family == AF_INET ? std::optional{address} : std::nullopt;
+std::optional<socket_address> ip_address_in(const fi_info& entry, const void* bytes,
+                                            std::size_t size) {
+  const bool of_sockets = entry.addr_format == FI_SOCKADDR_IN ||
+                          entry.addr_format == FI_SOCKADDR_IN6 || entry.addr_format == FI_SOCKADDR;
+  return of_sockets ? socket_address::from(bytes, size) : std::nullopt;
 }
 
 const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::size_t local_rank) {
@@ -182,7 +182,7 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
   std::erase_if(own, [&](const fi_info* each) { return each->fabric_attr->prov_name != name; });
   const auto cards = fastest_cards(own);
   const bool has_addresses =
-      ipv4_address(*own[0], own[0]->src_addr, own[0]->src_addrlen).has_value();
+      ip_address_in(*own[0], own[0]->src_addr, own[0]->src_addrlen).has_value();
   if (is_software(name) || cards.empty() || (has_addresses && chosen_address())) {
     return on_best_interface(own);
   }
@@ -192,7 +192,7 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
   for (const auto& [place, entry] : cards) places.push_back(place);
   cpu_set_t processors{};
   ::sched_getaffinity(0, sizeof processors, &processors);
-  return *cards.at(places[nearest_card(places, processors, local_rank)]);
+  return *cards.at(places[nearest_card(places, processors, local_rank, own_gpu())]);
 }
 
 // The system's copy can take long to load, so it comes first only where it could drive a card. Two
@@ -217,6 +217,10 @@ provider choose_provider(std::size_t local_rank) {
   for (shared_library* const copy : copies) {
     try {
       provider best = best_of(*copy, local_rank);
+      best.why_library = is_chosen           ? "it is loaded, or on LD_LIBRARY_PATH"
+                         : copy != copies[0] ? "no other copy works here"
+                         : needs_drivers     ? "the system's copy has the drivers for cards"
+                                             : "no card needs the system's drivers";
       if (needs_drivers && named.empty() && is_software(best.name())) {
         best.missed_card = text(
             "this host has an RDMA card ({}), but the job uses {}, because {}\n"

@@ -1,14 +1,13 @@
 // Chooses the copy of libfabric, the provider and the card that a process uses.
 #pragma once
 
-#include <netinet/in.h>
-
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/net/libfabric.hpp"
 
 namespace mpixx::detail {
@@ -23,6 +22,7 @@ struct provider {
   /// If the host has an RDMA card that goes unused, though the user did not ask for that, this
   /// says why.
   std::string missed_card{};
+  const char* why_library = "";
 };
 
 /// Chooses for a host's rank number `local_rank`, and throws if no provider serves.
@@ -41,7 +41,8 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
 /// Says by its name whether a provider drives no card, which no attribute tells.
 bool is_software(std::string_view name);
 
-std::optional<sockaddr_in> ipv4_address(const fi_info& entry, const void* bytes, std::size_t size);
+std::optional<socket_address> ip_address_in(const fi_info& entry, const void* bytes,
+                                            std::size_t size);
 
 /// A provider that runs into a limit often reports something else, such as having no device.
 std::string limit_in_the_way();

@@ -10,7 +10,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/device/driver.hpp"
-#include "mpixx/core/net/provider.hpp"
+#include "mpixx/core/net/provider_report.hpp"
 #include "mpixx/core/topology/cards.hpp"
 #include "mpixx/core/topology/hwloc.hpp"
 
@@ -39,13 +39,7 @@ std::string processors() {
 
 std::string network() {
   const provider chosen = choose_provider(0);
-  const std::uint32_t version = chosen.library.version();
-  const char* const asked = std::getenv("FI_PROVIDER");
-  const std::string why = asked != nullptr             ? text("FI_PROVIDER is {}", asked)
-                          : chosen.missed_card.empty() ? "libfabric lists it first"
-                                                       : chosen.missed_card;
-  return text("{} on {}\n  why: {}\n  libfabric: {}.{}, {}\n  providers: {}", chosen.name(),
-              chosen.card(), why, FI_MAJOR(version), FI_MINOR(version), chosen.library.path(),
+  return text("{}\n  providers: {}", describe_choice(chosen),
               listed(usable_providers(chosen.library)));
 }
 

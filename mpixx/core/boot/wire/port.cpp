@@ -1,4 +1,5 @@
 // Opens ports and connects to them. A name is mpixx:ID:TOKEN, then :NUMBER:ADDRESS... for TCP.
+// An address of IPv6 has dashes there for its colons.
 //
 // The client sends the token's first part, the owner answers with the rest, and the client
 // confirms. So each end authenticates the other, and the owner does not accept a client that gave
@@ -27,6 +28,7 @@ constexpr std::size_t id_bytes = 8;
 constexpr std::size_t token_bytes = 24;
 constexpr int password_digits = 32;
 constexpr std::size_t most_addresses = 8;
+constexpr std::size_t longest_name = 255;
 /// Past this many silent callers the oldest is dropped. If that was a client, it tries again.
 constexpr std::size_t most_callers = 64;
 constexpr auto time_for_handshake = 10s;
@@ -39,20 +41,14 @@ sockaddr_un unix_address(std::string_view id) {
   return address;
 }
 
-sockaddr_in tcp_address(in_addr host, int number) {
-  return {.sin_family = AF_INET, .sin_port = htons(number), .sin_addr = host, .sin_zero = {}};
+std::string with_replaced(std::string word, char from, char to) {
+  std::ranges::replace(word, from, to);
+  return word;
 }
 
-template <class Address>
-descriptor listen_at(int family, Address& address) {
-  descriptor made = make_stream_socket(family);
-  auto* const raw = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  if (::bind(made.get(), raw, size) != 0 || ::listen(made.get(), SOMAXCONN) != 0 ||
-      ::getsockname(made.get(), raw, &size) != 0) {
-    fail_system("open a port");
-  }
-  return made;
+/// `bound` is what bind(2) has returned for the socket.
+void start_listening(const descriptor& socket, int bound) {
+  if (bound != 0 || ::listen(socket.get(), SOMAXCONN) != 0) fail_system("open a port");
 }
 
 /// Both forms of `reach` give no socket if nobody listens at the address.
@@ -62,7 +58,7 @@ descriptor reach(const sockaddr_un& address) {
   return ::connect(made.get(), raw, sizeof address) == 0 ? std::move(made) : descriptor{};
 }
 
-descriptor reach(std::span<const sockaddr_in> addresses) {
+descriptor reach(std::span<const socket_address> addresses) {
   std::vector<connection_attempt> attempts;
   for (const deadline end = clock::now() + time_for_handshake; clock::now() < end;) {
     if (attempts.size() < addresses.size()) attempts.emplace_back(addresses[attempts.size()]);
@@ -88,11 +84,11 @@ struct port_name {
     bool valid = parts.size() >= 3 && parts[0] == "mpixx" && parts[1].size() == 2 * id_bytes &&
                  parts[2].size() == 2 * token_bytes;
     for (std::size_t each = 4; valid && each < parts.size(); ++each) {
-      const auto host = parse_address(std::string{parts[each]});
+      const auto host = parse_address(with_replaced(std::string{parts[each]}, '-', ':'));
       valid = host.has_value();
       // A bridge for containers has the same address on every machine, and there leads elsewhere.
       if (!valid || (parts.size() > 5 && is_own_address(*host))) continue;
-      remote.push_back(tcp_address(*host, parse_integer(parts[3]).value_or(0)));
+      remote.push_back({*host, parse_integer<std::uint16_t>(parts[3]).value_or(0)});
       is_elsewhere = is_elsewhere || !is_own_address(*host);
     }
     if (!valid) fail(errc::port, "{:.300?} is no name that MPI_Open_port has made", name);
@@ -102,22 +98,29 @@ struct port_name {
 
   sockaddr_un local;
   std::string token;
-  std::vector<sockaddr_in> remote;
+  std::vector<socket_address> remote;
   bool is_elsewhere = false;  ///< The port has an address that is not this machine's.
 };
 
 descriptor reach(const port_name& port) {
   // On any machine but the port's, anybody can take its socket's name, and would get the token.
   descriptor server = reach(port.local);
-  if (!server || (port.is_elsewhere && other_end_of(server.get()).uid != ::geteuid())) {
-    server = reach(port.remote);
+  if (server && (!port.is_elsewhere || other_end_of(server.get()).uid == ::geteuid()))
+    return server;
+  // The families do not race. Ranks use the address by which their host has reached mpiexec, and a
+  // lost packet must not leave one host on another family than the rest.
+  std::vector<socket_address> addresses = port.remote;
+  const auto others = std::ranges::stable_partition(addresses, [&](const socket_address& each) {
+    return each.host.family() == port.remote.front().host.family();
+  });
+  if ((server = reach({addresses.begin(), others.begin()})) || (server = reach(others))) {
+    return server;
   }
-  if (server) return server;
   std::string tried;
-  for (const sockaddr_in& each : port.remote) {
-    tried += text("{}{}", tried.empty() ? " at " : " or ", to_text(each.sin_addr));
+  for (const socket_address& each : addresses) {
+    tried += text("{}{}", tried.empty() ? " at " : " or ", to_text(each.host));
   }
-  fail(errc::port, "the port is closed, or its machine cannot be reached over IPv4{}", tried);
+  fail(errc::port, "the port is closed, or its machine cannot be reached{}", tried);
 }
 
 }  // namespace
@@ -125,16 +128,23 @@ descriptor reach(const port_name& port) {
 listening_port::listening_port(bool for_other_machines) : token_{random_hex(token_bytes)} {
   const std::string id = random_hex(id_bytes);
   name_ = text("mpixx:{}:{}", id, token_);
-  sockaddr_un local = unix_address(id);
-  sockets_.push_back(listen_at(AF_UNIX, local));
+  const sockaddr_un local = unix_address(id);
+  const descriptor& near = sockets_.emplace_back(make_stream_socket(AF_UNIX));
+  start_listening(near,
+                  ::bind(near.get(), reinterpret_cast<const sockaddr*>(&local), sizeof local));
   if (!for_other_machines) return;
-  std::vector<in_addr> hosts = outward_addresses();
+  std::vector<ip_address> hosts = outward_addresses();
   hosts.resize(std::min(hosts.size(), most_addresses));
   if (hosts.empty()) return;
-  sockaddr_in remote = tcp_address(hosts.size() == 1 ? hosts[0] : in_addr{INADDR_ANY}, 0);
-  sockets_.push_back(listen_at(AF_INET, remote));
-  name_ += text(":{}", ntohs(remote.sin_port));
-  for (const in_addr host : hosts) name_ += text(":{}", to_text(host));
+  const bool has_ipv6 = std::ranges::count(hosts, AF_INET6, &ip_address::family) != 0;
+  const socket_address remote{hosts.size() == 1 ? hosts[0] : has_ipv6 ? ip_address{} : any_ipv4};
+  const descriptor& far = sockets_.emplace_back(make_stream_socket(remote.host.family()));
+  start_listening(far, remote.pass_to(::bind, far.get()));
+  name_ += text(":{}", socket_address::of(far.get()).value_or(remote).port);
+  for (const ip_address host : hosts) {
+    const std::string word = ':' + with_replaced(to_text(host), ':', '-');
+    if (name_.size() + word.size() <= longest_name) name_ += word;
+  }
 }
 
 descriptor listening_port::accept(deadline end) const {

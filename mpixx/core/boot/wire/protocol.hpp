@@ -20,6 +20,14 @@ inline constexpr std::size_t longest_pmi_line = 16384;
 /// launch/reports/inquiry.hpp.
 inline constexpr std::string_view inquiry_line = "cmd=inquire";
 
+/// An MPI library that speaks only PMIx would find no server under our mpiexec, and make each rank
+/// a world of one. With this variable PMIx looks for a component that does not exist, so that it
+/// fails and prints the component's name. A comma would end that name.
+inline constexpr std::pair<const char*, const char*> pmix_guard{
+    "PMIX_MCA_bfrops",
+    "(none. This process has loaded an MPI library that speaks only PMIx but was started by the "
+    "mpiexec of mpixx. It would be a world of one. Add --drop-in to run it on mpixx.)"};
+
 /// One line of PMI-1, such as `cmd=get key=colour`, without its newline.
 class pmi_message {
  public:
