@@ -93,6 +93,24 @@ std::string first_outside(const allocation& granted, const words& hosts) {
   return found != hosts.end() ? *found : "";
 }
 
+/// Gives `[TYPE:]COUNT` if a job of Slurm counts GPUs by task or in total, and each node has as
+/// many.
+std::string gpus_of_each_node(const host_list& nodes) {
+  const std::string_view per_task = environment_value("SLURM_GPUS_PER_TASK");
+  const std::string_view asked = per_task.empty() ? environment_value("SLURM_GPUS") : per_task;
+  const std::string_view type = asked.substr(0, asked.rfind(':') + 1);
+  const long count = detail::parse_integer(asked.substr(type.size())).value_or(0);
+  if (count < 1 || nodes.empty() || type.find(',') != std::string_view::npos) return {};
+  const long size = std::ssize(nodes);
+  const bool is_even = per_task.empty()
+                           ? count % size == 0
+                           : std::ranges::count(nodes, nodes[0].slots, &host_entry::slots) == size;
+  const long each = per_task.empty() ? count / size : count * nodes[0].slots;
+  const long here =
+      detail::parse_integer<long>(environment_value("SLURM_GPUS_ON_NODE")).value_or(each);
+  return is_even && here == each ? text("{}{}", type, each) : "";
+}
+
 words operator+(words first, const words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -157,23 +175,34 @@ words remote_launcher::command(const words& hosts, const words& agent) const {
     case method::qrsh:
       return {file, "-inherit", hosts[0], for_shell(agent)};
     default:
-      return words{file} + step_options(hosts) + agent;
+      return step_command(file, hosts) + agent;
   }
 }
 
-words remote_launcher::step_options(const words& hosts) const {
-  const words common{"--overlap",    "--whole",     "--mpi=none",           "--cpu-bind=none",
-                     "--export=ALL", "--input=all", "--kill-on-bad-exit=1", "--quiet"};
-  // A step inherits the job's GPUs for each task, or their total. So it gets all of a node's GPUs
-  // only if it has the job's own shape. The tasks that are not needed end at once.
+// A step inherits the job's count of GPUs for each task, or their total, which would leave an agent
+// with a part of its node's. So the step asks for each node's count. If that differs between nodes,
+// it takes the job's own shape, and the tasks that are not needed end at once.
+words remote_launcher::step_command(const std::string& srun, const words& hosts) const {
+  const words common{srun,
+                     "--overlap",
+                     "--whole",
+                     "--mpi=none",
+                     "--cpu-bind=none",
+                     "--export=ALL",
+                     "--input=all",
+                     "--kill-on-bad-exit=1",
+                     "--quiet"};
+  const words one_on_each{text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()),
+                          "--ntasks-per-node=1", "--nodelist=" + detail::join_with(hosts, ",")};
+  if (const std::string gpus = gpus_of_each_node(job_.allocated.hosts); !gpus.empty()) {
+    return words{"env", "-u", "SLURM_GPUS_PER_TASK", "-u", "SLURM_GPUS"} + common + one_on_each +
+           words{"--gres=gpu:" + gpus, "--gpu-bind=none"};
+  }
   const bool counts_gpus = !environment_value("SLURM_GPUS_PER_TASK").empty() ||
                            !environment_value("SLURM_GPUS").empty() ||
                            !environment_value("SLURM_NTASKS_PER_GPU").empty();
-  if (counts_gpus && first_outside(job_.allocated, hosts).empty()) {
-    return common + words{"--gpu-bind=none"};
-  }
-  return common + words{text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()),
-                        "--ntasks-per-node=1", "--nodelist=" + detail::join_with(hosts, ",")};
+  const bool takes_own_shape = counts_gpus && first_outside(job_.allocated, hosts).empty();
+  return common + (takes_own_shape ? words{"--gpu-bind=none"} : one_on_each);
 }
 
 // srun passes the environment on itself, and knows what differs between nodes.

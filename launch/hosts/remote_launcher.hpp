@@ -35,7 +35,7 @@ class remote_launcher {
 
  private:
   void choose();
-  [[nodiscard]] words step_options(const words& hosts) const;
+  [[nodiscard]] words step_command(const std::string& srun, const words& hosts) const;
 
   const job_request& job_;
   method method_ = method::ssh;

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Stands in, under their names, for the remote launchers of PBS, Torque and LSF.
 
-Each takes only the command line of its manual, and only a host that is spelled as in the allocation.
+Each takes only the command line of its manual, and only a host spelled as in the allocation.
 The task gets no input, and none of the caller's variables. Only blaunch runs it in a shell.
 """
 

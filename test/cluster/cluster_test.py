@@ -304,7 +304,7 @@ class MockedBatchSystems(Case):
                 show = ["sh", "-c", "echo $A $TMPDIR"]
                 outcome = mpiexec("--hosts node1,NODE2.site.example", *show, **job)
                 self.assert_prints(outcome, ["a /first", "a /scratch/node2"])
-                self.assertEqual(os.listdir(job["HOME"]), [])
+                self.assertEqual(list(Path(job["HOME"]).iterdir()), [])
 
     def test_ssh_serves_where_the_launcher_cannot(self) -> None:
         for launcher, host, why in [
@@ -320,7 +320,7 @@ class MockedBatchSystems(Case):
         job = self.job_of("blaunch", MPIXX_LAUNCHER="blaunch")
         outcome = mpiexec("--host absent", "true", **job)
         self.assert_fails(outcome, 1, "on absent: blaunch has ended\n.*not allocated\n.*=ssh")
-        self.assertEqual(os.listdir(job["HOME"]), [])
+        self.assertEqual(list(Path(job["HOME"]).iterdir()), [])
 
 
 class TwoLevels(Case):
@@ -574,7 +574,9 @@ class Slurm(Case):
         self.check_launcher("srun", "--mpi=pmix", "--kill-on-bad-exit", *self.SHAPE)
 
     def test_under_pmix_no_address_is_asked_for(self) -> None:
-        logged = {"PMIX_MCA_pmix_client_get_verbose": "2"}
+        # Only Slurm's own release of PMIx shares memory with its server. Others ask their host's.
+        library = next(Path("/usr/lib").glob("*/libpmix.so.2"))
+        logged = {"PMIX_MCA_pmix_client_get_verbose": "2", "LD_PRELOAD": str(library)}
         outcome = run("srun", "--mpi=pmix", *self.SHAPE, SCENES, "everyone", **logged)
         self.assertEqual(outcome.returncode, 0)
         lines = [line for line in outcome.stderr.splitlines() if "mpixx.fabric" in line]
@@ -630,9 +632,16 @@ class Slurm(Case):
                     outcome = run("salloc", *self.SHAPE, gpus, MPIEXEC, *options.split(), *show)
                     self.assert_prints(outcome, [f"node{n} 0,1" for n in nodes])
 
+    def test_with_uneven_gpus_the_step_has_the_jobs_shape(self) -> None:
+        job = ["salloc", "--quiet", "--nodelist=node[1-3]", "-N3", "-n5", "--gpus-per-task=1"]
+        # Slurm 22.05 sets no list where a node's tasks are not bound.
+        show = ["sh", "-c", "echo $(hostname) $SLURM_STEP_NUM_TASKS ${CUDA_VISIBLE_DEVICES-0,1}"]
+        outcome = run(*job, MPIEXEC, "--hosts", "node1,node3", *show)
+        self.assert_prints(outcome, ["node1 5 0,1", "node3 5 0"])
+
     def test_a_node_outside_the_allocation_is_refused(self) -> None:
         outcome = run("salloc", *self.SHAPE, MPIEXEC, "--hosts", "node2,node5", "true")
-        self.assert_fails(outcome, 1, "srun has ended\n.*node")
+        self.assert_fails(outcome, 1, "(?s)srun has ended\n.*Requested node")
 
     def test_an_agent_that_is_killed_is_named(self) -> None:
         script = '[ "$(hostname)" != node3 ] || kill -9 $PPID; sleep 100'

@@ -93,7 +93,7 @@ print(size.value, first.MPI_Finalize())"""
         self.assertIn("world of one", run("mpiexec", "-n", "2", "printenv", "OMPI_MCA_hook"))
 
     def test_a_library_that_speaks_only_pmix_is_kept_from_making_worlds_of_one(self) -> None:
-        # MPICH becomes a world of one at exactly this result, PMIX_ERR_UNREACH, and fails at others.
+        # MPICH becomes a world of one at PMIX_ERR_UNREACH, which is -25, and fails at other errors.
         script = """import ctypes, os, sys
 pmix = ctypes.CDLL(sys.argv[1], os.RTLD_GLOBAL | os.RTLD_LAZY)
 result = pmix.PMIx_Init(ctypes.create_string_buffer(512), None, ctypes.c_size_t(0))
