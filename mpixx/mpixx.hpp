@@ -6,6 +6,7 @@
 // clang-format off
 #include "mpixx/detail/standard_library.hpp"
 #include "mpixx/type/detail/containers.hpp"
+#include "mpixx/type/detail/encodable.hpp"
 #include "mpixx/type/detail/bound_buffer.hpp"
 #include "mpixx/type/detail/same_elements.hpp"
 #include "mpixx/type/detail/reduction_for.hpp"
@@ -15,6 +16,7 @@
 #include "mpixx/comm/detail/shares.hpp"
 #include "mpixx/comm/detail/results.hpp"
 #include "mpixx/comm/detail/nested_parts.hpp"
+#include "mpixx/comm/detail/nested_reductions.hpp"
 #include "mpixx/comm/calls/sends.hpp"
 #include "mpixx/comm/detail/alltoall.hpp"
 #include "mpixx/file/detail/access.hpp"
@@ -23,6 +25,7 @@
 
 // IWYU pragma: begin_exports
 #include "mpixx/comm/communicator.hpp"
+#include "mpixx/comm/environment.hpp"
 #include "mpixx/comm/port.hpp"
 #include "mpixx/comm/requests.hpp"
 #include "mpixx/comm/session.hpp"
@@ -32,6 +35,8 @@
 #include "mpixx/gpu/device_memory.hpp"
 #include "mpixx/gpu/stream_queue.hpp"
 #include "mpixx/info.hpp"
+#include "mpixx/type/archive.hpp"
+#include "mpixx/type/buffer_map.hpp"
 #include "mpixx/type/strided_span.hpp"
 #include "mpixx/version.hpp"
 #include "mpixx/window/window.hpp"

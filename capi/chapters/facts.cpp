@@ -2,11 +2,10 @@
 #include "capi/chapters/facts.hpp"
 
 #include <bit>
-#include <chrono>
 #include <cstring>
-#include <ctime>
 
 #include "capi/chapters/initialization.hpp"
+#include "mpixx/comm/environment.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "mpixx/version.hpp"
@@ -32,15 +31,9 @@ std::string library_version() {
               MPI_VERSION, MPI_SUBVERSION);
 }
 
-double seconds_now() noexcept {
-  return std::chrono::duration<double>{std::chrono::steady_clock::now().time_since_epoch()}.count();
-}
+double seconds_now() noexcept { return wall_time(); }
 
-double clock_resolution() noexcept {
-  timespec resolution{};
-  ::clock_getres(CLOCK_MONOTONIC, &resolution);
-  return static_cast<double>(resolution.tv_sec) + 1e-9 * static_cast<double>(resolution.tv_nsec);
-}
+double clock_resolution() noexcept { return wall_tick(); }
 
 info abi_info() {
   return {{"mpi_aint_size", std::to_string(sizeof(MPI_Aint))},

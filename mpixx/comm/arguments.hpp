@@ -11,6 +11,7 @@
 
 #include "mpixx/comm/detail/labels.hpp"
 #include "mpixx/comm/status.hpp"
+#include "mpixx/detail/misuse.hpp"
 #include "mpixx/detail/standard_library.hpp"
 #include "mpixx/type/detail/type_kind.hpp"
 
@@ -24,7 +25,7 @@ struct to : detail::label {
   constexpr explicit to(Number number) noexcept : rank{detail::label_value(number)} {}
   template <detail::mistaken_label Wrong>
   constexpr to(Wrong /*wrong*/) noexcept {
-    static_assert(sizeof(Wrong) == 0, "mpixx: the destination belongs here, as mpixx::to{rank}");
+    misuse::no_destination<Wrong>();
   }
 
   int rank = undefined;
@@ -36,7 +37,7 @@ struct from : detail::label {
   constexpr explicit from(Number number) noexcept : rank{detail::label_value(number)} {}
   template <detail::mistaken_label Wrong>
   constexpr from(Wrong /*wrong*/) noexcept {
-    static_assert(sizeof(Wrong) == 0, "mpixx: the source belongs here, as mpixx::from{rank}");
+    misuse::no_source<Wrong>();
   }
 
   int rank = undefined;
@@ -48,7 +49,7 @@ struct root : detail::label {
   constexpr explicit root(Number number) noexcept : rank{detail::label_value(number)} {}
   template <detail::mistaken_label Wrong>
   constexpr root(Wrong /*wrong*/) noexcept {
-    static_assert(sizeof(Wrong) == 0, "mpixx: the root belongs here, as mpixx::root{rank}");
+    misuse::no_root<Wrong>();
   }
 
   int rank = undefined;
@@ -60,7 +61,7 @@ struct tag : detail::label {
   constexpr explicit tag(Number number) noexcept : value{detail::label_value(number)} {}
   template <detail::mistaken_label Wrong>
   constexpr tag(Wrong /*wrong*/) noexcept {
-    static_assert(sizeof(Wrong) == 0, "mpixx: the tag belongs here, as mpixx::tag{value}");
+    misuse::no_tag<Wrong>();
   }
 
   int value = undefined;
@@ -81,7 +82,18 @@ struct at : detail::label {
 
 template <>
 struct type_map<at> {
-  static constexpr auto members(const at& position) { return std::tie(position.index); }
+  template <std::same_as<at> At>
+  static constexpr auto members(const At& position) {
+    return std::tie(position.index);
+  }
+};
+
+/// A value with the status of its message. Any call that returns a `T` that it received also gives
+/// a `with_status<T>`: `auto [job, status] = comm.receive<with_status<task>>(from{any_source})`.
+template <class T>
+struct with_status {
+  T value;
+  mpixx::status status;
 };
 
 /// Asks for a collective's result as its return value. This is the default.
@@ -108,7 +120,8 @@ class counts {
  public:
   /// Empty counts serve on a rank where they do not matter.
   counts() = default;
-  counts(std::initializer_list<std::int64_t> sizes) : sizes_{sizes} {}
+  template <class Later = void>
+  counts(std::initializer_list<detail::when_used<std::int64_t, Later>> sizes) : sizes_{sizes} {}
   template <std::ranges::input_range Sizes>
   explicit counts(Sizes&& sizes) : sizes_{listed(sizes)} {}
   template <std::ranges::input_range Sizes, std::ranges::input_range Displacements>
@@ -116,10 +129,12 @@ class counts {
       : sizes_{listed(sizes)}, displacements_{listed(displacements)} {}
 
   /// The number of elements of each rank.
-  [[nodiscard]] std::span<const std::int64_t> sizes() const noexcept { return sizes_; }
+  [[nodiscard]] std::span<const std::int64_t> sizes() const noexcept {
+    return {sizes_.data(), sizes_.size()};
+  }
   /// The index of each rank's first element. It is empty unless displacements were given.
   [[nodiscard]] std::span<const std::int64_t> displacements() const noexcept {
-    return displacements_;
+    return {displacements_.data(), displacements_.size()};
   }
 
  private:
@@ -144,7 +159,7 @@ class gathered : public std::vector<T> {
     std::int64_t next = 0;
     for (const std::int64_t size : parts.sizes()) {
       if (parts_.size() < parts.displacements().size()) next = parts.displacements()[parts_.size()];
-      parts_.emplace_back(next, size);
+      parts_.push_back({next, size});
       next += size;
     }
   }
@@ -159,7 +174,12 @@ class gathered : public std::vector<T> {
   }
 
  private:
-  std::vector<std::pair<std::int64_t, std::int64_t>> parts_;
+  struct bounds {
+    std::int64_t first;
+    std::int64_t size;
+  };
+
+  std::vector<bounds> parts_;
 };
 
 template <class T>

@@ -64,6 +64,8 @@ class communicator : public detail::send_calls<communicator>,
   void set_name(std::string name) const;
   /// The hints that the communicator was made with.
   [[nodiscard]] info hints() const;
+  /// Adds to those hints, or replaces their values.
+  void set_hints(const info& hints) const;
 
   /// Collectively makes a communicator with the same ranks, whose messages never meet this one's.
   [[nodiscard]] communicator duplicate(info hints = {}) const;
@@ -109,7 +111,8 @@ class communicator : public detail::send_calls<communicator>,
   // Their other arguments matter only at the leader.
 
   /// Starts a new job of these programs.
-  [[nodiscard]] communicator spawn(const std::vector<program>& programs,
+  template <class Later = void>
+  [[nodiscard]] communicator spawn(const std::vector<detail::when_used<program, Later>>& programs,
                                    root leader = root{0}) const {
     return spawn_listed(programs, leader);
   }

@@ -41,8 +41,17 @@ class message {
   /// Receives the message as a value, or as a container of whatever size was sent.
   template <class T>
   [[nodiscard]] T receive() {
-    if constexpr (detail::decoded_data<T>) {
-      return start_receive(T{}).get();
+    if constexpr (detail::is_with_status<T>) {
+      const status outcome = envelope();
+      return {receive<decltype(T::value)>(), outcome};
+    } else if constexpr (detail::decoded_data<T>) {
+      detail::check_holds_no_view<detail::element_of<T>>();
+      const bool is_absent = envelope().source == proc_null;
+      const auto bytes = receive<detail::byte_vector>();
+      if constexpr (std::is_default_constructible_v<T>) {
+        if (is_absent) return T{};
+      }
+      return detail::decoder{bytes}.take_all<T>();
     } else {
       detail::value_arrival<T> out;
       receive_to(out, out.open_for(envelope().bytes));
@@ -58,7 +67,8 @@ class message {
   /// The asynchronous form of `receive`, which takes the message over.
   template <class Data, detail::completion_token Token = detail::default_token>
   auto async_receive(Data&& data, Token&& token = {}) {
-    return receive_as(detail::async_with(std::forward<Token>(token)), std::forward<Data>(data));
+    return receive_as(detail::async_with<Data>(std::forward<Token>(token)),
+                      std::forward<Data>(data));
   }
 
  private:
@@ -73,14 +83,14 @@ class message {
 
   template <class Form, class Data>
   auto receive_as(Form form, Data&& data) {
-    using arrival = std::conditional_t<detail::decoded_data<Data>, detail::decoded_arrival<Data>,
-                                       detail::storage_arrival<Data>>;
+    using arrival = decltype(detail::arrival_into(std::forward<Data>(data)));
     return detail::launch<status>(
         std::move(form), *this, detail::no_buffer{}, arrival{std::forward<Data>(data)},
         [](message& self, const detail::buffer& /*sent*/, arrival& out) {
           detail::buffer room;
           if constexpr (detail::decoded_data<Data>) {
-            out.bytes = std::make_unique<std::byte[]>(self.envelope().bytes);
+            out.bytes =
+                std::make_unique<detail::when_used<std::byte[], Data>>(self.envelope().bytes);
             room = detail::buffer::of_bytes(out.bytes.get(), self.envelope().bytes);
           } else {
             room = out.open();

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "mpixx/comm/detail/readiness.hpp"
+#include "mpixx/type/detail/type_kind.hpp"
 
 namespace mpixx {
 
@@ -81,11 +82,11 @@ template <detail::request_range Requests>
   return detail::finish_one(requests, detail::poll_any(requests, detail::if_active));
 }
 
-/// Finishes the active requests that are ready.
+/// Finishes the active requests that are ready, and gives a vector of `finished_request`.
 template <detail::request_range Requests>
-[[nodiscard]] std::vector<finished_request> test_some(Requests&& requests) {
+[[nodiscard]] auto test_some(Requests&& requests) {
   progress();
-  std::vector<finished_request> finished;
+  std::vector<detail::when_used<finished_request, Requests>> finished;
   std::size_t index = 0;
   for (request& each : requests) {
     // A peek throws a request's error before any other is finished, whose status would be lost.
@@ -104,7 +105,7 @@ template <detail::request_range Requests>
 
 /// Waits until a request is ready or none is active, and finishes those that are ready.
 template <detail::request_range Requests>
-std::vector<finished_request> wait_some(Requests&& requests) {
+auto wait_some(Requests&& requests) {
   detail::await_any(requests, detail::if_active);
   return test_some(requests);
 }

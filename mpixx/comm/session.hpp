@@ -38,6 +38,11 @@ class MPIXX_ENTRY_CLASS session {
   /// The level of thread support that the session was opened with.
   [[nodiscard]] thread_level threading() const noexcept { return level_; }
 
+  /// How many processes the job could usefully have, spawned ones included (MPI_UNIVERSE_SIZE).
+  [[nodiscard]] int universe_size() const;
+  /// Which of the launcher's programs this process runs, counted from 0 (MPI_APPNUM).
+  [[nodiscard]] int program_number() const;
+
   /// The names of the sets of processes that the job was started with, such as "mpi://WORLD".
   [[nodiscard]] std::span<const std::string_view> process_sets() const noexcept;
   /// The group of one of those sets.

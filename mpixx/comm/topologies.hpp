@@ -51,33 +51,43 @@ class cartesian_communicator : public neighborhood_communicator {
  public:
   cartesian_communicator() = default;
   /// Collectively makes a grid. Ranks that it has no room for get the null communicator.
-  cartesian_communicator(const communicator& parent, const std::vector<dimension>& dimensions)
+  template <class Later = void>
+  cartesian_communicator(const communicator& parent,
+                         const std::vector<detail::when_used<dimension, Later>>& dimensions)
       : cartesian_communicator{detail::make_grid(parent, dimensions)} {}
   /// Shares a communicator that has a Cartesian topology already, or the null one.
   explicit cartesian_communicator(communicator shared);
 
   /// The grid's dimensions, with the extents that were chosen.
-  [[nodiscard]] std::vector<dimension> dimensions() const {
-    const std::span<const dimension> all = shape().dimensions();
+  template <class Later = void>
+  [[nodiscard]] std::vector<detail::when_used<dimension, Later>> dimensions() const {
+    const std::span<const detail::when_used<dimension, Later>> all = shape().dimensions();
     return {all.begin(), all.end()};
   }
   /// The calling rank's coordinates.
-  [[nodiscard]] std::vector<int> coordinates() const { return coordinates_of(rank()); }
+  template <class Later = void>
+  [[nodiscard]] std::vector<int> coordinates() const {
+    return coordinates_of<Later>(rank());
+  }
   /// The coordinates of any rank.
-  [[nodiscard]] std::vector<int> coordinates_of(int rank) const {
+  template <class Later = void>
+  [[nodiscard]] std::vector<detail::when_used<int, Later>> coordinates_of(int rank) const {
     const auto found = shape().coordinates_of(rank);
     return {found.begin(), found.end()};
   }
   /// The rank at these coordinates. Only those of periodic dimensions may be out of range.
-  [[nodiscard]] int rank_at(const std::vector<int>& coordinates) const {
+  template <class Later = void>
+  [[nodiscard]] int rank_at(const std::vector<detail::when_used<int, Later>>& coordinates) const {
     check_entries(coordinates.size());
     return shape().rank_at(coordinates);
   }
   /// Gives the ranks to exchange with, for data that moves `distance` steps along a dimension.
   [[nodiscard]] shifted shift(int direction, int distance = 1) const;
   /// Collectively divides the grid. Ranks that differ only in the `kept` dimensions stay together.
-  [[nodiscard]] cartesian_communicator subgrid(const std::vector<bool>& kept) const {
-    return subgrid_of(std::vector<int>(kept.begin(), kept.end()));
+  template <class Later = void>
+  [[nodiscard]] cartesian_communicator subgrid(
+      const std::vector<detail::when_used<bool, Later>>& kept) const {
+    return subgrid_of(std::vector<detail::when_used<int, Later>>(kept.begin(), kept.end()));
   }
 
  private:
@@ -92,12 +102,16 @@ class graph_communicator : public neighborhood_communicator {
   graph_communicator() = default;
   /// Collectively makes a graph. Each rank names the ranks that it receives from, and those that it
   /// sends to.
-  graph_communicator(const communicator& parent, const std::vector<int>& sources,
-                     const std::vector<int>& destinations)
+  template <class Later = void>
+  graph_communicator(const communicator& parent,
+                     const std::vector<detail::when_used<int, Later>>& sources,
+                     const std::vector<detail::when_used<int, Later>>& destinations)
       : neighborhood_communicator{detail::make_graph(parent, sources, destinations)} {}
   /// Collectively makes a graph. Each rank names only the ranks that it sends to, and learns the
   /// others.
-  graph_communicator(const communicator& parent, const std::vector<int>& destinations)
+  template <class Later = void>
+  graph_communicator(const communicator& parent,
+                     const std::vector<detail::when_used<int, Later>>& destinations)
       : neighborhood_communicator{detail::make_graph(parent, std::nullopt, destinations)} {}
 };
 

@@ -112,9 +112,10 @@ class file {
   /// Views the file as an array of `T` with the given `extents`, in rows as in C, of which this
   /// rank sees one block.
   template <class T>
-  void set_view(std::int64_t displacement, const std::vector<std::int64_t>& extents,
-                const std::vector<std::int64_t>& block_first,
-                const std::vector<std::int64_t>& block_extents) const {
+  void set_view(std::int64_t displacement,
+                const std::vector<detail::when_used<std::int64_t, T>>& extents,
+                const std::vector<detail::when_used<std::int64_t, T>>& block_first,
+                const std::vector<detail::when_used<std::int64_t, T>>& block_extents) const {
     set_block_view(displacement, datatype::of<T>().size(), extents, block_first, block_extents);
   }
   /// Views the file through an elementary type and a file type, as MPI_File_set_view does.
@@ -153,7 +154,7 @@ class file {
 
   template <class Form, class Data>
   auto read_as(Form form, Data&& data, detail::file_access how) const {
-    static_assert(detail::data_traits<Data>::writable, "mpixx: cannot read into const data");
+    detail::check_writable<Data>();
     using arrival = detail::file_arrival<Data>;
     arrival out{std::forward<Data>(data)};
     if constexpr (std::is_same_v<Form, detail::blocking_form>) {

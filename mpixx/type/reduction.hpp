@@ -45,9 +45,7 @@ class reduction {
   constexpr reduction(predefined_reduction operation = predefined_reduction::sum) noexcept
       : operation_{operation}, commutative_{operation < predefined_reduction::replace} {}
   /// Makes an operation of the program's own, as MPI_Op_create does.
-  reduction(function combine, bool commutative)
-      : function_{std::make_shared<const function>(std::move(combine))},
-        commutative_{commutative} {}
+  reduction(function combine, bool commutative);
 
   /// Whether the order of the operands does not matter.
   [[nodiscard]] bool commutative() const noexcept { return commutative_; }

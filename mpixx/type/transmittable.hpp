@@ -25,8 +25,8 @@ const type_state& state_of() {
   } else if constexpr (constexpr auto named = predefined_of<T>(); named.has_value()) {
     return state_of(*named);
   } else if constexpr (transmittable<T>) {
-    static const datatype& made = *new datatype{committed_as(make_type<T>(), static_layout<T>)};
-    return made.state();
+    static const type_state& made = make_type<T>();
+    return made;
   } else {
     return byte_type();  // Spares the user further errors after the assertion.
   }

@@ -34,7 +34,8 @@ class typed_span {
 /// in is owned anyway, and stays what it is.
 template <class T>
 [[nodiscard]] auto owned(T value) {
-  if constexpr (detail::of_kind<T, detail::type_kind::range>) {
+  if constexpr (detail::of_kind<T, detail::type_kind::range> ||
+                detail::of_kind<T, detail::type_kind::mapped>) {
     static_assert(!std::ranges::view<T>,
                   "mpixx: a view cannot be owned, since it has no elements of its own");
     return value;

@@ -47,7 +47,7 @@ class epoch_accesses {
   /// the epoch's end, and other data when this returns.
   template <class Data>
   void get(Data&& data, source<Named>... target, at position) const {
-    static_assert(!owning_data<Data>, "mpixx: a get into a temporary would be lost");
+    if constexpr (owning_data<Data>) misuse::temporary_storage<Data>();
     get_as(blocking_form{}, std::forward<Data>(data), spot_of(position, target.rank...));
   }
   /// The nonblocking form of `get`. A container that is moved in comes back as the result.
@@ -198,9 +198,10 @@ class epoch_accesses {
   template <class Data, bool Lends = lent_to_epoch<Data>, class Form, class In, class Out,
             class Access>
   auto run(Form form, In in, Out out, Access access) const {
-    static_assert(described_data<Data> || std::same_as<element_of<Data>, T> ||
-                      std::same_as<std::remove_cvref_t<Data>, T>,
-                  "mpixx: the data's elements are not of the window's type");
+    if constexpr (!described_data<Data> && !std::same_as<element_of<Data>, T> &&
+                  !std::same_as<std::remove_cvref_t<Data>, T>) {
+      misuse::other_elements<element_of<Data>, T>();
+    }
     if constexpr (std::is_same_v<Form, blocking_form>) {
       request tracker;
       access(epoch().window(), in.open(), out, Lends ? nullptr : &tracker);

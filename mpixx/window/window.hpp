@@ -18,7 +18,7 @@ namespace mpixx {
 /// and so is destroying its last copy; an open epoch counts as a copy.
 template <class T>
 class window {
-  static_assert(transmittable<T>, "mpixx: a window's elements must be able to travel");
+  using checked = decltype(detail::check_encodable<T, T, true>());
   using kind = detail::open_epoch::kind;
 
  public:

@@ -33,6 +33,7 @@ int main() {
          numbers(rank + 1, 2 * rank));
   const std::vector<std::string> names{"a", "bc"};
   expect(world.scatter(names, mpixx::root{0}) == names[rank]);
+  expect(world.start_allreduce(names, std::plus{}).get().back() == "bcbc");
 
   const mpixx::cartesian_communicator grid{world, {{.extent = 2}, {.extent = 1}}};
   expect(grid.coordinates() == numbers{rank, 0} && grid.rank_at({1, 0}) == 1);

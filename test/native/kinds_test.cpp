@@ -129,9 +129,6 @@ struct square {
   static int stride(std::size_t dimension) { return dimension == 0 ? 1 : 2; }
 };
 
-struct with_base : particle {
-  double charge;
-};
 struct with_union {
   int kind;
   union {
@@ -175,8 +172,8 @@ struct mpixx::type_map<boxed> {
 };
 
 static_assert(transmittable<element> && transmittable<point> && transmittable<marked>);
-static_assert(!transmittable<with_base> && !transmittable<with_union> &&
-              !transmittable<with_reference> && !transmittable<boxed>);
+static_assert(!transmittable<with_union> && !transmittable<with_reference> &&
+              !transmittable<boxed>);
 static_assert(transmittable<with_mapped_union>);
 static_assert(std::ranges::view<std::optional<note>>);
 static_assert(mpixx::detail::strided_memory<square<int>>);

@@ -119,3 +119,97 @@ TEST_CASE_METHOD(ring, "an owned container is the same message as a borrowed one
   const mpixx::request sending = comm.start_send(mpixx::owned(ascending(3, 1)), next);
   CHECK(comm.receive<std::vector<int>>(previous) == ascending(3, 1));
 }
+
+TEST_CASE_METHOD(ring, "maps are merged key by key, unless the function takes two of them") {
+  using histogram = std::map<std::string, int>;
+  const histogram mine{{"all", 1}, {word_of(rank), rank}};
+  histogram total{{"all", size}};
+  for (int each = 0; each < size; ++each) total[word_of(each)] = each;
+  CHECK(comm.allreduce(mine, std::plus{}) == total);
+  const auto add_all = [](auto sum, const auto& more) {
+    for (const auto& [word, count] : more) sum[word] += count;
+    return sum;
+  };
+  CHECK(comm.allreduce(mine, mpixx::commutative{add_all}) == total);
+
+  using table = std::map<int, std::map<int, double>>;
+  table least{{1, {{2, 5.0 - rank}, {3, rank}}}};
+  comm.allreduce(least, mpixx::minimum{}, mpixx::in_place);
+  CHECK(least == table{{1, {{2, 6.0 - size}, {3, 0}}}});
+  using rows = std::vector<std::vector<int>>;
+  CHECK(comm.allreduce(rows{{1, 2}, {}}, std::plus{}) == rows{{size, 2 * size}, {}});
+}
+
+TEST_CASE_METHOD(ring, "a function that takes containers of plain elements gets them whole") {
+  const auto join = [](std::vector<int> left, const std::vector<int>& right) {
+    left.insert(left.end(), right.begin(), right.end());
+    return left;
+  };
+  CHECK(comm.scan(std::vector{rank}, join) == ascending(rank + 1, 0));
+  const auto unite = [](std::set<int> left, std::set<int> right) {
+    left.merge(right);
+    return left;
+  };
+  CHECK(std::ssize(comm.allreduce(std::set{-1, rank}, unite)) == size + 1);
+}
+
+TEST_CASE_METHOD(ring, "a nested reduction that fails on one rank fails on all that need it") {
+  if (size == 1) return;
+  const errc outcome =
+      error_of([&] { return comm.allreduce(words(rank == size - 1 ? 2 : 1), std::plus{}); });
+  CHECK((outcome == errc::count || outcome == errc::op));
+  CHECK(comm.allreduce(words{"x"}, std::plus{}) == words{std::string(size, 'x')});
+}
+
+TEST_CASE_METHOD(ring, "collectives of no nested elements give none") {
+  CHECK(comm.broadcast(words(rank), root{0}).empty());
+  CHECK(comm.gather(words{}, root{0}).empty());
+  CHECK(comm.start_allgather(words{}).get().empty());
+  CHECK(comm.alltoall(words{}).empty());
+  CHECK(comm.allreduce(std::map<int, int>{}, std::plus{}).empty());
+}
+
+TEST_CASE_METHOD(ring, "storage for nested data is never resized by a collective") {
+  words room(2 * size);
+  CHECK(error_of([&] { comm.allgather(words{"one"}, mpixx::into(room)); }) == errc::type);
+  std::string one;
+  comm.scatter(std::vector<std::string_view>(size, "seen"), root{0}, mpixx::into(one));
+  CHECK(one == "seen");
+}
+
+TEST_CASE_METHOD(ring, "a receive by value gives its status in every form") {
+  using numbers = mpixx::with_status<std::vector<int>>;
+  auto number = comm.start_receive<mpixx::with_status<int>>(previous, mpixx::tag{1});
+  auto several = comm.start_receive<numbers>(previous, mpixx::tag{2});
+  for (const int label : {1, 2, 3}) comm.send(rank, next, mpixx::tag{label});
+  const auto [last, status] = comm.receive<numbers>(mpixx::from{mpixx::any_source});
+  CHECK((last == std::vector{previous.rank} && status.source == previous.rank && status.tag == 3));
+  const auto first = number.get();
+  CHECK((first.value == previous.rank && first.status.tag == 1));
+  CHECK(several.get().status.bytes == sizeof(int));
+}
+
+TEST_CASE_METHOD(ring, "a persistent exchange of plain data runs again and again") {
+  std::vector<int> mine(many);
+  std::vector<int> theirs(many);
+  mpixx::request exchange = comm.persistent_send_receive(mine, next, theirs, previous);
+  for (const int round : {0, 10, 20}) {
+    std::iota(mine.begin(), mine.end(), rank + round);
+    exchange.start();
+    CHECK(exchange.wait().source == previous.rank);
+    CHECK(theirs == ascending(many, previous.rank + round));
+  }
+}
+
+TEST_CASE_METHOD(ring, "a receive of nested data that nothing matches is cancelled") {
+  words room{"kept"};
+  mpixx::request receiving = comm.persistent_receive(room, previous);
+  receiving.start();
+  receiving.cancel();
+  CHECK(receiving.wait().cancelled);
+  receiving.start();  // Its destructor cancels this run.
+  auto exchange = comm.start_send_receive(room, mpixx::to{mpixx::proc_null}, room, previous);
+  exchange.cancel();
+  CHECK(exchange.wait().cancelled);
+  CHECK(room == words{"kept"});
+}

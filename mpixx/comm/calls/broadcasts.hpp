@@ -27,12 +27,7 @@ class broadcast_calls {
   /// as the result.
   template <class Data>
   auto broadcast(Data&& data, root origin) const {
-    if constexpr (decoded_data<Data>) {
-      broadcastv(data, origin);
-      if constexpr (owning_data<Data>) return std::forward<Data>(data);
-    } else {
-      return broadcast_as(blocking_form{}, comm(), std::forward<Data>(data), origin);
-    }
+    return broadcast_as(blocking_form{}, comm(), std::forward<Data>(data), origin);
   }
   /// The nonblocking form of `broadcast`.
   template <class Data>
@@ -47,18 +42,15 @@ class broadcast_calls {
   /// The asynchronous form of `broadcast`.
   template <class Data, completion_token Token = default_token>
   auto async_broadcast(Data&& data, root origin, Token&& token = {}) const {
-    return broadcast_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                        origin);
+    return broadcast_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                        std::forward<Data>(data), origin);
   }
 
   /// Broadcasts a container, after giving it on every rank the size that it has on the root.
   template <class Container>
   void broadcastv(Container& data, root origin) const {
-    if constexpr (decoded_data<Container>) {
-      const collective::role role = collective::role_of(comm(), origin.rank);
-      byte_vector bytes = role.is_root ? encoded(data) : byte_vector{};
-      broadcastv(bytes, origin);
-      if (role.is_member && !role.is_root) decoder{bytes}.read_all(data);
+    if constexpr (decoded_data<Container> || has_shape<Container>) {
+      broadcast_encoded(blocking_form{}, comm(), data, origin);
     } else {
       static_assert(resizable_data<Container>,
                     "mpixx: broadcastv takes a container that has resize");
@@ -87,25 +79,55 @@ class broadcast_calls {
     return hold_self_contained(collective_forms<collective::barrier>::start(comm, {}));
   }
 
+  /// The extents of such data are encoded with its elements.
+  template <class Data>
+  static constexpr bool has_shape = mapped_data<Data> && !resizable_data<Data>;
+
+  template <class Form, class Data>
+  static auto broadcast_encoded(Form form, comm_state& comm, Data&& data, root origin) {
+    if constexpr (std::is_const_v<std::remove_reference_t<Data>> && !view_data<Data>) {
+      misuse::const_storage<Data>();
+    }
+    const auto encode_root = [origin](comm_state& on, auto& mine) {
+      encoded_call call{pattern::broadcast, origin.rank};
+      if (!collective::role_of(on, origin.rank).is_root) return call;
+      if constexpr (has_shape<Data>) {
+        encode_item(call.bytes, mine);
+      } else {
+        encode(call.bytes, mine);
+      }
+      return call;
+    };
+    return collect_encoded<void>(std::move(form), comm, std::forward<Data>(data), in_place,
+                                 encode_root, [](const encoded_call& call, auto& mine) {
+                                   if (call.parts() == 0) return;
+                                   decoder source = call.part(0);
+                                   if constexpr (has_shape<Data>) {
+                                     source.read(mine);
+                                     source.expect_end();
+                                   } else {
+                                     source.read_all(mine);
+                                   }
+                                 });
+  }
+
   template <class Form, class Data>
   static auto broadcast_as(Form form, comm_state& comm, Data&& data, root origin) {
-    return run_collective(std::move(form), comm, no_buffer{},
-                          storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
-                          [origin](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
-                            return collective::broadcast{.data = out.open(), .root = origin.rank};
-                          });
+    if constexpr (decoded_data<Data>) {
+      return broadcast_encoded(std::move(form), comm, std::forward<Data>(data), origin);
+    } else {
+      return run_collective(std::move(form), comm, no_buffer{},
+                            storage_output<Data, buffer_shape::any>{std::forward<Data>(data)},
+                            [origin](comm_state& /*on*/, const buffer& /*send*/, auto& out) {
+                              return collective::broadcast{.data = out.open(), .root = origin.rank};
+                            });
+    }
   }
 
   template <class Form, class Container>
   static auto counted_broadcast(Form form, comm_state& comm, Container data, root origin) {
-    if constexpr (decoded_data<Container>) {
-      if constexpr (of_kind<Container, type_kind::range>) check_can_be_made<Container>();
-      return then_decode(
-          std::move(form), comm, encoded(data),
-          [origin](auto step, comm_state& on, auto& bytes) {
-            return counted_broadcast(step, on, std::move(bytes), origin);
-          },
-          decoded<Container>);
+    if constexpr (decoded_data<Container> || has_shape<Container>) {
+      return broadcast_encoded(std::move(form), comm, std::move(data), origin);
     } else {
       static_assert(resizable_data<Container>,
                     "mpixx: broadcastv takes a container that has resize");

@@ -14,16 +14,20 @@ class exchange_calls {
   status send_receive(Sent&& sent, to destination, Received&& received, from source,
                       tag sent_tag = tag{0}, tag received_tag = tag{any_tag}) const {
     check_receives_into<Received>();
-    auto in = message_of<blocking_form, Sent>(sent);
-    storage_arrival<Received&> out{received};
-    status outcome;
-    const buffer input = in.open();
-    const buffer room = out.open();
-    const observed_call seen{"send_receive", input.size};
-    detail::send_receive(comm(), input, destination.rank, sent_tag.value, room, source.rank,
-                         received_tag.value, outcome);
-    out.finish(outcome);
-    return outcome;
+    if constexpr (decoded_data<Received>) {
+      return start_send_receive(sent, destination, received, source, sent_tag, received_tag).wait();
+    } else {
+      auto in = message_of<blocking_form, Sent>(sent);
+      storage_arrival<Received&> out{received};
+      status outcome;
+      const buffer input = in.open();
+      const buffer room = out.open();
+      const observed_call seen{"send_receive", input.size};
+      detail::send_receive(comm(), input, destination.rank, sent_tag.value, room, source.rank,
+                           received_tag.value, outcome);
+      out.finish(outcome);
+      return outcome;
+    }
   }
 
   /// Sends one message, and returns another as a value or as a container of whatever size was sent.
@@ -42,22 +46,53 @@ class exchange_calls {
   [[nodiscard]] auto start_send_receive(Sent&& sent, to destination, Received&& received,
                                         from source, tag sent_tag = tag{0},
                                         tag received_tag = tag{any_tag}) const {
-    return exchange_as(nonblocking_form{}, std::forward<Sent>(sent),
-                       std::forward<Received>(received),
+    return exchange_as(nonblocking_form{}, comm(), std::forward<Sent>(sent),
+                       arrival_into(std::forward<Received>(received)),
                        {destination, source, sent_tag, received_tag});
+  }
+  template <class T, class Sent>
+  [[nodiscard]] pending<T> start_send_receive(Sent&& sent, to destination, from source,
+                                              tag sent_tag = tag{0},
+                                              tag received_tag = tag{any_tag}) const {
+    return exchange_as(nonblocking_form{}, comm(), std::forward<Sent>(sent), arrival_of<T>(),
+                       {destination, source, sent_tag, received_tag});
+  }
+  /// The persistent form of `send_receive`.
+  template <class Sent, class Received>
+  [[nodiscard]] request persistent_send_receive(Sent&& sent, to destination, Received&& received,
+                                                from source, tag sent_tag = tag{0},
+                                                tag received_tag = tag{any_tag}) const {
+    return repeat(comm(), [=, in = keep(std::forward<Sent>(sent)),
+                           out = keep_storage(std::forward<Received>(received))](comm_state& on) {
+      return exchange_as(nonblocking_form{}, on, in->data, arrival_into(out->data),
+                         {destination, source, sent_tag, received_tag});
+    });
   }
   /// The asynchronous form of `send_receive`.
   template <class Sent, class Received, completion_token Token = default_token>
   auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
                           Token&& token = {}) const {
-    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
-                       std::forward<Received>(received), {destination, source});
+    return exchange_as(async_with<Sent, Received>(std::forward<Token>(token)), comm(),
+                       std::forward<Sent>(sent), arrival_into(std::forward<Received>(received)),
+                       {destination, source});
   }
   template <class Sent, class Received, completion_token Token = default_token>
   auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
                           tag sent_tag, tag received_tag, Token&& token = {}) const {
-    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
-                       std::forward<Received>(received),
+    return exchange_as(async_with<Sent, Received>(std::forward<Token>(token)), comm(),
+                       std::forward<Sent>(sent), arrival_into(std::forward<Received>(received)),
+                       {destination, source, sent_tag, received_tag});
+  }
+  template <class T, class Sent, completion_token Token = default_token>
+  auto async_send_receive(Sent&& sent, to destination, from source, Token&& token = {}) const {
+    return exchange_as(async_with<Sent>(std::forward<Token>(token)), comm(),
+                       std::forward<Sent>(sent), arrival_of<T>(), {destination, source});
+  }
+  template <class T, class Sent, completion_token Token = default_token>
+  auto async_send_receive(Sent&& sent, to destination, from source, tag sent_tag, tag received_tag,
+                          Token&& token = {}) const {
+    return exchange_as(async_with<Sent>(std::forward<Token>(token)), comm(),
+                       std::forward<Sent>(sent), arrival_of<T>(),
                        {destination, source, sent_tag, received_tag});
   }
 
@@ -66,14 +101,18 @@ class exchange_calls {
   status send_receive_replace(Data&& data, to destination, from source, tag sent_tag = tag{0},
                               tag received_tag = tag{any_tag}) const {
     check_receives_into<Data>();
-    storage_arrival<Data&> out{data};
-    status outcome;
-    const buffer room = out.open();
-    const observed_call seen{"send_receive_replace", room.size};
-    detail::send_receive_replace(comm(), room, destination.rank, sent_tag.value, source.rank,
-                                 received_tag.value, outcome);
-    out.finish(outcome);
-    return outcome;
+    if constexpr (decoded_data<Data>) {
+      return start_send_receive_replace(data, destination, source, sent_tag, received_tag).wait();
+    } else {
+      storage_arrival<Data&> out{data};
+      status outcome;
+      const buffer room = out.open();
+      const observed_call seen{"send_receive_replace", room.size};
+      detail::send_receive_replace(comm(), room, destination.rank, sent_tag.value, source.rank,
+                                   received_tag.value, outcome);
+      out.finish(outcome);
+      return outcome;
+    }
   }
 
   /// The nonblocking form of `send_receive_replace`.
@@ -81,21 +120,31 @@ class exchange_calls {
   [[nodiscard]] auto start_send_receive_replace(Data&& data, to destination, from source,
                                                 tag sent_tag = tag{0},
                                                 tag received_tag = tag{any_tag}) const {
-    return replace_as(nonblocking_form{}, std::forward<Data>(data),
+    return replace_as(nonblocking_form{}, comm(), std::forward<Data>(data),
                       {destination, source, sent_tag, received_tag});
+  }
+  /// The persistent form of `send_receive_replace`.
+  template <class Data>
+  [[nodiscard]] request persistent_send_receive_replace(Data&& data, to destination, from source,
+                                                        tag sent_tag = tag{0},
+                                                        tag received_tag = tag{any_tag}) const {
+    return repeat(comm(), [=, kept = keep_storage(std::forward<Data>(data))](comm_state& on) {
+      return replace_as(nonblocking_form{}, on, kept->data,
+                        {destination, source, sent_tag, received_tag});
+    });
   }
   /// The asynchronous form of `send_receive_replace`.
   template <class Data, completion_token Token = default_token>
   auto async_send_receive_replace(Data&& data, to destination, from source,
                                   Token&& token = {}) const {
-    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                      {destination, source});
+    return replace_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), {destination, source});
   }
   template <class Data, completion_token Token = default_token>
   auto async_send_receive_replace(Data&& data, to destination, from source, tag sent_tag,
                                   tag received_tag, Token&& token = {}) const {
-    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                      {destination, source, sent_tag, received_tag});
+    return replace_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), {destination, source, sent_tag, received_tag});
   }
 
  private:
@@ -108,30 +157,39 @@ class exchange_calls {
 
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
-  template <class Form, class Sent, class Received>
-  auto exchange_as(Form form, Sent&& sent, Received&& received, ends both) const {
-    return launch<status>(
-        std::move(form), comm(), message_of<Form, Sent>(sent),
-        storage_arrival<Received>{std::forward<Received>(received)},
-        [both](comm_state& on, const buffer& input, storage_arrival<Received>& out) {
-          const buffer room = out.open();
-          const observed_call seen{"start_send_receive", input.size};
-          return detail::start_send_receive(on, input, both.destination.rank, both.sent.value, room,
-                                            both.source.rank, both.received.value);
-        });
+  template <class Form, class Sent, class Arrival>
+  static auto exchange_as(Form form, comm_state& comm, Sent&& sent, Arrival arrival, ends both) {
+    const auto start = [both](comm_state& on, const buffer& input, Arrival& out) {
+      const observed_call seen{"start_send_receive", input.size};
+      if constexpr (unsized<Arrival>) {
+        return start_unsized_exchange(on, input, both.destination.rank, both.sent.value, out.bytes,
+                                      both.source.rank, both.received.value);
+      } else {
+        return detail::start_send_receive(on, input, both.destination.rank, both.sent.value,
+                                          room_of(out), both.source.rank, both.received.value);
+      }
+    };
+    return launch<status>(std::move(form), comm, message_of<Form, Sent>(sent), std::move(arrival),
+                          start);
   }
 
   template <class Form, class Data>
-  auto replace_as(Form form, Data&& data, ends both) const {
-    return launch<status>(
-        std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
-        [both](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-          const buffer room = out.open();
-          const observed_call seen{"start_send_receive_replace", room.size};
-          return detail::start_send_receive_replace(on, room, both.destination.rank,
-                                                    both.sent.value, both.source.rank,
-                                                    both.received.value);
-        });
+  static auto replace_as(Form form, comm_state& comm, Data&& data, ends both) {
+    if constexpr (decoded_data<Data>) {
+      byte_vector bytes = encoded(data);
+      return exchange_as(std::move(form), comm, std::move(bytes),
+                         arrival_into(std::forward<Data>(data)), both);
+    } else {
+      return launch<status>(
+          std::move(form), comm, no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
+          [both](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
+            const buffer room = out.open();
+            const observed_call seen{"start_send_receive_replace", room.size};
+            return detail::start_send_receive_replace(on, room, both.destination.rank,
+                                                      both.sent.value, both.source.rank,
+                                                      both.received.value);
+          });
+    }
   }
 };
 

@@ -14,12 +14,7 @@ class gather_calls {
   /// there.
   template <class Data, class Result = by_value_t>
   auto gather(Data&& data, root origin, Result result = {}) const {
-    if constexpr (returned_nested<Data, Result>) {
-      return std::vector<element_of<Data>>(gatherv(data, origin));
-    } else {
-      return gather_as(blocking_form{}, comm(), std::forward<Data>(data), origin,
-                       std::move(result));
-    }
+    return gather_as(blocking_form{}, comm(), std::forward<Data>(data), origin, std::move(result));
   }
   /// The nonblocking form of `gather`.
   template <class Data, class Result = by_value_t>
@@ -36,12 +31,12 @@ class gather_calls {
   /// The asynchronous form of `gather`.
   template <class Data, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+    return gather_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                      origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Result result, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+    return gather_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                      origin, std::move(result));
   }
 
@@ -58,8 +53,8 @@ class gather_calls {
   /// The asynchronous form of `gatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
-    return counted_gather(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                          origin);
+    return counted_gather(async_with<Data>(std::forward<Token>(token)), comm(),
+                          std::forward<Data>(data), origin);
   }
 
   /// Gathers data of any size from each rank, when the root knows the counts.
@@ -83,14 +78,14 @@ class gather_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      std::move(shares), origin, by_value);
+    return gatherv_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), std::move(shares), origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Result result,
                      Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      std::move(shares), origin, std::move(result));
+    return gatherv_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), std::move(shares), origin, std::move(result));
   }
 
  private:
@@ -108,44 +103,52 @@ class gather_calls {
 
   template <class Form, class Data, class Result>
   static auto gather_as(Form form, comm_state& comm, Data&& data, root origin, Result result) {
-    return collect<vector_output<Data>>(
-        std::move(form), comm, std::forward<Data>(data), std::move(result),
-        [origin](comm_state& on, const buffer& send, auto& out) {
-          const collective::role role = collective::role_of(on, origin.rank);
-          const std::size_t parts = ranks_addressed(on);
-          collective::gather what = describe<Result>(role, send, out, origin);
-          if (role.is_root) {
-            const buffer whole = out.open_for(send.size * parts);
-            what.receive =
-                what.in_place ? equal_blocks(whole, parts) : blocks_like(on, send, whole, parts);
-          }
-          return what;
-        });
+    if constexpr (nested_data<Data>) {
+      return move_nested<pattern::gather, std::vector<element_of<Data>>>(
+          std::move(form), comm, std::forward<Data>(data), std::move(result),
+          {.root = origin.rank});
+    } else {
+      return collect<vector_output<Data>>(
+          std::move(form), comm, std::forward<Data>(data), std::move(result),
+          [origin](comm_state& on, const buffer& send, auto& out) {
+            const collective::role role = collective::role_of(on, origin.rank);
+            const std::size_t parts = ranks_addressed(on);
+            collective::gather what = describe<Result>(role, send, out, origin);
+            if (role.is_root) {
+              const buffer whole = out.open_for(send.size * parts);
+              what.receive =
+                  what.in_place ? equal_blocks(whole, parts) : blocks_like(on, send, whole, parts);
+            }
+            return what;
+          });
+    }
   }
 
   template <class Form, class Data, class Result>
   static auto gatherv_as(Form form, comm_state& comm, Data&& data, counts shares, root origin,
                          Result result) {
-    return collect<gathered_output<Data>>(
-        std::move(form), comm, std::forward<Data>(data), std::move(result),
-        [origin, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
-          const collective::role role = collective::role_of(on, origin.rank);
-          collective::gather what = describe<Result>(role, send, out, origin);
-          if (role.is_root) what.receive = out.open_for(shares, ranks_addressed(on));
-          what.varying = true;
-          return what;
-        });
+    if constexpr (nested_data<Data>) {
+      return move_nested<pattern::gather, gathered<element_of<Data>>>(
+          std::move(form), comm, std::forward<Data>(data), std::move(result),
+          {.root = origin.rank, .received = std::move(shares)});
+    } else {
+      return collect<gathered_output<Data>>(
+          std::move(form), comm, std::forward<Data>(data), std::move(result),
+          [origin, shares = std::move(shares)](comm_state& on, const buffer& send, auto& out) {
+            const collective::role role = collective::role_of(on, origin.rank);
+            collective::gather what = describe<Result>(role, send, out, origin);
+            if (role.is_root) what.receive = out.open_for(shares, ranks_addressed(on));
+            what.varying = true;
+            return what;
+          });
+    }
   }
 
   template <class Form, class Data>
   static auto counted_gather(Form form, comm_state& comm, Data&& data, root origin) {
     if constexpr (nested_data<Data>) {
-      return then_decode(
-          std::move(form), comm, encoded(data),
-          [origin](auto step, comm_state& on, auto& bytes) {
-            return counted_gather(step, on, bytes, origin);
-          },
-          decoded_parts<element_of<Data>, std::byte>);
+      return move_nested<pattern::gather, gathered<element_of<Data>>>(
+          std::move(form), comm, std::forward<Data>(data), by_value, {.root = origin.rank});
     } else {
       return after_counts(
           std::move(form), comm, std::forward<Data>(data),

@@ -12,12 +12,8 @@ class neighbor_allgather_calls {
   /// part of a neighbour that is `proc_null` is left as it is.
   template <class Data, class Result = by_value_t>
   auto neighbor_allgather(Data&& data, Result result = {}) const {
-    if constexpr (returned_nested<Data, Result>) {
-      return std::vector<element_of<Data>>(neighbor_allgatherv(data));
-    } else {
-      return allgather_as<neighbors>(blocking_form{}, comm(), std::forward<Data>(data),
-                                     std::move(result));
-    }
+    return allgather_as<neighbors>(blocking_form{}, comm(), std::forward<Data>(data),
+                                   std::move(result));
   }
   /// The nonblocking form of `neighbor_allgather`.
   template <class Data, class Result = by_value_t>
@@ -34,12 +30,12 @@ class neighbor_allgather_calls {
   /// The asynchronous form of `neighbor_allgather`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgather(Data&& data, Token&& token = {}) const {
-    return allgather_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_allgather(Data&& data, Result result, Token&& token = {}) const {
-    return allgather_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(result));
   }
 
@@ -56,7 +52,7 @@ class neighbor_allgather_calls {
   /// The asynchronous form of `neighbor_allgatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, Token&& token = {}) const {
-    return counted_allgather<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return counted_allgather<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data));
   }
 
@@ -81,13 +77,13 @@ class neighbor_allgather_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, counts shares, Token&& token = {}) const {
-    return allgatherv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(shares), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, counts shares, Result result,
                                  Token&& token = {}) const {
-    return allgatherv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(shares), std::move(result));
   }
 

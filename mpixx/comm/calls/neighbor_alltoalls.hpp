@@ -11,13 +11,8 @@ class neighbor_alltoall_calls {
   /// Sends each neighbour an equal part of the data, and gives a vector of the parts that arrived.
   template <class Data, class Result = by_value_t>
   auto neighbor_alltoall(Data&& data, Result result = {}) const {
-    if constexpr (returned_nested<Data, Result>) {
-      return std::vector<element_of<Data>>(neighbor_alltoallv(
-          data, equal_counts(element_count(data), destinations_of(comm()).size())));
-    } else {
-      return alltoall_as<neighbors>(blocking_form{}, comm(), std::forward<Data>(data),
-                                    std::move(result));
-    }
+    return alltoall_as<neighbors>(blocking_form{}, comm(), std::forward<Data>(data),
+                                  std::move(result));
   }
   /// The nonblocking form of `neighbor_alltoall`.
   template <class Data, class Result = by_value_t>
@@ -34,12 +29,12 @@ class neighbor_alltoall_calls {
   /// The asynchronous form of `neighbor_alltoall`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoall(Data&& data, Token&& token = {}) const {
-    return alltoall_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                   std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_alltoall(Data&& data, Result result, Token&& token = {}) const {
-    return alltoall_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                   std::forward<Data>(data), std::move(result));
   }
 
@@ -57,7 +52,7 @@ class neighbor_alltoall_calls {
   /// The asynchronous form of `neighbor_alltoallv`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
-    return counted_alltoall<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return counted_alltoall<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                        std::forward<Data>(data), sent);
   }
 
@@ -72,7 +67,7 @@ class neighbor_alltoall_calls {
   }
   template <class Parts, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Parts&& parts, Token&& token = {}) const {
-    return alltoall_parts<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_parts<neighbors>(async_with<Parts>(std::forward<Token>(token)), comm(),
                                      std::forward<Parts>(parts));
   }
 
@@ -98,14 +93,14 @@ class neighbor_alltoall_calls {
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, counts sent, counts received,
                                 Token&& token = {}) const {
-    return alltoallv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(sent), std::move(received),
                                    by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, counts sent, counts received, Result result,
                                 Token&& token = {}) const {
-    return alltoallv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(sent), std::move(received),
                                    std::move(result));
   }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "mpixx/comm/detail/composite.hpp"
 #include "mpixx/comm/message.hpp"
 
 namespace mpixx {
@@ -35,7 +36,7 @@ class receive_calls {
   /// Receives a message as a value, or as a container of whatever size was sent.
   template <class T>
   [[nodiscard]] T receive(from source, tag label = tag{any_tag}) const {
-    if constexpr (resizable_data<T> || decoded_data<T>) {
+    if constexpr (is_with_status<T> || resizable_data<T> || decoded_data<T>) {
       return match(source, label).template receive<T>();
     } else {
       value_arrival<T> out;
@@ -48,38 +49,48 @@ class receive_calls {
   /// a `pending` of that container.
   template <class Data>
   [[nodiscard]] auto start_receive(Data&& data, from source, tag label = tag{any_tag}) const {
-    return receive_as(nonblocking_form{}, std::forward<Data>(data), source, label);
+    return receive_as(nonblocking_form{}, comm(), arrival_into(std::forward<Data>(data)), source,
+                      label);
   }
   template <class T>
   [[nodiscard]] pending<T> start_receive(from source, tag label = tag{any_tag}) const {
-    return receive_value_as<T>(nonblocking_form{}, source, label);
+    return receive_as(nonblocking_form{}, comm(), arrival_of<T>(), source, label);
   }
 
   /// The persistent form of `receive`.
   template <class Data>
   [[nodiscard]] request persistent_receive(Data&& data, from source,
                                            tag label = tag{any_tag}) const {
-    return receive_as(persistent_form{}, std::forward<Data>(data), source, label);
+    if constexpr (decoded_data<Data>) {
+      return repeat(comm(), [=, kept = keep_storage(std::forward<Data>(data))](comm_state& on) {
+        return receive_as(nonblocking_form{}, on, arrival_into(kept->data), source, label);
+      });
+    } else {
+      return receive_as(persistent_form{}, comm(), arrival_into(std::forward<Data>(data)), source,
+                        label);
+    }
   }
 
   /// The asynchronous form of `receive`.
   template <class Data, completion_token Token = default_token>
   auto async_receive(Data&& data, from source, Token&& token = {}) const {
-    return receive_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), source,
-                      tag{any_tag});
+    return receive_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      arrival_into(std::forward<Data>(data)), source, tag{any_tag});
   }
   template <class Data, completion_token Token = default_token>
   auto async_receive(Data&& data, from source, tag label, Token&& token = {}) const {
-    return receive_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), source,
-                      label);
+    return receive_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      arrival_into(std::forward<Data>(data)), source, label);
   }
   template <class T, completion_token Token = default_token>
   auto async_receive(from source, Token&& token = {}) const {
-    return receive_value_as<T>(async_with(std::forward<Token>(token)), source, tag{any_tag});
+    return receive_as(async_with(std::forward<Token>(token)), comm(), arrival_of<T>(), source,
+                      tag{any_tag});
   }
   template <class T, completion_token Token = default_token>
   auto async_receive(from source, tag label, Token&& token = {}) const {
-    return receive_value_as<T>(async_with(std::forward<Token>(token)), source, label);
+    return receive_as(async_with(std::forward<Token>(token)), comm(), arrival_of<T>(), source,
+                      label);
   }
 
   /// Waits for a message and describes it, but leaves it for any receive.
@@ -145,50 +156,21 @@ class receive_calls {
     return outcome;
   }
 
-  template <bool Persistent>
-  static request start_in(comm_state& on, const buffer& room, from source, tag label) {
-    const observed_call seen{Persistent ? "persistent_receive" : "start_receive", room.size};
-    return Persistent ? detail::persistent_receive(on, room, source.rank, label.value)
-                      : detail::start_receive(on, room, source.rank, label.value);
-  }
-
-  template <class Form, class Data>
-  auto receive_as(Form form, Data&& data, from source, tag label) const {
-    constexpr bool persistent = std::is_same_v<Form, persistent_form>;
-    if constexpr (decoded_data<Data>) {
-      static_assert(!persistent, "mpixx: a receive of nested data cannot be persistent");
-      return receive_unsized(std::move(form), decoded_arrival<Data>{std::forward<Data>(data)},
-                             source, label);
-    } else {
-      return launch<status>(
-          std::move(form), comm(), no_buffer{}, storage_arrival<Data>{std::forward<Data>(data)},
-          [=](comm_state& on, const buffer& /*sent*/, storage_arrival<Data>& out) {
-            return start_in<persistent>(on, out.open(), source, label);
-          });
-    }
-  }
-
-  template <class T, class Form>
-  auto receive_value_as(Form form, from source, tag label) const {
-    if constexpr (decoded_data<T>) {
-      return receive_as(std::move(form), T{}, source, label);
-    } else if constexpr (resizable_data<T>) {
-      return receive_unsized(std::move(form), unsized_arrival<T>{}, source, label);
-    } else {
-      return launch<status>(std::move(form), comm(), no_buffer{}, value_arrival<T>{},
-                            [=](comm_state& on, const buffer& /*sent*/, value_arrival<T>& out) {
-                              return start_in<false>(on, out.open_for(0), source, label);
-                            });
-    }
-  }
-
   template <class Form, class Arrival>
-  auto receive_unsized(Form form, Arrival arrival, from source, tag label) const {
-    return launch<status>(std::move(form), comm(), no_buffer{}, std::move(arrival),
-                          [=](comm_state& on, const buffer& /*sent*/, Arrival& out) {
-                            const observed_call seen{"start_receive"};
-                            return start_unsized_receive(on, out.bytes, source.rank, label.value);
-                          });
+  static auto receive_as(Form form, comm_state& comm, Arrival arrival, from source, tag label) {
+    const auto start = [=](comm_state& on, const buffer& /*sent*/, Arrival& out) {
+      if constexpr (unsized<Arrival>) {
+        const observed_call seen{"start_receive"};
+        return start_unsized_receive(on, out.bytes, source.rank, label.value);
+      } else {
+        constexpr bool persistent = std::is_same_v<Form, persistent_form>;
+        const buffer room = room_of(out);
+        const observed_call seen{persistent ? "persistent_receive" : "start_receive", room.size};
+        return persistent ? detail::persistent_receive(on, room, source.rank, label.value)
+                          : detail::start_receive(on, room, source.rank, label.value);
+      }
+    };
+    return launch<status>(std::move(form), comm, no_buffer{}, std::move(arrival), start);
   }
 };
 

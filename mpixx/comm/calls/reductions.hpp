@@ -1,8 +1,7 @@
 // A communicator's collectives that combine all ranks' data, element by element.
 #pragma once
 
-#include "mpixx/comm/detail/results.hpp"
-#include "mpixx/type/detail/reduction_for.hpp"
+#include "mpixx/comm/detail/nested_reductions.hpp"
 
 namespace mpixx::detail {
 
@@ -32,13 +31,13 @@ class reduce_calls {
   /// The asynchronous form of `allreduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_allreduce(Data&& data, Operation operation, Token&& token = {}) const {
-    return allreduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return allreduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                         std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_allreduce(Data&& data, Operation operation, Result result, Token&& token = {}) const {
-    return allreduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return allreduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                         std::move(operation), std::move(result));
   }
 
@@ -66,14 +65,14 @@ class reduce_calls {
   /// The asynchronous form of `reduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_reduce(Data&& data, Operation operation, root origin, Token&& token = {}) const {
-    return reduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                      std::move(operation), origin, by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_reduce(Data&& data, Operation operation, root origin, Result result,
                     Token&& token = {}) const {
-    return reduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                      std::move(operation), origin, std::move(result));
   }
 
@@ -82,32 +81,44 @@ class reduce_calls {
 
   template <class Form, class Data, class Operation, class Result>
   auto allreduce_as(Form form, Data&& data, Operation operation, Result result) const {
-    return collect<made_output<reduced<Data>>, buffer_shape::packed>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
-        [combine = reduction_for<element_of<Data>>(std::move(operation))](
-            comm_state& /*on*/, const buffer& send, auto& out) {
-          return collective::allreduce{.send = send,
-                                       .receive = out.open_for(send.size),
-                                       .operation = combine,
-                                       .in_place = is_in_place<Result>};
-        });
+    if constexpr (merged_data<Data, Operation>) {
+      return reduce_nested<pattern::allreduce>(std::move(form), comm(), std::forward<Data>(data),
+                                               std::move(operation), std::move(result), {});
+    } else {
+      return collect<made_output<reduced<Data>>, buffer_shape::packed>(
+          std::move(form), comm(), std::forward<Data>(data), std::move(result),
+          [combine = reduction_for<element_of<Data>>(std::move(operation))](
+              comm_state& /*on*/, const buffer& send, auto& out) {
+            return collective::allreduce{.send = send,
+                                         .receive = out.open_for(send.size),
+                                         .operation = combine,
+                                         .in_place = is_in_place<Result>};
+          });
+    }
   }
 
   template <class Form, class Data, class Operation, class Result>
   auto reduce_as(Form form, Data&& data, Operation operation, root origin, Result result) const {
-    return collect<optional_output<reduced<Data>>, buffer_shape::packed>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
-        [origin, combine = reduction_for<element_of<Data>>(std::move(operation))](
-            comm_state& on, const buffer& send, auto& out) {
-          const collective::role role = collective::role_of(on, origin.rank);
-          collective::reduce what{
-              .operation = combine,
-              .root = origin.rank,
-              .in_place = is_in_place<Result> && role.is_root && role.is_member};
-          if (role.is_root) what.receive = out.open_for(send.size);
-          if (role.is_member && !what.in_place) what.send = is_in_place<Result> ? out.open() : send;
-          return what;
-        });
+    if constexpr (merged_data<Data, Operation>) {
+      return reduce_nested<pattern::reduce>(std::move(form), comm(), std::forward<Data>(data),
+                                            std::move(operation), std::move(result),
+                                            {.root = origin.rank});
+    } else {
+      return collect<optional_output<reduced<Data>>, buffer_shape::packed>(
+          std::move(form), comm(), std::forward<Data>(data), std::move(result),
+          [origin, combine = reduction_for<element_of<Data>>(std::move(operation))](
+              comm_state& on, const buffer& send, auto& out) {
+            const collective::role role = collective::role_of(on, origin.rank);
+            collective::reduce what{
+                .operation = combine,
+                .root = origin.rank,
+                .in_place = is_in_place<Result> && role.is_root && role.is_member};
+            if (role.is_root) what.receive = out.open_for(send.size);
+            if (role.is_member && !what.in_place)
+              what.send = is_in_place<Result> ? out.open() : send;
+            return what;
+          });
+    }
   }
 };
 

@@ -1,8 +1,7 @@
 // A communicator's collectives that combine the data of the ranks up to each rank.
 #pragma once
 
-#include "mpixx/comm/detail/results.hpp"
-#include "mpixx/type/detail/reduction_for.hpp"
+#include "mpixx/comm/detail/nested_reductions.hpp"
 
 namespace mpixx::detail {
 
@@ -31,13 +30,13 @@ class scan_calls {
   /// The asynchronous form of `scan`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<false>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                           std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Result result, Token&& token = {}) const {
-    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<false>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                           std::move(operation), std::move(result));
   }
 
@@ -65,14 +64,14 @@ class scan_calls {
   /// The asynchronous form of `exclusive_scan`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<true>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                          std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Result result,
                             Token&& token = {}) const {
-    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<true>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                          std::move(operation), std::move(result));
   }
 
@@ -81,16 +80,22 @@ class scan_calls {
 
   template <bool Exclusive, class Form, class Data, class Operation, class Result>
   auto scan_as(Form form, Data&& data, Operation operation, Result result) const {
-    return collect<made_output<reduced<Data>>, buffer_shape::packed>(
-        std::move(form), comm(), std::forward<Data>(data), std::move(result),
-        [combine = reduction_for<element_of<Data>>(std::move(operation))](
-            comm_state& /*on*/, const buffer& send, auto& out) {
-          return collective::scan{.send = send,
-                                  .receive = out.open_for(send.size),
-                                  .operation = combine,
-                                  .in_place = is_in_place<Result>,
-                                  .exclusive = Exclusive};
-        });
+    if constexpr (merged_data<Data, Operation>) {
+      return reduce_nested<Exclusive ? pattern::exclusive_scan : pattern::scan>(
+          std::move(form), comm(), std::forward<Data>(data), std::move(operation),
+          std::move(result), {});
+    } else {
+      return collect<made_output<reduced<Data>>, buffer_shape::packed>(
+          std::move(form), comm(), std::forward<Data>(data), std::move(result),
+          [combine = reduction_for<element_of<Data>>(std::move(operation))](
+              comm_state& /*on*/, const buffer& send, auto& out) {
+            return collective::scan{.send = send,
+                                    .receive = out.open_for(send.size),
+                                    .operation = combine,
+                                    .in_place = is_in_place<Result>,
+                                    .exclusive = Exclusive};
+          });
+    }
   }
 };
 

@@ -1,8 +1,9 @@
 // A communicator's sends.
 #pragma once
 
+#include "mpixx/comm/detail/composite.hpp"
 #include "mpixx/comm/detail/forms.hpp"
-#include "mpixx/type/detail/nested.hpp"
+#include "mpixx/type/archive.hpp"
 
 namespace mpixx::detail {
 
@@ -10,13 +11,12 @@ namespace mpixx::detail {
 template <class Form, class Data>
 auto message_of(std::remove_reference_t<Data>& data) {
   if constexpr (nested_data<Data>) {
-    static_assert(!std::is_same_v<Form, persistent_form>,
-                  "mpixx: nested data may change its size, so its send cannot be persistent");
     return read_buffer<byte_vector>{encoded(data)};
   } else {
-    static_assert(std::is_same_v<Form, blocking_form> || !(owning_data<Data> && value_data<Data>),
-                  "mpixx: a pending send cannot borrow a temporary. Give the value a name that "
-                  "outlives the send, or hand it over with mpixx::owned(value)");
+    check_encodable<std::remove_cvref_t<Data>, element_of<Data>>();
+    if constexpr (!std::is_same_v<Form, blocking_form> && owning_data<Data> && value_data<Data>) {
+      misuse::temporary_borrowed<Data>();
+    }
     return input_of<Form, Data>(data);
   }
 }
@@ -46,41 +46,48 @@ class send_calls {
         return request::finished();
       }
     }
-    return send_as(nonblocking_form{}, std::forward<Data>(data), destination, label, mode);
+    return send_as(nonblocking_form{}, comm(), std::forward<Data>(data), destination, label, mode);
   }
 
   /// The persistent form of `send`.
   template <class Data>
   [[nodiscard]] request persistent_send(Data&& data, to destination, tag label = tag{0},
                                         send_mode mode = send_mode::standard) const {
-    return send_as(persistent_form{}, std::forward<Data>(data), destination, label, mode);
+    if constexpr (nested_data<Data>) {
+      return repeat(comm(), [=, sent = keep(std::forward<Data>(data))](comm_state& on) {
+        return send_as(nonblocking_form{}, on, sent->data, destination, label, mode);
+      });
+    } else {
+      return send_as(persistent_form{}, comm(), std::forward<Data>(data), destination, label, mode);
+    }
   }
 
   /// The asynchronous form of `send`.
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   tag{0}, send_mode::standard);
+    return send_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                   destination, tag{0}, send_mode::standard);
   }
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, tag label, Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   label, send_mode::standard);
+    return send_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                   destination, label, send_mode::standard);
   }
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, tag label, send_mode mode,
                   Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   label, mode);
+    return send_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+                   destination, label, mode);
   }
 
  private:
   comm_state& comm() const { return state_behind<Communicator>(this); }
 
   template <class Form, class Data>
-  auto send_as(Form form, Data&& data, to destination, tag label, send_mode mode) const {
+  static auto send_as(Form form, comm_state& comm, Data&& data, to destination, tag label,
+                      send_mode mode) {
     return launch<void>(
-        std::move(form), comm(), message_of<Form, Data>(data), no_buffer{},
+        std::move(form), comm, message_of<Form, Data>(data), no_buffer{},
         [=](comm_state& on, const buffer& sent, no_buffer& /*out*/) {
           constexpr bool persistent = std::is_same_v<Form, persistent_form>;
           const observed_call seen{persistent ? "persistent_send" : "start_send", sent.size};

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "mpixx/comm/detail/forms.hpp"
+#include "mpixx/type/archive.hpp"
 #include "mpixx/type/detail/copy.hpp"
-#include "mpixx/type/detail/nested.hpp"
 
 namespace mpixx::detail {
 
@@ -25,11 +25,17 @@ struct storage_arrival : write_buffer<Data> {
   auto& result() noexcept { return this->data(); }
 };
 
+/// Refuses a `T` that a receive cannot make.
+template <class T>
+constexpr auto check_received_value() {
+  if constexpr (view_data<T> || mapped_data<T>) check_can_be_made<T>();
+  check_default_constructor<T>();
+}
+
 /// Receives a value, or a container of any size. The message must fill it exactly.
 template <class T>
 struct value_arrival : write_buffer<T> {
-  static_assert(owning_data<T> && std::is_default_constructible_v<T>,
-                "mpixx: receive<T> makes a T, which is a value or a container");
+  using checked = decltype(check_received_value<T>());
 
   value_arrival() : write_buffer<T>{T{}} {}
 
@@ -72,14 +78,12 @@ struct unsized_arrival : value_arrival<T> {
     value_arrival<T>::finish(outcome);
   }
 
-  std::unique_ptr<std::byte[]> bytes;
+  std::unique_ptr<when_used<std::byte[], T>> bytes;
 };
 
 /// Receives nested data, as a new value or into an lvalue whose contents are replaced.
 template <class Data>
 struct decoded_arrival {
-  static_assert(!std::is_const_v<std::remove_reference_t<Data>>,
-                "mpixx: cannot receive into const data");
   static constexpr bool dispensable = false;
   static constexpr bool returned = owning_data<Data>;
 
@@ -92,13 +96,71 @@ struct decoded_arrival {
   }
   auto& result() noexcept { return data; }
 
-  Data data;
-  std::unique_ptr<std::byte[]> bytes{};
+  Data data{};
+  std::unique_ptr<when_used<std::byte[], Data>> bytes{};
 };
+
+/// The output of a receive into the caller's data.
+template <class Data>
+auto arrival_into(Data&& data) {
+  if constexpr (decoded_data<Data>) {
+    if constexpr (std::is_const_v<std::remove_reference_t<Data>>) misuse::const_storage<Data>();
+    return decoded_arrival<Data>{std::forward<Data>(data)};
+  } else {
+    return storage_arrival<Data>{std::forward<Data>(data)};
+  }
+}
+
+template <class T>
+inline constexpr bool is_with_status = false;
+template <class T>
+inline constexpr bool is_with_status<with_status<T>> = true;
+
+/// Adds the status to the result of another output.
+template <class Arrival>
+struct status_arrival : Arrival {
+  void finish(const status& outcome) {
+    Arrival::finish(outcome);
+    both = {std::move(Arrival::result()), outcome};
+  }
+  auto& result() noexcept { return both; }
+
+  with_status<result_of<Arrival>> both{};
+};
+
+/// The output of a pending receive that returns a `T`.
+template <class T>
+auto arrival_of() {
+  if constexpr (is_with_status<T>) {
+    using arrival = decltype(arrival_of<decltype(T::value)>());
+    return status_arrival<arrival>{arrival_of<decltype(T::value)>()};
+  } else if constexpr (decoded_data<T>) {
+    check_received_value<T>();
+    return decoded_arrival<T>{};
+  } else if constexpr (resizable_data<T>) {
+    return unsized_arrival<T>{};
+  } else {
+    return value_arrival<T>{};
+  }
+}
+
+/// An output that takes a message of any size.
+template <class Arrival>
+concept unsized = requires(Arrival& out) { out.bytes; };
+
+/// Opens an output whose size does not depend on the message.
+template <class Arrival>
+buffer room_of(Arrival& out) {
+  if constexpr (requires { out.open_for(0); }) {
+    return out.open_for(0);
+  } else {
+    return out.open();
+  }
+}
 
 template <class Data>
 constexpr auto check_receives_into() noexcept {
-  static_assert(!owning_data<Data>, "mpixx: what is received into a temporary would be lost");
+  if constexpr (owning_data<Data>) misuse::temporary_storage<Data>();
 }
 
 }  // namespace mpixx::detail

@@ -63,7 +63,9 @@ class blocks {
     return result;
   }
   /// Gives all the blocks, if they are not equal.
-  [[nodiscard]] std::span<const buffer> listed() const noexcept { return listed_; }
+  [[nodiscard]] std::span<const buffer> listed() const noexcept {
+    return {listed_.data(), listed_.size()};
+  }
 
  private:
   buffer first_;

@@ -43,8 +43,23 @@ template <class Token, class Plain = std::remove_cvref_t<Token>>
 concept completion_token =
     !mistaken_label<Plain> && !result_choice<Plain> && !std::same_as<Plain, counts>;
 
-template <class Token>
+/// GCC 12 destroys the members of an aggregate twice if a `co_await` expression makes it. No
+/// function can tell that from an aggregate that is moved in. A plain callback is never awaited.
+template <class Data, class Token>
+constexpr void refuse_temporary_aggregate() noexcept {
+#if __GNUC__ < 13 && !defined __clang__
+  static_assert(
+      !std::is_aggregate_v<Data> || std::is_trivially_destructible_v<Data> ||
+          requires { &Token::operator(); } || std::is_pointer_v<Token>,
+      "mpixx: GCC 12 destroys a temporary aggregate twice inside co_await. Give it a name and pass "
+      "that, with no std::move or mpixx::owned; to receive one, call async_receive<T>");
+#endif
+}
+
+/// `Data` are the call's buffers, as forwarding references deduce them.
+template <class... Data, class Token>
 async_form<Token> async_with(Token&& token) noexcept {
+  (refuse_temporary_aggregate<Data, std::decay_t<Token>>(), ...);
   return {std::forward<Token>(token)};
 }
 
@@ -95,6 +110,29 @@ copy_type<Data> copy_of(Data& data) {
   }
 }
 
+/// Data that a persistent operation can read at each start.
+template <class Data>
+concept rereadable = direct_data<Data> || data_traits<Data>::repeatable;
+
+/// Keeps an argument for later: an lvalue by reference, and anything else by value.
+template <class Data>
+struct kept {
+  Data data;
+};
+template <class Data>
+auto keep(Data&& data) {
+  if constexpr (!rereadable<Data>) misuse::single_pass<Data>();
+  if constexpr (std::is_const_v<Data> && owning_data<Data>) misuse::temporary_borrowed<Data>();
+  return std::make_shared<kept<Data>>(kept<Data>{std::forward<Data>(data)});
+}
+
+/// Keeps the storage of a persistent operation.
+template <class Data>
+auto keep_storage(Data&& data) {
+  if constexpr (owning_data<Data>) misuse::persistent_result<Data>();
+  return keep(std::forward<Data>(data));
+}
+
 /// Binds a call's input. A blocking call borrows it, even a temporary.
 template <class Form, class Data, buffer_shape Shape = buffer_shape::any>
 auto input_of(std::remove_reference_t<Data>& data) {
@@ -103,12 +141,10 @@ auto input_of(std::remove_reference_t<Data>& data) {
   } else if constexpr (copied_input<Data, Form>) {
     return read_buffer<copy_type<Data>, Shape>{copy_of(data)};
   } else {
-    static_assert(
-        !std::is_same_v<Form, persistent_form> || direct_data<Data> || requires {
-          requires data_traits<Data>::repeatable;
-        }, "mpixx: a persistent operation cannot take a range that can be read only once");
-    static_assert(!std::is_const_v<Data> || !owning_data<Data>,
-                  "mpixx: a pending operation cannot borrow a temporary, or take over a const one");
+    if constexpr (std::is_same_v<Form, persistent_form> && !rereadable<Data>) {
+      misuse::single_pass<Data>();
+    }
+    if constexpr (std::is_const_v<Data> && owning_data<Data>) misuse::temporary_borrowed<Data>();
     return read_buffer<Data, Shape>{std::forward<Data>(data)};
   }
 }
@@ -154,6 +190,7 @@ auto launch_on(Target& on, In in, Out out, Start&& start) {
     auto holder =
         std::make_unique<call_buffers<Persistent, In, Out>>(std::move(in), std::move(out));
     if constexpr (Out::returned) {
+      check_default_constructor<result_of<Out>>();
       auto result = std::make_shared<result_of<Out>>();
       holder->result = result;
       request inner = start(on, holder->in.open(), holder->out);
@@ -173,8 +210,9 @@ auto launch_on(Target& on, In in, Out out, Start&& start) {
 /// `void`.
 template <class Report, class Form, class Target, class In, class Out, class Start>
 auto launch(Form /*form*/, Target& on, In in, Out out, Start&& start) {
-  static_assert(!Out::returned || !std::is_same_v<Form, persistent_form>,
-                "mpixx: a persistent operation writes to storage that the caller keeps");
+  if constexpr (Out::returned && std::is_same_v<Form, persistent_form>) {
+    misuse::persistent_result<result_of<Out>>();
+  }
   return launch_on<std::is_same_v<Form, persistent_form>>(on, std::move(in), std::move(out),
                                                           std::forward<Start>(start));
 }
@@ -194,9 +232,9 @@ auto launch(async_form<Token> form, Target& on, In in, Out out, Start&& start) {
       "mpixx: an async_ call needs #include <mpixx/async.hpp>");
   return asio_layer<Token>::template initiate<Report>(
       std::forward<Token>(form.token),
-      [kept = keeper_of(on), in = std::move(in), out = std::move(out),
+      [target = keeper_of(on), in = std::move(in), out = std::move(out),
        start = std::forward<Start>(start)]() mutable {
-        return launch_on<false>(*kept, std::move(in), std::move(out), std::move(start));
+        return launch_on<false>(*target, std::move(in), std::move(out), std::move(start));
       });
 }
 
@@ -205,7 +243,7 @@ template <class Report, class Token, class Target, class Start>
 auto launch_async(Token&& token, Target& on, Start start) {
   return launch<Report>(
       async_with(std::forward<Token>(token)), on, no_buffer{}, no_buffer{},
-      [start = std::move(start)](auto& kept, const buffer&, no_buffer&) { return start(kept); });
+      [start = std::move(start)](auto& held, const buffer&, no_buffer&) { return start(held); });
 }
 
 /// Each family of calls is a base of the communicator, and finds its state with this.

@@ -21,7 +21,9 @@ class grid {
   explicit grid(std::vector<dimension> dimensions);
 
   [[nodiscard]] int size() const noexcept { return size_; }
-  [[nodiscard]] std::span<const dimension> dimensions() const noexcept { return dimensions_; }
+  [[nodiscard]] std::span<const dimension> dimensions() const noexcept {
+    return {dimensions_.data(), dimensions_.size()};
+  }
 
   [[nodiscard]] unchecked::vector<int> coordinates_of(int rank) const;
   /// There is a coordinate for each dimension. Only a periodic one may be out of range.

@@ -13,6 +13,6 @@ namespace mpixx::detail {
 request hold(std::unique_ptr<held_buffers> buffers, request inner, bool self_contained = false);
 
 /// Marks a collective that has no buffers as self-contained.
-inline request hold_self_contained(request inner) { return hold(nullptr, std::move(inner), true); }
+request hold_self_contained(request inner);
 
 }  // namespace mpixx::detail

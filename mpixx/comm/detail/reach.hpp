@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 
+#include "mpixx/comm/detail/encoded_call.hpp"
 #include "mpixx/comm/detail/results.hpp"
 
 namespace mpixx::detail {
@@ -16,6 +17,8 @@ std::span<const int> destinations_of(const comm_state& comm);
 struct every_rank {
   using allgather = collective::allgather;
   using alltoall = collective::alltoall;
+  static constexpr pattern nested_allgather = pattern::allgather;
+  static constexpr pattern nested_alltoall = pattern::alltoall;
 
   static std::size_t sources(const comm_state& comm) noexcept { return ranks_addressed(comm); }
   static std::size_t destinations(const comm_state& comm) noexcept { return ranks_addressed(comm); }
@@ -24,6 +27,8 @@ struct every_rank {
 struct neighbors {
   using allgather = collective::neighbor_allgather;
   using alltoall = collective::neighbor_alltoall;
+  static constexpr pattern nested_allgather = pattern::neighbor_allgather;
+  static constexpr pattern nested_alltoall = pattern::neighbor_alltoall;
 
   static std::size_t sources(const comm_state& comm) { return sources_of(comm).size(); }
   static std::size_t destinations(const comm_state& comm) { return destinations_of(comm).size(); }

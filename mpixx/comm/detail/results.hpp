@@ -40,6 +40,8 @@ struct storage_output : write_buffer<Storage, Shape> {
 
 template <class T>
 struct made_output : storage_output<T, buffer_shape::packed> {
+  using checked = decltype(check_default_constructor<T>());
+
   made_output() : storage_output<T, buffer_shape::packed>{T{}} {}
 
   buffer open_for([[maybe_unused]] std::size_t bytes) {
@@ -130,9 +132,10 @@ template <class Made, buffer_shape Shape = buffer_shape::elementwise, class Form
           class Result, class Describe>
 auto collect(Form form, comm_state& comm, Data&& data, [[maybe_unused]] Result result,
              Describe&& describe) {
-  static_assert(result_choice<Result>,
-                "mpixx: a result goes mpixx::into(storage) or mpixx::in_place, or is returned");
-  if constexpr (is_in_place<Result>) {
+  check_encodable<std::remove_cvref_t<Data>, element_of<Data>>();
+  if constexpr (!result_choice<Result>) {
+    misuse::bare_storage<Result>();
+  } else if constexpr (is_in_place<Result>) {
     return run_collective(std::move(form), comm, no_buffer{},
                           storage_output<Data, Shape>{std::forward<Data>(data)},
                           std::forward<Describe>(describe));
@@ -143,10 +146,11 @@ auto collect(Form form, comm_state& comm, Data&& data, [[maybe_unused]] Result r
   } else {
     using storage = decltype(result.storage);
     check_same_elements<element_of<Data>, element_of<storage>>();
-    static_assert(Shape != buffer_shape::packed || described_data<Data> ||
-                      described_data<storage> ||
-                      std::is_same_v<element_of<Data>, element_of<storage>>,
-                  "mpixx: a reduction's result has the element type of its data");
+    if constexpr (Shape == buffer_shape::packed && !described_data<Data> &&
+                  !described_data<storage> &&
+                  !std::is_same_v<element_of<Data>, element_of<storage>>) {
+      misuse::other_elements<element_of<Data>, element_of<storage>>();
+    }
     return run_collective(std::move(form), comm, input_of<Form, Data, Shape>(data),
                           storage_output<storage, Shape>{std::forward<storage>(result.storage)},
                           std::forward<Describe>(describe));

@@ -17,22 +17,11 @@ namespace mpixx::detail {
 [[noreturn]] void refuse_block_size(const buffer& own, const buffer& block);
 [[noreturn]] void refuse_key(std::int64_t key, std::size_t ranks);
 
-inline blocks equal_blocks(const buffer& whole, std::size_t parts) {
-  if (parts == 0) return {};
-  const auto count = static_cast<std::size_t>(whole.count());
-  if (count % parts != 0) refuse_division(whole.count(), parts);
-  return blocks{buffer{whole.base, static_cast<std::int64_t>(count / parts), *whole.type}};
-}
-
-/// Within one group, every block is as large as this rank's own.
-inline blocks blocks_like(const comm_state& comm, const buffer& own, const buffer& whole,
-                          std::size_t parts) {
-  blocks result = equal_blocks(whole, parts);
-  if (parts != 0 && !is_intercommunicator(comm) && own.size * parts != whole.size) {
-    refuse_block_size(own, result[0]);
-  }
-  return result;
-}
+/// Divides a buffer equally, and refuses a remainder.
+blocks equal_blocks(const buffer& whole, std::size_t parts);
+/// Within one group, every block is also as large as this rank's own.
+blocks blocks_like(const comm_state& comm, const buffer& own, const buffer& whole,
+                   std::size_t parts);
 
 /// Divides elements equally among parts, and refuses a remainder.
 counts equal_counts(std::int64_t elements, std::size_t parts);
@@ -60,7 +49,7 @@ blocks listed_blocks(Parts& parts) {
   static_assert(direct_data<part> && bound_buffer<part, Use>::dispensable,
                 "mpixx: each rank's part is a value, a contiguous range or a typed_span");
   static_assert(!has_keys<Parts>, "mpixx: these parts go to ranks by their position, not by a key");
-  unchecked::vector<buffer> listed;
+  unchecked::vector<when_used<buffer, Parts>> listed;
   if constexpr (std::ranges::sized_range<Parts&>) listed.reserve(std::ranges::size(parts));
   for (auto&& each : parts) listed.push_back(buffer_of(each));
   return blocks{std::move(listed)};
@@ -72,10 +61,14 @@ template <class Data>
 std::int64_t element_count(Data& data) {
   if constexpr (multidimensional_data<Data>) {
     return count_elements(data);
+  } else if constexpr (mapped_data<Data>) {
+    auto view = view_of(data);
+    return element_count(view);
   } else if constexpr (range_data<Data>) {
-    static_assert(
-        data_traits<Data&>::repeatable || (std::ranges::sized_range<Data&> && !chunked_data<Data>),
-        "mpixx: counts cannot be worked out for a range that can be read only once");
+    if constexpr (!data_traits<Data&>::repeatable &&
+                  (!std::ranges::sized_range<Data&> || chunked_data<Data>)) {
+      misuse::single_pass<Data>();
+    }
     if constexpr (chunked_data<Data>) {
       std::int64_t count = 0;
       for (auto&& chunk : data) count += element_count(chunk);
@@ -89,9 +82,7 @@ std::int64_t element_count(Data& data) {
 }
 
 /// Copies the sizes, so that a pending collective can keep them.
-inline unchecked::vector<std::int64_t> sizes_in(const counts& shares) {
-  return {shares.sizes().begin(), shares.sizes().end()};
-}
+unchecked::vector<std::int64_t> sizes_in(const counts& shares);
 
 /// The number of elements in each of a range of parts.
 template <class Parts>

@@ -1,4 +1,4 @@
-// The `v` collectives that take two steps: they first find out their counts, or decode afterwards.
+// The `v` collectives that take two steps, since they first find out their counts.
 //
 // When one is pending, its second stage starts at no fixed place among the communicator's other
 // collectives, so it runs on a duplicate, which is made beside the first.
@@ -40,7 +40,7 @@ auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, 
   using moving = decltype(move(nonblocking_form{}, comm, data, counting{}.get()));
   constexpr bool copies = copied_input<Data, Form>;
   using kept_data = std::conditional_t<copies, copy_type<Data>, Data>;
-  const auto keep = [&]() -> kept_data {
+  const auto take = [&]() -> kept_data {
     if constexpr (copies) {
       return copy_of(data);
     } else {
@@ -54,7 +54,7 @@ auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, 
     moving moved{};
     int reached = 0;
   };
-  const auto start = [all = std::make_shared<stages>(stages{keep()}), count, move](comm_state& on) {
+  const auto start = [all = std::make_shared<stages>(stages{take()}), count, move](comm_state& on) {
     const auto result = std::make_shared<decltype(moving{}.get())>();
     all->counted = count(nonblocking_form{}, on, all->data);
     all->duplicate = duplicate_for_stage(on);
@@ -74,29 +74,6 @@ auto after_counts(Form form, comm_state& comm, Data&& data, const Count& count, 
       }
     };
     return moving{start_stages(on, next, self_contained_data<kept_data>), result};
-  };
-  return launch_stages(std::move(form), comm, start);
-}
-
-/// For nested data: runs the collective `move(form, comm, bytes)`, whose result `decode` is given.
-template <class Bytes, class Move, class Decode>
-auto then_decode(blocking_form form, comm_state& comm, Bytes bytes, Move move, Decode decode) {
-  return decode(move(form, comm, bytes));
-}
-
-template <class Form, class Bytes, class Move, class Decode>
-auto then_decode(Form form, comm_state& comm, Bytes bytes, Move move, Decode decode) {
-  const auto start = [kept = std::make_shared<Bytes>(std::move(bytes)), move,
-                      decode](comm_state& on) {
-    using moving = decltype(move(nonblocking_form{}, on, *kept));
-    const auto moved = std::make_shared<moving>(move(nonblocking_form{}, on, *kept));
-    const auto result = std::make_shared<decltype(decode(moved->get()))>();
-    const auto next = [kept, moved, result, decode]() -> request* {
-      if (!moved->ready()) return moved.get();
-      *result = decode(moved->get());
-      return nullptr;
-    };
-    return pending{start_stages(on, next, true), result};
   };
   return launch_stages(std::move(form), comm, start);
 }

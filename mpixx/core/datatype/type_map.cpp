@@ -1,16 +1,22 @@
 // Makes the datatypes of C++ classes.
 #include "mpixx/type/transmittable.hpp"
 
+#include <mutex>
 #include <vector>
 
 #include "mpixx/core/datatype/derived_type.hpp"
 
 namespace mpixx::detail {
 
-datatype committed_as(datatype type, layout_view layout) {
+namespace {
+
+const type_state& committed_for_good(datatype type, layout_view layout) {
   // A pair may have turned out to be a predefined type.
   if (!type.committed()) adopt_layout(const_cast<type_state&>(type.state()), layout);
-  return type;
+  static std::mutex guard;
+  static auto* const never_destroyed = new std::vector<datatype>;
+  const std::scoped_lock held{guard};
+  return never_destroyed->emplace_back(std::move(type)).state();
 }
 
 datatype class_type(std::span<const std::int64_t> offsets, std::span<const datatype> members,
@@ -25,6 +31,20 @@ datatype class_type(std::span<const std::int64_t> offsets, std::span<const datat
   const datatype type = datatype::structure(lengths, offsets, members);
   // Resized bounds would override those of other members of an enclosing struct.
   return type.lower_bound() == 0 && type.extent() == size ? type : datatype::resized(type, 0, size);
+}
+
+}  // namespace
+
+const type_state& lasting_array(std::int64_t length, const type_state& item, layout_view layout) {
+  return committed_for_good(datatype::contiguous(length, datatype{item}), layout);
+}
+
+const type_state& lasting_class(std::initializer_list<const type_state*> members,
+                                const std::int64_t* offsets, std::int64_t size, bool is_pair,
+                                layout_view layout) {
+  std::vector<datatype> types;
+  for (const type_state* const each : members) types.emplace_back(*each);
+  return committed_for_good(class_type({offsets, types.size()}, types, size, is_pair), layout);
 }
 
 }  // namespace mpixx::detail

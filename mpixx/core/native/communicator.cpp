@@ -31,6 +31,8 @@ void communicator::set_name(std::string name) const { state().name = std::move(n
 
 info communicator::hints() const { return state().hints; }
 
+void communicator::set_hints(const info& hints) const { state().hints.merge(hints); }
+
 likeness compare(const communicator& left, const communicator& right) {
   return compare(left.state(), right.state());
 }

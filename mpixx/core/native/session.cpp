@@ -6,8 +6,10 @@
 #include <mutex>
 
 #include "mpixx/async/detail/event_loop.hpp"
+#include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/comm/session_state.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/dynamic/dynamic.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/native/session_observer.hpp"
 
@@ -63,6 +65,10 @@ communicator session::world() const noexcept { return communicator{runtime_.worl
 communicator session::self() const noexcept { return communicator{runtime_.self()}; }
 
 communicator session::parent() const { return communicator{runtime_.parents}; }
+
+int session::universe_size() const { return detail::universe_size(*runtime_.world()); }
+
+int session::program_number() const { return runtime_.processes().program_number(); }
 
 std::span<const std::string_view> session::process_sets() const noexcept {
   return detail::process_sets();

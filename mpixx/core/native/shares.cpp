@@ -58,6 +58,22 @@ void refuse_key(std::int64_t key, std::size_t ranks) {
   fail(errc::rank, "the map has the key {}, but the ranks to send to are 0 to {}", key, ranks - 1);
 }
 
+blocks equal_blocks(const buffer& whole, std::size_t parts) {
+  if (parts == 0) return {};
+  const auto count = static_cast<std::size_t>(whole.count());
+  if (count % parts != 0) refuse_division(whole.count(), parts);
+  return blocks{buffer{whole.base, static_cast<std::int64_t>(count / parts), *whole.type}};
+}
+
+blocks blocks_like(const comm_state& comm, const buffer& own, const buffer& whole,
+                   std::size_t parts) {
+  blocks result = equal_blocks(whole, parts);
+  if (parts != 0 && !is_intercommunicator(comm) && own.size * parts != whole.size) {
+    refuse_block_size(own, result[0]);
+  }
+  return result;
+}
+
 std::size_t elements_needed(const counts& shares, std::size_t parts) {
   return static_cast<std::size_t>(visit_parts(shares, parts, [](std::int64_t, std::int64_t) {}));
 }
@@ -88,6 +104,10 @@ std::vector<std::int64_t> starts_of(const counts& shares, std::size_t parts,
     starts.push_back(size == 0 ? 0 : first);
   });
   return starts;
+}
+
+std::vector<std::int64_t> sizes_in(const counts& shares) {
+  return {shares.sizes().begin(), shares.sizes().end()};
 }
 
 std::size_t share_of(const buffer& whole, const counts& shares, int parts, int rank) {

@@ -46,6 +46,8 @@ class staged_operation final : public operation, public task, completion_handler
 
 }  // namespace
 
+request hold_self_contained(request inner) { return hold(nullptr, std::move(inner), true); }
+
 request start_stages(comm_state& comm, std::function<request*()> next, bool self_contained) {
   auto stages = std::make_unique<staged_operation>(comm, std::move(next));
   stages->run();

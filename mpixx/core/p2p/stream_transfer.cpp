@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <optional>
@@ -215,6 +216,11 @@ class stream_receive final : public stream_transfer {
 
 }  // namespace
 
+struct stream_transfers::queue : std::deque<request> {};
+
+stream_transfers::stream_transfers(CUstream_st* stream)
+    : stream_{stream}, pending_{std::make_shared<queue>()} {}
+
 void stream_transfers::send(comm_state& comm, const buffer& data, int to, int tag) {
   const observed_call seen{"stream_queue::send", data.size};
   finish_ready();
@@ -223,7 +229,7 @@ void stream_transfers::send(comm_state& comm, const buffer& data, int to, int ta
     const std::scoped_lock held{comm.routed_message_lane()};
     return destination{comm, to, tag};
   }();
-  pending_.push_back(
+  pending_->push_back(
       stream_transfer::enqueue(std::make_unique<stream_send>(comm, data, stream_, where)));
 }
 
@@ -231,29 +237,29 @@ void stream_transfers::receive(comm_state& comm, const buffer& data, int from, i
   const observed_call seen{"stream_queue::receive", data.size};
   finish_ready();
   if (!check_source(comm, from, tag)) return;
-  pending_.push_back(stream_transfer::enqueue(
+  pending_->push_back(stream_transfer::enqueue(
       std::make_unique<stream_receive>(comm, data, stream_, pattern_for(comm, from, tag))));
 }
 
 void stream_transfers::finish_oldest() {
-  request oldest = std::move(pending_.front());
-  pending_.pop_front();
+  request oldest = std::move(pending_->front());
+  pending_->pop_front();
   oldest.wait();
 }
 
 void stream_transfers::finish_ready() {
-  while (!pending_.empty() && pending_.front().ready()) finish_oldest();
+  while (!pending_->empty() && pending_->front().ready()) finish_oldest();
 }
 
 void stream_transfers::wait() {
-  while (!pending_.empty()) finish_oldest();
+  while (!pending_->empty()) finish_oldest();
 }
 
 // All transfers are cancelled before any is waited for, newest first, so that no later send starts.
 stream_transfers::~stream_transfers() {
   try {
     if (std::uncaught_exceptions() == 0) wait();
-    for (request& each : pending_ | std::views::reverse) each.cancel();
+    for (request& each : *pending_ | std::views::reverse) each.cancel();
   } catch (const std::exception& problem) {
     lane::current->end_job(problem);
   }

@@ -13,6 +13,9 @@
 
 namespace mpixx {
 
+reduction::reduction(function combine, bool commutative)
+    : function_{std::make_shared<const function>(std::move(combine))}, commutative_{commutative} {}
+
 std::string_view name_of(predefined_reduction operation) noexcept {
   static constexpr std::array<std::string_view, 14> names{
       "MPI_SUM",  "MPI_MIN", "MPI_MAX",  "MPI_PROD",   "MPI_BAND",   "MPI_BOR",     "MPI_BXOR",

@@ -18,7 +18,7 @@ struct file_position {
   constexpr file_position(at offset) noexcept : index{offset.index} {}
   template <std::integral Wrong>
   constexpr file_position(Wrong /*wrong*/) noexcept {
-    static_assert(sizeof(Wrong) == 0, "mpixx: the offset belongs here, as mpixx::at{offset}");
+    misuse::no_offset<Wrong>();
   }
   // NOLINTEND(google-explicit-constructor)
 

@@ -1,7 +1,7 @@
 // Sends and receives of device memory that take their turn in a CUDA stream.
 #pragma once
 
-#include <deque>
+#include <memory>
 
 #include "mpixx/comm/detail/queries.hpp"
 #include "mpixx/comm/request.hpp"
@@ -14,7 +14,7 @@ namespace mpixx::detail {
 /// The transfers that have been put into one stream, and that nobody has waited for yet.
 class stream_transfers {
  public:
-  explicit stream_transfers(CUstream_st* stream) noexcept : stream_{stream} {}
+  explicit stream_transfers(CUstream_st* stream);
   stream_transfers(const stream_transfers&) = delete;
   stream_transfers& operator=(const stream_transfers&) = delete;
   ~stream_transfers();
@@ -28,7 +28,9 @@ class stream_transfers {
   void finish_ready();
 
   CUstream_st* stream_;
-  unchecked::deque<request> pending_;
+  /// A deque, which is hidden so that programs need not compile it.
+  struct queue;
+  std::shared_ptr<queue> pending_;
 };
 
 }  // namespace mpixx::detail

@@ -13,18 +13,27 @@ namespace mpixx::detail {
 template <class T>
 concept has_own_type_map = !requires { typename type_map<T>::is_not_specialised; };
 
-// Each of these is an initialiser that only some members or bases accept.
+// Each of these is an initialiser that only some members or bases accept. Those that never run have
+// a body all the same, since Clang wants one for a type that has no linkage.
 
 struct unrelated {};
+struct no_initialiser {
+  no_initialiser() = delete;
+  explicit no_initialiser(unrelated);
+};
 struct any_union {
   template <class T>
     requires std::is_union_v<T>
-  operator T() const;  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    __builtin_unreachable();
+  }
 };
 /// An initialiser also reaches the first member of a member, where a `type_map` may excuse a union.
 struct any_with_type_map {
   template <has_own_type_map T>
-  operator T() const;  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    __builtin_unreachable();
+  }
 };
 template <class Derived, bool Empty>
 struct any_base {
@@ -102,22 +111,31 @@ constexpr auto tie_or_copy([[maybe_unused]] const Members&... members) {
 
 // A `{}` initialises exactly one member, even an array, so the longest list that compiles has one
 // for each member.
-#define MPIXX_TAKES(m, n, next) requires { T{MPIXX_LIST(MPIXX_BRACES, m, n), next}; }
-#define MPIXX_COUNT(m, n)                                                                     \
-  if constexpr (!MPIXX_TAKES(m, n, {})) return 8 * (m) + (n); else                            \
-  if constexpr (MPIXX_TAKES(m, n, any_union{}) && !MPIXX_TAKES(m, n, any_with_type_map{})) {  \
-    return 0;                                                                                 \
-  } else
+#define MPIXX_TAKES(m, n)                                                                 \
+  template <class T, class... Next>                                                       \
+  inline constexpr bool takes_braces<8 * (m) + (n), T, Next...> =                         \
+      requires { T{MPIXX_LIST(MPIXX_BRACES, m, n), Next{}...}; };
 
-/// Counts bases and members. Gives 0 for more than 64, a union, or one that `{}` cannot initialise.
+/// Whether an aggregate takes `Count` pairs of braces as its first initialisers, and then `Next`.
+template <std::size_t Count, class T, class... Next>
+inline constexpr bool takes_braces = Count == 0 && requires { T{Next{}...}; };
+MPIXX_EACH_COUNT(MPIXX_TAKES)
 template <class T>
+inline constexpr bool takes_braces<65, T> = requires { T{MPIXX_LIST(MPIXX_BRACES, 7, 8), {}}; };
+
+/// Counts bases and members. Gives 0 for more than 64, for one that `{}` cannot initialise, and for
+/// one that takes a `Refused` but no `Excused`.
+template <class T, class Refused = any_union, class Excused = any_with_type_map,
+          std::size_t Count = 0>
 constexpr std::size_t count_initialisers() {
-  if constexpr (!requires { T{{}}; }) return 0; else
-  if constexpr (requires { T{any_union{}}; } && !requires { T{any_with_type_map{}}; }) {
+  if constexpr (!takes_braces<Count + 1, T>) {
+    return Count;
+  } else if constexpr (Count == 64 ||
+                       (takes_braces<Count, T, Refused> && !takes_braces<Count, T, Excused>)) {
     return 0;
-  } else
-  MPIXX_EACH_COUNT(MPIXX_COUNT)
-  return 0;
+  } else {
+    return count_initialisers<T, Refused, Excused, Count + 1>();
+  }
 }
 
 #define MPIXX_TIE(m, n)                                                              \

@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "mpixx/type/detail/containers.hpp"
+#include "mpixx/type/detail/encodable.hpp"
 #include "mpixx/type/detail/view_shape.hpp"
 
 namespace mpixx::detail {
@@ -130,26 +130,20 @@ class range_stage {
 
 struct no_stage {};
 
+template <class Data, data_use Use = data_use::write>
+constexpr auto check_writable() {
+  if constexpr (Use == data_use::write && !data_traits<Data>::writable)
+    misuse::const_storage<Data>();
+}
+
 /// The data of one call. It borrows an lvalue, and takes an rvalue over. It may move until it is
 /// opened.
 template <class Data, data_use Use, buffer_shape Shape = buffer_shape::any>
 class bound_buffer {
  public:
   using element = element_of<Data>;
-
-  static_assert(
-      !has_own_type_map<element> || !of_kind<element, type_kind::refused>,
-      "mpixx: type_map<T>::members must take a const T&, and return std::tie of its members. "
-      "Copies could not be received");
-  static_assert(described_data<Data> || transmittable<element>,
-                "mpixx: this type cannot travel. Data is a number, an enumeration, an array or "
-                "aggregate of those with no pointer member, or a range of any of them. For another "
-                "class, or one that adds members to a base, specialise mpixx::type_map. For a "
-                "pointer and a count, pass a std::span or an mpixx::typed_span. Nested containers "
-                "and bit-fields travel only in sends, receives and collectives that return their "
-                "result");
-  static_assert(Use == data_use::read || data_traits<Data>::writable,
-                "mpixx: cannot receive into const data, or into a view that computes its elements");
+  using can_travel = decltype(check_encodable<std::remove_cvref_t<Data>, element, true>());
+  using can_be_written = decltype(check_writable<Data, Use>());
 
   /// Whether an operation that has started needs nothing more from this object.
   static constexpr bool dispensable =
@@ -214,8 +208,10 @@ class bound_buffer {
   /// A view such as `filter` remembers where it began, so each pass is over a fresh copy.
   decltype(auto) elements() {
     using plain = std::remove_cvref_t<Data>;
-    if constexpr (range_data<Data> && view_data<Data> && !std::ranges::range<const plain> &&
-                  std::ranges::forward_range<plain> && std::is_copy_constructible_v<plain>) {
+    if constexpr (mapped_data<Data>) {
+      return view_of(data_);
+    } else if constexpr (range_data<Data> && view_data<Data> && !std::ranges::range<const plain> &&
+                         std::ranges::forward_range<plain> && std::is_copy_constructible_v<plain>) {
       return plain(data_);
     } else {
       return (data_);

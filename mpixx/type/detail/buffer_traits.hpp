@@ -31,7 +31,20 @@ concept range_data =
 template <class Data>
 concept multidimensional_data = of_kind<Data, type_kind::multidimensional>;
 template <class Data>
-concept value_data = !range_data<Data> && !described_data<Data> && !multidimensional_data<Data>;
+concept mapped_data = of_kind<Data, type_kind::mapped>;
+template <class Data>
+concept value_data = !range_data<Data> && !described_data<Data> && !multidimensional_data<Data> &&
+                     !mapped_data<Data>;
+
+template <mapped_data Data>
+auto view_of(Data& data) {
+  return buffer_map<std::remove_cv_t<Data>>::view(data);
+}
+template <class Data>
+using mapped_view = decltype(view_of(std::declval<Data&>()));
+
+template <class Data>
+struct data_traits;
 
 /// The iterators of Eigen's vectors do not say when they are contiguous.
 template <class Data>
@@ -43,11 +56,15 @@ concept contiguous_data =
     });
 
 /// A range that frees nothing and cannot be made from nothing is a view too, as `Eigen::Map` is.
+template <class T>
+concept owns_nothing = std::is_trivially_destructible_v<T> && !std::is_default_constructible_v<T>;
+
+/// A mapped class whose elements can be written even if it is const shares them, as Kokkos's do.
 template <class Data, class Plain = std::remove_cvref_t<Data>>
-concept view_data = multidimensional_data<Data> ||
-                    (of_kind<Data, type_kind::range> &&
-                     (declared_view<Plain> || (std::is_trivially_destructible_v<Plain> &&
-                                               !std::is_default_constructible_v<Plain>)));
+concept view_data =
+    multidimensional_data<Data> ||
+    (of_kind<Data, type_kind::range> && (declared_view<Plain> || owns_nothing<Plain>)) ||
+    (mapped_data<Data> && (owns_nothing<Plain> || data_traits<const Plain&>::writable));
 
 /// A view that makes views, as `chunk` does. Their elements travel one after another.
 template <class Data>
@@ -61,8 +78,12 @@ template <class Data>
 concept owning_data = !std::is_reference_v<Data> && !described_data<Data> && !view_data<Data>;
 
 template <class Data>
-concept resizable_data = of_kind<Data, type_kind::range> && !view_data<Data> &&
-                         requires(Data& data) { data.resize(std::size_t{}); };
+concept resizable_data =
+    (of_kind<Data, type_kind::range> && !view_data<Data> && requires(Data& data) {
+      data.resize(std::size_t{});
+    }) || (mapped_data<Data> && contiguous_data<mapped_view<Data>> && requires(Data& data) {
+      buffer_map<std::remove_cvref_t<Data>>::resize(data, std::size_t{});
+    });
 
 template <class Data>
 struct data_traits {
@@ -90,6 +111,9 @@ struct element_traits {
 template <multidimensional_data Data>
 struct data_traits<Data> : element_traits<typename value_of<std::remove_cvref_t<Data>>::type,
                                           reference_of<std::remove_cvref_t<Data>>, true> {};
+
+template <mapped_data Data>
+struct data_traits<Data> : data_traits<mapped_view<Data>> {};
 
 template <described_data Data>
 struct data_traits<Data> {
@@ -121,12 +145,16 @@ using element_of = typename data_traits<Data>::element;
 
 /// Data that is one buffer as it stands.
 template <class Data>
-concept direct_data = value_data<Data> || described_data<Data> || contiguous_data<Data>;
+concept direct_data = value_data<Data> || described_data<Data> || contiguous_data<Data> ||
+                      (mapped_data<Data> && contiguous_data<mapped_view<Data>>);
 
 template <direct_data Data>
 buffer buffer_of(Data& data) {
   if constexpr (described_data<Data>) {
     return checked_buffer(data.address(), data.count(), data.type().state());
+  } else if constexpr (mapped_data<Data>) {
+    auto view = view_of(data);
+    return buffer_of(view);
   } else if constexpr (range_data<Data>) {
     return {std::ranges::data(data), static_cast<std::int64_t>(std::ranges::size(data)),
             state_of<element_of<Data>>()};

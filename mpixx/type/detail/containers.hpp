@@ -5,7 +5,9 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/detail/misuse.hpp"
 #include "mpixx/type/detail/buffer_traits.hpp"
+#include "mpixx/type/detail/copy.hpp"
 
 namespace mpixx::detail {
 
@@ -17,12 +19,19 @@ template <class T>
 concept has_mapped_values =
     has_keys<T> && requires { typename std::remove_cvref_t<T>::mapped_type; };
 
-/// A class that iterates over a `std::vector` and is larger than one has other members too.
+/// A class that iterates over a `std::vector` and is larger than one has other members too. The
+/// capacity of a ring buffer is part of its value.
 template <class T>
 concept hides_members =
-    std::ranges::contiguous_range<T&> &&
-    std::same_as<std::ranges::iterator_t<T&>, typename std::vector<element_of<T>>::iterator> &&
-    sizeof(T) > sizeof(std::vector<element_of<T>>);
+    (std::ranges::contiguous_range<T&> &&
+     std::same_as<std::ranges::iterator_t<T&>, typename std::vector<element_of<T>>::iterator> &&
+     sizeof(T) > sizeof(std::vector<element_of<T>>)) ||
+    requires(T& ring) { ring.set_capacity(1); };
+
+/// A set or a map that needs its receiver's comparison or hash, since a new one would be unset.
+template <class T>
+concept has_stateful_order = requires { requires !std::is_empty_v<typename T::key_compare>; } ||
+                             requires { requires !std::is_empty_v<typename T::hasher>; };
 
 /// A range that can be made anew from its elements alone.
 template <class T>
@@ -37,22 +46,39 @@ concept self_contained_data =
     owning_data<Data> && (container<Data> || transmittable<std::remove_cvref_t<Data>>);
 
 template <class T>
+constexpr auto check_default_constructor() noexcept {
+  if constexpr (!std::is_default_constructible_v<T>) misuse::no_default_constructor<T>();
+}
+
+template <class T>
 constexpr auto check_can_be_made() noexcept {
-  static_assert(container<T>,
-                "mpixx: this range may have members besides its elements, which would be lost. "
-                "Specialise mpixx::type_map for it, or receive into storage of the right size");
+  if constexpr (view_data<T>) {
+    misuse::view_received<T>();
+  } else if constexpr (mapped_data<T>) {
+    if constexpr (!resizable_data<T>) misuse::shape_unknown<T>();
+  } else if constexpr (!container<T> || has_stateful_order<T>) {
+    misuse::hidden_members<T>();
+  }
 }
 
 template <class Range>
 std::size_t length_of(Range& range) {
-  return static_cast<std::size_t>(std::ranges::distance(range));
+  if constexpr (mapped_data<Range>) {
+    return std::ranges::size(view_of(range));
+  } else {
+    return static_cast<std::size_t>(std::ranges::distance(range));
+  }
 }
 
 /// Resizes a container. Its values are unspecified afterwards, unless the size stays as it is.
 template <class Container>
 void set_size(Container& data, std::size_t size) {
   if (length_of(data) == size) return;
-  data.resize(size);
+  if constexpr (mapped_data<Container>) {
+    buffer_map<Container>::resize(data, size);
+  } else {
+    data.resize(size);
+  }
   if (length_of(data) != size) refuse_resize(size, length_of(data));
 }
 
@@ -67,7 +93,13 @@ void assign_items(Container& data, Items& items) {
 /// them, have no `erase`.
 template <class Container>
 void cut_to(Container& data, std::size_t size) {
-  if constexpr (requires { data.erase(data.begin(), data.end()); }) {
+  if constexpr (mapped_data<Container>) {
+    if (length_of(data) == size) return;
+    std::vector<std::byte> kept(size * state_of<element_of<Container>>().size);
+    pack(buffer_of(data), 0, kept);
+    set_size(data, size);
+    unpack(kept, buffer_of(data), 0);
+  } else if constexpr (requires { data.erase(data.begin(), data.end()); }) {
     data.resize(size);
   } else if (length_of(data) != size) {
     std::vector<element_of<Container>> kept;

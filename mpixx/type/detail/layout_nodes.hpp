@@ -54,7 +54,7 @@ class node_store {
     if (nodes_.empty()) {
       nodes_ = std::move(children);
     } else {
-      nodes_.insert(nodes_.end(), children.begin(), children.end());
+      for (const layout_node& child : children) nodes_.push_back(child);
     }
     return parent;
   }

@@ -6,58 +6,24 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <variant>
 #include <vector>
 
-#include "mpixx/type/detail/containers.hpp"
+#include "mpixx/detail/standard_library.hpp"
+#include "mpixx/type/detail/bound_buffer.hpp"
 #include "mpixx/type/detail/copy.hpp"
-#include "mpixx/type/detail/view_shape.hpp"
 
 namespace mpixx::detail {
 
-using byte_vector = std::vector<std::byte>;
-
-/// `Outer` are the types around this one, of which a tree has one inside it again.
-template <class T, class... Outer>
-constexpr bool is_encodable() {
-  if constexpr (is_one_of<T, Outer...> || transmittable<T>) {
-    return true;
-  } else if constexpr (fixed_array<T>) {
-    return is_encodable<typename array_traits<T>::item, Outer...>();
-  } else if constexpr (of_kind<T, type_kind::range>) {
-    using item = std::ranges::range_value_t<T&>;
-    return (container<T> || view_data<T>) && std::ranges::input_range<const T&> &&
-           !std::is_same_v<item, T> && is_encodable<item, T, Outer...>();
-  } else if constexpr (of_kind<T, type_kind::optional>) {
-    return is_encodable<std::remove_cv_t<typename T::value_type>, T, Outer...>();
-  } else if constexpr (of_kind<T, type_kind::variant>) {
-    return []<class... Cases>(std::variant<Cases...>*) {
-      return (is_encodable<Cases, T, Outer...>() && ...);
-    }(static_cast<T*>(nullptr));
-  } else if constexpr (of_kind<T, type_kind::record>) {
-    return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      return (is_encodable<member_type<T, Index>, T, Outer...>() && ...);
-    }(std::make_index_sequence<member_count<T>>{});
-  } else {
-    return false;
-  }
-}
-
-/// Data whose elements cannot travel as they lie, but can be encoded.
-template <class Data>
-concept nested_data =
-    !described_data<Data> && !multidimensional_data<Data> && !chunked_data<Data> &&
-    (!transmittable<element_of<Data>> || has_mapped_values<Data>) &&
-    is_encodable<element_of<Data>>();
-
-/// What is received by decoding. A set is sent like any range, but cannot be written in place.
-template <class Data>
-concept decoded_data = nested_data<Data> || has_keys<Data>;
+using byte_vector = unchecked::vector<std::byte>;
+using byte_span = std::span<const std::byte>;
 
 /// Appends the packed form of `data`.
-inline void append(byte_vector& bytes, const buffer& data) {
+template <class Bytes>
+void append(Bytes& bytes, const buffer& data) {
   if (data.size == 0) return;
   if (data.is_host_run()) {
     bytes.insert(bytes.end(), data.first(), data.first() + data.size);
@@ -67,8 +33,23 @@ inline void append(byte_vector& bytes, const buffer& data) {
   }
 }
 
+/// The extents of the view that a `buffer_map` gives.
+template <mapped_data T>
+auto extents_of(const T& item) {
+  auto view = view_of(item);
+  if constexpr (multidimensional_data<decltype(view)>) {
+    indices_of<decltype(view)> extents;
+    for (std::size_t each = 0; each < extents.size(); ++each) extents[each] = view.extent(each);
+    return extents;
+  } else {
+    return std::array{length_of(view)};
+  }
+}
+
 template <class T>
 void encode_item(byte_vector& bytes, const T& item);
+template <class Data>
+void encode(byte_vector& bytes, Data& data);
 
 template <class Range>
 void encode_elements(byte_vector& bytes, Range& range) {
@@ -82,29 +63,42 @@ void encode_elements(byte_vector& bytes, Range& range) {
 
 template <class T>
 void encode_item(byte_vector& bytes, const T& item) {
-  const auto encode = [&](const auto&... parts) { (encode_item(bytes, parts), ...); };
+  const auto add = [&](const auto&... parts) { (encode_item(bytes, parts), ...); };
   if constexpr (transmittable<T>) {
     append(bytes, {std::addressof(item), 1, state_of<T>()});
   } else if constexpr (fixed_array<T>) {
     encode_elements(bytes, item);
   } else if constexpr (of_kind<T, type_kind::range>) {
-    encode(static_cast<std::uint64_t>(std::ranges::distance(item)));
+    add(static_cast<std::uint64_t>(std::ranges::distance(item)));
     encode_elements(bytes, item);
+  } else if constexpr (mapped_data<T>) {
+    add(extents_of(item));
+    encode(bytes, item);
+  } else if constexpr (of_kind<T, type_kind::saved>) {
+    // The size lets the decoder check that `load` reads just what `save` wrote.
+    add(std::uint64_t{});
+    const std::size_t first = bytes.size();
+    when_used<writer, T> out{bytes};
+    type_map<T>::save(out, item);
+    const std::uint64_t size = bytes.size() - first;
+    std::memcpy(bytes.data() + first - sizeof size, &size, sizeof size);
   } else if constexpr (of_kind<T, type_kind::optional>) {
-    encode(std::uint8_t{item.has_value()});
-    if (item) encode(*item);
+    add(std::uint8_t{static_cast<bool>(item)});
+    if (item) add(*item);
   } else if constexpr (of_kind<T, type_kind::variant>) {
-    encode(static_cast<std::uint32_t>(item.index()));
-    std::visit(encode, item);
+    add(static_cast<std::uint32_t>(item.index()));
+    std::visit(add, item);
   } else {
-    std::apply(encode, tie_members(item));
+    std::apply(add, tie_members(item));
   }
 }
 
+/// Appends the data of a call.
 template <class Data>
-byte_vector encoded(Data& data) {
-  byte_vector bytes;
-  if constexpr (range_data<Data> && !chunked_data<Data>) {
+void encode(byte_vector& bytes, Data& data) {
+  if constexpr (mapped_data<Data>) {
+    append(bytes, read_buffer<Data&>{data}.open());
+  } else if constexpr (range_data<Data> && !chunked_data<Data>) {
     encode_elements(bytes, data);
   } else if constexpr (!value_data<Data>) {
     visit_elements(data, [&](auto&& each) {
@@ -114,6 +108,12 @@ byte_vector encoded(Data& data) {
   } else {
     encode_item(bytes, data);
   }
+}
+
+template <class Data>
+byte_vector encoded(Data& data) {
+  byte_vector bytes;
+  encode(bytes, data);
   return bytes;
 }
 
@@ -123,6 +123,14 @@ template <class Key, class Value>
 struct without_const_key<std::pair<const Key, Value>> : std::type_identity<std::pair<Key, Value>> {
 };
 
+/// Refuses elements that cannot be overwritten where they are, as those in a map cannot.
+template <class Range, class Element = element_of<Range>>
+constexpr auto check_decodes_in_place() {
+  constexpr bool in_a_map = !std::is_same_v<typename without_const_key<Element>::type, Element> &&
+                            !contiguous_data<Range>;
+  if constexpr (!data_traits<Range>::writable || in_a_map) misuse::const_storage<Range>();
+}
+
 /// Refuses, with errc::type, bytes that cannot be what is asked for.
 class decoder {
  public:
@@ -131,30 +139,98 @@ class decoder {
   /// Replaces the contents of `data` with all that is left.
   template <class Data>
   void read_all(Data& data) {
-    if constexpr (container<Data>) {
+    if constexpr (container<Data> && contiguous_data<Data> && resizable_data<Data> &&
+                  transmittable<element_of<Data>>) {
+      set_size(data, write_buffer<Data&>::length_for(rest_.size()));
+      fill(buffer_of(data));
+    } else if constexpr (container<Data>) {
       replace(data, [&](auto& items) { add_all(items); });
+    } else if constexpr (mapped_data<Data>) {
+      fill_all(data);
     } else if constexpr (range_data<Data>) {
-      static_assert(
-          data_traits<Data>::writable &&
-              std::is_same_v<typename without_const_key<element_of<Data>>::type, element_of<Data>>,
-          "mpixx: cannot receive into const data, or into a view that computes its elements");
+      check_decodes_in_place<Data&>();
       for (auto& each : data) read(each);
     } else {
       read(data);
     }
-    expect(rest_.empty());
+    expect_end();
   }
 
+  /// Makes a value or a container of all that is left.
   template <class T>
-  void read_one(T& item) {
-    read(item);
-    expect(rest_.empty());
+  T take_all() {
+    if constexpr (value_data<T>) {
+      T value = next<T>();
+      expect_end();
+      return value;
+    } else {
+      if constexpr (!fixed_array<T>) check_can_be_made<T>();
+      T data{};
+      read_all(data);
+      return data;
+    }
   }
+
+  void expect_end() const { expect(rest_.empty()); }
 
   template <class Container>
   void add_all(Container& data) {
     for (std::size_t left = 0; (left = rest_.size()) != 0; expect(rest_.size() < left)) {
       add(data);
+    }
+  }
+
+  template <class T>
+  T next() {
+    if constexpr (of_kind<T, type_kind::saved>) {
+      const auto size = next<std::uint64_t>();
+      expect(size <= rest_.size());
+      decoder part{rest_.first(size)};
+      rest_ = rest_.subspan(size);
+      when_used<reader, T> in{part};
+      T item = type_map<T>::load(in);
+      part.expect_end();
+      return item;
+    } else if constexpr (is_tuple<T> && !std::is_default_constructible_v<T>) {
+      return [&]<class... Members>(type_pack<Members...>) {
+        return T{next<Members>()...};
+      }(parts_of<T>());
+    } else {
+      check_default_constructor<T>();
+      if constexpr (has_stateful_order<T>) check_can_be_made<T>();
+      T item{};
+      read(item);
+      return item;
+    }
+  }
+
+  template <class T>
+  void read(T& item) {
+    if constexpr (transmittable<T>) {
+      fill({std::addressof(item), 1, state_of<T>()});
+    } else if constexpr (fixed_array<T>) {
+      for (auto& each : item) read(each);
+    } else if constexpr (of_kind<T, type_kind::range>) {
+      read_container(item);
+    } else if constexpr (mapped_data<T>) {
+      read_mapped(item);
+    } else if constexpr (of_kind<T, type_kind::saved>) {
+      item = next<T>();
+    } else if constexpr (of_kind<T, type_kind::optional>) {
+      read_optional(item);
+    } else if constexpr (of_kind<T, type_kind::variant>) {
+      [&, index = next<std::uint32_t>()]<std::size_t... Index>(std::index_sequence<Index...>) {
+        expect(((index == Index && (read(item.template emplace<Index>()), true)) || ...));
+      }(std::make_index_sequence<std::variant_size_v<T>>{});
+    } else if constexpr (!holds_only_references<tied_members<T>>) {
+      auto copies = tie_members(item);
+      std::apply(
+          [&](auto&... members) { (read(members), ...), item = aggregate_of<T>(members...); },
+          copies);
+    } else {
+      std::apply([&]<class... Members>(
+                     const Members&... members) { (read(const_cast<Members&>(members)), ...); },
+                 tie_members(item));
     }
   }
 
@@ -186,47 +262,9 @@ class decoder {
     }
   }
 
-  template <class T>
-  T next() {
-    static_assert(std::is_default_constructible_v<T>,
-                  "mpixx: what is received into a container needs a default constructor");
-    T item{};
-    read(item);
-    return item;
-  }
-
-  template <class T>
-  void read(T& item) {
-    if constexpr (transmittable<T>) {
-      fill({std::addressof(item), 1, state_of<T>()});
-    } else if constexpr (fixed_array<T>) {
-      for (auto& each : item) read(each);
-    } else if constexpr (of_kind<T, type_kind::range>) {
-      read_container(item);
-    } else if constexpr (of_kind<T, type_kind::optional>) {
-      const auto present = next<std::uint8_t>();
-      expect(present <= 1);
-      present != 0 ? read(item.emplace()) : item.reset();
-    } else if constexpr (of_kind<T, type_kind::variant>) {
-      [&, index = next<std::uint32_t>()]<std::size_t... Index>(std::index_sequence<Index...>) {
-        expect(((index == Index && (read(item.template emplace<Index>()), true)) || ...));
-      }(std::make_index_sequence<std::variant_size_v<T>>{});
-    } else if constexpr (!holds_only_references<tied_members<T>>) {
-      auto copies = tie_members(item);
-      std::apply(
-          [&](auto&... members) { (read(members), ...), item = aggregate_of<T>(members...); },
-          copies);
-    } else {
-      std::apply([&]<class... Members>(
-                     const Members&... members) { (read(const_cast<Members&>(members)), ...); },
-                 tie_members(item));
-    }
-  }
-
   template <class Container>
   void read_container(Container& data) {
-    static_assert(!view_data<Container>,
-                  "mpixx: a view inside other data can be sent, but is received as a container");
+    if constexpr (view_data<Container>) misuse::view_received<Container>();
     using item = element_of<Container>;
     const auto count = next<std::uint64_t>();
     expect(count <= rest_.size() || (std::is_empty_v<item> && count <= UINT32_MAX));
@@ -240,6 +278,46 @@ class decoder {
     }
   }
 
+  template <class T>
+  void read_optional(T& item) {
+    using value = std::remove_cvref_t<decltype(*item)>;
+    const auto present = next<std::uint8_t>();
+    expect(present <= 1);
+    if (present == 0) {
+      item.reset();
+    } else if constexpr (requires { item.has_value(); }) {
+      item.emplace(next<value>());
+    } else {
+      item.reset(new value(next<value>()));
+    }
+  }
+
+  template <class T>
+  void read_mapped(T& item) {
+    const auto extents = next<decltype(extents_of(item))>();
+    std::size_t count = 1;
+    for (const std::size_t each : extents) expect(!__builtin_mul_overflow(count, each, &count));
+    expect(count <= rest_.size());
+    const auto resize = [&](auto... wanted) {
+      if constexpr (requires { buffer_map<T>::resize(item, wanted...); }) {
+        buffer_map<T>::resize(item, wanted...);
+      }
+    };
+    if (extents_of(item) != extents) std::apply(resize, extents);
+    if (extents_of(item) != extents) refuse_shape(extents, extents_of(item));
+    fill_all(item);
+  }
+
+  template <class Data>
+  void fill_all(Data& data) {
+    write_buffer<Data&> out{data};
+    const buffer room = out.open();
+    fill(room);
+    out.store(room.size);
+  }
+
+  [[noreturn]] static void refuse_shape(std::span<const std::size_t> sent,
+                                        std::span<const std::size_t> stored);
   void fill(const buffer& data);
   static void expect(bool as_expected);
 

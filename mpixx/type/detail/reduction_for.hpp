@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "mpixx/type/detail/copy.hpp"
+#include "mpixx/type/detail/encodable.hpp"
 #include "mpixx/type/operators.hpp"
 #include "mpixx/type/reduction.hpp"
 #include "mpixx/type/transmittable.hpp"
@@ -94,47 +95,47 @@ void combine_as_objects(const void* in, void* inout, std::int64_t count, Combine
 }
 
 template <class T, class Function>
-reduction elementwise_reduction(Function function, bool commutes) {
-  static_assert(std::is_invocable_r_v<T, Function&, const T&, const T&>,
-                "mpixx: a reduction takes two elements and returns one");
+auto elementwise_reduction(Function function, bool commutes) {
+  if constexpr (!std::is_invocable_r_v<T, Function&, const T&, const T&>) {
+    misuse::wrong_reduction<T, Function>();
+  } else if constexpr (narrows<T, Function>()) {
+    misuse::narrowing_reduction<T, Function>();
+  } else if constexpr (!std::is_default_constructible_v<T> && !std::is_trivially_copyable_v<T>) {
+    misuse::no_default_constructor<T>();
+  }
   static_assert(std::is_copy_constructible_v<Function>,
                 "mpixx: a reduction is copied; pass this one with std::ref");
-  static_assert(!narrows<T, Function>(),
-                "mpixx: this reduction would narrow its operands or its result. Convert the data "
-                "to the type that it works in");
-  static_assert(std::is_default_constructible_v<T> || std::is_trivially_copyable_v<T>,
-                "mpixx: a class that is reduced needs a default constructor");
-  return {[function = std::move(function)](const void* in, void* inout, std::int64_t count,
-                                           const type_state& /*type*/) mutable {
-            const auto combine = [&](const T* left, T* right, std::int64_t length) {
-              for (std::int64_t each = 0; each < length; ++each) {
-                right[each] = static_cast<T>(function(left[each], std::as_const(right[each])));
-              }
-            };
-            if constexpr ((travels_in_part<T>() || alignof(T) > alignof(std::max_align_t)) &&
-                          std::is_default_constructible_v<T>) {
-              combine_as_objects<T>(in, inout, count, combine);
-            } else {
-              combine(static_cast<const T*>(in), static_cast<T*>(inout), count);
-            }
-          },
-          commutes};
+  return reduction{
+      [function = std::move(function)](const void* in, void* inout, std::int64_t count,
+                                       const type_state& /*type*/) mutable {
+        const auto combine = [&](const T* left, T* right, std::int64_t length) {
+          for (std::int64_t each = 0; each < length; ++each) {
+            right[each] = static_cast<T>(function(left[each], std::as_const(right[each])));
+          }
+        };
+        if constexpr ((travels_in_part<T>() || alignof(T) > alignof(std::max_align_t)) &&
+                      std::is_default_constructible_v<T>) {
+          combine_as_objects<T>(in, inout, count, combine);
+        } else {
+          combine(static_cast<const T*>(in), static_cast<T*>(inout), count);
+        }
+      },
+      commutes};
 }
 
 /// The reduction that `operation` means for elements of type `T`.
 template <class T, class Operation>
-reduction reduction_for(Operation operation) {
+auto reduction_for(Operation operation) {
   constexpr std::optional<predefined_reduction> known = predefined_like<Operation, T>();
   if constexpr (is_one_of<Operation, reduction, predefined_reduction>) {
-    return operation;
+    return reduction{operation};
   } else if constexpr (known.has_value() && has_kernel<T>(known.value_or(predefined_reduction{}))) {
-    return *known;
+    return reduction{*known};
   } else {
     static_assert(!std::is_void_v<T>,
                   "mpixx: a typed_span is reduced by a standard function object, a "
                   "predefined_reduction or an mpixx::reduction");
-    static_assert(std::is_void_v<T> || transmittable<T>,
-                  "mpixx: this type cannot be reduced, since it has no fixed layout");
+    check_encodable<T, T, true>();
     return elementwise_reduction<T>(std::move(operation), known && std::is_arithmetic_v<T>);
   }
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <tuple>
@@ -80,7 +81,7 @@ constexpr bool has_layout() {
   if constexpr (fixed_array<T>) {
     return has_layout<typename array_traits<T>::item>();
   } else if constexpr (!of_kind<T, type_kind::record>) {
-    return of_kind<T, type_kind::number>;
+    return of_kind<T, type_kind::number> || of_kind<T, type_kind::bytes>;
   } else if constexpr (!holds_only_references<tied_members<T>> || !members_have_layouts<T>()) {
     return false;
   } else if constexpr (has_own_type_map<T> || (!is_tuple<T> && has_own_get<T>)) {
@@ -96,7 +97,7 @@ constexpr bool travels_in_part() {
   if constexpr (fixed_array<T>) {
     return travels_in_part<typename array_traits<T>::item>();
   } else if constexpr (has_own_type_map<T> || !of_kind<T, type_kind::record>) {
-    return has_own_type_map<T>;
+    return of_kind<T, type_kind::record>;
   } else {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {
       return (travels_in_part<member_type<T, Index>>() || ...);
@@ -111,7 +112,7 @@ inline constexpr auto member_offsets = find_member_offsets<T>();
 /// One `T` at displacement 0. Its size is 0 if `T` holds no data.
 template <class T>
 constexpr layout_node node_of(node_store& store) {
-  if constexpr (of_kind<T, type_kind::number>) {
+  if constexpr (of_kind<T, type_kind::number> || of_kind<T, type_kind::bytes>) {
     return {.size = sizeof(T)};
   } else if constexpr (fixed_array<T>) {
     using item = typename array_traits<T>::item;
@@ -148,23 +149,31 @@ inline constexpr auto static_layout = [] {
   return nodes;
 }();
 
-/// Commits a type that was just made, with a layout that is never destroyed.
-datatype committed_as(datatype type, layout_view layout);
+// These two make a committed type that is never destroyed, as `layout` must not be.
 
-/// The type of a class of `size` bytes. A value and an index make the predefined pair type.
-datatype class_type(std::span<const std::int64_t> offsets, std::span<const datatype> members,
-                    std::int64_t size, bool is_pair);
+const type_state& lasting_array(std::int64_t length, const type_state& item, layout_view layout);
+/// Makes the type of a class of `size` bytes, which has an offset for each member. A value and an
+/// index make the predefined pair type.
+const type_state& lasting_class(std::initializer_list<const type_state*> members,
+                                const std::int64_t* offsets, std::int64_t size, bool is_pair,
+                                layout_view layout);
 
 template <class T>
-datatype make_type() {
-  if constexpr (fixed_array<T>) {
-    return datatype::contiguous(array_traits<T>::length,
-                                datatype::of<typename array_traits<T>::item>());
+const type_state& state_of();
+
+template <class T>
+const type_state& make_type() {
+  constexpr layout_view layout{static_layout<T>.data(), static_layout<T>.size()};
+  if constexpr (of_kind<T, type_kind::bytes>) {
+    return lasting_array(sizeof(T), byte_type(), layout);
+  } else if constexpr (fixed_array<T>) {
+    return lasting_array(array_traits<T>::length, state_of<typename array_traits<T>::item>(),
+                         layout);
   } else {
-    return []<std::size_t... Index>(std::index_sequence<Index...>) {
-      const std::array<datatype, sizeof...(Index)> members{
-          datatype::of<member_type<T, Index>>()...};
-      return class_type(member_offsets<T>, members, sizeof(T), is_tuple<T> && members.size() == 2);
+    return [&]<std::size_t... Index>(std::index_sequence<Index...>) -> const type_state& {
+      constexpr const std::int64_t* offsets = member_offsets<T>.data();
+      return lasting_class({&state_of<member_type<T, Index>>()...}, offsets, sizeof(T),
+                           is_tuple<T> && sizeof...(Index) == 2, layout);
     }(std::make_index_sequence<member_count<T>>{});
   }
 }

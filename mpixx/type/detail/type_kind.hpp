@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <tuple>
@@ -16,6 +17,7 @@
 #include <utility>
 #include <variant>
 
+#include "mpixx/type/buffer_map.hpp"
 #include "mpixx/type/detail/aggregate.hpp"
 #include "mpixx/type/detail/multidimensional.hpp"
 #include "mpixx/type/predefined.hpp"
@@ -25,17 +27,25 @@ namespace mpixx::detail {
 
 enum class type_kind : std::uint8_t {
   number,            ///< It has a predefined datatype.
+  bytes,             ///< Its bytes are its value.
   array,             ///< It is a fixed number of items, and nothing else.
   record,            ///< `tie_members` gives what travels.
-  optional,          ///< `std::optional`.
+  optional,          ///< `std::optional` or `std::unique_ptr`.
   variant,           ///< `std::variant`.
   multidimensional,  ///< A view like `std::mdspan`.
   range,             ///< It stands for its elements.
+  mapped,            ///< Its `buffer_map` gives a view.
+  saved,             ///< Its `type_map` saves and loads it.
   refused,
 };
 
 template <class T, class... Candidates>
 inline constexpr bool is_one_of = (std::is_same_v<T, Candidates> || ...);
+
+/// Is `T`, but depends on a template parameter. Code that is written with it costs
+/// compile time only in the programs that use it.
+template <class T, class Later>
+using when_used = std::conditional_t<std::is_same_v<Later, Later>, T, void>;
 
 template <class Tuple>
 inline constexpr bool holds_only_references = false;
@@ -50,6 +60,35 @@ concept ties_its_members = requires(const T& value) {
     static_cast<decltype(type_map<T>::members(value)) (*)(T)>(&type_map<T>::members);
   };
 };
+
+template <class T>
+concept saves_and_loads = requires(const T& value, writer& out, reader& in) {
+  type_map<T>::save(out, value);
+  { type_map<T>::load(in) } -> std::same_as<T>;
+};
+
+template <class T>
+concept has_buffer_map = !requires { typename buffer_map<T>::is_not_specialised; };
+
+/// Whether a class is one of <chrono>, or a `std::bitset`. Its name says so without those headers.
+template <class T>
+constexpr bool is_time_or_bitset() {
+  const auto is_named = [signature = __PRETTY_FUNCTION__](const char* prefix) {
+    const char* name = signature;
+    while (*name != '=') ++name;
+    for (name += 2; *prefix != '\0' && *name == *prefix; ++name) ++prefix;
+    return *prefix == '\0';
+  };
+  return is_named("std::chrono::") || is_named("std::bitset<") || is_named("std::__debug::bitset<");
+}
+
+/// The classes of <chrono> that hold a pointer to a time zone have none of these members.
+template <class T>
+concept standard_value =
+    std::is_trivially_copyable_v<T> &&
+    (requires(T value) { value.count(); } || requires(T value) { value.time_since_epoch(); } ||
+     requires(T value) { value.ok(); } || requires(T value) { value.to_duration(); }) &&
+    is_time_or_bitset<T>();
 
 /// Strict ISO modes do not count the compiler's own types as arithmetic.
 template <class T>
@@ -161,6 +200,10 @@ template <class T>
 inline constexpr bool is_optional = false;
 template <class T>
 inline constexpr bool is_optional<std::optional<T>> = !std::is_reference_v<T>;
+/// A pointer to a class with virtual functions may own a derived one, which would be sliced.
+template <class T>
+inline constexpr bool is_optional<std::unique_ptr<T>> =
+    !std::is_array_v<T> && (!std::is_polymorphic_v<T> || std::is_final_v<T>);
 template <class T>
 inline constexpr bool is_variant = false;
 template <class... Cases>
@@ -193,9 +236,6 @@ constexpr type_kind kind_of_type();
 template <class T>
 concept declared_view = std::ranges::view<T> || requires { typename T::view_base; };
 
-template <class Result, class Owner>
-Owner owner_of(Result (Owner::*member)() const);
-
 /// Whether what a class adds to the container that it derives from says nothing of its value.
 /// Boost's `small_vector` adds only room.
 template <class T>
@@ -211,13 +251,28 @@ constexpr bool adds_members(long /*fallback*/) {
   return false;
 }
 
+/// Whether a class with `begin` and `end` shows that it has more than its elements.
+template <class T>
+constexpr bool is_more_than_a_range() {
+  using item = std::ranges::range_value_t<T&>;
+  if constexpr (requires { requires std::is_base_of_v<typename T::PlainObject, T>; }) {
+    return sizeof(T) > sizeof(typename T::PlainObject);  // It derives from a vector of Eigen's.
+  } else if constexpr (requires(T& tree) { tree.begin()->second.data() = tree.data(); }) {
+    return true;  // Each node has a value beside its children, as in Boost's property tree.
+  } else {
+    // A sparse vector's iterators pass over its zeros.
+    constexpr bool is_sparse = requires(T& vector) { vector.nnz(); };
+    return has_inline_elements<T> || adds_members<T>(0) || is_sparse || std::is_same_v<item, T>;
+  }
+}
+
 /// For an aggregate with `begin` and `end`: whether it has no member to lose. It then only derives
 /// from a range, or is a pointer and an end.
 template <class T>
 constexpr bool is_only_a_range() {
   if constexpr (declared_view<T> || only_derives<T>) {
     return true;
-  } else if constexpr (sizeof(T) > 2 * sizeof(void*)) {
+  } else if constexpr (sizeof(T) > 2 * sizeof(void*) || count_bases<T>().one_has_data) {
     return false;
   } else {
     return []<std::size_t... Index>(std::index_sequence<Index...>) {
@@ -226,6 +281,40 @@ constexpr bool is_only_a_range() {
     }(std::make_index_sequence<member_count<T>>{});
   }
 }
+
+template <class T>
+concept aggregate_range = std::ranges::input_range<T&> && is_only_a_range<T>();
+
+/// Whether the bytes of a `T` are all of its value, and all of it is meant to travel.
+template <class T>
+constexpr bool is_plain() {
+  constexpr type_kind kind = kind_of_type<T>();
+  if constexpr (kind == type_kind::array) {
+    return is_plain<typename array_traits<T>::item>();
+  } else if constexpr (kind == type_kind::record && !has_own_type_map<T>) {
+    return []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (is_tuple<T> || !has_own_get<T>) && (is_plain<member_type<T, Index>>() && ...);
+    }(std::make_index_sequence<member_count<T>>{});
+  } else {
+    return kind == type_kind::number || kind == type_kind::bytes;
+  }
+}
+
+template <class Whole>
+struct any_but_plain {
+  template <class T>
+    requires(!std::is_same_v<T, Whole> && !is_plain<std::remove_cv_t<T>>())
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    __builtin_unreachable();
+  }
+};
+
+/// An aggregate whose bases and members are all plain. Nothing can name the members of one that has
+/// a base with data, but its initialisers show their types.
+template <class T>
+concept plain_aggregate = std::is_trivially_destructible_v<T> && std::is_copy_assignable_v<T> &&
+                          count_initialisers<T, unrelated, no_initialiser>() != 0 &&
+                          count_initialisers<T, any_but_plain<T>, no_initialiser>() != 0;
 
 /// From C++26 on, an optional is a range too, and so is a class that derives from one.
 template <class T>
@@ -244,29 +333,40 @@ template <class T>
 constexpr type_kind kind_of_type() {
   using enum type_kind;
   if constexpr (has_own_type_map<T>) {
+    if (std::is_base_of_v<as_bytes, type_map<T>>) {
+      return std::is_trivially_copyable_v<T> ? bytes : refused;
+    }
+    if (saves_and_loads<T>) return saved;
     return ties_its_members<T> ? record : refused;
   } else if constexpr (predefined_of<T>().has_value()) {
     return number;
+  } else if constexpr (has_buffer_map<T>) {
+    return mapped;
   } else if constexpr (requires { typename array_traits<T>::item; }) {
     return array;
   } else if constexpr (!std::is_class_v<T>) {
     return refused;
   } else if constexpr (is_tuple<T>) {
     return record;
-  } else if constexpr (like_optional<T>) {
+  } else if constexpr (standard_value<T>) {
+    return bytes;
+  } else if constexpr (is_optional<T> || like_optional<T>) {
     return is_optional<T> ? optional : refused;
   } else if constexpr (is_variant<T>) {
     return variant;
   } else if constexpr (like_mdspan<T>) {
     return has_reachable_elements<T> ? multidimensional : refused;
   } else if constexpr (!std::is_aggregate_v<T>) {
-    const bool loses_members = has_inline_elements<T> || adds_members<T>(0);
-    return std::ranges::input_range<T&> && (declared_view<T> || !loses_members) ? range : refused;
-  } else {
     if constexpr (std::ranges::input_range<T&>) {
-      if constexpr (is_only_a_range<T>()) return range;
+      if (declared_view<T> || !is_more_than_a_range<T>()) return range;
     }
-    return std::is_empty_v<T> || member_count<T> != 0 ? record : refused;
+    return refused;
+  } else if constexpr (aggregate_range<T>) {
+    return range;
+  } else if constexpr (std::is_empty_v<T> || member_count<T> != 0) {
+    return record;
+  } else {
+    return plain_aggregate<T> ? bytes : refused;
   }
 }
 
