@@ -66,7 +66,7 @@ class transfer {
     if (parts != 0 || call.kind == pattern::neighbor_alltoall) {
       if (call.divided->ends.size() != parts) refuse_part_count(call.divided->ends.size(), parts);
     } else {
-      call.divided->ends = {call.bytes.size()};
+      call.divided->ends.assign(1, call.bytes.size());
     }
     std::size_t start = 0;
     for (const std::size_t end : call.divided->ends) {
@@ -178,7 +178,7 @@ class transfer {
         result = call_.combine(result, operand(rank));
       }
       divided_.arrived = std::move(result);
-      divided_.parts = {divided_.arrived};
+      divided_.parts.assign(1, divided_.arrived);
     } else if (call_.in_place && call_.kind != pattern::scatter) {
       divided_.parts[own_rank(comm_)].reset();
     } else if (call_.in_place && role_.is_root) {
