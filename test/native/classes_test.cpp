@@ -101,6 +101,10 @@ class field {
   std::vector<int> cells_;
 };
 
+struct fixed_field {
+  std::array<int, 2> cells;
+};
+
 /// Has the members by which a matrix of Eigen's is known.
 template <bool RowMajor>
 class matrix {
@@ -155,6 +159,10 @@ template <>
 struct mpixx::buffer_map<field> {
   static auto view(auto& each) { return std::span{each.raw()}; }
   static void resize(field& each, std::size_t cells) { each.reallocate(cells); }
+};
+template <>
+struct mpixx::buffer_map<fixed_field> {
+  static auto view(auto& each) { return std::span{each.cells}; }
 };
 
 static_assert(transmittable<charged> && transmittable<colour> && transmittable<std::bitset<99>> &&
@@ -232,6 +240,12 @@ TEST_CASE_METHOD(ring, "a matrix keeps its indices, however each side stores it"
   comm.broadcastv(grown, root{0});
   REQUIRE((grown.rows() == 2 && grown.cols() == 3));
   CHECK(grown(1, 0) == 3);
+}
+
+TEST_CASE_METHOD(ring, "a container that cannot take the shape that arrives is refused") {
+  std::tuple<fixed_field> unfit;
+  CHECK(error_of([&] { comm.send_receive(std::tuple<field>{}, next, unfit, previous); }) ==
+        errc::truncate);
 }
 
 TEST_CASE_METHOD(ring, "the clock, the machine and the job are known without mpi.h") {

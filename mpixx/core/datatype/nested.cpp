@@ -1,7 +1,7 @@
 // Moves the plain parts of nested data.
 #include "mpixx/type/detail/nested.hpp"
 
-#include <fmt/ranges.h>
+#include <string>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/type/detail/copy.hpp"
@@ -20,10 +20,17 @@ void decoder::fill(const buffer& data) {
 }
 
 void decoder::refuse_shape(std::span<const std::size_t> sent, std::span<const std::size_t> stored) {
+  const auto as_text = [](std::span<const std::size_t> extents) {
+    std::string text;
+    for (const std::size_t each : extents) {
+      text.append(text.empty() ? "" : " by ").append(std::to_string(each));
+    }
+    return text;
+  };
   fail(errc::truncate,
        "an array of {} elements arrives, but its storage has {} and cannot be resized to that\n"
        "  receive into storage of the same shape",
-       fmt::to_string(fmt::join(sent, " by ")), fmt::to_string(fmt::join(stored, " by ")));
+       as_text(sent), as_text(stored));
 }
 
 void decoder::expect(bool as_expected) {
