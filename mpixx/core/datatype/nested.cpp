@@ -1,6 +1,8 @@
 // Moves the plain parts of nested data.
 #include "mpixx/type/detail/nested.hpp"
 
+#include <string>
+
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/type/detail/copy.hpp"
 
@@ -15,6 +17,20 @@ void decoder::fill(const buffer& data) {
   expect(data.size <= rest_.size());
   unpack(rest_.first(data.size), data, 0);
   rest_ = rest_.subspan(data.size);
+}
+
+void decoder::refuse_shape(std::span<const std::size_t> sent, std::span<const std::size_t> stored) {
+  const auto as_text = [](std::span<const std::size_t> extents) {
+    std::string text;
+    for (const std::size_t each : extents) {
+      text.append(text.empty() ? "" : " by ").append(std::to_string(each));
+    }
+    return text;
+  };
+  fail(errc::truncate,
+       "an array of {} elements arrives, but its storage has {} and cannot be resized to that\n"
+       "  receive into storage of the same shape",
+       as_text(sent), as_text(stored));
 }
 
 void decoder::expect(bool as_expected) {
