@@ -201,13 +201,32 @@ TEST_CASE("in a shared buffer, a disagreement is an error on every rank") {
   CHECK(sum_over(world(), 1) == world().size());
 }
 
-TEST_CASE("spare room on only one rank of an allgather is an error on that rank too") {
+TEST_CASE("among a few ranks, one may have spare room in an allgather or an all-to-all") {
+  const int ranks = world().size();
+  if (ranks > 5) return;
+  const int room = world().rank == 1 ? 2 : 1;
+  spaced in{ranks, 1};
+  for (int to = 0; to < ranks; ++to) in[to] = world().rank;
+  for (int call = 0; call < 4; ++call) {
+    spaced out{room * ranks, 1};
+    spaced wanted{ranks, room};
+    for (int from = 0; from < ranks; ++from) wanted[from] = from;
+    const blocks received{out.first(room)};
+    collective::description what = collective::allgather{in.first(1), received, false, true};
+    if (call >= 2) what = collective::alltoall{blocks{in.first(1)}, received, false, true};
+    if (call % 2 == 0) collective::run(world(), what);
+    if (call % 2 == 1) collective::start(world(), what).wait();
+    CAPTURE(call);
+    CHECK(out.values == wanted.values);
+  }
+}
+
+TEST_CASE("an allgather in which one rank sends more is an error on every rank") {
   if (!shares_memory()) return;
-  spaced in{1, 1};
-  spaced out{2 * world().size(), 1};
-  const collective::allgather call{.send = in.first(1),
-                                   .receive = blocks{out.first(world().rank == 1 ? 2 : 1)},
-                                   .spare_room = true};
+  const int count = world().rank == 1 ? 18 : 17;
+  spaced in{count, 1};
+  spaced out{count * world().size(), 1};
+  const collective::allgather call{.send = in.first(count), .receive = blocks{out.first(count)}};
   CHECK(outcome_of([&] { collective::run(world(), call); }) == errc::truncate);
 }
 

@@ -103,8 +103,9 @@ class pending_collective final : public operation, task {
   struct turn : std::suspend_always {
     [[nodiscard]] bool await_ready() const {
       if (!call.series_->take_turn(call)) return false;
-      if (call.is_long_) call.engine->tasks.schedule(call);
-      return !call.is_long_;
+      if (!call.is_long_) return true;
+      call.engine->tasks.schedule(call);
+      return false;
     }
     void await_suspend(std::coroutine_handle<> rest) const noexcept {
       call.transfers_.resume_when_complete(rest);

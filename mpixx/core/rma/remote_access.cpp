@@ -158,7 +158,7 @@ bool doubles_as_flush(window_state& window, int rank) {
 /// Carries out a long get with one copy and without the target's help, if the link can.
 bool try_read(const target_state& target, link& path, const remote_access& access) {
   // A short get is not worth a system call, even on a link that reads all of its messages.
-  const std::size_t shortest = std::max<std::size_t>(16 << 10, path.limits().smallest_read);
+  const std::size_t shortest = std::max<std::size_t>(16 << 10, path.limits().smallest_get);
   const type_state& type = access.where.type;
   const std::int64_t bytes = access.where.count * type.size;
   // A get that is a message comes after this origin's earlier updates, and a read must too.

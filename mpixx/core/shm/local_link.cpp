@@ -17,7 +17,8 @@ link_limits limits_of(const local_setup& setup, process_id other) noexcept {
   return {.smallest_fragment = setup.oversubscribed ? largest_local_fragment : smallest_fragment,
           .largest_fragment = largest_local_fragment,
           .smallest_read = is_self ? 1 : setup.smallest_read,
-          .smallest_write = is_self ? link_limits::never : setup.smallest_write};
+          .smallest_write = is_self ? link_limits::never : setup.smallest_write,
+          .smallest_get = is_self ? 1 : setup.smallest_get};
 }
 
 }  // namespace

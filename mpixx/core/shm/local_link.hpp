@@ -28,6 +28,7 @@ struct local_setup {
   // From these sizes on, a rendezvous uses process_vm_readv and process_vm_writev.
   std::size_t smallest_read = link_limits::never;
   std::size_t smallest_write = link_limits::never;
+  std::size_t smallest_get = link_limits::never;
   /// This counts the packets that all links have sent or received through inboxes.
   std::uint32_t inbox_packets = 0;
 };

@@ -43,9 +43,7 @@ mapping map_own_inbox(lane_control& own, const arena& memory) {
   return cells;
 }
 
-/// Sets the sizes from which a message is copied once, and not twice through a ring.
-/// An AMD core copies twice, even from another chiplet's cache, while the kernel would pin the
-/// pages.
+/// An AMD core copies twice, even from another chiplet's cache, faster than the kernel pins pages.
 bool two_copies_are_faster() noexcept {
 #if defined(__x86_64__)
   return __builtin_cpu_is("amd");
@@ -54,20 +52,18 @@ bool two_copies_are_faster() noexcept {
 #endif
 }
 
-/// The size from which a message is copied once, by the kernel.
-std::size_t smallest_single_copy(bool oversubscribed) noexcept {
-  constexpr std::size_t large = 1 << 20;
-  // Ranks that share cores take turns with a ring, and a large message would need many turns.
-  if (two_copies_are_faster()) return oversubscribed ? large : link_limits::never;
-  // Smaller data that was just written is still in the sender's cache, from where two copies are
-  // faster if they run at once.
-  return oversubscribed ? 1 : large;
-}
-
+/// Sets the sizes from which data is copied once, and not twice through a ring.
 void choose_single_copy(local_setup& setup) {
+  // Smaller data that was just written is still in the sender's cache, from where two pipelined
+  // copies are faster than one in the kernel. Ranks that share cores cannot pipeline.
+  constexpr std::size_t large = 1 << 20;
   const auto choice = setting{"MPIXX_SINGLE_COPY"}.one_of({"auto", "always", "never"});
   if (choice == "never") return;
-  setup.smallest_read = choice == "always" ? 1 : smallest_single_copy(setup.oversubscribed);
+  setup.smallest_get = setup.smallest_read = choice == "always" || setup.oversubscribed ? 1 : large;
+  if (choice == "auto" && two_copies_are_faster()) {
+    // Ranks that share cores take turns with a ring, and a large message would need many turns.
+    setup.smallest_read = setup.oversubscribed ? large : link_limits::never;
+  }
   // Valgrind would take the bytes that another process wrote here for uninitialised ones.
   const char* const preloaded = std::getenv("LD_PRELOAD");
   const bool under_valgrind =
@@ -133,7 +129,8 @@ shared_memory::shared_memory(const shared_memory& main, std::size_t lane)
              .ring_bytes = main.setup_.ring_bytes / std::uint32_t{most_lanes / 2},
              .oversubscribed = main.setup_.oversubscribed,
              .smallest_read = main.setup_.smallest_read,
-             .smallest_write = main.setup_.smallest_write} {}
+             .smallest_write = main.setup_.smallest_write,
+             .smallest_get = main.setup_.smallest_get} {}
 
 void shared_memory::check_all_have_come() const {
   if (memory_->members() == ranks_.size()) return;

@@ -47,6 +47,8 @@ struct link_limits {
   // in packets. Where both apply, each end moves half.
   std::size_t smallest_read = never;
   std::size_t smallest_write = never;
+  /// From this size on, a one-sided get uses `link::read`, which also spares the target all work.
+  std::size_t smallest_get = never;
 };
 
 /// What lets a peer write to registered memory. Only the transport that made it can interpret it.

@@ -70,19 +70,20 @@ bool has_many_levels(Comm& comm) {
   return layout != nullptr && !layout->is_flat() && !layout->oversubscribed;
 }
 
+/// The choice goes by the size that is `sent`, since some ranks may have spare room.
 template <class Comm>
-bool allgather_may_share(Comm& comm, const blocks& all) {
+bool allgather_may_share(Comm& comm, const blocks& all, std::size_t sent) {
   if (!all.equal()) return false;
   // A longer block that has only one reader is faster as a message.
-  if (comm.size == 2) return all[0].size <= 1 << 10;
-  return all[0].size >= 64 || !has_many_levels(comm);
+  if (comm.size == 2) return sent <= 1 << 10;
+  return sent >= 64 || !has_many_levels(comm);
 }
 
 template <class Comm>
-bool alltoall_may_share(Comm& comm, const blocks& in) {
+bool alltoall_may_share(Comm& comm, const blocks& out) {
   // Varying blocks gain nothing between two ranks, and among many ranks are often empty.
-  if (!in.equal()) return comm.size > 2 && comm.has_few_ranks();
-  return in[0].size >= 128 || !has_many_levels(comm);
+  if (!out.equal()) return comm.size > 2 && comm.has_few_ranks();
+  return out[0].size >= 128 || !has_many_levels(comm);
 }
 
 template <class Comm>
@@ -92,7 +93,8 @@ coroutine allgather_local_group(Comm& comm, const buffer& mine, const blocks& al
     return allgather_across_hosts(comm, *layout, mine, all);
   }
   const auto by_messages = [&comm, mine, &all] { return allgather_intra(comm, mine, all); };
-  shared_rounds* const shared = allgather_may_share(comm, all) ? shared_by_all(comm) : nullptr;
+  shared_rounds* const shared =
+      allgather_may_share(comm, all, mine.size) ? shared_by_all(comm) : nullptr;
   return shared == nullptr
              ? by_messages()
              : or_else(*shared, allgather_shared(comm, *shared, mine, all), by_messages);
@@ -133,7 +135,7 @@ coroutine perform(Comm& comm, const alltoall& what) {
   const blocks& out = what.in_place ? what.receive : what.send;
   const blocks& in = what.receive;
   const auto by_messages = [&comm, &out, &in] { return alltoall_by_messages(comm, out, in); };
-  shared_rounds* const shared = alltoall_may_share(comm, in) ? shared_by_all(comm) : nullptr;
+  shared_rounds* const shared = alltoall_may_share(comm, out) ? shared_by_all(comm) : nullptr;
   return shared == nullptr ? by_messages()
                            : or_else(*shared, alltoall_shared(comm, *shared, out, in), by_messages);
 }
@@ -248,10 +250,9 @@ std::optional<std::size_t> bytes_to_share(Comm& comm, const description& what) {
   const auto when = [](bool shares, std::size_t bytes) {
     return shares ? std::optional{bytes} : std::nullopt;
   };
-  const auto of_blocks = [&](bool may_share, const blocks& each) {
-    return when(
-        layout->has_one_host() && may_share && each.equal() && each[0].size <= largest_shared_block,
-        each[0].size * comm.size);
+  const auto of_blocks = [&](bool may_share, std::size_t block) {
+    return when(layout->has_one_host() && may_share && block <= largest_shared_block,
+                block * comm.size);
   };
   const auto of_call = [&]<class Call>(const Call& call) -> std::optional<std::size_t> {
     if constexpr (requires { call.operation; }) {
@@ -271,9 +272,11 @@ std::optional<std::size_t> bytes_to_share(Comm& comm, const description& what) {
                       (layout->has_one_host() && !comm.has_few_ranks()),
                   call.send.size);
     } else if constexpr (std::is_same_v<Call, allgather>) {
-      return of_blocks(allgather_may_share(comm, call.receive), call.receive);
+      const std::size_t sent = (call.in_place ? call.receive[comm.rank] : call.send).size;
+      return of_blocks(allgather_may_share(comm, call.receive, sent), sent);
     } else if constexpr (std::is_same_v<Call, alltoall>) {
-      return of_blocks(alltoall_may_share(comm, call.receive), call.receive);
+      const blocks& out = call.in_place ? call.receive : call.send;
+      return of_blocks(out.equal() && alltoall_may_share(comm, out), out[0].size);
     } else {
       return std::nullopt;
     }

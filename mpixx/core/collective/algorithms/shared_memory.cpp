@@ -341,10 +341,10 @@ coroutine reduce_scatter_shared(algorithm_comm& comm, shared_rounds& shared, con
 
 coroutine allgather_shared(algorithm_comm& comm, shared_rounds& shared, const buffer& mine,
                            const blocks& all) {
-  const shared_call call{.what = shared_call::allgather, .bytes = all[0].size};
+  const shared_call call{.what = shared_call::allgather, .bytes = mine.size};
   const bool is_flat = shared.layout->is_flat();
   const bool needs_areas = !is_flat || call.bytes > payload_bytes;
-  const bool is_possible = on_host(mine, all[0]) && mine.size == call.bytes &&
+  const bool is_possible = on_host(mine, all[0]) && all[0].size == call.bytes &&
                            (shared.layout->oversubscribed || call.bytes <= largest_shared_block) &&
                            (!needs_areas || shared.take_areas());
   if (!is_possible || call.bytes == 0) return only_agree(comm, shared, call, is_possible);
@@ -356,9 +356,9 @@ coroutine alltoall_shared(algorithm_comm& comm, shared_rounds& shared, const blo
                           const blocks& in) {
   constexpr std::size_t least_for_cells = 2 << 10;
   if (!in.equal()) return alltoall_varying(comm, shared, out, in);
-  const shared_call call{.what = shared_call::alltoall, .bytes = in[0].size};
+  const shared_call call{.what = shared_call::alltoall, .bytes = out[0].size};
   const bool in_headers = shared.layout->is_flat() && call.bytes * (comm.size - 1) <= payload_bytes;
-  if (!on_host(out[0], in[0]) || out[0].size != call.bytes || call.bytes > largest_shared_block ||
+  if (!on_host(out[0], in[0]) || in[0].size != call.bytes || call.bytes > largest_shared_block ||
       (!in_headers && !shared.take_areas())) {
     return only_agree(comm, shared, call, false);
   }
