@@ -135,13 +135,14 @@ void helper_thread::run() noexcept try {
                           looks_left_.load(std::memory_order_relaxed) != 0 ||
                           watchers_.load(std::memory_order_relaxed) != 0;
     bool may_sleep = true;
-    if (lane_.own_lock.try_claim()) {
+    const bool had_lane = lane_.own_lock.try_claim();
+    if (had_lane) {
       may_sleep = serve(sources, watching);
       lane_.own_lock.end_claim();
     } else {
       local.helper_goes_idle();
     }
-    if (may_sleep) own_sleep.sleep(sources, time_to_next_look(watching));
+    if (may_sleep) own_sleep.sleep(sources, time_to_next_look(watching, had_lane));
     local.awake(listener::helper);
   }
   if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
@@ -197,7 +198,7 @@ bool helper_thread::prepare_to_listen(wake_sources& sources, bool watching) {
   return lane_.loop.prepare_to_sleep(listener::helper, sources);
 }
 
-microseconds helper_thread::time_to_next_look(bool watching) noexcept {
+microseconds helper_thread::time_to_next_look(bool watching, bool had_lane) noexcept {
   if (!watching) {
     on_release_.store(notice::none, std::memory_order_relaxed);
     return no_limit;
@@ -206,7 +207,8 @@ microseconds helper_thread::time_to_next_look(bool watching) noexcept {
   if (now >= nap_ends_) {
     // A side lane's release gives no notice.
     bool is_busy = std::exchange(saw_side_lane_in_use_, false);
-    if (looks_left_.load(std::memory_order_relaxed) != 0) {
+    // A look at a lane that is held does not count: whoever asked for it may have been preempted.
+    if (had_lane && looks_left_.load(std::memory_order_relaxed) != 0) {
       looks_left_.fetch_sub(1, std::memory_order_relaxed);
       is_busy = true;
     }

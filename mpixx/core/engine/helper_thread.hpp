@@ -66,7 +66,7 @@ class helper_thread {
   void run() noexcept;
   bool serve(wake_sources& sources, bool watching);
   bool prepare_to_listen(wake_sources& sources, bool watching);
-  std::chrono::microseconds time_to_next_look(bool watching) noexcept;
+  std::chrono::microseconds time_to_next_look(bool watching, bool had_lane) noexcept;
   bool is_last_thread(wake_sources& sources) const noexcept;
 
   lane& lane_;
