@@ -242,6 +242,12 @@ class TwoLevels(Case):
             "--hosts node1,node2 --ppn 2", "rma/window_test_program", "[#shapes_test]"
         )
 
+    def test_windows_mix_mapped_targets_and_rdma(self) -> None:
+        for provider in ["tcp", "tcp;ofi_rxm"]:
+            forced = {"MPIXX_RDMA": "always", "FI_PROVIDER": provider}
+            options, needs_one_host = "--hosts node1,node2 --ppn 2", "a passive target*"
+            self.assert_passes(options, "rma/window_test_program", f"~{needs_one_host}", **forced)
+
 
 class Faults(Case):
     def assert_ends(self, job: Job, status: int, pattern: str) -> None:

@@ -15,10 +15,12 @@
 #include <set>
 #include <string>
 
+#include "test/net/double_providers.hpp"
+
 namespace fabric_double {
 
-inline constexpr int demanded_modes =
-    FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT | FI_MR_HMEM;
+/// A key holds its region's address, so that an origin can turn an address into tcp's offset.
+inline constexpr int address_bits = 48;
 
 inline void require(bool holds, const char* complaint) {
   if (holds) return;
@@ -53,6 +55,7 @@ struct region : fid_mr {
   int uses = 0;
   bool bound = false;
   bool enabled = false;
+  fid_mr* real = nullptr;  ///< This is tcp's, if peers may use the region.
 };
 
 /// The library has one thread in libfabric at a time, and so do the tests that read these.
@@ -61,6 +64,8 @@ struct double_state {
   std::set<region*> regions;
   std::map<void*, region*> posted;  ///< By context.
   std::map<std::string, long> counts;
+  int modes = 0;  ///< These are the open domain's.
+  decltype(fi_ops_mr::regattr) register_really = nullptr;
   bool refuses_devices = false;
   bool refuses_hosts = false;  ///< Beyond the size of a datagram.
 };
@@ -83,6 +88,10 @@ inline int close_region(fid* closed) {
   auto* const old = reinterpret_cast<region*>(closed);
   require(old->uses == 0, "a region was closed while a transfer uses it");
   if (old->allocation != 0) --state.counts["device regions"];
+  if (old->real != nullptr) {
+    fi_close(&old->real->fid);
+    --state.counts["remote regions"];
+  }
   state.regions.erase(old);
   delete old;
   return 0;
@@ -108,7 +117,7 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
     if (state.refuses_devices) return -FI_ENOMEM;
     ++state.counts["device regions"];
   } else {
-    require(has_pages(start, end, (asked->access & FI_RECV) != 0),
+    require(has_pages(start, end, (asked->access & (FI_RECV | FI_READ | FI_REMOTE_WRITE)) != 0),
             "a region's pages cannot be pinned");
     const bool refused = state.refuses_hosts && end - start > 128 << 10;
     ++state.counts[refused ? "refused registrations" : "host registrations"];
@@ -120,6 +129,7 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
     table.close = close_region;
     table.bind = [](fid* own, fid* port, std::uint64_t /*flags*/) {
       require(port->fclass == FI_CLASS_EP, "a region was bound to what is no endpoint");
+      require((state.modes & FI_MR_ENDPOINT) != 0, "a region was bound without FI_MR_ENDPOINT");
       reinterpret_cast<region*>(own)->bound = true;
       return 0;
     };
@@ -127,6 +137,7 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
       auto* const asked = reinterpret_cast<region*>(own);
       require(command == FI_ENABLE && asked->bound, "a region is bound, and then enabled");
       asked->enabled = true;
+      if (asked->real != nullptr) asked->key = fi_mr_key(asked->real);
       return 0;
     };
     return table;
@@ -134,6 +145,16 @@ inline int register_region(fid* domain, const fi_mr_attr* asked, std::uint64_t /
   auto* const added = new region{{}, domain, start, end, asked->access, memory ? memory->id : 0};
   added->fid.ops = &operations;
   added->mem_desc = added;
+  added->enabled = (state.modes & FI_MR_ENDPOINT) == 0;
+  added->key = FI_KEY_NOTAVAIL;
+  if ((asked->access & (FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
+    fi_mr_attr plain = *asked;
+    plain.requested_key =
+        std::uint64_t(++state.counts["remote registrations"] % 30000) << address_bits | start;
+    require(state.register_really(domain, &plain, 0, &added->real) == 0, "tcp refused a region");
+    ++state.counts["remote regions"];
+    if (added->enabled) added->key = fi_mr_key(added->real);
+  }
   *made = *state.regions.insert(added).first;
   return 0;
 }
@@ -143,6 +164,9 @@ inline void* reach(const fid* domain, const void* address, std::size_t size, voi
                    std::uint64_t access) {
   auto* const used = static_cast<region*>(descriptor);
   const auto start = reinterpret_cast<std::uintptr_t>(address);
+  if (used == nullptr && (state.modes & FI_MR_LOCAL) == 0 && !device_memory_at(address)) {
+    return const_cast<void*>(address);
+  }
   require(state.regions.contains(used), "a transfer has no valid descriptor");
   require(used->enabled, "a region has not been enabled");
   require(used->domain == domain, "a descriptor belongs to another domain");
@@ -155,6 +179,12 @@ inline void* reach(const fid* domain, const void* address, std::size_t size, voi
   return memory->bytes;
 }
 
+/// Gives the offset by which tcp names a peer's memory.
+inline std::uint64_t offset_of(std::uint64_t address, std::uint64_t key) {
+  require(key != FI_KEY_NOTAVAIL, "a key was taken before its region was enabled");
+  return (state.modes & FI_MR_VIRT_ADDR) != 0 ? address - key % (1ULL << address_bits) : address;
+}
+
 /// With FI_CONTEXT2 the provider owns the context's block until the completion.
 inline constexpr char in_contexts = 0x5a;
 
@@ -162,7 +192,7 @@ inline ssize_t note_posted(ssize_t result, void* context, void* descriptor) {
   if (result != 0) return result;
   require(state.posted.emplace(context, static_cast<region*>(descriptor)).second,
           "a context is in use");
-  ++static_cast<region*>(descriptor)->uses;
+  if (descriptor != nullptr) ++static_cast<region*>(descriptor)->uses;
   std::memset(context, in_contexts, sizeof(fi_context2));
   return 0;
 }
@@ -170,7 +200,7 @@ inline ssize_t note_posted(ssize_t result, void* context, void* descriptor) {
 inline void note_completed(void* context) {
   const auto ended = state.posted.extract(context);
   if (!ended) return;
-  --ended.mapped()->uses;
+  if (ended.mapped() != nullptr) --ended.mapped()->uses;
   const std::string_view block{static_cast<const char*>(context), sizeof(fi_context2)};
   require(block.find_first_not_of(in_contexts) == std::string_view::npos, "a context was changed");
 }

@@ -11,13 +11,11 @@
 namespace fabric_double {
 
 inline const bool has_whims = std::getenv("FABRIC_DOUBLE_WHIMS") != nullptr;
-inline const std::size_t largest_inject = has_whims ? 64 : 128;
-inline const std::size_t largest_message = has_whims ? 1 << 20 : SIZE_MAX;
 inline std::minstd_rand chance{1};
 
 /// Whether to answer -FI_EAGAIN to a post of this size.
 inline bool is_busy(std::size_t size) {
-  require(size <= largest_message, "a transfer is over max_msg_size");
+  require(size <= modelled.largest_message, "a transfer is over max_msg_size");
   const bool busy = has_whims && chance() % 8 == 0;
   if (busy) ++state.counts["refused posts"];
   return busy;

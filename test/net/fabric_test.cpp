@@ -1,9 +1,7 @@
 // The fabric transport against a stranger's datagrams, and on the double with its whims.
-#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -14,30 +12,12 @@
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/endpoint.hpp"
 #include "test/engine/support.hpp"
+#include "test/net/double_control.hpp"
 
 namespace mpixx::test {
 namespace {
 
 using namespace detail;
-
-/// The double serves one thread at a time, and the helper thread uses it too.
-template <class Call>
-auto alone(Call call) {
-  const std::scoped_lock held{runtime::current()->main_lane()};
-  return call();
-}
-
-long counted(const char* what) {
-  const auto count =
-      reinterpret_cast<long (*)(const char*)>(::dlsym(RTLD_DEFAULT, "fabric_double_count"));
-  return alone([&] { return count(what); });
-}
-
-void refuse_host_memory(bool refuses) {
-  const auto refuse =
-      reinterpret_cast<void (*)(bool)>(::dlsym(RTLD_DEFAULT, "fabric_double_refuse_hosts"));
-  alone([&] { refuse(refuses); });
-}
 
 /// From pages that are read-only, and that are unmapped afterwards.
 void pass_on(ring& all, std::size_t bytes, char value) {

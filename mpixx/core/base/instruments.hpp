@@ -71,6 +71,7 @@ struct alignas(64) instrument_panel {
   tally unexpected_arrivals, rendezvous_requests, rendezvous_for_lack_of_credit;
   gauge unexpected_messages, unexpected_bytes;
   tally peers, sleeps, nanoseconds_asleep;
+  tally rdma_reads, rdma_writes, rdma_atomics;
   tally file_reads, file_bytes_read, file_writes, file_bytes_written;
 
   std::array<std::atomic<bool>, 3> wanted{};  ///< This is indexed by `event_kind`.

@@ -25,6 +25,8 @@ struct setting_declaration {
 inline constexpr auto all_settings = std::to_array<setting_declaration>({
     {"MPIXX_TRANSPORT", "auto",
      "auto: shared memory on a machine and libfabric between machines; ofi: libfabric always"},
+    {"MPIXX_RDMA", "auto",
+     "whether to use the provider's RMA and atomics: auto where a card does them, always, never"},
     {"MPIXX_INTERFACE", "any",
      "the network between hosts: an interface such as ib0, or a subnet such as 10.1.0.0/16"},
     {"MPIXX_HOST_TIMEOUT", "30", "after how many seconds of silence a host counts as lost"},

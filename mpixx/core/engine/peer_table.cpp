@@ -1,32 +1,21 @@
 // Adds peers, dispatches their packets, and keeps the lists of those that need attention.
 #include "mpixx/core/engine/peer_table.hpp"
 
-#include <algorithm>
-
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
-namespace {
-
-/// Both ends must agree on their credit, so this is also what a process of another job gets.
-constexpr std::size_t least_credit = 256 << 10;
-
-std::size_t credit_for_each_of(int processes) {
-  const std::size_t limit = setting{"MPIXX_UNEXPECTED_LIMIT"}.number();
-  return std::max(std::min(limit, least_credit), limit / processes);
-}
-
-}  // namespace
 
 peer_table::peer_table(lane& owner)
-    : owner_{owner}, credit_per_peer_{credit_for_each_of(owner.transports.processes().size())} {}
+    : owner_{owner},
+      credit{setting{"MPIXX_UNEXPECTED_LIMIT"}.number(), owner.transports.processes().size()} {}
 
 peer& peer_table::add(link& path) {
-  const std::size_t credit =
-      path.other().job == owner_.self().job ? credit_per_peer_ : least_credit;
-  peer& made = *all_.emplace_back(std::make_unique<peer>(owner_, path, credit, all_.size()));
+  // Both ends must agree on their credit, and another job may have another limit.
+  const std::size_t share =
+      path.other().job == owner_.self().job ? credit.share() : credit_pool::ample;
+  peer& made = *all_.emplace_back(std::make_unique<peer>(owner_, path, share, all_.size()));
   path.owner = &made;
   if (!owner_.side.exists()) instruments.peers.add();
   return made;

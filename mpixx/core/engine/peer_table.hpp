@@ -58,7 +58,9 @@ class peer_table final : public packet_receiver {
   std::vector<peer*> awaited_;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   std::vector<std::unique_ptr<peer>> all_;
-  std::size_t credit_per_peer_;
+
+ public:
+  credit_pool credit;
 };
 
 }  // namespace mpixx::detail

@@ -60,7 +60,7 @@ endpoint::endpoint(provider chosen) : provider_{std::move(chosen)} {
 }
 
 // Some providers, such as shm, have no descriptor to sleep on. That of psm3 fires only while a
-// thread is in fi_wait.
+// thread is in fi_wait, and ucx has one but no fi_trywait.
 void endpoint::open_completion_queue() {
   fi_cq_attr attributes{};
   attributes.format = FI_CQ_FORMAT_MSG;
@@ -69,7 +69,11 @@ void endpoint::open_completion_queue() {
       fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr) != 0) {
     completions_.reset();
   }
-  if (completions_ && fi_control(&completions_->fid, FI_GETWAIT, &wait_descriptor_) == 0) return;
+  fid* awaited = completions_ ? &completions_->fid : nullptr;
+  if (awaited != nullptr && fi_control(awaited, FI_GETWAIT, &wait_descriptor_) == 0 &&
+      fi_trywait(fabric_.get(), &awaited, 1) != -FI_ENOSYS) {
+    return;
+  }
   wait_descriptor_ = -1;
   attributes.wait_obj = FI_WAIT_NONE;
   check(fi_cq_open(domain_.get(), &attributes, into{completions_}, nullptr), "fi_cq_open");
@@ -120,19 +124,19 @@ fi_addr_t endpoint::resolve_once(const std::string& address) {
 // Device memory is registered even where that is optional, to learn whether the provider takes it.
 registration endpoint::register_memory(std::span<const std::byte> memory, std::optional<int> device,
                                        std::uint64_t access) {
-  const int mode = info_->domain_attr->mr_mode;
-  if ((mode & FI_MR_LOCAL) == 0 && !device) return {};
+  if (!has_mode(FI_MR_LOCAL) && !device && (access & FI_REMOTE_READ) == 0) return {};
   const iovec range{const_cast<std::byte*>(memory.data()), memory.size()};
   fi_mr_attr attributes{};
   attributes.mr_iov = &range;
   attributes.iov_count = 1;
   attributes.access = access;
-  attributes.requested_key = ++last_key_;
+  const std::size_t key_bits = 8 * info_->domain_attr->mr_key_size;
+  attributes.requested_key = ++last_key_ & (key_bits < 64 ? (1ULL << key_bits) - 1 : INT64_MAX);
   attributes.iface = device ? FI_HMEM_CUDA : FI_HMEM_SYSTEM;
   attributes.device.cuda = device.value_or(0);
   fabric_owner<fid_mr> region;
   check(fi_mr_regattr(domain_.get(), &attributes, 0, into{region}), "fi_mr_regattr");
-  if ((mode & FI_MR_ENDPOINT) != 0) {
+  if (has_mode(FI_MR_ENDPOINT)) {
     check(fi_mr_bind(region.get(), &endpoint_->fid, 0), "fi_mr_bind");
     check(fi_mr_enable(region.get()), "fi_mr_enable");
   }

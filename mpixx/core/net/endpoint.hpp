@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/net/provider.hpp"
 #include "mpixx/core/transport/link.hpp"
 
@@ -32,6 +33,8 @@ class registration {
   [[nodiscard]] void* descriptor() const noexcept {
     return region_ ? fi_mr_desc(region_.get()) : nullptr;
   }
+  /// Gives the key of memory that is registered for peers.
+  [[nodiscard]] std::uint64_t key() const noexcept { return fi_mr_key(region_.get()); }
 
  private:
   std::shared_ptr<fid_mr> region_;
@@ -52,6 +55,14 @@ class posting : public fi_context2 {
   void* context() noexcept { return static_cast<fi_context2*>(this); }
 };
 
+/// A send that keeps its place in line while the provider answers -FI_EAGAIN.
+class fabric_send : public posting {
+ public:
+  virtual bool try_post() = 0;
+
+  fabric_send* next = nullptr;
+};
+
 class endpoint {
  public:
   explicit endpoint(provider chosen);
@@ -61,6 +72,9 @@ class endpoint {
   [[nodiscard]] std::size_t largest_inject() const noexcept { return info_->tx_attr->inject_size; }
   [[nodiscard]] std::size_t largest_message() const noexcept {
     return info_->ep_attr->max_msg_size;
+  }
+  [[nodiscard]] bool has_mode(int bit) const noexcept {
+    return (info_->domain_attr->mr_mode & bit) != 0;
   }
 
   [[nodiscard]] std::string own_address() const;
@@ -106,7 +120,8 @@ class endpoint {
   fabric_owner<fid_ep> endpoint_;
   std::map<std::string, fi_addr_t> resolved_;
   int wait_descriptor_ = -1;
-  std::uint64_t last_key_ = 0;
+  std::uint64_t last_key_ =
+      random_word();  ///< With a random start, a stray access matches nothing.
   bool runs_on_tcp_ = provider_.name().starts_with("tcp");
   unsigned spins_ = 0;
   bool ignoring_failures_ = false;

@@ -20,6 +20,7 @@ using clock = std::chrono::steady_clock;
 constexpr std::string_view address_key = "fabric";
 constexpr int receive_buffers = 16;
 constexpr int polls_between_clock_reads = 4096;
+constexpr std::size_t notices_per_flush = 64;
 constexpr int most_new_probes = 16;
 constexpr auto time_between_upkeeps = 20ms;
 /// The program may hold every descriptor for this long while the provider has work to do.
@@ -36,7 +37,7 @@ std::size_t local_rank_of(const job& processes) noexcept {
 class fabric final : public transport {
  public:
   fabric(job& processes, process_id self)
-      : job_{processes}, setup_{self, local_rank_of(processes)} {
+      : job_{processes}, setup_{self, choose_provider(local_rank_of(processes), processes.size())} {
     if (const std::string& why = setup_.port.chosen().missed_card;
         !why.empty() && local_rank_of(processes) == 0) {
       complain(&processes, why);
@@ -81,7 +82,8 @@ class fabric final : public transport {
   bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
     polls_until_clock_read_ = 1;
     // No event says that a refused post would now be taken.
-    if (!setup_.unflushed.empty() || !unposted_.empty()) {
+    if (!setup_.unflushed.empty() || !unposted_.empty() ||
+        (setup_.rdma && setup_.rdma->has_refused_posts())) {
       sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
     }
     if (!unlocated_.empty()) {
@@ -102,6 +104,8 @@ class fabric final : public transport {
     for (const auto& [name, each] : links_) {
       each->announce_exit();
       unsettled_.push_back(each.get());
+      // Each notice holds a datagram until it is flushed.
+      if (unsettled_.size() % notices_per_flush == 0) flush();
     }
   }
 
@@ -112,6 +116,8 @@ class fabric final : public transport {
   }
 
   void resume() override { setup_.ignore_failures(false); }
+
+  [[nodiscard]] rdma_port* rdma() const noexcept override { return setup_.rdma.get(); }
 
  private:
   class receive_buffer final : public posting {

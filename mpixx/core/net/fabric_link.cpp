@@ -127,8 +127,8 @@ class outgoing_datagram final : public fabric_send {
   registration memory_;
 };
 
-fabric_setup::fabric_setup(process_id self, std::size_t local_rank)
-    : port{choose_provider(local_rank)},
+fabric_setup::fabric_setup(process_id self, provider chosen)
+    : port{std::move(chosen)},
       self{self},
       key{random_word()},
       own_record{
@@ -155,7 +155,9 @@ fabric_link::fabric_link(fabric_setup& setup, process_id other)
             .largest_fragment = largest_datagram_payload,
             .smallest_write = largest_datagram_payload + 1}},
       setup_{setup},
-      may_miss_confirmation_{other.job != setup.self.job} {}
+      may_miss_confirmation_{other.job != setup.self.job} {
+  rdma = setup.rdma.get();
+}
 
 void fabric_link::locate(const address_record& record) {
   if (is_located()) return;

@@ -12,6 +12,7 @@
 #include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/device_port.hpp"
 #include "mpixx/core/net/endpoint.hpp"
+#include "mpixx/core/net/fabric_rdma.hpp"
 #include "mpixx/core/net/path_watch.hpp"
 #include "mpixx/core/net/send_bursts.hpp"
 #include "mpixx/core/net/tag_source.hpp"
@@ -19,25 +20,17 @@
 namespace mpixx::detail {
 
 class fabric_link;
-
-/// A send that keeps its place in line while the provider answers -FI_EAGAIN.
-class fabric_send : public posting {
- public:
-  virtual bool try_post() = 0;
-
-  fabric_send* next = nullptr;
-};
-
 class bulk_receive;
 class outgoing_datagram;
 
 /// What the links of one endpoint have in common.
 struct fabric_setup {
-  fabric_setup(process_id self, std::size_t local_rank);
+  fabric_setup(process_id self, provider chosen);
   ~fabric_setup();
 
   // These act on the host endpoint and on the device endpoint.
   bool poll() {
+    if (rdma && rdma->has_refused_posts()) rdma->flush();
     const bool any = devices.get() != nullptr && devices.get()->poll();
     return port.poll() || any;
   }
@@ -46,6 +39,7 @@ struct fabric_setup {
 
   endpoint port;
   device_port devices{port};
+  std::unique_ptr<fabric_rdma> rdma = fabric_rdma::open(port);
   process_id self;
   std::uint64_t key;
   std::string own_record;  ///< This process's address record, packed.
@@ -69,6 +63,7 @@ class fabric_link final : public link {
   fabric_link(fabric_setup& setup, process_id other);
   void locate(const address_record& record);
   [[nodiscard]] bool is_located() const noexcept { return address_ != FI_ADDR_NOTAVAIL; }
+  [[nodiscard]] fi_addr_t address() const noexcept { return address_; }
 
   std::byte* reserve(std::size_t bytes) override;
   void commit(const packet_header& header, std::size_t bytes, bool may_batch) override;

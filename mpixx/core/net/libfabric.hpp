@@ -24,8 +24,7 @@ using fabric_owner = std::unique_ptr<Object, fabric_closer>;
 /// A list of providers' entries, or one entry, with the function of the copy that frees it.
 using info_owner = std::unique_ptr<fi_info, decltype(&fi_freeinfo)>;
 
-/// The few functions that are not inline in libfabric's headers. A process may hold two copies of
-/// the library while it chooses between them.
+/// The few functions that are not inline in libfabric's headers.
 struct libfabric {
   /// Loads the library, and throws if that fails.
   explicit libfabric(shared_library& library)

@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/base/system/limits.hpp"
@@ -88,8 +89,48 @@ std::vector<const fi_info*> usable_in(const info_owner& offers) {
   return usable;
 }
 
+/// ofi_rxm posts 2 MiB of buffers for each peer, unless all share one queue. Not every card can.
+void share_receive_queue(provider& chosen, const fi_info& hints, int processes) {
+  constexpr int most_with_own_queues = 64;
+  constexpr const char* variable = "FI_OFI_RXM_USE_SRX";
+  if (processes <= most_with_own_queues || chosen.entry->ep_attr->protocol != FI_PROTO_RXM ||
+      std::getenv(variable) != nullptr) {
+    return;
+  }
+  ::setenv(variable, "1", 0);
+  if (info_owner sharing = same_with(chosen, hints)) {
+    chosen.entry = std::move(sharing);
+  } else {
+    ::unsetenv(variable);
+  }
+}
+
+/// Takes the entry with RMA and atomics, where a card does them. No capability says that, but only
+/// a card needs pages to be there when they are registered. ofi_rxm's atomics are messages.
+void add_rdma(provider& chosen, fi_info& hints) {
+  const auto wish = setting{"MPIXX_RDMA"}.one_of({"auto", "always", "never"});
+  chosen.is_rdma_forced = wish == "always";
+  if (!chosen.is_rdma_forced && (wish == "never" || is_software(chosen.name()))) return;
+  hints.caps |= FI_RMA;
+  if (chosen.is_rdma_forced || chosen.entry->ep_attr->protocol != FI_PROTO_RXM) {
+    hints.caps |= FI_ATOMIC;
+  }
+  info_owner entry = same_with(chosen, hints);
+  if (!entry && (hints.caps & FI_ATOMIC) != 0) {
+    hints.caps &= ~FI_ATOMIC;
+    entry = same_with(chosen, hints);
+  }
+  if (!entry) return;
+  const fi_domain_attr& domain = *entry->domain_attr;
+  chosen.uses_rdma = domain.mr_key_size <= sizeof(std::uint64_t) &&
+                     (chosen.is_rdma_forced || (domain.mr_mode & FI_MR_ALLOCATED) != 0);
+  if (!chosen.uses_rdma) return;
+  if ((hints.caps & FI_ATOMIC) == 0) entry->caps &= ~FI_ATOMIC;
+  chosen.entry = std::move(entry);
+}
+
 /// Gives the best provider of one copy, or throws an error that says why it has none.
-provider best_of(shared_library& copy, std::size_t local_rank) {
+provider best_of(shared_library& copy, std::size_t local_rank, int processes) {
   const libfabric library{copy};
   const info_owner hints = make_hints(library);
   const info_owner all = offers_of(library, *hints);
@@ -111,8 +152,14 @@ provider best_of(shared_library& copy, std::size_t local_rank) {
   // efa keeps a cache of registrations only for a caller that leaves them to it.
   if (best.name() == "efa") {
     hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
-    if (info_owner cached = same_with(best, *hints)) best.entry = std::move(cached);
+    if (info_owner cached = same_with(best, *hints)) {
+      best.entry = std::move(cached);
+    } else {
+      hints->domain_attr->mr_mode |= FI_MR_LOCAL;
+    }
   }
+  share_receive_queue(best, *hints, processes);
+  add_rdma(best, *hints);
   return best;
 }
 
@@ -198,7 +245,7 @@ const fi_info& choose_entry(const std::vector<const fi_info*>& entries, std::siz
 // The system's copy can take long to load, so it comes first only where it could drive a card. Two
 // copies cannot be mixed, as their dependencies have the same names, so the first that serves is
 // used.
-provider choose_provider(std::size_t local_rank) {
+provider choose_provider(std::size_t local_rank, int processes) {
   occupy_closed_streams();
   static const bool is_chosen = is_site_copy_chosen();
   const std::vector<std::string> cards = rdma_cards();
@@ -216,7 +263,7 @@ provider choose_provider(std::size_t local_rank) {
   std::string problem;
   for (shared_library* const copy : copies) {
     try {
-      provider best = best_of(*copy, local_rank);
+      provider best = best_of(*copy, local_rank, processes);
       if (needs_drivers && named.empty() && is_software(best.name())) {
         best.missed_card = text(
             "this host has an RDMA card ({}), but the job uses {}, because {}\n"

@@ -23,10 +23,13 @@ struct provider {
   /// If the host has an RDMA card that goes unused, though the user did not ask for that, this
   /// says why.
   std::string missed_card{};
+  bool uses_rdma = false;       ///< The entry has FI_RMA, and perhaps FI_ATOMIC, to be used.
+  bool is_rdma_forced = false;  ///< MPIXX_RDMA asks for them even where software does the work.
 };
 
-/// Chooses for a host's rank number `local_rank`, and throws if no provider serves.
-provider choose_provider(std::size_t local_rank);
+/// Chooses for a host's rank number `local_rank`, in a job of so many processes. It throws if no
+/// provider serves.
+provider choose_provider(std::size_t local_rank, int processes = 1);
 
 /// Names the providers that a copy could serve a job with here, the best first.
 std::vector<std::string> usable_providers(const libfabric& library);

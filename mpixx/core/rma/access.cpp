@@ -11,6 +11,7 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/rdma_atomics.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 #include "mpixx/core/rma/update.hpp"
 
@@ -127,6 +128,8 @@ void check_elements(std::string_view side, const buffer& data, const type_state&
                                            predefined_reduction operation, request* tracker) {
   const std::size_t bytes = action == window_action::accumulate ? origin.size : found.bytes;
   if (bytes == 0) return;
+  if (window.rdma && try_atomics(window, {action, where, found.offset, origin, result, operation}))
+    return;
   if (!found.is_mapped()) {
     send_access(window, {action, where, found.offset, origin, result, operation}, tracker);
   } else if (origin.is_host_run() && result.is_host_run()) {
@@ -341,20 +344,21 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
   std::array<std::byte, 2 * largest_compared> operands;
   pack(origin, 0, {operands.data(), found.bytes});
   pack(compare, 0, {operands.data() + found.bytes, found.bytes});
+  const buffer none;
+  const remote_access access{window_action::compare_and_swap,
+                             where,
+                             found.offset,
+                             none,
+                             result,
+                             predefined_reduction::replace,
+                             std::span{operands}.first(2 * found.bytes)};
+  if (window.rdma && try_atomics(window, access)) return;
   if (found.is_mapped()) {
     std::array<std::byte, largest_compared> before;
     swap_if_equal(*found.target.locks, operands, found.memory(where), before.data());
     unpack({before.data(), found.bytes}, result, 0);
   } else {
-    send_access(window,
-                {window_action::compare_and_swap,
-                 where,
-                 found.offset,
-                 {},
-                 result,
-                 predefined_reduction::replace,
-                 std::span{operands}.first(2 * found.bytes)},
-                tracker);
+    send_access(window, access, tracker);
   }
 }
 

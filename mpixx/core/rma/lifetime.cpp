@@ -18,6 +18,9 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
 #include "mpixx/core/rma/protocol.hpp"
+#include "mpixx/core/rma/rdma_atomics.hpp"
+#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma_window.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
@@ -25,6 +28,8 @@ namespace {
 
 constexpr std::string_view separate_parts_hint = "alloc_shared_noncontig";
 constexpr std::string_view alignment_hint = "mpi_minimum_memory_alignment";
+/// By this hint of Open MPI's, a program says that each accumulate has one element.
+constexpr std::string_view single_element_hint = "acc_single_intrinsic";
 /// The limit exceeds any node's memory, and is small enough that no sum of parts overflows.
 constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
 
@@ -32,6 +37,7 @@ constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
 struct part_description {
   std::int64_t size, unit, wants_separate_parts, alignment;
   std::uint64_t cgroup, host_address;
+  std::uint32_t has_rdma, suits_atomics;
 };
 
 const std::optional<memory_limit>& own_memory_limit() {
@@ -86,7 +92,8 @@ std::vector<std::size_t> lay_out(const window_state& window, const std::vector<i
                                  bool contiguous, std::size_t alignment) {
   const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
   std::vector<std::size_t> offsets{
-      aligned(shared_range::reserved_bytes + neighbours.size() * sizeof(target_locks))};
+      aligned(shared_range::reserved_bytes +
+              neighbours.size() * lock_slots_for(window) * sizeof(target_locks))};
   for (const int rank : neighbours) {
     const std::size_t end =
         offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
@@ -162,11 +169,46 @@ void allocate_parts(window_state& window, std::span<const part_description> part
   auto* const locks = reinterpret_cast<target_locks*>(start + shared_range::reserved_bytes);
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
-    target.locks = locks + each;
+    target.locks = locks + each * lock_slots_for(window);
     if (!inspecting.checks) target.fast_path_size = target.size;
     // An empty part has an address only where it marks a place in one contiguous array.
     if (contiguous || target.size != 0) target.base = start + offsets[each];
   }
+}
+
+/// Says whether this rank would have the network's atomics update its part. They need a link from
+/// the network to every rank, which only ranks of this job are sure to have.
+bool suits_atomics(const window_state& window, const rdma_port* port, const window_part& mine,
+                   const info& hints) {
+  const comm_state& comm = *window.comm;
+  if (port == nullptr || !port->has_atomics || window.flavor == window_flavor::dynamic)
+    return false;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    if (comm.local.member(rank).job != comm.engine.self().job) return false;
+  }
+  const bool is_aligned = window.flavor != window_flavor::create ||
+                          reinterpret_cast<std::uintptr_t>(mine.base) % sizeof(std::uint64_t) == 0;
+  return is_aligned &&
+         (mine.size <= largest_part_for_atomics || hints.get(single_element_hint) == "true");
+}
+
+/// Registers the window, and learns what the other ranks have registered.
+void share_registrations(window_state& window, std::span<const part_description> parts) {
+  std::unique_lock held{window.comm->engine};
+  const published_part mine = publish_part(window);
+  held.unlock();
+  const std::vector<published_part> all = gather_from_all(*window.comm, mine);
+  held.lock();
+  rdma_window& rdma = *window.rdma;
+  rdma.targets.resize(all.size());
+  rdma.uses_atomics = true;
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    rdma.targets[rank].part = all[rank];
+    rdma.uses_atomics &=
+        parts[rank].suits_atomics != 0 && (all[rank].has_memory != 0 || parts[rank].size == 0);
+  }
+  if (!rdma.uses_atomics) return;
+  for (target_state& each : window.targets) each.fast_path_size = -1;
 }
 
 }  // namespace
@@ -196,12 +238,21 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
                                               largest_allocated_part);
   const buffer own = allocates ? buffer{} : buffer{mine.base, mine.size, byte_type()};
+  rdma_port* const port = [&] {
+    const std::scoped_lock held{comm.engine};
+    return rdma_port_for(comm, flavor);
+  }();
   const auto parts = gather_from_all(
       *window->comm,
       part_description{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
                        static_cast<std::int64_t>(wanted),
                        allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0,
-                       own.is_host_run() ? reinterpret_cast<std::uintptr_t>(own.base) : 0});
+                       own.is_host_run() ? reinterpret_cast<std::uintptr_t>(own.base) : 0,
+                       port != nullptr, suits_atomics(*window, port, mine, hints)});
+  if (std::ranges::any_of(parts, &part_description::has_rdma)) {
+    window->rdma = std::make_unique<rdma_window>();
+    window->rdma->port = port;
+  }
   for (int rank = 0; rank < comm.size(); ++rank) {
     window->targets[rank].size = parts[rank].size;
     window->targets[rank].unit = parts[rank].unit;
@@ -217,8 +268,10 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
     if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
     allocate_parts(*window, parts, contiguous, alignment);
   } else {
-    window->private_locks = std::make_unique<target_locks>();
-    window->own().locks = window->private_locks.get();
+    window->private_locks = std::vector<target_locks>(lock_slots_for(*window));
+    // Claims lie in the padding too.
+    std::ranges::fill(std::as_writable_bytes(std::span{window->private_locks}), std::byte{});
+    window->own().locks = window->private_locks.data();
     window->own().base = mine.base;
     prepare_kernels_for(own);
   }
@@ -227,7 +280,12 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
     begin_serving(window);
     if (comm.size() > 1) comm.engine.helper.start();
   }
-  collective::run(*window->comm, collective::barrier{});
+  // Either call also waits until every rank serves the window.
+  if (window->rdma) {
+    share_registrations(*window, parts);
+  } else {
+    collective::run(*window->comm, collective::barrier{});
+  }
   return window;
 }
 
@@ -259,6 +317,7 @@ void close_window(window_state& window) {
   const std::scoped_lock held{window.comm->engine};
   window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });
   if (inspecting.checks) check_exposure(window, exposure_end::free);
+  if (window.rdma) withdraw_part(window);
   end_serving(window);
 }
 
@@ -277,11 +336,13 @@ void attach(window_state& window, const void* base, std::int64_t size) {
   prepare_kernels_for({base, size, byte_type()});
   const std::scoped_lock held{window.comm->engine};
   regions_of(window).attach(base, size);
+  if (window.rdma) publish_region(window, base, size);
 }
 
 void detach(window_state& window, const void* base) {
   const std::scoped_lock held{window.comm->engine};
   regions_of(window).detach(base);
+  if (window.rdma) withdraw_region(window, base);
 }
 
 window_part query_part(window_state& window, int rank) {

@@ -4,6 +4,7 @@
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/rma/completion.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/rdma_locks.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 
 namespace mpixx::detail {
@@ -41,8 +42,7 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
   if ((assertions & assertion::no_check) != 0) {
     set_right(access_right::unchecked);
   } else if (target.locks != nullptr &&
-             (may_skip_queue(window, type) ? target.locks->epochs.try_lock_ahead(type)
-                                           : target.locks->epochs.try_lock(type))) {
+             try_mapped_lock(window, *target.locks, type, may_skip_queue(window, type))) {
     set_right(access_right::locked);
   } else if (target.locks == nullptr && may_postpone) {
     set_right(access_right::postponed);
@@ -51,7 +51,7 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
   }
 }
 
-/// Releases a target's lock. All accesses to that target must be complete.
+/// Releases a target's lock. All accesses to that target must be complete, and a claim cleared.
 void release_lock(window_state& window, int rank) {
   target_state& target = window.targets[rank];
   const access_right right = target.right.load(std::memory_order_relaxed);
@@ -101,6 +101,7 @@ void unlock(window_state& window, int rank) {
       fail(errc::rma_sync, "the epoch was opened by MPI_Win_lock_all\n  use MPI_Win_unlock_all");
     }
     if (target.locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
+    if (window.rdma) release_claims(window, rank, rank + 1);
     release_lock(window, rank);
     throw_remote_error(window);
   }
@@ -123,6 +124,7 @@ void unlock_all(window_state& window) {
     const held_lane held{window.comm->engine};
     if (!window.all_locked) fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
     complete_all_accesses(window, flush_kind::remote);
+    if (window.rdma) release_claims(window, 0, window.comm->size());
     for (int rank = 0; rank < window.comm->size(); ++rank) release_lock(window, rank);
     window.all_locked = false;
     throw_remote_error(window);

@@ -8,6 +8,7 @@
 #include "mpixx/core/datatype/wire.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/rdma_locks.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -37,13 +38,13 @@ class collected_message final : public sink {
 };
 
 void serve_lock_queue(window_state& window) {
-  epoch_lock& lock = window.own().locks->epochs;
+  target_locks& locks = *window.own().locks;
   std::deque<lock_request>& queue = window.lock_queue;
-  while (!queue.empty() && lock.try_lock_ahead(queue.front().type)) {
+  while (!queue.empty() && try_mapped_lock(window, locks, queue.front().type, true)) {
     notify(window, queue.front().origin, window_action::grant);
     queue.pop_front();
   }
-  if (queue.empty()) lock.set_waiters(false);
+  if (queue.empty()) locks.epochs.set_waiters(false);
 }
 
 void serve_control_message(window_state& window, peer& from, const packet_header& header,

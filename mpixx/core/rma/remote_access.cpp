@@ -11,6 +11,8 @@
 #include "mpixx/core/datatype/wire.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/rma/completion.hpp"
+#include "mpixx/core/rma/rdma_access.hpp"
+#include "mpixx/core/rma/rdma_locks.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -175,9 +177,12 @@ void acquire_lock(window_state& window, int rank) {
   target_state& target = window.targets[rank];
   if (target.right.load(std::memory_order_relaxed) != access_right::requested) {
     target.right.store(access_right::requested, std::memory_order_relaxed);
+    const bool skips_queue = may_skip_queue(window, target.lock);
+    if (window.rdma && target.locks == nullptr && try_claim(window, rank, skips_queue)) {
+      return target.right.store(access_right::claimed, std::memory_order_relaxed);
+    }
     peer_of(window, rank).expect_action();
-    notify(window, rank,
-           may_skip_queue(window, target.lock) ? window_action::lock_ahead : window_action::lock,
+    notify(window, rank, skips_queue ? window_action::lock_ahead : window_action::lock,
            target.lock);
   }
   window.comm->engine.wait_until(
@@ -200,13 +205,12 @@ void send_access(window_state& window, const remote_access& access, request* tra
   const int rank = access.where.rank;
   target_state& target = window.targets[rank];
   const std::scoped_lock held{comm.engine};
-  if (const auto right = target.right.load(std::memory_order_relaxed);
-      right == access_right::postponed || right == access_right::requested) [[unlikely]] {
-    acquire_lock(window, rank);
-  }
+  await_lock(window, rank);
   peer& to = peer_of(window, rank);
   if (try_read(target, to.path, access)) return;
+  const bool is_started = window.rdma && try_rdma(window, access, tracker);
   if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
+  if (is_started) return;
 
   const bool is_long =
       access.action == window_action::put && access.origin.size > comm.engine.eager_limit;

@@ -33,6 +33,14 @@ inline bool may_skip_queue(const window_state& window, lock_type type) noexcept 
 /// Returns when this process holds the lock that `window.targets[rank].lock` names.
 void acquire_lock(window_state& window, int rank);
 
+/// Comes before an access, which may be the first since MPI_Win_lock_all.
+inline void await_lock(window_state& window, int rank) {
+  const access_right right = window.targets[rank].right.load(std::memory_order_relaxed);
+  if (right == access_right::postponed || right == access_right::requested) [[unlikely]] {
+    acquire_lock(window, rank);
+  }
+}
+
 /// Asks a target to acknowledge the updates that it has been sent, if there are any.
 void request_acknowledgement(window_state& window, int rank);
 

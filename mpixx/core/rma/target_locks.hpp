@@ -42,6 +42,10 @@ class epoch_lock {
     return word_.fetch_sub(weight, std::memory_order_seq_cst) - weight == has_waiters;
   }
 
+  [[nodiscard]] bool is_awaited() const noexcept {
+    return (word_.load(std::memory_order_relaxed) & has_waiters) != 0;
+  }
+
   /// The target sets this flag before it tries the lock, so that it hears of any unlock in between.
   void set_waiters(bool any) noexcept {
     if (any) {

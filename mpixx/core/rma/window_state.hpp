@@ -19,6 +19,7 @@
 namespace mpixx::detail {
 
 class shared_range;
+struct rdma_window;
 
 /// A target caches this many derived types of each origin. The origin chooses the slot.
 inline constexpr std::size_t type_slots = 32;
@@ -31,6 +32,7 @@ enum class access_right : std::uint8_t {
   postponed,  ///< MPI_Win_lock_all asks a remote target for its lock on the first access.
   requested,
   locked,
+  claimed,  ///< The lock was taken by RDMA; see rdma_locks.hpp.
 };
 
 /// What this process knows of one rank as a target.
@@ -97,7 +99,8 @@ struct window_state : object, std::enable_shared_from_this<window_state> {
 
   // These members own the window's memory and locks.
   std::unique_ptr<shared_range> shared_memory;
-  std::unique_ptr<target_locks> private_locks;
+  std::vector<target_locks> private_locks;
+  std::unique_ptr<rdma_window> rdma;  ///< Every rank has this if any has registered its part.
 
   /// What MPI_Win_get_attr points to.
   struct {

@@ -72,6 +72,15 @@ constexpr auto variables = std::to_array<performance_variable>({
     {{"file_bytes_written", files, "bytes that were written to files"},
      aggregate,
      &instruments.file_bytes_written},
+    {{"rdma_reads", messages, "reads of a peer's memory that the network has completed"},
+     counter,
+     &instruments.rdma_reads},
+    {{"rdma_writes", messages, "writes to a peer's memory that the network has completed"},
+     counter,
+     &instruments.rdma_writes},
+    {{"rdma_atomics", messages, "atomic operations that the network has completed"},
+     counter,
+     &instruments.rdma_atomics},
 });
 
 /// The state of a performance variable's handle.

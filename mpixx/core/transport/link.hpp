@@ -14,6 +14,7 @@
 namespace mpixx::detail {
 
 struct contact;
+class rdma_port;
 
 /// The main lane and its side lanes.
 inline constexpr std::size_t most_lanes = 8;
@@ -130,6 +131,9 @@ class link {
  private:
   process_id other_;
   link_limits limits_;
+
+ public:
+  rdma_port* rdma = nullptr;  ///< This is the transport's, if it has one.
 };
 
 class packet_receiver {
@@ -182,6 +186,8 @@ class transport {
   virtual void begin_settling() {}
   [[nodiscard]] virtual bool has_settled() { return true; }
   virtual void resume() {}
+  /// Gives null unless peers' memory can be reached with no work of theirs.
+  [[nodiscard]] virtual rdma_port* rdma() const noexcept { return nullptr; }
 };
 
 }  // namespace mpixx::detail

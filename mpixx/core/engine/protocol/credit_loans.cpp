@@ -64,18 +64,20 @@ void credit_loans::answer_if_due(peer& asker) {
               std::exchange(next_loan_, std::min(2 * next_loan_, largest_loan)));
 }
 
-void credit_loans::spend_on_copies(peer& lender) {
+void credit_loans::copy_starved(peer& lender, std::size_t& budget) {
   while (!starved_.empty()) {
     send_operation& oldest = *starved_.front().send;
-    if (!oldest.begun || credit_for(oldest.data.size) > lender.credit) return;
+    if (!oldest.begun || credit_for(oldest.data.size) > budget) return;
     settle(starved_.begin());
     if (!oldest.awaits_match()) continue;
-    lender.credit -= credit_for(oldest.data.size);
+    budget -= credit_for(oldest.data.size);
     std::vector<std::byte> bytes(oldest.data.size);
     pack(oldest.data, 0, bytes);
     const buffer copied = buffer::of_bytes(bytes.data(), bytes.size());
     auto copy = make_self_owned<send_operation>(
-        [kept = std::move(bytes)](operation& /*sent*/) {
+        [kept = std::move(bytes), this,
+         is_refunded = &budget == &for_copies_](operation& /*sent*/) {
+          if (is_refunded) for_copies_ += credit_for(kept.size());
           pending_copies.fetch_sub(1, std::memory_order_relaxed);
         },
         lender, oldest.key_, copied, false);
@@ -87,13 +89,15 @@ void credit_loans::spend_on_copies(peer& lender) {
 void credit_loans::on_credit(peer& from, const packet_header& header,
                              std::span<const std::byte> /*nothing*/) {
   credit_loans& loans = from.loans;
-  from.credit += header.size;
+  const bool is_for_copies = header.variant == loan_answer && from.engine.peers.credit.is_in_use();
+  std::size_t& budget = is_for_copies ? loans.for_copies_ : from.credit;
+  budget += header.size;
   if (header.variant == loan_request) {
     loans.taken_when_asked_ = loans.taken + from.credit_owed;
     loans.idle_reviews_ = 0;
   } else if (header.variant == loan_answer) {
     loans.has_asked_ = false;
-    if (header.size != 0) loans.spend_on_copies(from);
+    if (header.size != 0) loans.copy_starved(from, budget);
   }
 }
 

@@ -3,7 +3,9 @@
 // A *starved* send is one that would have been eager if it had had credit. A rank that is idle with
 // such sends asks their receiver for a loan. The receiver declines if it takes any message of that
 // rank, and lends if it stays idle in MPI without doing so. The sender then copies its starved
-// sends, which completes them.
+// sends, which completes them. What is left of the loan is credit, except in a job so large that
+// credit is pooled: there it serves only for more copies, so that many peers' loans do not add up
+// at the receiver.
 #pragma once
 
 #include <cstddef>
@@ -36,6 +38,12 @@ class credit_loans {
   void settle(entry send) noexcept;
   void remove(entry send) noexcept { (send->is_settled ? settled_ : starved_).erase(send); }
 
+  /// Completes the oldest starved sends from copies, whose size is taken from `budget`.
+  void copy_starved(peer& lender, std::size_t& budget);
+
+  /// Follows the start of a starved send, which may be gone when this returns.
+  void copy_on_loan(peer& lender) { copy_starved(lender, for_copies_); }
+
   /// Whether the peer waits for an answer, which may end its wait.
   [[nodiscard]] bool owes_answer() const noexcept { return taken_when_asked_.has_value(); }
 
@@ -50,11 +58,11 @@ class credit_loans {
 
  private:
   void answer_if_due(peer& asker);
-  void spend_on_copies(peer& lender);
 
   std::list<starved_send> starved_;
   std::list<starved_send> settled_;
   bool has_asked_ = false;
+  std::size_t for_copies_ = 0;
 
   std::optional<std::size_t> taken_when_asked_;
   std::optional<std::size_t> taken_when_lent_;

@@ -22,6 +22,7 @@ enum class packet_kind : std::uint8_t {
   cancel_request,      ///< Asks to cancel a rendezvous request.
   cancelled,           ///< Says that a rendezvous request was cancelled.
   credit,              ///< Grants room for more eager data, or asks for a loan of it.
+  extra_credit,        ///< Grants, recalls or gives back credit of a receiver's pool.
   window,              ///< Carries one-sided communication, which has its own variants.
   ipc_request,         ///< Asks for a range to be written to device memory, by CUDA IPC.
   ipc_written,         ///< Answers an `ipc_request`.

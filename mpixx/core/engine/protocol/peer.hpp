@@ -10,6 +10,7 @@
 
 #include "mpixx/core/base/queue.hpp"
 #include "mpixx/core/engine/protocol/credit_loans.hpp"
+#include "mpixx/core/engine/protocol/credit_pool.hpp"
 #include "mpixx/core/engine/protocol/packets.hpp"
 #include "mpixx/core/transport/link.hpp"
 #include "mpixx/type/detail/copy.hpp"
@@ -158,7 +159,9 @@ class peer {
   bool listed_as_awaited_ = false;
 
  public:
-  credit_loans loans;  ///< It lies last, away from what every message touches.
+  // These lie last, away from what every message touches.
+  credit_loans loans;
+  extra_credit extra;
 };
 
 }  // namespace mpixx::detail

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/transport/rdma.hpp"
 #include "mpixx/type/datatype.hpp"
 
 namespace mpixx::detail {
@@ -38,9 +39,30 @@ void announce(event_kind kind, const envelope& key, std::size_t size) {
 constexpr std::uint64_t data_is_attached = UINT64_MAX;
 
 std::span<const std::byte> payload_of(unexpected_message& message) noexcept {
-  const bool has_one = !message.is_rendezvous() || message.address == data_is_attached;
-  return {message.payload(), has_one ? message.size : 0};
+  if (!message.is_rendezvous() || message.address == data_is_attached) {
+    return {message.payload(), message.size};
+  }
+  const bool has_region = message.address == rendezvous_request::published;
+  return {message.payload(), has_region ? sizeof(remote_region) : 0};
 }
+
+/// Tells both ends when the network has read a message.
+class message_read final : public bulk_transfer, public recycled {
+ public:
+  message_read(peer& from, std::uint64_t sender, bulk_transfer& receive) noexcept
+      : from_{from}, sender_{sender}, receive_{receive} {}
+
+  void moved(std::size_t bytes) override {
+    const std::unique_ptr<message_read> self{this};
+    from_.send_overtaking(header_of(packet_kind::released, sender_, bytes));
+    receive_.moved(bytes);
+  }
+
+ private:
+  peer& from_;
+  std::uint64_t sender_;
+  bulk_transfer& receive_;
+};
 
 void on_cancel_request(peer& from, const packet_header& /*header*/,
                        std::span<const std::byte> fields) {
@@ -51,7 +73,7 @@ void on_cancel_request(peer& from, const packet_header& /*header*/,
       [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
   if (message == nullptr) return;
   from.engine.unexpected.remove(*message);
-  if (!payload_of(*message).empty()) return_credit(from, message->size);
+  if (message->address == data_is_attached) return_credit(from, message->size);
   message->destroy();
   from.send_overtaking(header_of(packet_kind::cancelled, sender));
 }
@@ -59,11 +81,11 @@ void on_cancel_request(peer& from, const packet_header& /*header*/,
 }  // namespace
 
 unexpected_message& unexpected_message::make(peer& from, const envelope& key, std::size_t size,
-                                             bool rendezvous) {
-  void* memory = recycler::allocate(sizeof(unexpected_message) + (rendezvous ? 0 : size));
+                                             std::size_t stored) {
+  void* memory = recycler::allocate(sizeof(unexpected_message) + stored);
   from.engine.counts->unexpected_arrivals.add();
   from.engine.counts->unexpected_messages.raise(1);
-  from.engine.counts->unexpected_bytes.raise(rendezvous ? 0 : size);
+  from.engine.counts->unexpected_bytes.raise(stored);
   announce(event_kind::unexpected, key, size);
   return *new (memory) unexpected_message{from, key, size};
 }
@@ -127,7 +149,7 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
   count_arrival(from.engine, header.size);
   receive_operation* receive = from.engine.posted.match(key);
   if (receive == nullptr) {
-    auto& message = unexpected_message::make(from, key, header.size, false);
+    auto& message = unexpected_message::make(from, key, header.size, header.size);
     message.label = {header.detail, header.variant};
     from.engine.unexpected.add(message);
     from.unexpected_payload.aim_at(message.payload(), message.arrived);
@@ -160,14 +182,16 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
     receive->matched(key, request.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
     receive->accept_rendezvous(from, request, fields);
+    if (request.is_starved()) from.engine.peers.credit.on_starved(from, request.size, false);
     return;
   }
-  auto& message = unexpected_message::make(from, key, request.size, fields.empty());
+  auto& message = unexpected_message::make(from, key, request.size, fields.size());
   message.label = {header.detail, header.variant};
   message.sender = request.sender;
-  message.address = fields.empty() ? request.address : data_is_attached;
+  message.address = header.size == 0 ? request.address : data_is_attached;
   copy_run(message.payload(), fields.data(), fields.size());
   from.engine.unexpected.add(message);
+  if (request.is_starved()) from.engine.peers.credit.on_starved(from, request.size, true);
   if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
 }
 
@@ -206,6 +230,18 @@ void receive_operation::request_write(std::uint64_t sender, std::size_t offset, 
   rendezvous_peer_->send_overtaking(header_of(packet_kind::clear_to_send, sender), payload);
 }
 
+/// Has the network read the message from the region that its sender has published, if it can.
+bool receive_operation::start_read(std::uint64_t sender, std::span<const std::byte> region) {
+  link& path = rendezvous_peer_->path;
+  if (path.rdma == nullptr || !data_.is_host_run() || combination_ != nullptr) return false;
+  const auto source = take_front<remote_region>(region);
+  const rdma_run whole{data_.first(), source.address, outcome.bytes};
+  auto reading =
+      std::make_unique<message_read>(*rendezvous_peer_, sender, static_cast<bulk_transfer&>(*this));
+  return path.rdma->transfer(path, rdma_direction::read, source.key, {&whole, 1}, *reading) &&
+         reading.release() != nullptr;
+}
+
 /// Gives the bytes that it has read itself from the start of the message, and asks for the rest.
 /// It asks first, so that both ends copy at once.
 std::size_t receive_operation::request_from_host(const rendezvous_request& request) {
@@ -231,11 +267,12 @@ void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& 
   ++from.loans.taken;
   missing_ = outcome.bytes;
   std::size_t copied = 0;
-  if (!attached.empty()) {
+  const bool is_published = request.address == rendezvous_request::published;
+  if (!attached.empty() && !is_published) {
     store(attached, 0);
     copied = outcome.bytes;
     return_credit(from, attached.size());
-  } else if (outcome.bytes != 0) {
+  } else if (outcome.bytes != 0 && !(is_published && start_read(request.sender, attached))) {
     const bool with_device = request.is_on_device() || data_.kind == memory_kind::device;
     copied = with_device ? request_with_device(request) : request_from_host(request);
   }

@@ -17,8 +17,9 @@ struct device_arrival;
 /// An eager message with its data behind it in the same allocation, or a rendezvous request.
 class unexpected_message {
  public:
+  /// `stored` bytes of payload will lie behind the message.
   static unexpected_message& make(peer& from, const envelope& key, std::size_t size,
-                                  bool rendezvous);
+                                  std::size_t stored);
   void destroy() noexcept;
 
   [[nodiscard]] status describe() const noexcept {
@@ -126,6 +127,7 @@ class receive_operation : public operation, sink, bulk_transfer {
   void accept_rendezvous(peer& from, const rendezvous_request& request,
                          std::span<const std::byte> attached);
   std::size_t request_from_host(const rendezvous_request& request);
+  bool start_read(std::uint64_t sender, std::span<const std::byte> region);
   void request_packets(std::uint64_t sender, std::size_t offset, std::size_t size);
   void request_write(std::uint64_t sender, std::size_t offset, std::size_t size);
   void store(std::span<const std::byte> piece, std::size_t offset);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/transport/rdma.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -74,11 +75,32 @@ void send_operation::start() {
     if (attaches) to_.credit -= credit_for(data.size);
     prepare(envelope_header(packet_kind::rendezvous_request, key_, attaches ? data.size : 0),
             bytes_of(request));
+    if (to_.path.rdma != nullptr) publish(request);
     to_.expect_action();
   }
   header.variant = label.variant;
   header.detail = label.detail;
+  const bool is_starved = starved_.has_value();
   to_.send(*this);
+  if (is_starved) [[unlikely]] {
+    to_.loans.copy_on_loan(to_);
+  }
+}
+
+/// Lets the receiver read a large message, which then needs nothing more of this process.
+void send_operation::publish(rendezvous_request request) {
+  rdma_port& rdma = *to_.path.rdma;
+  if (!rdma.reads_messages || !request.is_host_run() ||
+      data.size < to_.path.limits().smallest_write)
+    return;
+  const auto region = rdma.publish(this, {data.first(), data.size}, false);
+  if (!region) return;
+  request.address = rendezvous_request::published;
+  const struct {
+    rendezvous_request request;
+    remote_region region;
+  } fields{request, *region};
+  prepare(envelope_header(packet_kind::rendezvous_request, key_, 0), bytes_of(fields));
 }
 
 void send_operation::explain_with(wait_account& account, std::string_view remark) const {
@@ -91,7 +113,10 @@ void send_operation::sent() {
 }
 
 void send_operation::end() noexcept {
-  if (stage_ != stage::eager) to_.action_done();
+  if (stage_ != stage::eager) {
+    to_.action_done();
+    if (to_.path.rdma != nullptr) to_.path.rdma->withdraw(this);
+  }
   if (starved_) to_.loans.remove(*std::exchange(starved_, std::nullopt));
   stage_ = stage::idle;
   complete();
@@ -168,6 +193,7 @@ void send_operation::install_handlers(lane& engine) noexcept {
     send.end();
   });
   engine.peers.set_handler(packet_kind::credit, credit_loans::on_credit);
+  engine.peers.set_handler(packet_kind::extra_credit, credit_pool::on_packet);
 }
 
 }  // namespace mpixx::detail

@@ -36,7 +36,11 @@ struct rendezvous_request {
   // These values of `address` say that the data is in device memory.
   static constexpr std::uint64_t on_device = 1;
   static constexpr std::uint64_t writable_from_device = 2;  ///< `link::write` can take it there.
+  /// This value says that the data is a run of host memory, whose `remote_region` follows.
+  static constexpr std::uint64_t published = 3;
 
+  /// An odd token names a send that lacked credit.
+  [[nodiscard]] bool is_starved() const noexcept { return sender % 2 != 0; }
   [[nodiscard]] bool is_host_run() const noexcept { return address > writable_from_device; }
   [[nodiscard]] bool is_on_device() const noexcept { return address != 0 && !is_host_run(); }
 
@@ -121,6 +125,7 @@ class send_operation : public operation, outgoing, bulk_transfer {
   void sent() override;
   void moved(std::size_t bytes) override { account(bytes); }
   void send_range(const requested_range& range, std::span<const std::byte> key);
+  void publish(rendezvous_request request);
   void account(std::size_t bytes);
   void end() noexcept;
   [[nodiscard]] std::uint64_t token() noexcept;

@@ -1,0 +1,285 @@
+// Registers both ends of an access, cuts it to the provider's limits, and posts it.
+#include "mpixx/core/net/fabric_rdma.hpp"
+
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_ext.h>
+#include <rdma/fi_rma.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "mpixx/core/base/instruments.hpp"
+#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/net/fabric_link.hpp"
+#include "mpixx/core/net/provider_call.hpp"
+
+namespace mpixx::detail {
+namespace {
+
+/// With these flags, a completion says that the data is in the target's memory.
+constexpr std::uint64_t when_delivered = FI_COMPLETION | FI_DELIVERY_COMPLETE;
+
+/// This is indexed by `rdma_atomic::kind`.
+constexpr std::array atomic_operations{FI_ATOMIC_READ, FI_ATOMIC_WRITE, FI_SUM,  FI_BAND,
+                                       FI_BOR,         FI_BXOR,         FI_CSWAP};
+
+/// Asks one of efa's options, which other providers do not know.
+bool is_emulated(const endpoint& port, int option) {
+  bool answer = false;
+  std::size_t size = sizeof answer;
+  return !port.chosen().is_rdma_forced &&
+         fi_getopt(&port.get()->fid, FI_OPT_ENDPOINT, option, &answer, &size) == 0 && answer;
+}
+
+bool has_every_atomic(const endpoint& port) {
+  if ((port.chosen().entry->caps & FI_ATOMIC) == 0) return false;
+  for (const fi_datatype type : {FI_UINT32, FI_UINT64}) {
+    for (const fi_op operation : atomic_operations) {
+      std::size_t count = 0;
+      const auto ask = operation == FI_CSWAP ? fi_compare_atomicvalid : fi_fetch_atomicvalid;
+      if (ask(port.get(), type, operation, &count) != 0 || count == 0) return false;
+    }
+  }
+  return !is_emulated(port, FI_OPT_EFA_EMULATED_ATOMICS);
+}
+
+fi_addr_t address_of(const link& path) noexcept {
+  return static_cast<const fabric_link&>(path).address();
+}
+
+}  // namespace
+
+/// Short accesses go through these, which are registered once.
+struct fabric_rdma::bounce_buffer {
+  explicit bounce_buffer(endpoint& port)
+      : region{port.register_memory(bytes, {}, FI_READ | FI_WRITE)} {}
+
+  alignas(64) std::array<std::byte, longest_copied> bytes;
+  registration region;
+};
+
+/// What the postings of one call share. It ends with the last of them.
+class fabric_rdma::access final : public recycled {
+ public:
+  access(fabric_rdma& owner, fi_addr_t to, bulk_transfer& done, std::size_t bytes,
+         bounce_buffer* bounce, registration region = {})
+      : port{owner.port_},
+        to{to},
+        descriptor{(bounce != nullptr ? bounce->region : region).descriptor()},
+        owner_{owner},
+        done_{done},
+        bytes_{bytes},
+        bounce_{bounce},
+        region_{std::move(region)} {}
+
+  void add(std::size_t bytes) {
+    moved_ += bytes;
+    if (moved_ != bytes_) return;
+    if (bounce_ != nullptr) owner_.spare_.push_back(bounce_);
+    bulk_transfer& done = done_;
+    const std::size_t all = bytes_;
+    delete this;
+    done.moved(all);
+  }
+
+  const endpoint& port;
+  const fi_addr_t to;
+  void* descriptor;
+
+ private:
+  fabric_rdma& owner_;
+  bulk_transfer& done_;
+  std::size_t bytes_;
+  std::size_t moved_ = 0;
+  bounce_buffer* bounce_;
+  registration region_;
+  moving_data counted_;
+};
+
+class fabric_rdma::run_posting final : public fabric_send, public recycled {
+ public:
+  /// The provider uses `memory`, which is the run's own or a place in a bounce buffer.
+  run_posting(access& whole, rdma_direction direction, std::uint64_t key, const rdma_run& run,
+              std::byte* memory) noexcept
+      : whole_{whole},
+        is_read_{direction == rdma_direction::read},
+        own_{run.local},
+        local_{memory, run.size},
+        remote_{run.remote, run.size, key} {}
+
+  bool try_post() override {
+    const fi_msg_rma message{&local_, &whole_.descriptor, 1, whole_.to, &remote_, 1, context(), 0};
+    fid_ep* const port = whole_.port.get();
+    return is_read_ ? whole_.port.taken(call_provider(fi_readmsg, port, &message, FI_COMPLETION),
+                                        "fi_readmsg")
+                    : whole_.port.taken(call_provider(fi_writemsg, port, &message, when_delivered),
+                                        "fi_writemsg");
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    const std::unique_ptr<run_posting> self{this};
+    (is_read_ ? instruments.rdma_reads : instruments.rdma_writes).add();
+    if (is_read_ && own_ != local_.iov_base) std::memcpy(own_, local_.iov_base, local_.iov_len);
+    whole_.add(local_.iov_len);
+  }
+
+ private:
+  access& whole_;
+  bool is_read_;
+  std::byte* own_;
+  iovec local_;
+  fi_rma_iov remote_;
+};
+
+class fabric_rdma::atomic_posting final : public fabric_send, public recycled {
+ public:
+  atomic_posting(access& whole, const rdma_atomic& atomic, std::byte* memory) noexcept
+      : whole_{whole},
+        atomic_{atomic},
+        operand_{memory, 1},
+        compared_{memory + 16, 1},
+        result_{memory + 32, 1},
+        remote_{atomic.target.address, 1, atomic.target.key} {
+    std::memcpy(operand_.addr, atomic.operand.data(), atomic.width);
+    std::memcpy(compared_.addr, atomic.compared.data(), atomic.width);
+  }
+
+  bool try_post() override {
+    const fi_op operation = atomic_operations[static_cast<std::size_t>(atomic_.operation)];
+    const fi_datatype type = atomic_.width == 4 ? FI_UINT32 : FI_UINT64;
+    void** const descriptor = &whole_.descriptor;
+    const fi_msg_atomic message{&operand_, descriptor, 1,         whole_.to, &remote_,
+                                1,         type,       operation, context(), 0};
+    fid_ep* const port = whole_.port.get();
+    if (operation == FI_CSWAP) {
+      return whole_.port.taken(
+          call_provider(fi_compare_atomicmsg, port, &message, &compared_, descriptor, 1, &result_,
+                        descriptor, 1, when_delivered),
+          "fi_compare_atomicmsg");
+    }
+    return whole_.port.taken(
+        call_provider(fi_fetch_atomicmsg, port, &message, &result_, descriptor, 1, when_delivered),
+        "fi_fetch_atomicmsg");
+  }
+
+  void completed(std::size_t /*bytes*/) override {
+    const std::unique_ptr<atomic_posting> self{this};
+    instruments.rdma_atomics.add();
+    std::memcpy(atomic_.before, result_.addr, atomic_.width);
+    whole_.add(atomic_.width);
+  }
+
+ private:
+  access& whole_;
+  rdma_atomic atomic_;
+  fi_ioc operand_, compared_, result_;
+  fi_rma_ioc remote_;
+};
+
+std::unique_ptr<fabric_rdma> fabric_rdma::open(endpoint& port) {
+  const bool serves = port.chosen().uses_rdma && !is_emulated(port, FI_OPT_EFA_EMULATED_READ) &&
+                      !is_emulated(port, FI_OPT_EFA_EMULATED_WRITE);
+  return serves ? std::make_unique<fabric_rdma>(port) : nullptr;
+}
+
+// A provider that asks for no local registration keeps its cache for its own tagged messages.
+fabric_rdma::fabric_rdma(endpoint& port) : port_{port} {
+  reads_messages = port.has_mode(FI_MR_LOCAL) || port.chosen().is_rdma_forced;
+  has_atomics = has_every_atomic(port);
+  // With one buffer, a short access can always start sooner or later.
+  spare_.push_back(bounce_buffers_.emplace_back(std::make_unique<bounce_buffer>(port)).get());
+}
+
+fabric_rdma::~fabric_rdma() = default;
+
+std::optional<remote_region> fabric_rdma::publish(const void* owner,
+                                                  std::span<const std::byte> memory,
+                                                  bool writable) try {
+  const std::uint64_t rights = FI_REMOTE_READ | (writable ? FI_REMOTE_WRITE : 0);
+  const registration& region = published_[owner] = port_.register_memory(memory, {}, rights);
+  const bool by_address = port_.has_mode(FI_MR_VIRT_ADDR);
+  return remote_region{by_address ? reinterpret_cast<std::uintptr_t>(memory.data()) : 0,
+                       region.key()};
+} catch (const error&) {
+  return std::nullopt;  // The limit on locked memory may have been reached.
+}
+
+fabric_rdma::bounce_buffer* fabric_rdma::take_bounce_buffer() try {
+  if (spare_.empty()) {
+    return bounce_buffers_.emplace_back(std::make_unique<bounce_buffer>(port_)).get();
+  }
+  bounce_buffer* const taken = spare_.back();
+  spare_.pop_back();
+  return taken;
+} catch (const error&) {
+  return nullptr;
+}
+
+bool fabric_rdma::transfer(link& path, rdma_direction direction, std::uint64_t key,
+                           std::span<const rdma_run> runs, bulk_transfer& done) {
+  const fi_addr_t to = address_of(path);
+  if (to == FI_ADDR_NOTAVAIL) return false;
+  std::size_t bytes = 0;
+  std::byte* lowest = runs.front().local;
+  std::byte* highest = lowest;
+  for (const rdma_run& run : runs) {
+    bytes += run.size;
+    lowest = std::min(lowest, run.local);
+    highest = std::max(highest, run.local + run.size);
+  }
+
+  if (bytes <= longest_copied) {
+    bounce_buffer* const bounce = take_bounce_buffer();
+    if (bounce == nullptr) return false;
+    access& whole = *new access{*this, to, done, bytes, bounce};
+    for (std::byte* place = bounce->bytes.data(); const rdma_run& run : runs) {
+      if (direction == rdma_direction::write) std::memcpy(place, run.local, run.size);
+      post(to, *new run_posting{whole, direction, key, run, place});
+      place += run.size;
+    }
+    return true;
+  }
+
+  // One registration covers all runs, and would pin what lies between them.
+  constexpr std::size_t sparsest = 16;
+  if (static_cast<std::size_t>(highest - lowest) / sparsest > bytes) return false;
+  registration region;
+  try {
+    region = port_.register_memory({lowest, highest}, {},
+                                   direction == rdma_direction::read ? FI_READ : FI_WRITE);
+  } catch (const error&) {
+    return false;
+  }
+  access& whole = *new access{*this, to, done, bytes, nullptr, std::move(region)};
+  for (const rdma_run& run : runs) {
+    for (std::size_t at = 0, size = 0; at < run.size; at += size) {
+      size = std::min(run.size - at, port_.largest_message());
+      const rdma_run piece{run.local + at, run.remote + at, size};
+      post(to, *new run_posting{whole, direction, key, piece, piece.local});
+    }
+  }
+  return true;
+}
+
+bool fabric_rdma::update(link& path, const rdma_atomic& atomic, bulk_transfer& done) {
+  const fi_addr_t to = address_of(path);
+  bounce_buffer* const bounce = to != FI_ADDR_NOTAVAIL ? take_bounce_buffer() : nullptr;
+  if (bounce == nullptr) return false;
+  access& whole = *new access{*this, to, done, atomic.width, bounce};
+  post(to, *new atomic_posting{whole, atomic, bounce->bytes.data()});
+  return true;
+}
+
+void fabric_rdma::post(fi_addr_t to, fabric_send& work) {
+  if (refused_.contains(to) || !work.try_post()) refused_[to].push(work);
+}
+
+void fabric_rdma::flush() {
+  for (auto each = refused_.begin(); each != refused_.end();) {
+    queue<fabric_send>& line = each->second;
+    while (!line.empty() && line.front().try_post()) line.pop();
+    each = line.empty() ? refused_.erase(each) : std::next(each);
+  }
+}
+
+}  // namespace mpixx::detail

@@ -1,0 +1,55 @@
+// Reads, writes and updates the memory of peers, with a provider's RMA and atomics.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/net/endpoint.hpp"
+#include "mpixx/core/transport/rdma.hpp"
+
+namespace mpixx::detail {
+
+/// The program's memory stays registered only while a transfer or a window uses it. Where
+/// registering again is costly the provider keeps a cache, which it clears when memory is unmapped.
+class fabric_rdma final : public rdma_port {
+ public:
+  /// Gives null if the endpoint has no RMA, or says that it emulates it.
+  static std::unique_ptr<fabric_rdma> open(endpoint& port);
+
+  explicit fabric_rdma(endpoint& port);
+  fabric_rdma(const fabric_rdma&) = delete;
+  fabric_rdma& operator=(const fabric_rdma&) = delete;
+  ~fabric_rdma();
+
+  std::optional<remote_region> publish(const void* owner, std::span<const std::byte> memory,
+                                       bool writable) override;
+  void withdraw(const void* owner) noexcept override { published_.erase(owner); }
+  bool transfer(link& path, rdma_direction direction, std::uint64_t key,
+                std::span<const rdma_run> runs, bulk_transfer& done) override;
+  bool update(link& path, const rdma_atomic& atomic, bulk_transfer& done) override;
+
+  /// Tries again to post what the provider has refused.
+  void flush();
+  [[nodiscard]] bool has_refused_posts() const noexcept { return !refused_.empty(); }
+
+ private:
+  struct bounce_buffer;
+  class access;
+  class run_posting;
+  class atomic_posting;
+
+  bounce_buffer* take_bounce_buffer();
+  void post(fi_addr_t to, fabric_send& work);
+
+  endpoint& port_;
+  std::unordered_map<const void*, registration> published_;
+  /// Each peer has a line of its own, so that one that is still connecting delays no other.
+  std::map<fi_addr_t, queue<fabric_send>> refused_;
+  std::vector<std::unique_ptr<bounce_buffer>> bounce_buffers_;
+  std::vector<bounce_buffer*> spare_;
+};
+
+}  // namespace mpixx::detail
