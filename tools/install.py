@@ -57,6 +57,16 @@ def is_binary(path: Path) -> bool:
         return file.read(4) == b"\x7fELF"
 
 
+def forget_drivers(library: Path) -> None:
+    """On a host with a card, libibverbs warns if its folder of drivers' files is not there.
+
+    The tree has no drivers, so the library is given a folder that never holds a plain file.
+    """
+    folder = os.fsencode(BUNDLED / "etc/libibverbs.d")
+    empty = b"/proc/self/task".ljust(len(folder), b"\0")
+    library.write_bytes(library.read_bytes().replace(folder, empty))
+
+
 def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
     """A copy carries its source's time, by which a later install knows to leave it."""
     if source.is_dir():
@@ -69,6 +79,8 @@ def copy(source: Path, destination: Path, run_path: str | None = None) -> None:
     with replacing(destination) as draft:
         shutil.copyfile(source, draft)
         binary = is_binary(draft)
+        if destination.name == "libibverbs.so.1":
+            forget_drivers(draft)
         if binary and run_path:
             subprocess.run([STRIP, "--strip-debug", draft], check=True)
             # Removing first wipes the old text. The new one is a DT_RUNPATH, which

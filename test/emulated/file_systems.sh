@@ -1,23 +1,9 @@
 #!/usr/bin/env bash
 # Runs the tests of MPI-IO on file systems with client caches, inside the emulated machine. Each
-# pair of mounts shows one folder through two caches. The folder of this script holds the programs
-# and an installed tree.
+# pair of mounts shows one folder through two caches.
 set -euo pipefail
-here=$(dirname "$0")
-passed=0 failed=0
-export MPIXX_SPIN_MICROSECONDS=0 # The kernel needs the cores for its servers.
-
-# check TITLE RANKS PROGRAM ARGUMENT...
-check() {
-  local began=$SECONDS
-  if "$here/bin/mpiexec" --timeout 240 -n "$2" "$here/$3" "${@:4}"; then
-    passed=$((passed + 1))
-    echo "passed: $1 ($((SECONDS - began)) s)"
-  else
-    failed=$((failed + 1))
-    echo "FAILED: $1"
-  fi
-}
+# shellcheck source=test/emulated/checks.sh
+source "$(dirname "$0")/checks.sh"
 
 check "NFS 4.2, neighbouring blocks" 2 unaligned_blocks_survive_nfs /a /b
 check "NFS 4.2, two clients" 2 clients_test /a /b
@@ -60,5 +46,4 @@ for mount in /smb-a /smb-b; do
 done
 check "SMB 3" 2 clients_test /smb-a /smb-b
 
-echo "$passed passed, $failed failed"
-[[ $failed == 0 ]]
+conclude
