@@ -77,6 +77,7 @@ def diagnose(statement: str, flag: str = "-Wfatal-errors") -> list[str]:
 class Headers(unittest.TestCase):
     def test_every_installed_header_is_needed_and_none_is_missing(self) -> None:
         needed = [Path("mpixx/async.hpp"), Path("mpixx/c_handles.hpp")]
+        needed += Path("mpixx/algorithms").glob("*.hpp")
         for header in needed:
             self.assertTrue(header.exists(), f"{header} is not installed")
             included = map(Path, re.findall(r'#include "(.+)"', header.read_text()))
