@@ -40,7 +40,13 @@
 // A program that has included Asio has paid for it already. Its own copy may be too old for us.
 #ifdef ASIO_DETAIL_CONFIG_HPP
 #include <asio/version.hpp>
-#if ASIO_VERSION >= 103300
-#include "mpixx/async/async_wait.hpp"
+#if ASIO_VERSION >= 101800
+#include "mpixx/async/detail/standalone.hpp"
+#endif
+#endif
+#ifdef BOOST_ASIO_DETAIL_CONFIG_HPP
+#include <boost/version.hpp>
+#if BOOST_VERSION >= 107400
+#include "mpixx/async/boost.hpp"
 #endif
 #endif

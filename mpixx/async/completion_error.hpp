@@ -1,8 +1,6 @@
 // The first argument of an asynchronous call's handler.
 #pragma once
 
-#include <asio/disposition.hpp>
-#include <asio/error.hpp>
 #include <exception>
 #include <system_error>
 #include <utility>
@@ -17,7 +15,8 @@ namespace mpixx {
 class completion_error : public std::error_code {
  public:
   completion_error() noexcept = default;
-  completion_error(std::error_code code, std::exception_ptr thrown) noexcept
+  // NOLINTNEXTLINE(google-explicit-constructor): an older Asio hands on only the code.
+  completion_error(std::error_code code, std::exception_ptr thrown = nullptr) noexcept
       : std::error_code{code}, thrown_{std::move(thrown)} {}
 
   /// Gives the error of the exception that is being handled.
@@ -41,14 +40,3 @@ class completion_error : public std::error_code {
 };
 
 }  // namespace mpixx
-
-template <>
-struct asio::disposition_traits<mpixx::completion_error> {
-  static bool not_an_error(const mpixx::completion_error& outcome) noexcept { return !outcome; }
-  static void throw_exception(const mpixx::completion_error& outcome) {
-    std::rethrow_exception(outcome.exception());
-  }
-  static std::exception_ptr to_exception_ptr(const mpixx::completion_error& outcome) noexcept {
-    return outcome.exception();
-  }
-};

@@ -1,19 +1,19 @@
 // The engine as an Asio executor.
 #pragma once
 
-#include <asio/execution.hpp>
-#include <asio/execution_context.hpp>
+#include <concepts>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "mpixx/async/detail/event_loop.hpp"
+#include "mpixx/async/detail/libraries.hpp"
 
 namespace mpixx {
 
-/// The Asio executor that `session::get_executor` gives. Its handlers run in `session::run`,
-/// between polls of the transports. Timers and sockets work on it too: Asio waits for them on a
-/// thread of its own, which only posts.
+/// The executor that `session::get_executor` gives, for standalone Asio and for Boost's. Its
+/// handlers run in `session::run`, between polls of the transports. Timers and sockets work on it
+/// too: Asio waits for them on a thread of its own, which only posts.
 class executor {
  public:
   executor() noexcept = default;
@@ -43,34 +43,35 @@ class executor {
 
   /// `query` and `require` give the properties that Asio asks of an executor. Like the engine, the
   /// context is never destroyed.
-  static asio::execution_context& query(asio::execution::context_t /*property*/) noexcept {
-    static auto& context =
-        *new asio::execution_context;  // NOLINT(bugprone-unhandled-exception-at-new)
+  template <class Property, class Asio = detail::asio_of<Property>>
+    requires std::same_as<Property, typename Asio::context>
+  static typename Asio::execution_context& query(Property /*context*/) noexcept {
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
+    static auto& context = *new typename Asio::execution_context;
     return context;
   }
-  [[nodiscard]] asio::execution::blocking_t query(
-      asio::execution::blocking_t property) const noexcept {
-    return never_inline_ ? decltype(property){property.never} : property.possibly;
+  template <class Property, class Blocking = typename detail::asio_of<Property>::blocking>
+    requires std::convertible_to<Property, Blocking>
+  [[nodiscard]] Blocking query(Property /*blocking*/) const noexcept {
+    return never_inline_ ? Blocking{Blocking::never} : Blocking{Blocking::possibly};
   }
-  [[nodiscard]] asio::execution::outstanding_work_t query(
-      asio::execution::outstanding_work_t property) const noexcept {
-    return tracked_ ? decltype(property){property.tracked} : property.untracked;
+  template <class Property, class Work = typename detail::asio_of<Property>::outstanding_work>
+    requires std::convertible_to<Property, Work>
+  [[nodiscard]] Work query(const Property& /*work*/) const noexcept {
+    return tracked_ ? Work{Work::tracked} : Work{Work::untracked};
   }
 
-  [[nodiscard]] executor require(asio::execution::blocking_t::never_t /*property*/) const noexcept {
-    return {true, tracked_};
+  template <class Property, class Blocking = typename detail::asio_of<Property>::blocking>
+    requires std::same_as<Property, typename Blocking::never_t> ||
+             std::same_as<Property, typename Blocking::possibly_t>
+  [[nodiscard]] executor require(Property /*blocking*/) const noexcept {
+    return {std::same_as<Property, typename Blocking::never_t>, tracked_};
   }
-  [[nodiscard]] executor require(
-      asio::execution::blocking_t::possibly_t /*property*/) const noexcept {
-    return {false, tracked_};
-  }
-  [[nodiscard]] executor require(
-      asio::execution::outstanding_work_t::tracked_t /*property*/) const noexcept {
-    return {never_inline_, true};
-  }
-  [[nodiscard]] executor require(
-      asio::execution::outstanding_work_t::untracked_t /*property*/) const noexcept {
-    return {never_inline_, false};
+  template <class Property, class Work = typename detail::asio_of<Property>::outstanding_work>
+    requires std::same_as<Property, typename Work::tracked_t> ||
+             std::same_as<Property, typename Work::untracked_t>
+  [[nodiscard]] executor require(Property /*work*/) const noexcept {
+    return {never_inline_, std::same_as<Property, typename Work::tracked_t>};
   }
 
   friend bool operator==(const executor& left, const executor& right) noexcept {

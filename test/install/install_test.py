@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import unittest
+from pathlib import Path
 
 from skips import needs
 from tree import OFI, PATH, PREFIX, SCRATCH, SOURCES, attempt, run, unpack
@@ -55,7 +56,7 @@ class InstalledTree(unittest.TestCase):
         run("mpicxx", "-std=c++20", "-c", SOURCES / "native.cpp", "-o", "native.o")
         for name in ["asio/version.hpp", "range/v3/version.hpp"]:
             (SCRATCH / "own" / name).parent.mkdir(parents=True)
-        (SCRATCH / "own/asio/version.hpp").write_text("#define ASIO_VERSION 102200\n")
+        (SCRATCH / "own/asio/version.hpp").write_text("#define ASIO_VERSION 101200\n")
         (SCRATCH / "own/range/v3/version.hpp").write_text("#define RANGE_V3_MINOR 3\n")
 
     def assert_sums(self, program: str, **variables: str) -> None:
@@ -135,7 +136,18 @@ class InstalledTree(unittest.TestCase):
     def test_an_old_asio_is_refused_only_for_the_async_calls(self) -> None:
         check = ("mpicxx", "-std=c++20", "-fsyntax-only", "-isystem", "own", SOURCES / "native.cpp")
         run(*check, "-DASIO_DETAIL_CONFIG_HPP")
-        self.assertIn("Asio 1.33 or later", attempt(*check, "-include", "mpixx/async.hpp").stderr)
+        self.assertIn("Asio 1.18 or later", attempt(*check, "-include", "mpixx/async.hpp").stderr)
+
+    def assert_waits_in_one_loop(self, *flags: str) -> None:
+        run("mpicxx", "-std=c++20", "-Wall", *flags, SOURCES / "own_asio.cpp", "-o", "loop")
+        self.assertEqual(run("mpiexec", "-n", "2", "./loop"), "4 coroutines finished\n")
+
+    def test_async_calls_work_with_the_systems_asio_or_else_with_ours(self) -> None:
+        self.assert_waits_in_one_loop()
+
+    @needs(Path("/usr/include/boost/asio.hpp").exists(), "Boost is not installed")
+    def test_async_calls_work_with_boosts_asio(self) -> None:
+        self.assert_waits_in_one_loop("-DWITH_BOOST")
 
     def test_a_programs_own_standard_wins(self) -> None:
         run("mpic++", "-std=c++98", SOURCES / "legacy.cpp", "-o", "legacy")

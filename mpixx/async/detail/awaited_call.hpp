@@ -1,10 +1,7 @@
 // One asynchronous call in flight: its request, and the Asio handler that waits for it.
 #pragma once
 
-#include <asio/associated_cancellation_slot.hpp>
-#include <asio/associated_executor.hpp>
-#include <asio/cancellation_type.hpp>
-#include <asio/detached.hpp>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,43 +15,32 @@
 namespace mpixx::detail {
 
 /// Ends the calls that are parked on a context when it shuts down, as its sockets' calls end.
-class parking_service final : public asio::execution_context::service {
+template <class Context>
+class parking_service final : public Context::service {
  public:
   using key_type = parking_service;
-  static inline asio::execution_context::id id;
+  static inline Context::id id;
 
-  explicit parking_service(asio::execution_context& owner) : service{owner} {}
+  explicit parking_service(Context& owner) : Context::service{owner} {}
 
  private:
   void shutdown() override { awaiting::abandon_parked(this); }
 };
 
-template <class Executor>
-bool is_engine(const Executor& chosen) noexcept {
-  if constexpr (requires { chosen.template target<executor>(); }) {
-    return chosen.template target<executor>() != nullptr;
-  } else {
-    return std::is_same_v<Executor, executor>;
-  }
-}
-
-using detached_handler =
-    asio::async_result<asio::detached_t, void(completion_error)>::completion_handler_type;
-
-/// `Request` is a `request`, a `pending`, or a reference to one. The handler gets an error and,
+/// `Request` is a `request`, a `pending`, or a reference to one. The handler gets an `Error` and,
 /// unless that is `void`, a `Value`: the result of a `pending`, or else the status.
-template <class Request, class Value, class Handler>
+template <class Asio, class Request, class Error, class Value, class Handler>
 class awaited_call final : public awaiting {
  public:
   /// What `start` throws goes to the handler, like any later error.
   template <class Start>
   static void begin(Handler handler, Start& start) {
     std::unique_ptr<awaited_call> call{new awaited_call{std::move(handler)}};
-    const bool on_engine = is_engine(call->work_);
+    const bool on_engine = call->is_on_engine();
     if (!on_engine) expect_other_threads();
     try {
       call->started_.emplace(start());
-      call->allow_cancellation();
+      if constexpr (can_be_cancelled) call->allow_cancellation();
     } catch (...) {
       call->error_ = completion_error::current();
     }
@@ -70,26 +56,42 @@ class awaited_call final : public awaiting {
   using stored_request =
       std::conditional_t<std::is_reference_v<Request>,
                          std::reference_wrapper<std::remove_reference_t<Request>>, Request>;
-  using work_executor = std::decay_t<asio::prefer_result_t<
-      std::decay_t<asio::require_result_t<asio::associated_executor_t<Handler, executor>,
-                                          asio::execution::blocking_t::never_t>>,
-      asio::execution::outstanding_work_t::tracked_t>>;
+  using execution_context = Asio::execution_context;
+
+  static auto never_inline(const auto& plain) {
+    return Asio::require(plain, Asio::blocking::never);
+  }
+  static auto work_of(const Handler& handler) {
+    return Asio::prefer(never_inline(Asio::executor_of(handler, executor{})),
+                        Asio::outstanding_work::tracked);
+  }
+  using work_executor = decltype(work_of(std::declval<Handler>()));
+  static constexpr bool can_be_cancelled =
+      requires(Handler handler) { Asio::cancellation_slot_of(handler); };
 
   explicit awaited_call(Handler&& handler)
-      : handler_{std::move(handler)},
-        work_{asio::prefer(asio::require(asio::get_associated_executor(handler_, executor{}),
-                                         asio::execution::blocking.never),
-                           asio::execution::outstanding_work.tracked)} {}
+      : handler_{std::move(handler)}, work_{work_of(handler_)} {}
+
+  /// An executor that erases its type is compared, since in older versions of Asio `target` does
+  /// not check the type.
+  [[nodiscard]] bool is_on_engine() const noexcept {
+    if constexpr (requires { work_.template target<executor>(); }) {
+      return work_.template target<executor>() != nullptr &&
+             work_ == work_executor{never_inline(executor{})};
+    } else {
+      return std::is_same_v<work_executor, executor>;
+    }
+  }
 
   request& awaited() noexcept { return started_ ? static_cast<Request&>(*started_) : no_request_; }
 
   /// Accepts every type of cancellation, since a call either is cancelled and has no effect, or
   /// completes as usual.
   void allow_cancellation() {
-    auto slot = asio::get_associated_cancellation_slot(handler_);
+    auto slot = Asio::cancellation_slot_of(handler_);
     if (!slot.is_connected() || awaited().ready()) return;
-    slot.assign([this](asio::cancellation_type type) {
-      if (type == asio::cancellation_type::none || awaited().ready()) return;
+    slot.assign([this](auto type) {
+      if (type == decltype(type)::none || awaited().ready()) return;
       awaited().cancel();
       // A request that the program has only lent must stay whole.
       if (!std::is_reference_v<Request>) begin_to_abandon(awaited());
@@ -106,14 +108,14 @@ class awaited_call final : public awaiting {
     if (poll(awaited())) return run();
     if (is_abandoned()) {
       awaited().detach();
-      error_ = {asio::error::operation_aborted, nullptr};
+      aborted_ = true;
       return run();
     }
     if (worth_polling()) return wake();
     const void* context = nullptr;
-    if constexpr (asio::can_query_v<work_executor, asio::execution::context_t>) {
-      context = &asio::use_service<parking_service>(
-          static_cast<asio::execution_context&>(asio::query(work_, asio::execution::context)));
+    if constexpr (requires { Asio::query(work_, typename Asio::context{}); }) {
+      context = &use_service<parking_service<execution_context>>(
+          static_cast<execution_context&>(Asio::query(work_, typename Asio::context{})));
     }
     park(awaited(), context);
   }
@@ -121,22 +123,34 @@ class awaited_call final : public awaiting {
   /// Calls the handler. It frees the call first, so that the handler can reuse the memory.
   void run() override {
     std::unique_ptr<awaited_call> self{this};
-    asio::get_associated_cancellation_slot(handler_).clear();
+    if constexpr (can_be_cancelled) Asio::cancellation_slot_of(handler_).clear();
     const status outcome = finish();
-    if (error_ && error_ != std::error_code{asio::error::operation_aborted}) {
-      if (std::is_same_v<Handler, detached_handler>) end_job_on(error_.exception());
+    if (error_) {
+      if (std::is_same_v<Handler, typename Asio::detached_handler>) end_job_on(error_.exception());
       note_failure(error_.exception());
+    } else if (aborted_) {
+      error_ = Asio::aborted();
     }
     const work_executor work = std::move(work_);
     Handler handler = std::move(handler_);
-    completion_error error = std::move(error_);
+    Error error = reported_error();
     if constexpr (std::is_void_v<Value>) {
       self.reset();
       std::move(handler)(std::move(error));
     } else {
-      Value value = error ? Value{} : value_of(outcome);
+      Value value = error_ ? Value{} : value_of(outcome);
       self.reset();
       std::move(handler)(std::move(error), std::move(value));
+    }
+  }
+
+  Error reported_error() const noexcept {
+    if constexpr (std::is_same_v<Error, completion_error>) {
+      return error_;
+    } else if constexpr (std::is_same_v<Error, std::exception_ptr>) {
+      return error_.exception();
+    } else {
+      return Asio::code_of(error_);
     }
   }
 
@@ -144,7 +158,7 @@ class awaited_call final : public awaiting {
     status outcome;
     try {
       awaited().finish(outcome);
-      if (outcome.cancelled) error_ = {asio::error::operation_aborted, nullptr};
+      if (outcome.cancelled) aborted_ = true;
     } catch (...) {
       error_ = completion_error::current();
     }
@@ -162,6 +176,7 @@ class awaited_call final : public awaiting {
   Handler handler_;
   work_executor work_;
   completion_error error_;
+  bool aborted_ = false;
   request no_request_;
   /// This member comes last, so that the request ends before a coroutine whose frame holds its
   /// buffer.

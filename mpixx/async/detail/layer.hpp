@@ -1,14 +1,12 @@
 // Gives a completion token to Asio. Every `async_` call comes through here.
 #pragma once
 
-#include <asio/async_result.hpp>
-#include <asio/deferred.hpp>
 #include <concepts>
 #include <type_traits>
 #include <utility>
 
 #include "mpixx/async/detail/awaited_call.hpp"
-#include "mpixx/async/detail/redirection.hpp"
+#include "mpixx/async/detail/libraries.hpp"
 #include "mpixx/comm/detail/forms.hpp"
 
 namespace mpixx::detail {
@@ -22,16 +20,16 @@ struct value_for<pending<T>, Report> {
   using type = T;
 };
 
-template <class Value>
+template <class Error, class Value>
 struct signature_for {
-  using type = void(completion_error, Value);
+  using type = void(Error, Value);
 };
-template <>
-struct signature_for<void> {
-  using type = void(completion_error);
+template <class Error>
+struct signature_for<Error, void> {
+  using type = void(Error);
 };
 
-template <class Request, class Value>
+template <class Asio, class Request, class Error, class Value>
 struct initiation {
   using executor_type = executor;
   /// Tokens such as `cancel_after` make their timer on this executor.
@@ -39,8 +37,8 @@ struct initiation {
 
   template <class Handler, class Start>
   void operator()(Handler&& handler, Start start) const {
-    awaited_call<Request, Value, std::decay_t<Handler>>::begin(std::forward<Handler>(handler),
-                                                               start);
+    awaited_call<Asio, Request, Error, Value, std::decay_t<Handler>>::begin(
+        std::forward<Handler>(handler), start);
   }
 };
 
@@ -51,15 +49,20 @@ struct asio_layer {
   /// Hands a call to Asio. `start()` gives a request, and `Report` is what `launch` takes.
   template <class Report, class Start>
   static auto initiate(Token&& token, Start start) {
-    using started = std::invoke_result_t<Start&>;
-    using value = typename value_for<std::remove_reference_t<started>, Report>::type;
-    using signature = typename signature_for<value>::type;
+    using library = asio_for<Token>::type;
     if constexpr (std::is_same_v<std::decay_t<Token>, default_token>) {
-      return asio::async_initiate<const asio::deferred_t&, signature>(
-          initiation<started, value>{}, asio::deferred, std::move(start));
+      // Boost has none, or one function would have two bodies in a program that uses both.
+      static_assert(
+          requires { typename library::default_token; },
+          "mpixx: with Boost.Asio, an async_ call needs a token, such as use_awaitable");
+      using chosen = library::default_token;
+      return asio_layer<chosen>::template initiate<Report>(chosen{}, std::move(start));
     } else {
-      return asio::async_initiate<Token, signature>(initiation<started, value>{}, token,
-                                                    std::move(start));
+      using started = std::invoke_result_t<Start&>;
+      using value = typename value_for<std::remove_reference_t<started>, Report>::type;
+      using error = decltype(library::error_for(token));
+      return library::template initiate<Token, typename signature_for<error, value>::type>(
+          initiation<library, started, error, value>{}, token, std::move(start));
     }
   }
 };

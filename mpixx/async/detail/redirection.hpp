@@ -1,14 +1,27 @@
-// Teaches asio::redirect_error, which knows only a plain `std::error_code`, a `completion_error`.
+// Teaches Asio a `completion_error`: as a disposition, and for asio::redirect_error, which knows
+// only a plain `std::error_code`.
 #pragma once
 
 #include <asio/associator.hpp>
 #include <asio/async_result.hpp>
+#include <asio/disposition.hpp>
 #include <asio/redirect_error.hpp>
 #include <system_error>
 #include <type_traits>
 #include <utility>
 
 #include "mpixx/async/completion_error.hpp"
+
+template <>
+struct asio::disposition_traits<mpixx::completion_error> {
+  static bool not_an_error(const mpixx::completion_error& outcome) noexcept { return !outcome; }
+  static void throw_exception(const mpixx::completion_error& outcome) {
+    std::rethrow_exception(outcome.exception());
+  }
+  static std::exception_ptr to_exception_ptr(const mpixx::completion_error& outcome) noexcept {
+    return outcome.exception();
+  }
+};
 
 namespace mpixx::detail {
 
