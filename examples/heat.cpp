@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <mpixx/mpixx.hpp>
+#include <mpixx/algorithms/halo_exchange.hpp>
 #include <numbers>
-#include <range/v3/view/stride.hpp>
-#include <span>
 #include <vector>
 
 namespace {
@@ -16,44 +14,25 @@ constexpr int steps = 200;
 constexpr double rate = 0.2;
 
 // The cells 1 to `side` in each direction, and a halo around them.
-class tile {
- public:
-  double& operator()(int y, int x) { return cells_[y * pitch + x]; }
-  std::span<double> row(int y) { return {&(*this)(y, 1), side}; }
-  // A strided view travels as a layout: nothing is copied first.
-  auto column(int x) {
-    return std::span{&(*this)(1, x), (side - 1) * pitch + 1} | ranges::views::stride(pitch);
-  }
+struct tile {
+  explicit tile(const mpixx::cartesian_communicator& grid) : halos{grid, at, {.corners = false}} {}
 
- private:
-  static constexpr int pitch = side + 2;
-  std::vector<double> cells_ = std::vector<double>(std::size_t{pitch} * pitch);
+  std::vector<double> cells = std::vector<double>(std::size_t{side + 2} * (side + 2));
+  mpixx::strided_span<double, 2> at{cells, {side + 2, side + 2}};
+  mpixx::halo_exchange halos;
 };
 
-std::vector<mpixx::request> start_halo_exchange(const mpixx::cartesian_communicator& grid,
-                                                tile& heat) {
-  std::vector<mpixx::request> halos;
-  for (const int step : {1, -1}) {
-    const int edge = step == 1 ? side : 1;
-    const int halo = side + 1 - edge - step;
-    const auto [above, below] = grid.shift(0, step);
-    const auto [left, right] = grid.shift(1, step);
-    halos.push_back(grid.start_send_receive(heat.row(edge), below, heat.row(halo), above));
-    halos.push_back(grid.start_send_receive(heat.column(edge), right, heat.column(halo), left));
-  }
-  return halos;
-}
-
-void advance(const mpixx::cartesian_communicator& grid, tile& now, tile& next) {
+void advance(tile& from, tile& to) {
+  const auto now = from.at;
   const auto update = [&](int y, int x) {
     const double around = now(y - 1, x) + now(y + 1, x) + now(y, x - 1) + now(y, x + 1);
-    next(y, x) = now(y, x) + rate * (around - 4 * now(y, x));
+    to.at(y, x) = now(y, x) + rate * (around - 4 * now(y, x));
   };
-  std::vector<mpixx::request> halos = start_halo_exchange(grid, now);
+  from.halos.start();
   for (int y = 2; y < side; ++y) {
     for (int x = 2; x < side; ++x) update(y, x);
   }
-  mpixx::wait_all(halos);
+  from.halos.wait();
   for (int along = 1; along <= side; ++along) {
     for (const int edge : {1, side}) {
       update(edge, along);
@@ -80,20 +59,20 @@ int main() {
   const double fading =
       std::pow(1 - rate * (4 - 2 * std::cos(along_y) - 2 * std::cos(along_x)), steps);
 
-  tile now;
-  tile next;
+  tile now{grid};
+  tile next{grid};
   for (int y = 1; y <= side; ++y) {
-    for (int x = 1; x <= side; ++x) now(y, x) = shape(y, x);
+    for (int x = 1; x <= side; ++x) now.at(y, x) = shape(y, x);
   }
   for (int step = 0; step < steps; ++step) {
-    advance(grid, now, next);
+    advance(now, next);
     std::swap(now, next);
   }
 
   double error = 0;
   for (int y = 1; y <= side; ++y) {
     for (int x = 1; x <= side; ++x)
-      error = std::max(error, std::abs(now(y, x) - fading * shape(y, x)));
+      error = std::max(error, std::abs(now.at(y, x) - fading * shape(y, x)));
   }
   error = grid.allreduce(error, mpixx::maximum{});
   if (grid.rank() == 0) {

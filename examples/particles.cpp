@@ -1,9 +1,8 @@
 // Particles drift round a ring of slabs, one for each rank, and migrate when they leave their own.
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
-#include <mpixx/mpixx.hpp>
+#include <mpixx/algorithms/redistribute.hpp>
 #include <random>
 #include <vector>
 
@@ -31,17 +30,6 @@ int owner_of(const particle& each, int ranks) {
   return (slab % ranks + ranks) % ranks;
 }
 
-void migrate(const mpixx::cartesian_communicator& ring, std::vector<particle>& mine) {
-  std::array<std::vector<particle>, 2> leaving;  // For the lower and the upper neighbour.
-  std::erase_if(mine, [&](const particle& each) {
-    if (owner_of(each, ring.size()) == ring.rank()) return false;
-    leaving[each.speed > 0 ? 1 : 0].push_back(each);
-    return true;
-  });
-  const std::vector<particle> arrived = ring.neighbor_alltoallv(leaving);
-  mine.insert(mine.end(), arrived.begin(), arrived.end());
-}
-
 census take_census(const mpixx::communicator& comm, const std::vector<particle>& mine) {
   census own;
   for (const particle& each : mine) {
@@ -59,7 +47,7 @@ census take_census(const mpixx::communicator& comm, const std::vector<particle>&
 
 int main() {
   mpixx::session session;
-  const mpixx::cartesian_communicator ring{session.world(), {{.periodic = true}}};
+  const mpixx::communicator ring = session.world();
 
   constexpr int each_at_first = 1000;
   std::mt19937 random(ring.rank());
@@ -72,7 +60,7 @@ int main() {
   const census before = take_census(ring, mine);
   for (int step = 0; step < 100; ++step) {
     for (particle& each : mine) each.position[0] += each.speed;
-    migrate(ring, mine);
+    mpixx::redistribute(ring, mine, [&](const particle& p) { return owner_of(p, ring.size()); });
   }
   const census after = take_census(ring, mine);
 

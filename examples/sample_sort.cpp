@@ -1,60 +1,49 @@
 // Sorts keys across all ranks: afterwards, no rank has a smaller key than the rank before it.
+// `mpixx::sort` does that in one call, and also copes with many equal keys.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
-#include <functional>
 #include <iterator>
-#include <mpixx/mpixx.hpp>
-#include <numeric>
+#include <mpixx/algorithms/redistribute.hpp>
+#include <mpixx/algorithms/sort.hpp>
 #include <random>
 #include <vector>
 
 namespace {
 
-using key = std::uint64_t;
-
-void sample_sort(const mpixx::communicator& comm, std::vector<key>& keys, std::mt19937_64& random) {
-  std::vector<key> samples;
+template <class Key>
+void sample_sort(const mpixx::communicator& comm, std::vector<Key>& keys, std::mt19937_64& random) {
+  std::vector<Key> samples;
   std::ranges::sample(keys, std::back_inserter(samples), 64, random);
   samples = comm.allgatherv(samples);
   std::ranges::sort(samples);
-
-  std::vector<key> splitters;
-  for (int rank = 1; rank < comm.size(); ++rank) {
-    splitters.push_back(samples[samples.size() * rank / comm.size()]);
-  }
-  std::vector<std::vector<key>> buckets(comm.size());
-  for (const key each : keys) {
-    buckets[std::ranges::upper_bound(splitters, each) - splitters.begin()].push_back(each);
-  }
-
-  keys = comm.alltoallv(buckets);
+  mpixx::redistribute(comm, keys, [&](const Key& key) {
+    const auto smaller = std::ranges::lower_bound(samples, key) - samples.begin();
+    return smaller * comm.size() / (std::ssize(samples) + 1);
+  });
   std::ranges::sort(keys);
-}
-
-key checksum(const mpixx::communicator& comm, const std::vector<key>& keys) {
-  return comm.allreduce(std::reduce(keys.begin(), keys.end()), std::plus{});
 }
 
 }  // namespace
 
 int main() {
-  mpixx::session session;
+  const mpixx::session session;
   const mpixx::communicator world = session.world();
 
   std::mt19937_64 random(world.rank());
-  std::vector<key> keys(50'000 + 1'000 * world.rank());
+  std::vector<std::uint64_t> keys(10'000 + 1'000 * world.rank());
   std::ranges::generate(keys, std::ref(random));
-  const key before = checksum(world, keys);
+  std::vector<std::uint64_t> expected = world.gatherv(keys, mpixx::root{0});
+  std::ranges::sort(expected);
 
+  std::vector<std::uint64_t> copy = keys;
   sample_sort(world, keys, random);
+  mpixx::sort(world, copy);
 
-  const key largest_before = world.exclusive_scan(keys.empty() ? 0 : keys.back(), mpixx::maximum{});
-  const bool in_order = keys.empty() || largest_before <= keys.front();
-  const bool sorted =
-      world.allreduce(in_order, std::logical_and{}) && checksum(world, keys) == before;
-  if (const auto total = world.reduce(keys.size(), std::plus{}, mpixx::root{0})) {
-    std::printf("sample sort: %zu keys are %s\n", *total, sorted ? "in order" : "NOT in order");
+  const bool by_hand = world.gatherv(keys, mpixx::root{0}) == expected;
+  const bool right = world.gatherv(copy, mpixx::root{0}) == expected && by_hand;
+  if (world.rank() == 0) {
+    std::printf("sample sort: %zu keys are %sin order\n", expected.size(), right ? "" : "NOT ");
   }
-  return sorted ? 0 : 1;
+  return right ? 0 : 1;
 }
