@@ -43,8 +43,23 @@ template <class Token, class Plain = std::remove_cvref_t<Token>>
 concept completion_token =
     !mistaken_label<Plain> && !result_choice<Plain> && !std::same_as<Plain, counts>;
 
-template <class Token>
+/// GCC 12 destroys the members of an aggregate twice if a `co_await` expression makes it. No
+/// function can tell that from an aggregate that is moved in. A plain callback is never awaited.
+template <class Data, class Token>
+constexpr void refuse_temporary_aggregate() noexcept {
+#if __GNUC__ < 13 && !defined __clang__
+  static_assert(
+      !std::is_aggregate_v<Data> || std::is_trivially_destructible_v<Data> ||
+          requires { &Token::operator(); } || std::is_pointer_v<Token>,
+      "mpixx: GCC 12 destroys a temporary aggregate twice inside co_await. Give it a name and pass "
+      "that, with no std::move or mpixx::owned; to receive one, call async_receive<T>");
+#endif
+}
+
+/// `Data` are the call's buffers, as forwarding references deduce them.
+template <class... Data, class Token>
 async_form<Token> async_with(Token&& token) noexcept {
+  (refuse_temporary_aggregate<Data, std::decay_t<Token>>(), ...);
   return {std::forward<Token>(token)};
 }
 
