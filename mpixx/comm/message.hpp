@@ -58,7 +58,8 @@ class message {
   /// The asynchronous form of `receive`, which takes the message over.
   template <class Data, detail::completion_token Token = detail::default_token>
   auto async_receive(Data&& data, Token&& token = {}) {
-    return receive_as(detail::async_with(std::forward<Token>(token)), std::forward<Data>(data));
+    return receive_as(detail::async_with<Data>(std::forward<Token>(token)),
+                      std::forward<Data>(data));
   }
 
  private:

@@ -34,12 +34,12 @@ class allgather_calls {
   /// The asynchronous form of `allgather`.
   template <class Data, completion_token Token = default_token>
   auto async_allgather(Data&& data, Token&& token = {}) const {
-    return allgather_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_allgather(Data&& data, Result result, Token&& token = {}) const {
-    return allgather_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(result));
   }
 
@@ -56,7 +56,7 @@ class allgather_calls {
   /// The asynchronous form of `allgatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_allgatherv(Data&& data, Token&& token = {}) const {
-    return counted_allgather<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return counted_allgather<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                          std::forward<Data>(data));
   }
 
@@ -79,12 +79,12 @@ class allgather_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_allgatherv(Data&& data, counts shares, Token&& token = {}) const {
-    return allgatherv_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                      std::forward<Data>(data), std::move(shares), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_allgatherv(Data&& data, counts shares, Result result, Token&& token = {}) const {
-    return allgatherv_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                      std::forward<Data>(data), std::move(shares),
                                      std::move(result));
   }

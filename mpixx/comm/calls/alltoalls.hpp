@@ -34,12 +34,12 @@ class alltoall_calls {
   /// The asynchronous form of `alltoall`.
   template <class Data, completion_token Token = default_token>
   auto async_alltoall(Data&& data, Token&& token = {}) const {
-    return alltoall_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_alltoall(Data&& data, Result result, Token&& token = {}) const {
-    return alltoall_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(result));
   }
 
@@ -57,7 +57,7 @@ class alltoall_calls {
   /// The asynchronous form of `alltoallv`.
   template <class Data, completion_token Token = default_token>
   auto async_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
-    return counted_alltoall<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return counted_alltoall<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data), sent);
   }
 
@@ -73,7 +73,7 @@ class alltoall_calls {
   }
   template <class Parts, completion_token Token = default_token>
   auto async_alltoallv(Parts&& parts, Token&& token = {}) const {
-    return alltoall_parts<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_parts<every_rank>(async_with<Parts>(std::forward<Token>(token)), comm(),
                                       std::forward<Parts>(parts));
   }
 
@@ -99,14 +99,14 @@ class alltoall_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_alltoallv(Data&& data, counts sent, counts received, Token&& token = {}) const {
-    return alltoallv_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(sent), std::move(received),
                                     by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_alltoallv(Data&& data, counts sent, counts received, Result result,
                        Token&& token = {}) const {
-    return alltoallv_as<every_rank>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<every_rank>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(sent), std::move(received),
                                     std::move(result));
   }

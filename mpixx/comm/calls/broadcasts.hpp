@@ -47,8 +47,8 @@ class broadcast_calls {
   /// The asynchronous form of `broadcast`.
   template <class Data, completion_token Token = default_token>
   auto async_broadcast(Data&& data, root origin, Token&& token = {}) const {
-    return broadcast_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                        origin);
+    return broadcast_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                        std::forward<Data>(data), origin);
   }
 
   /// Broadcasts a container, after giving it on every rank the size that it has on the root.

@@ -50,14 +50,15 @@ class exchange_calls {
   template <class Sent, class Received, completion_token Token = default_token>
   auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
                           Token&& token = {}) const {
-    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
-                       std::forward<Received>(received), {destination, source});
+    return exchange_as(async_with<Sent, Received>(std::forward<Token>(token)),
+                       std::forward<Sent>(sent), std::forward<Received>(received),
+                       {destination, source});
   }
   template <class Sent, class Received, completion_token Token = default_token>
   auto async_send_receive(Sent&& sent, to destination, Received&& received, from source,
                           tag sent_tag, tag received_tag, Token&& token = {}) const {
-    return exchange_as(async_with(std::forward<Token>(token)), std::forward<Sent>(sent),
-                       std::forward<Received>(received),
+    return exchange_as(async_with<Sent, Received>(std::forward<Token>(token)),
+                       std::forward<Sent>(sent), std::forward<Received>(received),
                        {destination, source, sent_tag, received_tag});
   }
 
@@ -88,13 +89,13 @@ class exchange_calls {
   template <class Data, completion_token Token = default_token>
   auto async_send_receive_replace(Data&& data, to destination, from source,
                                   Token&& token = {}) const {
-    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return replace_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                       {destination, source});
   }
   template <class Data, completion_token Token = default_token>
   auto async_send_receive_replace(Data&& data, to destination, from source, tag sent_tag,
                                   tag received_tag, Token&& token = {}) const {
-    return replace_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return replace_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                       {destination, source, sent_tag, received_tag});
   }
 

@@ -36,12 +36,12 @@ class gather_calls {
   /// The asynchronous form of `gather`.
   template <class Data, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+    return gather_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                      origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gather(Data&& data, root origin, Result result, Token&& token = {}) const {
-    return gather_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
+    return gather_as(async_with<Data>(std::forward<Token>(token)), comm(), std::forward<Data>(data),
                      origin, std::move(result));
   }
 
@@ -58,8 +58,8 @@ class gather_calls {
   /// The asynchronous form of `gatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, root origin, Token&& token = {}) const {
-    return counted_gather(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                          origin);
+    return counted_gather(async_with<Data>(std::forward<Token>(token)), comm(),
+                          std::forward<Data>(data), origin);
   }
 
   /// Gathers data of any size from each rank, when the root knows the counts.
@@ -83,14 +83,14 @@ class gather_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      std::move(shares), origin, by_value);
+    return gatherv_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), std::move(shares), origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_gatherv(Data&& data, counts shares, root origin, Result result,
                      Token&& token = {}) const {
-    return gatherv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      std::move(shares), origin, std::move(result));
+    return gatherv_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), std::move(shares), origin, std::move(result));
   }
 
  private:

@@ -34,12 +34,12 @@ class neighbor_allgather_calls {
   /// The asynchronous form of `neighbor_allgather`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgather(Data&& data, Token&& token = {}) const {
-    return allgather_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_allgather(Data&& data, Result result, Token&& token = {}) const {
-    return allgather_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgather_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(result));
   }
 
@@ -56,7 +56,7 @@ class neighbor_allgather_calls {
   /// The asynchronous form of `neighbor_allgatherv`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, Token&& token = {}) const {
-    return counted_allgather<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return counted_allgather<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                         std::forward<Data>(data));
   }
 
@@ -81,13 +81,13 @@ class neighbor_allgather_calls {
   }
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, counts shares, Token&& token = {}) const {
-    return allgatherv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(shares), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_allgatherv(Data&& data, counts shares, Result result,
                                  Token&& token = {}) const {
-    return allgatherv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return allgatherv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                     std::forward<Data>(data), std::move(shares), std::move(result));
   }
 

@@ -34,12 +34,12 @@ class neighbor_alltoall_calls {
   /// The asynchronous form of `neighbor_alltoall`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoall(Data&& data, Token&& token = {}) const {
-    return alltoall_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                   std::forward<Data>(data), by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_alltoall(Data&& data, Result result, Token&& token = {}) const {
-    return alltoall_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                   std::forward<Data>(data), std::move(result));
   }
 
@@ -57,7 +57,7 @@ class neighbor_alltoall_calls {
   /// The asynchronous form of `neighbor_alltoallv`.
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, const counts& sent, Token&& token = {}) const {
-    return counted_alltoall<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return counted_alltoall<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                        std::forward<Data>(data), sent);
   }
 
@@ -72,7 +72,7 @@ class neighbor_alltoall_calls {
   }
   template <class Parts, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Parts&& parts, Token&& token = {}) const {
-    return alltoall_parts<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoall_parts<neighbors>(async_with<Parts>(std::forward<Token>(token)), comm(),
                                      std::forward<Parts>(parts));
   }
 
@@ -98,14 +98,14 @@ class neighbor_alltoall_calls {
   template <class Data, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, counts sent, counts received,
                                 Token&& token = {}) const {
-    return alltoallv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(sent), std::move(received),
                                    by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_neighbor_alltoallv(Data&& data, counts sent, counts received, Result result,
                                 Token&& token = {}) const {
-    return alltoallv_as<neighbors>(async_with(std::forward<Token>(token)), comm(),
+    return alltoallv_as<neighbors>(async_with<Data>(std::forward<Token>(token)), comm(),
                                    std::forward<Data>(data), std::move(sent), std::move(received),
                                    std::move(result));
   }

@@ -65,13 +65,13 @@ class receive_calls {
   /// The asynchronous form of `receive`.
   template <class Data, completion_token Token = default_token>
   auto async_receive(Data&& data, from source, Token&& token = {}) const {
-    return receive_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), source,
-                      tag{any_tag});
+    return receive_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
+                      source, tag{any_tag});
   }
   template <class Data, completion_token Token = default_token>
   auto async_receive(Data&& data, from source, tag label, Token&& token = {}) const {
-    return receive_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), source,
-                      label);
+    return receive_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
+                      source, label);
   }
   template <class T, completion_token Token = default_token>
   auto async_receive(from source, Token&& token = {}) const {

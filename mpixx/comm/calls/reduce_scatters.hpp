@@ -32,15 +32,16 @@ class reduce_scatter_calls {
   /// The asynchronous form of `reduce_scatter_block`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_reduce_scatter_block(Data&& data, Operation operation, Token&& token = {}) const {
-    return reduce_scatter_block_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                                   std::move(operation), by_value);
+    return reduce_scatter_block_as(async_with<Data>(std::forward<Token>(token)),
+                                   std::forward<Data>(data), std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_reduce_scatter_block(Data&& data, Operation operation, Result result,
                                   Token&& token = {}) const {
-    return reduce_scatter_block_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
-                                   std::move(operation), std::move(result));
+    return reduce_scatter_block_as(async_with<Data>(std::forward<Token>(token)),
+                                   std::forward<Data>(data), std::move(operation),
+                                   std::move(result));
   }
 
   /// Combines all ranks' data, and gives each rank as many elements as `shares` says. Every rank
@@ -68,14 +69,14 @@ class reduce_scatter_calls {
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_reduce_scatter(Data&& data, counts shares, Operation operation,
                             Token&& token = {}) const {
-    return reduce_scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_scatter_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                              std::move(shares), std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_reduce_scatter(Data&& data, counts shares, Operation operation, Result result,
                             Token&& token = {}) const {
-    return reduce_scatter_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_scatter_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                              std::move(shares), std::move(operation), std::move(result));
   }
 

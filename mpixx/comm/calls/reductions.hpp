@@ -32,13 +32,13 @@ class reduce_calls {
   /// The asynchronous form of `allreduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_allreduce(Data&& data, Operation operation, Token&& token = {}) const {
-    return allreduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return allreduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                         std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_allreduce(Data&& data, Operation operation, Result result, Token&& token = {}) const {
-    return allreduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return allreduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                         std::move(operation), std::move(result));
   }
 
@@ -66,14 +66,14 @@ class reduce_calls {
   /// The asynchronous form of `reduce`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_reduce(Data&& data, Operation operation, root origin, Token&& token = {}) const {
-    return reduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                      std::move(operation), origin, by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_reduce(Data&& data, Operation operation, root origin, Result result,
                     Token&& token = {}) const {
-    return reduce_as(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return reduce_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                      std::move(operation), origin, std::move(result));
   }
 

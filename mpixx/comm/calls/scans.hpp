@@ -31,13 +31,13 @@ class scan_calls {
   /// The asynchronous form of `scan`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<false>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                           std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_scan(Data&& data, Operation operation, Result result, Token&& token = {}) const {
-    return scan_as<false>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<false>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                           std::move(operation), std::move(result));
   }
 
@@ -65,14 +65,14 @@ class scan_calls {
   /// The asynchronous form of `exclusive_scan`.
   template <class Data, class Operation, completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Token&& token = {}) const {
-    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<true>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                          std::move(operation), by_value);
   }
   template <class Data, class Operation, result_choice Result,
             completion_token Token = default_token>
   auto async_exclusive_scan(Data&& data, Operation operation, Result result,
                             Token&& token = {}) const {
-    return scan_as<true>(async_with(std::forward<Token>(token)), std::forward<Data>(data),
+    return scan_as<true>(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
                          std::move(operation), std::move(result));
   }
 

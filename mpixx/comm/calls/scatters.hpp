@@ -43,13 +43,13 @@ class scatter_calls {
   /// The asynchronous form of `scatter`.
   template <class Data, completion_token Token = default_token>
   auto async_scatter(Data&& data, root origin, Token&& token = {}) const {
-    return scatter_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      origin, by_value);
+    return scatter_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), origin, by_value);
   }
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_scatter(Data&& data, root origin, Result result, Token&& token = {}) const {
-    return scatter_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                      origin, std::move(result));
+    return scatter_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                      std::forward<Data>(data), origin, std::move(result));
   }
 
   /// Deals the root's data out by the root's counts. To return a vector, it first tells each rank
@@ -72,8 +72,8 @@ class scatter_calls {
   /// The asynchronous form of `scatterv`.
   template <class Data, completion_token Token = default_token>
   auto async_scatterv(Data&& data, const counts& shares, root origin, Token&& token = {}) const {
-    return counted_scatter(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                           shares, origin);
+    return counted_scatter(async_with<Data>(std::forward<Token>(token)), comm(),
+                           std::forward<Data>(data), shares, origin);
   }
   template <class Data, class Result>
   [[nodiscard]] auto start_scatterv(Data&& data, counts shares, root origin, Result result) const {
@@ -90,8 +90,8 @@ class scatter_calls {
   template <class Data, result_choice Result, completion_token Token = default_token>
   auto async_scatterv(Data&& data, counts shares, root origin, Result result,
                       Token&& token = {}) const {
-    return scatterv_as(async_with(std::forward<Token>(token)), comm(), std::forward<Data>(data),
-                       std::move(shares), origin, std::move(result));
+    return scatterv_as(async_with<Data>(std::forward<Token>(token)), comm(),
+                       std::forward<Data>(data), std::move(shares), origin, std::move(result));
   }
 
  private:

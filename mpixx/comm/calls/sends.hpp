@@ -59,19 +59,19 @@ class send_calls {
   /// The asynchronous form of `send`.
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   tag{0}, send_mode::standard);
+    return send_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
+                   destination, tag{0}, send_mode::standard);
   }
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, tag label, Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   label, send_mode::standard);
+    return send_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
+                   destination, label, send_mode::standard);
   }
   template <class Data, completion_token Token = default_token>
   auto async_send(Data&& data, to destination, tag label, send_mode mode,
                   Token&& token = {}) const {
-    return send_as(async_with(std::forward<Token>(token)), std::forward<Data>(data), destination,
-                   label, mode);
+    return send_as(async_with<Data>(std::forward<Token>(token)), std::forward<Data>(data),
+                   destination, label, mode);
   }
 
  private:
