@@ -44,6 +44,9 @@ struct boost_asio {
   static constexpr const auto& query = boost::asio::query;
   static constexpr const auto& require = boost::asio::require;
   static constexpr const auto& prefer = boost::asio::prefer;
+#if BOOST_VERSION < 108100
+  static constexpr const auto& execute = boost::asio::execution::execute;
+#endif
 
   static auto executor_of(const auto& handler, const executor& otherwise) {
     return boost::asio::get_associated_executor(handler, otherwise);

@@ -95,7 +95,12 @@ void call_back(const mpixx::session& session) {
     calls += !code && strand.running_in_this_thread() ? 1 : 0;
   }));
   session.run();
-  expect(calls == 2, "callbacks run on their executors");
+  net::io_context context;
+  const auto count = [&](error_code code) { calls += code ? 0 : 1; };
+  world.async_barrier(net::bind_executor(context, count));
+  world.async_barrier(net::bind_executor(net::make_strand(context), count));
+  context.run();
+  expect(calls == 4, "callbacks run on their executors");
 #ifdef CAN_CANCEL
   net::cancellation_signal signal;
   error_code outcome;

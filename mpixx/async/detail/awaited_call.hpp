@@ -100,8 +100,14 @@ class awaited_call final : public awaiting {
 
   /// The executor may run the call, and so end it, before `execute` returns.
   void wake() noexcept override {
-    work_executor{work_}.execute(
-        [call = std::unique_ptr<awaited_call>{this}]() mutable { call.release()->resume(); });
+    auto step = [call = std::unique_ptr<awaited_call>{this}]() mutable {
+      call.release()->resume();
+    };
+    if constexpr (requires { Asio::execute; }) {
+      Asio::execute(work_executor{work_}, std::move(step));
+    } else {
+      work_executor{work_}.execute(std::move(step));
+    }
   }
 
   void resume() {

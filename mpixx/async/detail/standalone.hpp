@@ -41,6 +41,10 @@ struct standalone_asio {
   static constexpr const auto& query = asio::query;
   static constexpr const auto& require = asio::require;
   static constexpr const auto& prefer = asio::prefer;
+#if ASIO_VERSION < 102500
+  /// In these versions, the `execute` of Asio's own executors is private.
+  static constexpr const auto& execute = asio::execution::execute;
+#endif
 
   static auto executor_of(const auto& handler, const executor& otherwise) {
     return asio::get_associated_executor(handler, otherwise);
