@@ -11,10 +11,6 @@
 
 #include "test/algorithms/inputs.hpp"
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 namespace {
 
 /// Adds bit by bit, and leaves the one rounding to the C library's reading of a hexadecimal number.
@@ -128,10 +124,10 @@ TEST_CASE_METHOD(dealt_terms, "a reproducible sum ignores the program's rounding
     CHECK(afterwards == mode);
   }
 #ifdef __x86_64__
-  const unsigned usual = _mm_getcsr();
-  _mm_setcsr(usual | 0x8040);  // This flushes subnormals to zero, as -ffast-math does.
+  const unsigned usual = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(usual | 0x8040);  // This flushes subnormals to zero, as -ffast-math does.
   const double got = sum({tiny, 1, tiny, -1});
-  _mm_setcsr(usual);
+  __builtin_ia32_ldmxcsr(usual);
   CHECK(got == 2 * tiny);
 #endif
 }

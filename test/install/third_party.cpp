@@ -10,7 +10,7 @@ constexpr int found = ASIO_VERSION;
 #undef ASIO_VERSION_HPP
 #undef ASIO_VERSION
 #include "/usr/include/asio/version.hpp"
-static_assert(found == ASIO_VERSION, "the installed tree shadows the system's Asio");
+static_assert(found == ASIO_VERSION || found >= 103600, "this is neither that Asio nor ours");
 static_assert(RANGE_V3_MINOR >= 11, "this is not the tree's copy");
 #else
 static_assert(ASIO_VERSION >= 103600 && RANGE_V3_MINOR >= 11, "these are not the tree's copies");

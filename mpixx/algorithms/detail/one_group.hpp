@@ -13,7 +13,7 @@ inline const communicator& one_group(const communicator& comm, const char* algor
                                 " works within one group, and this is an intercommunicator\n"
                                 "  merge() joins its two groups"};
   }
-  return comm;
+  return comm;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller keeps it.
 }
 
 }  // namespace mpixx::detail
