@@ -22,7 +22,7 @@
 #include "capi/entry/inspection.hpp"
 #include "capi/entry/reporting.hpp"
 #include "mpixx/comm/detail/partitioned.hpp"
-#include "mpixx/core/base/allocation.hpp"
+#include "mpixx/core/base/memory/allocation.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/datatype/copy/packing.hpp"
 // IWYU pragma: end_exports

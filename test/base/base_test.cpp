@@ -6,7 +6,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <vector>
 
-#include "mpixx/core/base/block_cache.hpp"
+#include "mpixx/core/base/memory/block_cache.hpp"
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/shared_library.hpp"
 

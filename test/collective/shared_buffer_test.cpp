@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/core/collective/call_series.hpp"
-#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared/call_series.hpp"
+#include "mpixx/core/collective/shared/shared_buffer.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/type/datatype.hpp"
 #include "test/collective/world.hpp"

@@ -10,7 +10,7 @@
 #include <memory>
 #include <utility>
 
-#include "mpixx/core/collective/shared_rounds.hpp"
+#include "mpixx/core/collective/shared/shared_rounds.hpp"
 #include "test/collective/cost_model.hpp"
 
 namespace mpixx::test {

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/core/engine/protocol/matching.hpp"
 
 namespace mpixx::detail {

@@ -1,5 +1,5 @@
 // The plan that collective accesses follow on parallel file systems.
-#include "mpixx/core/io/aggregation.hpp"
+#include "mpixx/core/io/collective/aggregation.hpp"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

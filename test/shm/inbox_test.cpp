@@ -1,5 +1,5 @@
 // The inbox, with several writers.
-#include "mpixx/core/shm/inbox.hpp"
+#include "mpixx/core/shm/link/inbox.hpp"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

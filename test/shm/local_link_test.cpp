@@ -1,5 +1,5 @@
 // The links of a whole machine, run in one thread, as they gain and give back rings.
-#include "mpixx/core/shm/local_link.hpp"
+#include "mpixx/core/shm/link/local_link.hpp"
 
 #include <sys/stat.h>
 

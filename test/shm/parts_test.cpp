@@ -13,7 +13,7 @@
 
 #include "mpixx/core/shm/core_balance.hpp"
 #include "mpixx/core/shm/free_ranges.hpp"
-#include "mpixx/core/shm/ring.hpp"
+#include "mpixx/core/shm/link/ring.hpp"
 
 namespace mpixx::detail {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/collective/algorithms/selection.hpp"
-#include "mpixx/core/collective/call_series.hpp"
 #include "mpixx/core/collective/checks.hpp"
 #include "mpixx/core/collective/engine_comm.hpp"
+#include "mpixx/core/collective/shared/call_series.hpp"
 #include "mpixx/core/comm/immediate.hpp"
 #include "mpixx/core/debug/collective_check.hpp"
 

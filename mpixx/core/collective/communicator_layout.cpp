@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/collective/host_memory.hpp"
+#include "mpixx/core/collective/shared/host_memory.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 

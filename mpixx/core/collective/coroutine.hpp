@@ -5,7 +5,7 @@
 #include <exception>
 #include <utility>
 
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 
 namespace mpixx::detail::collective {
 

@@ -10,7 +10,7 @@
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/collective/algorithm_comm.hpp"
 #include "mpixx/core/collective/communicator_layout.hpp"
-#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared/shared_buffer.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"

@@ -5,9 +5,9 @@
 #include <new>
 #include <utility>
 
-#include "mpixx/core/base/block_cache.hpp"
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/block_cache.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
 

@@ -13,7 +13,7 @@
 #include "mpixx/core/base/object.hpp"
 #include "mpixx/core/comm/context.hpp"
 #include "mpixx/core/comm/members.hpp"
-#include "mpixx/core/engine/job_ties.hpp"
+#include "mpixx/core/engine/jobs/job_ties.hpp"
 #include "mpixx/info.hpp"
 
 namespace mpixx::detail {

@@ -11,7 +11,7 @@
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/findings.hpp"
-#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared/shared_buffer.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {

@@ -7,7 +7,7 @@
 
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 
 namespace mpixx::detail {
 namespace {

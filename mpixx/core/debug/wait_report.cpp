@@ -12,7 +12,7 @@
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 
 namespace mpixx::detail {

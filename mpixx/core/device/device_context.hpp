@@ -13,7 +13,7 @@
 #include <span>
 #include <string_view>
 
-#include "mpixx/core/base/block_cache.hpp"
+#include "mpixx/core/base/memory/block_cache.hpp"
 #include "mpixx/core/device/allocation.hpp"
 
 struct CUfunc_st;

@@ -15,7 +15,7 @@
 #include "mpixx/core/boot/wire/protocol.hpp"
 #include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
 
 namespace mpixx::detail {

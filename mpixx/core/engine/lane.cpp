@@ -9,7 +9,7 @@
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"

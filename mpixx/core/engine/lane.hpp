@@ -9,7 +9,8 @@
 #include <mutex>
 
 #include "mpixx/core/base/system/thread.hpp"
-#include "mpixx/core/engine/helper_thread.hpp"
+#include "mpixx/core/engine/background/helper_thread.hpp"
+#include "mpixx/core/engine/background/worker_thread.hpp"
 #include "mpixx/core/engine/lane_lock.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/engine/peer_table.hpp"
@@ -20,7 +21,6 @@
 #include "mpixx/core/engine/transport_set.hpp"
 #include "mpixx/core/engine/waiting/sleeping_threads.hpp"
 #include "mpixx/core/engine/waiting/stall_watch.hpp"
-#include "mpixx/core/engine/worker_thread.hpp"
 
 namespace mpixx::detail {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "mpixx/comm/request.hpp"
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/detail/callbacks.hpp"
 
 namespace mpixx::detail {

@@ -4,8 +4,8 @@
 #include <sched.h>
 
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {

@@ -3,9 +3,9 @@
 
 #include <mutex>
 
-#include "mpixx/core/engine/job_ties.hpp"
+#include "mpixx/core/engine/jobs/job_ties.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {

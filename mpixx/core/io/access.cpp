@@ -9,10 +9,10 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/comm/immediate.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/io/agreement.hpp"
 #include "mpixx/core/io/atomic_mode.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
+#include "mpixx/core/io/collective/two_phase.hpp"
 #include "mpixx/core/io/storage/file_system_error.hpp"
-#include "mpixx/core/io/two_phase.hpp"
 
 namespace mpixx::detail {
 namespace {

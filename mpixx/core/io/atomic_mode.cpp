@@ -4,7 +4,7 @@
 #include <chrono>
 #include <mutex>
 
-#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
 #include "mpixx/window/detail/epochs.hpp"
 
 namespace mpixx::detail {

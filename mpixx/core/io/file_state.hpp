@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "mpixx/comm/request.hpp"
-#include "mpixx/core/io/aggregation.hpp"
+#include "mpixx/core/io/collective/aggregation.hpp"
 #include "mpixx/core/io/storage/system_file.hpp"
 #include "mpixx/core/io/view.hpp"
 #include "mpixx/core/rma/window_state.hpp"

@@ -15,7 +15,7 @@
 #include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/comm/session_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
 #include "mpixx/core/io/pointers.hpp"
 #include "mpixx/window/detail/epochs.hpp"
 #include "mpixx/window/detail/lifetime.hpp"

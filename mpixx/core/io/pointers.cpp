@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/io/agreement.hpp"
 #include "mpixx/core/io/atomic_mode.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
 #include "mpixx/window/detail/access.hpp"
 #include "mpixx/window/detail/epochs.hpp"
 

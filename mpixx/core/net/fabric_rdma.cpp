@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "mpixx/core/base/instruments.hpp"
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/core/net/fabric_link.hpp"
 #include "mpixx/core/net/provider_call.hpp"
 

@@ -11,7 +11,7 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
-#include "mpixx/core/rma/rdma_atomics.hpp"
+#include "mpixx/core/rma/rdma/rdma_atomics.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 #include "mpixx/core/rma/update.hpp"
 

@@ -9,18 +9,18 @@
 #include <mutex>
 
 #include "mpixx/comm/detail/collectives.hpp"
-#include "mpixx/core/base/allocation.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/inspection.hpp"
+#include "mpixx/core/base/memory/allocation.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
 #include "mpixx/core/rma/protocol.hpp"
-#include "mpixx/core/rma/rdma_atomics.hpp"
-#include "mpixx/core/rma/rdma_locks.hpp"
-#include "mpixx/core/rma/rdma_window.hpp"
+#include "mpixx/core/rma/rdma/rdma_atomics.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_window.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {

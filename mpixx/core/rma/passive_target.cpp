@@ -4,7 +4,7 @@
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/rma/completion.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
-#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 
 namespace mpixx::detail {

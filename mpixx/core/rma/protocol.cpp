@@ -8,7 +8,7 @@
 #include "mpixx/core/datatype/wire.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
-#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
 
 namespace mpixx::detail {
 namespace {

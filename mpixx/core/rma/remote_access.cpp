@@ -11,8 +11,8 @@
 #include "mpixx/core/datatype/wire.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/rma/completion.hpp"
-#include "mpixx/core/rma/rdma_access.hpp"
-#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_access.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
 
 namespace mpixx::detail {
 namespace {

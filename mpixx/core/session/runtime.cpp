@@ -13,7 +13,7 @@
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared/shared_buffer.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/debug/calls.hpp"
 #include "mpixx/core/debug/observer.hpp"

@@ -7,9 +7,9 @@
 #include <cstdint>
 
 #include "mpixx/core/base/system/fence.hpp"
-#include "mpixx/core/shm/direct_copy.hpp"
 #include "mpixx/core/shm/doorbell.hpp"
-#include "mpixx/core/shm/inbox.hpp"
+#include "mpixx/core/shm/link/direct_copy.hpp"
+#include "mpixx/core/shm/link/inbox.hpp"
 #include "mpixx/core/shm/wake.hpp"
 
 namespace mpixx::detail {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "mpixx/core/shm/arena.hpp"
-#include "mpixx/core/shm/local_link.hpp"
+#include "mpixx/core/shm/link/local_link.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {

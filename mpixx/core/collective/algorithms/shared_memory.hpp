@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mpixx/comm/detail/blocks.hpp"
-#include "mpixx/core/collective/shared_rounds.hpp"
+#include "mpixx/core/collective/shared/shared_rounds.hpp"
 
 namespace mpixx::detail::collective {
 

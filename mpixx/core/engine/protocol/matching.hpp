@@ -10,7 +10,7 @@
 
 #include "mpixx/comm/status.hpp"
 #include "mpixx/core/base/instruments.hpp"
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 
 namespace mpixx::detail {
 

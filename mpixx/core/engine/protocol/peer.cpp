@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {

@@ -6,8 +6,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/engine/other_jobs.hpp"
 #include "mpixx/core/engine/waiting/blocked_threads.hpp"
 
 namespace mpixx::detail {

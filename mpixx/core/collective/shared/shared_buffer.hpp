@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "mpixx/comm/detail/descriptions.hpp"
-#include "mpixx/core/collective/shared_rounds.hpp"
+#include "mpixx/core/collective/shared/shared_rounds.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
 #include "mpixx/core/engine/lane.hpp"
 

@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "mpixx/core/base/system/mapping.hpp"
-#include "mpixx/core/collective/shared_rounds.hpp"
+#include "mpixx/core/collective/shared/shared_rounds.hpp"
 #include "mpixx/core/topology/places.hpp"
 
 namespace mpixx::detail {

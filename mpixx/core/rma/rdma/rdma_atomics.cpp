@@ -1,12 +1,12 @@
 // Applies an accumulate element by element, and waits for it, which keeps accumulates in order.
-#include "mpixx/core/rma/rdma_atomics.hpp"
+#include "mpixx/core/rma/rdma/rdma_atomics.hpp"
 
 #include <cstring>
 #include <vector>
 
 #include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/completion.hpp"
-#include "mpixx/core/rma/rdma_access.hpp"
+#include "mpixx/core/rma/rdma/rdma_access.hpp"
 #include "mpixx/core/rma/update.hpp"
 
 namespace mpixx::detail {

@@ -5,7 +5,7 @@
 // it for each call or each packet would cost more than most transfers take. So while the program
 // makes MPI calls, the thread naps and looks again. Once a whole nap has passed without a call's
 // end, the thread sleeps with no timer, and the next call that ends wakes it.
-#include "mpixx/core/engine/helper_thread.hpp"
+#include "mpixx/core/engine/background/helper_thread.hpp"
 
 #include <sched.h>
 #include <sys/syscall.h>

@@ -1,5 +1,5 @@
 // The worker thread's loop.
-#include "mpixx/core/engine/worker_thread.hpp"
+#include "mpixx/core/engine/background/worker_thread.hpp"
 
 #include <sched.h>
 

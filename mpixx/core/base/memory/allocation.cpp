@@ -1,5 +1,5 @@
 // Allocates memory for the program, and remembers which addresses it may free.
-#include "mpixx/core/base/allocation.hpp"
+#include "mpixx/core/base/memory/allocation.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,5 @@
 // Counts the ties to each job.
-#include "mpixx/core/engine/job_ties.hpp"
+#include "mpixx/core/engine/jobs/job_ties.hpp"
 
 #include <algorithm>
 #include <mutex>

@@ -1,5 +1,5 @@
 // Passes a round's headers up and down the hierarchy of a host.
-#include "mpixx/core/collective/shared_rounds.hpp"
+#include "mpixx/core/collective/shared/shared_rounds.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,9 +1,9 @@
 // Cuts a put or a get into runs, starts them, and counts them until they are complete.
-#include "mpixx/core/rma/rdma_access.hpp"
+#include "mpixx/core/rma/rdma/rdma_access.hpp"
 
 #include <vector>
 
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 #include "mpixx/core/rma/completion.hpp"
 
 namespace mpixx::detail {

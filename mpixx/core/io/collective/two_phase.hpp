@@ -1,7 +1,7 @@
 // Two-phase I/O, the algorithm of a collective access.
 #pragma once
 
-#include "mpixx/core/io/access_driver.hpp"
+#include "mpixx/core/io/collective/access_driver.hpp"
 #include "mpixx/core/io/transfer.hpp"
 
 namespace mpixx::detail {

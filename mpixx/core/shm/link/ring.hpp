@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/shm/link/trays.hpp"
 #include "mpixx/core/shm/sizes.hpp"
-#include "mpixx/core/shm/trays.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {

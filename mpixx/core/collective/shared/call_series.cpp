@@ -1,5 +1,5 @@
 // Gives a series of calls its shared buffer, and passes that from call to call.
-#include "mpixx/core/collective/call_series.hpp"
+#include "mpixx/core/collective/shared/call_series.hpp"
 
 #include <utility>
 #include <vector>

@@ -1,10 +1,10 @@
 // Makes the processes of other jobs reachable, notices their deaths, and takes leave of them.
-#include "mpixx/core/engine/other_jobs.hpp"
+#include "mpixx/core/engine/jobs/other_jobs.hpp"
 
 #include <algorithm>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/engine/job_ties.hpp"
+#include "mpixx/core/engine/jobs/job_ties.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {

@@ -12,7 +12,7 @@
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/shm/arena.hpp"
 #include "mpixx/core/shm/control_block.hpp"
-#include "mpixx/core/shm/ring.hpp"
+#include "mpixx/core/shm/link/ring.hpp"
 #include "mpixx/core/transport/link.hpp"
 
 namespace mpixx::detail {

@@ -5,7 +5,7 @@
 // another kind waits for that one, or follows it as a message.
 #pragma once
 
-#include "mpixx/core/rma/rdma_window.hpp"
+#include "mpixx/core/rma/rdma/rdma_window.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 
 namespace mpixx::detail {

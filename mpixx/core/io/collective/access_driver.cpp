@@ -1,5 +1,5 @@
 // Runs the collectives of an access.
-#include "mpixx/core/io/access_driver.hpp"
+#include "mpixx/core/io/collective/access_driver.hpp"
 
 #include <memory>
 

@@ -1,12 +1,12 @@
 // Writes claims, and looks for those that conflict.
-#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
 
 #include <cstring>
 #include <vector>
 
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/protocol.hpp"
-#include "mpixx/core/rma/rdma_window.hpp"
+#include "mpixx/core/rma/rdma/rdma_window.hpp"
 
 namespace mpixx::detail {
 namespace {

@@ -1,5 +1,5 @@
 // Sends packets to a local process, wakes it, and copies to and from its memory.
-#include "mpixx/core/shm/local_link.hpp"
+#include "mpixx/core/shm/link/local_link.hpp"
 
 #include <cstring>
 

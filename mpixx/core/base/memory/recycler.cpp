@@ -1,5 +1,5 @@
 // Fills and empties the recycler's lists.
-#include "mpixx/core/base/recycler.hpp"
+#include "mpixx/core/base/memory/recycler.hpp"
 
 #include <algorithm>
 #include <bit>

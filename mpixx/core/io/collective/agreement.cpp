@@ -1,5 +1,5 @@
 // Exchanges errors and arguments among the ranks of a file.
-#include "mpixx/core/io/agreement.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
 
 #include <array>
 #include <new>

@@ -1,5 +1,5 @@
 // Proves who a process is, and copies with process_vm_readv and process_vm_writev.
-#include "mpixx/core/shm/direct_copy.hpp"
+#include "mpixx/core/shm/link/direct_copy.hpp"
 
 #include <sys/mman.h>
 #include <sys/uio.h>

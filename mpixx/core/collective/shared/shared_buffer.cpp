@@ -1,5 +1,5 @@
 // Lends a rank's shared buffers and areas to communicators, and waits for their rounds.
-#include "mpixx/core/collective/shared_buffer.hpp"
+#include "mpixx/core/collective/shared/shared_buffer.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -8,7 +8,7 @@
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/spin.hpp"
 #include "mpixx/core/collective/engine_comm.hpp"
-#include "mpixx/core/collective/host_memory.hpp"
+#include "mpixx/core/collective/shared/host_memory.hpp"
 #include "mpixx/core/debug/wait_report.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 

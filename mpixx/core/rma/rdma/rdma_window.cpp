@@ -1,10 +1,10 @@
 // Registers a window's memory, and finds a target's.
-#include "mpixx/core/rma/rdma_window.hpp"
+#include "mpixx/core/rma/rdma/rdma_window.hpp"
 
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/rma/protocol.hpp"
-#include "mpixx/core/rma/rdma_locks.hpp"
+#include "mpixx/core/rma/rdma/rdma_locks.hpp"
 
 namespace mpixx::detail {
 

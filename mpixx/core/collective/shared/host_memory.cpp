@@ -1,5 +1,5 @@
 // Allocates the collectives' shared memory from the arena, and maps it.
-#include "mpixx/core/collective/host_memory.hpp"
+#include "mpixx/core/collective/shared/host_memory.hpp"
 
 #include <algorithm>
 

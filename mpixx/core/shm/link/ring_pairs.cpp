@@ -2,7 +2,7 @@
 #include <exception>
 
 #include "mpixx/core/base/system/limits.hpp"
-#include "mpixx/core/shm/local_link.hpp"
+#include "mpixx/core/shm/link/local_link.hpp"
 
 namespace mpixx::detail {
 namespace {

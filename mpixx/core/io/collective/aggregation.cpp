@@ -1,5 +1,5 @@
 // Fits the aggregators and their chunks to the hosts and to a file's stripes.
-#include "mpixx/core/io/aggregation.hpp"
+#include "mpixx/core/io/collective/aggregation.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,15 +1,15 @@
 // Two-phase I/O. The file is divided into chunks, and in a round each aggregator has one chunk.
 // Ranks send it their runs in that chunk. It then collects and writes their data, or reads and
 // distributes it.
-#include "mpixx/core/io/two_phase.hpp"
+#include "mpixx/core/io/collective/two_phase.hpp"
 
 #include <algorithm>
 #include <ranges>
 #include <vector>
 
 #include "mpixx/core/base/settings.hpp"
-#include "mpixx/core/io/agreement.hpp"
-#include "mpixx/core/io/coverage.hpp"
+#include "mpixx/core/io/collective/agreement.hpp"
+#include "mpixx/core/io/collective/coverage.hpp"
 #include "mpixx/core/io/storage/run_writer.hpp"
 
 namespace mpixx::detail {
