@@ -46,6 +46,7 @@ class message {
       return {receive<decltype(T::value)>(), outcome};
     } else if constexpr (detail::decoded_data<T>) {
       detail::check_holds_no_view<detail::element_of<T>>();
+      detail::check_keeps_order<T>();
       const bool is_absent = envelope().source == proc_null;
       const auto bytes = receive<detail::byte_vector>();
       if constexpr (std::is_default_constructible_v<T>) {

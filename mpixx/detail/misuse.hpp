@@ -43,6 +43,9 @@ MPIXX_MISUSE(wrong_type_map, class Data,
 MPIXX_MISUSE(no_fixed_layout, class Data,
              "nested data has no fixed layout, which windows, files, partitions and datatypes "
              "need, as does storage for plain data. Use plain elements, or send it as a message");
+MPIXX_MISUSE(arithmetic_on_bytes, class Data,
+             "this type travels as bytes, so a window cannot find the numbers in it. Make a window "
+             "of numbers, such as a duration's count(), or tie the members in mpixx::type_map");
 MPIXX_MISUSE(no_default_constructor, class Data,
              "this call makes the object before its value arrives. Give the type a default "
              "constructor, or receive into an object that you have");

@@ -178,6 +178,7 @@ class epoch_accesses {
   template <class Operation>
   static predefined_reduction predefined_for(Operation operation) {
     if constexpr (std::same_as<Operation, predefined_reduction>) {
+      check_applies_to<T>(operation);
       return operation;
     } else {
       constexpr auto known = predefined_like<Operation, T>();
@@ -190,6 +191,9 @@ class epoch_accesses {
                          known != predefined_reduction::min && known != predefined_reduction::max),
                     "mpixx: a window cannot call a class's own operators. To combine its members "
                     "one by one, pass an mpixx::predefined_reduction");
+      if constexpr (known && holds_bytes<T>() && !works_on_bytes(*known)) {
+        misuse::arithmetic_on_bytes<T>();
+      }
       return *known;
     }
   }

@@ -23,6 +23,24 @@ struct charged : particle {
 struct weighted_edge : std::array<int, 2> {
   int weight;
 };
+struct counted : particle {
+  int count;
+};
+/// Its member lies in the padding at the end of its base.
+struct marked : counted {
+  int mark;
+};
+struct handle {
+  explicit handle(int /*number*/) {}
+};
+struct linked_after_default : particle {
+  handle first{1};
+  int* next;
+};
+struct listed : std::map<int, int> {
+  handle first{1};
+  int label;
+};
 struct linked : particle {
   linked* next;
 };
@@ -171,6 +189,7 @@ static_assert(!is_encodable<linked>() && !is_encodable<named>() && !is_encodable
               !is_encodable<labelled_matrix>());
 static_assert(!is_encodable<std::unique_ptr<shape>>() && !is_encodable<std::unique_ptr<int[]>>() &&
               !is_encodable<std::shared_ptr<int>>());
+static_assert(!is_encodable<linked_after_default>() && !is_encodable<listed>());
 static_assert(mpixx::detail::member_count<widest> == 64 && !is_encodable<too_wide>());
 static_assert(!mpixx::detail::same_elements<std::chrono::seconds, std::chrono::milliseconds>());
 
@@ -179,6 +198,30 @@ TEST_CASE_METHOD(ring, "a plain struct with a base keeps the members of both") {
   const charged last = comm.allgather(mine).back();
   CHECK((last.id == size - 1 && last.charges[1] == 1.5 && last.level == 5 && last.age == 9s));
   CHECK(comm.broadcast(weighted_edge{{1, 2}, rank + 7}, root{0}).weight == 7);
+}
+
+TEST_CASE_METHOD(ring, "receiving into a base leaves the derived class's members alone") {
+  static_assert(sizeof(marked) == sizeof(counted));
+  marked mine{{{}, rank + 5}, rank};
+  comm.broadcast(static_cast<counted&>(mine), root{0});
+  CHECK((mine.count == 5 && mine.mark == rank));
+  const std::vector<counted> several(many / 10, {{}, rank});
+  CHECK(comm.allgather(several).back().count == size - 1);
+  const auto add = [](counted left, const counted& right) {
+    return left.count += right.count, left;
+  };
+  CHECK(comm.allreduce(several, add).back().count == size * (size - 1) / 2);
+}
+
+TEST_CASE_METHOD(ring, "the bytes of a class are never added one by one") {
+  using enum mpixx::predefined_reduction;
+  CHECK(error_of([&] { return comm.allreduce(200ms, sum); }) == errc::op);
+  const mpixx::window<std::chrono::milliseconds> times{comm, 1};
+  const auto epoch = times.lock(rank);
+  CHECK(error_of([&] { epoch.accumulate(200ms, mpixx::at{0}, sum); }) == errc::op);
+  epoch.accumulate(300ms, mpixx::at{0}, replace);
+  epoch.flush();
+  CHECK(epoch.get(mpixx::at{0}).count() == 300);
 }
 
 TEST_CASE_METHOD(ring, "a type map reaches private members and bases") {

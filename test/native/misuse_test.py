@@ -21,6 +21,7 @@ struct holder { secret inside; };
 struct tagged : std::vector<int> { int tag; };
 struct labelled : std::vector<int> { labelled(); int label; };
 struct named { std::string name; };
+struct ordered { std::map<int, int, bool (*)(int, int)> entries; };
 struct viewing { std::string_view name; };
 struct rigid { explicit rigid(int); int value; };
 template <> struct mpixx::type_map<rigid> : mpixx::as_bytes {};
@@ -45,6 +46,7 @@ extern std::vector<int> data;
 extern const std::vector<point> fixed;
 extern std::ranges::istream_view<int> input;
 extern mpixx::window<int> counters;
+extern mpixx::window<rigid> opaque;
 extern mpixx::file saved;
 """
 # Each statement, the type that its error names, and words of the remedy.
@@ -59,6 +61,10 @@ MISUSES = [
     ("world.broadcast(labelled{}, root{0})", "labelled", "members besides its elements"),
     ("auto got = world.receive<shaped>(from{0})", "shaped", "members besides its elements"),
     ("auto got = world.receive<std::map<int, int, bool (*)(int, int)>>(from{0})", "map", "be lost"),
+    ("auto got = world.receive<ordered>(from{0})", "map", "be lost"),
+    ("auto got = world.start_receive<ordered>(from{0})", "map", "be lost"),
+    ("auto got = world.allgather(ordered{})", "map", "be lost"),
+    ("opaque.lock(0).accumulate(rigid{1}, at{0}, std::plus{})", "rigid", "a window of numbers"),
     ("world.send(copied{}, to{0})", "copied", "no copies"),
     ("saved.write(named{})", "named", "Use plain elements"),
     ("mpixx::window<named> shared{world, 1}", "named", "Use plain elements"),

@@ -140,6 +140,16 @@ TEST_CASE_METHOD(ring, "maps are merged key by key, unless the function takes tw
   CHECK(comm.allreduce(rows{{1, 2}, {}}, std::plus{}) == rows{{size, 2 * size}, {}});
 }
 
+TEST_CASE_METHOD(ring, "the maximum of vectors is taken element by element, and of strings whole") {
+  using timings = std::map<int, std::vector<int>>;
+  CHECK(comm.allreduce(timings{{1, {rank, 9 - rank}}}, mpixx::maximum{}) ==
+        timings{{1, {size - 1, 9}}});
+  using rows = std::vector<std::vector<int>>;
+  CHECK(comm.allreduce(rows{{rank, 9 - rank}}, mpixx::minimum{}) == rows{{0, 10 - size}});
+  const std::vector<std::string> names{rank == 0 ? "ba" : "azz"};
+  CHECK(comm.allreduce(names, mpixx::maximum{}).front() == "ba");
+}
+
 TEST_CASE_METHOD(ring, "a function that takes containers of plain elements gets them whole") {
   const auto join = [](std::vector<int> left, const std::vector<int>& right) {
     left.insert(left.end(), right.begin(), right.end());

@@ -136,6 +136,7 @@ auto arrival_of() {
     return status_arrival<arrival>{arrival_of<decltype(T::value)>()};
   } else if constexpr (decoded_data<T>) {
     check_received_value<T>();
+    check_keeps_order<T>();
     return decoded_arrival<T>{};
   } else if constexpr (resizable_data<T>) {
     return unsized_arrival<T>{};

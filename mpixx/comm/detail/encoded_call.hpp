@@ -120,6 +120,7 @@ auto collect_encoded([[maybe_unused]] Form form, comm_state& comm, Data&& data,
                    std::forward<decltype(result.storage)>(result.storage), decode);
   } else {
     check_default_constructor<Made>();
+    check_keeps_order<Made>();
     return deliver(std::move(form), comm, encode(comm, data), Made{}, decode);
   }
 }

@@ -27,10 +27,14 @@ using function_in = std::remove_reference_t<decltype(function_of(std::declval<Op
 template <class Function, class T>
 concept takes_temporaries = std::is_invocable_r_v<T, Function&, T, T>;
 
-/// The least of two maps is meant key by key, although maps can be compared.
+template <class T>
+concept string_like = requires { typename T::traits_type; };
+
+/// The least of two containers is meant element by element, although containers can be compared.
+/// Only strings are compared whole.
 template <class Function, class T>
 concept takes =
-    !(has_keys<T> && is_one_of<Function, minimum, maximum>) &&
+    !(of_kind<T, type_kind::range> && !string_like<T> && is_one_of<Function, minimum, maximum>) &&
     (takes_temporaries<Function, T> || std::is_invocable_r_v<T, Function&, const T&, const T&>);
 
 template <class T>

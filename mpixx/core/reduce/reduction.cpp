@@ -10,11 +10,23 @@
 #include "mpixx/core/datatype/derived_type.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
 #include "mpixx/core/datatype/device/device_staging.hpp"
+#include "mpixx/type/detail/reduction_for.hpp"
 
 namespace mpixx {
 
 reduction::reduction(function combine, bool commutative)
     : function_{std::make_shared<const function>(std::move(combine))}, commutative_{commutative} {}
+
+namespace detail {
+
+void refuse_arithmetic_on_bytes(predefined_reduction operation) {
+  fail(errc::op,
+       "{} cannot combine a class that travels as bytes, since its numbers are unknown\n"
+       "  pass numbers, or in a collective a function such as std::plus{{}}",
+       name_of(operation));
+}
+
+}  // namespace detail
 
 std::string_view name_of(predefined_reduction operation) noexcept {
   static constexpr std::array<std::string_view, 14> names{

@@ -21,6 +21,12 @@ struct no_initialiser {
   no_initialiser() = delete;
   explicit no_initialiser(unrelated);
 };
+struct any_member {
+  template <class T>
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    __builtin_unreachable();
+  }
+};
 struct any_union {
   template <class T>
     requires std::is_union_v<T>
@@ -129,7 +135,8 @@ template <class T, class Refused = any_union, class Excused = any_with_type_map,
           std::size_t Count = 0>
 constexpr std::size_t count_initialisers() {
   if constexpr (!takes_braces<Count + 1, T>) {
-    return Count;
+    // A member with a default value of its own may follow, although `{}` cannot initialise it.
+    return takes_braces<Count, T, any_member> || takes_braces<Count, T, unrelated> ? 0 : Count;
   } else if constexpr (Count == 64 ||
                        (takes_braces<Count, T, Refused> && !takes_braces<Count, T, Excused>)) {
     return 0;

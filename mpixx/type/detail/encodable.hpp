@@ -114,6 +114,27 @@ constexpr auto check_encodable() {
   }
 }
 
+/// Finds the first set or map in a `T` whose comparison has a state, or else gives `void`.
+template <class T, class... Outer>
+constexpr auto find_stateful_order() {
+  if constexpr (is_one_of<T, void, Outer...> || transmittable<T>) {
+    return std::type_identity<void>{};
+  } else if constexpr (of_kind<T, type_kind::range> && has_stateful_order<T>) {
+    return std::type_identity<T>{};
+  } else {
+    return []<class... Parts>(type_pack<Parts...>) {
+      return first_found<typename decltype(find_stateful_order<Parts, T, Outer...>())::type...>{};
+    }(parts_of<T>());
+  }
+}
+
+/// Refuses to make a `T` in which the comparison of a set or a map would be unset.
+template <class T>
+constexpr auto check_keeps_order() {
+  using unset = typename decltype(find_stateful_order<T>())::type;
+  if constexpr (!std::is_void_v<unset>) misuse::hidden_members<unset>();
+}
+
 /// Refuses a type that holds a view, which has no elements to decode into.
 template <class T>
 constexpr auto check_holds_no_view() {

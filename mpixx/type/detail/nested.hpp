@@ -165,6 +165,7 @@ class decoder {
       return value;
     } else {
       if constexpr (!fixed_array<T>) check_can_be_made<T>();
+      check_keeps_order<T>();
       T data{};
       read_all(data);
       return data;
@@ -197,7 +198,7 @@ class decoder {
       }(parts_of<T>());
     } else {
       check_default_constructor<T>();
-      if constexpr (has_stateful_order<T>) check_can_be_made<T>();
+      check_keeps_order<T>();
       T item{};
       read(item);
       return item;
@@ -220,6 +221,7 @@ class decoder {
       read_optional(item);
     } else if constexpr (of_kind<T, type_kind::variant>) {
       [&, index = next<std::uint32_t>()]<std::size_t... Index>(std::index_sequence<Index...>) {
+        (check_keeps_order<std::variant_alternative_t<Index, T>>(), ...);
         expect(((index == Index && (read(item.template emplace<Index>()), true)) || ...));
       }(std::make_index_sequence<std::variant_size_v<T>>{});
     } else if constexpr (!holds_only_references<tied_members<T>>) {

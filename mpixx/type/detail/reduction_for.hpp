@@ -123,11 +123,28 @@ auto elementwise_reduction(Function function, bool commutes) {
       commutes};
 }
 
+[[noreturn]] void refuse_arithmetic_on_bytes(predefined_reduction operation);
+
+constexpr bool works_on_bytes(predefined_reduction operation) {
+  using enum predefined_reduction;
+  return operation == band || operation == bor || operation == bxor || operation == replace ||
+         operation == no_op;
+}
+
+/// Refuses an operation that would take each byte of a class for a number.
+template <class T>
+void check_applies_to(predefined_reduction operation) {
+  if constexpr (!std::is_void_v<T>) {
+    if (holds_bytes<T>() && !works_on_bytes(operation)) refuse_arithmetic_on_bytes(operation);
+  }
+}
+
 /// The reduction that `operation` means for elements of type `T`.
 template <class T, class Operation>
 auto reduction_for(Operation operation) {
   constexpr std::optional<predefined_reduction> known = predefined_like<Operation, T>();
   if constexpr (is_one_of<Operation, reduction, predefined_reduction>) {
+    if constexpr (std::is_same_v<Operation, predefined_reduction>) check_applies_to<T>(operation);
     return reduction{operation};
   } else if constexpr (known.has_value() && has_kernel<T>(known.value_or(predefined_reduction{}))) {
     return reduction{*known};

@@ -106,14 +106,44 @@ constexpr bool travels_in_part() {
 }
 
 /// Where the compiler put each member, `alignas` included.
+template <class T, std::size_t Added>
+struct extended : T {
+  std::byte added[Added];
+};
+
+/// How many bytes of a `T` are its own. A derived class may keep members in the padding after them.
+template <class T, std::size_t Padding = 0>
+constexpr std::int64_t own_bytes() {
+  if constexpr (std::is_class_v<T> && !std::is_final_v<T> && Padding + 1 < alignof(T)) {
+    if constexpr (sizeof(extended<T, Padding + 1>) == sizeof(T)) return own_bytes<T, Padding + 1>();
+  }
+  return sizeof(T) - Padding;
+}
+
+/// Whether a part of a `T` travels as bytes, so that its numbers are unknown.
+template <class T>
+constexpr bool holds_bytes() {
+  if constexpr (fixed_array<T>) {
+    return holds_bytes<typename array_traits<T>::item>();
+  } else if constexpr (of_kind<T, type_kind::record>) {
+    return []<std::size_t... Index>(std::index_sequence<Index...>) {
+      return (holds_bytes<member_type<T, Index>>() || ...);
+    }(std::make_index_sequence<member_count<T>>{});
+  } else {
+    return of_kind<T, type_kind::bytes>;
+  }
+}
+
 template <class T>
 inline constexpr auto member_offsets = find_member_offsets<T>();
 
 /// One `T` at displacement 0. Its size is 0 if `T` holds no data.
 template <class T>
 constexpr layout_node node_of(node_store& store) {
-  if constexpr (of_kind<T, type_kind::number> || of_kind<T, type_kind::bytes>) {
+  if constexpr (of_kind<T, type_kind::number>) {
     return {.size = sizeof(T)};
+  } else if constexpr (of_kind<T, type_kind::bytes>) {
+    return {.size = own_bytes<T>()};
   } else if constexpr (fixed_array<T>) {
     using item = typename array_traits<T>::item;
     const layout_node one = array_traits<T>::length != 0 ? node_of<item>(store) : layout_node{};
@@ -165,7 +195,9 @@ template <class T>
 const type_state& make_type() {
   constexpr layout_view layout{static_layout<T>.data(), static_layout<T>.size()};
   if constexpr (of_kind<T, type_kind::bytes>) {
-    return lasting_array(sizeof(T), byte_type(), layout);
+    constexpr std::int64_t offset = 0;
+    return lasting_class({&state_of<std::byte[own_bytes<T>()]>()}, &offset, sizeof(T), false,
+                         layout);
   } else if constexpr (fixed_array<T>) {
     return lasting_array(array_traits<T>::length, state_of<typename array_traits<T>::item>(),
                          layout);
