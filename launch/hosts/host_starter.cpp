@@ -56,8 +56,11 @@ std::string host_identity() {
   std::ifstream{"/proc/sys/kernel/random/boot_id"} >> boot;
   struct stat network{};
   ::stat("/proc/self/ns/net", &network);
-  return detail::to_hex(
-      text("{} {} {} {}", boot, network.st_ino, ::geteuid(), detail::host_name()));
+  // Containers may share their host's network and name, and yet have other programs.
+  struct stat root{};
+  ::stat("/", &root);
+  return detail::to_hex(text("{} {} {} {} {} {}", boot, network.st_ino, root.st_dev, root.st_ino,
+                             ::geteuid(), detail::host_name()));
 }
 
 host_starter::host_starter(const job_request& job) : job_{job} {

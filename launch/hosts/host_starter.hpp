@@ -14,7 +14,8 @@
 
 namespace mpixx::launch {
 
-/// Gives a word that is equal in two processes of one user which have one host and one network.
+/// Gives a word that is equal in two processes of one user which have one host, one network and one
+/// root folder.
 std::string host_identity();
 
 class host_starter {

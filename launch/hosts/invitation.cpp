@@ -2,6 +2,9 @@
 #include "launch/hosts/invitation.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -33,6 +36,24 @@ std::optional<std::size_t> own_place_in(std::string_view list) {
   return std::nullopt;
 }
 
+constexpr std::array ending_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+std::atomic<const char*> file_to_remove;
+
+void remove_file_and_end(int number) {
+  ::unlink(file_to_remove);
+  std::signal(number, SIG_DFL);
+  ::kill(::getpid(), number);
+}
+
+/// A signal that has another action, such as being ignored under nohup, keeps that.
+void replace_action(sighandler_t before, sighandler_t after) {
+  for (const int number : ending_signals) {
+    struct sigaction present{};
+    ::sigaction(number, nullptr, &present);
+    if (present.sa_handler == before) std::signal(number, after);
+  }
+}
+
 }  // namespace
 
 std::string invitation_to(const std::string& port, std::optional<std::size_t> host) {
@@ -53,12 +74,21 @@ descriptor as_input(const std::string& invitation) {
 invitation_file::invitation_file(const std::string& invitation)
     : path_{text("{}/.mpixx-XXXXXX", detail::environment_value("HOME"))} {
   const descriptor file{::mkostemp(path_.data(), O_CLOEXEC)};
+  if (file) {
+    file_to_remove = path_.c_str();
+    replace_action(SIG_DFL, remove_file_and_end);
+  }
   if (write_line(file, invitation) && ::fsync(file.get()) == 0) return;
   const int cause = errno;
-  if (file) ::unlink(path_.c_str());
+  if (file) remove();
   errno = cause;
   detail::fail_system(
       text("write {:?} for the other hosts (MPIXX_LAUNCHER=ssh needs no such file)", path_));
+}
+
+void invitation_file::remove() const {
+  ::unlink(path_.c_str());
+  replace_action(remove_file_and_end, SIG_DFL);
 }
 
 std::optional<detail::pmi_message> read_invitation(std::span<const std::string> arguments) {

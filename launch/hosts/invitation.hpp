@@ -21,17 +21,20 @@ std::string invitation_to_step(const std::string& port, std::span<const std::str
 /// Gives a descriptor from which a process can read the invitation.
 detail::descriptor as_input(const std::string& invitation);
 
-/// A file in the home folder, which other hosts share. It is removed with this object.
+/// A file in the home folder, which other hosts share. It is removed with this object, or by a
+/// signal that asks the process to end. There may be only one at a time.
 class invitation_file {
  public:
   explicit invitation_file(const std::string& invitation);
   invitation_file(const invitation_file&) = delete;
   invitation_file& operator=(const invitation_file&) = delete;
-  ~invitation_file() { ::unlink(path_.c_str()); }
+  ~invitation_file() { remove(); }
 
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:
+  void remove() const;
+
   std::string path_;
 };
 

@@ -181,7 +181,8 @@ words remote_launcher::command(const words& hosts, const words& agent) const {
 
 // A step inherits the job's count of GPUs for each task, or their total, which would leave an agent
 // with a part of its node's. So the step asks for each node's count. If that differs between nodes,
-// it takes the job's own shape, and the tasks that are not needed end at once.
+// it takes the job's own shape, and the tasks that are not needed end at once. A site's WaitTime
+// would then end the others too, unless the step has a --wait of its own.
 words remote_launcher::step_command(const std::string& srun, const words& hosts) const {
   const words common{srun,
                      "--overlap",
@@ -191,12 +192,18 @@ words remote_launcher::step_command(const std::string& srun, const words& hosts)
                      "--export=ALL",
                      "--input=all",
                      "--kill-on-bad-exit=1",
+                     "--wait=0",
                      "--quiet"};
   const words one_on_each{text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()),
                           "--ntasks-per-node=1", "--nodelist=" + detail::join_with(hosts, ",")};
   if (const std::string gpus = gpus_of_each_node(job_.allocated.hosts); !gpus.empty()) {
-    return words{"env", "-u", "SLURM_GPUS_PER_TASK", "-u", "SLURM_GPUS"} + common + one_on_each +
-           words{"--gres=gpu:" + gpus, "--gpu-bind=none"};
+    // srun reads these variables as options, which would contradict ours.
+    words cleared{"env"};
+    for (const char* const variable :
+         {"SLURM_GPUS", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_GPU", "SLURM_TRES_PER_TASK"}) {
+      cleared.insert(cleared.end(), {"-u", variable});
+    }
+    return cleared + common + one_on_each + words{"--gres=gpu:" + gpus, "--gpu-bind=none"};
   }
   const bool counts_gpus = !environment_value("SLURM_GPUS_PER_TASK").empty() ||
                            !environment_value("SLURM_GPUS").empty() ||

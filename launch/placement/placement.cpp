@@ -59,11 +59,13 @@ class host_namer {
   [[nodiscard]] std::string as_allocated(const std::string& name) const {
     const std::string lower = lower_case(name);
     const std::string bare = without_domain(lower);
+    const std::string* similar = nullptr;
     for (auto [each, end] = allocated_.equal_range(bare); each != end; ++each) {
       const std::string theirs = lower_case(each->second);
-      if (theirs == lower || theirs == bare || lower == bare) return each->second;
+      if (theirs == lower) return each->second;
+      if (similar == nullptr && (theirs == bare || lower == bare)) similar = &each->second;
     }
-    return name;
+    return similar != nullptr ? *similar : name;
   }
 
   const host_aliases& aliases_;

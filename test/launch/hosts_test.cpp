@@ -157,6 +157,8 @@ TEST_CASE("an allocation of Slurm gives the hosts and their slots") {
   CHECK(placed({ranks(0)}, "") == "n1n1n2n2x");
   CHECK(placed({ranks(2)}, "a") == "aa");
   CHECK(placed({ranks(0)}, "N1.site.example\nn1\nX", 1) == "n1x");
+  ::setenv("SLURM_JOB_NODELIST", "n1,n1.b", 1);
+  CHECK(placed({ranks(0)}, "") == "n1n1n1.bn1.b");
   ::setenv("SLURM_JOB_NODELIST", "localhost", 1);
   CHECK(placed({ranks(0)}, "") == "..");
   ::unsetenv("SLURM_JOB_ID");

@@ -84,6 +84,36 @@ class Choices(Case):
         )
 
 
+class BatchSystems(Case):
+    """A script stands in for the launcher, and starts no agent."""
+
+    def launch_by(self, launcher: str, script: str, *variables: str) -> Outcome:
+        """The job must leave no file in the home folder."""
+        with tempfile.TemporaryDirectory() as folder:
+            mock = Path(folder, launcher)
+            mock.write_text(f"#!/bin/sh\n{script}\n")
+            mock.chmod(0o700)
+            own = [f"HOME={folder}", f"PATH={folder}:{os.environ['PATH']}", "MPIXX_INTERFACE=lo"]
+            outcome = run("env", *own, f"MPIXX_LAUNCHER={launcher}", *variables, MPIEXEC, "true")
+            self.assertEqual(list(Path(folder).iterdir()), [mock])
+        return outcome
+
+    def test_a_signal_during_the_start_removes_the_file_with_the_token(self) -> None:
+        job = ["SLURM_JOB_ID=1", "SLURM_JOB_NODELIST=mock1"]
+        outcome = self.launch_by("pbs_tmrsh", 'test -s "$4" && kill $PPID; sleep 9', *job)
+        self.assertEqual(outcome.returncode, -signal.SIGTERM)
+
+    def test_a_step_inherits_no_count_of_gpus_that_contradicts_its_own(self) -> None:
+        for counts in [
+            "SLURM_GPUS=4 SLURM_NTASKS_PER_GPU=1",
+            "SLURM_GPUS_PER_TASK=1 SLURM_TRES_PER_TASK=gres/gpu=1",
+        ]:
+            job = f"SLURM_JOB_ID=1 SLURM_JOB_NODELIST=mock[1-2] SLURM_TASKS_PER_NODE=2(x2) {counts}"
+            script = 'echo "$*" $(env | grep -c "^SLURM_.*\\(GPU\\|TRES\\)") >&2'
+            said = self.launch_by("srun", script, *job.split()).stderr
+            self.assertRegex(said, "--wait=0 .* --gres=gpu:2 .* --agent 0\n")
+
+
 class CommandLine(Case):
     def test_programs_share_one_world(self) -> None:
         lines = [f"rank {rank} of 3, program {rank // 2}, 3 local" for rank in range(3)]
