@@ -114,6 +114,12 @@ struct into {
 template <class Storage>
 into(Storage&&) -> into<Storage>;
 
+// GCC 12 wrongly warns, in the program's own build, where it moves an empty optional of this class.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 /// How many elements belong to each rank, and where they start. Unless displacements are given,
 /// each rank's elements follow those of the rank before.
 class counts {
@@ -149,6 +155,8 @@ class counts {
   detail::unchecked::vector<std::int64_t> sizes_;
   detail::unchecked::vector<std::int64_t> displacements_;
 };
+
+#pragma GCC diagnostic pop
 
 /// What a `v` collective returns: a vector of all that arrived, which knows who sent what.
 template <class T>
