@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
@@ -46,8 +47,25 @@ class halo_exchange {
     }
   }
 
-  /// Starts the exchange. Until `wait`, leave the halo alone, and only read the cells that lie
-  /// within a halo's width of it.
+  halo_exchange(halo_exchange&&) = default;
+  /// Leaves the old plan to `other`, whose destructor waits for it.
+  halo_exchange& operator=(halo_exchange&& other) noexcept {
+    std::swap(grid_, other.grid_);
+    requests_.swap(other.requests_);
+    return *this;
+  }
+  /// Waits for an exchange that has started, unless an exception unwinds. The requests alone would
+  /// cancel the receives, and a neighbour's sends would then never end.
+  ~halo_exchange() {
+    if (std::uncaught_exceptions() != 0) return;
+    try {
+      for (const request& each : requests_) wait_until_any(std::array{&each});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody asked for the result.
+    }
+  }
+
+  /// Starts the exchange. Until `wait`, neither read nor write the halo, and do not write the cells
+  /// that lie within a halo's width of it.
   void start() { start_all(requests_); }
   /// Waits until the halo is filled, and the other cells may be written.
   void wait() { wait_all(requests_); }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <concepts>
+#include <limits>
 #include <map>
 #include <string>
 #include <utility>
@@ -31,6 +32,7 @@ class sparse_exchange {
   template <class Map>
     requires std::integral<typename Map::key_type>
   [[nodiscard]] Map operator()(const Map& outgoing) {
+    check_key_type<typename Map::key_type>();
     for (const auto& entry : outgoing) check_destination(entry.first);
     // The barrier keeps every rank from being two calls ahead of another, so two tags suffice.
     const tag label{calls_++ % 2};
@@ -61,6 +63,16 @@ class sparse_exchange {
  private:
   /// A wait costs a request, but unlike a poll it can sleep, and it shows in a report of deadlock.
   static constexpr int polls_before_waiting = 32;
+
+  /// Sources that a key could not tell apart would lose their data.
+  template <class Rank>
+  void check_key_type() const {
+    constexpr auto largest = +std::numeric_limits<Rank>::max();
+    if (std::cmp_less_equal(comm_.size() - 1, largest)) return;
+    throw error{errc::rank, "sparse_exchange: the map's keys end at " + std::to_string(largest) +
+                                ", and the ranks are 0 to " + std::to_string(comm_.size() - 1) +
+                                "\n  use a map whose keys are int"};
+  }
 
   template <class Rank>
   void check_destination(Rank rank) const {

@@ -121,6 +121,41 @@ TEST_CASE_METHOD(eavesdropped, "a sparse exchange refuses a wrong rank before it
   CHECK(exchange(std::map<int, int>{{mpixx::proc_null, 1}}).empty());
 }
 
+TEST_CASE_METHOD(eavesdropped, "a sparse exchange refuses keys that cannot name every source") {
+  mpixx::sparse_exchange exchange{comm};
+  const std::map<bool, int> outgoing{{false, rank}};
+  CHECK(error_of([&] { return exchange(outgoing); }) == (size > 2 ? errc::rank : errc::success));
+}
+
+TEST_CASE_METHOD(ring, "a plan that is destroyed or replaced finishes the exchange that it began") {
+  const mpixx::cartesian_communicator grid{comm, {{.periodic = true}}};
+  for (const bool replaced : {false, true}) {
+    std::vector<int> cells(std::size_t{3} * many, rank);
+    const mpixx::strided_span<int, 2> tile{cells, {3, many}};
+    {
+      mpixx::halo_exchange exchange{grid, tile};
+      mpixx::halo_exchange other{grid, tile};
+      if (rank != 0) std::this_thread::sleep_for(std::chrono::milliseconds{5});
+      exchange.start();
+      if (replaced) exchange = std::move(other);
+    }
+    CHECK(cells.front() == previous.rank);
+    CHECK(cells.back() == next.rank);
+  }
+}
+
+TEST_CASE_METHOD(ring, "an exception destroys a plan without waiting for the neighbours") {
+  const mpixx::cartesian_communicator grid{comm, {{.periodic = true}}};
+  std::vector<int> cells(std::size_t{3} * many);
+  const auto fail = [&] {
+    mpixx::halo_exchange exchange{grid, mpixx::strided_span<int, 2>{cells, {3, many}}};
+    if (rank == 0) exchange.start();
+    throw std::domain_error{"the program failed"};
+  };
+  CHECK_THROWS_AS(fail(), std::domain_error);
+  grid.barrier();
+}
+
 TEST_CASE_METHOD(ring, "a halo holds the neighbours' cells, and beyond the grid what it held") {
   std::mt19937_64 random{20};
   for (int round = 0; round < rounds / 4; ++round) {
