@@ -19,6 +19,35 @@
 #include "mpixx/algorithms/detail/scramble.hpp"
 
 namespace mpixx {
+namespace detail {
+
+/// Elements that can be received straight into their places in a vector.
+template <class T>
+concept received_in_place = transmittable<T> && !std::same_as<T, bool>;
+
+/// Gives a vector of `size` elements that has the `kept` ones from index `first` on. Only the
+/// others, which are yet to arrive, are cleared.
+template <class T>
+std::vector<T> with_room_around(std::span<T> kept, std::int64_t first, std::int64_t size) {
+  std::vector<T> larger;
+  // A size that wavers from call to call would otherwise need new pages at each new height.
+  larger.reserve(size + size / 8);
+  larger.resize(first);
+  larger.insert(larger.end(), std::move_iterator{kept.data()},
+                std::move_iterator{kept.data() + kept.size()});
+  larger.resize(size);
+  return larger;
+}
+
+/// Lays the parts of all ranks end to end, and leaves a gap for that of rank `me`.
+inline counts all_but_own(std::vector<std::int64_t> sizes, int me) {
+  std::vector<std::int64_t> starts(sizes.size());
+  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), std::int64_t{0});
+  sizes[me] = 0;
+  return {sizes, starts};
+}
+
+}  // namespace detail
 
 /// Collectively moves each element to the rank `rank_of(element)`, which is asked once. A rank's
 /// new elements are in the order of the ranks that had them, and in their order there.
@@ -43,20 +72,31 @@ void redistribute(const communicator& comm, std::vector<T>& data, RankOf rank_of
     ++sent[static_cast<std::size_t>(owner)];
   }
 
+  // Elements that stay close up in the vector, so the buffer holds only those that leave. It has
+  // room for all even so: with two scratch blocks of like size, glibc trims its heap at each call.
+  const int me = comm.rank();
+  const std::int64_t kept = detail::received_in_place<T> ? std::exchange(sent[me], 0) : 0;
   const auto by_owner = std::make_unique_for_overwrite<T[]>(size);
   std::vector<T*> next(ranks, by_owner.get());
   for (std::size_t rank = 1; rank < ranks; ++rank) next[rank] = next[rank - 1] + sent[rank - 1];
+  if constexpr (detail::received_in_place<T>) next[me] = data.data();
   for (std::size_t each = 0; each < size; ++each) *next[owners[each]]++ = std::move(given[each]);
   owners.reset();
 
-  const std::span<const T> outgoing{by_owner.get(), size};
-  if constexpr (transmittable<T>) {
-    // The vector's own memory takes what arrives, so that none has to be cleared first.
-    const std::vector<std::int64_t> received = comm.alltoall(sent);
-    const auto total = static_cast<std::size_t>(std::reduce(received.begin(), received.end()));
-    if (total > data.capacity()) data = std::vector<T>{};
-    data.resize(total);
-    comm.alltoallv(outgoing, counts{sent}, counts{received}, into(data));
+  const std::span<const T> outgoing(by_owner.get(), size - kept);
+  if constexpr (detail::received_in_place<T>) {
+    std::vector<std::int64_t> received = comm.alltoall(sent);
+    received[me] = kept;
+    const std::int64_t below = std::reduce(received.begin(), received.begin() + me);
+    const std::int64_t total = std::reduce(received.begin() + me, received.end(), below);
+    if (std::cmp_greater(total, data.capacity())) {
+      data = detail::with_room_around(std::span{data}.first(kept), below, total);
+    } else {
+      data.resize(total);
+      std::shift_right(data.begin(), data.begin() + below + kept, below);
+    }
+    comm.alltoallv(outgoing, counts{sent}, detail::all_but_own(std::move(received), me),
+                   into(data));
   } else {
     data = comm.alltoallv(outgoing, counts{sent});
   }
@@ -107,6 +147,16 @@ void redistribute_evenly(const communicator& comm, std::vector<T>& data) {
 
   // The elements that stay do not travel.
   const std::int64_t kept = std::exchange(sent[me], 0);
+  if constexpr (detail::received_in_place<T>) {
+    if (const std::int64_t size = block(me + 1) - block(me);
+        std::cmp_greater(size, data.capacity())) {
+      std::vector<T> larger = detail::with_room_around(std::span{data}.subspan(starts[me], kept),
+                                                       due_before(first), size);
+      comm.alltoallv(data, counts{sent, starts}, detail::all_but_own(std::move(received), me),
+                     into(larger));
+      return data.swap(larger);
+    }
+  }
   received[me] = 0;
   std::vector<T> arrived;
   if constexpr (transmittable<T>) {
@@ -118,17 +168,9 @@ void redistribute_evenly(const communicator& comm, std::vector<T>& data) {
   const auto below = std::move_iterator{arrived.begin()};
   const auto above = below + due_before(first);
   data.erase(data.begin() + starts[me] + kept, data.end());
-  if (const std::size_t size = kept + arrived.size(); size > data.capacity()) {
-    std::vector<T> larger;
-    larger.reserve(size);
-    larger.insert(larger.end(), below, above);
-    larger.insert(larger.end(), std::move_iterator{data.begin() + starts[me]},
-                  std::move_iterator{data.end()});
-    data.swap(larger);
-  } else {
-    data.erase(data.begin(), data.begin() + starts[me]);
-    data.insert(data.begin(), below, above);
-  }
+  data.erase(data.begin(), data.begin() + starts[me]);
+  data.reserve(kept + arrived.size());
+  data.insert(data.begin(), below, above);
   data.insert(data.end(), above, std::move_iterator{arrived.end()});
 }
 

@@ -87,6 +87,28 @@ TEST_CASE_METHOD(eavesdropped, "redistribution gives a rank its elements in thei
   });
 }
 
+TEST_CASE_METHOD(eavesdropped, "redistribution is right whether or not a vector has room to grow") {
+  const auto check = [&](auto make) {
+    const auto parts = uneven_parts(size, random, make);
+    const auto all = joined(parts);
+    const auto owner = [&](auto each) { return static_cast<int>(each) % size; };
+    auto expected = all;
+    std::erase_if(expected, [&](auto each) { return owner(each) != rank; });
+    // Ranks differ in whether they have room.
+    const std::size_t room = (below(2, random) + rank) % 2 * all.size();
+    auto chosen = parts[rank];
+    chosen.reserve(room);
+    mpixx::redistribute(comm, chosen, owner);
+    REQUIRE(chosen == expected);
+    auto even = parts[rank];
+    even.reserve(room);
+    mpixx::redistribute_evenly(comm, even);
+    REQUIRE(std::ranges::equal(comm.allgatherv(even), all));
+  };
+  for (int round = 0; round < rounds; ++round) check([&] { return below(1'000'000, random); });
+  for (int round = 0; round < rounds / 4; ++round) check([&] { return below(2, random) == 0; });
+}
+
 TEST_CASE_METHOD(eavesdropped, "redistribution to a wrong rank throws, and leaves the data") {
   for (const int wrong : {-1, size}) {
     std::vector<int> mine{0, wrong};
