@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "mpixx/algorithms/detail/one_group.hpp"
+#include "mpixx/algorithms/redistribute.hpp"
 
 namespace mpixx {
 
@@ -168,6 +169,10 @@ class measurements {
     comm.broadcastv(first, root{0});
     if (comm.allreduce(first == own, std::logical_and{})) return;
     std::erase_if(own, [&](const label& each) { return std::ranges::binary_search(first, each); });
+    // A name that many ranks have is gathered once, or each rank would get every rank's copy.
+    redistribute_by_key(comm, own, &label::second);
+    std::sort(own.begin(), own.end());
+    own.erase(std::unique(own.begin(), own.end()), own.end());
     const std::vector<label> others = comm.allgatherv(own);
     first.insert(first.end(), others.begin(), others.end());
     for (const auto& [timed, name] : first) (timed ? mine.timers : mine.counters).try_emplace(name);

@@ -161,6 +161,20 @@ TEST_CASE_METHOD(eavesdropped, "a counter is summarised over the ranks that have
   }
 }
 
+TEST_CASE_METHOD(eavesdropped, "names that all ranks but the first have are summarised") {
+  mpixx::measurements mine;
+  for (int each = 0; rank != 0 && each < 20; ++each) {
+    mine.counter(std::to_string(each)) = each;
+    const auto running = mine.timer(std::to_string(each)).start();
+  }
+  const mpixx::summary got = mine.summarize(comm);
+  CHECK(got.counters.size() == (size > 1 ? 20 : 0));
+  for (const auto& [name, row] : got.counters) {
+    CHECK(row.total == std::stoi(name) * (size - 1));
+    CHECK(got.timers.at(name).calls == size - 1);
+  }
+}
+
 TEST_CASE_METHOD(eavesdropped, "a timer counts nested scopes once, and one that still runs") {
   mpixx::measurements mine;
   const auto before = std::chrono::steady_clock::now();
