@@ -142,5 +142,10 @@ TEST_CASE_METHOD(crowd, "10,000 senders stay within the limit, and credit follow
   CHECK(credit <= limit);
 }
 
+TEST_CASE_METHOD(crowd, "with no loan asked for, a thousand peers each take a long message") {
+  for (int sender = 0; sender < 1000; ++sender) REQUIRE(send(sender, 40'000).done());
+  for (int sender = 0; sender < 1000; ++sender) REQUIRE(receive(sender) == 40'000);
+}
+
 }  // namespace
 }  // namespace mpixx::test

@@ -185,7 +185,11 @@ TEST_CASE_METHOD(ring, "a region that is attached again at its old address is fo
   for (int round = 0; round < 3; ++round) {
     map_at(memory.data());
     std::ranges::copy(numbers_from(round + rank, count), memory.begin());
-    const at there{world.allgather(cells.attach(memory).index)[next]};
+    const auto start = cells.attach(memory).index;
+    // An empty region with the same start comes and goes, and the registration must stay.
+    attach(cells.state(), memory.data(), 0);
+    detach(cells.state(), memory.data());
+    const at there{world.allgather(start)[next]};
     const growth reads{instruments.rdma_reads};
     {
       const auto epoch = cells.fence();

@@ -16,6 +16,7 @@ peer& peer_table::add(link& path) {
   const std::size_t share =
       path.other().job == owner_.self().job ? credit.share() : credit_pool::ample;
   peer& made = *all_.emplace_back(std::make_unique<peer>(owner_, path, share, all_.size()));
+  if (path.other().job == owner_.self().job) made.loans.open(credit.shortfall());
   path.owner = &made;
   if (!owner_.side.exists()) instruments.peers.add();
   return made;

@@ -4,6 +4,8 @@
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_ext.h>
 #include <rdma/fi_rma.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -41,6 +43,14 @@ bool has_every_atomic(const endpoint& port) {
     }
   }
   return !is_emulated(port, FI_OPT_EFA_EMULATED_ATOMICS);
+}
+
+/// Half of the limit on locked memory is left for datagrams, without which nothing could be sent.
+std::size_t most_published(const endpoint& port) noexcept {
+  rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_MEMLOCK, &locked);
+  const bool is_limited = port.has_mode(FI_MR_ALLOCATED) && ::geteuid() != 0;
+  return (is_limited ? locked.rlim_cur : RLIM_INFINITY) / 2;
 }
 
 fi_addr_t address_of(const link& path) noexcept {
@@ -183,7 +193,7 @@ std::unique_ptr<fabric_rdma> fabric_rdma::open(endpoint& port) {
 }
 
 // A provider that asks for no local registration keeps its cache for its own tagged messages.
-fabric_rdma::fabric_rdma(endpoint& port) : port_{port} {
+fabric_rdma::fabric_rdma(endpoint& port) : port_{port}, room_to_pin_{most_published(port)} {
   reads_messages = port.has_mode(FI_MR_LOCAL) || port.chosen().is_rdma_forced;
   has_atomics = has_every_atomic(port);
   // With one buffer, a short access can always start sooner or later.
@@ -196,12 +206,20 @@ std::optional<remote_region> fabric_rdma::publish(const void* owner,
                                                   std::span<const std::byte> memory,
                                                   bool writable) try {
   const std::uint64_t rights = FI_REMOTE_READ | (writable ? FI_REMOTE_WRITE : 0);
-  const registration& region = published_[owner] = port_.register_memory(memory, {}, rights);
+  if (memory.size() > room_to_pin_) return std::nullopt;
+  const registration region = port_.register_memory(memory, {}, rights);
+  withdraw(owner);
+  published_[owner] = {region, memory.size()};
+  room_to_pin_ -= memory.size();
   const bool by_address = port_.has_mode(FI_MR_VIRT_ADDR);
   return remote_region{by_address ? reinterpret_cast<std::uintptr_t>(memory.data()) : 0,
                        region.key()};
 } catch (const error&) {
   return std::nullopt;  // The limit on locked memory may have been reached.
+}
+
+void fabric_rdma::withdraw(const void* owner) noexcept {
+  if (const auto gone = published_.extract(owner)) room_to_pin_ += gone.mapped().second;
 }
 
 fabric_rdma::bounce_buffer* fabric_rdma::take_bounce_buffer() try {

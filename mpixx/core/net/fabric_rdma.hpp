@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "mpixx/core/base/queue.hpp"
@@ -26,7 +27,7 @@ class fabric_rdma final : public rdma_port {
 
   std::optional<remote_region> publish(const void* owner, std::span<const std::byte> memory,
                                        bool writable) override;
-  void withdraw(const void* owner) noexcept override { published_.erase(owner); }
+  void withdraw(const void* owner) noexcept override;
   bool transfer(link& path, rdma_direction direction, std::uint64_t key,
                 std::span<const rdma_run> runs, bulk_transfer& done) override;
   bool update(link& path, const rdma_atomic& atomic, bulk_transfer& done) override;
@@ -45,7 +46,8 @@ class fabric_rdma final : public rdma_port {
   void post(fi_addr_t to, fabric_send& work);
 
   endpoint& port_;
-  std::unordered_map<const void*, registration> published_;
+  std::unordered_map<const void*, std::pair<registration, std::size_t>> published_;
+  std::size_t room_to_pin_;  ///< So many more bytes may be published.
   /// Each peer has a line of its own, so that one that is still connecting delays no other.
   std::map<fi_addr_t, queue<fabric_send>> refused_;
   std::vector<std::unique_ptr<bounce_buffer>> bounce_buffers_;

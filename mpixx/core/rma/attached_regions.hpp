@@ -27,10 +27,9 @@ class attached_regions {
                                                              const type_state& type) const;
   /// The error text for such a run. `owner` is the rank that these regions belong to.
   [[nodiscard]] std::string explain(address_range missing, int owner) const;
-
- private:
   [[nodiscard]] bool covers(address_range wanted) const noexcept;
 
+ private:
   /// Maps the start of each nonempty region to its end.
   std::map<std::uint64_t, std::uint64_t> ends_;
   /// Regions that overlap one in `ends_`. The standard forbids them, so there are few.

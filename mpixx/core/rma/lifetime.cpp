@@ -342,7 +342,7 @@ void attach(window_state& window, const void* base, std::int64_t size) {
 void detach(window_state& window, const void* base) {
   const std::scoped_lock held{window.comm->engine};
   regions_of(window).detach(base);
-  if (window.rdma) withdraw_region(window, base);
+  if (window.rdma) withdraw_detached(window);
 }
 
 window_part query_part(window_state& window, int rank) {

@@ -7,6 +7,7 @@
 
 #include "mpixx/core/engine/protocol/self_owned.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -18,7 +19,7 @@ constexpr std::uint8_t loan_answer = 2;
 constexpr std::size_t largest_loan = 1 << 30;
 
 /// Several lanes count here. Nothing else is published through it, so its accesses are relaxed.
-constinit std::atomic<std::size_t> pending_copies = 0;
+constinit std::atomic<std::size_t> bytes_in_copies = 0;
 
 void send_credit(peer& to, std::uint8_t variant, std::size_t bytes) {
   packet_header header = header_of(packet_kind::credit, 0, bytes);
@@ -70,20 +71,35 @@ void credit_loans::copy_starved(peer& lender, std::size_t& budget) {
     if (!oldest.begun || credit_for(oldest.data.size) > budget) return;
     settle(starved_.begin());
     if (!oldest.awaits_match()) continue;
-    budget -= credit_for(oldest.data.size);
     std::vector<std::byte> bytes(oldest.data.size);
-    pack(oldest.data, 0, bytes);
+    try {
+      pack(oldest.data, 0, bytes);
+    } catch (const error&) {
+      continue;  // Device memory could not be read, which the rendezvous will report.
+    }
+    const std::size_t cost = credit_for(bytes.size());
     const buffer copied = buffer::of_bytes(bytes.data(), bytes.size());
     auto copy = make_self_owned<send_operation>(
-        [kept = std::move(bytes), this,
+        [kept = std::move(bytes), this, cost,
          is_refunded = &budget == &for_copies_](operation& /*sent*/) {
-          if (is_refunded) for_copies_ += credit_for(kept.size());
-          pending_copies.fetch_sub(1, std::memory_order_relaxed);
+          if (is_refunded) for_copies_ += cost;
+          --copies_;
+          bytes_in_copies.fetch_sub(cost, std::memory_order_relaxed);
         },
         lender, oldest.key_, copied, false);
-    pending_copies.fetch_add(1, std::memory_order_relaxed);
+    budget -= cost;
+    ++copies_;
+    bytes_in_copies.fetch_add(cost, std::memory_order_relaxed);
+    // A copy must be sent even while the program computes.
+    lender.engine.helper.try_to_start();
     oldest.hand_over_to(*copy.release());
   }
+}
+
+// The first loans of thousands of peers must not add up either.
+void credit_loans::copy_on_loan(peer& lender) {
+  const std::size_t held = bytes_in_copies.load(std::memory_order_relaxed);
+  if (has_borrowed_ || held < lender.engine.peers.credit.limit()) copy_starved(lender, for_copies_);
 }
 
 void credit_loans::on_credit(peer& from, const packet_header& header,
@@ -97,12 +113,20 @@ void credit_loans::on_credit(peer& from, const packet_header& header,
     loans.idle_reviews_ = 0;
   } else if (header.variant == loan_answer) {
     loans.has_asked_ = false;
+    loans.has_borrowed_ |= header.size != 0;
     if (header.size != 0) loans.copy_starved(from, budget);
   }
 }
 
-bool credit_loans::any_copy_is_pending() noexcept {
-  return pending_copies.load(std::memory_order_relaxed) != 0;
+bool credit_loans::any_copy_is_pending(lane& main) {
+  if (bytes_in_copies.load(std::memory_order_relaxed) == 0) return false;
+  bool any = false;
+  main.for_each_lane([&](const lane& each) {
+    for (const auto& other : each.peers.all()) {
+      any |= other->loans.copies_ != 0 && !other->path.may_be_gone();
+    }
+  });
+  return any;
 }
 
 }  // namespace mpixx::detail

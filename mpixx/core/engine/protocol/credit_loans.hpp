@@ -5,7 +5,8 @@
 // rank, and lends if it stays idle in MPI without doing so. The sender then copies its starved
 // sends, which completes them. What is left of the loan is credit, except in a job so large that
 // credit is pooled: there it serves only for more copies, so that many peers' loans do not add up
-// at the receiver.
+// at the receiver. In such a job each sender also starts with a small loan, which makes up for its
+// small share.
 #pragma once
 
 #include <cstddef>
@@ -38,11 +39,10 @@ class credit_loans {
   void settle(entry send) noexcept;
   void remove(entry send) noexcept { (send->is_settled ? settled_ : starved_).erase(send); }
 
-  /// Completes the oldest starved sends from copies, whose size is taken from `budget`.
-  void copy_starved(peer& lender, std::size_t& budget);
-
-  /// Follows the start of a starved send, which may be gone when this returns.
-  void copy_on_loan(peer& lender) { copy_starved(lender, for_copies_); }
+  /// Gives the loan that a sender starts with.
+  void open(std::size_t bytes) noexcept { for_copies_ = bytes; }
+  /// Follows the request of a starved send, which may be gone when this returns.
+  void copy_on_loan(peer& lender);
 
   /// Whether the peer waits for an answer, which may end its wait.
   [[nodiscard]] bool owes_answer() const noexcept { return taken_when_asked_.has_value(); }
@@ -50,19 +50,23 @@ class credit_loans {
   /// Asks and answers on all lanes. An idle thread calls this, at most every 50 ms.
   static void review(lane& main);
   static void on_credit(peer& from, const packet_header& header, std::span<const std::byte>);
-  /// Whether this process holds copies of starved sends that have yet to be received.
-  static bool any_copy_is_pending() noexcept;
+  /// Whether this process holds copies of starved sends that their receivers may yet take.
+  static bool any_copy_is_pending(lane& main);
 
   /// With the credit that is owed, this changes whenever a message of the peer is received.
   std::size_t taken = 0;
 
  private:
   void answer_if_due(peer& asker);
+  /// Completes the oldest starved sends from copies, whose size is taken from `budget`.
+  void copy_starved(peer& lender, std::size_t& budget);
 
   std::list<starved_send> starved_;
   std::list<starved_send> settled_;
   bool has_asked_ = false;
+  bool has_borrowed_ = false;  ///< The peer has granted more than the first loan.
   std::size_t for_copies_ = 0;
+  std::size_t copies_ = 0;
 
   std::optional<std::size_t> taken_when_asked_;
   std::optional<std::size_t> taken_when_lent_;

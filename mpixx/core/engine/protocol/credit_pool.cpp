@@ -9,7 +9,7 @@ namespace mpixx::detail {
 namespace {
 
 /// The variants of an `extra_credit` packet, whose size is an amount of credit.
-enum class step : std::uint8_t { grant, grant_and_copy, recall, give_back };
+enum class step : std::uint8_t { grant, recall, give_back };
 
 void send_step(peer& to, step what, std::size_t bytes) {
   packet_header header = header_of(packet_kind::extra_credit, 0, bytes);
@@ -21,7 +21,8 @@ std::size_t activity_of(const peer& who) noexcept { return who.loans.taken + who
 
 }  // namespace
 
-credit_pool::credit_pool(std::size_t limit, int processes) noexcept : share_{limit / processes} {
+credit_pool::credit_pool(std::size_t limit, int processes) noexcept
+    : limit_{limit}, share_{limit / processes} {
   if (share_ >= std::min(limit, ample)) return;
   share_ /= 2;
   size_ = limit - share_ * processes;
@@ -29,7 +30,7 @@ credit_pool::credit_pool(std::size_t limit, int processes) noexcept : share_{lim
 }
 
 // Credit at least doubles, and a first grant has room for a few messages like the starved one.
-void credit_pool::on_starved(peer& sender, std::size_t bytes, bool waits) {
+void credit_pool::on_starved(peer& sender, std::size_t bytes) {
   if (size_ == 0 || sender.path.other().job != sender.engine.self().job) return;
   if (lent_ > size_ / 4 * 3) recall_from_silent();
   extra_credit& extra = sender.extra;
@@ -40,7 +41,7 @@ void credit_pool::on_starved(peer& sender, std::size_t bytes, bool waits) {
   extra.bytes += granted;
   sender.credit_batch = (share_ + extra.bytes) / 4;
   if (!extra.is_tracked) list(sender);
-  send_step(sender, waits ? step::grant_and_copy : step::grant, granted);
+  send_step(sender, step::grant, granted);
 }
 
 void credit_pool::list(peer& who) {
@@ -84,11 +85,6 @@ void credit_pool::on_packet(peer& from, const packet_header& header,
     case step::grant:
       from.credit += bytes;
       return;
-    case step::grant_and_copy:
-      from.credit += bytes;
-      from.loans.copy_starved(from, bytes);
-      // A copy must be sent even while the program computes.
-      return from.engine.helper.try_to_start();
     case step::recall:
       bytes = std::min(bytes, from.credit);
       from.credit -= bytes;

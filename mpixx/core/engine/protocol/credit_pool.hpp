@@ -3,9 +3,11 @@
 // Where equal shares are ample, that is all. In a larger job they take half of the limit, and the
 // rest is a pool. A peer whose send was starved gets extra credit from it, and when the pool runs
 // low, peers that have fallen silent are asked to give theirs back. The credit of all peers
-// together therefore stays within the limit.
+// together therefore stays within the limit. What a share lacks to be ample, the sender buffers
+// itself, as credit_loans.hpp says.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -36,9 +38,13 @@ class credit_pool {
   /// Both ends of a link start with this credit.
   [[nodiscard]] std::size_t share() const noexcept { return share_; }
   [[nodiscard]] bool is_in_use() const noexcept { return size_ != 0; }
-  /// Answers a send of `bytes` that lacked credit. If it `waits` for its receive, the sender may
-  /// complete it from a copy.
-  void on_starved(peer& sender, std::size_t bytes, bool waits);
+  [[nodiscard]] std::size_t limit() const noexcept { return limit_; }
+  /// What a share lacks to be ample.
+  [[nodiscard]] std::size_t shortfall() const noexcept {
+    return is_in_use() ? std::min(limit_, ample) - share_ : 0;
+  }
+  /// Answers a send of `bytes` that lacked credit.
+  void on_starved(peer& sender, std::size_t bytes);
   static void on_packet(peer& from, const packet_header& header, std::span<const std::byte>);
 
  private:
@@ -53,6 +59,7 @@ class credit_pool {
   void take_back(peer& who, std::size_t bytes) noexcept;
   void recall_from_silent();
 
+  std::size_t limit_;
   std::size_t share_;
   std::size_t most_extra_ = 0;
   std::size_t size_ = 0;

@@ -178,11 +178,11 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
   const auto request = take_front<rendezvous_request>(fields);
   count_arrival(from.engine, request.size);
   if (from.credit_owed != 0) return_credit_if_due(from);
+  if (request.is_starved()) from.engine.peers.credit.on_starved(from, request.size);
   if (receive_operation* receive = from.engine.posted.match(key)) {
     receive->matched(key, request.size);
     if (header.variant != 0) receive->check_label(from, key, {header.detail, header.variant});
     receive->accept_rendezvous(from, request, fields);
-    if (request.is_starved()) from.engine.peers.credit.on_starved(from, request.size, false);
     return;
   }
   auto& message = unexpected_message::make(from, key, request.size, fields.size());
@@ -191,7 +191,6 @@ void receive_operation::on_rendezvous_request(peer& from, const packet_header& h
   message.address = header.size == 0 ? request.address : data_is_attached;
   copy_run(message.payload(), fields.data(), fields.size());
   from.engine.unexpected.add(message);
-  if (request.is_starved()) from.engine.peers.credit.on_starved(from, request.size, true);
   if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
 }
 

@@ -61,7 +61,7 @@ void send_operation::start() {
     engine->counts->rendezvous_requests.add();
     if (!synchronous_ && lacks_credit()) {
       engine->counts->rendezvous_for_lack_of_credit.add();
-      if (on_host) starved_ = to_.loans.add(*this);
+      starved_ = to_.loans.add(*this);
     }
     stage_ = stage::requested;
     unaccounted_ = data.size;
@@ -80,11 +80,7 @@ void send_operation::start() {
   }
   header.variant = label.variant;
   header.detail = label.detail;
-  const bool is_starved = starved_.has_value();
   to_.send(*this);
-  if (is_starved) [[unlikely]] {
-    to_.loans.copy_on_loan(to_);
-  }
 }
 
 /// Lets the receiver read a large message, which then needs nothing more of this process.
@@ -109,7 +105,10 @@ void send_operation::explain_with(wait_account& account, std::string_view remark
 }
 
 void send_operation::sent() {
-  if (stage_ == stage::eager) end();
+  if (stage_ == stage::eager) return end();
+  if (starved_) [[unlikely]] {
+    to_.loans.copy_on_loan(to_);
+  }
 }
 
 void send_operation::end() noexcept {

@@ -106,7 +106,7 @@ void leave_collective(request& left) {
 void detail::wait_for_detached_sends(lane& engine) {
   const std::scoped_lock held{engine};
   engine.wait_until(
-      [] { return detached_sends.pending == 0 && !credit_loans::any_copy_is_pending(); });
+      [&] { return detached_sends.pending == 0 && !credit_loans::any_copy_is_pending(engine); });
 }
 
 void detail::wait_for_detached(lane& engine, std::uint32_t context) {

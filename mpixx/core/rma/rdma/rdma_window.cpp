@@ -69,11 +69,11 @@ void publish_region(window_state& window, const void* base, std::int64_t size) {
   }
 }
 
-void withdraw_region(window_state& window, const void* base) noexcept {
+void withdraw_detached(window_state& window) noexcept {
   const rdma_window& rdma = *window.rdma;
   if (!rdma.table) return;
   for (listed_region& each : *rdma.table) {
-    if (each.start != reinterpret_cast<std::uintptr_t>(base)) continue;
+    if (each.size == 0 || window.regions.covers({each.start, each.size})) continue;
     each = {};
     rdma.port->withdraw(&each);
   }

@@ -81,7 +81,8 @@ published_part publish_part(window_state& window);
 void withdraw_part(window_state& window) noexcept;
 
 void publish_region(window_state& window, const void* base, std::int64_t size);
-void withdraw_region(window_state& window, const void* base) noexcept;
+/// Withdraws each region that is no longer attached as a whole.
+void withdraw_detached(window_state& window) noexcept;
 
 /// Gives the region in which a target's bytes at `reach` lie, shifted so that it names offset 0.
 /// For a dynamic window this waits for a read.
