@@ -80,9 +80,10 @@ void credit_loans::copy_starved(peer& lender, std::size_t& budget) {
     const std::size_t cost = credit_for(bytes.size());
     const buffer copied = buffer::of_bytes(bytes.data(), bytes.size());
     auto copy = make_self_owned<send_operation>(
-        [kept = std::move(bytes), this, cost,
+        [kept = std::move(bytes), this, &lender, cost,
          is_refunded = &budget == &for_copies_](operation& /*sent*/) {
           if (is_refunded) for_copies_ += cost;
+          take_grant(lender, 0);
           --copies_;
           bytes_in_copies.fetch_sub(cost, std::memory_order_relaxed);
         },
@@ -94,6 +95,23 @@ void credit_loans::copy_starved(peer& lender, std::size_t& budget) {
     lender.engine.helper.try_to_start();
     oldest.hand_over_to(*copy.release());
   }
+}
+
+void credit_loans::take_grant(peer& lender, std::size_t bytes) noexcept {
+  withheld_ += bytes;
+  const std::size_t usable = std::min(withheld_, for_copies_);
+  withheld_ -= usable;
+  for_copies_ -= usable;
+  lender.credit += usable;
+}
+
+std::size_t credit_loans::give_back(peer& lender, std::size_t bytes) noexcept {
+  const std::size_t never_used = std::min(bytes, withheld_);
+  const std::size_t unspent = std::min(bytes - never_used, lender.credit);
+  withheld_ -= never_used;
+  lender.credit -= unspent;
+  for_copies_ += unspent;
+  return never_used + unspent;
 }
 
 // The first loans of thousands of peers must not add up either.

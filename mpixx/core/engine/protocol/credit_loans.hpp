@@ -6,7 +6,7 @@
 // sends, which completes them. What is left of the loan is credit, except in a job so large that
 // credit is pooled: there it serves only for more copies, so that many peers' loans do not add up
 // at the receiver. In such a job each sender also starts with a small loan, which makes up for its
-// small share.
+// small share. Credit from the pool replaces that loan, byte for byte.
 #pragma once
 
 #include <cstddef>
@@ -41,6 +41,10 @@ class credit_loans {
 
   /// Gives the loan that a sender starts with.
   void open(std::size_t bytes) noexcept { for_copies_ = bytes; }
+  /// Takes credit from the pool. As much as is in copies becomes credit only when those are sent.
+  void take_grant(peer& lender, std::size_t bytes) noexcept;
+  /// Turns up to so much of that credit into a loan again, and says how much.
+  std::size_t give_back(peer& lender, std::size_t bytes) noexcept;
   /// Follows the request of a starved send, which may be gone when this returns.
   void copy_on_loan(peer& lender);
 
@@ -67,6 +71,7 @@ class credit_loans {
   bool has_borrowed_ = false;  ///< The peer has granted more than the first loan.
   std::size_t for_copies_ = 0;
   std::size_t copies_ = 0;
+  std::size_t withheld_ = 0;  ///< So much has been granted, and is not yet credit.
 
   std::optional<std::size_t> taken_when_asked_;
   std::optional<std::size_t> taken_when_lent_;

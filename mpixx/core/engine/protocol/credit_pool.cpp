@@ -80,15 +80,12 @@ void credit_pool::recall_from_silent() {
 
 void credit_pool::on_packet(peer& from, const packet_header& header,
                             std::span<const std::byte> /*nothing*/) {
-  std::size_t bytes = header.size;
+  const std::size_t bytes = header.size;
   switch (static_cast<step>(header.variant)) {
     case step::grant:
-      from.credit += bytes;
-      return;
+      return from.loans.take_grant(from, bytes);
     case step::recall:
-      bytes = std::min(bytes, from.credit);
-      from.credit -= bytes;
-      return send_step(from, step::give_back, bytes);
+      return send_step(from, step::give_back, from.loans.give_back(from, bytes));
     case step::give_back:
       from.engine.peers.credit.take_back(from, bytes);
       return from.engine.peers.credit.list(from);
