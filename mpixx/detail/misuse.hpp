@@ -6,12 +6,13 @@
 //   if constexpr (wrong) misuse::const_storage<Data>();
 //
 // in a function whose return type is `auto`. The compiler instantiates such a function at once, so
-// its error comes before those that follow from the mistake.
+// its error comes before those that follow from the mistake. The text begins as that of a
+// static_assert does, so that all refusals can be recognised by the same words.
 #pragma once
 
 #define MPIXX_MISUSE(name, parameters, text) \
   template <parameters>                      \
-  __attribute__((unavailable("mpixx: " text))) void name()
+  __attribute__((unavailable("static assertion failed: mpixx: " text))) void name()
 #define MPIXX_DATA_AND(other) class Data, class other
 
 namespace mpixx::misuse {
