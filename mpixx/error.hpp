@@ -1,10 +1,13 @@
 // The standard's error classes, and the exception that carries one.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 namespace mpixx {
 
@@ -73,6 +76,10 @@ enum class errc : int {
   session,
   errhandler,
   abi,
+  // These three are of User-Level Failure Mitigation, which is not yet part of the standard.
+  proc_failed = 101,
+  proc_failed_pending,
+  revoked,
 };
 
 /// The category of the codes that `errc` makes.
@@ -95,6 +102,20 @@ class error : public std::runtime_error {
 
  private:
   errc class_;
+};
+
+/// What a call throws because processes have failed, or because its communicator has been revoked.
+class process_failure : public error {
+ public:
+  process_failure(errc error_class, const std::string& text, std::vector<int> ranks = {})
+      : error{error_class, text}, ranks_{std::make_shared<std::vector<int>>(std::move(ranks))} {}
+
+  /// The ranks that were known to have failed, in ascending order. They are ranks of the call's
+  /// communicator, or of its remote group. A revoked communicator may have none.
+  [[nodiscard]] const std::vector<int>& ranks() const noexcept { return *ranks_; }
+
+ private:
+  std::shared_ptr<const std::vector<int>> ranks_;  ///< Copying an exception must not throw.
 };
 
 }  // namespace mpixx

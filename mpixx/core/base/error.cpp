@@ -79,6 +79,16 @@ class category final : public std::error_category {
   [[nodiscard]] const char* name() const noexcept override { return "mpi"; }
 
   [[nodiscard]] std::string message(int value) const override {
+    switch (static_cast<errc>(value)) {
+      case errc::proc_failed:
+        return "a process has failed";
+      case errc::proc_failed_pending:
+        return "a process has failed, and the wildcard receive is still pending";
+      case errc::revoked:
+        return "the communicator has been revoked";
+      default:
+        break;
+    }
     const auto index = static_cast<std::size_t>(value);
     return std::string{index < meanings.size() ? meanings[index] : "unknown error class"};
   }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,12 +14,18 @@
 #include <string_view>
 #include <vector>
 
+#include "mpixx/core/base/process_id.hpp"
+#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
 
 namespace mpixx::detail {
 
 enum class exit_verdict : std::uint8_t { all_are_exiting, world_must_close };
+
+/// How a process has gone. One that has `left` has finalized, and has not failed.
+enum class departure : std::uint8_t { failed, left };
+using departure_handler = std::function<void(process_id who, departure how)>;
 
 /// This process's place in the job that a launcher started, or in a world of one.
 /// Calls block, throw `error`, and may be made by any thread.
@@ -66,7 +73,18 @@ class job {
   virtual void enter_world() {}
   /// Waits until every rank is ready. MPI_Init calls this after `announce_ready` and `enter_world`.
   virtual void await_all_ready() {}
+  /// If the job `survives`, a rank that has failed counts as having come.
   virtual void barrier() = 0;
+
+  /// Says whether the job goes on when some of its ranks fail. Every rank has the same answer.
+  [[nodiscard]] bool survives() const noexcept { return survives_; }
+
+  /// From now on, tells `handler` of each rank of this job that fails or has failed, and of each
+  /// process of a connected job that fails or leaves. Every survivor is told at least once, and a
+  /// process that is named never acts again. The handler does not block, and any thread may call
+  /// it. A launcher that ends the job by itself, as it should unless the job `survives`, need tell
+  /// nothing. This is called once.
+  virtual void watch_departures(const departure_handler& /*handler*/) {}
   /// Answers one of the requests of `name_table`.
   virtual pmi_message request_name_service(const pmi_message& request) = 0;
 
@@ -109,6 +127,7 @@ class job {
   virtual void request_abort(int /*status*/) {}
 
   pid_t process_ = ::getpid();
+  bool survives_ = setting{"MPIXX_SURVIVE"}.number() != 0;
   std::atomic<bool> has_left_ = false;
   std::once_flag machines_found_;
   std::vector<int> machines_;

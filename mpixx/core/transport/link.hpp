@@ -127,6 +127,11 @@ class link {
   [[nodiscard]] virtual bool may_be_gone() const noexcept = 0;
   /// Wakes the peer's helper thread, if the peer is busy outside MPI.
   virtual void wake_helper() {}
+  /// Gives up a peer that has failed. When this returns, every transfer with it has had its `moved`
+  /// or has been revoked, and the transport uses none of their memory. From then on the link
+  /// refuses or drops whatever it is given, counts as settled, and reports no error. This may poll,
+  /// so it is not called while a packet is handled.
+  virtual void abandon() noexcept {}
 
   void* owner = nullptr;  ///< The engine's state for this link.
 
