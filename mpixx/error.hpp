@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "mpixx/detail/standard_library.hpp"
+
 namespace mpixx {
 
 /// An MPI error class. The values are those of the standard ABI.
@@ -107,15 +109,18 @@ class error : public std::runtime_error {
 /// What a call throws because processes have failed, or because its communicator has been revoked.
 class process_failure : public error {
  public:
-  process_failure(errc error_class, const std::string& text, std::vector<int> ranks = {})
-      : error{error_class, text}, ranks_{std::make_shared<std::vector<int>>(std::move(ranks))} {}
+  /// A `std::vector<int>`, whose layout _GLIBCXX_DEBUG does not change.
+  using rank_list = detail::unchecked::vector<int>;
+
+  process_failure(errc error_class, const std::string& text, rank_list ranks = {})
+      : error{error_class, text}, ranks_{std::make_shared<rank_list>(std::move(ranks))} {}
 
   /// The ranks that were known to have failed, in ascending order. They are ranks of the call's
   /// communicator, or of its remote group. A revoked communicator may have none.
-  [[nodiscard]] const std::vector<int>& ranks() const noexcept { return *ranks_; }
+  [[nodiscard]] const rank_list& ranks() const noexcept { return *ranks_; }
 
  private:
-  std::shared_ptr<const std::vector<int>> ranks_;  ///< Copying an exception must not throw.
+  std::shared_ptr<const rank_list> ranks_;  ///< Copying an exception must not throw.
 };
 
 }  // namespace mpixx

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -24,6 +25,19 @@
 #include "mpixx/comm/program.hpp"
 
 namespace mpixx {
+namespace detail {
+
+/// The ranks that `whole` gives those of `members` whom it has.
+template <class Rank>
+std::vector<Rank> ranks_within(const group& members, const group& whole) {
+  std::vector<Rank> ranks;
+  for (int each = 0; each < members.size(); ++each) {
+    if (const int rank = members.translate(each, whole); rank != undefined) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+}  // namespace detail
 
 /// A group of ranks, and a context in which they communicate. A copy shares the communicator, and
 /// never communicates; `duplicate` does. The last copy frees it, without waiting for other ranks.
@@ -131,6 +145,45 @@ class communicator : public detail::send_calls<communicator>,
   void attach_buffer() const;
   /// Waits until the buffered messages have left, and gives up the buffer.
   void detach_buffer() const;
+
+  // The members below mitigate failures. mpixx/algorithms/with_recovery.hpp wraps them.
+
+  /// Ends the pending operations of every rank with a `process_failure`, and all later ones but
+  /// `agree` and `shrink`. One rank alone may call this.
+  void revoke() const;
+  /// Whether this rank has revoked the communicator, or has heard that another has.
+  [[nodiscard]] bool is_revoked() const;
+  /// The ranks that calls address and that are known to have failed, in the order of the news.
+  template <class Later = void>
+  [[nodiscard]] std::vector<detail::when_used<int, Later>> failed_ranks() const {
+    return detail::ranks_within<detail::when_used<int, Later>>(failed_group(), remote_group());
+  }
+  /// The members, of either group, that are known to have failed, in the order of the news.
+  [[nodiscard]] mpixx::group failed_group() const;
+  /// Lets wildcard receives and agreements pass over the first `count` of the `failed_group`, by
+  /// default all of it. It gives the number of failures that are acknowledged by now.
+  int acknowledge_failures(int count = INT32_MAX) const;  // NOLINT(modernize-use-nodiscard)
+  /// Collectively gives every survivor the bitwise and of the survivors' flags. If a rank has
+  /// failed that some have not acknowledged, it throws a `process_failure` at all of them.
+  [[nodiscard]] int agree(int flags) const;
+  /// The nonblocking form of `agree`.
+  [[nodiscard]] pending<int> start_agree(int flags) const;
+  /// The asynchronous form of `agree`.
+  template <class Token = detail::default_token>
+  auto async_agree(int flags, Token&& token = {}) const {
+    return detail::launch_async<void>(std::forward<Token>(token), *this,
+                                      [flags](const auto& on) { return on.start_agree(flags); });
+  }
+  /// Collectively makes a communicator of the survivors, in their order. It has no topology.
+  [[nodiscard]] communicator shrink() const;
+  /// The nonblocking form of `shrink`.
+  [[nodiscard]] pending<communicator> start_shrink() const;
+  /// The asynchronous form of `shrink`.
+  template <class Token = detail::default_token>
+  auto async_shrink(Token&& token = {}) const {
+    return detail::launch_async<void>(std::forward<Token>(token), *this,
+                                      [](const auto& on) { return on.start_shrink(); });
+  }
 
   /// Ends every process of the job.
   [[noreturn]] void abort(int exit_status) const noexcept;

@@ -42,6 +42,8 @@ class MPIXX_ENTRY_CLASS session {
   [[nodiscard]] int universe_size() const;
   /// Which of the launcher's programs this process runs, counted from 0 (MPI_APPNUM).
   [[nodiscard]] int program_number() const;
+  /// Whether the job goes on when some of its ranks fail (MPIX_FT).
+  [[nodiscard]] bool survives_failures() const;
 
   /// The names of the sets of processes that the job was started with, such as "mpi://WORLD".
   [[nodiscard]] std::span<const std::string_view> process_sets() const noexcept;

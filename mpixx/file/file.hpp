@@ -15,8 +15,8 @@ namespace mpixx {
 
 /// A file that the ranks of a communicator have opened together. A copy shares the file. The last
 /// copy closes it collectively, unless an exception destroys that copy. An error in that closing
-/// ends the job, whereas `close` throws it. Each access starts at an `at` or at a `file_pointer`,
-/// by default the rank's own.
+/// ends the job, unless it is a `process_failure`; `close` throws both. Each access starts at an
+/// `at` or at a `file_pointer`, by default the rank's own.
 class file {
   using position = detail::file_position;
   using default_token = detail::default_token;
@@ -32,6 +32,12 @@ class file {
   void close() const;
   /// Deletes a file. This is not collective.
   static void remove(const std::string& name);
+
+  /// Ends the pending collective accesses of every rank with a `process_failure`, and all later
+  /// ones. One rank alone may call this.
+  void revoke() const;
+  /// Whether this rank has revoked the file, or has heard that another has.
+  [[nodiscard]] bool is_revoked() const;
 
   /// Reads into the data, and gives a status whose size is short at the end of the file. A
   /// temporary comes back as the result instead, and a container is then cut to what was read.

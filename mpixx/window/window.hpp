@@ -13,6 +13,9 @@
 #include "mpixx/window/epoch.hpp"
 
 namespace mpixx {
+namespace detail {
+[[nodiscard]] communicator own_communicator(const window_state& window);
+}  // namespace detail
 
 /// An array of `T` on each rank, which other ranks access within epochs. Making one is collective,
 /// and so is destroying its last copy; an open epoch counts as a copy.
@@ -94,6 +97,16 @@ class window {
     const detail::observed_call seen{"post"};
     detail::post(*state_, origins, 0);
     return {state_, kind::post};
+  }
+
+  /// Ends the pending operations of every rank on this window with a `process_failure`, and all
+  /// later ones. One rank alone may call this.
+  void revoke() const { detail::own_communicator(*state_).revoke(); }
+  /// Whether this rank has revoked the window, or has heard that another has.
+  [[nodiscard]] bool is_revoked() const { return detail::own_communicator(*state_).is_revoked(); }
+  /// The ranks that are known to have failed, in the order of the news.
+  [[nodiscard]] std::vector<detail::when_used<int, T>> failed_ranks() const {
+    return detail::own_communicator(*state_).template failed_ranks<T>();
   }
 
   /// `put`, `get` and `accumulate` exist here only to say, at compile time, that accesses need an

@@ -86,6 +86,12 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   info hints;
   job_ties ties;  ///< The connections to the other jobs in `remote`.
   std::shared_ptr<const detail::topology> topology;  ///< Null if it has none.
+  /// If set, this communicator counts as revoked once that one does. Those made from it inherit it.
+  std::shared_ptr<comm_state> revoked_with;
+  /// Whether the communicators that are made from this one are revoked with it.
+  bool passes_on_revocation = false;
+  /// Whether its messages make up a collective, so that any member's failure ends them.
+  bool carries_collective = false;
 
  private:
   const route& connected(lane& over, route* all, int to) {
