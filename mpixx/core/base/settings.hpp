@@ -31,6 +31,8 @@ inline constexpr auto all_settings = std::to_array<setting_declaration>({
      "the network between hosts: an interface such as ib0, or a subnet such as 10.1.0.0/16"},
     {"MPIXX_HOST_TIMEOUT", "30", "after how many seconds of silence a host counts as lost"},
     {"MPIXX_SURVIVE", "0", "1 lets a job go on when some of its ranks die, as mpiexec --survive"},
+    {"MPIXX_INITIAL_ERRHANDLER", "mpi_errors_are_fatal",
+     "the first error handler; may also be mpi_errors_abort or mpi_errors_return"},
     {"MPIXX_LAUNCHER", "auto",
      "how mpiexec reaches hosts: ssh, srun, pbs_tmrsh, pbsdsh, blaunch, qrsh, or auto for the "
      "batch system's own"},

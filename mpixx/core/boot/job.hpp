@@ -90,6 +90,11 @@ class job {
 
   /// Sends our own launcher a line that has no reply. It returns false under any other launcher.
   virtual bool tell(const std::string& /*line*/) { return false; }
+  /// Sends our own launcher a request, and gives the reply, whose `cmd` is `answer`. Under any other
+  /// launcher it gives nothing.
+  virtual std::optional<pmi_message> ask(const std::string& /*line*/, std::string_view /*answer*/) {
+    return std::nullopt;
+  }
   /// Says whether the launcher has sent an inquiry since this last returned true. It does not
   /// block.
   virtual bool is_inquired() { return false; }
@@ -118,6 +123,7 @@ class job {
   int size_ = 1;
   std::string name_;
   std::vector<int> local_ranks_{0};
+  bool survives_ = setting{"MPIXX_SURVIVE"}.number() != 0;
 
  private:
   /// Computes `machine_of` for every rank.
@@ -127,7 +133,6 @@ class job {
   virtual void request_abort(int /*status*/) {}
 
   pid_t process_ = ::getpid();
-  bool survives_ = setting{"MPIXX_SURVIVE"}.number() != 0;
   std::atomic<bool> has_left_ = false;
   std::once_flag machines_found_;
   std::vector<int> machines_;

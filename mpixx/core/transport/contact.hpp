@@ -23,6 +23,9 @@ struct contact {
 
   /// This has room for the names of a host and a provider, and for the longest address.
   std::array<char, 1280> network_address{};
+  /// This says where others can hear of the process's end (boot/wire/bulletin.hpp). It is empty
+  /// unless one of the jobs that meet survives failures.
+  std::array<char, 288> bulletin{};
 
   [[nodiscard]] bool is_beside(const contact& other) const noexcept {
     return machine != 0 && machine == other.machine;
