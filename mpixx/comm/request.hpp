@@ -39,6 +39,10 @@ class request {
   /// Whether `wait` would return at once. It makes no progress.
   [[nodiscard]] bool ready() const noexcept { return !active() || operation_->done(); }
 
+  /// Whether a failure that has not been acknowledged concerns a pending wildcard receive of the C
+  /// bindings. `wait`, `test` and `finish` then throw, and leave the request active.
+  [[nodiscard]] bool is_stalled() const noexcept;
+
   /// Finishes a request that is ready. Like `wait` and `test`, it gives an empty status for an
   /// inactive request. When one of them throws the operation's error, the request is finished all
   /// the same, and `result` holds the status.

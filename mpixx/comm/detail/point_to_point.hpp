@@ -25,8 +25,12 @@ bool send_at_once(comm_state& comm, const buffer& data, int to, int tag);
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode);
 
 void receive(comm_state& comm, const buffer& data, int from, int tag, status& result);
-request start_receive(comm_state& comm, const buffer& data, int from, int tag);
-request persistent_receive(comm_state& comm, const buffer& data, int from, int tag);
+/// What becomes of a pending receive from any source when a rank fails.
+enum class on_failure : bool { ends, stays_pending };
+request start_receive(comm_state& comm, const buffer& data, int from, int tag,
+                      on_failure wildcard = on_failure::ends);
+request persistent_receive(comm_state& comm, const buffer& data, int from, int tag,
+                           on_failure wildcard = on_failure::ends);
 /// Allocates room for whatever message matches. `bytes` must outlive the request, and stays null
 /// for an empty message.
 request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& bytes, int from,

@@ -25,6 +25,13 @@ std::string join_with(const std::vector<std::string>& parts, std::string_view se
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
+void throw_error(errc error_class, const std::string& message) {
+  if (error_class >= errc::proc_failed && error_class <= errc::revoked) {
+    throw process_failure{error_class, message};
+  }
+  throw error{error_class, message};
+}
+
 void fail_system(std::string_view action) {
   const int code = errno;
   fail(code == ENOMEM || code == ENOSPC || code == EFBIG ? errc::no_mem : errc::other,

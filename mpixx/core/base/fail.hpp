@@ -20,13 +20,16 @@ std::string text(fmt::format_string<const Values&...> pattern, const Values&... 
 
 std::string join_with(const std::vector<std::string>& parts, std::string_view separator);
 
+/// Throws an `error`, or a `process_failure` if the class is one of those.
+[[noreturn]] void throw_error(errc error_class, const std::string& message);
+
 /// Throws an `error`. It takes its values by copy, so that a hot caller need not keep them in
 /// memory.
 template <class... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(errc error_class,
                                                  fmt::format_string<Values&...> pattern,
                                                  Values... values) {
-  throw error{error_class, format_arguments(pattern.get(), fmt::make_format_args(values...))};
+  throw_error(error_class, format_arguments(pattern.get(), fmt::make_format_args(values...)));
 }
 
 /// Throws for the system call that just set `errno`, as in "cannot <action>: <reason>".

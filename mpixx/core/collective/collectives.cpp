@@ -42,6 +42,13 @@ static_assert(begins_series < 16);
   return comm.collectives_made[static_cast<std::size_t>(how)]++;
 }
 
+[[gnu::always_inline]] inline void check_can_start(const comm_state& comm, std::uint32_t context) {
+  if (comm.engine.faults == nullptr) [[likely]] {
+    return;
+  }
+  if (const auto obstacle = obstacle_to_start(comm, context)) std::rethrow_exception(obstacle);
+}
+
 void check_if_wanted(comm_state& comm, const description& what, form how) {
   if (inspecting.checks) [[unlikely]] {
     check_collective_call(comm, what, static_cast<std::uint8_t>(how));
@@ -87,6 +94,7 @@ class pending_collective final : public operation, task {
 
   void start() override {
     transfers_.forget_failure();
+    if (is_refused()) return complete();
     if (!series_) join_series();
     running_ = supervise();
     if (running_.done()) return finish();
@@ -114,6 +122,12 @@ class pending_collective final : public operation, task {
     pending_collective& call;
   };
 
+  bool is_refused() noexcept {
+    const std::exception_ptr obstacle = obstacle_to_start(*comm_, context);
+    if (obstacle) transfers_.note_failure(obstacle);
+    return obstacle != nullptr;
+  }
+
   void join_series() {
     const std::optional<std::size_t> bytes = bytes_to_share(transfers_, what_);
     if (!bytes) return;
@@ -135,6 +149,7 @@ class pending_collective final : public operation, task {
     if (series_) {
       turn own_turn{{}, *this};
       co_await own_turn;
+      if (series_->is_broken() && is_refused()) co_return;
       transfers_.enter_shared_memory(series_->buffer());
     }
     try {
@@ -179,6 +194,7 @@ class pending_collective final : public operation, task {
 void run(comm_state& comm, const description& what) {
   if (const auto meant = check_arguments(comm, what)) return run(comm, *meant);
   const std::scoped_lock held{comm.engine};
+  check_can_start(comm, comm.context.value());
   check_if_wanted(comm, what, form::blocking);
   if (is_empty(comm, what)) return;
   const channel own_channel =
@@ -190,6 +206,7 @@ void run(comm_state& comm, const description& what) {
 
 void run_in_group(comm_state& members, std::uint32_t context, int tag, const description& what) {
   const std::scoped_lock held{members.engine};
+  check_can_start(members, context);
   run_to_end(members, {.context = context, .tag = tag, .by_process = true}, what);
 }
 
@@ -201,7 +218,7 @@ request start(comm_state& comm, description what, std::function<void()> then) {
 
 request start_with_lane_held(comm_state& comm, description what, std::function<void()> then) {
   check_if_wanted(comm, what, form::nonblocking);
-  if (is_empty(comm, what)) {
+  if (is_empty(comm, what) && !obstacle_to_start(comm, comm.context.value())) {
     if (then) then();
     return immediate_request(comm.engine, {});
   }

@@ -30,9 +30,14 @@ std::shared_ptr<const hierarchy> flat_layout(int size, bool oversubscribed) {
 
 /// A native session has the world at once, but a rank's place is known only when it has started.
 /// The members of any other communicator have made it together.
-void await_places(lane& engine) {
+void await_places(const comm_state& world) {
+  lane& engine = world.engine;
+  // No collective of a world with a rank that has never started gets far, whatever its hierarchy.
+  const auto is_doomed = [&] {
+    return engine.faults != nullptr && engine.faults->obstacle_to_finish(world, context_id::world);
+  };
   engine.wait_until(
-      [&] { return engine.transports.local().all_have_started(); },
+      [&] { return engine.transports.local().all_have_started() || is_doomed(); },
       [](wait_account& account) { account.for_event("the other ranks of its host to start"); });
 }
 
@@ -55,7 +60,7 @@ std::shared_ptr<const hierarchy> build_layout(const comm_state& comm, const thre
 
   // Crowded ranks do not stay in one place. In the job's last barrier, some may not have started.
   const bool has_places = here > fan_in && !crowded && comm.context.value() != context_id::closing;
-  if (has_places && comm.context.value() == context_id::world) await_places(comm.engine);
+  if (has_places && comm.context.value() == context_id::world) await_places(comm);
   std::vector<location> locations(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank) {
     const process_id member = comm.local.member(rank);

@@ -10,11 +10,16 @@ namespace mpixx::detail::collective {
 class engine_comm::pending_send final : public send_operation, completion_handler {
  public:
   pending_send(engine_comm& owner, peer& to, const envelope& key, const buffer& source) noexcept
-      : send_operation{to, key, source, false}, owner_{owner} {
+      : send_operation{to, key, source, false}, owner_{owner}, receiver_{to.path} {
     handler = this;
+    context = owner.channel_.context;
   }
 
  private:
+  [[nodiscard]] std::exception_ptr obstacle() const noexcept override {
+    return owner_.obstacle_with(receiver_.other());
+  }
+
   void completed(operation& /*finished*/) noexcept override {
     if (failure) owner_.note_failure(failure);
     owner_.transfer_completed();
@@ -22,14 +27,16 @@ class engine_comm::pending_send final : public send_operation, completion_handle
   }
 
   engine_comm& owner_;
+  const link& receiver_;
 };
 
 class engine_comm::pending_receive final : public receive_operation, completion_handler {
  public:
-  pending_receive(engine_comm& owner, const envelope& pattern, int from, const buffer& target,
-                  const combination& how) noexcept
+  pending_receive(engine_comm& owner, const envelope& pattern, int from, const group& senders,
+                  const buffer& target, const combination& how) noexcept
       : receive_operation{owner.comm_.engine, pattern, target},
         owner_{owner},
+        senders_{senders},
         expected_{target.size},
         from_{from} {
     handler = this;
@@ -37,9 +44,14 @@ class engine_comm::pending_receive final : public receive_operation, completion_
   }
 
  private:
+  [[nodiscard]] std::exception_ptr obstacle() const noexcept override {
+    return owner_.obstacle_with(senders_.member(from_));
+  }
+
   [[gnu::flatten]] void completed(operation& /*finished*/) noexcept override {
-    if (failure) owner_.note_failure(failure);
-    if (message_size() != expected_) [[unlikely]] {
+    if (failure) [[unlikely]] {
+      owner_.note_failure(failure);
+    } else if (message_size() != expected_) [[unlikely]] {
       owner_.note_mismatch(from_, message_size(), expected_);
     }
     owner_.transfer_completed();
@@ -47,6 +59,7 @@ class engine_comm::pending_receive final : public receive_operation, completion_
   }
 
   engine_comm& owner_;
+  const group& senders_;
   combination how_;
   std::size_t expected_;
   int from_;
@@ -61,11 +74,29 @@ bool engine_comm::start_send(peer& to, const envelope& key, const buffer& data) 
 }
 
 [[gnu::flatten]] void engine_comm::receive_under(std::uint32_t context, int source, int from,
-                                                 const buffer& data, const combination& how) {
+                                                 const group& senders, const buffer& data,
+                                                 const combination& how) {
   auto* const transfer =
-      new pending_receive{*this, {context + 1, source, channel_.tag}, from, data, how};
+      new pending_receive{*this, {context + 1, source, channel_.tag}, from, senders, data, how};
   ++pending_;
   transfer->start();
+}
+
+std::exception_ptr engine_comm::obstacle_with(process_id other) const noexcept {
+  if (interruption_) return interruption_;
+  fault_judge& faults = *comm_.engine.faults;
+  // Whatever keeps a collective from starting names the failed ranks.
+  return faults.has_failed(other) ? faults.obstacle_to_start(comm_, channel_.context)
+                                  : faults.obstacle_to_finish(comm_, channel_.context);
+}
+
+[[gnu::noinline]] void engine_comm::note_failure(const std::exception_ptr& failure) noexcept {
+  if (!interruption_ && comm_.engine.faults != nullptr && is_fault(failure)) {
+    forget_failure();
+    interruption_ = failure;
+    comm_.engine.faults->review_soon();  // That ends this call's other transfers.
+  }
+  algorithm_comm::note_failure(failure);
 }
 
 void engine_comm::transfer_completed() noexcept {

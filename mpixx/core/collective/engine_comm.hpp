@@ -44,10 +44,10 @@ class engine_comm : public algorithm_comm {
 
   void receive(int from, const buffer& data, const combination& how = {}) {
     receive_under(is_inter ? comm_.local_half->context.value() : channel_.context,
-                  source_of(from, size), from, data, how);
+                  source_of(from, size), from, comm_.local, data, how);
   }
   void receive_remote(int from, const buffer& data) {
-    receive_under(channel_.context, source_of(from, remote_size), from, data, {});
+    receive_under(channel_.context, source_of(from, remote_size), from, comm_.remote, data, {});
   }
 
   /// A large message from the network is written straight into its buffer, and not in packets.
@@ -85,6 +85,14 @@ class engine_comm : public algorithm_comm {
   void leave_shared_memory() {
     if (shared_ != nullptr) std::exchange(shared_, nullptr)->leave();
   }
+  /// Hides `algorithm_comm`'s. After a `process_failure` the call only runs to its end: it sends
+  /// nothing, since the others hear of the cause themselves, and waits for nothing.
+  void note_failure(const std::exception_ptr& failure) noexcept;
+  void forget_failure() noexcept {
+    algorithm_comm::forget_failure();
+    interruption_ = nullptr;
+  }
+
   [[nodiscard]] neighborhood neighbors() const noexcept;
 
   /// The algorithm calls the program, so its `resumer` is deferred, and must take the lane.
@@ -123,14 +131,15 @@ class engine_comm : public algorithm_comm {
     const route& path = comm.route_to(to);
     const envelope key{path.context + 1, source_of(rank, size), channel_.tag};
     if (failed()) [[unlikely]] {
-      return start_send(*path.to, key, {});
+      return interruption_ || start_send(*path.to, key, {});
     }
     return try_send(*path.to, key, data) || start_send(*path.to, key, data);
   }
   bool start_send(peer& to, const envelope& key, const buffer& data);
-  void receive_under(std::uint32_t context, int source, int from, const buffer& data,
-                     const combination& how);
+  void receive_under(std::uint32_t context, int source, int from, const group& senders,
+                     const buffer& data, const combination& how);
   void transfer_completed() noexcept;
+  [[nodiscard]] std::exception_ptr obstacle_with(process_id other) const noexcept;
 
   comm_state& comm_;
   channel channel_;
@@ -138,7 +147,15 @@ class engine_comm : public algorithm_comm {
   shared_buffer* shared_ = nullptr;
   std::size_t pending_ = 0;
   std::coroutine_handle<> suspended_;
+  std::exception_ptr interruption_;
 };
+
+/// Gives what keeps a collective from starting, if anything does. The lane is held.
+inline std::exception_ptr obstacle_to_start(const comm_state& comm,
+                                            std::uint32_t context) noexcept {
+  fault_judge* const faults = comm.engine.faults;
+  return faults != nullptr ? faults->obstacle_to_start(comm, context) : nullptr;
+}
 
 /// `collective::start` for a caller that holds the lane. The arguments are not checked.
 request start_with_lane_held(comm_state& comm, description what, std::function<void()> then = {});

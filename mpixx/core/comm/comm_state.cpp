@@ -13,8 +13,21 @@ comm_state::comm_state(lane& engine, context_id id, const group& members, const 
       context{std::move(id)},
       rank{members.rank()},
       local{members},
-      remote{addressed},
-      routes(addressed.size(), route{.context = context.value()}) {
+      remote{addressed} {
+  make_routes();
+}
+
+void comm_state::set_groups(group members, group addressed) {
+  members.session = addressed.session = local.session;
+  rank = members.rank();
+  local = std::move(members);
+  remote = std::move(addressed);
+  ties.cut();
+  make_routes();
+}
+
+void comm_state::make_routes() {
+  routes.assign(remote.size(), route{.context = context.value()});
   for (int each = 0; each < remote.size(); ++each) {
     if (const auto job = remote.member(each).job; job != engine.self().job) ties.add(job);
   }

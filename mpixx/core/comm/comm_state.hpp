@@ -46,6 +46,9 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
 
   comm_state(lane& engine, context_id id, const group& members, const group& addressed);
 
+  /// Gives a state that is not yet connected its groups, and routes with this process's own id.
+  void set_groups(group members, group addressed);
+
   [[nodiscard]] bool is_inter() const noexcept { return local_half != nullptr; }
   [[nodiscard]] int size() const noexcept { return local.size(); }
 
@@ -74,6 +77,10 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
                  ///< intercommunicator.
   std::vector<route> routes;
   std::shared_ptr<comm_state> local_half;
+  /// In an intercommunicator, the ids that the local group has given it, and not its local half.
+  std::vector<std::uint32_t> local_contexts;
+  /// Until this is set, the groups and routes may be provisional. It releases them to the lane.
+  std::atomic<bool> is_connected = false;
   /// How many blocking, nonblocking and persistent collectives have been made. The lane guards it.
   std::array<std::uint64_t, 3> collectives_made{};
   /// Null if the blocking collectives use messages only. The world gets its own on first use.
@@ -101,6 +108,7 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
     return all[to];
   }
   void connect(lane& over, route& found, int to);
+  void make_routes();
   lane& choose_message_lane();
 
   std::atomic<lane*> message_lane_ = nullptr;

@@ -54,6 +54,11 @@ context_id::context_id() {
   ids.owners.try_emplace(value_);
 }
 
+bool context_id::is_taken(std::uint32_t id) {
+  const std::scoped_lock held{table().mutex};
+  return table().owners.contains(id);
+}
+
 void context_id::propose_side_lanes(std::size_t count) {
   const std::scoped_lock held{table().mutex};
   table().side_lanes = count;

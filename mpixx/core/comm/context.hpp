@@ -42,6 +42,9 @@ class context_id {
   static std::size_t side_lane_in(std::uint32_t id) noexcept {
     return id < first_free ? 0 : id % first_free / 2;
   }
+  /// Whether a communicator has this id, or is being made with it.
+  static bool is_taken(std::uint32_t id);
+
   /// Later ids propose this many side lanes in turn.
   static void propose_side_lanes(std::size_t count);
   /// Makes `communicator_of` find the communicator that has this id.

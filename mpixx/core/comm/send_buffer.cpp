@@ -76,7 +76,7 @@ class send_buffer {
 namespace {
 
 void send_copy(const buffer_slot& owner, std::size_t offset, peer& to, const envelope& key,
-               const buffer& data) {
+               std::uint32_t context, const buffer& data) {
   auto allocated = owner->memory ? nullptr : std::make_unique_for_overwrite<std::byte[]>(data.size);
   const buffer packed{owner->memory ? owner->memory->data() + offset : allocated.get(),
                       static_cast<std::int64_t>(data.size), byte_type()};
@@ -88,6 +88,7 @@ void send_copy(const buffer_slot& owner, std::size_t offset, peer& to, const env
   };
   auto message = make_self_owned<send_operation>(std::move(sent), to, key, packed, false);
   if (inspecting.checks) message->label = message_label::of(data, false);
+  message->context = context;
   owner->take(offset, data.size);
   message.release()->start();
 }
@@ -116,7 +117,8 @@ request start_flush(const buffer_slot& slot) {
   return request{std::move(flush)};
 }
 
-void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const buffer& data) {
+void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, std::uint32_t context,
+                   const buffer& data) {
   if (!slot) {
     fail(errc::buffer,
          "a buffered send needs a buffer, and none is attached\n"
@@ -138,7 +140,7 @@ void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const
   }
   if (!inspecting.checks && try_send(to, key, data)) return;
   to.engine.helper.start();
-  send_copy(owner, *offset, to, key, data);
+  send_copy(owner, *offset, to, key, context, data);
 }
 
 }  // namespace mpixx::detail

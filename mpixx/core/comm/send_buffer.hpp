@@ -28,6 +28,7 @@ buffer_memory detach_buffer(buffer_slot& slot);
 request start_flush(const buffer_slot& slot);
 
 /// Copies a message to the buffer and starts sending it. The lane is held.
-void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, const buffer& data);
+void send_buffered(const buffer_slot& slot, peer& to, const envelope& key, std::uint32_t context,
+                   const buffer& data);
 
 }  // namespace mpixx::detail

@@ -11,101 +11,11 @@
 #include "mpixx/comm/detail/collectives.hpp"
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/findings.hpp"
-#include "mpixx/core/collective/shared/shared_buffer.hpp"
+#include "mpixx/core/constructors/comm_builder.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
 namespace {
-
-/// What a process tells the other members about itself. It is sent as bytes, so it has no padding.
-struct member_record {
-  process_id process;
-  std::uint64_t color = 0;
-  std::int32_t key = 0;
-  std::uint16_t joins = 1;
-  std::uint16_t buffer_number = 0;
-  std::uint32_t context = 0;
-  std::uint32_t half_context = 0;  ///< The context of an intercommunicator's local half.
-};
-using member_records = std::vector<member_record>;
-
-template <class Value>
-buffer bytes_at(const Value* first, std::size_t count = 1) noexcept {
-  return buffer::of_bytes(first, count * sizeof(Value));
-}
-
-group group_of(const member_records& members) {
-  std::vector<process_id> processes(members.size());
-  std::ranges::transform(members, processes.begin(), &member_record::process);
-  return listed_group(std::move(processes));
-}
-
-void set_contexts(comm_state& comm, const member_records& members,
-                  std::uint32_t member_record::* which) noexcept {
-  for (std::size_t rank = 0; rank < members.size(); ++rank) {
-    comm.routes[rank].context = members[rank].*which;
-    comm.routes[rank].buffer_number = members[rank].buffer_number;
-  }
-}
-
-/// One process's part in making a communicator.
-class comm_builder {
- public:
-  comm_builder(const comm_state& parent, bool inter)
-      : mine{.process = parent.engine.self()},
-        engine_{parent.engine},
-        session_{parent.local.session},
-        half_id_{inter ? std::optional{context_id{}} : std::nullopt},
-        buffer_{inter ? nullptr : collective::shared_buffer::reserve()} {
-    mine.context = id_.value();
-    if (buffer_) mine.buffer_number = buffer_->number;
-    if (inter) mine.half_context = half_id_->value();
-  }
-
-  /// The collective over `parent` that fills `local` and `remote`.
-  collective::allgather_both_groups exchange_records(const comm_state& parent) {
-    local.resize(parent.size());
-    remote.resize(parent.is_inter() ? parent.remote.size() : 0);
-    return {.send = bytes_at(&mine),
-            .local = blocks{bytes_at(local.data())},
-            .remote = blocks{bytes_at(remote.data())}};
-  }
-
-  /// Makes a state that is not usable until `connect`. An intracommunicator ignores `addressed`.
-  std::shared_ptr<comm_state> make(const group& members, const group& addressed, info hints = {}) {
-    auto made = half_id_ ? comm_state::make(
-                               engine_, std::move(id_),
-                               comm_state::make(engine_, std::move(*half_id_), members), addressed)
-                         : comm_state::make(engine_, std::move(id_), members);
-    if (members.size() > 1) made->shared_buffer = std::move(buffer_);
-    made->hints = std::move(hints);
-    made->local.session = made->remote.session = session_;
-    return made;
-  }
-
-  void connect(comm_state& made) const noexcept {
-    set_contexts(made, made.is_inter() ? remote : local, &member_record::context);
-    if (made.is_inter()) set_contexts(*made.local_half, local, &member_record::half_context);
-  }
-
-  /// The communicator of the processes in `local` and `remote`.
-  std::shared_ptr<comm_state> finish(info hints = {}) {
-    auto made = make(group_of(local), group_of(remote), std::move(hints));
-    connect(*made);
-    return made;
-  }
-
-  member_record mine;
-  member_records local;
-  member_records remote;
-
- private:
-  lane& engine_;
-  std::shared_ptr<session_state> session_;
-  context_id id_;
-  std::optional<context_id> half_id_;
-  std::shared_ptr<collective::shared_buffer> buffer_;
-};
 
 /// Runs collectives among processes that have no communicator yet, under another's contexts.
 class group_exchange {
@@ -312,11 +222,18 @@ std::shared_ptr<comm_state> create_inter_from_groups(lane& engine, const group& 
   check_leader("local", local_leader, local);
   check_leader("remote", remote_leader, remote);
   check_disjoint(local, remote);
-  const auto ours = create_from_group(engine, local, tag);
   const auto swap = [&](std::string_view members) {
     return group_exchange{engine, leaders(engine.self(), remote.member(remote_leader)), tag}
         .exchange(members);
   };
+  std::shared_ptr<comm_state> ours;
+  try {
+    ours = create_from_group(engine, local, tag);
+  } catch (const process_failure&) {
+    comm_state unmade{engine, context_id{context_id::unparented}, local, local};
+    two_groups{unmade, local_leader, swap}.give_up();
+    throw;
+  }
   return join_groups({*ours, local_leader, swap}, std::move(hints));
 }
 

@@ -35,21 +35,35 @@ void attempt_together(const two_groups& groups, const std::function<void(other_j
 }  // namespace
 
 std::string two_groups::share_bytes(const void* mine, void* ours, std::size_t bytes) const {
-  collective::run(local,
-                  collective::allgather_both_groups{.send = buffer::of_bytes(mine, bytes),
-                                                    .local = blocks{buffer::of_bytes(ours, bytes)},
-                                                    .remote = {}});
+  try {
+    collective::run(
+        local, collective::allgather_both_groups{.send = buffer::of_bytes(mine, bytes),
+                                                 .local = blocks{buffer::of_bytes(ours, bytes)},
+                                                 .remote = {}});
+  } catch (const process_failure&) {
+    give_up();
+    throw;
+  }
   std::string answer;
   errc outcome = errc::success;
   try {
-    if (local.rank == leader) answer = swap({static_cast<char*>(ours), bytes * local.size()});
+    if (local.rank == leader) {
+      has_swapped = true;
+      answer = swap({static_cast<char*>(ours), bytes * local.size()});
+      if (answer.empty()) fail(errc::proc_failed, "a process of the remote group has failed");
+    }
   } catch (const error& problem) {
     outcome = problem.error_class();
     answer = problem.what();
   }
+  // The other leader may expect another swap, so this one goes on until it can give up there.
   const auto tell = [&](void* data, std::size_t size) {
-    collective::run(local,
-                    collective::broadcast{.data = buffer::of_bytes(data, size), .root = leader});
+    try {
+      collective::run(local,
+                      collective::broadcast{.data = buffer::of_bytes(data, size), .root = leader});
+    } catch (const process_failure&) {
+      if (local.rank != leader) throw;
+    }
   };
   std::array news{static_cast<std::size_t>(outcome), answer.size()};
   tell(news.data(), sizeof news);
@@ -59,6 +73,11 @@ std::string two_groups::share_bytes(const void* mine, void* ours, std::size_t by
   if (local.rank == leader) fail(outcome, "{}", answer);
   fail(static_cast<errc>(news[0]), "the call failed on the local leader, rank {}: {}", leader,
        answer);
+}
+
+void two_groups::give_up() const noexcept try {
+  if (local.rank == leader && (has_swapped || !meet_on_first_swap)) swap({});
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the other leader has gone too.
 }
 
 void two_groups::introduce() const {

@@ -33,10 +33,16 @@ struct two_groups {
   /// Makes each process able to reach those of the other group that belong to other jobs.
   void introduce() const;
 
+  /// Tells the other leader, with an empty swap, that a process of this group has failed.
+  void give_up() const noexcept;
+
   comm_state& local;
   int leader;
   /// Runs on the leader. It sends `ours` to the other leader, and returns what that leader sent.
   std::function<std::string(std::string_view ours)> swap;
+  /// The first swap finds or starts the other group, which a group that has failed need not do.
+  bool meet_on_first_swap = false;
+  mutable bool has_swapped = false;
 
  private:
   std::string share_bytes(const void* mine, void* ours, std::size_t bytes) const;

@@ -102,6 +102,7 @@ void check_nothing_is_left(lane& engine) {
   const std::scoped_lock held{engine};
   while (engine.loop.take_arrivals()) {
   }
+  if (engine.faults != nullptr) return;  // Failures and revocations leave such things behind.
   collective::check_none_was_skipped();
   if (!checks_for(check_kind::leaks)) return;
   const auto first_left = [&] {

@@ -57,14 +57,18 @@ std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
   check_intra(comm);
   collective::role_of(comm, root);
   int socket = -1;
-  return join_groups({.local = comm, .leader = root, .swap = [&](std::string_view ours) {
-                        std::string theirs;
-                        comm.engine.serve_during([&] {
-                          if (socket < 0) socket = reach();
-                          theirs = exchange_messages(socket, ours);
-                        });
-                        return theirs;
-                      }});
+  return join_groups({.local = comm,
+                      .leader = root,
+                      .swap =
+                          [&](std::string_view ours) {
+                            std::string theirs;
+                            comm.engine.serve_during([&] {
+                              if (socket < 0) socket = reach();
+                              theirs = exchange_messages(socket, ours);
+                            });
+                            return theirs;
+                          },
+                      .meet_on_first_swap = true});
 }
 
 std::string open_port() {

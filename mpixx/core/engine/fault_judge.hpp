@@ -9,7 +9,6 @@
 namespace mpixx::detail {
 
 class envelope;
-class unexpected_message;
 struct comm_state;
 
 /// core/fault implements this. A lane has none until the first failure or revocation, so each hook
@@ -32,11 +31,16 @@ class fault_judge {
   virtual std::exception_ptr obstacle_to_finish(const comm_state& members,
                                                 std::uint32_t context) noexcept = 0;
 
+  /// Gives the error of an operation that a failure has cut short.
+  virtual std::exception_ptr failure_of(std::uint32_t context) noexcept = 0;
+  /// Gives the error that leaves a receive from any source pending, while a failure has not been
+  /// acknowledged.
+  virtual std::exception_ptr stall_of_wildcard(std::uint32_t context) noexcept = 0;
   [[nodiscard]] virtual bool has_failed(process_id other) const noexcept = 0;
   /// Has every pending operation look for its obstacle again, at the next poll.
   virtual void review_soon() noexcept = 0;
-  /// Drops a message that has just arrived, if no receive can ever take it.
-  virtual void screen(unexpected_message& message) = 0;
+  /// Follows the arrival of an unexpected message, which no receive may ever be able to take.
+  virtual void screen(const envelope& message) = 0;
 
  protected:
   ~fault_judge() = default;

@@ -24,11 +24,6 @@ lane::lane(job& processes, packet_handler on_call_summary, bool together)
       sleepers{transports.local().own_bell(listener::caller)} {
   install_handlers();
   peers.set_handler(packet_kind::call_summary, on_call_summary);
-  if (transports.job_needs_network()) {
-    // Connections are made, and lingering packets sent, only while somebody polls.
-    const std::scoped_lock held{*this};
-    helper.start();
-  }
 }
 
 lane::lane(lane& main, std::size_t number)
@@ -36,6 +31,7 @@ lane::lane(lane& main, std::size_t number)
       own_lock{transports.local().inside_mpi()},
       side{*this, main, number},
       sleepers{transports.local().own_bell(listener::caller)},
+      faults{main.faults},
       counts{&side.own_counts} {
   allow_threads();
   install_handlers();
@@ -58,6 +54,7 @@ void lane::install_handlers() {
 }
 
 peer& lane::peer_of(process_id other) {
+  if (faults != nullptr && faults->has_failed(other)) return peers.lost(other);
   return other.job != self().job ? others->peer_of(other) : peers.on(transports.connect(other));
 }
 
@@ -128,7 +125,7 @@ void lane::end_job(const std::exception& problem) noexcept {
 
 void lane::end_job_on(const std::exception_ptr& failure) noexcept {
   try {
-    if (failure) std::rethrow_exception(failure);
+    if (failure && !is_fault(failure)) std::rethrow_exception(failure);
   } catch (const std::exception& problem) {
     end_job(problem);
   }

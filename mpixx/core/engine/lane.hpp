@@ -7,10 +7,12 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "mpixx/core/base/system/thread.hpp"
 #include "mpixx/core/engine/background/helper_thread.hpp"
 #include "mpixx/core/engine/background/worker_thread.hpp"
+#include "mpixx/core/engine/fault_judge.hpp"
 #include "mpixx/core/engine/lane_lock.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/engine/peer_table.hpp"
@@ -125,7 +127,8 @@ class lane {
 
   /// Reports an error that cannot be thrown to a caller, and aborts. The lane need not be held.
   [[noreturn]] void end_job(const std::exception& problem) noexcept;
-  /// Calls `end_job` if a transfer that has no request to report it has failed.
+  /// Calls `end_job` if a transfer that has no request to report it has failed, other than by a
+  /// `process_failure`.
   void end_job_on(const std::exception_ptr& failure) noexcept;
 
   transport_set transports;
@@ -139,12 +142,15 @@ class lane {
   /// Tells the probes that wait of each message that no receive has matched.
   void (*on_unexpected)(envelope key) noexcept = nullptr;
   std::size_t eager_limit = 0;
+  fault_judge* faults = nullptr;  ///< Null until the first failure or revocation.
   /// Where messages are counted. A side lane has counters of its own until it is routed for good.
   instrument_panel* counts = &instruments;
   task_queue tasks;
   progress_loop loop{*this};
   stall_watch stalls{*this};
   std::unique_ptr<other_jobs> others;  ///< Null until this process meets another job.
+  /// Each of these is called after every failure and revocation, with the main lane held.
+  std::vector<void (*)()> fault_reviewers;
   helper_thread helper{*this};
   worker_thread worker{*this};
 

@@ -34,6 +34,10 @@ class operation : public request_state, public recycled {
   virtual void retire() {}
   /// Says what a pending operation waits for, if it knows. The lane is held.
   virtual void explain(wait_account& /*account*/) const {}
+  /// Gives the error that ends a wait for a pending operation and leaves it pending, if there is
+  /// one. The lane is held, and has `faults`.
+  [[nodiscard]] virtual std::exception_ptr stall() const noexcept { return nullptr; }
+
   /// `only_receives` and `is_collective` decide what the destructor of a pending request does.
   [[nodiscard]] virtual bool only_receives() const noexcept { return false; }
   [[nodiscard]] virtual bool is_collective() const noexcept { return false; }
@@ -64,7 +68,11 @@ class operation : public request_state, public recycled {
 /// Stands for every send that was complete as soon as it started, so that they need no state.
 extern operation finished_send;
 
-/// Waits for an operation that has no handler. The caller will then wait for `later` more.
+/// This is set with the first failure. It only spares a look at the lane, so it is relaxed.
+extern std::atomic<bool> operations_may_stall;
+
+/// Waits until an operation that has no handler is done or stalled. The caller will then wait for
+/// `later` more.
 void wait_for(const operation& awaited, std::size_t later = 0);
 /// Makes progress on the lane of a pending operation.
 void progress_for(const operation& awaited);

@@ -6,6 +6,19 @@
 #include "mpixx/core/engine/lane.hpp"
 
 namespace mpixx::detail {
+namespace {
+
+class link_to_nowhere final : public link {
+ public:
+  explicit link_to_nowhere(process_id other) noexcept : link{other, {64, 64}} {}
+  std::byte* reserve(std::size_t /*bytes*/) override { return nullptr; }
+  void commit(const packet_header& /*header*/, std::size_t /*bytes*/, bool /*may_batch*/) override {
+  }
+  [[nodiscard]] traffic_counts traffic() const noexcept override { return {}; }
+  [[nodiscard]] bool may_be_gone() const noexcept override { return true; }
+};
+
+}  // namespace
 
 peer_table::peer_table(lane& owner)
     : owner_{owner},
@@ -19,12 +32,32 @@ peer& peer_table::add(link& path) {
   if (path.other().job == owner_.self().job) made.loans.open(credit.shortfall());
   path.owner = &made;
   if (!owner_.side.exists()) instruments.peers.add();
+  if (owner_.faults != nullptr && owner_.faults->has_failed(path.other())) {
+    made.is_lost = true;
+    made.credit = 0;
+    owner_.faults->review_soon();
+  }
   return made;
+}
+
+bool peer_table::lose(peer& other) {
+  other.is_lost = true;
+  other.credit = 0;  // So no send takes the short way.
+  return given_up_.insert(&other).second;
+}
+
+peer& peer_table::lost(process_id other) {
+  std::unique_ptr<link>& path = links_to_nowhere_[other];
+  if (!path) path = std::make_unique<link_to_nowhere>(other);
+  return on(*path);
 }
 
 void peer_table::receive(link& from, const packet_header& header,
                          std::span<const std::byte> payload) {
-  if (header.kind < handlers_.size()) handlers_[header.kind](on(from), header, payload);
+  peer& sender = on(from);
+  if (header.kind < handlers_.size() && !sender.is_lost) [[likely]] {
+    handlers_[header.kind](sender, header, payload);
+  }
 }
 
 void peer_table::note_backlog(peer& other) {
@@ -58,7 +91,7 @@ void peer_table::note_awaited(peer& other) {
 
 std::span<peer* const> peer_table::awaited() {
   std::erase_if(awaited_, [](peer* other) {
-    other->listed_as_awaited_ = other->expected_actions_ != 0;
+    other->listed_as_awaited_ = other->expected_actions_ != 0 && !other->is_lost;
     return !other->listed_as_awaited_;
   });
   return awaited_;

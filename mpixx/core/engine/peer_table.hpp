@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "mpixx/core/engine/protocol/peer.hpp"
@@ -24,6 +26,11 @@ class peer_table final : public packet_receiver {
     return path.owner != nullptr ? *static_cast<peer*>(path.owner) : add(path);
   }
   [[nodiscard]] std::span<const std::unique_ptr<peer>> all() const noexcept { return all_; }
+
+  /// Marks a peer as lost. False means that this has been done before.
+  bool lose(peer& other);
+  /// Gives a lost peer for a process that has failed, and connects to nothing.
+  peer& lost(process_id other);
 
   void set_handler(packet_kind kind, packet_handler handler) noexcept {
     handlers_[static_cast<std::size_t>(kind)] = handler;
@@ -58,6 +65,8 @@ class peer_table final : public packet_receiver {
   std::vector<peer*> awaited_;
   std::array<packet_handler, static_cast<std::size_t>(packet_kind::count)> handlers_{};
   std::vector<std::unique_ptr<peer>> all_;
+  std::map<process_id, std::unique_ptr<link>> links_to_nowhere_;
+  std::unordered_set<const peer*> given_up_;
 
  public:
   credit_pool credit;

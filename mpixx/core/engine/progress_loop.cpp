@@ -138,6 +138,10 @@ void progress_loop::sleep(backoff& waited) noexcept try {
 }
 
 bool progress_loop::prepare_to_sleep(listener who, wake_sources& sources) {
+  if (const auto alarm = lane_.tasks.alarm()) {
+    const auto left = std::chrono::ceil<std::chrono::microseconds>(*alarm - clock::now());
+    sources.longest = std::clamp(left, {}, sources.longest);
+  }
   bool quiet =
       lane_.transports.local().prepare_to_sleep(who, sources) && !lane_.tasks.any_condition_holds();
   lane_.for_each_lane([&](lane& each) {

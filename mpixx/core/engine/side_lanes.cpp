@@ -36,7 +36,12 @@ void side_lanes::route_all_through_main_lane() {
   all_stay_routed = true;
   if (lane::current == nullptr || !lane::current->threads_allowed()) return;
   const std::scoped_lock held{*lane::current};
-  for (const auto& each : lane::current->sides.all()) each->side.route_for_good();
+  lane::current->sides.route_all_for_good();
+}
+
+void side_lanes::route_all_for_good() noexcept {
+  all_stay_routed = true;
+  for (const auto& each : lanes_) each->side.route_for_good();
 }
 
 std::size_t side_lanes::count_posted() const noexcept {

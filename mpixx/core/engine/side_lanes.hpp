@@ -29,6 +29,8 @@ class side_lanes {
   void open(lane& main);
   /// Routes every side lane through the main one for good, later ones too. The lane is not held.
   static void route_all_through_main_lane();
+  /// Does so while the main lane is held.
+  void route_all_for_good() noexcept;
 
   [[nodiscard]] std::span<const std::unique_ptr<lane>> all() const noexcept { return lanes_; }
   /// `number` counts from 1. The lane need not be held.

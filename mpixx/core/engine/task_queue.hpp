@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -47,6 +49,16 @@ class task_queue {
   /// Schedules a task at the first poll that finds `condition` true.
   void schedule_when(shared_condition& condition, task& work) {
     conditional_.push_back({&condition, &work});
+  }
+  /// Schedules a task at the first poll from a time on. One task at a time may wait so.
+  void schedule_at(std::chrono::steady_clock::time_point time, task& work) {
+    alarm_.time = time;
+    schedule_when(alarm_, work);
+  }
+  /// Gives the time for which a task waits, if one does.
+  [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> alarm() const noexcept {
+    const bool is_set = std::ranges::count(conditional_, &alarm_, &conditional::condition) != 0;
+    return is_set ? std::optional{alarm_.time} : std::nullopt;
   }
   /// A thread asks this before it sleeps, since no packet announces a condition.
   [[nodiscard]] bool any_condition_holds() const noexcept {
@@ -100,6 +112,12 @@ class task_queue {
     task* work;
   };
 
+  struct time_has_come final : shared_condition {
+    bool holds() noexcept override { return std::chrono::steady_clock::now() >= time; }
+    void explain(wait_account& /*account*/) const override {}
+    std::chrono::steady_clock::time_point time;
+  };
+
   [[gnu::noinline]] void schedule_ready() noexcept {
     std::erase_if(conditional_, [this](const conditional& each) {
       const bool is_ready = each.condition->holds();
@@ -121,6 +139,7 @@ class task_queue {
   queue<task> deferred_;
   task_inbox posted_;
   std::vector<conditional> conditional_;
+  time_has_come alarm_;
 };
 
 }  // namespace mpixx::detail

@@ -13,6 +13,7 @@ namespace mpixx::detail {
 transport_set::transport_set(job& processes, bool together)
     : job_{processes},
       self_{.job = processes.id(), .rank = processes.rank()},
+      survives_{processes.survives()},
       network_only_{setting{"MPIXX_TRANSPORT"}.one_of({"auto", "ofi"}) == "ofi"},
       job_needs_network_{processes.size() >
                          (network_only_ ? 1 : std::ssize(processes.local_ranks()))},
@@ -24,6 +25,7 @@ transport_set::transport_set(job& processes, bool together)
 transport_set::transport_set(const transport_set& main, std::size_t lane_number)
     : job_{main.job_},
       self_{main.self_},
+      survives_{main.survives_},
       network_only_{main.network_only_},
       local_{std::make_unique<shared_memory>(*main.local_, lane_number)},
       oversubscribed_{main.oversubscribed_} {}

@@ -39,6 +39,8 @@ class transport_set {
   [[nodiscard]] bool has_network() const noexcept {
     return has_network_.load(std::memory_order_relaxed);
   }
+  /// Whether the job goes on when some of its ranks fail.
+  [[nodiscard]] bool survives() const noexcept { return survives_; }
   /// Whether this machine has more ranks than cores.
   [[nodiscard]] bool oversubscribed() const noexcept { return oversubscribed_; }
 
@@ -56,6 +58,7 @@ class transport_set {
  private:
   job& job_;
   process_id self_;
+  bool survives_;
   bool network_only_;
   bool job_needs_network_ = false;
   std::atomic<bool> has_network_ = false;

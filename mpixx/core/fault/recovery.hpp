@@ -14,7 +14,7 @@ namespace mpixx::detail {
 /// Makes a new main lane hear of failures and revocations. The lane is not held.
 void watch_for_faults(lane& main);
 
-/// Returns when no process of another job can need this one for an agreement.
+/// Returns when no other process can need this one for an agreement that has ended here.
 void finish_agreements();
 
 /// Ends the communicator's pending operations at every member, and fails all later ones.

@@ -1,4 +1,5 @@
 // Makes requests of probes.
+#include <algorithm>
 #include <list>
 #include <mutex>
 
@@ -16,6 +17,7 @@ class probe_operation final : public operation {
   /// With a place for the message, this is a matched probe.
   probe_operation(comm_state& comm, int from, int tag, std::shared_ptr<message> place)
       : operation{&comm.routed_message_lane(), comm.context.value()},
+        kept_{kept_for_failures(comm)},
         pattern_{pattern_for(comm, from, tag)},
         place_{std::move(place)} {}
 
@@ -23,6 +25,8 @@ class probe_operation final : public operation {
     if (search()) return complete();
     waiting().push_back(this);
     engine->on_unexpected = tell_probes;
+    auto& reviewers = lane::current->fault_reviewers;
+    if (std::ranges::count(reviewers, &end_obstructed) == 0) reviewers.push_back(end_obstructed);
   }
 
   void cancel() override {
@@ -33,10 +37,13 @@ class probe_operation final : public operation {
   }
 
   void check() override {
+    if (obstacle_) std::rethrow_exception(obstacle_);
     if (taken_ != nullptr) *place_ = message{{std::exchange(taken_, nullptr), context, outcome}};
   }
   /// A message that nobody asked for is then dropped with its place.
-  void retire() override { check(); }
+  void retire() override {
+    if (!obstacle_) check();
+  }
   [[nodiscard]] bool only_receives() const noexcept override { return true; }
 
  private:
@@ -54,9 +61,22 @@ class probe_operation final : public operation {
     });
   }
 
+  static void end_obstructed() {
+    waiting().remove_if([](probe_operation* probe) {
+      const bool has_ended = probe->search();
+      if (has_ended) probe->complete();
+      return has_ended;
+    });
+  }
+
+  /// Says whether it has found a message or an obstacle.
   bool search() noexcept {
     unexpected_message* const found = engine->unexpected.find(pattern_);
-    if (found == nullptr) return false;
+    if (engine->faults != nullptr) {
+      obstacle_ = found != nullptr ? engine->faults->obstacle_to_use(context)
+                                   : engine->faults->obstacle_to_receive(pattern_);
+    }
+    if (found == nullptr || obstacle_) return obstacle_ != nullptr;
     outcome = found->describe();
     if (!place_) return true;
     checked_send::acknowledge(*found);
@@ -64,6 +84,8 @@ class probe_operation final : public operation {
     return true;
   }
 
+  std::shared_ptr<comm_state> kept_;
+  std::exception_ptr obstacle_;
   envelope pattern_;
   std::shared_ptr<message> place_;
   unexpected_message* taken_ = nullptr;

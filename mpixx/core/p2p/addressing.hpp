@@ -1,7 +1,9 @@
 // Checks the ranks and tags of point-to-point calls, and turns them into envelopes.
 #pragma once
 
+#include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/comm/comm_state.hpp"
+#include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/protocol/matching.hpp"
 #include "mpixx/type/detail/buffer.hpp"
 
@@ -39,13 +41,30 @@ inline constexpr status nothing_received{.source = proc_null, .tag = any_tag};
 struct destination {
   /// The caller holds the communicator's message lane.
   destination(comm_state& comm, int rank, int tag)
-      : destination{comm.message_route_to(rank), comm.rank, tag} {}
-  destination(const route& path, int from, int tag) noexcept
-      : to{*path.to}, key{path.context, from, tag} {}
+      : destination{comm.message_route_to(rank), comm, tag} {}
+  destination(const route& path, const comm_state& comm, int tag) noexcept
+      : to{*path.to}, key{path.context, comm.rank, tag}, context{comm.context.value()} {}
+
+  /// Whether a failure or a revocation stands in the way.
+  [[nodiscard]] bool is_obstructed() const noexcept {
+    return to.engine.faults != nullptr &&
+           to.engine.faults->obstacle_to_reach(context, to.path.other());
+  }
+  /// Whether the message may be tried without an operation, which would check it or refuse it.
+  [[nodiscard]] bool needs_no_state() const noexcept {
+    return !inspecting.checks && !is_obstructed();
+  }
 
   peer& to;
   envelope key;
+  std::uint32_t context;  ///< This is the sender's own.
 };
+
+/// Gives what a pending receive must hold, so that a failure is traced to it even if its
+/// communicator has been freed.
+inline std::shared_ptr<comm_state> kept_for_failures(comm_state& comm) {
+  return comm.engine.transports.survives() ? comm.shared_from_this() : nullptr;
+}
 
 /// Chooses a message's lane. Device memory needs the main lane's lock. The caller holds no lane.
 inline lane& lane_for(comm_state& comm, const buffer& data) {

@@ -93,6 +93,10 @@ class partitioned_operation : public operation {
     }
   }
 
+  void check() override {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
  protected:
   partitioned_operation(comm_state& comm, const buffer& first, int partitions, int other)
       : operation{&comm.engine},
@@ -106,6 +110,12 @@ class partitioned_operation : public operation {
     }
   }
 
+  /// The request reports a failure or a revocation. Any other error ends the job.
+  void note(const std::exception_ptr& failure) noexcept {
+    engine->end_job_on(failure);
+    if (failure) failure_ = failure;
+  }
+
   void one_less_pending() noexcept {
     if (--pending_ == 0) complete();
   }
@@ -115,7 +125,8 @@ class partitioned_operation : public operation {
   blocks data_;
   int partitions_;
   int other_;
-  std::int64_t pending_ = 0;  ///< Messages since the last start, plus one while it is starting.
+  std::exception_ptr failure_;  ///< Every later transfer would fail too, so this is never cleared.
+  std::int64_t pending_ = 0;    ///< Messages since the last start, plus one while it is starting.
 };
 
 class sending_side final : public partitioned_operation {
@@ -131,6 +142,7 @@ class sending_side final : public partitioned_operation {
         std::make_shared<announcement>(announcement{tags_.first(), partitions, first.size});
     const buffer bytes = buffer::of_bytes(told.get(), sizeof *told);
     auto message = make_self_owned<send_operation>([told](auto&) {}, *path.to, key, bytes, false);
+    message->context = comm.context.value();
     message.release()->start();
   }
 
@@ -154,14 +166,17 @@ class sending_side final : public partitioned_operation {
     const route& path = comm_->route_to(other_);
     const envelope key{path.context + 1, data_mark | comm_->rank,
                        static_cast<int>(tags_.first() + partition)};
-    if (try_send(*path.to, key, data_[partition])) return one_less_pending();
+    if (engine->faults != nullptr) {
+      note(engine->faults->obstacle_to_reach(context, path.to->path.other()));
+    }
+    if (failure_ || try_send(*path.to, key, data_[partition])) return one_less_pending();
     const auto sent = [this](const send_operation& message) {
-      engine->end_job_on(message.failure);
+      note(message.failure);
       one_less_pending();
     };
-    make_self_owned<send_operation>(sent, *path.to, key, data_[partition], false)
-        .release()
-        ->start();
+    auto message = make_self_owned<send_operation>(sent, *path.to, key, data_[partition], false);
+    message->context = context;
+    message.release()->start();
   }
 
  private:
@@ -215,6 +230,7 @@ class receiving_side final : public partitioned_operation, task {
   }
 
   void check() override {
+    partitioned_operation::check();
     if (other_ != proc_null && sent_size() > whole_.size) {
       fail(errc::truncate,
            "message truncated: rank {}'s partitions have {} bytes, and the receive has room for {}",
@@ -229,6 +245,7 @@ class receiving_side final : public partitioned_operation, task {
 
   /// Whether all of a receiver's partition has arrived. The caller holds the lane.
   [[nodiscard]] bool has(int partition) const {
+    if (failure_) std::rethrow_exception(failure_);
     if (done()) return true;
     const std::size_t size = data_[0].size;
     const std::size_t end = std::min((partition + 1) * size, sent_size());
@@ -249,7 +266,8 @@ class receiving_side final : public partitioned_operation, task {
   }
 
   void run() override {
-    const std::int64_t messages = sender_->heard.partitions;
+    note(sender_->failure);
+    const std::int64_t messages = failure_ ? 0 : sender_->heard.partitions;
     outcome = {.source = other_, .tag = tag_, .bytes = std::min(sent_size(), whole_.size)};
     arrived_.assign(messages, false);
     pending_ = messages + 1;
@@ -262,9 +280,10 @@ class receiving_side final : public partitioned_operation, task {
     std::vector<std::byte> staged;
     const buffer target = place_of(index, staged);
     auto arrived = [this, index, staged = std::move(staged)](const receive_operation& message) {
-      engine->end_job_on(message.failure);
+      note(message.failure);
       try {
-        if (!staged.empty()) unpack(staged, whole_, index * sender_->heard.partition_size);
+        if (!staged.empty() && !message.failure)
+          unpack(staged, whole_, index * sender_->heard.partition_size);
       } catch (const std::exception& problem) {
         engine->end_job(problem);
       }

@@ -11,10 +11,36 @@
 namespace mpixx::detail {
 namespace {
 
+/// A receive that outlasts its call, in a job that survives failures.
+class surviving_receive final : public receive_operation {
+ public:
+  surviving_receive(lane& engine, const envelope& pattern, const buffer& data,
+                    std::shared_ptr<comm_state> comm, on_failure wildcard) noexcept
+      : receive_operation{engine, pattern, data},
+        comm_{std::move(comm)},
+        may_stall_{wildcard == on_failure::stays_pending && pattern.source() == any_source} {}
+
+  [[nodiscard]] std::exception_ptr stall() const noexcept override {
+    return may_stall_ && order != 0 ? engine->faults->stall_of_wildcard(context) : nullptr;
+  }
+
+ private:
+  [[nodiscard]] std::exception_ptr obstacle() const noexcept override {
+    return may_stall_ ? engine->faults->obstacle_to_use(context) : receive_operation::obstacle();
+  }
+
+  std::shared_ptr<comm_state> comm_;
+  bool may_stall_;
+};
+
 /// Makes a receive that outlasts its call. The caller holds the lane.
 std::unique_ptr<receive_operation> make_receive(lane& engine, const envelope& pattern,
-                                                const buffer& data) {
-  auto made = std::make_unique<receive_operation>(engine, pattern, data);
+                                                const buffer& data,
+                                                std::shared_ptr<comm_state> kept = nullptr,
+                                                on_failure wildcard = on_failure::ends) {
+  auto made =
+      kept ? std::make_unique<surviving_receive>(engine, pattern, data, std::move(kept), wildcard)
+           : std::make_unique<receive_operation>(engine, pattern, data);
   made->keep_type();
   if (data.size > engine.eager_limit) {
     engine.helper.start();
@@ -32,9 +58,14 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   if (!check_source(comm, from, tag)) return found;
   lane& engine = comm.message_lane();
   const std::scoped_lock held{engine};
+  std::exception_ptr obstacle;
   const auto search = [&, pattern = pattern_for(comm, from, tag)] {
     found.message = engine.unexpected.find(pattern);
-    return found.message != nullptr;
+    if (engine.faults != nullptr) [[unlikely]] {
+      obstacle = found.message != nullptr ? engine.faults->obstacle_to_use(pattern.context())
+                                          : engine.faults->obstacle_to_receive(pattern);
+    }
+    return found.message != nullptr || obstacle;
   };
   if (wait == waiting::yes) {
     engine.wait_until(
@@ -43,6 +74,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
     engine.progress();
     if (!search()) return std::nullopt;
   }
+  if (obstacle) std::rethrow_exception(obstacle);
   found.envelope = found.message->describe();
   if (take == taking::yes) {
     checked_send::acknowledge(*found.message);
@@ -70,23 +102,27 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   receiving.check();
 }
 
-[[gnu::flatten]] request start_receive(comm_state& comm, const buffer& data, int from, int tag) {
+[[gnu::flatten]] request start_receive(comm_state& comm, const buffer& data, int from, int tag,
+                                       on_failure wildcard) {
   if (!check_source(comm, from, tag)) return immediate_request(comm.engine, nothing_received);
   lane& engine = lane_for(comm, data);
   const std::scoped_lock held{engine};
-  auto receiving = make_receive(engine, pattern_for(comm, from, tag), data);
+  auto receiving =
+      make_receive(engine, pattern_for(comm, from, tag), data, kept_for_failures(comm), wildcard);
   receiving->start();
   return request{std::move(receiving)};
 }
 
-request persistent_receive(comm_state& comm, const buffer& data, int from, int tag) {
+request persistent_receive(comm_state& comm, const buffer& data, int from, int tag,
+                           on_failure wildcard) {
   if (!check_source(comm, from, tag)) {
     return persistent_request(comm,
                               std::make_unique<immediate_operation>(comm.engine, nothing_received));
   }
   lane& engine = lane_for(comm, data);
   const std::scoped_lock held{engine};
-  return persistent_request(comm, make_receive(engine, pattern_for(comm, from, tag), data));
+  return persistent_request(comm, make_receive(engine, pattern_for(comm, from, tag), data,
+                                               kept_for_failures(comm), wildcard));
 }
 
 matched_message match(comm_state& comm, int from, int tag) {

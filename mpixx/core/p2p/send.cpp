@@ -23,7 +23,7 @@ const buffer_slot& buffer_for(const comm_state& comm) noexcept {
 }
 
 void send_buffered(const comm_state& comm, const destination& where, const buffer& data) {
-  send_buffered(buffer_for(comm), where.to, where.key, data);
+  send_buffered(buffer_for(comm), where.to, where.key, where.context, data);
 }
 
 class persistent_buffered_send final : public operation {
@@ -36,8 +36,14 @@ class persistent_buffered_send final : public operation {
         type_{data.type->share()} {}
 
   void start() override {
-    send_buffered(*comm_, where_, data_);
+    if (engine->faults != nullptr) {
+      failure_ = engine->faults->obstacle_to_reach(context, where_.to.path.other());
+    }
+    if (!failure_) send_buffered(*comm_, where_, data_);
     complete();
+  }
+  void check() override {
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -45,6 +51,7 @@ class persistent_buffered_send final : public operation {
   destination where_;
   buffer data_;
   std::shared_ptr<const type_state> type_;
+  std::exception_ptr failure_;
 };
 
 lane& lane_for(comm_state& comm, const buffer& data, send_mode mode) {
@@ -56,7 +63,8 @@ bool is_checked(const destination& where, const buffer& data) noexcept {
 }
 
 template <class Send>
-void complete_send(Send& sending) {
+void complete_send(Send& sending, const destination& where) {
+  sending.context = where.context;
   sending.start();
   sending.engine->wait_for(sending);
   sending.check();
@@ -81,21 +89,22 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
 
 [[gnu::noinline]] void send_and_wait(comm_state& comm, const destination& where, const buffer& data,
                                      send_mode mode) {
-  if (mode == send_mode::buffered) return send_buffered(comm, where, data);
+  if (mode == send_mode::buffered && !where.is_obstructed())
+    return send_buffered(comm, where, data);
   const bool synchronous = mode == send_mode::synchronous;
   const bool checked = is_checked(where, data);
   if (checked && !synchronous) {
     checked_send sending{where.to, where.key, data};
-    return complete_send(sending);
+    return complete_send(sending, where);
   }
   send_operation sending{where.to, where.key, data, synchronous};
   if (checked) sending.label = message_label::of(data, false);
-  complete_send(sending);
+  complete_send(sending, where);
 }
 
 [[gnu::noinline]] request start_with_state(comm_state& comm, const destination& where,
                                            const buffer& data, send_mode mode) {
-  if (mode == send_mode::buffered) {
+  if (mode == send_mode::buffered && !where.is_obstructed()) {
     send_buffered(comm, where, data);
     return request::finished();
   }
@@ -111,7 +120,8 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
   if (!check_destination(comm, to, tag)) return;
   const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
-  if (mode != send_mode::standard || inspecting.checks || !try_send(where.to, where.key, data)) {
+  if (mode != send_mode::standard || !where.needs_no_state() ||
+      !try_send(where.to, where.key, data)) {
     send_and_wait(comm, where, data, mode);
   }
 }
@@ -121,7 +131,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
   if (!check_destination(comm, to, tag)) return request::finished();
   const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
-  if (mode == send_mode::standard && !inspecting.checks &&
+  if (mode == send_mode::standard && where.needs_no_state() &&
       try_send(where.to, where.key, data, true)) {
     return request::finished();
   }
@@ -132,7 +142,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
   if (!check_destination(comm, to, tag)) return true;
   const std::scoped_lock held{lane_for(comm, data, send_mode::standard)};
   const destination where{comm, to, tag};
-  return !inspecting.checks && try_send(where.to, where.key, data, true);
+  return where.needs_no_state() && try_send(where.to, where.key, data, true);
 }
 
 request persistent_send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {

@@ -54,9 +54,11 @@ class exchange_operation final : public operation, completion_handler {
     if (send_) send_->explain(account);
   }
 
+  std::shared_ptr<comm_state> kept;
+
  private:
   void begin_send(const destination& where, buffer data, bool set_aside) {
-    if (!inspecting.checks && try_send(where.to, where.key, data)) return;
+    if (where.needs_no_state() && try_send(where.to, where.key, data)) return;
     const message_label label =
         inspecting.checks ? message_label::of(data, false) : message_label{};
     if (set_aside) {
@@ -66,6 +68,7 @@ class exchange_operation final : public operation, completion_handler {
     }
     send_.emplace(where.to, where.key, data, false).keep_type();
     send_->label = label;
+    send_->context = context;
     begin_part(*send_);
   }
 
@@ -106,6 +109,7 @@ request start_exchange(comm_state& comm, const direction& out, const direction& 
   auto both = std::make_unique<exchange_operation>(comm, out, in);
   const std::scoped_lock held{*both->engine};
   both->engine->helper.start();
+  both->kept = kept_for_failures(comm);
   both->begin(comm, out, in, replace);
   return request{std::move(both)};
 }

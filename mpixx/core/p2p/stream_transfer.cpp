@@ -132,6 +132,7 @@ class stream_send final : public stream_transfer {
  public:
   stream_send(comm_state& comm, const buffer& data, CUstream_st* stream, const destination& where)
       : stream_transfer{comm, data, stream}, message_{where.to, where.key, packed_, false} {
+    message_.context = context;
     message_.handler = this;
   }
 
@@ -142,7 +143,10 @@ class stream_send final : public stream_transfer {
     }
     message_.cancel();
   }
-  void check() override { check_stream(stream_result_); }
+  void check() override {
+    check_stream(stream_result_);
+    message_.check();
+  }
 
  private:
   void fill_stream() override {

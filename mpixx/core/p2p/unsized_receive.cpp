@@ -15,6 +15,8 @@ class unsized_receive final : public receive_operation {
                   std::unique_ptr<std::byte[]>& bytes) noexcept
       : receive_operation{engine, pattern, buffer{}}, bytes_{bytes} {}
 
+  std::shared_ptr<comm_state> kept;
+
  private:
   /// If the allocation fails, the receive fails as truncated.
   void make_room(buffer& target, std::size_t size) noexcept override {
@@ -34,6 +36,7 @@ request start_unsized_receive(comm_state& comm, std::unique_ptr<std::byte[]>& by
   auto receiving = std::make_unique<unsized_receive>(engine, pattern_for(comm, from, tag), bytes);
   const std::scoped_lock held{engine};
   engine.helper.start();
+  receiving->kept = kept_for_failures(comm);
   receiving->start();
   return request{std::move(receiving)};
 }

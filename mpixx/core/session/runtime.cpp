@@ -20,6 +20,7 @@
 #include "mpixx/core/dynamic/dynamic.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
 #include "mpixx/core/engine/shutdown.hpp"
+#include "mpixx/core/fault/recovery.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 #include "mpixx/detail/observed_call.hpp"
 
@@ -42,6 +43,13 @@ runtime::runtime(bool together)
   collective::shared_buffer::reserve_for_world(*world_);
   self_ = comm_state::make(*lane_, context_id{context_id::self}, consecutive_group(me, 1));
   self_->name = "MPI_COMM_SELF";
+  world_->is_connected = self_->is_connected = true;
+  watch_for_faults(*lane_);
+  // Connections are made, lingering packets sent, and failures handled only while somebody polls.
+  if (lane_->transports.job_needs_network() || job_->survives()) {
+    const std::scoped_lock held{*lane_};
+    lane_->helper.start();
+  }
 }
 
 runtime& runtime::acquire(thread_level level, runtime_user kind) {
@@ -122,6 +130,11 @@ void runtime::release(runtime_user kind) try {
 /// A peer may still need this process, for a send whose request was freed.
 void runtime::await_all_in_world() {
   const observed_call seen{"exit"};
+  finish_agreements();
+  if (job_->survives())
+    return lane_->serve_during(
+        [&] { job_->barrier(); }, thread_role::passive,
+        [](wait_account& account) { account.for_event("all ranks to finish"); });
   collective::run(*comm_state::make(*lane_, context_id{context_id::closing}, world_->local),
                   collective::barrier{});
 }

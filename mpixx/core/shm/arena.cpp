@@ -28,15 +28,43 @@ namespace mpixx::detail {
 namespace {
 
 struct alignas(128) arena_header {
-  /// Guards `ranges`. The acquire pairs with the release in `unlock`.
-  void lock() noexcept {
-    while (taken.exchange(true, std::memory_order_acquire)) ::sched_yield();
-  }
-  void unlock() noexcept { taken.store(false, std::memory_order_release); }
-
-  std::atomic<bool> taken;
+  std::atomic<bool>
+      is_changing;  ///< The holder of the `range_lock` may have changed `ranges` in part.
   std::atomic<std::size_t> members;
   free_ranges ranges;  ///< Offsets here count from the end of the first mapping.
+};
+
+/// Guards an arena's free ranges. It is a record lock on the file, since the kernel frees that when
+/// its holder dies. Such a lock belongs to a process, so threads need a mutex too.
+class range_lock {
+ public:
+  range_lock(const descriptor& file, arena_header& header) noexcept
+      : file_{file.get()}, header_{header} {
+    set(F_WRLCK);
+    // Pairs with the store in the destructor.
+    if (header.is_changing.exchange(true)) header.ranges.forget_gaps();
+  }
+  range_lock(const range_lock&) = delete;
+  range_lock& operator=(const range_lock&) = delete;
+  ~range_lock() {
+    header_.is_changing = false;
+    set(F_UNLCK);
+  }
+
+ private:
+  // The kernel may lack memory for a moment, or take two processes' threads for a deadlock.
+  void set(short type) const noexcept {
+    struct flock whole{.l_type = type, .l_whence = SEEK_SET, .l_start = 0, .l_len = 0, .l_pid = 0};
+    while (::fcntl(file_, F_SETLKW, &whole) != 0 &&
+           (errno == EINTR || errno == ENOLCK || errno == EDEADLK)) {
+      ::sched_yield();
+    }
+  }
+
+  static inline constinit std::mutex threads;
+  std::scoped_lock<std::mutex> held_{threads};
+  int file_;
+  arena_header& header_;
 };
 
 std::size_t whole_pages(std::size_t bytes) noexcept {
@@ -124,9 +152,10 @@ std::uint64_t arena::allocate(std::size_t bytes) const {
   check_fits_in_memory(bytes);
   bytes = whole_pages(bytes);
   auto& header = start_.at<arena_header>(0);
-  std::unique_lock held{header};
-  const std::uint64_t offset = start_.size() + header.ranges.take(bytes);
-  held.unlock();
+  const std::uint64_t offset = [&] {
+    const range_lock held{*file_, header};
+    return start_.size() + header.ranges.take(bytes);
+  }();
   try {
     extend_to(offset + bytes);
   } catch (...) {
@@ -170,7 +199,7 @@ void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
     return;
   }
   auto& header = start_.at<arena_header>(0);
-  const std::scoped_lock held{header};
+  const range_lock held{*file_, header};
   header.ranges.give_back(offset - start_.size(), bytes);
 }
 

@@ -21,6 +21,8 @@ struct lane_control {
   std::atomic<std::uint64_t> inbox_offset;  ///< The inbox's cells lie here in the arena, once made.
   std::atomic<int> ring_pairs;
   alignas(sharing_distance) std::atomic<bool> inside_mpi;
+  /// While the lane may hold an unpublished cell of an inbox, this is its reader's rank, plus one.
+  std::atomic<int> writes_to;
 };
 
 struct control_block {
@@ -28,6 +30,7 @@ struct control_block {
   std::array<doorbell, 2> bells;  ///< There is one for each `listener`.
   process_identity identity;
   std::atomic<bool> left;  ///< The process has finalized or closed its last session, and may exit.
+  std::atomic<bool> has_died;     ///< The first neighbour to learn of that sets this, and `left`.
   std::uint16_t first_processor;  ///< The lowest one that the process could run on when it started.
   /// In the machine's first rank, the offset of the collectives' tables once they are allocated.
   std::atomic<std::uint64_t> collective_tables;

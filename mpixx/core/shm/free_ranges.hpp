@@ -43,6 +43,9 @@ class free_ranges {
     }
   }
 
+  /// Makes the list sound again after a process has died while changing it.
+  void forget_gaps() noexcept { count_ = 0; }
+
  private:
   struct gap {
     std::uint64_t start;

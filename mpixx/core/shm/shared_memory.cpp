@@ -200,6 +200,7 @@ void shared_memory::stop_polling(local_link& from) {
 /// ring has just been parked. So a sweep also runs now and then, and before a sleep.
 void shared_memory::sweep() {
   if (polls_until_review_ == 0) review_rings();
+  if (may_have_lost_cells_) free_lost_cells();
   // Pairs with the release in `local_link::alert`.
   lane_.needs_sweep.exchange(false, std::memory_order_acquire);
   std::erase_if(parked_, [&](local_link* each) {

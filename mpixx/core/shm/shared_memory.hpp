@@ -43,6 +43,8 @@ class shared_memory final : public transport {
   /// Says whether a process that was introduced still runs. One that has ended is let go once all
   /// its packets are read, and must not be asked about again.
   presence check_on(process_id other);
+  /// Lets go of a process that has failed, if it was of this machine. Its packets have been read.
+  void note_death(process_id other) noexcept;
   void set_left(bool left) noexcept { own_.left.store(left, std::memory_order_release); }
   /// A waiter on an oversubscribed machine calls this before it yields its core. See
   /// `even_out_cores`.
@@ -95,6 +97,7 @@ class shared_memory final : public transport {
   void wake_writers(std::uint64_t waiting) noexcept;
   void stop_polling(local_link& from);
   void sweep();
+  void free_lost_cells() noexcept;
   void review_rings();
 
   std::span<const int> ranks_;
@@ -105,6 +108,7 @@ class shared_memory final : public transport {
   inbox inbox_;
   std::vector<local_link*> polled_;
   std::uint32_t polls_until_review_ = polls_between_reviews;
+  bool may_have_lost_cells_ = false;  ///< A writer may have died with a cell of the inbox.
   std::vector<local_link*> parked_;
   std::vector<std::unique_ptr<local_link>> links_;
   local_setup setup_;

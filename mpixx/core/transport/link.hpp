@@ -111,14 +111,19 @@ class link {
   /// Copies from an address in the peer's host memory, or returns false.
   virtual bool read(std::uint64_t /*address*/, std::span<std::byte> /*to*/) { return false; }
   /// Registers `to` for one `write` by the peer. The key is empty if the link refuses.
-  virtual remote_key expose(std::span<std::byte> to, bool on_device, bulk_transfer& transfer) = 0;
+  virtual remote_key expose(std::span<std::byte> /*to*/, bool /*on_device*/,
+                            bulk_transfer& /*transfer*/) {
+    return {};
+  }
   /// Takes back what was exposed for `transfer`, if the peer has not written to it.
   virtual void revoke(const bulk_transfer& /*transfer*/) noexcept {}
   /// Says whether `write` could take its data from this device memory.
   virtual bool can_write_from_device(std::span<const std::byte> /*from*/) { return false; }
   /// Copies to the memory that the peer has exposed under `key`.
-  virtual write_result write(std::span<const std::byte> from, bool on_device,
-                             std::span<const std::byte> key, bulk_transfer& transfer) = 0;
+  virtual write_result write(std::span<const std::byte> /*from*/, bool /*on_device*/,
+                             std::span<const std::byte> /*key*/, bulk_transfer& /*transfer*/) {
+    return write_result::refused;
+  }
 
   // The state of the peer.
 

@@ -6,6 +6,7 @@
 
 #include "mpixx/core/collective/algorithms/allgather.hpp"
 #include "mpixx/core/collective/algorithms/level_comm.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail::collective {
 
@@ -38,6 +39,7 @@ coroutine call_series::attach_buffer() {
         allgather_intra(neighbors, detail::buffer::of_bytes(&own, sizeof own), all));
     transfers_.check();
     if (reserved && reserved->attach(comm, layout, names)) buffer_ = std::move(reserved);
+  } catch (const process_failure&) {  // NOLINT(bugprone-empty-catch): see `is_broken`.
   } catch (const std::exception& problem) {
     comm.engine.end_job(problem);  // The other ranks could not learn of the failure.
   }

@@ -23,6 +23,11 @@ class call_series final : task {
   /// Gives null on all ranks of the host if they must use messages.
   [[nodiscard]] shared_buffer* buffer() const noexcept { return buffer_.get(); }
 
+  /// Whether a failure or a revocation has ended one of the calls, or the making of the buffer.
+  [[nodiscard]] bool is_broken() const noexcept {
+    return transfers_.failed() || (buffer_ && buffer_->is_abandoned());
+  }
+
  private:
   coroutine attach_buffer();
   void run() override;

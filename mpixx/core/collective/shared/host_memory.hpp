@@ -24,7 +24,13 @@ struct buffer_table {
   static constexpr std::size_t entries = 1024;
 
   /// The upper half is the `use` of the buffer's name, and the lower half is the last round of the
-  /// last call that the rank has left.
+  /// last call that the rank has left, or one of these states. In both, the rank reads no more.
+  static constexpr std::uint32_t closed = 1U << 31;     ///< The communicator has been freed.
+  static constexpr std::uint32_t abandoned = 3U << 30;  ///< Some ranks may have had no call on it.
+  static constexpr std::uint32_t state_after(std::uint32_t round) noexcept {
+    return round % closed;
+  }
+
   std::array<std::atomic<std::uint64_t>, entries> finished;
   std::array<std::atomic<std::uint64_t>, entries> areas;  ///< Their offset in the arena.
 };

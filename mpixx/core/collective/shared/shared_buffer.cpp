@@ -13,6 +13,12 @@
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail::collective {
+namespace {
+
+/// These never show a round.
+constinit const shared_rounds::header_pair blank_headers{};
+
+}  // namespace
 
 /// The buffers and areas of this process. Its mutex comes after the lane.
 class shared_buffer::pool {
@@ -40,6 +46,9 @@ class shared_buffer::pool {
   void retire(shared_buffer& buffer) noexcept {
     const std::scoped_lock held{mutex_};
     buffer.is_flat_ = false;
+    if (buffer.comm_ != nullptr && !buffer.is_abandoned()) {
+      buffer.announce(buffer.round_ != 0 ? buffer_table::closed : buffer_table::abandoned);
+    }
     (std::exchange(buffer.comm_, nullptr) != nullptr ? retired_ : free_).push_back(&buffer);
   }
 
@@ -164,18 +173,61 @@ bool shared_buffer::attach(const comm_state& comm, const hierarchy& ranks,
   }
   own_ = &member_of(rank);
   is_flat_ = ranks.is_flat();
-  announce_finished();
+  // A neighbour that has given up may use its headers for another communicator by now. So they are
+  // read only after its entry has been seen to name this one.
+  strangers_ = static_cast<int>(header_readers_.size());
+  for (auto* side : {&below_, &above_}) {
+    for (neighbor& other : *side) other.headers = &blank_headers;
+  }
+  announce(0);
+  std::atomic_thread_fence(
+      std::memory_order_seq_cst);  // Pairs with the fence in `readers_have_finished`.
   return true;
 }
 
-void shared_buffer::announce_finished() noexcept {
+void shared_buffer::meet_neighbors() noexcept {
+  for (auto* side : {&below_, &above_}) {
+    const direction way = side == &above_ && has_leader() ? direction::down : direction::up;
+    for (neighbor& other : *side) {
+      if (other.headers != &blank_headers) continue;
+      const member& known = member_of(other.rank);
+      // Pairs with the release in `announce`.
+      const std::uint64_t entry =
+          known.table->finished[known.number].load(std::memory_order_acquire);
+      if (entry >> 32 != known.use || static_cast<std::uint32_t>(entry) == buffer_table::abandoned)
+        continue;
+      other.headers = &headers_of(other.rank, way);
+      --strangers_;
+    }
+  }
+}
+
+std::exception_ptr shared_buffer::obstacle() noexcept {
+  fault_judge& faults = *comm_->engine.faults;
+  const std::uint32_t context = comm_->context.value();
+  const auto never_posts = [&](const neighbor& other) {
+    return !has_posted(other) && faults.has_failed(comm_->local.member(other.rank));
+  };
+  return std::ranges::any_of(awaited_, never_posts) ? faults.obstacle_to_start(*comm_, context)
+                                                    : faults.obstacle_to_finish(*comm_, context);
+}
+
+bool shared_buffer::abandon_if_obstructed() noexcept {
+  if (comm_->engine.faults == nullptr || can_advance() || !(interruption_ = obstacle()))
+    return false;
+  announce(buffer_table::abandoned);
+  in_call_ = false;
+  return true;
+}
+
+void shared_buffer::announce(std::uint32_t state) noexcept {
   // Pairs with the acquire in `readers_have_finished`.
-  own_->table->finished[number].store(std::uint64_t{own_->use} << 32 | round_,
+  own_->table->finished[number].store(std::uint64_t{own_->use} << 32 | state,
                                       std::memory_order_release);
 }
 
 void shared_buffer::leave() {
-  announce_finished();
+  if (!is_abandoned()) announce(buffer_table::state_after(round_));
   in_call_ = false;
   if (std::exchange(suspended_caller_, nullptr) != nullptr) return;
   // A rank that always arrives last never waits, so it would otherwise never poll. Under --check,
@@ -184,13 +236,18 @@ void shared_buffer::leave() {
   if (++calls == 0 || ranks_disagreed()) comm_->engine.progress();
 }
 
-/// Every member has entered this rank's last call. So one whose entry names another use has
-/// given its buffer back.
+/// A member whose entry names another use has given its buffer back. If this rank has abandoned its
+/// first round, the member may instead have yet to come. It will then read none of this rank's
+/// headers, but a leader may have passed them on, so that it reads the areas.
 bool shared_buffer::readers_have_finished() const noexcept {
+  if (is_abandoned() && round_ == 1 && has_areas_) return false;
+  std::atomic_thread_fence(std::memory_order_seq_cst);  // Pairs with the fence in `attach`.
   const auto has_finished = [this](const member& other) {
-    // Pairs with the release in `announce_finished`.
+    // Pairs with the release in `announce`.
     const std::uint64_t entry = other.table->finished[other.number].load(std::memory_order_acquire);
-    return entry >> 32 != other.use || static_cast<std::uint32_t>(entry) == round_;
+    const auto state = static_cast<std::uint32_t>(entry);
+    return entry >> 32 != other.use || state == buffer_table::state_after(round_) ||
+           state >= buffer_table::closed || other.block->has_died;
   };
   if (has_areas_) return std::ranges::all_of(members_, has_finished);
   return std::ranges::all_of(header_readers_,
@@ -226,7 +283,10 @@ shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) 
       .headers_of(comm_->local.member(other).rank, member_of(other).number, way);
 }
 
-[[gnu::noinline]] void shared_buffer::await_headers() { comm_->engine.wait_for_neighbors(*this); }
+[[gnu::noinline]] void shared_buffer::await_headers() {
+  comm_->engine.wait_for_neighbors(*this);
+  if (abandon_if_obstructed()) std::rethrow_exception(interruption_);
+}
 
 bool shared_buffer::complete_round() {
   while (!advance()) {
@@ -247,7 +307,9 @@ void shared_buffer::await_later() noexcept try {
   comm_->engine.end_job(problem);  // The other ranks could not learn of the failure.
 }
 
-void shared_buffer::run() { advance() ? suspended_caller_->schedule_resumer() : await_later(); }
+void shared_buffer::run() {
+  advance() || abandon_if_obstructed() ? suspended_caller_->schedule_resumer() : await_later();
+}
 
 bool shared_buffer::try_short_round(const shared_call& call, const std::byte* data) {
   header& own = (*up_)[++round_ % 2];
@@ -255,7 +317,7 @@ bool shared_buffer::try_short_round(const shared_call& call, const std::byte* da
   own.post(round_, call, verdict::agreed);
   awaited_ = above_;
   in_call_ = true;
-  if (!can_advance()) await_headers();
+  while (!can_advance()) await_headers();
   for (const neighbor& other : above_) {
     if (header_of(other).outcome != verdict::agreed || !header_of(other).is_for(call)) {
       --round_;

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
@@ -70,7 +71,15 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
 
   bool take_areas() noexcept override;
   std::byte* reach(int rank, std::size_t offset, std::size_t bytes, access use) override;
-  bool holds() noexcept override { return can_advance(); }
+  /// Whether a failure or a revocation has ended a call. No other can follow.
+  [[nodiscard]] bool is_abandoned() const noexcept { return interruption_ != nullptr; }
+
+  bool holds() noexcept override {
+    if (strangers_ != 0) [[unlikely]] {
+      meet_neighbors();
+    }
+    return can_advance() || (comm_->engine.faults != nullptr && obstacle());
+  }
   void explain(wait_account& account) const override;
 
   explicit shared_buffer(std::uint16_t number) noexcept : number{number} {}
@@ -97,7 +106,10 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   bool try_short_round(const shared_call& call, const std::byte* data);
   void await_headers();
   void await_later() noexcept;
-  void announce_finished() noexcept;
+  void meet_neighbors() noexcept;
+  [[nodiscard]] std::exception_ptr obstacle() noexcept;
+  bool abandon_if_obstructed() noexcept;
+  void announce(std::uint32_t state) noexcept;
   [[nodiscard]] bool readers_have_finished() const noexcept;
 
   header_pair& headers_of(int other, direction way) override;
@@ -115,6 +127,7 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   bool is_flat_ = false;  ///< This is false before the first call.
   bool in_call_ = false;
   bool has_areas_ = false;
+  int strangers_ = 0;  ///< So many neighbours have not yet been seen to use their buffers for this.
 };
 
 }  // namespace collective

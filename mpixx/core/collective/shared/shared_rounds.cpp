@@ -43,6 +43,7 @@ void shared_rounds::join(const hierarchy& ranks, int own_rank) {
   layout = &ranks;
   rank = own_rank;
   round_ = 0;
+  interruption_ = nullptr;
   cells_swapped = false;
   index_at_top_ = -1;
   up_ = &headers_of(rank, direction::up);

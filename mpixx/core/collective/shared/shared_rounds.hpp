@@ -93,7 +93,12 @@ class shared_rounds {
 
     bool await_ready() { return rounds_.complete_round(); }
     void await_suspend(std::coroutine_handle<> rest) { rounds_.resume_after_round(rest); }
-    [[nodiscard]] bool await_resume() const noexcept { return rounds_.verdict_ == verdict::agreed; }
+    [[nodiscard]] bool await_resume() const {
+      if (rounds_.interruption_) [[unlikely]] {
+        std::rethrow_exception(rounds_.interruption_);
+      }
+      return rounds_.verdict_ == verdict::agreed;
+    }
 
    private:
     shared_rounds& rounds_;
@@ -189,6 +194,7 @@ class shared_rounds {
     return (*other.headers)[round_ % 2];
   }
 
+  [[nodiscard]] bool has_leader() const noexcept { return index_at_top_ < 0; }
   [[nodiscard]] bool ranks_disagreed() const noexcept { return verdict_ == verdict::disagreed; }
 
   virtual header_pair& headers_of(int rank, direction way) = 0;
@@ -204,6 +210,7 @@ class shared_rounds {
   std::span<const neighbor> awaited_;
   header_pair* up_ = nullptr;
   header_pair* down_ = nullptr;
+  std::exception_ptr interruption_;  ///< This says why the last round has been given up for good.
 
  private:
   struct party {

@@ -77,7 +77,8 @@ void helper_thread::stop() noexcept {
 
 void helper_thread::resume() {
   // The network, and a communicator on a side lane, ask for the thread only once.
-  const bool needed = lane_.transports.network() != nullptr || !lane_.sides.all().empty();
+  const bool needed = lane_.transports.network() != nullptr || lane_.transports.survives() ||
+                      !lane_.sides.all().empty();
   if (std::exchange(stopped_, false) && needed) start();
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "mpixx/core/base/findings.hpp"
 #include "mpixx/core/datatype/type_label.hpp"
@@ -63,6 +64,10 @@ void receive_operation::check_label(peer& from, const envelope& message, message
 }
 
 [[gnu::flatten]] void checked_send::start() {
+  if (engine->faults != nullptr &&
+      (failure_ = engine->faults->obstacle_to_reach(context, to_.path.other()))) {
+    return complete();
+  }
   // A message beyond the eager limit is never buffered, so it needs no receipt.
   const bool wants_receipt = data_.size <= engine->eager_limit && checks_for(check_kind::buffering);
   const message_label label = message_label::of(data_, wants_receipt);
@@ -71,6 +76,7 @@ void receive_operation::check_label(peer& from, const envelope& message, message
   if (!has_left && !send_) {
     send_ = std::make_unique<send_operation>(to_, sent_as(), data_, false);
     send_->label = label;
+    send_->context = context;
     send_->handler = this;
   }
   if (wants_receipt) awaiting_receipts().insert(*this);
@@ -98,11 +104,24 @@ void receive_operation::check_label(peer& from, const envelope& message, message
 
 void checked_send::completed(operation& /*send*/) noexcept {
   outcome = send_->outcome;
-  if (outcome.cancelled && std::exchange(awaits_receipt_, false)) {
+  if (send_->failure) failure_ = send_->failure;
+  if ((outcome.cancelled || failure_) && std::exchange(awaits_receipt_, false)) {
     awaiting_receipts().remove(*this);
     --unfinished_;
   }
   part_done();
+}
+
+void checked_send::end_obstructed() {
+  std::vector<checked_send*> all;
+  awaiting_receipts().for_each([&](checked_send& each) { all.push_back(&each); });
+  for (checked_send* each : all) {
+    each->failure_ = each->engine->faults->obstacle_to_reach(each->context, each->to_.path.other());
+    if (!each->failure_) continue;
+    each->awaits_receipt_ = false;
+    awaiting_receipts().remove(*each);
+    each->part_done();
+  }
 }
 
 void checked_send::part_done() noexcept {

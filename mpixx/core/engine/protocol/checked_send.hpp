@@ -31,9 +31,15 @@ class checked_send final : public operation, completion_handler {
   /// Says whether a sender has tried to cancel a message with this envelope, too late.
   static bool was_cancelled(const envelope& message);
 
+  /// Ends the waits for receipts that will not come.
+  static void end_obstructed();
+
   void keep_type() { type_ = data_.type->share(); }
   void start() override;
   void cancel() override;
+  void check() override {
+    if (failure_) std::rethrow_exception(failure_);
+  }
   void explain(wait_account& account) const override;
 
   /// The key in the table of sends that await a receipt. It has the receiver's rank as its source.
@@ -50,6 +56,7 @@ class checked_send final : public operation, completion_handler {
   buffer data_;
   std::shared_ptr<const type_state> type_;
   std::unique_ptr<send_operation> send_;  ///< It is made only if the data cannot leave at once.
+  std::exception_ptr failure_;
   int source_;
   std::uint8_t unfinished_ = 0;
   bool awaits_receipt_ = false;

@@ -39,7 +39,7 @@ void credit_loans::review(lane& main) {
     for (const auto& other : each.peers.all()) {
       credit_loans& loans = other->loans;
       const bool asks = !loans.starved_.empty() && !loans.has_asked_;
-      if ((!asks && !loans.owes_answer()) || other->path.may_be_gone()) continue;
+      if ((!asks && !loans.owes_answer()) || other->is_lost || other->path.may_be_gone()) continue;
       if (loans.owes_answer()) loans.answer_if_due(*other);
       if (!asks) continue;
       has_asked = loans.has_asked_ = true;
@@ -102,7 +102,7 @@ void credit_loans::take_grant(peer& lender, std::size_t bytes) noexcept {
   const std::size_t usable = std::min(withheld_, for_copies_);
   withheld_ -= usable;
   for_copies_ -= usable;
-  lender.credit += usable;
+  if (!lender.is_lost) lender.credit += usable;
 }
 
 std::size_t credit_loans::give_back(peer& lender, std::size_t bytes) noexcept {

@@ -63,6 +63,7 @@ void credit_pool::recall_from_silent() {
     peer& who = *holders_.front().who;
     const bool is_silent = holders_.front().activity == activity_of(who);
     holders_.pop_front();
+    if (who.is_lost) take_back(who, who.extra.bytes);
     if (is_silent) {
       // Credit that has yet to go back to the peer needs no asking.
       const std::size_t owed = std::min(who.credit_owed, who.extra.bytes);

@@ -42,7 +42,7 @@ class staged_range final : public outgoing {
 
   /// Returns false at the end of the range, and after a failure, which both ends then report.
   bool stage_piece() {
-    if (rest_.size == 0) return false;
+    if (rest_.size == 0 || owner_.to_.is_lost) return false;
     try {
       if (!reader_) reader_.emplace(owner_.source(), rest_.offset, rest_.size);
       const std::span<const std::byte> piece = reader_->next();

@@ -87,8 +87,8 @@ class envelope_table {
 
   template <class Action>
   void for_each(Action action) const {
-    for (const Item* const oldest : oldest_) {
-      for (const Item* each = oldest; each != nullptr;
+    for (Item* const oldest : oldest_) {
+      for (Item* each = oldest; each != nullptr;
            each = each->next != oldest ? each->next : nullptr) {
         action(*each);
       }
@@ -225,7 +225,7 @@ class unexpected_messages {
     newest_ = &message;
   }
 
-  [[nodiscard]] const Message* oldest() const noexcept { return oldest_; }
+  [[nodiscard]] Message* oldest() const noexcept { return oldest_; }
 
   /// The oldest message that `pattern` accepts.
   [[nodiscard]] Message* find(const envelope& pattern) {

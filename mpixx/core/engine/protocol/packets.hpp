@@ -31,6 +31,7 @@ enum class packet_kind : std::uint8_t {
   receipt,             ///< Says, under MPIXX_CHECK, that a receive has matched a message.
   call_summary,        ///< Says, under MPIXX_CHECK, what a rank passed to a collective.
   access_note,         ///< Says, under MPIXX_CHECK, what a one-sided access touched.
+  recovery,            ///< Carries a note of an agreement or a revocation.
   count,
 };
 

@@ -30,6 +30,11 @@ bool turn_ends(const outgoing& message, int packets) noexcept {
   return packets != 0 && message.left > short_rest;
 }
 
+void drop(outgoing& message) {
+  message.begun = true;
+  message.sent();
+}
+
 class copied_message final : public outgoing, public recycled {
  public:
   copied_message(std::vector<std::byte> bytes, outgoing* original) noexcept
@@ -93,7 +98,16 @@ bool peer::flush() {
   return packets != 0;
 }
 
+void peer::give_up() noexcept {
+  path.abandon();
+  while (!outbox_.empty()) drop(outbox_.pop());
+  if (std::exchange(incoming_left_, 0) != 0) incoming->cut_off();
+}
+
 void peer::send(outgoing& message) {
+  if (is_lost) [[unlikely]] {
+    return drop(message);
+  }
   message.previous = outbox_.empty() ? &message : &outbox_.back();
   outbox_.push(message);
   flush();
@@ -116,6 +130,7 @@ void peer::send_copy(const packet_header& header, std::vector<std::byte> data, o
 }
 
 bool peer::try_send_fields(const packet_header& header, std::span<const std::byte> fields) {
+  if (is_lost) return true;
   std::byte* const space = path.reserve(fields.size());
   if (space == nullptr) return false;
   copy_run(space, fields.data(), fields.size());

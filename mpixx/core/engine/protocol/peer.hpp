@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mpixx/core/base/queue.hpp"
+#include "mpixx/core/base/unordered_list.hpp"
 #include "mpixx/core/engine/protocol/credit_loans.hpp"
 #include "mpixx/core/engine/protocol/credit_pool.hpp"
 #include "mpixx/core/engine/protocol/packets.hpp"
@@ -18,6 +19,8 @@
 namespace mpixx::detail {
 
 class lane;
+class receive_operation;
+class send_operation;
 class staged_range;
 
 /// A message on its way into a link: a header, a few fixed fields, and a range of a buffer.
@@ -59,6 +62,8 @@ class outgoing {
 class sink {
  public:
   virtual void take(std::span<const std::byte> piece, bool last) = 0;
+  /// This is called in place of the remaining pieces if their sender has failed.
+  virtual void cut_off() noexcept {}
 
  protected:
   ~sink() = default;
@@ -131,9 +136,14 @@ class peer {
   /// Brackets a wait for something that this peer must do, so that its helper can be woken.
   void expect_action();
   void action_done() noexcept { --expected_actions_; }
-  [[nodiscard]] bool is_quiet() const noexcept { return outbox_.empty() && expected_actions_ == 0; }
+  [[nodiscard]] bool is_quiet() const noexcept {
+    return is_lost || (outbox_.empty() && expected_actions_ == 0);
+  }
   /// Whether a part of a message from this peer has come, and the rest has not.
   [[nodiscard]] bool is_mid_message() const noexcept { return incoming_left_ != 0; }
+
+  /// Abandons the link to a peer that `is_lost`, and ends the messages that are under way.
+  void give_up() noexcept;
 
   lane& engine;
   link& path;
@@ -144,6 +154,8 @@ class peer {
   staged_range* newest_staged = nullptr;  ///< The last staged range in line for this peer.
   appending_sink unexpected_payload;      ///< This takes a message that no receive matched.
   const std::uint32_t number;             ///< The index among the peers of its lane.
+  /// The process has failed. Nothing more is taken from it, and what is sent to it is dropped.
+  bool is_lost = false;
 
  private:
   friend class peer_table;
@@ -160,6 +172,8 @@ class peer {
 
  public:
   // These lie last, away from what every message touches.
+  unordered_list<send_operation> sends;        ///< These are in a rendezvous with the peer.
+  unordered_list<receive_operation> receives;  ///< So are these.
   credit_loans loans;
   extra_credit extra;
 };

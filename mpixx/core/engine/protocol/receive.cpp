@@ -139,8 +139,43 @@ void receive_operation::moved(std::size_t bytes) {
   if (peer* const sender = std::exchange(rendezvous_peer_, nullptr)) {
     sender->path.revoke(*this);
     sender->action_done();
+    sender->receives.remove(*this);
+    // A link that is abandoned ends its transfers with no data moved.
+    if (sender->is_lost) [[unlikely]] {
+      failure = engine->faults->failure_of(key.context());
+    }
   }
   complete();
+}
+
+void receive_operation::cut_off() noexcept {
+  device_.reset();
+  failure = engine->faults->failure_of(key.context());
+  outcome.bytes = message_size_ = 0;
+  moved(missing_);
+}
+
+void receive_operation::end_unmatched() noexcept {
+  outcome.source = key.source();
+  outcome.tag = key.tag();
+  message_size_ = 0;
+  complete();
+}
+
+/// A message that has come is taken in spite of its sender's failure, but not of a revocation.
+bool receive_operation::is_refused() {
+  failure = engine->unexpected.find(key) != nullptr ? engine->faults->obstacle_to_use(key.context())
+                                                    : obstacle();
+  if (!failure) return false;
+  end_unmatched();
+  return true;
+}
+
+void receive_operation::end_if_obstructed() noexcept {
+  if (!(failure = obstacle())) return;
+  engine->posted.remove(*this);
+  if (is_watched) engine->helper.remove_watcher();
+  end_unmatched();
 }
 
 void receive_operation::on_eager(peer& from, const packet_header& header,
@@ -155,6 +190,7 @@ void receive_operation::on_eager(peer& from, const packet_header& header,
     from.unexpected_payload.aim_at(message.payload(), message.arrived);
     from.receive_into(from.unexpected_payload, header.size, first);
     if (from.engine.on_unexpected != nullptr) from.engine.on_unexpected(key);
+    if (from.engine.faults != nullptr) from.engine.faults->screen(key);
     return;
   }
   receive->matched(key, header.size);
@@ -200,7 +236,10 @@ void receive_operation::start_with(unexpected_message& message) {
   if (message.label.variant != 0) [[unlikely]] {
     check_label(from, message.key, message.label);
   }
-  if (message.is_rendezvous()) {
+  if (from.is_lost && !message.is_whole()) [[unlikely]] {
+    missing_ = 0;
+    cut_off();  // A matched probe took the message before its sender failed.
+  } else if (message.is_rendezvous()) {
     accept_rendezvous(from,
                       {.size = message.size, .sender = message.sender, .address = message.address},
                       payload_of(message));
@@ -263,6 +302,7 @@ void receive_operation::accept_rendezvous(peer& from, const rendezvous_request& 
   announce(event_kind::rendezvous, {key.context(), outcome.source, outcome.tag}, request.size);
   rendezvous_peer_ = &from;
   from.expect_action();
+  from.receives.add(*this);
   ++from.loans.taken;
   missing_ = outcome.bytes;
   std::size_t copied = 0;

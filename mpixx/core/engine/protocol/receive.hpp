@@ -26,6 +26,8 @@ class unexpected_message {
     return {.source = key.source(), .tag = key.tag(), .bytes = size};
   }
   [[nodiscard]] bool is_rendezvous() const noexcept { return sender != 0; }
+  /// Whether it can be received with no more help from its sender.
+  [[nodiscard]] bool is_whole() const noexcept { return !is_rendezvous() && arrived == size; }
   [[nodiscard]] std::byte* payload() noexcept { return displaced(this, sizeof *this); }
 
   [[no_unique_address]] envelope key;
@@ -70,6 +72,9 @@ class receive_operation : public operation, sink, bulk_transfer {
 
   void start() final {
     if (failure) failure = nullptr;
+    if (engine->faults != nullptr && is_refused()) [[unlikely]] {
+      return;
+    }
     if (is_watched) [[unlikely]] {
       engine->helper.add_watcher();
     }
@@ -83,6 +88,10 @@ class receive_operation : public operation, sink, bulk_transfer {
   /// Receives a message that has been taken out of matching, and frees it.
   void start_with(unexpected_message& message);
   void cancel() final;
+  /// Ends a receive that is posted, if it has an obstacle.
+  void end_if_obstructed() noexcept;
+  /// Ends a receive whose sender has failed before all of the message has come.
+  void cut_off() noexcept final;
   void explain(wait_account& account) const final {
     if (outcome.source == any_source) account.for_message(key);
     if (rendezvous_peer_ != nullptr)
@@ -111,10 +120,17 @@ class receive_operation : public operation, sink, bulk_transfer {
 
   [[no_unique_address]] envelope key;
   bool is_watched = false;  ///< It is large and outlasts its call: a watcher, until it matches.
+  std::uint32_t place = 0;  ///< During a rendezvous, this is its place in `peer::receives`.
   receive_operation* next = nullptr;
   receive_operation* previous = nullptr;
   std::uint64_t order = 0;
-  std::exception_ptr failure;  ///< Device memory has failed on either side, or types differ.
+  std::exception_ptr failure;  ///< It has an obstacle, device memory has failed, or types differ.
+
+ protected:
+  /// Gives what keeps any message from matching. The lane has `faults`.
+  [[nodiscard]] virtual std::exception_ptr obstacle() const noexcept {
+    return engine->faults->obstacle_to_receive(key);
+  }
 
  private:
   /// A receive that has no buffer of its own may now provide one, for a message that is too large.
@@ -122,6 +138,8 @@ class receive_operation : public operation, sink, bulk_transfer {
   static void on_eager(peer& from, const packet_header& header, std::span<const std::byte> first);
   static void on_rendezvous_request(peer& from, const packet_header& header,
                                     std::span<const std::byte> fields);
+  bool is_refused();
+  void end_unmatched() noexcept;
   void matched(const envelope& message, std::size_t size) noexcept;
   void check_label(peer& from, const envelope& message, message_label label);
   void accept_rendezvous(peer& from, const rendezvous_request& request,

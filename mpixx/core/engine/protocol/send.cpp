@@ -40,6 +40,9 @@ std::uint64_t advertised_address(const buffer& data, link& path) {
 }  // namespace
 
 void send_operation::start() {
+  if (engine->faults != nullptr && (failure = obstacle())) [[unlikely]] {
+    return complete();
+  }
   // A rank that only sends never polls, so the credit that it lacks may have come back already.
   const auto lacks_credit = [&] {
     return data.size <= engine->eager_limit && !may_send_eagerly(to_, data.size);
@@ -77,6 +80,7 @@ void send_operation::start() {
             bytes_of(request));
     if (to_.path.rdma != nullptr) publish(request);
     to_.expect_action();
+    to_.sends.add(*this);
   }
   header.variant = label.variant;
   header.detail = label.detail;
@@ -106,7 +110,7 @@ void send_operation::explain_with(wait_account& account, std::string_view remark
 
 void send_operation::sent() {
   if (stage_ == stage::eager) return end();
-  if (starved_) [[unlikely]] {
+  if (starved_ && !to_.is_lost) [[unlikely]] {
     to_.loans.copy_on_loan(to_);
   }
 }
@@ -114,10 +118,14 @@ void send_operation::sent() {
 void send_operation::end() noexcept {
   if (stage_ != stage::eager) {
     to_.action_done();
+    to_.sends.remove(*this);
     if (to_.path.rdma != nullptr) to_.path.rdma->withdraw(this);
   }
   if (starved_) to_.loans.remove(*std::exchange(starved_, std::nullopt));
   stage_ = stage::idle;
+  if (to_.is_lost) [[unlikely]] {
+    failure = obstacle();
+  }
   complete();
 }
 
@@ -134,6 +142,8 @@ send_operation& send_operation::named_by(std::uint64_t token) noexcept {
 void send_operation::hand_over_to(send_operation& copy) noexcept {
   copy.stage_ = std::exchange(stage_, stage::idle);
   copy.unaccounted_ = unaccounted_;
+  copy.context = context;
+  to_.sends.replace(*this, copy);
   copy.starved_ = std::exchange(starved_, std::nullopt);
   if (copy.starved_) (*copy.starved_)->send = &copy;
   complete();
@@ -163,11 +173,24 @@ void send_operation::send_range(const requested_range& range, std::span<const st
 
 void send_operation::cancel() {
   const std::scoped_lock held{*engine};
+  withdraw();
+}
+
+void send_operation::withdraw_if_obstructed() {
+  if (awaits_match() && obstacle()) withdraw();
+}
+
+void send_operation::end_as_withdrawn() noexcept {
+  if (engine->faults != nullptr) failure = obstacle();
+  outcome.cancelled = !failure;
+  end();
+}
+
+void send_operation::withdraw() {
   if (stage_ != stage::eager && stage_ != stage::requested) return;
   if (to_.recall(*this)) {
     if (stage_ == stage::eager || header.size != 0) to_.credit += credit_for(data.size);
-    outcome.cancelled = true;
-    end();
+    end_as_withdrawn();
   } else if (stage_ == stage::requested) {
     // This goes in order, so that it cannot cancel a later send that has this one's token.
     to_.send_fields(header_of(packet_kind::cancel_request), bytes_of(token()));
@@ -187,9 +210,7 @@ void send_operation::install_handlers(lane& engine) noexcept {
     named_by(header.word).account(header.size);
   });
   engine.peers.set_handler(packet_kind::cancelled, [](peer&, const packet_header& header, payload) {
-    auto& send = named_by(header.word);
-    send.outcome.cancelled = true;
-    send.end();
+    named_by(header.word).end_as_withdrawn();
   });
   engine.peers.set_handler(packet_kind::credit, credit_loans::on_credit);
   engine.peers.set_handler(packet_kind::extra_credit, credit_pool::on_packet);

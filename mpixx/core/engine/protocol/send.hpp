@@ -114,8 +114,21 @@ class send_operation : public operation, outgoing, bulk_transfer {
   static send_operation& named_by(std::uint64_t token) noexcept;
   static void install_handlers(lane& engine) noexcept;
 
-  std::exception_ptr failure;  ///< This says why device memory could not be read.
+  /// Ends a rendezvous whose receiver has been given up.
+  void end_as_lost() noexcept { end(); }
+  /// Cancels a rendezvous that has an obstacle, unless a receive has matched it.
+  void withdraw_if_obstructed();
+
+  std::exception_ptr
+      failure;  ///< This is an obstacle, or says why device memory could not be read.
   message_label label;
+  std::uint32_t place = 0;  ///< This is its place in `peer::sends`.
+
+ protected:
+  /// The lane has `faults`.
+  [[nodiscard]] virtual std::exception_ptr obstacle() const noexcept {
+    return engine->faults->obstacle_to_reach(context, to_.path.other());
+  }
 
  private:
   friend class credit_loans;
@@ -128,6 +141,8 @@ class send_operation : public operation, outgoing, bulk_transfer {
   void publish(rendezvous_request request);
   void account(std::size_t bytes);
   void end() noexcept;
+  void withdraw();
+  void end_as_withdrawn() noexcept;
   [[nodiscard]] std::uint64_t token() noexcept;
   /// Completes a starved send, and has a copy of it answer the receiver.
   void hand_over_to(send_operation& copy) noexcept;

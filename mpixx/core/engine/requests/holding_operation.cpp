@@ -37,6 +37,7 @@ class holding_operation final : public operation, public completion_handler {
   }
   void cancel() override { inner_->cancel(); }
   void explain(wait_account& account) const override { inner_->explain(account); }
+  [[nodiscard]] std::exception_ptr stall() const noexcept override { return inner_->stall(); }
   [[nodiscard]] bool only_receives() const noexcept override { return inner_->only_receives(); }
   [[nodiscard]] bool is_collective() const noexcept override { return inner_->is_collective(); }
 

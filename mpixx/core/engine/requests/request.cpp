@@ -19,13 +19,25 @@ namespace detail {
 constinit operation finished_send{operation::already_done{}};
 constinit request_state& finished_send_state = finished_send;
 
+constinit std::atomic<bool> operations_may_stall = false;
+
+namespace {
+
+/// The operation's lane is held.
+bool is_stalled(const operation& pending) noexcept {
+  return pending.engine->faults != nullptr && !pending.done() && pending.stall();
+}
+
+}  // namespace
+
 void wait_for(const operation& awaited, std::size_t later) {
   if (awaited.done()) return;
   const std::scoped_lock held{*awaited.engine};
   constexpr std::size_t longest_burst = 32;
   lane& engine = *awaited.engine;
   engine.peers.packets_wanted = std::min({1 + later, engine.posted.size(), longest_burst});
-  engine.wait_for(awaited);
+  engine.wait_until([&] { return awaited.done() || is_stalled(awaited); },
+                    [&](wait_account& account) { awaited.explain(account); });
   engine.peers.packets_wanted = 1;
 }
 
@@ -83,6 +95,13 @@ struct deleting_handler final : detail::completion_handler {
 constinit deleting_handler detached_sends;
 constinit deleting_handler other_detached;
 
+/// Follows a stall. Another thread may have ended that since, and the wait then goes on.
+void throw_unless_done(const operation& stalled) {
+  const std::scoped_lock held{*stalled.engine};
+  stalled.engine->wait_until([&] { return stalled.done() || detail::is_stalled(stalled); });
+  if (!stalled.done()) std::rethrow_exception(stalled.stall());
+}
+
 void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 
 /// An exception leaves a pending collective, which the other ranks may never join.
@@ -121,12 +140,22 @@ void progress() {
   lane::current->progress();
 }
 
+bool request::is_stalled() const noexcept {
+  if (!detail::operations_may_stall.load(std::memory_order_relaxed) || ready()) return false;
+  const std::scoped_lock held{*state()->engine};
+  return detail::is_stalled(*state());
+}
+
 void request::finish_operation(status& result) {
   if (!active()) {
     result = {};
     return;
   }
   operation& finished = *state();
+  if (!finished.done()) [[unlikely]] {
+    result = {};
+    throw_unless_done(finished);
+  }
   finished.active = false;
   std::unique_ptr<operation> owned{finished.persistent ? nullptr : release()};
   try {
@@ -149,7 +178,7 @@ void request::wait(status& result) {
 bool request::test(status& result) {
   const observed_call seen{"test"};
   if (!ready()) detail::progress_for(*state());
-  if (!ready()) return false;
+  if (!ready() && !is_stalled()) return false;
   finish(result);
   return true;
 }
@@ -239,7 +268,13 @@ std::optional<std::size_t> wait_until_any(std::span<const request* const> reques
     lane& driven = one_lane ? *engine : *lane::current;
     const std::scoped_lock held{driven};
     if (!one_lane) driven.sides.begin_routing_all();
-    driven.wait_until(search, why);
+    const auto has_stalled = [&] {
+      found = std::find_if(first_active, requests.end(), [&](const request* each) {
+        return is_active(each) && detail::is_stalled(*each->state());
+      });
+      return found != requests.end();
+    };
+    driven.wait_until([&] { return search() || (driven.faults != nullptr && has_stalled()); }, why);
     if (!one_lane) driven.sides.end_routing_all();
   }
   return found - requests.begin();

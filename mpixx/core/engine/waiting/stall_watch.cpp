@@ -43,7 +43,8 @@ bool all_threads_wait(const sleeping_threads& sleepers) {
 
 std::optional<traffic_summary> stall_watch::standstill() const {
   if ((lane_.others && lane_.others->any_is_connected()) || moving_data::count != 0 ||
-      working_threads != 0 || has_timer_pending()) {
+      working_threads != 0 || has_timer_pending() || lane_.tasks.alarm() ||
+      lane_.tasks.has_posted()) {
     return std::nullopt;
   }
   // A sleeper that has not been woken has seen all that any other thread did. It may not have seen
@@ -58,6 +59,7 @@ std::optional<traffic_summary> stall_watch::standstill() const {
   lane_.for_each_lane([&](const lane& one) {
     is_still &= !one.peers.has_backlog();
     for (const auto& each : one.peers.all()) {
+      if (each->is_lost) continue;
       const auto [sent, received] = each->path.traffic();
       const int other = each->path.other().rank;
       summary.packets += sent + received;

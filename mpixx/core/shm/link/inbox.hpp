@@ -79,9 +79,9 @@ class inbox {
       std::uint64_t seen = word.load(std::memory_order_relaxed);
       while (lowest_free(seen) < cell_groups[group].cells) {
         const std::size_t index = lowest_free(seen);
-        // Pairs with the release of cells in `read_all`.
+        // Pairs with the release of cells in `read_all`, and with the acquire in `claimed_cells`.
         if (word.compare_exchange_weak(seen, seen | std::uint64_t{1} << index,
-                                       std::memory_order_acquire, std::memory_order_relaxed)) {
+                                       std::memory_order_acq_rel, std::memory_order_relaxed)) {
           const auto name = static_cast<std::uint16_t>(64 * group + index + 1);
           inbox_cell& found = cell(name);
           found.name = name;
@@ -119,6 +119,28 @@ class inbox {
       if (lowest_free(control_.claimed[group].load()) < cell_groups[group].cells) return false;
     }
     return true;
+  }
+
+  using cell_set = std::array<std::uint64_t, cell_groups.size()>;
+
+  [[nodiscard]] cell_set claimed_cells() const noexcept {
+    cell_set claimed{};
+    for (std::size_t group = 0; group < claimed.size(); ++group) {
+      claimed[group] = control_.claimed[group].load(std::memory_order_acquire);
+    }
+    return claimed;
+  }
+
+  /// Frees those of the `claimed` cells that have not been published, since their writers have
+  /// died. Only the reader calls this. Gives the waiting bits of the writers to wake.
+  [[nodiscard]] std::uint64_t free_unpublished(cell_set claimed) const noexcept {
+    for (auto name = control_.newest.load(); name != 0; name = cell(name).older) {
+      claimed[(name - 1) / 64] &= ~bit_of(name);
+    }
+    for (std::size_t group = 0; group < claimed.size(); ++group) {
+      control_.claimed[group].fetch_and(~claimed[group]);
+    }
+    return control_.waiting.exchange(0);
   }
 
   [[nodiscard]] bool has_packet() const noexcept {

@@ -56,7 +56,7 @@ std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
     // The engine gives up a reservation if it cannot read the data from a device.
     if (claimed_ != nullptr) inbox_.release(*claimed_);
     bytes_wanted_ = bytes;
-    claimed_ = inbox_.claim(bytes);
+    claimed_ = claim(bytes);
     return claimed_ != nullptr ? claimed_->room_for(bytes) : nullptr;
   }
   if (trays_.top() != tray::none) {
@@ -68,10 +68,20 @@ std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   return out_.reserve(bytes);
 }
 
+inbox_cell* local_link::claim(std::size_t bytes) noexcept {
+  // The claim releases this store to `shared_memory::free_lost_cells`.
+  setup_.control.writes_to.store(other().rank + 1, std::memory_order_relaxed);
+  inbox_cell* const cell = inbox_.claim(bytes);
+  if (cell == nullptr) setup_.control.writes_to.store(0, std::memory_order_relaxed);
+  return cell;
+}
+
 void local_link::publish(inbox_cell& filled, const packet_header& header) noexcept {
   filled.writer = setup_.self;
   filled.header = header;
   inbox_.publish(filled);
+  // Pairs with the acquire in `shared_memory::free_lost_cells`.
+  setup_.control.writes_to.store(0, std::memory_order_release);
   if (other_.asleep.anyone_listening()) other_.wake();
 }
 

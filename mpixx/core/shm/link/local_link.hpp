@@ -81,7 +81,7 @@ class local_link final : public link {
   /// review.
   void review_rings();
   /// Lets go of what is shared with the other process, which has gone.
-  void abandon() noexcept;
+  void let_go() noexcept;
 
   // Reading the incoming ring.
 
@@ -120,6 +120,7 @@ class local_link final : public link {
   };
 
   std::byte* reserve_beyond_slot(std::size_t bytes) noexcept;
+  inbox_cell* claim(std::size_t bytes) noexcept;
   void commit_to_inbox(const packet_header& header) noexcept;
   void publish(inbox_cell& filled, const packet_header& header) noexcept;
   void alert() noexcept;

@@ -69,7 +69,7 @@ void local_link::map_rings(std::uint64_t offset, std::uint32_t ring_bytes) {
 }
 
 bool local_link::send_notice(std::uint8_t variant) noexcept {
-  inbox_cell* const cell = inbox_.claim(0);
+  inbox_cell* const cell = claim(0);
   if (cell == nullptr) return false;
   publish(*cell, {.kind = packet_header::transport_kind,
                   .variant = variant,
@@ -118,14 +118,14 @@ void local_link::review_rings() {
   if (was_idle || rings_.reading_has_ended) end_writing();
 }
 
-void local_link::abandon() noexcept {
+void local_link::let_go() noexcept {
   blank(inbox_memory_);
   if (rings_.offset == 0) return;
   sent_ += std::exchange(out_, {}).packets();
   received_ += std::exchange(in_, {}).packets();
   arena_of_rings().free(rings_.offset, rings_.memory.size());
-  rings_ = {};
-  leave_place(setup_.control);
+  if (!std::exchange(rings_, {}).writing_has_ended) leave_place(setup_.control);
+  trays_ = {};
 }
 
 }  // namespace mpixx::detail

@@ -1,0 +1,116 @@
+// What this process knows of failures and revocations, and what that means for each communicator.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/fault/note.hpp"
+#include "mpixx/core/fault/roster.hpp"
+
+namespace mpixx::detail::fault {
+
+/// What is known of one communicator. It is made on first use, perhaps before the communicator.
+struct record {
+  std::weak_ptr<comm_state> comm;  ///< This is set once the communicator is connected.
+  bool has_had_comm = false;
+  bool is_revoked = false;
+  std::vector<process_id> failed;  ///< They are of both groups, in the order of the news.
+  rank_set failed_ranks;           ///< These are those that calls can address.
+  std::size_t acknowledged = 0;
+  std::size_t wildcards_need = 0;  ///< So many must be acknowledged to cover `failed_ranks`.
+  std::size_t first_failure = 0;   ///< This is the place of `failed[0]` among all failures.
+  std::size_t failures_seen = 0;
+
+  std::shared_ptr<const roster> members;  ///< This is made for the first note.
+  /// So many had failed when this process last spread the revocation, if it has done so.
+  std::optional<std::size_t> failed_when_spread;
+  std::uint64_t agreements_started = 0;
+  std::multimap<std::uint64_t, note> early_notes;  ///< They are for agreements not yet started.
+};
+
+/// The process has one. The main lane is held.
+class ledger final : public fault_judge {
+ public:
+  /// For so long after the news of a failure, a collective that does not wait for that very process
+  /// may still finish.
+  static constexpr std::chrono::milliseconds time_to_finish{20};
+
+  explicit ledger(lane& main) noexcept : main_{main} {}
+
+  /// The reference lasts until another record is asked for.
+  record& record_of(std::uint32_t context);
+  template <class Action>
+  void for_each_record(Action action) {
+    for (auto& [context, each] : records_) action(context, update(context, each));
+  }
+
+  /// Gives up processes that have failed. No packet is being handled.
+  void note_failures(std::vector<process_id> failed);
+  /// Notes a process of another job that has finalized, and so takes part in nothing any more.
+  void note_leaving(process_id left);
+  /// Lists the processes that have failed or left, in the order of the news.
+  [[nodiscard]] const std::vector<process_id>& departed() const noexcept { return departed_; }
+  void note_revocation(std::uint32_t context);
+
+  std::exception_ptr obstacle_to_receive(const envelope& pattern) noexcept override;
+  std::exception_ptr obstacle_to_reach(std::uint32_t context, process_id other) noexcept override;
+  std::exception_ptr obstacle_to_use(std::uint32_t context) noexcept override;
+  std::exception_ptr obstacle_to_start(const comm_state& members,
+                                       std::uint32_t context) noexcept override;
+  std::exception_ptr obstacle_to_finish(const comm_state& members,
+                                        std::uint32_t context) noexcept override;
+  std::exception_ptr failure_of(std::uint32_t context) noexcept override;
+  std::exception_ptr stall_of_wildcard(std::uint32_t context) noexcept override;
+  [[nodiscard]] bool has_failed(process_id other) const noexcept override {
+    return is_failed_.contains(other);
+  }
+  void review_soon() noexcept override;
+  void screen(const envelope& message) override;
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  struct failure {
+    process_id who;
+    clock::time_point heard;
+  };
+
+  /// Runs a member as a task, and ends the job if that throws.
+  struct step final : task {
+    step(ledger& owner, void (ledger::*action)()) noexcept : owner{owner}, action{action} {}
+    void run() override;
+
+    ledger& owner;
+    void (ledger::*action)();
+    bool is_queued = false;
+  };
+
+  record& update(std::uint32_t context, record& known);
+  void add_failures(record& known, const comm_state& comm) const;
+  std::exception_ptr obstacle_to_collective(const comm_state& members, std::uint32_t context,
+                                            std::size_t failures_that_count);
+  [[nodiscard]] bool is_in_vain(const envelope& message);
+  void begin_judging();
+  void review();
+  void set_alarm();
+  void ripen();
+
+  lane& main_;
+  std::vector<failure> failures_;
+  std::size_t ripe_failures_ = 0;  ///< So many are older than `time_to_finish`.
+  std::set<process_id> is_failed_;
+  std::vector<process_id> departed_;
+  std::unordered_map<std::uint32_t, record> records_;
+  std::size_t records_at_sweep_ = 0;
+  step review_{*this, &ledger::review};
+  step alarm_{*this, &ledger::ripen};
+};
+
+}  // namespace mpixx::detail::fault
