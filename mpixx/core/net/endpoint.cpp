@@ -10,8 +10,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
@@ -20,6 +22,8 @@
 
 namespace mpixx::detail {
 namespace {
+
+constexpr const char* cleanup_variable = "FI_AV_REMOVE_CLEANUP";
 
 /// An address travels without the zeros at its end.
 std::array<char, longest_address> padded(std::string_view address) noexcept {
@@ -143,8 +147,12 @@ registration endpoint::register_memory(std::span<const std::byte> memory, std::o
   return registration{std::move(region)};
 }
 
-void endpoint::cancel(std::unique_ptr<posting> receive) {
-  fi_cancel(&endpoint_->fid, cancelled_.emplace_back(std::move(receive))->context());
+void endpoint::prepare_to_disconnect() noexcept { ::setenv(cleanup_variable, "1", 1); }
+
+// For other providers fi_av(3) leaves open what removing an address does to its transfers.
+bool endpoint::disconnect(fi_addr_t peer) noexcept {
+  return info_->ep_attr->protocol == FI_PROTO_RXM && environment_value(cleanup_variable) == "1" &&
+         fi_av_remove(addresses_.get(), &peer, 1, 0) == 0;
 }
 
 // While this thread spins, only another can close a stream, and no check could exclude that race.
@@ -173,14 +181,16 @@ bool endpoint::poll() {
 
 void endpoint::read_failure() {
   fi_cq_err_entry failure{};
-  if (fi_cq_readerr(completions_.get(), &failure, 0) <= 0 || ignoring_failures_) return;
-  const auto has_failed = [&](const auto& each) { return each->context() == failure.op_context; };
-  if (std::erase_if(cancelled_, has_failed) != 0) return;
-  auto* const failed = static_cast<posting*>(static_cast<fi_context2*>(failure.op_context));
-  if (failure.err == FI_ETRUNC && failed != nullptr && failed->overrun()) return;
-  fail(errc::proc_aborted, "a transfer failed in libfabric's {} provider: {} ({})",
-       info_->fabric_attr->prov_name, provider_.library.strerror(failure.err),
-       fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0));
+  if (fi_cq_readerr(completions_.get(), &failure, 0) <= 0) return;
+  const error problem{
+      errc::proc_aborted,
+      text("a transfer failed in libfabric's {} provider: {} ({})", info_->fabric_attr->prov_name,
+           provider_.library.strerror(failure.err),
+           fi_cq_strerror(completions_.get(), failure.prov_errno, failure.err_data, nullptr, 0))};
+  auto* const owner = static_cast<posting*>(static_cast<fi_context2*>(failure.op_context));
+  const bool goes_on = owner != nullptr ? owner->failed(failure.err, problem)
+                                        : on_stray_error && on_stray_error(problem);
+  if (!goes_on && !ignoring_failures_) throw error{problem};
 }
 
 bool endpoint::has_pending_event() const {

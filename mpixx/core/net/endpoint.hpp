@@ -8,17 +8,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/net/provider.hpp"
 #include "mpixx/core/transport/link.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail {
 
@@ -50,8 +51,9 @@ class posting : public fi_context2 {
 
   /// `bytes` counts only for a receive.
   virtual void completed(std::size_t bytes) = 0;
-  /// This is called for a receive that was too small, and says whether that is harmless.
-  virtual bool overrun() { return false; }
+  /// This is called in place of `completed` for a provider's error, whose number is `code`. It says
+  /// whether the job may go on.
+  virtual bool failed(int /*code*/, const error& /*problem*/) { return false; }
   void* context() noexcept { return static_cast<fi_context2*>(this); }
 };
 
@@ -59,6 +61,8 @@ class posting : public fi_context2 {
 class fabric_send : public posting {
  public:
   virtual bool try_post() = 0;
+  /// This is called for a send that leaves its line without having been posted.
+  virtual void dropped() {}
 
   fabric_send* next = nullptr;
 };
@@ -89,8 +93,17 @@ class endpoint {
 
   /// Says whether a post was taken: false for -FI_EAGAIN. Any other failure throws.
   bool taken(ssize_t result, std::string_view call) const;
-  /// Takes back a receive that nothing will match. Its `completed` is not called.
-  void cancel(std::unique_ptr<posting> receive);
+  /// Makes a receive fail, unless a message has matched it.
+  void cancel(posting& receive) noexcept { fi_cancel(&endpoint_->fid, receive.context()); }
+  /// Makes ofi_rxm close a connection in `disconnect`. This must precede the start of libfabric.
+  static void prepare_to_disconnect() noexcept;
+  /// Closes the connection to a peer, if the provider has a call for that, and says whether it did.
+  /// The provider then uses no more of what was posted for the peer, but may not give it back.
+  bool disconnect(fi_addr_t peer) noexcept;
+  /// Says whether a connection can be closed only through its socket. See tcp_sockets.hpp.
+  [[nodiscard]] bool hides_connections() const noexcept {
+    return runs_on_tcp_ && info_->ep_attr->protocol != FI_PROTO_RXM;
+  }
   /// Comes before a poll that may accept a new peer. `is_spinning` says that the calling thread
   /// has run none of the program's code since its last poll.
   void prepare_to_accept(bool is_spinning) noexcept;
@@ -105,6 +118,9 @@ class endpoint {
   /// Drops what is posted. Memory and registrations must last until then.
   void close() noexcept { endpoint_.reset(); }
 
+  /// This is told of an error that names no posting, and says whether the job may go on.
+  std::function<bool(const error&)> on_stray_error;
+
  private:
   void check(ssize_t result, std::string_view call) const;
   void open_completion_queue();
@@ -116,7 +132,6 @@ class endpoint {
   fabric_owner<fid_domain> domain_;
   fabric_owner<fid_av> addresses_;
   fabric_owner<fid_cq> completions_;
-  std::vector<std::unique_ptr<posting>> cancelled_;
   fabric_owner<fid_ep> endpoint_;
   std::map<std::string, fi_addr_t> resolved_;
   int wait_descriptor_ = -1;

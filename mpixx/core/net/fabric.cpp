@@ -35,22 +35,31 @@ std::size_t local_rank_of(const job& processes) noexcept {
          processes.local_ranks().begin();
 }
 
+datagram_header header_of(std::span<const std::byte> datagram) noexcept {
+  datagram_header header;
+  std::memcpy(&header, datagram.data(), sizeof header);
+  return header;
+}
+
 class fabric final : public transport {
  public:
   fabric(job& processes, process_id self)
-      : job_{processes}, setup_{self, choose_provider(local_rank_of(processes), processes.size())} {
+      : job_{processes},
+        setup_{self, choose_provider(local_rank_of(processes), processes.size()),
+               processes.survives()} {
     if (const std::string& why = setup_.port.chosen().missed_card;
         !why.empty() && local_rank_of(processes) == 0) {
       complain(&processes, why);
     }
     if (is_verbose()) tell_choice(processes, describe_choice(setup_.port.chosen()));
-    for (int each = 0; each < receive_buffers; ++each) {
-      unposted_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
-    }
+    for (int each = 0; each < receive_buffers; ++each) add_receive_buffer();
     post_receives();
     processes.publish(address_key, setup_.own_record);
   }
-  ~fabric() override { setup_.port.close(); }
+  ~fabric() override {
+    setup_.port.close();
+    if (setup_.devices.get() != nullptr) setup_.devices.get()->close();
+  }
 
   void describe(contact& own) const override {
     setup_.own_record.copy(own.network_address.data(), own.network_address.size());
@@ -84,9 +93,11 @@ class fabric final : public transport {
   bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
     polls_until_clock_read_ = 1;
     // No event says that a refused post would now be taken.
-    if (!setup_.unflushed.empty() || !unposted_.empty() ||
-        (setup_.rdma && setup_.rdma->has_refused_posts())) {
-      sources.longest = std::min(sources.longest, std::chrono::microseconds{500});
+    if (!setup_.unflushed.empty() || !unposted_.empty()) {
+      clock::time_point next = unposted_.empty() ? clock::time_point::max() : opened_;
+      for (const fabric_link* each : setup_.unflushed) next = std::min(next, each->next_try());
+      const auto left = std::chrono::ceil<std::chrono::microseconds>(next - clock::now());
+      sources.longest = std::min(sources.longest, std::max(left, 500us));
     }
     if (!unlocated_.empty()) {
       const auto left = std::chrono::ceil<std::chrono::microseconds>(next_look_up_ - clock::now());
@@ -125,7 +136,9 @@ class fabric final : public transport {
   class receive_buffer final : public posting {
    public:
     explicit receive_buffer(fabric& owner)
-        : owner_{owner}, memory_{owner.setup_.port.register_memory(storage_)} {}
+        : owner_{owner}, memory_{owner.setup_.port.register_memory(storage_)} {
+      std::memset(storage_.data(), 0, sizeof(datagram_header));
+    }
 
     bool try_post() {
       const endpoint& port = owner_.setup_.port;
@@ -137,20 +150,58 @@ class fabric final : public transport {
     // Posting again is left to the next poll, which keeps it off this message's path.
     void completed(std::size_t bytes) override {
       owner_.receive(std::span{storage_}.first(bytes));
-      owner_.unposted_.push_back(this);
+      std::memset(storage_.data(), 0, sizeof(datagram_header));
+      (std::exchange(is_replaced, false) ? owner_.in_reserve_ : owner_.unposted_).push_back(this);
     }
 
-    // Only a stranger sends more than a datagram holds.
-    bool overrun() override {
+    bool failed(int code, const error& problem) override {
+      // Only a stranger sends more than a datagram holds.
+      const bool is_foreign = code == FI_ETRUNC;
+      fabric_link* const from = is_foreign ? nullptr : sender();
       completed(0);
-      return true;
+      return from != nullptr ? from->tolerate(problem) : is_foreign || owner_.setup_.survives;
     }
+
+    /// Gives the link whose datagram has begun to arrive here, if any.
+    [[nodiscard]] fabric_link* sender() const { return owner_.sender_of(storage_); }
+
+    bool is_replaced = false;  ///< Another buffer has been posted in place of this one.
 
    private:
     fabric& owner_;
     alignas(16) datagram_storage storage_;
     registration memory_;
   };
+
+  void add_receive_buffer() {
+    if (in_reserve_.empty()) {
+      in_reserve_.push_back(buffers_.emplace_back(std::make_unique<receive_buffer>(*this)).get());
+    }
+    unposted_.push_back(in_reserve_.back());
+    in_reserve_.pop_back();
+  }
+
+  /// A sender that dies, or whose host falls silent, may keep a buffer half filled for ever.
+  void replace_held_buffers() {
+    std::vector<receive_buffer*> held;
+    for (const auto& each : buffers_) {
+      if (!each->is_replaced && each->sender() != nullptr) held.push_back(each.get());
+    }
+    if (held.size() < receive_buffers / 2) return;
+    for (receive_buffer* each : held) {
+      add_receive_buffer();
+      each->is_replaced = true;
+    }
+  }
+
+  /// One search serves all new connections, and searches take a twentieth of the time at most.
+  void find_connections(clock::time_point now) {
+    if (setup_.newly_connected.empty() || now < next_search_) return;
+    const near_port_table ports = near_ports();
+    for (fabric_link* each : std::exchange(setup_.newly_connected, {}))
+      each->find_connection(ports);
+    next_search_ = now + 20 * (clock::now() - now);
+  }
 
   fabric_link& link_to(process_id other) {
     std::unique_ptr<fabric_link>& found = links_[other.bits()];
@@ -160,15 +211,23 @@ class fabric final : public transport {
 
   /// A rank that has not yet opened its first session has published nothing.
   bool try_to_locate(fabric_link& path) {
-    if (path.is_located()) return true;
-    const auto record = job_.look_up(path.other().rank, address_key);
+    if (path.is_located() || path.is_abandoned()) return true;
+    std::optional<std::string> record;
+    try {
+      record = job_.look_up(path.other().rank, address_key);
+    } catch (const error& problem) {
+      if (!path.tolerate(problem)) throw;
+      return true;
+    }
     if (record) path.locate(address_record::from(*record));
     return record.has_value();
   }
 
   void keep_up() {
     polls_until_clock_read_ = polls_between_clock_reads;
+    if (setup_.fatal) std::rethrow_exception(setup_.fatal);
     const auto now = clock::now();
+    find_connections(now);
     if (!unlocated_.empty() && now >= next_look_up_) {
       std::erase_if(unlocated_, [&](fabric_link* each) { return try_to_locate(*each); });
       next_look_up_ = clock::now() + std::min<clock::duration>((now - opened_) / 8, 100ms);
@@ -176,7 +235,9 @@ class fabric final : public transport {
     if (now < next_upkeep_) return;
     next_upkeep_ = now + time_between_upkeeps;
     review_descriptors(now);
+    if (setup_.survives) replace_held_buffers();
     if (now < next_review_) return;
+    setup_.stray_error.throw_if_due();
     next_review_ = now + time_between_reviews_;
     for (int budget = most_new_probes; const auto& [name, each] : links_) each->review(budget);
   }
@@ -201,17 +262,23 @@ class fabric final : public transport {
     while (!unposted_.empty() && unposted_.back()->try_post()) unposted_.pop_back();
   }
 
-  /// Drops what cannot have come from a process of this job, or from one that was introduced.
-  void receive(std::span<const std::byte> datagram) {
-    datagram_header header;
-    if (datagram.size() < sizeof header) return;
-    std::memcpy(&header, datagram.data(), sizeof header);
-    if (header.key != setup_.key) return;
+  /// Gives null for what cannot have come from a process of this job, or from one that was
+  /// introduced.
+  fabric_link* sender_of(std::span<const std::byte> datagram) {
+    if (datagram.size() < sizeof(datagram_header)) return nullptr;
+    const datagram_header header = header_of(datagram);
+    if (header.key != setup_.key) return nullptr;
     const process_id from = header.from;
     const bool of_our_job =
         from.job == setup_.self.job && from.rank >= 0 && from.rank < job_.size();
-    if (!of_our_job && !links_.contains(from.bits())) return;
-    link_to(from).receive(header.sequence, datagram.subspan(sizeof header), *receiver_);
+    return of_our_job || links_.contains(from.bits()) ? &link_to(from) : nullptr;
+  }
+
+  void receive(std::span<const std::byte> datagram) {
+    if (fabric_link* const from = sender_of(datagram)) {
+      from->receive(header_of(datagram).sequence, datagram.subspan(sizeof(datagram_header)),
+                    *receiver_);
+    }
   }
 
   job& job_;
@@ -223,12 +290,14 @@ class fabric final : public transport {
   clock::time_point next_look_up_;
   clock::time_point next_upkeep_;
   clock::time_point next_review_;
+  clock::time_point next_search_;
   std::optional<clock::time_point> hindered_since_;
   std::set<fabric_link*> unlocated_;
   std::vector<fabric_link*> unsettled_;
   packet_receiver* receiver_ = nullptr;
   std::vector<std::unique_ptr<receive_buffer>> buffers_;
   std::vector<receive_buffer*> unposted_;
+  std::vector<receive_buffer*> in_reserve_;
   std::unordered_map<std::uint64_t, std::unique_ptr<fabric_link>> links_;
 };
 
@@ -239,6 +308,7 @@ std::unique_ptr<transport> open_fabric(job& processes, process_id self) {
   make_room_for_descriptors(descriptors_for(processes));
   make_room_for_mappings(for_libraries_and_buffers);
   raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+  if (processes.survives()) endpoint::prepare_to_disconnect();
   return std::make_unique<fabric>(processes, self);
 }
 

@@ -17,57 +17,78 @@ constexpr int most_datagrams_per_link = 8;
 /// A peer's helper thread confirms within milliseconds, unless that process has exited.
 constexpr std::chrono::seconds time_to_confirm{10};
 
-class bulk_send final : public fabric_send {
- public:
-  bulk_send(bulk_memory memory, fi_addr_t to, std::uint64_t tag, std::span<const std::byte> data,
-            bulk_transfer& transfer)
-      : memory_{std::move(memory)}, to_{to}, tag_{tag}, data_{data}, transfer_{transfer} {}
+/// The packets of an abandoned link are written here.
+datagram_storage wastebasket;
 
-  bool try_post() override {
+class bulk_send final : public link_transfer {
+ public:
+  bulk_send(fabric_link& path, bulk_memory memory, fi_addr_t to, std::uint64_t tag,
+            std::span<const std::byte> data, bulk_transfer& transfer)
+      : link_transfer{path},
+        memory_{std::move(memory)},
+        to_{to},
+        tag_{tag},
+        data_{data},
+        transfer_{transfer} {}
+
+ private:
+  bool post() override {
     return memory_.port.taken(
         call_provider(fi_tsend, memory_.port.get(), data_.data(), data_.size(),
                       memory_.region.descriptor(), to_, tag_, context()),
         "fi_tsend");
   }
 
-  void completed(std::size_t /*bytes*/) override {
-    bulk_transfer& transfer = transfer_;
-    const std::size_t bytes = data_.size();
-    delete this;
-    transfer.moved(bytes);
+  notice conclude(bool /*has_succeeded*/, std::size_t /*bytes*/) override {
+    counted_.reset();
+    memory_.on_device.reset();
+    return {&transfer_, data_.size()};
   }
 
- private:
   bulk_memory memory_;
   fi_addr_t to_;
   std::uint64_t tag_;
   std::span<const std::byte> data_;
   bulk_transfer& transfer_;
-  moving_data counted_;
+  std::optional<moving_data> counted_{std::in_place};
 };
 
 }  // namespace
 
-class bulk_receive final : public posting {
+class bulk_receive final : public link_transfer {
  public:
-  bulk_receive(fabric_link& from, bulk_memory memory, bulk_transfer& transfer)
-      : memory{std::move(memory)}, tag{from.setup_.tags.take()}, from_{from}, transfer_{transfer} {}
+  bulk_receive(fabric_link& from, bulk_memory memory, std::span<std::byte> to,
+               bulk_transfer& transfer)
+      : link_transfer{from},
+        tag{from.setup_.tags.take()},
+        memory_{std::move(memory)},
+        to_{to},
+        transfer_{transfer} {}
 
-  void completed(std::size_t bytes) override {
-    bulk_transfer& transfer = transfer_;
-    from_.exposed_.erase(&transfer);
-    from_.setup_.tags.give_back(tag);
-    delete this;
-    transfer.moved(bytes);
-  }
+  void cancel() noexcept override { memory_.port.cancel(*this); }
 
-  bulk_memory memory;
   const std::uint32_t tag;
 
  private:
-  fabric_link& from_;
+  bool post() override {
+    return memory_.port.taken(
+        fi_trecv(memory_.port.get(), to_.data(), to_.size(), memory_.region.descriptor(),
+                 FI_ADDR_UNSPEC, tag, 0, context()),
+        "fi_trecv");
+  }
+
+  notice conclude(bool has_succeeded, std::size_t bytes) override {
+    path_.exposed_.erase(&transfer_);
+    path_.setup_.tags.give_back(tag);
+    counted_.reset();
+    memory_.on_device.reset();
+    return {&transfer_, has_succeeded ? bytes : to_.size()};
+  }
+
+  bulk_memory memory_;
+  std::span<std::byte> to_;
   bulk_transfer& transfer_;
-  moving_data counted_;
+  std::optional<moving_data> counted_{std::in_place};
 };
 
 class outgoing_datagram final : public fabric_send {
@@ -117,7 +138,13 @@ class outgoing_datagram final : public fabric_send {
 
   void completed(std::size_t /*bytes*/) override {
     --user_->datagrams_in_use_;
+    if (user_->is_abandoned_) --user_->setup_.stranded;
     user_->setup_.spare.push_back(this);
+  }
+  void dropped() override { completed(0); }
+  bool failed(int /*code*/, const error& problem) override {
+    completed(0);
+    return user_->tolerate(problem);
   }
 
  private:
@@ -127,24 +154,44 @@ class outgoing_datagram final : public fabric_send {
   registration memory_;
 };
 
-fabric_setup::fabric_setup(process_id self, provider chosen)
+fabric_setup::fabric_setup(process_id self, provider chosen, bool survives)
     : port{std::move(chosen)},
       self{self},
       key{random_word()},
       own_record{
           address_record{key, host_name(), std::string{port.chosen().name()}, port.own_address()}
               .packed()},
-      tags{static_cast<std::uint32_t>(random_word())} {}
+      tags{static_cast<std::uint32_t>(random_word())},
+      survives{survives} {
+  if (!survives) return;
+  port.on_stray_error = [this](const error& problem) {
+    if (held_error::clock::now() > strays_excused_until) stray_error.hold(problem);
+    return true;
+  };
+}
+
+void fabric_setup::note_abandoned() {
+  stray_error = {};
+  strays_excused_until = held_error::clock::now() + held_error::time_for_news();
+}
 
 fabric_setup::~fabric_setup() = default;
 
 bool fabric_setup::prepare_to_sleep(wake_sources& sources) {
-  const bool is_transferring = moving_data::count != 0 || spare.size() != datagrams.size();
+  const bool is_transferring =
+      moving_data::count != 0 || spare.size() + stranded != datagrams.size();
   return port.prepare_to_sleep(sources, is_transferring) &&
          (devices.get() == nullptr || devices.get()->prepare_to_sleep(sources, is_transferring));
 }
 
+// In a job that survives, each link must learn of its own errors.
 void fabric_setup::ignore_failures(bool ignoring) noexcept {
+  if (survives) {
+    stray_error = {};
+    strays_excused_until =
+        ignoring ? held_error::clock::time_point::max() : held_error::clock::now();
+    return;
+  }
   port.ignore_failures(ignoring);
   if (devices.get() != nullptr) devices.get()->ignore_failures(ignoring);
 }
@@ -159,8 +206,13 @@ fabric_link::fabric_link(fabric_setup& setup, process_id other)
   rdma = setup.rdma.get();
 }
 
+// The endpoints have been closed.
+fabric_link::~fabric_link() {
+  while (transfers_ != nullptr) delete transfers_;  // NOLINT(*-NewDelete): it leaves the list.
+}
+
 void fabric_link::locate(const address_record& record) {
-  if (is_located()) return;
+  if (is_located() || is_abandoned_) return;
   if (record.provider != setup_.port.chosen().name()) {
     fail(errc::other,
          "rank {} on {} uses libfabric's {} provider, which cannot talk to {} on {}\n"
@@ -170,19 +222,11 @@ void fabric_link::locate(const address_record& record) {
   address_ = setup_.port.resolve(record.address);
   host_address_ = record.address;
   key_ = record.key;
-  if (const auto peer = setup_.port.as_socket_address(record.address);
-      peer && record.host != host_name()) {
-    watch_.emplace(*peer, other().rank, record.host);
+  peer_socket_ = setup_.port.as_socket_address(record.address);
+  if (peer_socket_ && record.host != host_name()) {
+    // In a job that survives, the news of a lost host must come first.
+    watch_.emplace(*peer_socket_, other().rank, record.host, setup_.survives ? 2 : 1);
   }
-}
-
-void fabric_link::review(int& budget) {
-  if (!watch_ || (may_be_gone() && (confirmations_due_ == 0 || may_miss_confirmation_))) return;
-  watch_->review({.sent = sent_,
-                  .received = received_,
-                  .in_flight = datagrams_in_use_ != 0 || !exposed_.empty(),
-                  .refused = !waiting_.empty()},
-                 budget);
 }
 
 /// A signal is exempt from the limit on datagrams, and leaves with the next flush.
@@ -197,9 +241,12 @@ void fabric_link::send_signal(signal what, std::string_view payload) {
 }
 
 void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
+  if (is_abandoned_) return;
+  const std::string_view written{reinterpret_cast<const char*>(payload.data()), payload.size()};
+  if (what == signal::port) return note_far_port(written);
   if (what == signal::address) {
-    return locate(
-        address_record::from({reinterpret_cast<const char*>(payload.data()), payload.size()}));
+    if (!may_lend_memory()) setup_.newly_connected.push_back(this);
+    return locate(address_record::from(written));
   }
   has_heard_ = false;
   if (what == signal::exit_notice) {
@@ -213,7 +260,7 @@ void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
 }
 
 void fabric_link::announce_exit() {
-  if (may_be_gone()) return;
+  if (may_be_gone() || is_abandoned_) return;
   has_sent_ = has_heard_ = false;
   ++confirmations_due_;
   last_exit_notice_ = std::chrono::steady_clock::now();
@@ -222,12 +269,15 @@ void fabric_link::announce_exit() {
 
 // A process of this job that has sent no exit notice is still there, even if a debugger stopped it.
 bool fabric_link::has_settled() {
-  if (confirmations_due_ == 0 && !listed_) return true;
+  if (is_abandoned_ || (confirmations_due_ == 0 && !listed_)) return true;
   return may_miss_confirmation_ &&
-         std::chrono::steady_clock::now() > last_exit_notice_ + time_to_confirm;
+         (fault_ || std::chrono::steady_clock::now() > last_exit_notice_ + time_to_confirm);
 }
 
 std::byte* fabric_link::reserve(std::size_t bytes) {
+  if (is_abandoned_) [[unlikely]] {
+    return wastebasket.data();
+  }
   if (sent_ == 0) [[unlikely]] {
     if (!is_located()) return nullptr;
     send_signal(signal::address, setup_.own_record);
@@ -244,6 +294,9 @@ std::byte* fabric_link::reserve(std::size_t bytes) {
 }
 
 void fabric_link::commit(const packet_header& header, std::size_t bytes, bool may_batch) {
+  if (is_abandoned_) [[unlikely]] {
+    return;
+  }
   open_->append({.header = header, .payload_size = bytes});
   has_sent_ = true;
   // Behind a refused post, packets gather in the open datagram whether they may be batched or not.
@@ -257,9 +310,30 @@ void fabric_link::commit(const packet_header& header, std::size_t bytes, bool ma
 
 void fabric_link::seal() { waiting_.push(*std::exchange(open_, nullptr)); }
 
-bool fabric_link::post_waiting() {
-  while (!waiting_.empty() && waiting_.front().try_post()) waiting_.pop();
-  return waiting_.empty();
+bool fabric_link::post_waiting() try {
+  if (!pace_.allows_post()) [[unlikely]] {
+    return false;
+  }
+  for (; !waiting_.empty(); waiting_.pop(), pace_.note_taken()) {
+    if (waiting_.front().try_post()) continue;
+    if (setup_.survives) pace_.note_refused();
+    return false;
+  }
+  return true;
+} catch (const error& problem) {
+  if (!tolerate(problem)) throw;
+  return false;
+}
+
+void fabric_link::post(link_transfer& transfer) {
+  waiting_.push(transfer);
+  if (!post_waiting()) list_as_unflushed();
+}
+
+void fabric_link::drop_waiting() {
+  setup_.stranded += datagrams_in_use_;
+  if (open_ != nullptr) seal();
+  while (!waiting_.empty()) waiting_.pop().dropped();
 }
 
 void fabric_link::list_as_unflushed() {
@@ -267,6 +341,7 @@ void fabric_link::list_as_unflushed() {
 }
 
 bool fabric_link::flush() {
+  if (fault_ || is_abandoned_) return true;  // The link stays `listed_`, so it is not listed again.
   if (!post_waiting()) return false;
   if (open_ != nullptr) seal();
   listed_ = !post_waiting();
@@ -276,7 +351,8 @@ bool fabric_link::flush() {
 /// Registers memory for one transfer, or gives nothing if the data must go in packets.
 std::optional<bulk_memory> fabric_link::register_for_bulk(std::span<const std::byte> memory,
                                                           bool on_device, std::uint64_t access) {
-  if (memory.size() > setup_.port.largest_message()) return std::nullopt;
+  if (memory.size() > setup_.port.largest_message() || is_abandoned_ || !may_lend_memory())
+    return std::nullopt;
   // Nothing stays registered, so memory may be freed at will. Providers keep caches of their own.
   try {
     if (!on_device)
@@ -294,17 +370,14 @@ std::optional<bulk_memory> fabric_link::register_for_bulk(std::span<const std::b
 remote_key fabric_link::expose(std::span<std::byte> to, bool on_device, bulk_transfer& transfer) {
   std::optional<bulk_memory> memory = register_for_bulk(to, on_device, FI_RECV);
   if (!memory) return {};
-  const endpoint& port = memory->port;
-  const std::string address = on_device ? port.own_address() : "";
-  auto posted = std::make_unique<bulk_receive>(*this, std::move(*memory), transfer);
-  const std::uint32_t tag = posted->tag;
-  if (!port.taken(fi_trecv(port.get(), to.data(), to.size(), posted->memory.region.descriptor(),
-                           FI_ADDR_UNSPEC, tag, 0, posted->context()),
-                  "fi_trecv")) {
-    setup_.tags.give_back(tag);
+  const std::string address = on_device ? memory->port.own_address() : "";
+  auto* const receive = new bulk_receive{*this, std::move(*memory), to, transfer};
+  const std::uint32_t tag = receive->tag;
+  if (!receive->try_post()) {
+    receive->give_up(false);
     return {};
   }
-  exposed_[&transfer] = posted.release();  // The receive deletes itself on completion.
+  exposed_[&transfer] = receive;
   remote_key key(sizeof tag + address.size());
   std::memcpy(key.data(), &tag, sizeof tag);
   std::memcpy(key.data() + sizeof tag, address.data(), address.size());
@@ -328,22 +401,21 @@ write_result fabric_link::write(std::span<const std::byte> from, bool on_device,
     to = memory->port.resolve_once(device_address.empty() ? host_address_ : device_address);
   }
   has_sent_ = true;
-  waiting_.push(*new bulk_send{std::move(*memory), to, tag, from, transfer});
-  if (!post_waiting()) list_as_unflushed();
+  post(*new bulk_send{*this, std::move(*memory), to, tag, from, transfer});
   return write_result::posted;
 }
 
 void fabric_link::revoke(const bulk_transfer& transfer) noexcept {
-  if (const auto unused = exposed_.extract(&transfer)) {
-    setup_.tags.give_back(unused.mapped()->tag);
-    unused.mapped()->memory.port.cancel(std::unique_ptr<posting>{unused.mapped()});
-  }
+  const auto unused = exposed_.find(&transfer);
+  if (unused == exposed_.end()) return;
+  unused->second->cancel();
+  unused->second->give_up(false);
 }
 
 void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,
                           packet_receiver& receiver) {
   if (sequence != received_) {
-    early_.try_emplace(sequence, packets.begin(), packets.end());
+    if (!is_abandoned_) early_.try_emplace(sequence, packets.begin(), packets.end());
     return;
   }
   const auto hand_over = [&](const packet_header& header, std::span<const std::byte> payload) {

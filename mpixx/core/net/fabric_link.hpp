@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <memory>
 #include <vector>
@@ -13,7 +14,10 @@
 #include "mpixx/core/net/device_port.hpp"
 #include "mpixx/core/net/endpoint.hpp"
 #include "mpixx/core/net/fabric_rdma.hpp"
-#include "mpixx/core/net/path_watch.hpp"
+#include "mpixx/core/net/faults/hindrance.hpp"
+#include "mpixx/core/net/faults/path_watch.hpp"
+#include "mpixx/core/net/faults/tcp_sockets.hpp"
+#include "mpixx/core/net/link_transfer.hpp"
 #include "mpixx/core/net/send_bursts.hpp"
 #include "mpixx/core/net/tag_source.hpp"
 
@@ -25,17 +29,19 @@ class outgoing_datagram;
 
 /// What the links of one endpoint have in common.
 struct fabric_setup {
-  fabric_setup(process_id self, provider chosen);
+  fabric_setup(process_id self, provider chosen, bool survives);
   ~fabric_setup();
 
   // These act on the host endpoint and on the device endpoint.
   bool poll() {
-    if (rdma && rdma->has_refused_posts()) rdma->flush();
     const bool any = devices.get() != nullptr && devices.get()->poll();
     return port.poll() || any;
   }
   bool prepare_to_sleep(wake_sources& sources);
   void ignore_failures(bool ignoring) noexcept;
+
+  /// Takes a link's end for the cause of the stray errors before and after it.
+  void note_abandoned();
 
   endpoint port;
   device_port devices{port};
@@ -48,6 +54,14 @@ struct fabric_setup {
   std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
   std::vector<outgoing_datagram*> spare;
   std::vector<std::unique_ptr<outgoing_datagram>> datagrams;
+
+  // The rest serves a job that survives the loss of ranks.
+  bool survives;
+  std::size_t stranded = 0;  ///< The provider has so many datagrams of abandoned links.
+  std::vector<fabric_link*> newly_connected;  ///< These have yet to `find_connection`.
+  held_error stray_error;                     ///< This is one that names no link.
+  held_error::clock::time_point strays_excused_until;
+  std::exception_ptr fatal;  ///< This arose where it could not be thrown, and ends the job.
 };
 
 /// The endpoint through which some memory moves, and its registration there.
@@ -61,6 +75,7 @@ class fabric_link final : public link {
  public:
   /// The link has no room for a packet until `locate` has given it an address.
   fabric_link(fabric_setup& setup, process_id other);
+  ~fabric_link() override;
   void locate(const address_record& record);
   [[nodiscard]] bool is_located() const noexcept { return address_ != FI_ADDR_NOTAVAIL; }
   [[nodiscard]] fi_addr_t address() const noexcept { return address_; }
@@ -74,6 +89,7 @@ class fabric_link final : public link {
                      std::span<const std::byte> key, bulk_transfer& transfer) override;
   [[nodiscard]] traffic_counts traffic() const noexcept override { return {sent_, received_}; }
   [[nodiscard]] bool may_be_gone() const noexcept override { return !has_sent_ && !has_heard_; }
+  void abandon() noexcept override;
 
   /// If packets have passed since either end last did this, tells the other end that this one may
   /// exit, and asks it to confirm that it has them all.
@@ -82,8 +98,24 @@ class fabric_link final : public link {
   /// confirmations that it owes.
   bool has_settled();
 
-  /// Throws if the network no longer leads to the peer. See `path_watch`.
+  /// Throws if the network no longer leads to the peer (see `path_watch`), or if no death has
+  /// explained an error in time.
   void review(int& budget);
+  /// Says whether the job may go on after a provider's error. If so, the link posts nothing more,
+  /// and waits to be abandoned.
+  bool tolerate(const error& problem);
+  [[nodiscard]] bool is_abandoned() const noexcept { return is_abandoned_; }
+  /// Learns which socket the tcp provider uses for the peer, and tells the peer.
+  void find_connection(const near_port_table& ports);
+  /// Says whether the provider may have memory of the program, which `abandon` must get back.
+  [[nodiscard]] bool may_lend_memory() const noexcept {
+    return !setup_.survives || connection_ || !setup_.port.hides_connections();
+  }
+
+  /// Posts a transfer after what already waits.
+  void post(link_transfer& transfer);
+  /// Gives the time before which `flush` will post nothing.
+  [[nodiscard]] retry_pace::clock::time_point next_try() const noexcept { return pace_.next_try(); }
   /// Posts what waits, and says whether all of it went. If so, the link counts as flushed.
   bool flush();
   /// Hands over a datagram's packets, after those of all earlier ones.
@@ -92,10 +124,11 @@ class fabric_link final : public link {
 
  private:
   friend class bulk_receive;
+  friend class link_transfer;
   friend class outgoing_datagram;
 
   /// The variants of the link's own packets. The first datagram each way holds an address record.
-  enum class signal : std::uint8_t { address, exit_notice, confirmation };
+  enum class signal : std::uint8_t { address, exit_notice, confirmation, port };
   static constexpr std::uint8_t own_kind = packet_header::transport_kind;
 
   void send_signal(signal what, std::string_view payload = {});
@@ -105,6 +138,9 @@ class fabric_link final : public link {
   void seal();
   bool post_waiting();
   void list_as_unflushed();
+  void drop_waiting();
+  void note_far_port(std::string_view number);
+  [[nodiscard]] bool provider_holds_memory() const noexcept;
 
   fabric_setup& setup_;
   fi_addr_t address_ = FI_ADDR_NOTAVAIL;
@@ -126,6 +162,12 @@ class fabric_link final : public link {
   std::uint64_t received_ = 0;
   std::map<std::uint64_t, std::vector<std::byte>> early_;
   std::map<const bulk_transfer*, bulk_receive*> exposed_;
+  link_transfer* transfers_ = nullptr;  ///< This is the first of a list.
+  retry_pace pace_;
+  held_error fault_;
+  bool is_abandoned_ = false;
+  std::optional<socket_address> peer_socket_;  ///< The peer's tcp provider listens there.
+  std::optional<tcp_connection> connection_;
 };
 
 }  // namespace mpixx::detail

@@ -53,8 +53,10 @@ std::size_t most_published(const endpoint& port) noexcept {
   return (is_limited ? locked.rlim_cur : RLIM_INFINITY) / 2;
 }
 
-fi_addr_t address_of(const link& path) noexcept {
-  return static_cast<const fabric_link&>(path).address();
+/// Gives null if nothing can be posted for the link.
+fabric_link* usable(link& path) noexcept {
+  auto& own = static_cast<fabric_link&>(path);
+  return own.is_located() && !own.is_abandoned() ? &own : nullptr;
 }
 
 }  // namespace
@@ -71,10 +73,10 @@ struct fabric_rdma::bounce_buffer {
 /// What the postings of one call share. It ends with the last of them.
 class fabric_rdma::access final : public recycled {
  public:
-  access(fabric_rdma& owner, fi_addr_t to, bulk_transfer& done, std::size_t bytes,
+  access(fabric_rdma& owner, fabric_link& path, bulk_transfer& done, std::size_t bytes,
          bounce_buffer* bounce, registration region = {})
       : port{owner.port_},
-        to{to},
+        path{path},
         descriptor{(bounce != nullptr ? bounce->region : region).descriptor()},
         owner_{owner},
         done_{done},
@@ -82,43 +84,66 @@ class fabric_rdma::access final : public recycled {
         bounce_{bounce},
         region_{std::move(region)} {}
 
-  void add(std::size_t bytes) {
-    moved_ += bytes;
-    if (moved_ != bytes_) return;
-    if (bounce_ != nullptr) owner_.spare_.push_back(bounce_);
-    bulk_transfer& done = done_;
-    const std::size_t all = bytes_;
-    delete this;
-    done.moved(all);
-  }
-
   const endpoint& port;
-  const fi_addr_t to;
+  fabric_link& path;
   void* descriptor;
 
  private:
+  friend class access_part;
+
   fabric_rdma& owner_;
   bulk_transfer& done_;
   std::size_t bytes_;
   std::size_t moved_ = 0;
+  std::size_t parts_ = 0;
   bounce_buffer* bounce_;
   registration region_;
-  moving_data counted_;
+  std::optional<moving_data> counted_{std::in_place};
 };
 
-class fabric_rdma::run_posting final : public fabric_send, public recycled {
+class fabric_rdma::access_part : public link_transfer, public recycled {
+ public:
+  ~access_part() override {
+    if (--whole_.parts_ != 0) return;
+    if (whole_.bounce_ != nullptr) whole_.owner_.spare_.push_back(whole_.bounce_);
+    delete &whole_;
+  }
+
+ protected:
+  explicit access_part(access& whole) noexcept : link_transfer{whole.path}, whole_{whole} {
+    ++whole.parts_;
+  }
+
+  notice count(std::size_t bytes) noexcept {
+    whole_.moved_ += bytes;
+    if (whole_.moved_ != whole_.bytes_) return {};
+    whole_.counted_.reset();
+    return {&whole_.done_, whole_.bytes_};
+  }
+
+  access& whole_;
+
+ private:
+  [[nodiscard]] bool uses_program_memory() const noexcept final {
+    return whole_.bounce_ == nullptr;
+  }
+};
+
+class fabric_rdma::run_posting final : public access_part {
  public:
   /// The provider uses `memory`, which is the run's own or a place in a bounce buffer.
   run_posting(access& whole, rdma_direction direction, std::uint64_t key, const rdma_run& run,
               std::byte* memory) noexcept
-      : whole_{whole},
+      : access_part{whole},
         is_read_{direction == rdma_direction::read},
         own_{run.local},
         local_{memory, run.size},
         remote_{run.remote, run.size, key} {}
 
-  bool try_post() override {
-    const fi_msg_rma message{&local_, &whole_.descriptor, 1, whole_.to, &remote_, 1, context(), 0};
+ private:
+  bool post() override {
+    const fi_msg_rma message{&local_, &whole_.descriptor, 1, path_.address(), &remote_,
+                             1,       context(),          0};
     fid_ep* const port = whole_.port.get();
     return is_read_ ? whole_.port.taken(call_provider(fi_readmsg, port, &message, FI_COMPLETION),
                                         "fi_readmsg")
@@ -126,25 +151,24 @@ class fabric_rdma::run_posting final : public fabric_send, public recycled {
                                         "fi_writemsg");
   }
 
-  void completed(std::size_t /*bytes*/) override {
-    const std::unique_ptr<run_posting> self{this};
-    (is_read_ ? instruments.rdma_reads : instruments.rdma_writes).add();
-    if (is_read_ && own_ != local_.iov_base) std::memcpy(own_, local_.iov_base, local_.iov_len);
-    whole_.add(local_.iov_len);
+  notice conclude(bool has_succeeded, std::size_t /*bytes*/) override {
+    if (has_succeeded) {
+      (is_read_ ? instruments.rdma_reads : instruments.rdma_writes).add();
+      if (is_read_ && own_ != local_.iov_base) std::memcpy(own_, local_.iov_base, local_.iov_len);
+    }
+    return count(local_.iov_len);
   }
 
- private:
-  access& whole_;
   bool is_read_;
   std::byte* own_;
   iovec local_;
   fi_rma_iov remote_;
 };
 
-class fabric_rdma::atomic_posting final : public fabric_send, public recycled {
+class fabric_rdma::atomic_posting final : public access_part {
  public:
   atomic_posting(access& whole, const rdma_atomic& atomic, std::byte* memory) noexcept
-      : whole_{whole},
+      : access_part{whole},
         atomic_{atomic},
         operand_{memory, 1},
         compared_{memory + 16, 1},
@@ -154,12 +178,13 @@ class fabric_rdma::atomic_posting final : public fabric_send, public recycled {
     std::memcpy(compared_.addr, atomic.compared.data(), atomic.width);
   }
 
-  bool try_post() override {
+ private:
+  bool post() override {
     const fi_op operation = atomic_operations[static_cast<std::size_t>(atomic_.operation)];
     const fi_datatype type = atomic_.width == 4 ? FI_UINT32 : FI_UINT64;
     void** const descriptor = &whole_.descriptor;
-    const fi_msg_atomic message{&operand_, descriptor, 1,         whole_.to, &remote_,
-                                1,         type,       operation, context(), 0};
+    const fi_msg_atomic message{&operand_, descriptor, 1,         path_.address(), &remote_,
+                                1,         type,       operation, context(),       0};
     fid_ep* const port = whole_.port.get();
     if (operation == FI_CSWAP) {
       return whole_.port.taken(
@@ -172,15 +197,14 @@ class fabric_rdma::atomic_posting final : public fabric_send, public recycled {
         "fi_fetch_atomicmsg");
   }
 
-  void completed(std::size_t /*bytes*/) override {
-    const std::unique_ptr<atomic_posting> self{this};
-    instruments.rdma_atomics.add();
-    std::memcpy(atomic_.before, result_.addr, atomic_.width);
-    whole_.add(atomic_.width);
+  notice conclude(bool has_succeeded, std::size_t /*bytes*/) override {
+    if (has_succeeded) {
+      instruments.rdma_atomics.add();
+      std::memcpy(atomic_.before, result_.addr, atomic_.width);
+    }
+    return count(atomic_.width);
   }
 
- private:
-  access& whole_;
   rdma_atomic atomic_;
   fi_ioc operand_, compared_, result_;
   fi_rma_ioc remote_;
@@ -235,8 +259,8 @@ fabric_rdma::bounce_buffer* fabric_rdma::take_bounce_buffer() try {
 
 bool fabric_rdma::transfer(link& path, rdma_direction direction, std::uint64_t key,
                            std::span<const rdma_run> runs, bulk_transfer& done) {
-  const fi_addr_t to = address_of(path);
-  if (to == FI_ADDR_NOTAVAIL) return false;
+  fabric_link* const to = usable(path);
+  if (to == nullptr) return false;
   std::size_t bytes = 0;
   std::byte* lowest = runs.front().local;
   std::byte* highest = lowest;
@@ -249,10 +273,10 @@ bool fabric_rdma::transfer(link& path, rdma_direction direction, std::uint64_t k
   if (bytes <= longest_copied) {
     bounce_buffer* const bounce = take_bounce_buffer();
     if (bounce == nullptr) return false;
-    access& whole = *new access{*this, to, done, bytes, bounce};
+    access& whole = *new access{*this, *to, done, bytes, bounce};
     for (std::byte* place = bounce->bytes.data(); const rdma_run& run : runs) {
       if (direction == rdma_direction::write) std::memcpy(place, run.local, run.size);
-      post(to, *new run_posting{whole, direction, key, run, place});
+      to->post(*new run_posting{whole, direction, key, run, place});
       place += run.size;
     }
     return true;
@@ -260,7 +284,8 @@ bool fabric_rdma::transfer(link& path, rdma_direction direction, std::uint64_t k
 
   // One registration covers all runs, and would pin what lies between them.
   constexpr std::size_t sparsest = 16;
-  if (static_cast<std::size_t>(highest - lowest) / sparsest > bytes) return false;
+  if (static_cast<std::size_t>(highest - lowest) / sparsest > bytes || !to->may_lend_memory())
+    return false;
   registration region;
   try {
     region = port_.register_memory({lowest, highest}, {},
@@ -268,36 +293,24 @@ bool fabric_rdma::transfer(link& path, rdma_direction direction, std::uint64_t k
   } catch (const error&) {
     return false;
   }
-  access& whole = *new access{*this, to, done, bytes, nullptr, std::move(region)};
+  access& whole = *new access{*this, *to, done, bytes, nullptr, std::move(region)};
   for (const rdma_run& run : runs) {
     for (std::size_t at = 0, size = 0; at < run.size; at += size) {
       size = std::min(run.size - at, port_.largest_message());
       const rdma_run piece{run.local + at, run.remote + at, size};
-      post(to, *new run_posting{whole, direction, key, piece, piece.local});
+      to->post(*new run_posting{whole, direction, key, piece, piece.local});
     }
   }
   return true;
 }
 
 bool fabric_rdma::update(link& path, const rdma_atomic& atomic, bulk_transfer& done) {
-  const fi_addr_t to = address_of(path);
-  bounce_buffer* const bounce = to != FI_ADDR_NOTAVAIL ? take_bounce_buffer() : nullptr;
+  fabric_link* const to = usable(path);
+  bounce_buffer* const bounce = to != nullptr ? take_bounce_buffer() : nullptr;
   if (bounce == nullptr) return false;
-  access& whole = *new access{*this, to, done, atomic.width, bounce};
-  post(to, *new atomic_posting{whole, atomic, bounce->bytes.data()});
+  access& whole = *new access{*this, *to, done, atomic.width, bounce};
+  to->post(*new atomic_posting{whole, atomic, bounce->bytes.data()});
   return true;
-}
-
-void fabric_rdma::post(fi_addr_t to, fabric_send& work) {
-  if (refused_.contains(to) || !work.try_post()) refused_[to].push(work);
-}
-
-void fabric_rdma::flush() {
-  for (auto each = refused_.begin(); each != refused_.end();) {
-    queue<fabric_send>& line = each->second;
-    while (!line.empty() && line.front().try_post()) line.pop();
-    each = line.empty() ? refused_.erase(each) : std::next(each);
-  }
 }
 
 }  // namespace mpixx::detail

@@ -1,13 +1,11 @@
 // Reads, writes and updates the memory of peers, with a provider's RMA and atomics.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "mpixx/core/base/queue.hpp"
 #include "mpixx/core/net/endpoint.hpp"
 #include "mpixx/core/transport/rdma.hpp"
 
@@ -32,24 +30,18 @@ class fabric_rdma final : public rdma_port {
                 std::span<const rdma_run> runs, bulk_transfer& done) override;
   bool update(link& path, const rdma_atomic& atomic, bulk_transfer& done) override;
 
-  /// Tries again to post what the provider has refused.
-  void flush();
-  [[nodiscard]] bool has_refused_posts() const noexcept { return !refused_.empty(); }
-
  private:
   struct bounce_buffer;
   class access;
+  class access_part;
   class run_posting;
   class atomic_posting;
 
   bounce_buffer* take_bounce_buffer();
-  void post(fi_addr_t to, fabric_send& work);
 
   endpoint& port_;
   std::unordered_map<const void*, std::pair<registration, std::size_t>> published_;
   std::size_t room_to_pin_;  ///< So many more bytes may be published.
-  /// Each peer has a line of its own, so that one that is still connecting delays no other.
-  std::map<fi_addr_t, queue<fabric_send>> refused_;
   std::vector<std::unique_ptr<bounce_buffer>> bounce_buffers_;
   std::vector<bounce_buffer*> spare_;
 };

@@ -28,8 +28,9 @@ class path_watch {
     bool refused;    ///< The provider takes no more.
   };
 
-  path_watch(const socket_address& peer, int rank, std::string host)
-      : peer_{peer}, rank_{rank}, host_{std::move(host)} {}
+  /// The peer is lost after a silence of so many `timeouts`.
+  path_watch(const socket_address& peer, int rank, std::string host, int timeouts)
+      : peer_{peer}, rank_{rank}, host_{std::move(host)}, timeouts_{timeouts} {}
 
   /// Throws once the peer is lost. `budget` counts down how many silent peers may be probed.
   void review(const activity& now, int& budget) {
@@ -40,12 +41,12 @@ class path_watch {
     if (outcome == ECONNREFUSED && (uses_next_port_ || !now.refused)) outcome = 0;
     const bool heard = std::exchange(received_, now.received) != now.received;
     failures_ = heard || outcome == 0 ? 0 : failures_ + 1;
-    if (failures_ == reviews_per_timeout) {
+    if (failures_ == reviews_per_timeout * timeouts_) {
       fail(errc::proc_aborted,
            "rank {} on {} cannot be reached from {}: {} for {} s (MPIXX_HOST_TIMEOUT) at {}\n"
            "  if that is the wrong network, MPIXX_INTERFACE chooses another",
            rank_, host_, host_name(), outcome == EINPROGRESS ? "no answer" : std::strerror(outcome),
-           host_timeout().count(), to_text(peer_.host));
+           host_timeout().count() * timeouts_, to_text(peer_.host));
     }
     const bool in_doubt = !heard && (sent_ != now.sent || now.in_flight || now.refused);
     if (failures_ == 0 && (!in_doubt || budget-- <= 0)) return;
@@ -55,10 +56,17 @@ class path_watch {
     attempt_.emplace(to);
   }
 
+  /// Says whether a port of this host is that of a probe.
+  [[nodiscard]] bool probes_from(std::uint16_t port) const noexcept {
+    const auto own = attempt_ ? socket_address::of(attempt_->socket.get()) : std::nullopt;
+    return own && own->port == port;
+  }
+
  private:
   socket_address peer_;
   int rank_;
   std::string host_;
+  int timeouts_;
   std::uint64_t sent_ = 0;  ///< This many datagrams had been sent when the last probe began.
   std::uint64_t received_ = 0;
   int failures_ = 0;
