@@ -33,6 +33,7 @@ descriptor open_channel(const detail::pmi_message& invitation, agent_channel cha
     descriptor made = detail::connect_to_port(port, detail::host_timeout());
     // Output may stand still for as long as its reader likes.
     if (channel == agent_channel::control) detail::watch_for_silence(made.get());
+    if (channel == agent_channel::pulse) detail::watch_for_loss(made.get());
     detail::exchange_messages(
         made.get(),
         detail::text("host={} channel={} identity={} machine={}", invitation.at("host"),
@@ -50,15 +51,21 @@ descriptor open_channel(const detail::pmi_message& invitation, agent_channel cha
 
 class agent final : rank_listener {
  public:
-  agent(descriptor control, descriptor output)
+  agent(descriptor control, descriptor output, descriptor pulse)
       : control_number_{control.get()},
         output_connection_{std::move(output)},
         link_{events_, std::move(control), [this](const frame& each) { on_frame(each); },
-              [this](std::error_code) { ::_exit(finishing_ ? 0 : 1); }} {}
+              [this](std::error_code) { end(); }} {
+    share_.survives = bool{pulse};
+    if (pulse)
+      pulse_.emplace(events_, std::move(pulse), [](const frame&) {}, [this](auto) { end(); });
+  }
 
   void run() { events_.run(); }
 
  private:
+  [[noreturn]] void end() const { ::_exit(finishing_ ? 0 : 1); }
+
   void on_frame(const frame& each) {
     const std::string bytes{each.bytes};
     switch (each.kind) {
@@ -86,6 +93,11 @@ class agent final : rank_listener {
         return ranks_.signal(each.number);
       case frame_kind::pmi:
         return ranks_.send(each.number, bytes);
+      case frame_kind::notices: {
+        std::vector<detail::notice> news(bytes.size() / sizeof(detail::notice));
+        bytes.copy(reinterpret_cast<char*>(news.data()), std::span{news}.size_bytes());
+        return ranks_.tell(news);
+      }
       case frame_kind::table:
         table_ += bytes;
         if (bytes.empty()) ranks_.share_table(each.number, std::exchange(table_, {}));
@@ -114,7 +126,8 @@ class agent final : rank_listener {
       if (::chdir(folder_.c_str()) != 0 && folder_matters) {
         detail::fail_system(detail::text("run in the folder {:?} (-wdir names another)", folder_));
       }
-      reserve_descriptors(static_cast<int>(share_.ranks.size()));
+      const auto ranks = static_cast<int>(share_.ranks.size());
+      reserve_descriptors(ranks, share_.survives ? ranks : 0);
       share_.tell_address(detail::socket_address::of(control_number_));
       ranks_.start(share_, input_.source());
     } catch (const unrunnable& problem) {
@@ -135,6 +148,9 @@ class agent final : rank_listener {
   void on_end(int rank, int how) override {
     link_.send({frame_kind::ended, rank, std::to_string(how)});
   }
+  void on_program_end(int rank, int run) override {
+    link_.send({frame_kind::program_ended, rank, std::to_string(run)});
+  }
 
   /// The end of a login, which SIGHUP reports, is not the end of the job.
   void on_signal(int number) {
@@ -147,6 +163,7 @@ class agent final : rank_listener {
   int control_number_;
   descriptor output_connection_;
   control_link link_;
+  std::optional<control_link> pulse_;
   output_relay output_{output_connection_};
   terminal_relay input_{true};
   local_ranks ranks_{events_, *this, output_};
@@ -165,9 +182,11 @@ int run_agent(std::span<const std::string> arguments) {
   ::setenv("MPIXX_HOST_TIMEOUT", std::string{invitation.at("timeout")}.c_str(), 1);
   descriptor control = open_channel(invitation, agent_channel::control, machine{}.description());
   descriptor output = open_channel(invitation, agent_channel::output);
+  descriptor pulse =
+      invitation.find("survive") ? open_channel(invitation, agent_channel::pulse) : descriptor{};
   ::dup2(open_channel(invitation, agent_channel::input).get(), STDIN_FILENO);
   ::fcntl(STDIN_FILENO, F_SETFL, 0);
-  agent{std::move(control), std::move(output)}.run();
+  agent{std::move(control), std::move(output), std::move(pulse)}.run();
   return 1;
 }
 

@@ -37,10 +37,13 @@ class control_link {
     if (writing_.empty()) write();
   }
 
+  /// Ends the connection without a call of `on_end`.
+  void close() { socket_.close(); }
+
  private:
   void read() {
     socket_.async_read_some(asio::buffer(block_), [this](std::error_code failure, auto count) {
-      if (failure) return end(failure);
+      if (failure || !socket_.is_open()) return end(failure);
       if (frames_.add({block_.data(), count}, on_frame_)) return read();
       end(std::make_error_code(std::errc::protocol_error));
     });

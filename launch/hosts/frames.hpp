@@ -9,7 +9,9 @@
 namespace mpixx::launch {
 
 /// An agent has a connection for each channel, so that a slow reader of one holds up no other.
-enum class agent_channel : std::uint8_t { control, output, input };
+/// Only a job that survives failures has the `pulse`. It carries nothing, so that both ends know
+/// how soon the other notices that it is cut.
+enum class agent_channel : std::uint8_t { control, output, input, pulse };
 
 enum class frame_kind : std::uint32_t {
   // These frames describe the host's share of the job. In the first four, `number` is a program's.
@@ -25,7 +27,9 @@ enum class frame_kind : std::uint32_t {
   pmi,      ///< `bytes` goes to or comes from rank `number`. Empty bytes close its connection.
   started,  ///< `bytes` is the process id of rank `number`, a space and its executable.
   ended,    ///< `bytes` is what waitpid has said of rank `number`.
-  failed,   ///< `number` is an exit status, and `bytes` why the share did not start.
+  program_ended,  ///< `bytes` is the run whose program has ended behind the wrapper of that rank.
+  notices,        ///< `bytes` is an array of `notice`, for all ranks of the host.
+  failed,         ///< `number` is an exit status, and `bytes` why the share did not start.
   // These frames carry the streams of rank `number`. Empty bytes end a stream.
   output,
   errors,

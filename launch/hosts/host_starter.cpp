@@ -71,9 +71,9 @@ host_starter::host_starter(const job_request& job) : job_{job} {
   const detail::deadline end = clock::now() + detail::host_timeout();
   const detail::listening_port port{true};
   std::optional<invitation_file> file;
-  start_shells(port.name(), file);
-  const auto is_late = [](const host& each) {
-    return !std::ranges::all_of(each.channels,
+  start_shells(port.name() + (job.survives ? " survive=1" : ""), file);
+  const auto is_late = [&](const host& each) {
+    return !std::ranges::all_of(std::span{each.channels}.first(job.survives ? 4 : 3),
                                 [](const detail::descriptor& channel) { return bool{channel}; });
   };
   for (detail::deadline check = clock::now(); std::ranges::any_of(hosts, is_late);) {
@@ -91,9 +91,9 @@ host_starter::host_starter(const job_request& job) : job_{job} {
 void host_starter::take_channel(detail::descriptor connection, detail::deadline end) try {
   const detail::pmi_message hello{detail::exchange_messages(connection.get(), "", end)};
   // Input may stand still for as long as its reader likes.
-  if (hello.number("channel") != static_cast<int>(agent_channel::input)) {
-    detail::watch_for_silence(connection.get());
-  }
+  const auto channel = static_cast<agent_channel>(hello.number("channel"));
+  if (channel != agent_channel::input) detail::watch_for_silence(connection.get());
+  if (channel == agent_channel::pulse) detail::watch_for_loss(connection.get());
   host& from = hosts.at(hello.number("host"));
   from.hardware += hello.at("machine");
   from.identity = hello.at("identity");

@@ -24,7 +24,7 @@ class host_starter {
     int index;              ///< This indexes the job's `host_names`.
     std::string name;       ///< The launcher knows the host by this name.
     std::size_t shell = 0;  ///< This counts the launcher's processes, such as ssh or srun.
-    std::array<detail::descriptor, 3> channels{};  ///< This is indexed by `agent_channel`.
+    std::array<detail::descriptor, 4> channels{};  ///< This is indexed by `agent_channel`.
     std::string hardware{};  ///< This is the description of the host's `machine`.
     std::string identity{};
     bool lost = false;

@@ -14,6 +14,7 @@
 namespace mpixx::launch {
 
 /// Invites the agent of host number `host`, or else whichever is told its number in another way.
+/// Further fields may follow the name in `port`.
 std::string invitation_to(const std::string& port, std::optional<std::size_t> host = {});
 /// Invites one task on each of these nodes of a Slurm step. A node's number is its place here.
 std::string invitation_to_step(const std::string& port, std::span<const std::string> nodes);

@@ -14,6 +14,7 @@
 #include "launch/output/terminal_relay.hpp"
 #include "launch/starting/local_ranks.hpp"
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/wire/line_link.hpp"
 #include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
 
@@ -60,6 +61,16 @@ class remote_hosts {
         std::make_shared<const std::string>(pieces + encode({frame_kind::table, run}));
     for (auto& [index, each] : agents_) each.link.send(frames);
   }
+  void tell(std::span<const detail::notice> news) {
+    constexpr std::size_t most_in_a_frame = frame_reader::longest / sizeof(detail::notice);
+    while (!news.empty()) {
+      const auto some = news.first(std::min(news.size(), most_in_a_frame));
+      news = news.subspan(some.size());
+      send_all({frame_kind::notices,
+                0,
+                {reinterpret_cast<const char*>(some.data()), some.size_bytes()}});
+    }
+  }
   void signal(int number) {
     send_all({frame_kind::signal, number});
     if (number != SIGKILL || agents_.empty() || kill_timeout_) return;
@@ -84,7 +95,15 @@ class remote_hosts {
           name{host.name},
           link{owner.events_, take(host, agent_channel::control),
                [this](const frame& each) { on_frame(each); },
-               [this](std::error_code cause) { on_end(cause); }} {}
+               [this](std::error_code cause) { on_end(cause); }} {
+      if (!owner.job_.survives) return;
+      // When the agent closes its connections, its last frames may still be unread.
+      pulse.emplace(
+          owner.events_, take(host, agent_channel::pulse), [](const frame&) {},
+          [this](std::error_code cause) {
+            if (!detail::has_closed(cause)) on_end(cause);
+          });
+    }
 
     void start(const host_share& share) {
       const std::filesystem::path here = std::filesystem::current_path();
@@ -117,7 +136,11 @@ class remote_hosts {
 
     void on_frame(const frame& each) {
       if (each.kind == frame_kind::failed) {
-        lose(each.number, detail::text("on {}: {}", name, each.bytes));
+        if (running.empty()) return;
+        owner.listener_.on_start_failure(take_running(), each.number,
+                                         detail::text("on {}: {}", name, each.bytes));
+      } else if (each.kind == frame_kind::program_ended && running.contains(each.number)) {
+        owner.listener_.on_program_end(each.number, detail::parse_integer(each.bytes).value_or(0));
       } else if (each.kind == frame_kind::started && running.contains(each.number)) {
         const std::size_t space = each.bytes.find(' ');
         owner.listener_.on_start(each.number,
@@ -131,17 +154,17 @@ class remote_hosts {
     }
 
     void on_end(std::error_code cause) {
-      if (running.empty()) return;
-      const bool closed = cause == asio::error::eof || cause == asio::error::connection_reset;
-      if (!closed) abandon();
+      const bool closed = detail::has_closed(cause);
+      if (!closed && (pulse || !running.empty())) abandon();
       const std::string why = closed
                                   ? "its mpiexec has been killed"
                                   : detail::text("no answer for {} s (MPIXX_HOST_TIMEOUT): {}",
                                                  detail::host_timeout().count(), cause.message());
-      const std::string more =
-          running.size() > 1 ? detail::text(" and {} more", running.size() - 1) : "";
-      lose(1,
-           detail::text("lost the host {}, with rank {}{}: {}", name, *running.begin(), more, why));
+      if (!pulse) return lose(1, why);
+      // An agent that can still hear this kills its ranks at once.
+      link.close();
+      pulse->close();
+      detail::after_fencing(owner.events_, cause, [this, why] { lose(1, why); });
     }
 
     /// Leaves behind ranks that SIGKILL has not ended. The job already has a cause of failure, so
@@ -152,7 +175,7 @@ class remote_hosts {
           stderr, "mpiexec: rank %d on %s has not ended, and is left behind (MPIXX_HOST_TIMEOUT)\n",
           *running.begin(), name.c_str());
       abandon();
-      lose(128 + SIGKILL, detail::text("lost the host {}", name));
+      lose(128 + SIGKILL, "its ranks have not ended");
     }
 
     /// Stops waiting for the host's output and for its shell.
@@ -161,20 +184,26 @@ class remote_hosts {
       owner.output_.drop_host(&host - owner.started_.hosts.data());
     }
 
-    void lose(int status, const std::string& cause) {
-      const auto ranks = static_cast<int>(std::exchange(running, {}).size());
-      if (ranks != 0) owner.listener_.on_host_lost(ranks, status, cause);
+    void lose(int status, const std::string& why) {
+      if (!running.empty()) owner.listener_.on_host_lost(take_running(), status, why);
+    }
+
+    std::vector<int> take_running() {
+      const std::set<int> ranks = std::exchange(running, {});
+      return {ranks.begin(), ranks.end()};
     }
 
     remote_hosts& owner;
     host_starter::host& host;
     const std::string& name;
     control_link link;
+    std::optional<control_link> pulse;
     std::set<int> running;
   };
 
   void send_all(const frame& whole) {
-    for (auto& [index, each] : agents_) each.link.send(whole);
+    const auto encoded = std::make_shared<const std::string>(encode(whole));
+    for (auto& [index, each] : agents_) each.link.send(encoded);
   }
 
   asio::io_context& events_;

@@ -184,16 +184,17 @@ words remote_launcher::command(const words& hosts, const words& agent) const {
 // it takes the job's own shape, and the tasks that are not needed end at once. A site's WaitTime
 // would then end the others too, unless the step has a --wait of its own.
 words remote_launcher::step_command(const std::string& srun, const words& hosts) const {
-  const words common{srun,
-                     "--overlap",
-                     "--whole",
-                     "--mpi=none",
-                     "--cpu-bind=none",
-                     "--export=ALL",
-                     "--input=all",
-                     "--kill-on-bad-exit=1",
-                     "--wait=0",
-                     "--quiet"};
+  words common{srun,
+               "--overlap",
+               "--whole",
+               "--mpi=none",
+               "--cpu-bind=none",
+               "--export=ALL",
+               "--input=all",
+               text("--kill-on-bad-exit={:d}", !job_.survives),
+               "--wait=0",
+               "--quiet"};
+  if (job_.survives) common.emplace_back("--no-kill");  // The step outlives a node that fails.
   const words one_on_each{text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()),
                           "--ntasks-per-node=1", "--nodelist=" + detail::join_with(hosts, ",")};
   if (const std::string gpus = gpus_of_each_node(job_.allocated.hosts); !gpus.empty()) {

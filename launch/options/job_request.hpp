@@ -50,6 +50,9 @@ struct job_request {
   bool is_dry_run = false;
   bool knows_of_other_library = false;  ///< The user has been told that a program uses another MPI.
   bool spawned = false;                 ///< A process of another job has spawned this one.
+  bool survives = false;                ///< The job goes on when some of its ranks fail.
+  /// A spawned job may belong to the mpiexec that this line names, and not to its parent.
+  std::string guardian;
   /// Ranks may run on for this long after a forwarded signal that asks them to end.
   std::chrono::seconds grace{5};
   std::chrono::seconds timeout{0};  ///< A timeout of 0 means no limit.

@@ -21,6 +21,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/strings.hpp"
+#include "mpixx/core/boot/wire/port.hpp"
 
 namespace mpixx::launch {
 namespace {
@@ -54,6 +55,7 @@ class command_line_reader {
     for_each_part(words, separator, [this](word_span part) { read_part(part); });
     // The variables that place the parent's job say nothing of a spawned one.
     if (!spawned) read_variables();
+    choose_survival();
     complete_programs();
     reconcile(job_.placement, [this](const char* name) { return given_.contains(name); });
     if (!said_.ssh_options.empty()) {
@@ -192,7 +194,7 @@ class command_line_reader {
     }
   }
 
-  /// Gives the value that the ranks will have for a variable that bears on their placement.
+  /// Gives the value that the ranks will have for a variable that bears on the whole job.
   [[nodiscard]] string variable(const string& name) const {
     std::set<string> values;
     for (const program_request& program : job_.programs) {
@@ -201,7 +203,7 @@ class command_line_reader {
       values.emplace(own.contains(name) ? own.at(name) : detail::environment_value(name.c_str()));
     }
     if (values.size() > 1) {
-      fail(errc::arg, "{} differs between programs, but places the whole job", name);
+      fail(errc::arg, "{} differs between programs, but serves the whole job", name);
     }
     return values.empty() ? "" : *values.begin();
   }
@@ -210,6 +212,19 @@ class command_line_reader {
   [[nodiscard]] string omp_binding() const {
     const string counts = variable("OMP_NUM_THREADS");
     return counts.empty() ? "none" : "hwthread:" + counts.substr(0, counts.find(','));
+  }
+
+  /// Options outrank the variable, which the ranks then all get with one value.
+  void choose_survival() {
+    const string name = "MPIXX_SURVIVE";
+    if (!said_.survival) {
+      const string value = variable(name);
+      if (value.empty()) return;
+      ::setenv(name.c_str(), value.c_str(), 1);
+      said_.survival = detail::setting{"MPIXX_SURVIVE"}.number() != 0;
+    }
+    job_.survives = *said_.survival;
+    for (program_request& each : job_.programs) each.environment[name] = job_.survives ? "1" : "0";
   }
 
   /// Gives each program what was said for all, unless it has its own.
@@ -240,7 +255,12 @@ std::optional<job_request> parse_command_line(word_span words) try {
 }
 
 job_request parse_spawn_request(word_span words, const string& separator) {
-  return command_line_reader{}.read(words, separator, true);
+  // The variable is removed, so that the ranks do not inherit it.
+  const string guardian{detail::environment_value(detail::guardian_variable)};
+  ::unsetenv(detail::guardian_variable);
+  job_request job = command_line_reader{}.read(words, separator, true);
+  job.guardian = guardian;
+  return job;
 }
 
 }  // namespace mpixx::launch

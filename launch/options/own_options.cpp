@@ -35,7 +35,8 @@ constexpr const char* help_footer = R"(
 A LEVEL is package, numa, l3cache, l2cache, l1cache, core or hwthread.
 Long options also work with one dash, as in -np 4. The options of Open MPI's,
 MPICH's and Intel MPI's launchers work too; man mpiexec says where they are listed.
-The exit status is that of the first rank to fail.
+The exit status is that of the first rank to fail. With --survive it is 0 if a
+rank has finished, and all that have not died have finalized and exited with 0.
 
 EXAMPLES:
   mpicc solver.c -o solver && mpiexec -n 4 ./solver
@@ -68,6 +69,18 @@ int input_rank_in(const string& value) {
     fail(errc::arg, "--stdin is {:?}, but must be one rank, or none", value);
   }
   return rank;
+}
+
+/// Open MPI also takes the last word of a handler's name.
+string error_handler_in(const string& name) {
+  const string given = lower_case(name);
+  for (const string known : {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"}) {
+    if (given == known || given == known.substr(known.rfind('_') + 1)) return known;
+  }
+  fail(errc::arg,
+       "the initial error handler is {:?}, but must be mpi_errors_are_fatal, mpi_errors_abort or "
+       "mpi_errors_return",
+       name);
 }
 
 string checked_pattern(const string& pattern) {
@@ -201,6 +214,13 @@ void own_options::add_general_options() {
   });
   add_option("--grace", "SECONDS", "time from a forwarded signal to SIGKILL (default: 5)",
              [this](const string& seconds) { job.grace = grace_in(seconds); });
+  add_flag(
+      "--survive", [this] { survival = true; }, "go on when ranks die or hosts are lost (ULFM)");
+  add_option("--initial-errhandler", "NAME",
+             "mpi_errors_are_fatal, mpi_errors_abort or mpi_errors_return",
+             [this](const string& name) {
+               all.program.environment["MPIXX_INITIAL_ERRHANDLER"] = error_handler_in(name);
+             });
   add_switch("--drop-in", "run programs built for another MPI on mpixx", job.drop_in);
   add_question("--settings", "list the library's settings", settings_listing);
   add_question("-V,--version", "show the version",
@@ -237,6 +257,9 @@ void own_options::add_hidden_options() {
   });
   add_option("--label-with", "", "",
              [this](const string& pattern) { job.output.label = checked_pattern(pattern); });
+  add_option("--survives", "", "", [this](const string& value) {
+    if (!reads_variables || !survival) survival = value == "1";
+  });
   add_switch("--tee", "", job.output.tees);
   add_switch("--merge-stderr", "", job.output.merges_errors);
   add_switch("--report-statuses", "", job.reports_statuses);

@@ -29,6 +29,7 @@ class own_options : public option_parser {
   part_state all;  ///< This holds what was said for every program.
   std::string app_file;
   std::string ssh_options;
+  std::optional<bool> survival;  ///< An option has said whether the job survives failures.
   bool is_quiet = false;
   bool reads_variables = false;  ///< The options that come now stand for variables.
 

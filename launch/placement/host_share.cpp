@@ -15,7 +15,7 @@ void host_share::tell_address(const std::optional<detail::socket_address>& own) 
 }
 
 host_share share_of(const job_request& job, const std::string& host) {
-  host_share share{job.size(), job.input_rank, job.programs, {}};
+  host_share share{job.size(), job.input_rank, job.programs, {}, job.survives};
   const auto index = std::ranges::find(job.host_names, host) - job.host_names.begin();
   for (int rank = 0; const int number : job.program_numbers()) {
     if (job.host_of_rank[rank] == index) {

@@ -20,6 +20,7 @@ struct host_share {
   int input_rank = 0;
   std::vector<program_request> programs;
   std::vector<placed_rank> ranks;
+  bool survives = false;
 
   /// Tells the ranks the address at this end of a connection between two hosts, since it is known
   /// to work.

@@ -60,6 +60,11 @@ void inquiry::note_exit(int rank) {
   if (all_seem_stuck()) ask_all();
 }
 
+void inquiry::note_failure(int rank) {
+  balance_ -= std::exchange(ranks_[rank].balance, 0);
+  note_exit(rank);
+}
+
 void inquiry::ask_all() {
   // A deadlock's report needs every answer, so a sweep starts again.
   ++round_;

@@ -9,7 +9,8 @@
 // could go on, and nothing was on its way. A rank that computes, or is stopped, does not answer.
 //
 // A rank that has exited counts as stuck, and is not asked. It never reads what is sent to it, so
-// from then on the balances count only if a rank has said `network=1`.
+// from then on the balances count only if a rank has said `network=1`. The survivors of a
+// failed rank leave it out of their balances, and they read their notices before they answer.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +32,8 @@ class inquiry {
   /// Takes a `state` line, and says whether that proves a deadlock.
   bool hear(int rank, const detail::pmi_message& state);
   void note_exit(int rank);
+  /// Takes the exit of a rank whose failure the others have been told of.
+  void note_failure(int rank);
   /// Forgets the answers, and asks for new ones.
   void ask_all();
   [[nodiscard]] const std::optional<activity>& answer_of(int rank) const {

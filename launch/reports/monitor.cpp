@@ -75,10 +75,13 @@ bool monitor::serve(int rank, const detail::pmi_message& line) {
   return true;
 }
 
-/// A rank that waited to exit may answer an inquiry before it reads that it has been released.
+/// A rank that waited to exit, or in the barrier that is MPI_Finalize in a job that survives
+/// failures, may answer an inquiry before it notices that it has been released.
 bool monitor::any_is_released() const {
   for (int rank = 0, size = request_.size(); rank < size; ++rank) {
-    if (server_.stage_of(rank) == pmi_server::stage::left && !server_.has_exited(rank)) return true;
+    if (server_.has_exited(rank)) continue;
+    if (server_.stage_of(rank) == pmi_server::stage::left) return true;
+    if (request_.survives && server_.has_passed_barrier(rank)) return true;
   }
   return false;
 }
@@ -125,9 +128,10 @@ std::vector<activity> monitor::activities() const {
   std::vector<activity> all;
   for (int rank = 0, size = request_.size(); rank < size; ++rank) {
     const pmi_server::stage reached = server_.stage_of(rank);
-    const char* const known = server_.has_exited(rank) ? "no longer running"
-                              : reached == started     ? "not yet in MPI_Init"
-                              : reached == left        ? "past MPI_Finalize"
+    const char* const known = has_failed(rank)           ? "dead"
+                              : server_.has_exited(rank) ? "no longer running"
+                              : reached == started       ? "not yet in MPI_Init"
+                              : reached == left          ? "past MPI_Finalize"
                               : reached == exiting     ? "waiting in exit, with its sessions closed"
                               : reached == in_barrier  ? "waiting in MPI_Init or MPI_Finalize"
                               : inquiry_.listens(rank) ? "busy or stopped, and not waiting in MPI"

@@ -26,13 +26,18 @@ class monitor {
 
   /// Takes a rank's line, if it is one of those that are for the monitor.
   bool serve(int rank, const detail::pmi_message& line);
-  void note_exit(int rank) { inquiry_.note_exit(rank); }
+  void note_exit(int rank) {
+    has_failed(rank) ? inquiry_.note_failure(rank) : inquiry_.note_exit(rank);
+  }
   /// Prints the choices that the ranks have told of.
   void note_all_ready();
   /// Gives the reports to print when the ranks have ended.
   [[nodiscard]] std::string findings();
 
  private:
+  [[nodiscard]] bool has_failed(int rank) const {
+    return request_.survives && server_.has_exited(rank) && !server_.has_finalized(rank);
+  }
   [[nodiscard]] bool any_is_released() const;
   void accept_status_query();
   /// Calls `use` with what the ranks are doing, once they have had time to say.

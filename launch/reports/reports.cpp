@@ -34,7 +34,8 @@ class grouping {
   std::map<std::string, std::size_t> places_;
 };
 
-/// Names ranks that are in ascending order, as in "rank 3" or "ranks 0-4, 7".
+}  // namespace
+
 std::string name_ranks(std::span<const int> ranks) {
   constexpr int most_ranges = 12;
   std::string names = ranks.size() == 1 ? "rank " : "ranks ";
@@ -48,6 +49,8 @@ std::string name_ranks(std::span<const int> ranks) {
   }
   return names;
 }
+
+namespace {
 
 std::string describe_details(std::span<const activity> all, const std::vector<int>& ranks) {
   constexpr std::size_t most_shown = 4;

@@ -15,6 +15,9 @@ struct activity {
   std::vector<int> awaited{};  ///< The rank waits for these ranks.
 };
 
+/// Names ranks that are in ascending order, as in "rank 3" or "ranks 0-4, 7". The text stays short.
+std::string name_ranks(std::span<const int> ranks);
+
 /// Groups the ranks that do the same.
 std::string describe_activities(std::span<const activity> ranks);
 

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <asio/io_context.hpp>
 #include <asio/local/stream_protocol.hpp>
+#include <asio/posix/stream_descriptor.hpp>
 #include <csignal>
 #include <map>
+#include <optional>
 #include <set>
 #include <string_view>
 
@@ -16,7 +19,9 @@
 #include "launch/placement/host_share.hpp"
 #include "launch/starting/pmi_server.hpp"
 #include "launch/starting/process.hpp"
+#include "mpixx/core/base/system/time_slice.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/boot/wire/notice_log.hpp"
 
 namespace mpixx::launch {
 
@@ -27,8 +32,13 @@ class rank_listener {
   virtual void on_bytes(int rank, std::string_view bytes) = 0;
   /// `how` is as from waitpid. The rank's bytes have all come before.
   virtual void on_end(int rank, int how) = 0;
-  /// Reports that this many ranks were on a lost host, so that `on_end` will never come for them.
-  virtual void on_host_lost(int /*ranks*/, int /*status*/, const std::string& /*cause*/) {}
+  /// Reports the end of the program of this `run`, behind a wrapper that may run on.
+  virtual void on_program_end(int rank, int run) = 0;
+  /// These two report that `on_end` will never come for some ranks, which are in ascending order.
+  virtual void on_host_lost(std::span<const int> /*ranks*/, int /*status*/,
+                            const std::string& /*why*/) {}
+  virtual void on_start_failure(std::span<const int> /*ranks*/, int /*status*/,
+                                const std::string& /*cause*/) {}
 
  protected:
   ~rank_listener() = default;
@@ -41,6 +51,7 @@ class local_ranks {
 
   /// No rank starts unless every program that is needed here is found.
   void start(const host_share& share, int input) {
+    if (share.survives) notices_.emplace();
     std::map<int, program> programs;
     for (const placed_rank& each : share.ranks) {
       programs.try_emplace(each.program, share.programs.at(each.program));
@@ -49,12 +60,14 @@ class local_ranks {
       rank_process started = starter_.start(programs.at(number), place_of(share, index++),
                                             rank == share.input_rank ? input : -1, bound);
       running_[started.id] = rank;
+      if (share.survives) groups_[rank] = started.id;
       output_.add(rank, std::move(started.output), std::move(started.errors));
       sockets_.try_emplace(rank, events_, asio::local::stream_protocol{}, started.pmi.release());
       sockets_.at(rank).non_blocking(true);
       watch(rank);
       listener_.on_start(rank, started.id, programs.at(number).path);
     }
+    if (share.survives) detail::ask_for_short_time_slice();
   }
 
   /// Sends a reply, which cannot block because a client awaits each one. Empty bytes close the
@@ -63,10 +76,11 @@ class local_ranks {
     auto& socket = sockets_.at(rank);
     if (bytes.empty()) return socket.close();
     if (bytes.starts_with(pmi_server::greeting)) return greet(rank, bytes);
-    const int table = table_.get();
-    const bool takes_table = table_takers_.erase(rank) != 0;
+    const bool takes_notices = notices_ && bytes == pmi_server::notices_line;
+    const int file = takes_notices ? notices_->file() : table_.get();
+    const bool takes_file = takes_notices || table_takers_.erase(rank) != 0;
     // The line is sent alone if the kernel has too many descriptors in flight.
-    if (!takes_table || detail::send_with(socket.native_handle(), bytes, {&table, 1}) < 0) {
+    if (!takes_file || detail::send_with(socket.native_handle(), bytes, {&file, 1}) < 0) {
       std::error_code rank_has_gone;
       socket.write_some(asio::buffer(bytes), rank_has_gone);
     }
@@ -86,6 +100,14 @@ class local_ranks {
     }
   }
 
+  /// Tells all ranks here of departures, once nothing is left of those among them that have failed.
+  void tell(std::span<const detail::notice> news) {
+    for (const auto& [who, what] : news) {
+      if (what == detail::notice::kind::own_rank_failed) kill_remains(who.rank);
+    }
+    if (notices_) notices_->append(news);
+  }
+
   void signal(int number) const {
     for (const auto& [process, rank] : running_) {
       if (::kill(-process, number) != 0) ::kill(process, number);
@@ -98,7 +120,10 @@ class local_ranks {
     for (pid_t process = 0; (process = ::waitpid(-1, &how, WNOHANG)) > 0;) {
       const auto reaped = running_.extract(process);
       if (!reaped) continue;
-      for (int left = most_last_blocks; left > 0 && read(reaped.mapped());) --left;
+      // Other hosts may hear of the failure before this one is told of it.
+      if (how != 0) kill_remains(reaped.mapped());
+      read_last_bytes(reaped.mapped());
+      programs_.erase(reaped.mapped());
       listener_.on_end(reaped.mapped(), how);
     }
   }
@@ -143,6 +168,31 @@ class local_ranks {
     if (++run->second.takers == sockets_.size()) memories_.erase(run);
   }
 
+  /// Kills a rank's process group, and its program, which a wrapper may have put in another group.
+  /// It does so only in a job that survives failures.
+  void kill_remains(int rank) {
+    constexpr long pidfd_send_signal = 424;  // The headers of older kernels lack its SYS_ name.
+    if (const auto group = groups_.extract(rank)) ::kill(-group.mapped(), SIGKILL);
+    if (auto program = programs_.extract(rank)) {
+      ::syscall(pidfd_send_signal, program.mapped().native_handle(), SIGKILL, nullptr, 0);
+    }
+  }
+
+  void watch_program(int rank, detail::descriptor process) {
+    programs_.erase(rank);
+    programs_.try_emplace(rank, events_, process.release())
+        .first->second.async_wait(asio::posix::descriptor_base::wait_read,
+                                  [this, rank, run = runs_[rank]](std::error_code cancelled) {
+                                    if (cancelled || !programs_.contains(rank)) return;
+                                    read_last_bytes(rank);
+                                    listener_.on_program_end(rank, run);
+                                  });
+  }
+
+  void read_last_bytes(int rank) {
+    for (int left = most_last_blocks; left > 0 && read(rank);) --left;
+  }
+
   void watch(int rank) {
     if (!sockets_.at(rank).is_open()) return;
     sockets_.at(rank).async_wait(asio::socket_base::wait_read, [this, rank](auto) {
@@ -156,11 +206,14 @@ class local_ranks {
     auto& socket = sockets_.at(rank);
     if (!socket.is_open()) return false;
     std::array<char, 4096> block;
-    std::error_code failure;
-    const std::size_t count = socket.read_some(asio::buffer(block), failure);
-    if (!failure) listener_.on_bytes(rank, {block.data(), count});
-    if (failure && failure != asio::error::would_block) socket.close();
-    return count == block.size();
+    detail::descriptor process;
+    const ssize_t count =
+        detail::receive_with(socket.native_handle(), block, {&process, notices_ ? 1U : 0U});
+    if (count == 0 || (count < 0 && errno != EAGAIN)) socket.close();
+    if (count <= 0) return false;
+    if (process) watch_program(rank, std::move(process));
+    listener_.on_bytes(rank, {block.data(), static_cast<std::size_t>(count)});
+    return count == std::ssize(block);
   }
 
   asio::io_context& events_;
@@ -173,6 +226,10 @@ class local_ranks {
   std::map<int, run_memory> memories_;
   detail::descriptor table_;
   std::set<int> table_takers_;
+  // These three serve a job that survives failures.
+  std::optional<detail::notice_log> notices_;
+  std::map<int, pid_t> groups_;
+  std::map<int, asio::posix::stream_descriptor> programs_;  ///< These are pidfds.
 };
 
 }  // namespace mpixx::launch

@@ -22,10 +22,12 @@ class parent_link {
     return socket_.receive().line();
   }
 
-  /// Reports the job's end. `failure` says what kept it from starting, or ended it.
-  void report(int status, const std::optional<std::string>& failure) const {
-    static_cast<void>(socket_.send(detail::text(
-        "cmd=ended status={}{}", status, failure ? " failure=" + detail::to_hex(*failure) : "")));
+  /// Reports the job's end. `failure` says what kept it from starting, or ended it, and `has_died`
+  /// whether that was the failure of a process.
+  void report(int status, const std::optional<std::string>& failure, bool has_died = false) const {
+    static_cast<void>(
+        socket_.send(detail::text("cmd=ended status={} died={:d}{}", status, has_died,
+                                  failure ? " failure=" + detail::to_hex(*failure) : "")));
   }
 
  private:

@@ -29,8 +29,8 @@ constexpr const char* warned_variable = "MPIXX_WARNED_OF";
 /// These variables are no settings: our processes pass them to each other, or sites and CMake name
 /// the installed tree with them.
 constexpr auto not_settings = std::to_array<std::string_view>(
-    {warned_variable, "MPIXX_HOST_ADDRESS", "MPIXX_PARENT_PORT", "MPIXX_SPAWNED_AS", "MPIXX_DIR",
-     "MPIXX_HOME", "MPIXX_PREFIX", "MPIXX_ROOT"});
+    {warned_variable, "MPIXX_HOST_ADDRESS", "MPIXX_PARENT_PORT", "MPIXX_SPAWNED_AS",
+     "MPIXX_GUARDIAN", "MPIXX_DIR", "MPIXX_HOME", "MPIXX_PREFIX", "MPIXX_ROOT"});
 
 /// Counts the characters that must be added, removed or replaced to turn one word into the other.
 std::size_t edit_distance(std::string_view from, std::string_view to) {

@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/boot/pmi_job.hpp"
 #include "mpixx/core/boot/pmix_job.hpp"
 #include "mpixx/core/boot/spawned_job.hpp"
@@ -192,7 +193,9 @@ int job::machine_of(int rank) {
 }
 
 void job::leave() {
-  if (!in_forked_child() && !has_left_.exchange(true)) report_leaving();
+  if (in_forked_child() || has_left_.exchange(true)) return;
+  close_own_bulletin();
+  report_leaving();
 }
 
 void job::rejoin() {

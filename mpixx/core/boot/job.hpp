@@ -90,8 +90,8 @@ class job {
 
   /// Sends our own launcher a line that has no reply. It returns false under any other launcher.
   virtual bool tell(const std::string& /*line*/) { return false; }
-  /// Sends our own launcher a request, and gives the reply, whose `cmd` is `answer`. Under any other
-  /// launcher it gives nothing.
+  /// Sends our own launcher a request, and gives the reply, whose `cmd` is `answer`. Under any
+  /// other launcher it gives nothing.
   virtual std::optional<pmi_message> ask(const std::string& /*line*/, std::string_view /*answer*/) {
     return std::nullopt;
   }

@@ -5,10 +5,12 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <numeric>
 #include <utility>
@@ -20,6 +22,7 @@
 #include "mpixx/core/boot/complaints.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
+#include "mpixx/core/boot/wire/notice_log.hpp"
 #include "mpixx/core/boot/wire/process_mapping.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
 #include "mpixx/core/boot/wire/value_table.hpp"
@@ -63,7 +66,14 @@ class pmi_job final : public job {
     // A launcher may be unable to express its layout. Sharing nothing is slower, but right.
     local_ranks_ = mapping_.empty() ? std::vector{rank} : ranks_beside(rank, size, mapping_);
     launcher_listens_ = is_mpixx_launcher_ = greeting_.find("run").has_value();
-    if (is_mpixx_launcher_) report_crashes(socket);
+    if (!is_mpixx_launcher_) return;
+    report_crashes(socket);
+    // A wrapper may have changed the variable. The jobs that this process spawns read it too.
+    const bool is_told_to_survive = greeting_.find("survive").has_value();
+    if (std::exchange(survives_, is_told_to_survive) != is_told_to_survive) {
+      ::setenv("MPIXX_SURVIVE", survives_ ? "1" : "0", 1);
+    }
+    if (survives_) ask_for_notices();
   }
 
   [[nodiscard]] pid_t launcher_process() const override {
@@ -97,7 +107,9 @@ class pmi_job final : public job {
     std::string digits;
     for (std::size_t part = 0; !digits.ends_with(end_of_hex); ++part) {
       const pmi_message reply = get(full_key(rank, key, part), rank);
-      if (!reply.succeeded() && is_mpixx_launcher_ && !reply.find("exited")) return std::nullopt;
+      if (!reply.succeeded() && is_mpixx_launcher_ && (survives_ || !reply.find("exited"))) {
+        return std::nullopt;
+      }
       if (!reply.succeeded()) {
         fail(errc::other, "rank {} cannot be reached: it has exited without using MPI", rank);
       }
@@ -130,8 +142,21 @@ class pmi_job final : public job {
     await_slow_answer();
   }
 
+  void watch_departures(const departure_handler& handler) override {
+    if (!notice_file_) return;
+    const auto pass_on = [handler, own = id()](std::span<const notice> news) {
+      for (const auto& [who, what] : news) {
+        handler({what == notice::kind::own_rank_failed ? own : who.job, who.rank},
+                what == notice::kind::left ? departure::left : departure::failed);
+      }
+    };
+    notices_.emplace(std::move(notice_file_), rank_, pass_on).catch_up();
+    notices_->start();
+  }
+
   void pause() override {
-    if (is_mpixx_launcher_ && !in_forked_child()) require("cmd=finalize", "finalize_ack");
+    if (!is_mpixx_launcher_ || in_forked_child()) return;
+    require("cmd=finalize may_rejoin=1", "finalize_ack");
   }
 
   std::optional<exit_verdict> await_exit_of_all() override {
@@ -149,14 +174,35 @@ class pmi_job final : public job {
     return launcher_listens_ && !in_forked_child() && send(line);
   }
 
+  std::optional<pmi_message> ask(const std::string& line, std::string_view answer) override {
+    return is_mpixx_launcher_ ? std::optional{exchange(line, answer)} : std::nullopt;
+  }
+
   bool is_inquired() override {
     const std::unique_lock held{request_mutex_, std::try_to_lock};
     if (!held || !launcher_listens_) return false;
     if (!in_forked_child()) receive_pending();
+    // The answer must take account of every failure that the launcher knew of when it asked.
+    if (inquired_ && notices_) notices_->catch_up();
     return std::exchange(inquired_, false);
   }
 
  private:
+  /// A launcher sees its own children end. A process behind a wrapper sends it a pidfd, which Linux
+  /// has since 5.3.
+  void ask_for_notices() {
+    constexpr long pidfd_open = 434;  // The headers of older kernels lack SYS_pidfd_open.
+    const pid_t launcher = launcher_process();
+    const bool is_wrapped = launcher == 0 || ::getppid() != launcher;
+    const descriptor own{is_wrapped ? static_cast<int>(::syscall(pidfd_open, ::getpid(), 0)) : -1};
+    const int number = own.get();
+    const std::string request = "cmd=get_notices";
+    if (!own || send_with(socket_.number(), request + '\n', {&number, 1}) < 0)
+      send_or_fail(request);
+    static_cast<void>(socket_.receive(&notice_file_));
+    if (!notice_file_) fail(errc::other, "mpiexec could not pass on its log of failures");
+  }
+
   std::vector<int> find_machines() override {
     if (!mapping_.empty()) return machines_in(mapping_, size_);
     std::vector<int> apart(size_);
@@ -173,6 +219,7 @@ class pmi_job final : public job {
 
   void report_leaving() override {
     launcher_listens_ = false;
+    if (notices_) notices_->stop();
     // Hydra ends the job if a barrier completes after one of its ranks has left.
     if (!is_mpixx_launcher_) await_slow_answer();
     const std::scoped_lock held{request_mutex_};
@@ -188,6 +235,7 @@ class pmi_job final : public job {
   void report_rejoining() override {
     if (is_mpixx_launcher_) send_or_fail("cmd=rejoin");
     launcher_listens_ = is_mpixx_launcher_;
+    if (notices_) notices_->start();
   }
 
   void request_abort(int status) override {
@@ -333,6 +381,8 @@ class pmi_job final : public job {
   std::string_view slow_answer_due_;
   pmi_message slow_answer_;
   descriptor machine_memory_;
+  descriptor notice_file_;
+  std::optional<notice_reader> notices_;
   std::string own_entry_;
   mapping table_;
   bool inquired_ = false;

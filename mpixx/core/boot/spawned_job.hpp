@@ -2,7 +2,8 @@
 //
 // Spawning works alike under every launcher, and under none. A socket joins the parent and the new
 // mpiexec: each notices the other's end by it, and the child's requests for published names go
-// through it.
+// through it. But if the parent survives failures under our mpiexec, the new job belongs to that
+// mpiexec, and outlives the parent (launch/starting/related_jobs.hpp).
 #pragma once
 
 #include <functional>
@@ -25,6 +26,7 @@ inline constexpr const char* job_id_variable = "MPIXX_SPAWNED_AS";
 struct spawn_outcome {
   int status = 0;
   std::optional<std::string> failure;  ///< This says why the job could not start, or was ended.
+  bool has_died = false;               ///< That was the failure of a process.
 };
 
 /// Starts a job. The returned thread serves it, and calls `ended` when all its processes have gone.

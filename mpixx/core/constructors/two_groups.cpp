@@ -16,17 +16,20 @@ namespace {
 void attempt_together(const two_groups& groups, const std::function<void(other_jobs&)>& step) {
   lane& engine = groups.local.engine;
   std::exception_ptr failure;
+  errc outcome = errc::success;
   try {
     const std::scoped_lock held{engine};
     step(other_jobs::of(engine));
   } catch (const std::exception&) {
     failure = std::current_exception();
+    outcome = is_fault(failure) ? errc::proc_failed : errc::other;
   }
-  const auto [ours, theirs] = groups.share(failure ? 1 : 0);
+  const auto [ours, theirs] = groups.share(outcome);
   if (failure) std::rethrow_exception(failure);
   for (const auto* side : {&ours, &theirs}) {
-    if (const auto found = std::ranges::find(*side, 1); found != side->end()) {
-      fail(errc::other, "rank {} of the {} group cannot reach the other job", found - side->begin(),
+    const auto found = std::ranges::find_if(*side, [](errc each) { return each != errc::success; });
+    if (found != side->end()) {
+      fail(*found, "rank {} of the {} group cannot reach the other job", found - side->begin(),
            side == &ours ? "local" : "remote");
     }
   }
@@ -85,9 +88,18 @@ void two_groups::introduce() const {
   attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(false); });
   values<contact> all = share(own);
   const auto on_our_node = [&](const contact& other) { return own.is_beside(other); };
-  if (!std::ranges::all_of(all.ours, on_our_node) ||
-      !std::ranges::all_of(all.theirs, on_our_node)) {
-    attempt_together(*this, [&](other_jobs& jobs) { own = jobs.own_contact(true); });
+  const auto holds_for_all = [&](const auto& test) {
+    return std::ranges::all_of(all.ours, test) && std::ranges::all_of(all.theirs, test);
+  };
+  const bool needs_network = !holds_for_all(on_our_node);
+  // A job that survives failures must hear of those in a job that does not.
+  const bool needs_bulletin =
+      !holds_for_all([](const contact& each) { return each.bulletin[0] == 0; });
+  if (needs_network || (needs_bulletin && !holds_for_all([](const contact& each) {
+                          return each.bulletin[0] != 0;
+                        }))) {
+    attempt_together(
+        *this, [&](other_jobs& jobs) { own = jobs.own_contact(needs_network, needs_bulletin); });
     local.engine.helper.wake();
     all = share(own);
   }

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -11,6 +12,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
+#include "mpixx/core/boot/wire/network.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
 #include "mpixx/core/comm/runtime.hpp"
@@ -50,25 +52,68 @@ std::chrono::seconds timeout_in(const info& hints) {
   return std::chrono::seconds{seconds};
 }
 
+/// Calls `reach` on a thread of its own, as `serve_during` would. The other group may never come,
+/// so a failure in this one, or its revocation, interrupts the call.
+int reach_unless_hindered(comm_state& comm, const std::function<int()>& reach) {
+  lane& engine = comm.engine;
+  const auto [trigger, interruption] = make_socket_pair("wait for the other group");
+  int socket = -1;
+  std::exception_ptr failure;
+  std::atomic<bool> done = false;
+  const auto call = [&, number = interruption.get()] {
+    interrupting_socket = number;
+    try {
+      socket = reach();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    // Pairs with the acquire below.
+    done.store(true, std::memory_order_release);
+    engine.wake_waiters();
+  };
+  library_thread caller{"mpixx-blocking", thread_role::working, call};
+  std::exception_ptr obstacle;
+  {
+    const std::scoped_lock held{engine};
+    engine.wait_until([&, number = trigger.get()] {
+      if (engine.faults != nullptr && !obstacle) {
+        obstacle = engine.faults->obstacle_to_start(comm, comm.context.value());
+        if (obstacle) ::shutdown(number, SHUT_WR);
+      }
+      return done.load(std::memory_order_acquire);
+    });
+  }
+  caller.join();
+  if (failure) std::rethrow_exception(obstacle ? obstacle : failure);
+  return socket;
+}
+
 }  // namespace
 
 std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
-                                           const std::function<int()>& reach) {
+                                           const std::function<int()>& reach, bool owns_socket) {
   check_intra(comm);
   collective::role_of(comm, root);
   int socket = -1;
-  return join_groups({.local = comm,
-                      .leader = root,
-                      .swap =
-                          [&](std::string_view ours) {
-                            std::string theirs;
-                            comm.engine.serve_during([&] {
-                              if (socket < 0) socket = reach();
-                              theirs = exchange_messages(socket, ours);
-                            });
-                            return theirs;
-                          },
-                      .meet_on_first_swap = true});
+  const bool survives = comm.engine.transports.survives();
+  const auto swap = [&](std::string_view ours) {
+    if (socket < 0 && survives) {
+      socket = reach_unless_hindered(comm, reach);
+      if (owns_socket) watch_for_silence(socket);
+    }
+    std::string theirs;
+    try {
+      comm.engine.serve_during([&] {
+        if (socket < 0) socket = reach();
+        theirs = exchange_messages(socket, ours);
+      });
+    } catch (const connection_ended&) {
+      if (!survives) throw;
+      fail(errc::proc_failed, "the other group's leader has failed, or has given up");
+    }
+    return theirs;
+  };
+  return join_groups({.local = comm, .leader = root, .swap = swap, .meet_on_first_swap = true});
 }
 
 std::string open_port() {
@@ -106,8 +151,8 @@ std::shared_ptr<comm_state> join(comm_state& self, int socket) {
     fail(errc::arg, "the descriptor {} is no stream socket", socket);
   }
   // Threads may join at once, so each needs a communicator of its own.
-  return meet_on_socket(*comm_state::make(self.engine, context_id{}, self.local), 0,
-                        [&] { return socket; });
+  return meet_on_socket(
+      *comm_state::make(self.engine, context_id{}, self.local), 0, [&] { return socket; }, false);
 }
 
 void disconnect(comm_state& comm) {
@@ -116,7 +161,10 @@ void disconnect(comm_state& comm) {
     fail(errc::comm, "{} cannot be disconnected", comm.name);
   }
   wait_for_detached(comm.engine, comm.context.value());
-  collective::run(comm, collective::barrier{});
+  try {
+    collective::run(comm, collective::barrier{});
+  } catch (const process_failure&) {  // NOLINT(bugprone-empty-catch): no more messages can come.
+  }
   comm.ties.cut();
   if (comm.is_inter()) comm.local_half->ties.cut();
 }

@@ -19,9 +19,10 @@ std::string open_port();
 void close_port(std::string_view port);
 
 /// Makes the intercommunicator of two groups. On the root, `reach` gives the socket to the other
-/// root, and may block.
+/// root, and may block. The options of a socket that belongs to the program are left alone.
 std::shared_ptr<comm_state> meet_on_socket(comm_state& comm, int root,
-                                           const std::function<int()>& reach);
+                                           const std::function<int()>& reach,
+                                           bool owns_socket = true);
 /// Only the root reads the port and the hints.
 std::shared_ptr<comm_state> accept(comm_state& comm, int root, std::string_view port);
 std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view port,
@@ -29,7 +30,7 @@ std::shared_ptr<comm_state> connect(comm_state& comm, int root, std::string_view
 /// Implements MPI_Comm_join over a connected stream socket. It reads no more from the socket than
 /// the other end wrote in its own call.
 std::shared_ptr<comm_state> join(comm_state& self, int socket);
-/// Performs the collective part of MPI_Comm_disconnect.
+/// Performs the collective part of MPI_Comm_disconnect. Failures and revocation only cut it short.
 void disconnect(comm_state& comm);
 
 /// Only the root reads the programs.

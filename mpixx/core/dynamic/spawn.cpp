@@ -9,6 +9,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/settings.hpp"
+#include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
 #include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/dynamic/dynamic.hpp"
@@ -35,12 +36,12 @@ registry& state() {
   return *instance;
 }
 
-/// Ends this job too if a child that is still connected has failed. The caller has locked the
-/// registry.
+/// Ends this job too if a child that is still connected has failed, unless this job survives
+/// failures. The caller has locked the registry.
 void propagate_failure(const child_job& child) {
   if (!child.id || !child.outcome) return;
   if (state().first_failure == 0) state().first_failure = child.outcome->status;
-  if (!child.outcome->failure) return;
+  if (!child.outcome->failure || runtime::current()->processes().survives()) return;
   if (job_ties::exist_to(*child.id)) runtime::abort(child.outcome->status);
 }
 
@@ -70,7 +71,7 @@ void start_child(const std::shared_ptr<child_job>& child, std::span<const progra
 descriptor await_child(child_job& child) try { return child.port->accept(); } catch (const error&) {
   const std::scoped_lock held{state().mutex};
   if (!child.outcome) throw;
-  fail(errc::spawn, "the new job did not start: {}",
+  fail(child.outcome->has_died ? errc::proc_failed : errc::spawn, "the new job did not start: {}",
        child.outcome->failure.value_or("its processes exited without calling MPI_Init"));
 }
 
@@ -80,11 +81,19 @@ std::shared_ptr<comm_state> spawn(comm_state& comm, int root,
                                   std::span<const program> programs) try {
   std::shared_ptr<child_job> child;
   descriptor socket;
-  auto made = meet_on_socket(comm, root, [&] {
-    child = std::make_shared<child_job>();
-    start_child(child, programs);
-    return (socket = await_child(*child)).get();
-  });
+  std::shared_ptr<comm_state> made;
+  try {
+    made = meet_on_socket(comm, root, [&] {
+      child = std::make_shared<child_job>();
+      start_child(child, programs);
+      return (socket = await_child(*child)).get();
+    });
+  } catch (const error&) {
+    // A job that has yet to call would otherwise wait to be accepted.
+    const std::scoped_lock held{state().mutex};
+    if (child) child->port.reset();
+    throw;
+  }
   if (child) {
     const std::scoped_lock held{state().mutex};
     child->port.reset();
@@ -104,9 +113,18 @@ std::shared_ptr<comm_state> meet_parents(comm_state& world) {
   // The variable is removed, so that a program that this process starts does not connect to the
   // parents.
   ::unsetenv(parent_port_variable);
-  auto made = connect(world, 0, port, {});
-  made->name = "MPI_COMM_PARENT";
-  return made;
+  try {
+    auto made = connect(world, 0, port, {});
+    made->name = "MPI_COMM_PARENT";
+    return made;
+  } catch (const error& problem) {
+    // The parents report the failure, and may try again. A job starts whole or not at all.
+    const errc cause = problem.error_class();
+    job& own = runtime::current()->processes();
+    if (!own.survives() || (cause != errc::port && cause != errc::proc_failed)) throw;
+    own.tell("cmd=stranded");
+    own.abort(1);
+  }
 }
 
 int await_spawned_jobs() {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/constructors/comm_builder.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/fault/courier.hpp"
@@ -186,8 +186,9 @@ void watch_for_faults(lane& main) {
     state->notes.receive(from, header, first);
   });
   main.fault_reviewers.push_back([] { state->notes.review(); });
-  main.transports.processes().watch_departures(
-      [](process_id who, departure how) { state->hear(who, how); });
+  const auto hear = [](process_id who, departure how) { state->hear(who, how); };
+  main.transports.processes().watch_departures(hear);
+  watch_other_jobs(hear);
 }
 
 void finish_agreements() {

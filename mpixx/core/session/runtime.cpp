@@ -72,7 +72,7 @@ void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
   if (kind != runtime_user::session && !world_closed_) job_->enter_world();
   if (kind == runtime_user::world && !is_first) {
     lane_->serve_during([&] { job_->await_all_ready(); });
-    lane_->transports.local().check_all_have_come();
+    if (!job_->survives()) lane_->transports.local().check_all_have_come();
   }
   if (is_first) parents = meet_parents(*world_);
   if (level == thread_level::multiple) {

@@ -104,7 +104,7 @@ shared_memory::shared_memory(job& processes, process_id self, bool together)
   if (together) {
     processes.enter_world();
     processes.await_all_ready();
-    check_all_have_come();
+    if (!processes.survives()) check_all_have_come();
   } else if (ranks_.size() > 1) {
     cores.add_cores_of(launcher);  // The launcher stands in for the ranks that have yet to come.
   }

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <vector>
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/base/strings.hpp"
@@ -31,6 +32,15 @@ struct message_with_rights {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control{};
   msghdr header{};
 };
+
+bool poll_until(std::span<pollfd> wanted, deadline end) {
+  using namespace std::chrono;
+  for (;;) {
+    const auto left = ceil<milliseconds>(end - steady_clock::now()).count();
+    if (::poll(wanted.data(), wanted.size(), std::clamp<long>(left, 0, INT_MAX)) > 0) return true;
+    if (left <= 0) return false;
+  }
+}
 
 }  // namespace
 
@@ -82,12 +92,13 @@ ucred other_end_of(int socket) noexcept {
 }
 
 bool await_sockets(std::span<pollfd> wanted, deadline end) {
-  using namespace std::chrono;
-  for (;;) {
-    const auto left = ceil<milliseconds>(end - steady_clock::now()).count();
-    if (::poll(wanted.data(), wanted.size(), std::clamp<long>(left, 0, INT_MAX)) > 0) return true;
-    if (left <= 0) return false;
-  }
+  if (interrupting_socket < 0) return poll_until(wanted, end);
+  std::vector<pollfd> all{wanted.begin(), wanted.end()};
+  all.push_back({.fd = interrupting_socket, .events = POLLIN, .revents = 0});
+  const bool is_ready = poll_until(all, end);
+  if (all.back().revents != 0) fail(errc::port, "the wait has been interrupted");
+  std::copy_n(all.begin(), wanted.size(), wanted.begin());
+  return is_ready;
 }
 
 bool await_socket(int socket, short events, deadline end) {
@@ -122,7 +133,7 @@ std::optional<std::string> exchange_bytes(int socket, std::string_view ours, std
 std::string exchange_messages(int socket, std::string_view ours, deadline end) {
   const auto exchange = [&](std::string_view sent, std::size_t bytes) {
     if (auto received = exchange_bytes(socket, sent, bytes, end)) return std::move(*received);
-    fail(errc::port, "the connection to the other group's leader has ended");
+    throw connection_ended{};
   };
   // Packets and shared memory may differ between releases.
   const std::string release = text("mpixx {:<16}", library_version);

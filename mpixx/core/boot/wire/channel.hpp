@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "mpixx/core/base/system/descriptor.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail {
 
@@ -36,13 +37,21 @@ ssize_t receive_with(int socket, std::span<char> bytes, std::span<descriptor> at
 bool await_sockets(std::span<pollfd> wanted, deadline end);
 bool await_socket(int socket, short events, deadline end = deadline::max());
 
+/// While this is a descriptor, the calling thread's waits also watch it, and throw once it is
+/// readable.
+inline constinit thread_local int interrupting_socket = -1;
+
 /// Sends `ours` while it reads exactly `bytes` bytes, so that neither end can block the other.
 /// Gives nothing if the connection ends or the time runs out. The socket's mode does not matter.
 std::optional<std::string> exchange_bytes(int socket, std::string_view ours, std::size_t bytes,
                                           deadline end = deadline::max());
 
+struct connection_ended : error {
+  connection_ended() : error{errc::port, "the connection to the other group's leader has ended"} {}
+};
+
 /// Sends `ours`, and gives what the other end passed to its own call of this function. A failure is
-/// an `errc::port`.
+/// an `errc::port`, which may be a `connection_ended`.
 std::string exchange_messages(int socket, std::string_view ours, deadline end = deadline::max());
 
 }  // namespace mpixx::detail

@@ -191,15 +191,37 @@ std::chrono::seconds host_timeout() {
   return std::chrono::seconds{seconds};
 }
 
-void watch_for_silence(int socket) {
-  const auto seconds = static_cast<int>(host_timeout().count());
+namespace {
+
+int seconds_between_probes() { return std::max(static_cast<int>(host_timeout().count()) / 10, 1); }
+
+void end_after_silence(int socket, int seconds) {
   const auto set = [&](int level, int option, int value) {
     ::setsockopt(socket, level, option, &value, sizeof value);
   };
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, std::max(seconds / 10, 1));
-  set(IPPROTO_TCP, TCP_KEEPINTVL, std::max(seconds / 10, 1));
+  set(IPPROTO_TCP, TCP_KEEPIDLE, seconds_between_probes());
+  set(IPPROTO_TCP, TCP_KEEPINTVL, seconds_between_probes());
   set(IPPROTO_TCP, TCP_USER_TIMEOUT, seconds * 1000);
+}
+
+}  // namespace
+
+void watch_for_silence(int socket) {
+  end_after_silence(socket, static_cast<int>(host_timeout().count()));
+}
+
+// The kernel looks at the silence only when it would send a probe, and only after one has gone out.
+void watch_for_loss(int socket) {
+  const int step = seconds_between_probes();
+  end_after_silence(socket,
+                    std::max(static_cast<int>(host_timeout().count()) / step - 3, 2) * step);
+}
+
+// Each end counts from the answer to its own last probe, and the kernel's timers may be late. A
+// process that is killed closes its sockets a moment before the kernel kills its ranks.
+std::chrono::milliseconds time_to_fence(bool has_closed) {
+  return std::chrono::milliseconds{has_closed ? 20 : 2000 * seconds_between_probes()};
 }
 
 descriptor make_stream_socket(int family) {

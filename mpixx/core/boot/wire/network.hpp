@@ -57,6 +57,12 @@ std::chrono::seconds host_timeout();
 /// Makes the kernel end a TCP connection whose other machine is silent for `host_timeout`. That
 /// works while either process is stopped.
 void watch_for_silence(int socket);
+/// Makes the kernel end such a connection so much earlier that `time_to_fence` can still pass
+/// within `host_timeout`. The bound holds only while this end sends nothing.
+void watch_for_loss(int socket);
+/// Says how long after one end of such a connection has seen it close, or else time out, the other
+/// end has seen that too and has killed its ranks.
+std::chrono::milliseconds time_to_fence(bool has_closed);
 
 /// Makes a stream socket that does not block, and on TCP does not hold small writes back. One of
 /// IPv6 can also accept IPv4.

@@ -12,6 +12,10 @@
 
 namespace mpixx::detail {
 
+/// This variable tells the mpiexec of a spawned job which mpiexec it belongs to, in a line that has
+/// the fields `spawner`, a rank, and `address`, of that mpiexec's bulletin.
+inline constexpr const char* guardian_variable = "MPIXX_GUARDIAN";
+
 /// Listens on a Unix socket, and on TCP if it is for other machines too. Its name holds a random
 /// token, and only those who send that are admitted. Failures are `errc::port`.
 class listening_port {

@@ -7,13 +7,12 @@
 // end, the thread sleeps with no timer, and the next call that ends wakes it.
 #include "mpixx/core/engine/background/helper_thread.hpp"
 
-#include <sched.h>
-#include <sys/syscall.h>
-
 #include <algorithm>
+#include <cstdlib>
 
 #include "mpixx/async/detail/awaiting.hpp"
 #include "mpixx/core/base/system/sanitizer.hpp"
+#include "mpixx/core/base/system/time_slice.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
@@ -35,21 +34,6 @@ constexpr microseconds time_between_reviews = 100ms;
 constexpr microseconds time_between_exit_checks = 200ms;
 /// One request is often followed by another, and waking again costs more than this.
 constexpr auto linger_time = 30us;
-
-/// The helper shares a core with the computing thread. Since Linux 6.12 a thread that asks for a
-/// short time slice preempts others as soon as it wakes; older kernels do so unasked.
-void ask_for_short_time_slice() noexcept {
-  struct {  // The layout that sched_setattr(2) gives; glibc declares it only from 2.41 on.
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime, deadline, period;
-  } attributes{};
-  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  attributes.runtime = std::chrono::nanoseconds{100us}.count();
-  if (attributes.policy == SCHED_OTHER) ::syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 }  // namespace
 
@@ -147,6 +131,8 @@ void helper_thread::run() noexcept try {
     local.awake(listener::helper);
   }
   if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+  // The threads that wait for news of failures would keep the process from its last thread's exit.
+  if (!stopping_.load(std::memory_order_relaxed) && lane_.transports.survives()) std::exit(0);
 } catch (const std::exception& problem) {
   lane_.end_job(problem);
 }

@@ -2,8 +2,10 @@
 #include "mpixx/core/engine/jobs/other_jobs.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/engine/jobs/job_ties.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
@@ -13,6 +15,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto time_between_reviews = 200ms;
+
+/// A process that has ended, but has not been reaped, has no memory.
+bool has_ended(pid_t process) {
+  std::size_t pages = 0;
+  std::ifstream{text("/proc/{}/statm", process)} >> pages;
+  return pages == 0;
+}
 
 }  // namespace
 
@@ -30,11 +39,14 @@ bool other_jobs::any_is_connected() const noexcept {
                              [](const auto& each) { return job_ties::exist_to(each.first.job); });
 }
 
-contact other_jobs::own_contact(bool with_network) {
+contact other_jobs::own_contact(bool with_network, bool with_bulletin) {
   review();
   contact own{.process = engine_.self()};
   engine_.transports.local().describe(own);
   if (engine_.transports.network_only()) own.machine = 0;
+  if (with_bulletin || engine_.transports.survives()) {
+    bulletin_of(engine_.transports.processes()).copy(own.bulletin.data(), own.bulletin.size() - 1);
+  }
   if (with_network) {
     engine_.transports.open_network();
     engine_.helper.start();
@@ -46,10 +58,16 @@ contact other_jobs::own_contact(bool with_network) {
 void other_jobs::introduce(const contact& other) {
   auto found = known_.find(other.process);
   if (found == known_.end()) {
-    const bool beside = own_contact(false).is_beside(other);
-    (beside ? static_cast<transport&>(engine_.transports.local()) : *engine_.transports.network())
-        .introduce(other);
-    if (beside) watched_.push_back(other.process);
+    if (const std::string address = other.bulletin.data();
+        engine_.transports.survives() && !followed_.contains(address)) {
+      follow_bulletin(engine_.transports.processes(), other.process.job, address);
+      followed_.insert(address);
+    }
+    review();
+    contact own;
+    engine_.transports.local().describe(own);
+    const bool beside = !engine_.transports.network_only() && own.is_beside(other);
+    beside ? introduce_beside(other) : engine_.transports.network()->introduce(other);
     found = known_.emplace(other.process, acquaintance{other.signature, beside}).first;
   }
   found->second.closing = false;
@@ -57,6 +75,19 @@ void other_jobs::introduce(const contact& other) {
     fail(errc::other, "by chance, two jobs have the id {:08x}: start the newer one again",
          other.process.job);
   }
+}
+
+void other_jobs::introduce_beside(const contact& other) {
+  shared_memory& local = engine_.transports.local();
+  try {
+    local.introduce(other);
+  } catch (const error&) {
+    if (!engine_.transports.survives() || !has_ended(other.pid)) throw;
+    fail(errc::proc_failed, "rank {} of the other job has failed", other.process.rank);
+  }
+  watched_.push_back(other.process);
+  // `review` may let go of the process before the notice of its end has come.
+  if (engine_.transports.survives()) local.connect(other.process);
 }
 
 peer& other_jobs::peer_of(process_id other) {
@@ -76,7 +107,8 @@ void other_jobs::review() noexcept try {
   next_review_ = now + time_between_reviews;
   std::erase_if(watched_, [&](process_id other) {
     const presence found = engine_.transports.local().check_on(other);
-    if (found == presence::died && job_ties::exist_to(other.job)) {
+    if (found == presence::died && !engine_.transports.survives() &&
+        job_ties::exist_to(other.job)) {
       fail(errc::proc_aborted, "rank {} of a connected job has ended without MPI_Finalize",
            other.rank);
     }

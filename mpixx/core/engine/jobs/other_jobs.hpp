@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "mpixx/core/engine/lane.hpp"
@@ -28,15 +30,15 @@ class other_jobs {
   [[nodiscard]] bool any_is_connected() const noexcept;
 
   /// `with_network` opens the network, if this job had no need of it. The helper must then be
-  /// woken.
-  contact own_contact(bool with_network);
+  /// woken. A job that survives failures names its bulletin even without `with_bulletin`.
+  contact own_contact(bool with_network, bool with_bulletin = false);
   /// Neither process may send before both have done this.
   void introduce(const contact& other);
 
   peer& peer_of(process_id other);
 
   /// Now and then, lets go of the local processes that have ended. A connected one that died ends
-  /// this job.
+  /// this job, unless the job survives failures.
   void review() noexcept;
   /// Returns when other jobs have taken what this process has sent. It waits for none to finalize.
   void say_farewell();
@@ -50,11 +52,13 @@ class other_jobs {
     bool closing = false;  ///< It will post no more receives.
   };
 
+  void introduce_beside(const contact& other);
   static void on_farewell(peer& from, const packet_header& header, std::span<const std::byte>);
 
   lane& engine_;
   std::map<process_id, acquaintance> known_;
   std::vector<process_id> watched_;
+  std::set<std::string> followed_;  ///< These are the addresses of bulletins.
   clock::time_point next_review_;
 };
 
