@@ -99,7 +99,7 @@ def libraries(name, abi, c_library, fortran_library, srcs = [], fortran_srcs = [
     )
 
     # A module holds all that it uses of others, so these are enough.
-    used = [] if foreign_modules else ["mpi", "mpi_f08", "mpi_f08_types"]
+    used = [] if foreign_modules else ["mpi", "mpi_ext", "mpi_f08", "mpi_f08_ext", "mpi_f08_types"]
     modules = ["%s/%s.mod" % (include, module) for module in used]
     native.genrule(
         name = name + "compile_modules",

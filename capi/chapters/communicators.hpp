@@ -4,6 +4,7 @@
 #include "capi/chapters/errors.hpp"
 #include "capi/convert/constants.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
+#include "mpixx/core/fault/recovery.hpp"
 #include "mpixx/core/topology/hardware.hpp"
 
 namespace mpixx::capi {
@@ -41,6 +42,12 @@ inline info hints_in_use(const comm_state& comm) {
 inline const group& remote_group_of(const comm_state& comm) {
   if (!comm.is_inter()) fail(errc::comm, "comm is no intercommunicator, so it has no remote group");
   return comm.remote;
+}
+
+/// The failed members that this process has acknowledged, which are the first of all.
+inline group acknowledged_members(comm_state& comm) {
+  const int count = acknowledge_failures(comm, 0);
+  return count == 0 ? group{} : failed_members(comm).include({{rank_range{0, count - 1}}});
 }
 
 namespace in {

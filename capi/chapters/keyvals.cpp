@@ -31,17 +31,10 @@ numbered_key::numbered_key(object_kind for_kind)
 numbered_key::~numbered_key() { handles.attribute_keys.remove(keyval); }
 
 bool is_predefined_key(int keyval) {
-  constexpr std::array keys{MPI_TAG_UB,
-                            MPI_IO,
-                            MPI_HOST,
-                            MPI_WTIME_IS_GLOBAL,
-                            MPI_APPNUM,
-                            MPI_LASTUSEDCODE,
-                            MPI_UNIVERSE_SIZE,
-                            MPI_WIN_BASE,
-                            MPI_WIN_DISP_UNIT,
-                            MPI_WIN_SIZE,
-                            MPI_WIN_CREATE_FLAVOR,
+  constexpr std::array keys{MPI_TAG_UB,          MPI_IO,       MPI_HOST,
+                            MPI_WTIME_IS_GLOBAL, MPI_APPNUM,   MPI_LASTUSEDCODE,
+                            MPI_UNIVERSE_SIZE,   MPIX_FT,      MPI_WIN_BASE,
+                            MPI_WIN_DISP_UNIT,   MPI_WIN_SIZE, MPI_WIN_CREATE_FLAVOR,
                             MPI_WIN_MODEL};
   return std::ranges::find(keys, keyval) != keys.end();
 }
@@ -95,6 +88,10 @@ std::optional<attribute_reading> read_attr(const comm_state& comm, int keyval) {
     case MPI_APPNUM: {
       static const int program = processes.program_number();
       return lasting(program);
+    }
+    case MPIX_FT: {
+      static const int survives = processes.survives() ? 1 : 0;
+      return lasting(survives);
     }
     default:
       return set_by_program(object_kind::communicator, comm, keyval);

@@ -3,8 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <vector>
 
 #include "mpixx/comm/detail/readiness.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 
 namespace mpixx::capi {
 namespace {
@@ -27,6 +30,27 @@ bool is_pending(MPI_Request handle) {
 
 bool is_active(MPI_Request handle) { return find_active(handle) != nullptr; }
 
+bool has_seen_failure() noexcept { return operations_may_stall.load(std::memory_order_relaxed); }
+
+/// Throws MPIX_ERR_PROC_FAILED_PENDING if a pending request is stalled.
+[[gnu::cold, gnu::noinline]] void report_stall(MPI_Request handle) {
+  with_request(handle, [](const request& found) { throw_if_stalled(*found.state()); });
+}
+
+/// Whether a process failure or a revocation has ended a request, or has stalled it.
+bool is_hit_by_fault(MPI_Request handle) {
+  const request* const active = find_active(handle);
+  if (active == nullptr) return false;
+  if (!active->ready()) return active->is_stalled();
+  try {
+    status unused;
+    active->peek(unused);
+    return false;
+  } catch (const error& problem) {
+    return problem.error_class() >= errc::proc_failed;
+  }
+}
+
 void write_empty(MPI_Status* to) noexcept {
   if (to == nullptr) return;
   write_status({}, *to);
@@ -38,16 +62,22 @@ void write_empty(MPI_Status* to) noexcept {
   if (!found) requests::table().remove(bits_of(std::exchange(handle, MPI_REQUEST_NULL)));
 }
 
-/// Waits for a request and gives its status. With `then::keep` it must be ready already.
-[[gnu::always_inline]] inline void conclude(MPI_Request& handle, MPI_Status* to, then action,
-                                            std::size_t later = 0) {
+/// Waits for a request and gives its status. With `then::keep` it must be ready or stalled.
+///
+/// If the caller will wait for `later` more, a fault that this process knows of may have hit one of
+/// those. A pending request is then left alone, and the result is false.
+[[gnu::always_inline]] inline bool conclude(MPI_Request& handle, MPI_Status* to, then action,
+                                            std::optional<std::size_t> later = std::nullopt) {
   if (handle == requests::finished()) {
     if (action == then::finish) handle = MPI_REQUEST_NULL;
     if (to != nullptr) write_status({}, *to);
-    return;
+    return true;
   }
   request* const active = find_active(handle);
-  if (active == nullptr) return write_empty(to);
+  if (active == nullptr) {
+    write_empty(to);
+    return true;
+  }
   const std::uint32_t context = active->state()->context;
   status result;
   const auto hand_over = [&] [[gnu::always_inline]] () {
@@ -55,7 +85,14 @@ void write_empty(MPI_Status* to) noexcept {
     forget_if_finished(handle, *active);
   };
   try {
-    if (!active->state()->done()) wait_for(*active->state(), later);
+    for (const operation& awaited = *active->state(); !awaited.done();) {
+      if (later) {
+        if (!wait_unless_faults(awaited, *later)) return false;
+      } else {
+        wait_for(awaited);
+        if (!awaited.done()) throw_if_stalled(awaited);
+      }
+    }
     if (inspecting.checks) [[unlikely]] {
       note_completion(*active->state());
     }
@@ -65,6 +102,7 @@ void write_empty(MPI_Status* to) noexcept {
     rethrow_on(context);
   }
   hand_over();
+  return true;
 }
 
 [[gnu::always_inline]] inline void conclude_single(MPI_Request& handle, MPI_Status* to,
@@ -73,39 +111,58 @@ void write_empty(MPI_Status* to) noexcept {
   conclude(handle, to, action);
 }
 
-/// Concludes several requests into consecutive statuses. MPI_ERROR is set in all of them even if
-/// no request fails, since other libraries do so and programs read it.
+/// Concludes several requests. MPI_ERROR is set in all their statuses even if no request fails,
+/// since other libraries do so and programs read it.
 class batch {
  public:
-  batch(const char* call, MPI_Status* statuses, then action) noexcept
-      : call_{call}, statuses_{statuses}, action_{action} {}
+  batch(const char* call, request_list list, MPI_Status* statuses, then action) noexcept
+      : list{list}, call_{call}, statuses_{statuses}, action_{action} {}
 
-  [[gnu::always_inline]] void add(request_list list, std::size_t index) {
-    MPI_Status* const to = statuses_ != nullptr ? statuses_ + count_ : nullptr;
+  /// Concludes the request at `index` into the status at `place`, as `conclude` does.
+  [[gnu::always_inline]] bool add(std::size_t index, std::size_t place,
+                                  std::optional<std::size_t> later = std::nullopt) {
+    MPI_Status* const to = statuses_ != nullptr ? statuses_ + place : nullptr;
     may_linger_ |= list[index] == requests::finished();
     try {
-      conclude(list[index], to, action_, list.size() - index - 1);
+      if (!conclude(list[index], to, action_, later)) return false;
       if (to != nullptr) to->MPI_ERROR = MPI_SUCCESS;
     } catch (const std::exception&) {
-      note_failure(index);
+      note_failure(index, to);
     }
-    ++count_;
+    return true;
   }
+
+  /// Concludes a request into the status of its index if it is ready or stalled, and says whether
+  /// it was. The status of any other says that it is pending.
+  [[gnu::noinline]] bool add_if_settled(std::size_t index) {
+    if (!is_pending(list[index]) || find(list[index]).is_stalled()) return add(index, index);
+    if (statuses_ != nullptr) statuses_[index].MPI_ERROR = MPI_ERR_PENDING;
+    return false;
+  }
+
+  [[nodiscard]] bool is_hit_by_fault() const noexcept { return is_hit_by_fault_; }
 
   void end() const {
     if (may_linger_) send_batched();
-    if (first_failure_) throw failure{*first_failure_};
+    if (reported_) throw failure{*reported_};
   }
 
+  const request_list list;
+
  private:
-  [[gnu::cold, gnu::noinline]] void note_failure(std::size_t index) {
+  [[gnu::cold, gnu::noinline]] void note_failure(std::size_t index, MPI_Status* to) {
     const failure problem = current_failure();
-    if (statuses_ != nullptr) statuses_[count_].MPI_ERROR = code_of(problem, call_);
-    if (first_failure_) return;
-    first_failure_ = std::make_unique<failure>(
-        errc::in_status, text("request {}: {}", index, problem.what()), MPI_ERR_IN_STATUS);
-    first_failure_->owner = problem.owner;
-    first_failure_->file = problem.file;
+    if (to != nullptr) to->MPI_ERROR = code_of(problem, call_);
+    const bool is_first_fault =
+        problem.error_class() >= errc::proc_failed && !std::exchange(is_hit_by_fault_, true);
+    const bool shows_class = is_first_fault && to == nullptr;
+    if (reported_ && !shows_class) return;
+    const std::string message = text("request {}: {}", index, problem.what());
+    reported_ = shows_class
+                    ? std::make_unique<failure>(problem.error_class(), message)
+                    : std::make_unique<failure>(errc::in_status, message, MPI_ERR_IN_STATUS);
+    reported_->owner = problem.owner;
+    reported_->file = problem.file;
     // The other requests may never complete now, and the job is to end anyway.
     if (!problem.file && is_fatal_on(problem.owner)) end();
   }
@@ -113,13 +170,39 @@ class batch {
   const char* call_;
   MPI_Status* statuses_;
   then action_;
-  int count_ = 0;
   bool may_linger_ = false;
-  std::unique_ptr<failure> first_failure_;
+  bool is_hit_by_fault_ = false;
+  std::unique_ptr<failure> reported_;
 };
 
-[[gnu::always_inline]] inline void conclude_all(batch&& results, request_list list) {
-  for (std::size_t i = 0; i < list.size(); ++i) results.add(list, i);
+/// Concludes the requests from `first` on in the order in which they end, until a fault hits one.
+[[gnu::noinline]] void conclude_amid_faults(batch& results, std::size_t first) {
+  std::deque<std::size_t> left;
+  for (std::size_t each = first; each < results.list.size(); ++each) left.push_back(each);
+  while (!left.empty()) {
+    // Polls for the first request come before each search of all, so that searches add no more
+    // than a constant factor.
+    const MPI_Request next = results.list[left.front()];
+    for (std::size_t polls = left.size() / 16; polls != 0 && is_pending(next); --polls) progress();
+    if (results.add_if_settled(left.front())) {
+      left.pop_front();
+      continue;
+    }
+    std::erase_if(left, [&](std::size_t each) { return results.add_if_settled(each); });
+    if (results.is_hit_by_fault()) return;
+    std::vector<const request*> awaited;
+    for (const std::size_t each : left) awaited.push_back(find_active(results.list[each]));
+    wait_until_any(awaited);
+  }
+}
+
+[[gnu::always_inline]] inline void conclude_all(batch&& results) {
+  const std::size_t size = results.list.size();
+  std::size_t next = 0;
+  while (next != size && results.add(next, next, size - next - 1)) ++next;
+  if (next != size) [[unlikely]] {
+    conclude_amid_faults(results, next);
+  }
   results.end();
 }
 
@@ -128,7 +211,8 @@ class batch {
   fail_handle(handle_kind::request, bits_of(list[index]), name.c_str());
 }
 
-/// The index of the first active request from `first` on that is ready, or else the list's size.
+/// The index of the first active request from `first` on that is ready or stalled, or else the
+/// list's size.
 std::size_t next_ready(request_list list, std::size_t first) {
   // The requests that earlier calls have finished are passed over eight at a time.
   const auto are_null = [](const MPI_Request* eight) {
@@ -139,22 +223,23 @@ std::size_t next_ready(request_list list, std::size_t first) {
     return differences == 0;
   };
   while (first + 8 <= list.size() && are_null(&list[first])) first += 8;
+  const bool may_stall = has_seen_failure();
   for (std::size_t i = first; i < list.size(); ++i) {
     if (list[i] == MPI_REQUEST_NULL) continue;
     const request* const found = requests::table().find(bits_of(list[i]));
     if (found == nullptr) fail_element(list, i);
-    if (found->active() && found->ready()) return i;
+    if (found->active() && (found->ready() || (may_stall && found->is_stalled()))) return i;
   }
   return list.size();
 }
 
 /// Concludes every ready request. The caller has found that none before `first` is ready.
-void conclude_ready(batch&& results, request_list list, std::size_t first, int& count,
-                    std::span<int> indices) {
+void conclude_ready(batch&& results, std::size_t first, int& count, std::span<int> indices) {
+  const request_list list = results.list;
   count = first != list.size() || std::ranges::any_of(list, is_active) ? 0 : MPI_UNDEFINED;
   for (std::size_t i = first; i != list.size(); i = next_ready(list, i + 1)) {
-    indices[count++] = static_cast<int>(i);
-    results.add(list, i);
+    indices[count] = static_cast<int>(i);
+    results.add(i, count++);
   }
   results.end();
 }
@@ -226,16 +311,21 @@ void wait(MPI_Request& handle, MPI_Status* status) {
 void test(MPI_Request& handle, int& flag, MPI_Status* status, then action) {
   if (is_pending(handle)) progress_for(*find(handle).state());
   flag = is_pending(handle) ? 0 : 1;
-  if (flag != 0) conclude_single(handle, status, action);
+  if (flag != 0) return conclude_single(handle, status, action);
+  if (has_seen_failure()) report_stall(handle);
 }
 
 void wait_all(const char* call, request_list list, MPI_Status* statuses) {
-  conclude_all({call, statuses, then::finish}, list);
+  conclude_all({call, list, statuses, then::finish});
 }
 
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action) {
   flag = poll_all(list, active_of) ? 1 : 0;
-  if (flag != 0) conclude_all({call, statuses, action}, list);
+  if (flag != 0) return conclude_all({call, list, statuses, action});
+  if (!has_seen_failure() || std::ranges::none_of(list, is_hit_by_fault)) return;
+  batch results{call, list, statuses, action};
+  for (std::size_t each = 0; each < list.size(); ++each) results.add_if_settled(each);
+  results.end();
 }
 
 void wait_any(request_list list, int& index, MPI_Status* status) {
@@ -245,6 +335,13 @@ void wait_any(request_list list, int& index, MPI_Status* status) {
 
 void test_any(request_list list, int& index, int& flag, MPI_Status* status, then action) {
   const auto ready = poll_any(list);
+  if (ready && has_seen_failure() && is_pending(list[*ready])) [[unlikely]] {
+    flag = 0;
+    index = static_cast<int>(*ready);
+    report_stall(list[*ready]);
+    index = MPI_UNDEFINED;
+    return;
+  }
   index = MPI_UNDEFINED;
   flag = ready || std::ranges::none_of(list, is_active) ? 1 : 0;
   if (flag != 0) conclude_one(list, ready, index, status, action);
@@ -254,14 +351,15 @@ void wait_some(const char* call, request_list list, int& count, std::span<int> i
                MPI_Status* statuses) {
   // Without progress here, a request that is always ready would starve the others.
   progress();
-  const std::size_t first = await_any(list, active_of).value_or(list.size());
-  conclude_ready({call, statuses, then::finish}, list, first, count, indices);
+  std::size_t first = await_any(list, active_of).value_or(list.size());
+  if (has_seen_failure()) first = std::min(first, next_ready(list, 0));
+  conclude_ready({call, list, statuses, then::finish}, first, count, indices);
 }
 
 void test_some(const char* call, request_list list, int& count, std::span<int> indices,
                MPI_Status* statuses, then action) {
   progress();
-  conclude_ready({call, statuses, action}, list, next_ready(list, 0), count, indices);
+  conclude_ready({call, list, statuses, action}, next_ready(list, 0), count, indices);
 }
 
 void start(MPI_Request handle) {

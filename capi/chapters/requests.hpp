@@ -1,7 +1,8 @@
 // Request handles, and the calls that complete one or many of them.
 //
 // A status pointer is null where the program ignores it. `call` names the entry point in the codes
-// that go into statuses. Flags, indices and counts are set even when a request has failed.
+// that go into statuses. Flags, indices and counts are set even when a request has failed. A
+// wildcard receive that a process failure has stalled is reported like a failed one, but stays.
 #pragma once
 
 #include <optional>
@@ -53,6 +54,8 @@ enum class then : bool { keep, finish };
 void wait(MPI_Request& handle, MPI_Status* status);
 void test(MPI_Request& handle, int& flag, MPI_Status* status, then action);
 
+/// Once a process failure or a revocation has hit one request, the `_all` calls wait for no other.
+/// Without statuses, they and the `_some` calls then give that class, and not MPI_ERR_IN_STATUS.
 void wait_all(const char* call, request_list list, MPI_Status* statuses);
 void test_all(const char* call, request_list list, int& flag, MPI_Status* statuses, then action);
 

@@ -1,6 +1,7 @@
 // Everything that the generated entry points, and the bodies in the function table, may use.
 #pragma once
 
+#include <climits>
 #include <cstring>
 
 // IWYU pragma: begin_exports

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from capi.generator.abi import Abi
 from capi.generator.model import Function, Parameter
 
-C_ONLY = re.compile(r"MPIX_|MPI_T_|.*_(c2f|f2c|c2f08|f082c|toint|fromint)$")
+C_ONLY = re.compile(r"MPIX_Query_|MPI_T_|.*_(c2f|f2c|c2f08|f082c|toint|fromint)$")
 HANDLES = ["Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request"]
 HANDLES = [f"MPI_{name}" for name in [*HANDLES, "Session", "Win"]]
 NUMBERS = {
@@ -109,6 +109,8 @@ def attributes(parameter: Parameter, procedure: Procedure) -> list[str]:
     if sort == "choice" and outlives_call(parameter, function):
         # TARGET tells gfortran that the address escapes, which ASYNCHRONOUS alone does not.
         found = ["target", "asynchronous"] if procedure.f08 else ["target"]
+    if parameter.kind.name == "later_int":
+        found = ["target", "asynchronous"]
     if not procedure.f08 or parameter.kind.name in ("address", "send_buffer"):
         return found
     if parameter.direction == "in" or function.name == "MPI_Cancel":
@@ -202,6 +204,13 @@ def integers(abi: Abi) -> dict[str, int]:
             elif not name.startswith("MPI_T_") and name != "MPI_DISPLACEMENT_CURRENT":
                 found[name] = value - (topic == "longest strings")
     return found
+
+
+def extensions(abi: Abi, chapters: dict[str, list[Function]]) -> list[str]:
+    """The names that Open MPI keeps in modules of their own."""
+    calls = [f.name for f in functions_of(chapters) if f.name.startswith("MPIX_")]
+    constants = [name for name in integers(abi) if name.startswith("MPIX_")]
+    return constants + calls + ["P" + name for name in calls]
 
 
 def handles(abi: Abi) -> list[tuple[str, str, int]]:

@@ -46,12 +46,22 @@ inline void set_contexts(comm_state& comm, const member_records& members,
   }
 }
 
+/// Gives what a communicator that is made from `parent` is revoked with, or null.
+inline std::shared_ptr<comm_state> passed_on_by(const comm_state& parent) {
+  return parent.passes_on_revocation
+             ? std::const_pointer_cast<comm_state>(parent.shared_from_this())
+             : parent.revoked_with;
+}
+
 class comm_builder {
  public:
   comm_builder(const comm_state& parent, bool inter)
+      : comm_builder{parent, inter, passed_on_by(parent)} {}
+  comm_builder(const comm_state& parent, bool inter, std::shared_ptr<comm_state> revoked_with)
       : mine{.process = parent.engine.self()},
         engine_{parent.engine},
         session_{parent.local.session},
+        revoked_with_{std::move(revoked_with)},
         half_id_{inter ? std::optional{context_id{}} : std::nullopt},
         buffer_{inter ? nullptr : collective::shared_buffer::reserve()} {
     mine.context = id_.value();
@@ -77,6 +87,8 @@ class comm_builder {
     if (members.size() > 1) made->shared_buffer = std::move(buffer_);
     made->hints = std::move(hints);
     made->local.session = made->remote.session = session_;
+    made->revoked_with = revoked_with_;
+    if (half_id_) made->local_half->revoked_with = revoked_with_;
     return made;
   }
 
@@ -111,6 +123,7 @@ class comm_builder {
  private:
   lane& engine_;
   std::shared_ptr<session_state> session_;
+  std::shared_ptr<comm_state> revoked_with_;
   context_id id_;
   std::optional<context_id> half_id_;
   std::shared_ptr<collective::shared_buffer> buffer_;

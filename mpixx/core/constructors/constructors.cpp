@@ -32,6 +32,7 @@ class group_exchange {
         context_{parent.context.value()},
         tag_{tag} {
     members_.local.session = parent.local.session;
+    members_.revoked_with = passed_on_by(parent);
     for (int rank = 0; rank < members.size(); ++rank) {
       if (rank == members.rank()) continue;
       members_.routes[rank].context = parent.routes[members.translate(rank, parent.remote)].context;
@@ -110,7 +111,8 @@ void check_intra(const comm_state& comm) {
 }
 
 std::shared_ptr<comm_state> join_groups(const two_groups& groups, info hints) {
-  comm_builder builder{groups.local, true};
+  // The other group would not hear of the local one's revocation, so that is not passed on.
+  comm_builder builder{groups.local, true, nullptr};
   auto [ours, theirs] = groups.share(builder.mine);
   builder.local = std::move(ours);
   builder.remote = std::move(theirs);

@@ -1,12 +1,25 @@
 // Ends the sends and receives that a failure or a revocation keeps from completing.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 namespace mpixx::detail {
 
 class lane;
+class operation;
 class unexpected_message;
 
-// For all of these the lane is held, and no packet is being handled.
+/// Waits as `wait_for` does, but only until this process knows of any failure or revocation. It
+/// says whether the operation is done. The lane is not held.
+bool wait_unless_faults(const operation& awaited, std::size_t later);
+/// Throws the error that has stalled an operation, if there is one. The lane is not held.
+void throw_if_stalled(const operation& pending);
+
+// For all that follows the lane is held, and no packet is being handled.
+
+/// Revokes the communicator that has this context. core/fault sets it.
+extern void (*revoke_context)(std::uint32_t context);
 
 /// Takes the packets that failed processes have left behind, before they are given up.
 void take_last_packets(lane& main);

@@ -32,6 +32,7 @@ std::string describe_failed(const record& known) {
 }
 
 std::exception_ptr error_for(errc error_class, const record& known) {
+  if (known.is_cut_short) error_class = errc::proc_failed;
   const std::string words =
       error_class == errc::revoked
           ? text("the communicator has been revoked{}\n  shrinking it gives one that works",
@@ -69,7 +70,8 @@ record& ledger::record_of(std::uint32_t context) {
 }
 
 record& ledger::update(std::uint32_t context, record& known) {
-  if (known.failures_seen == failures_.size() && !known.comm.expired()) [[likely]] {
+  if (known.failures_seen == failures_.size() && known.revocations_seen == revocations_ &&
+      !known.comm.expired()) [[likely]] {
     return known;
   }
   const std::shared_ptr<comm_state> comm = communicator_of(context);
@@ -80,7 +82,24 @@ record& ledger::update(std::uint32_t context, record& known) {
     known.has_had_comm = true;
   }
   add_failures(known, *comm);
+  follow_parents(known, *comm);
   return known;
+}
+
+// Every member hears of the parent's revocation or of the failure, so nothing need be spread.
+void ledger::follow_parents(record& known, const comm_state& comm) const {
+  known.revocations_seen = revocations_;
+  if (known.is_revoked) return;
+  for (const comm_state* each = comm.revoked_with.get(); each != nullptr;
+       each = each->revoked_with.get()) {
+    const auto found = records_.find(each->context.value());
+    if (found == records_.end()) continue;
+    const record& parent = found->second;
+    const bool is_of_older_comm = parent.has_had_comm && parent.comm.expired();
+    if (parent.is_revoked && !parent.is_cut_short && !is_of_older_comm) known.is_revoked = true;
+  }
+  known.is_cut_short = !known.is_revoked && comm.carries_collective && !known.failed.empty();
+  if (known.is_cut_short) known.is_revoked = true;
 }
 
 void ledger::add_failures(record& known, const comm_state& comm) const {
@@ -130,6 +149,7 @@ void ledger::note_revocation(std::uint32_t context) {
   begin_judging();
   record& known = record_of(context);
   known.is_revoked = true;
+  ++revocations_;
   if (const auto comm = known.comm.lock(); comm && comm->is_inter()) {
     record_of(comm->local_half->context.value()).is_revoked = true;
   }

@@ -21,12 +21,15 @@ struct record {
   std::weak_ptr<comm_state> comm;  ///< This is set once the communicator is connected.
   bool has_had_comm = false;
   bool is_revoked = false;
+  /// It carries a collective, and counts as revoked only because a member has failed.
+  bool is_cut_short = false;
   std::vector<process_id> failed;  ///< They are of both groups, in the order of the news.
   rank_set failed_ranks;           ///< These are those that calls can address.
   std::size_t acknowledged = 0;
   std::size_t wildcards_need = 0;  ///< So many must be acknowledged to cover `failed_ranks`.
   std::size_t first_failure = 0;   ///< This is the place of `failed[0]` among all failures.
   std::size_t failures_seen = 0;
+  std::size_t revocations_seen = 0;
 
   std::shared_ptr<const roster> members;  ///< This is made for the first note.
   /// So many had failed when this process last spread the revocation, if it has done so.
@@ -94,6 +97,7 @@ class ledger final : public fault_judge {
 
   record& update(std::uint32_t context, record& known);
   void add_failures(record& known, const comm_state& comm) const;
+  void follow_parents(record& known, const comm_state& comm) const;
   std::exception_ptr obstacle_to_collective(const comm_state& members, std::uint32_t context,
                                             std::size_t failures_that_count);
   [[nodiscard]] bool is_in_vain(const envelope& message);
@@ -105,6 +109,7 @@ class ledger final : public fault_judge {
   lane& main_;
   std::vector<failure> failures_;
   std::size_t ripe_failures_ = 0;  ///< So many are older than `time_to_finish`.
+  std::size_t revocations_ = 0;
   std::set<process_id> is_failed_;
   std::vector<process_id> departed_;
   std::unordered_map<std::uint32_t, record> records_;

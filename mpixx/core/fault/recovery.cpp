@@ -7,6 +7,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/constructors/comm_builder.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/fault/courier.hpp"
 
@@ -136,7 +137,7 @@ class shrinking final : public agreement {
  public:
   explicit shrinking(comm_state& comm)
       : agreement{comm},
-        builder_{comm, comm.is_inter()},
+        builder_{comm, comm.is_inter(), nullptr},
         made{builder_.make(comm.local, comm.remote)} {}
 
  private:
@@ -185,6 +186,7 @@ void watch_for_faults(lane& main) {
                                                    std::span<const std::byte> first) {
     state->notes.receive(from, header, first);
   });
+  revoke_context = [](std::uint32_t context) { state->notes.revoke(context & ~1U); };
   main.fault_reviewers.push_back([] { state->notes.review(); });
   const auto hear = [](process_id who, departure how) { state->hear(who, how); };
   main.transports.processes().watch_departures(hear);

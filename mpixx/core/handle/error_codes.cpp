@@ -8,17 +8,24 @@
 #include "mpixx/core/base/fail.hpp"
 
 namespace mpixx::detail {
+namespace {
 
-bool error_codes::is_standard_class(int number) const {
+/// How far the classes of process failures lie in `errc` beyond their places in an ABI's list.
+constexpr int gap = static_cast<int>(errc::proc_failed) - error_codes::standard_classes;
+
+}  // namespace
+
+bool error_codes::is_predefined_class(int number) const {
   return std::ranges::find(classes_, number) != classes_.end();
 }
 
 int error_codes::record(errc error_class, std::string message) {
-  static_assert(static_cast<int>(errc::abi) < class_count);
+  static_assert(standard_classes <= class_count);
   const std::scoped_lock lock{guard_};
-  if (!has_room_for_codes()) {
-    const int number = classes_[static_cast<int>(error_class)];
-    recent_[std::ranges::find(classes_, number) - classes_.begin()] = {number, std::move(message)};
+  if (const bool is_failure = error_class >= errc::proc_failed;
+      is_failure || !has_room_for_codes()) {
+    const int number = classes_[static_cast<int>(error_class) - (is_failure ? gap : 0)];
+    latest_[std::ranges::find(classes_, number) - classes_.begin()] = std::move(message);
     return number;
   }
   const int slot = std::exchange(next_slot_, (next_slot_ + 1) % remembered);
@@ -30,16 +37,17 @@ error_codes::entry error_codes::describe(int code) const {
   const std::scoped_lock lock{guard_};
   if (const auto found = std::ranges::find(classes_, code); found != classes_.end()) {
     const auto index = static_cast<int>(found - classes_.begin());
-    const std::string general = error_category().message(index);
-    if (has_room_for_codes() || recent_[index].text.empty()) return {code, general};
-    return {code, text("{} (most recently in {})", general, recent_[index].text)};
+    const std::string general =
+        error_category().message(index < standard_classes ? index : index + gap);
+    if (latest_[index].empty()) return {code, general};
+    return {code, text("{} (most recently in {})", general, latest_[index])};
   }
   if (code == last_predefined_) return {code, "last predefined error code"};
   if (const auto found = added_.find(code); found != added_.end()) return found->second;
   const int error_class = code % class_count;
   if (!has_room_for_codes() || code < first_recorded ||
       code >= first_recorded + class_count * remembered || error_class == 0 ||
-      error_class >= std::ssize(classes_)) {
+      error_class >= standard_classes) {
     fail(errc::arg, "{} is not an error code", code);
   }
   const entry& recent = recent_[(code - first_recorded) / class_count];
@@ -86,12 +94,12 @@ int error_codes::add_class() {
 int error_codes::add_code(int error_class) {
   const std::scoped_lock lock{guard_};
   if (error_class == 0 ||
-      (!is_standard_class(error_class) && added(error_class).error_class != error_class)) {
+      (!is_predefined_class(error_class) && added(error_class).error_class != error_class)) {
     fail(errc::arg, "{} is not an error class", error_class);
   }
   const int number = take_number();
   added_[number].error_class = error_class;
-  if (!is_standard_class(error_class)) ++added(error_class).codes;
+  if (!is_predefined_class(error_class)) ++added(error_class).codes;
   return number;
 }
 
@@ -117,7 +125,7 @@ void error_codes::remove_code(int code) {
   const entry& removed = added(code);
   if (removed.error_class == code) fail(errc::arg, "{} is a class, not a code", code);
   if (!removed.text.empty()) fail(errc::arg, "code {} still has a string: remove it first", code);
-  if (!is_standard_class(removed.error_class)) --added(removed.error_class).codes;
+  if (!is_predefined_class(removed.error_class)) --added(removed.error_class).codes;
   remove(code);
 }
 

@@ -16,13 +16,18 @@ namespace mpixx::detail {
 /// Any thread may call any member. A number that is no error code causes `errc::arg`.
 class error_codes {
  public:
-  /// `classes` has the ABI's number for each `errc`. A program's own numbers begin after
-  /// `last_predefined`, the ABI's MPI_ERR_LASTCODE.
+  static constexpr int standard_classes = static_cast<int>(errc::abi) + 1;
+  /// The three classes of process failures come after the standard's.
+  static constexpr int predefined_classes = standard_classes + 3;
+
+  /// `classes` has the ABI's number for each `errc`, in their order. A program's own numbers begin
+  /// after `last_predefined`, the ABI's MPI_ERR_LASTCODE.
   error_codes(std::span<const int> classes, int last_predefined) noexcept
       : classes_{classes}, last_predefined_{last_predefined}, last_class_{last_predefined} {}
 
   /// Returns a code whose text is `message`, until enough later failures have displaced it. In an
   /// ABI that has no numbers for such codes it returns the class, whose text then quotes `message`.
+  /// So it does for a process failure in any ABI, since programs compare that code with the class.
   int record(errc error_class, std::string message);
 
   [[nodiscard]] int class_of(int code) const;
@@ -53,7 +58,7 @@ class error_codes {
   [[nodiscard]] bool has_room_for_codes() const noexcept {
     return last_predefined_ >= first_recorded + class_count * remembered;
   }
-  [[nodiscard]] bool is_standard_class(int number) const;
+  [[nodiscard]] bool is_predefined_class(int number) const;
   [[nodiscard]] entry describe(int code) const;
   int take_number();
   void remove(int number);
@@ -65,6 +70,7 @@ class error_codes {
   int last_class_;
   int next_slot_ = 0;
   std::array<entry, remembered> recent_;
+  std::array<std::string, predefined_classes> latest_;  ///< Of the classes that serve as codes.
   std::map<int, entry> added_;
   std::set<int> added_classes_;
   std::set<int> removed_;  ///< Removed numbers are reused, so that the numbers never overflow.

@@ -8,6 +8,7 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/engine/holding_operation.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
@@ -20,6 +21,7 @@ constinit operation finished_send{operation::already_done{}};
 constinit request_state& finished_send_state = finished_send;
 
 constinit std::atomic<bool> operations_may_stall = false;
+constinit void (*revoke_context)(std::uint32_t context) = nullptr;
 
 namespace {
 
@@ -28,17 +30,31 @@ bool is_stalled(const operation& pending) noexcept {
   return pending.engine->faults != nullptr && !pending.done() && pending.stall();
 }
 
-}  // namespace
-
-void wait_for(const operation& awaited, std::size_t later) {
-  if (awaited.done()) return;
+template <class Condition>
+void wait_unless(Condition is_interrupted, const operation& awaited, std::size_t later) {
   const std::scoped_lock held{*awaited.engine};
   constexpr std::size_t longest_burst = 32;
   lane& engine = *awaited.engine;
   engine.peers.packets_wanted = std::min({1 + later, engine.posted.size(), longest_burst});
-  engine.wait_until([&] { return awaited.done() || is_stalled(awaited); },
+  engine.wait_until([&] { return awaited.done() || is_interrupted(); },
                     [&](wait_account& account) { awaited.explain(account); });
   engine.peers.packets_wanted = 1;
+}
+
+}  // namespace
+
+void wait_for(const operation& awaited, std::size_t later) {
+  if (!awaited.done()) wait_unless([&] { return is_stalled(awaited); }, awaited, later);
+}
+
+bool wait_unless_faults(const operation& awaited, std::size_t later) {
+  wait_unless([&] { return awaited.engine->faults != nullptr; }, awaited, later);
+  return awaited.done();
+}
+
+void throw_if_stalled(const operation& pending) {
+  const std::scoped_lock held{*pending.engine};
+  if (is_stalled(pending)) std::rethrow_exception(pending.stall());
 }
 
 void progress_for(const operation& awaited) {
@@ -111,6 +127,10 @@ void leave_collective(request& left) {
     lane& engine = *left.state()->engine;
     const std::scoped_lock held{engine};
     engine.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
+    if (!left.ready() && engine.transports.survives() && left.state()->context != 0) {
+      detail::revoke_context(left.state()->context);
+      engine.wait_for(*left.state());
+    }
     if (!left.ready()) {
       engine.end_job(error{errc::other,
                            "an exception left a collective or partitioned operation that uses the "
