@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "mpixx/mpixx.hpp"
+#include "mpixx/algorithms/detail/one_group.hpp"
 
 namespace mpixx {
 
@@ -29,7 +29,7 @@ class halo_exchange {
   template <class T, std::size_t Rank>
   halo_exchange(const cartesian_communicator& grid, strided_span<T, Rank> tile,
                 const halo& shape = {})
-      : grid_{grid.duplicate()} {
+      : grid_{detail::private_duplicate(grid)} {
     const planner<T, Rank> plan{grid_, tile, shape};
     int directions = 1;
     for (std::size_t each = 0; each < plan.dimensions.size(); ++each) directions *= 3;

@@ -22,7 +22,7 @@ class sparse_exchange {
  public:
   /// Collectively duplicates the communicator, so that no message meets one of the program's.
   explicit sparse_exchange(const communicator& comm)
-      : comm_{detail::one_group(comm, "sparse_exchange").duplicate()} {}
+      : comm_{detail::private_duplicate(detail::one_group(comm, "sparse_exchange"))} {}
   /// A copy would share the communicator, but not the count of calls.
   sparse_exchange(sparse_exchange&&) = default;
   sparse_exchange& operator=(sparse_exchange&&) = default;

@@ -1,4 +1,4 @@
-// The check of its communicator that every algorithm begins with.
+// How an algorithm takes the communicator that it is given.
 #pragma once
 
 #include <string>
@@ -15,5 +15,9 @@ inline const communicator& one_group(const communicator& comm, const char* algor
   }
   return comm;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller keeps it.
 }
+
+/// Collectively makes a duplicate for an algorithm's messages. They end with a `process_failure`
+/// once any member has failed, or `comm` is revoked.
+[[nodiscard]] communicator private_duplicate(const communicator& comm);
 
 }  // namespace mpixx::detail

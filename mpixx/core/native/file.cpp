@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/fault/recovery.hpp"
 #include "mpixx/core/io/access.hpp"
 #include "mpixx/core/io/atomic_mode.hpp"
 #include "mpixx/core/io/lifetime.hpp"
@@ -61,6 +62,10 @@ void file::close() const {
 }
 
 void file::remove(const std::string& name) { delete_file(name); }
+
+void file::revoke() const { detail::revoke(state().comm()); }
+
+bool file::is_revoked() const { return detail::is_revoked(state().comm()); }
 
 status file::access(const buffer& data, file_access how) const {
   return (how.collective ? access_collective : access_independent)(state(), direction_of(how),

@@ -2,6 +2,7 @@
 #include "mpixx/core/native/last_copy.hpp"
 
 #include "mpixx/core/engine/lane.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail {
 
@@ -15,6 +16,7 @@ void last_copy::end(ending how) {
 void last_copy::operator()(const object* /*state*/) noexcept {
   try {
     end(std::uncaught_exceptions() > exceptions_at_start_ ? ending::unwinding : ending::orderly);
+  } catch (const process_failure&) {  // NOLINT(bugprone-empty-catch): other calls report it.
   } catch (const std::exception& problem) {
     lane::current->end_job(problem);
   }

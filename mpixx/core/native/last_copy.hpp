@@ -35,7 +35,7 @@ class last_copy {
   [[nodiscard]] bool ended() const noexcept {
     return ended_ || (return_handle != nullptr && close_ != nullptr && state_->handle == 0);
   }
-  /// An error here has no caller, and so ends the job.
+  /// An error here has no caller, and so ends the job, unless it is a `process_failure`.
   void operator()(const object* state) noexcept;
 
   /// Set by the C bindings once they have lent a handle.

@@ -4,6 +4,7 @@
 #include <exception>
 #include <mutex>
 
+#include "mpixx/algorithms/detail/one_group.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/core/engine/lane.hpp"
 
@@ -44,6 +45,22 @@ class staged_operation final : public operation, public task, completion_handler
   std::exception_ptr failure_;
 };
 
+/// The program cannot revoke a duplicate that it never sees. So that one stops working when
+/// collectives on its parent do.
+void tie_to(comm_state& parent, comm_state& duplicate) {
+  const std::scoped_lock held{parent.engine};
+  for (comm_state* each : {&duplicate, duplicate.local_half.get()}) {
+    if (each == nullptr) continue;
+    each->revoked_with = keeper_of(parent);
+    each->carries_collective = true;
+  }
+  // The tie covers only the faults that become known from now on.
+  if (fault_judge* const faults = parent.engine.faults) {
+    const std::exception_ptr obstacle = faults->obstacle_to_start(parent, parent.context.value());
+    if (obstacle) std::rethrow_exception(obstacle);
+  }
+}
+
 }  // namespace
 
 request hold_self_contained(request inner) { return hold(nullptr, std::move(inner), true); }
@@ -58,7 +75,14 @@ request start_stages(comm_state& comm, std::function<request*()> next, bool self
 pending<std::shared_ptr<comm_state>> duplicate_for_stage(comm_state& comm) {
   const observed_call seen{"start_duplicate"};
   auto [made, completion] = start_duplicate(comm);
+  tie_to(comm, *made);
   return {std::move(completion), std::make_shared<std::shared_ptr<comm_state>>(std::move(made))};
+}
+
+communicator private_duplicate(const communicator& comm) {
+  communicator made = comm.duplicate();
+  tie_to(comm.state(), made.state());
+  return made;
 }
 
 }  // namespace mpixx::detail
