@@ -38,11 +38,11 @@ double time_message(const communicator& comm, int other, int bytes, int trips) {
   std::vector<char> data(bytes);
   std::vector<double> times;
   for (int trip = 0; trip < trips; ++trip) {
-    const double start = MPI_Wtime();
+    const double start = mpixx::wall_time();
     if (comm.rank() < other) comm.send(data, mpixx::to{other});
     comm.receive(std::span{data}, mpixx::from{other});
     if (comm.rank() > other) comm.send(data, mpixx::to{other});
-    times.push_back((MPI_Wtime() - start) / 2);
+    times.push_back((mpixx::wall_time() - start) / 2);
   }
   return median(times);
 }
@@ -97,10 +97,7 @@ void print_hosts(const std::vector<std::string>& reports, const std::vector<std:
 }
 
 void report(const communicator& hosts) {
-  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
-  int length = 0;
-  MPI_Get_processor_name(name.data(), &length);
-  const auto names = hosts.gather(std::array{std::string{name.data()}}, mpixx::root{0});
+  const auto names = hosts.gather(std::array{mpixx::processor_name()}, mpixx::root{0});
   const auto reports = hosts.gather(std::array{mpixx::detail::host_report()}, mpixx::root{0});
   if (hosts.rank() == 0) {
     std::printf("mpixx: %s, MPI %d.%d\nABIs: standard, MPICH, Open MPI\nbuilt with: GCC %s\n",
