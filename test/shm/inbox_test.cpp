@@ -55,6 +55,24 @@ TEST_CASE("an inbox gives packets in the order of publication, whichever writers
   CHECK(refusals > 0);
 }
 
+TEST_CASE("cells whose writers have died come back, and no others") {
+  test_inbox box;
+  inbox_cell* const whole = box.view.claim(largest_local_fragment);
+  int lost = 0;
+  while (box.view.claim(largest_local_fragment) != nullptr) ++lost;
+  const inbox::cell_set claimed = box.view.claimed_cells();
+  box.view.publish(*whole);
+  inbox_cell* const being_written = box.view.claim(8);
+
+  std::ignore = box.view.free_unpublished(claimed);
+  CHECK(box.view.claim(8) != being_written);
+  for (; lost != 0; --lost) {
+    const inbox_cell* const again = box.view.claim(largest_local_fragment);
+    REQUIRE((again != nullptr && again != whole));
+  }
+  CHECK(box.view.claim(largest_local_fragment) == nullptr);
+}
+
 TEST_CASE("the reader of a full inbox learns which writers wait for room") {
   test_inbox box;
   const process_id writer{.job = 1, .rank = 70};

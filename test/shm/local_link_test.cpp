@@ -2,12 +2,15 @@
 #include "mpixx/core/shm/link/local_link.hpp"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <csignal>
 #include <deque>
 #include <map>
 #include <random>
+#include <set>
 
 #include "mpixx/core/transport/contact.hpp"
 
@@ -89,6 +92,7 @@ class machine {
     std::map<int, std::uint64_t> received;
   };
 
+ public:
   static contact contact_of(const descriptor& file) {
     REQUIRE(::ftruncate(file.get(), start_bytes) == 0);
     return {.process = {},
@@ -97,6 +101,7 @@ class machine {
             .arena_start_bytes = start_bytes};
   }
 
+ private:
   descriptor file_{::memfd_create("test", MFD_CLOEXEC)};
   std::vector<control_block> blocks_;
   arena memory_;
@@ -108,6 +113,24 @@ void talk(machine& node, int one, int other, int packets) {
     REQUIRE(node.send(one, other, 8));
     node.poll(other);
     node.poll(one);
+  }
+}
+
+TEST_CASE("a process that is killed while it allocates leaves the arena whole and unlocked") {
+  constexpr std::size_t page = 1 << 16;
+  const descriptor file{::memfd_create("test", MFD_CLOEXEC)};
+  const arena memory{machine::contact_of(file)};
+  std::set<std::uint64_t> kept;
+  for (int round = 0; round < 60; ++round) {
+    const pid_t child = ::fork();
+    while (child == 0) {
+      const std::array both{memory.allocate(page), memory.allocate(page)};
+      for (const std::uint64_t each : both) memory.free(each, page);
+    }
+    ::usleep(300 + 7 * round);
+    ::kill(child, SIGKILL);
+    REQUIRE(::waitpid(child, nullptr, 0) == child);
+    REQUIRE(kept.insert(memory.allocate(page)).second);
   }
 }
 

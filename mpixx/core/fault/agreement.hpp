@@ -87,11 +87,12 @@ class voter {
     }
   }
 
-  /// The end may come from a child, which had it from an earlier root.
+  /// A rank that knows of other failures may wait for this one, so all that it has dealt with are
+  /// told.
   void spread_end() {
-    if (tree_.parent != survivor_tree::none) tree_.children.push_back(tree_.parent);
-    for (const int other : tree_.children) {
-      if (other != ended_by_) comm_.send(other, {note::kind::forget});
+    for (const int other : informed_) {
+      if (other != ended_by_ && !contains(comm_.failed(), other))
+        comm_.send(other, {note::kind::forget});
     }
   }
 

@@ -1,0 +1,51 @@
+#!/usr/bin/env python3
+"""Runs each scene of semantics.c."""
+
+import subprocess
+import unittest
+
+
+class Semantics(unittest.TestCase):
+    def expect(self, scene, survivors, *options):
+        with self.subTest(scene=scene, options=options):
+            job = subprocess.run(
+                [
+                    "timeout",
+                    "60",
+                    "launch/mpiexec",
+                    *options,
+                    "-n",
+                    "4",
+                    "test/fault/semantics",
+                    scene,
+                ],
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            self.assertEqual((job.returncode, job.stdout), (0, "right\n" * survivors), job.stderr)
+
+    def test_calls_after_a_death(self):
+        for scene in [
+            "pending_transfers_fail",
+            "last_messages_stay_in_order",
+            "stalled_wildcard_keeps_its_turn",
+            "agreement_needs_every_acknowledgement",
+            "other_groups_go_on",
+            "intercommunicator_shrinks",
+            "leader_tells_of_its_group",
+            "collective_ends_without_revocation",
+        ]:
+            self.expect(scene, 3, "--survive")
+
+    def test_checked_sends_do_not_wait_for_the_dead(self):
+        self.expect("pending_transfers_fail", 3, "--survive", "--check", "--check-skip=leaks")
+
+    def test_revocation_needs_no_option(self):
+        for options in [[], ["--survive"]]:
+            self.expect("revocation_ends_everything", 4, *options)
+            self.expect("revocations_leave_nothing", 4, *options)
+
+
+if __name__ == "__main__":
+    unittest.main()
