@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "capi/convert/predefined.hpp"
+#include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/boot/complaints.hpp"
@@ -51,6 +52,9 @@ class memory_reserve {
 
 memory_reserve reserve;
 
+/// The thread's latest error came from a failed process or a revoked communicator.
+constinit thread_local bool last_error_was_fault = false;
+
 }  // namespace
 
 error_codes& codes() {
@@ -58,7 +62,9 @@ error_codes& codes() {
   return *never_destroyed;
 }
 
-failure current_failure() {
+namespace {
+
+failure describe_exception() {
   try {
     throw;
   } catch (const failure& problem) {
@@ -77,6 +83,17 @@ failure current_failure() {
   } catch (const std::exception& problem) {
     return {errc::other, problem.what()};
   }
+}
+
+}  // namespace
+
+failure current_failure() {
+  failure found = describe_exception();
+  // MPI_ERR_IN_STATUS stands for the error of a request, which has come by here just before.
+  if (const errc cause = found.error_class(); cause != errc::in_status) {
+    last_error_was_fault = cause >= errc::proc_failed && cause <= errc::revoked;
+  }
+  return found;
 }
 
 int code_of(const failure& problem, const char* call) {
@@ -113,7 +130,8 @@ comms::value or_default(const comms::value& owner) {
 
 bool is_fatal_on(const comms::value& owner) {
   const comms::value chosen = or_default(owner);
-  return !chosen || error_handler_of(*chosen)->does == error_handler::action::end_job;
+  if (!chosen) return setting{"MPIXX_INITIAL_ERRHANDLER"}.text() != "mpi_errors_return";
+  return error_handler_of(*chosen)->does == error_handler::action::end_job;
 }
 
 void print_fatal(const char* call, const std::string& message) {
@@ -125,7 +143,16 @@ void print_fatal(const char* call, const std::string& message) {
 
 void end_job(const char* call, const std::string& message, int code) {
   print_fatal(call, message);
+  if (last_error_was_fault) runtime::current()->processes().tell("cmd=stranded");
   runtime::abort(exit_status_for(code));
+}
+
+errhandlers::value initial_error_handler() {
+  const std::string_view name = setting{"MPIXX_INITIAL_ERRHANDLER"}.one_of(
+      {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"});
+  if (name == "mpi_errors_are_fatal") return nullptr;
+  return errhandlers::find(
+      {name == "mpi_errors_abort" ? MPI_ERRORS_ABORT : MPI_ERRORS_RETURN, "errhandler"});
 }
 
 errhandlers::value error_handler_of(const object& owner) {

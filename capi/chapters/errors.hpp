@@ -44,6 +44,8 @@ bool is_fatal_on(const comms::value& owner);
 void print_fatal(const char* call, const std::string& message);
 [[noreturn]] void end_job(const char* call, const std::string& message, int code);
 
+/// Reads MPIXX_INITIAL_ERRHANDLER, and gives null for MPI_ERRORS_ARE_FATAL.
+errhandlers::value initial_error_handler();
 errhandlers::value error_handler_of(const object& owner);
 
 template <class Family>

@@ -14,7 +14,7 @@ namespace mpixx::capi {
 
 info environment_info(const std::vector<std::string>& command_line) {
   info result = command_line.empty() ? info::of_process() : info::of_process(command_line);
-  result.set("mpi_initial_errhandler", "mpi_errors_are_fatal");
+  result.set("mpi_initial_errhandler", std::string{setting{"MPIXX_INITIAL_ERRHANDLER"}.text()});
   return result;
 }
 

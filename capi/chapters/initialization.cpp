@@ -2,11 +2,13 @@
 // communicators.
 #include "capi/chapters/initialization.hpp"
 
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 
 #include "capi/chapters/errors.hpp"
 #include "capi/entry/inspection.hpp"
+#include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/native/session_observer.hpp"
 
 namespace mpixx::capi {
@@ -112,8 +114,12 @@ void initialize(thread_level level) {
   if (current_stage == stage::running) {
     fail(errc::other, "MPI is initialized already\n  MPI_Initialized tells whether it is");
   }
-  runtime::acquire(level, runtime_user::world);
+  const errhandlers::value first_handler = initial_error_handler();
+  runtime& core = runtime::acquire(level, runtime_user::world);
   add_world_user();
+  for (const comms::value& each : {core.world(), core.self(), core.parents}) {
+    if (first_handler && each && !handler_of(*each)) set_handler(*each, first_handler);
+  }
   begin_model(model::world, level);
   current_stage = stage::running;
 }
@@ -155,7 +161,11 @@ void finalize() {
   end_model();
 }
 
-void abort_job(int status) {
+void abort_job(int status, bool is_of_self) {
+  if (is_of_self && runtime::current() != nullptr && runtime::current()->processes().survives()) {
+    print_fatal("MPI_Abort", text("the program ends this process with code {}", status));
+    std::_Exit(exit_status_of(status));
+  }
   print_fatal("MPI_Abort", text("the program ends the job with code {}", status));
   runtime::abort(status);
 }

@@ -39,7 +39,8 @@ void initialize(thread_level level);
 bool is_initialized() noexcept;
 bool is_finalized() noexcept;
 void finalize();
-[[noreturn]] void abort_job(int status);
+/// In a job that survives failures, an abort of MPI_COMM_SELF ends only this process.
+[[noreturn]] void abort_job(int status, bool is_of_self);
 
 thread_level provided_level() noexcept;
 bool is_main_thread() noexcept;

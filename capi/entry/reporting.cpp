@@ -43,8 +43,8 @@ int raise(const char* call, const comms::value& argument) {
   const int code = code_of(problem, call);
   const comms::value& named = problem.owner ? problem.owner : argument;
   const comms::value owner = or_default(is_error_of(named.get()) ? named : nullptr);
-  if (!owner) end_job(call, problem.what(), code);
-  call_error_handler<comms>(call, owner, code, problem.what());
+  if (!owner && is_fatal_on(nullptr)) end_job(call, problem.what(), code);
+  if (owner) call_error_handler<comms>(call, owner, code, problem.what());
   return code;
 }
 
