@@ -54,6 +54,8 @@ bool wait_unless_faults(const operation& awaited, std::size_t later) {
 
 void throw_if_stalled(const operation& pending) {
   const std::scoped_lock held{*pending.engine};
+  // A program that only asks again and again must still get a message that has come.
+  if (is_stalled(pending)) pending.engine->progress();
   if (is_stalled(pending)) std::rethrow_exception(pending.stall());
 }
 

@@ -31,6 +31,17 @@ cause cause_of(const std::exception_ptr& thrown) {
   }
 }
 
+/// A rank that has failed counts as one that has not succeeded.
+int agreed_on(const communicator& comm, int bits) {
+  const observed_call seen{"with_recovery"};
+  try {
+    start_agreement(comm.state(), bits).wait();
+    return bits;
+  } catch (const process_failure&) {
+    return bits & ~has_succeeded;
+  }
+}
+
 /// Collectively throws. A rank that has no exception of its own quotes the lowest rank that has.
 [[noreturn]] void throw_everywhere(const communicator& survivors, const std::exception_ptr& own) {
   int first = survivors.size();
@@ -42,6 +53,8 @@ cause cause_of(const std::exception_ptr& thrown) {
     first = lowest;
   } catch (const process_failure&) {  // NOLINT(bugprone-empty-catch): only the quote is lost.
   }
+  // A rank that went on at once might revoke the communicator before the others have the quote.
+  agreed_on(survivors, 0);
   if (own) std::rethrow_exception(own);
   if (first == survivors.size()) fail(errc::other, "with_recovery: the step threw on another rank");
   fail(quoted.error_class, "with_recovery: the step threw on rank {}: {}", first, quoted.message);
@@ -63,12 +76,7 @@ attempt try_once(const communicator& comm, const std::function<void(const commun
     made = {0, std::current_exception()};
   }
   if (made.thrown) comm.revoke();
-  const observed_call seen{"with_recovery"};
-  try {
-    start_agreement(comm.state(), made.agreed).wait();
-  } catch (const process_failure&) {
-    made.agreed &= ~has_succeeded;
-  }
+  made.agreed = agreed_on(comm, made.agreed);
   return made;
 }
 
