@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "capi/convert/predefined.hpp"
+#include "mpixx/core/base/raised_on.hpp"
 #include "mpixx/core/base/settings.hpp"
 #include "mpixx/core/base/system/call_site.hpp"
 #include "mpixx/core/base/system/limits.hpp"
@@ -69,12 +70,11 @@ failure describe_exception() {
     throw;
   } catch (const failure& problem) {
     return problem;
-  } catch (const file_error& problem) {
-    failure found{problem.error_class(), problem.what()};
-    found.file = problem.file;
-    return found;
   } catch (const error& problem) {
-    return {problem.error_class(), problem.what()};
+    failure found{problem.error_class(), problem.what()};
+    found.file = owner_of<file_state>(problem);
+    found.window = owner_of<window_state>(problem);
+    return found;
   } catch (const std::bad_alloc&) {
     reserve.spend();
     return {errc::no_mem, "out of memory" + limit_behind(ENOMEM)};

@@ -21,6 +21,7 @@ struct failure : error {
   int fixed_code;
   std::shared_ptr<comm_state> owner;
   std::shared_ptr<file_state> file;  ///< If a file is set, its handler is called, not `owner`'s.
+  std::shared_ptr<window_state> window;  ///< So is a window's.
 };
 
 /// Describes the exception that is being handled.

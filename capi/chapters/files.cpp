@@ -2,6 +2,7 @@
 #include "capi/chapters/files.hpp"
 
 #include "capi/convert/constants.hpp"
+#include "mpixx/core/base/raised_on.hpp"
 
 namespace mpixx::capi {
 namespace {
@@ -38,13 +39,13 @@ files::value with_default_handler(files::value file) {
 
 void close_handle(argument<MPI_File*> handle) {
   const files::value file = files::find({*not_null(handle), handle.name});
-  check_no_split(*file);
+  check_may_close(*file);
   files::table().release(*file);
   *handle.value = MPI_FILE_NULL;
   try {
     close_file(*file);
   } catch (const error& problem) {
-    throw file_error{problem, file};
+    raise_on(file, problem);
   }
 }
 

@@ -163,8 +163,9 @@ class batch {
                     : std::make_unique<failure>(errc::in_status, message, MPI_ERR_IN_STATUS);
     reported_->owner = problem.owner;
     reported_->file = problem.file;
+    reported_->window = problem.window;
     // The other requests may never complete now, and the job is to end anyway.
-    if (!problem.file && is_fatal_on(problem.owner)) end();
+    if (!problem.file && !problem.window && is_fatal_on(problem.owner)) end();
   }
 
   const char* call_;

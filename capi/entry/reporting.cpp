@@ -36,11 +36,15 @@ int raise_on_file(const char* call, const files::value& file, const failure& pro
                                    problem.what());
 }
 
-/// The exception may name its file or communicator itself, as that of a request does.
+/// The exception may name its file, window or communicator itself, as that of a request does.
 int raise(const char* call, const comms::value& argument) {
   const failure problem = current_failure();
   if (problem.file) return raise_on_file(call, problem.file, problem);
   const int code = code_of(problem, call);
+  if (problem.window) {
+    call_error_handler<windows>(call, problem.window, code, problem.what());
+    return code;
+  }
   const comms::value& named = problem.owner ? problem.owner : argument;
   const comms::value owner = or_default(is_error_of(named.get()) ? named : nullptr);
   if (!owner && is_fatal_on(nullptr)) end_job(call, problem.what(), code);

@@ -10,6 +10,7 @@
 #include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/fault/courier.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -23,6 +24,10 @@ class recovery_state final : task {
 
   /// Any thread may call this, without the lane.
   void hear(process_id who, departure how) {
+    // A thread may hold the lane while it waits for an accumulate's lock that this process had.
+    if (how == departure::failed && main.transports.on_this_machine(who)) {
+      main.transports.local().control_block_of(who.rank).has_died = true;
+    }
     const std::scoped_lock held{mutex_};
     news_.emplace_back(who, how);
     if (news_.size() == 1) main.post(*this);

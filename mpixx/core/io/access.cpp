@@ -13,6 +13,7 @@
 #include "mpixx/core/io/collective/agreement.hpp"
 #include "mpixx/core/io/collective/two_phase.hpp"
 #include "mpixx/core/io/storage/file_system_error.hpp"
+#include "mpixx/core/rma/failures.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -49,7 +50,7 @@ class background_access : public operation, protected blocking_task {
       running_.await_resume();
     } catch (const error& problem) {
       is_reported_ = true;
-      throw file_error{problem, file_};
+      raise_on(file_, problem);
     }
   }
 
@@ -181,7 +182,8 @@ status access_independent(file_state& file, direction way, file_place where, con
   return perform_now(mine);
 }
 
-request start_independent(file_state& file, direction way, file_place where, const buffer& data) {
+request start_independent(file_state& file, direction way, file_place where,
+                          const buffer& data) try {
   auto access = std::make_unique<independent_access>(file, way, where, data);
   // A brief access may have to wait for an earlier one, which only the worker may do.
   const bool follows_others = file.background.any();
@@ -190,6 +192,8 @@ request start_independent(file_state& file, direction way, file_place where, con
     return request{std::move(access)};
   }
   return immediate_request(file.comm().engine, perform_now(access->mine));
+} catch (const process_failure&) {
+  return failed_request(file.comm().engine, file, std::current_exception());
 }
 
 status access_collective(file_state& file, direction way, file_place where, const buffer& data) {
@@ -200,11 +204,14 @@ status access_collective(file_state& file, direction way, file_place where, cons
   return mine.finish();
 }
 
-request start_collective(file_state& file, direction way, file_place where, const buffer& data) {
+request start_collective(file_state& file, direction way, file_place where,
+                         const buffer& data) try {
   check_no_split(file);
   auto access = std::make_unique<collective_access>(file, way, where, data);
   access->enqueue();
   return request{std::move(access)};
+} catch (const process_failure&) {
+  return failed_request(file.comm().engine, file, std::current_exception());
 }
 
 void begin_split(file_state& file, direction way, file_place where, const buffer& data) {

@@ -34,6 +34,10 @@ void check_no_split(const file_state& file) {
   }
 }
 
+void check_may_close(const file_state& file) {
+  if (!file.shared_pointer->has_faults) check_no_split(file);
+}
+
 void check_random_access(const file_state& file) {
   if (file.has(file_mode::sequential)) {
     fail(errc::unsupported_operation,

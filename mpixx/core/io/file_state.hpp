@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -54,6 +55,11 @@ struct file_state : object, std::enable_shared_from_this<file_state> {
   /// Rank 0's part is the shared pointer, in etypes. Every rank keeps an epoch open there.
   std::shared_ptr<window_state> shared_pointer;
 
+  /// This is set while a failure has left it unknown whether the shared pointer was reset.
+  std::exception_ptr pointer_failure;
+  /// Aggregators have written data of this rank since the last sync.
+  bool has_delegated_writes = false;
+
   std::vector<int> hosts;  ///< A number for each rank, which is equal for the ranks of one host.
   /// The ranks that aggregated in the last access. Only the running collective access uses it.
   std::vector<int> aggregators;
@@ -99,17 +105,11 @@ void finish_accesses(file_state& file);
 
 /// Throws for a collective call inside a split collective.
 void check_no_split(const file_state& file);
+/// Throws if the file cannot be closed yet. After a failure or a revocation it always can.
+void check_may_close(const file_state& file);
 /// Throws if the file was opened with MPI_MODE_SEQUENTIAL.
 void check_random_access(const file_state& file);
 /// Throws if the access mode forbids this direction.
 void check_direction(const file_state& file, direction way);
-
-/// What a file's request throws, so that the bindings can find the file's error handler.
-struct file_error : error {
-  file_error(const error& cause, std::shared_ptr<file_state> owner)
-      : error{cause}, file{std::move(owner)} {}
-
-  std::shared_ptr<file_state> file;
-};
 
 }  // namespace mpixx::detail

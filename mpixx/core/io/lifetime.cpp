@@ -17,6 +17,8 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/io/collective/agreement.hpp"
 #include "mpixx/core/io/pointers.hpp"
+#include "mpixx/core/rma/closing.hpp"
+#include "mpixx/core/rma/failures.hpp"
 #include "mpixx/window/detail/epochs.hpp"
 #include "mpixx/window/detail/lifetime.hpp"
 
@@ -170,6 +172,30 @@ std::int64_t displacement_for(file_state& file, std::optional<std::int64_t> give
   return given ? *given : byte_offset_of(file, advance(file, positioning::shared, 0));
 }
 
+/// Has the first survivor delete the file. It may fail meanwhile, so the others wait to hear that
+/// one has tried.
+void delete_once(file_state& file, parting met, collective_error& outcome) {
+  comm_state& comm = file.comm();
+  const auto is_first = [&] {
+    const std::scoped_lock held{comm.engine};
+    review_faults(*file.shared_pointer);
+    const std::vector<int>& failed = file.shared_pointer->failed;
+    return std::ranges::lower_bound(failed, comm.rank) - failed.begin() == comm.rank;
+  };
+  const auto remove = [&] {
+    try {
+      file.storage.remove();
+    } catch (const error& problem) {
+      if (comm.rank == 0 || problem.error_class() != errc::no_such_file) throw;
+    }
+  };
+  for (bool is_due = true; is_due;) {
+    const bool tries = is_first();
+    if (tries) outcome.attempt(remove);
+    is_due = met == parting::agreement && survivors_agree(comm, !tries);
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, int mode,
@@ -189,8 +215,9 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
 
   const window_part pointer{.size = comm.rank == 0 ? std::int64_t{sizeof(std::int64_t)} : 0};
   file->shared_pointer = make_window(comm, window_flavor::allocate, pointer, {});
-  lock(*file->shared_pointer, lock_type::shared, 0, assertion::no_check);
-  reset_pointers(*file, start);
+  // A rank that has the window must close it with the others, so the file is open from here on.
+  despite_failures([&] { lock(*file->shared_pointer, lock_type::shared, 0, assertion::no_check); });
+  despite_failures([&] { reset_pointers(*file, start); });
 
   file->hints = {{"collective_buffering", "true"},
                  {std::string{sync_hint}, syncs ? "true" : "false"},
@@ -202,16 +229,27 @@ std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, i
   return file;
 }
 
+// A rank closes its descriptor before it meets the others, so that all see its data afterwards.
 void close_file(file_state& file) {
+  check_may_close(file);
+  request unended = std::move(file.split.pending);
   finish_accesses(file);
-  unlock(*file.shared_pointer, 0);
-  close_window(*file.shared_pointer);
-  run_collectively(file, [&] { file.storage.close(); });
-  if (!file.has(file_mode::delete_on_close)) return;
-  run_collectively(file, [&] {
-    if (file.comm().rank == 0) file.storage.remove();
-  });
-  if (file.comm().rank != 0) file.storage.notice_removal();
+  collective_error outcome{file.comm().rank};
+  outcome.attempt([&] { file.storage.close(); });
+  despite_failures([&] { unlock(*file.shared_pointer, 0); });
+  const parting met = part_from(*file.shared_pointer);
+  const bool deletes = file.has(file_mode::delete_on_close);
+  if (deletes) delete_once(file, met, outcome);
+  try {
+    collective::run(file.comm(), outcome.exchange());
+  } catch (const process_failure&) {
+    if (deletes) file.storage.notice_removal();
+    outcome.raise_own();
+    if (file.has_delegated_writes && !deletes) throw;
+    return;
+  }
+  outcome.raise(file.storage);
+  if (deletes && file.comm().rank != 0) file.storage.notice_removal();
 }
 
 void delete_file(std::string_view name) { system_file{name}.remove(); }
@@ -225,6 +263,7 @@ void preallocate(file_state& file, std::int64_t size) {
 void synchronise(file_state& file) {
   finish_accesses(file);
   run_collectively(file, [&] { file.storage.synchronise(); });
+  file.has_delegated_writes = false;
 }
 
 void set_hints(file_state& file, const info& hints) {
@@ -235,14 +274,16 @@ void set_hints(file_state& file, const info& hints) {
 void set_view(file_state& file, std::optional<std::int64_t> displacement, const datatype& etype,
               const datatype& filetype, std::string_view representation, const info& hints) {
   finish_accesses(file);
-  // Once this returns, every rank has made its accesses through the shared pointer.
-  require_same(file.comm(),
-               std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),
-               "the data representation");
   file_view next;
-  run_collectively(file, [&] {
-    next = {displacement_for(file, displacement), etype, filetype,
-            find_representation(representation), !file.has(file_mode::read_only)};
+  change_together(file, [&] {
+    // Once this returns, every rank has made its accesses through the shared pointer.
+    require_same(file.comm(),
+                 std::bit_cast<std::int64_t>(std::hash<std::string_view>{}(representation)),
+                 "the data representation");
+    run_collectively(file, [&] {
+      next = {displacement_for(file, displacement), etype, filetype,
+              find_representation(representation), !file.has(file_mode::read_only)};
+    });
   });
   file.view = std::move(next);
   take_hints(file, hints);

@@ -1,4 +1,5 @@
-// Opens, changes and closes files. All but `delete_file` are collective, and fail on all ranks.
+// Opens, changes and closes files. All but `delete_file` are collective, and fail on all ranks,
+// except with a `process_failure`.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,8 @@ namespace mpixx::detail {
 /// `mode` has bits of `file_mode`.
 std::shared_ptr<file_state> open_file(comm_state& comm, std::string_view name, int mode,
                                       const info& hints);
-/// Unless a split collective has begun, the file is closed even if this throws.
+/// Unless `check_may_close` throws, the file is closed even if this does. A failure is reported
+/// only if it leaves in doubt whether this rank's data is stored.
 void close_file(file_state& file);
 void delete_file(std::string_view name);
 

@@ -6,6 +6,7 @@
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/io/atomic_mode.hpp"
 #include "mpixx/core/io/collective/agreement.hpp"
+#include "mpixx/core/rma/failures.hpp"
 #include "mpixx/window/detail/access.hpp"
 #include "mpixx/window/detail/epochs.hpp"
 
@@ -18,6 +19,7 @@ buffer integer_at(const std::int64_t& value) noexcept {
 
 /// Updates the shared pointer atomically, and returns its previous value.
 std::int64_t update_shared(file_state& file, predefined_reduction how, std::int64_t operand) {
+  throw_if_any(file.pointer_failure);
   std::int64_t before = 0;
   get_accumulate(*file.shared_pointer, integer_at(operand), integer_at(before),
                  {.rank = 0, .displacement = 0, .count = 1, .type = state_of(predefined::int64_t)},
@@ -65,17 +67,20 @@ void seek(file_state& file, std::int64_t distance, seek_origin from) {
 void seek_shared(file_state& file, std::int64_t distance, seek_origin from) {
   check_random_access(file);
   finish_accesses(file);
-  require_same(file.comm(), distance, "the offset");
-  require_same(file.comm(), static_cast<std::int64_t>(from), "whence");
-  run_collectively(file, [&] {
-    if (file.comm().rank != 0) return;
-    const std::int64_t current = advance(file, positioning::shared, 0);
-    update_shared(file, predefined_reduction::replace, sought(file, current, distance, from));
+  change_together(file, [&] {
+    require_same(file.comm(), distance, "the offset");
+    require_same(file.comm(), static_cast<std::int64_t>(from), "whence");
+    run_collectively(file, [&] {
+      if (file.comm().rank != 0) return;
+      const std::int64_t current = advance(file, positioning::shared, 0);
+      update_shared(file, predefined_reduction::replace, sought(file, current, distance, from));
+    });
   });
 }
 
 std::int64_t advance(file_state& file, positioning pointer, std::int64_t etypes) {
-  if (pointer == positioning::ordered) return advance_in_order(file, etypes);
+  if (pointer == positioning::ordered)
+    return change_together(file, [&] { return advance_in_order(file, etypes); });
   if (pointer == positioning::shared) return update_shared(file, predefined_reduction::sum, etypes);
   const std::scoped_lock held{file.pointer_mutex};
   const std::int64_t start = file.individual_pointer;
@@ -95,8 +100,10 @@ std::int64_t byte_offset_of(const file_state& file, std::int64_t index) {
 
 void reset_pointers(file_state& file, std::int64_t index) {
   file.individual_pointer = index;
-  run_collectively(file, [&] {
-    if (file.comm().rank == 0) update_shared(file, predefined_reduction::replace, index);
+  change_together(file, [&] {
+    run_collectively(file, [&] {
+      if (file.comm().rank == 0) update_shared(file, predefined_reduction::replace, index);
+    });
   });
 }
 

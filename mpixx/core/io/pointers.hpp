@@ -9,6 +9,18 @@ namespace mpixx::detail {
 
 enum class seek_origin : std::uint8_t { start, current, end };
 
+/// Runs a collective change of the shared pointer. Where that fails, other ranks may go on from the
+/// new position or from the old one, so this rank must not use either.
+template <class Change>
+auto change_together(file_state& file, Change change) {
+  try {
+    return change();
+  } catch (const process_failure&) {
+    file.pointer_failure = std::current_exception();
+    throw;
+  }
+}
+
 void seek(file_state& file, std::int64_t distance, seek_origin from);
 /// Implements MPI_File_seek_shared, which is collective.
 void seek_shared(file_state& file, std::int64_t distance, seek_origin from);

@@ -35,13 +35,6 @@ std::shared_ptr<window_state> make_owned_window(comm_state& comm, window_flavor 
 
 int rank_in(const window_state& window) noexcept { return window.comm->rank; }
 
-void abandon_window(window_state& window) {
-  const held_lane held{window.comm->engine};
-  window.own().size = 0;
-  window.regions = {};
-  window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });
-}
-
 void check_units(const window_state& window, std::size_t element_size) {
   if (window.flavor == window_flavor::dynamic) return;
   for (const target_state& target : window.targets) {
@@ -54,7 +47,7 @@ void check_units(const window_state& window, std::size_t element_size) {
 }
 
 void finish_abandoned_post(window_state& window) {
-  if (std::exchange(window.post_abandoned, false)) wait_exposure(window);
+  if (std::exchange(window.post_abandoned, false)) despite_failures([&] { wait_exposure(window); });
 }
 
 open_epoch::open_epoch(std::shared_ptr<window_state> window, kind opened, int rank) noexcept

@@ -11,6 +11,7 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/reduce/reduction.hpp"
 #include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/rma/failures.hpp"
 #include "mpixx/core/rma/rdma/rdma_atomics.hpp"
 #include "mpixx/core/rma/remote_access.hpp"
 #include "mpixx/core/rma/update.hpp"
@@ -30,7 +31,8 @@ struct located {
   }
 };
 
-[[noreturn, gnu::cold, gnu::noinline]] void refuse_epoch(const window_state& window, int rank) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_epoch(window_state& window, int rank) {
+  blame_faults_for_closed_epoch(window);
   const bool other_targets = window.started || window.locked_targets != 0;
   fail(errc::rma_sync,
        "{} rank {}\n"
@@ -128,7 +130,8 @@ void check_elements(std::string_view side, const buffer& data, const type_state&
                                            predefined_reduction operation, request* tracker) {
   const std::size_t bytes = action == window_action::accumulate ? origin.size : found.bytes;
   if (bytes == 0) return;
-  if (window.rdma && try_atomics(window, {action, where, found.offset, origin, result, operation}))
+  if (window.rdma &&
+      try_atomics(window, {action, where, found.offset, origin, result, operation}, tracker))
     return;
   if (!found.is_mapped()) {
     send_access(window, {action, where, found.offset, origin, result, operation}, tracker);
@@ -352,7 +355,7 @@ void compare_and_swap(window_state& window, const buffer& origin, const buffer& 
                              result,
                              predefined_reduction::replace,
                              std::span{operands}.first(2 * found.bytes)};
-  if (window.rdma && try_atomics(window, access)) return;
+  if (window.rdma && try_atomics(window, access, tracker)) return;
   if (found.is_mapped()) {
     std::array<std::byte, largest_compared> before;
     swap_if_equal(*found.target.locks, operands, found.memory(where), before.data());

@@ -10,7 +10,8 @@ namespace mpixx::detail {
 namespace {
 
 bool is_complete(const target_state& target, flush_kind wanted) noexcept {
-  return target.unfinished == 0 && (wanted == flush_kind::local || target.unacknowledged == 0);
+  return target.unfinished == 0 &&
+         (wanted == flush_kind::local || target.unacknowledged == 0 || target.is_cut_off);
 }
 
 }  // namespace
@@ -27,6 +28,7 @@ void prepare_access_epoch(window_state& window, bool is_lock) {
     fail(errc::rma_sync, "the epoch that {} opened is still open\n  close it with {} first", opener,
          closer);
   };
+  throw_if_revoked(window);
   if (window.started) refuse("MPI_Win_start", "MPI_Win_complete");
   if (window.all_locked) refuse("MPI_Win_lock_all", "MPI_Win_unlock_all");
   if (!is_lock && window.locked_targets != 0) refuse("MPI_Win_lock", "MPI_Win_unlock");
@@ -59,9 +61,11 @@ void complete_all_accesses(window_state& window, flush_kind wanted) {
   });
 }
 
-void throw_remote_error(window_state& window) {
-  if (!window.remote_error.empty())
-    throw error{errc::rma_range, std::exchange(window.remote_error, {})};
+void throw_errors(window_state& window, const std::exception_ptr& obstacle) {
+  if (!obstacle && window.remote_error.empty()) return;
+  const std::string reported = std::exchange(window.remote_error, {});
+  throw_if_any(obstacle);
+  throw error{errc::rma_range, reported};
 }
 
 }  // namespace mpixx::detail

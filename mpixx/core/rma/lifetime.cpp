@@ -1,8 +1,8 @@
-// Creates and frees windows, and lays allocated ones out in the node's shared memory.
+// Creates windows, and lays allocated ones out in the node's shared memory.
+//
+// The constructor's collectives are those of the parent, so that its revocation ends them.
 #include "mpixx/window/detail/lifetime.hpp"
 #include "mpixx/core/base/findings.hpp"
-#include "mpixx/core/rma/completion.hpp"
-#include "mpixx/window/detail/epochs.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -13,10 +13,13 @@
 #include "mpixx/core/base/inspection.hpp"
 #include "mpixx/core/base/memory/allocation.hpp"
 #include "mpixx/core/base/system/limits.hpp"
+#include "mpixx/core/boot/job.hpp"
 #include "mpixx/core/constructors/constructors.hpp"
 #include "mpixx/core/datatype/device/device_copy.hpp"
 #include "mpixx/core/engine/lane.hpp"
-#include "mpixx/core/rma/conflicts.hpp"
+#include "mpixx/core/fault/recovery.hpp"
+#include "mpixx/core/rma/closing.hpp"
+#include "mpixx/core/rma/failures.hpp"
 #include "mpixx/core/rma/protocol.hpp"
 #include "mpixx/core/rma/rdma/rdma_atomics.hpp"
 #include "mpixx/core/rma/rdma/rdma_locks.hpp"
@@ -37,7 +40,8 @@ constexpr std::int64_t largest_allocated_part = std::int64_t{1} << 46;
 struct part_description {
   std::int64_t size, unit, wants_separate_parts, alignment;
   std::uint64_t cgroup, host_address;
-  std::uint32_t has_rdma, suits_atomics;
+  std::uint16_t has_rdma, suits_atomics;
+  std::uint32_t survives;
 };
 
 const std::optional<memory_limit>& own_memory_limit() {
@@ -87,13 +91,18 @@ std::vector<int> neighbours_in(const window_state& window) {
   return ranks;
 }
 
+/// Gives the room of a rank's locks, claims and holds, in units of `target_locks`.
+std::size_t control_slots_for(const window_state& window) noexcept {
+  return lock_slots_for(window) + 1 + (window.targets.size() - 1) / sizeof(target_locks);
+}
+
 /// Returns the offset of each neighbour's part, and then the end. The locks come before the parts.
 std::vector<std::size_t> lay_out(const window_state& window, const std::vector<int>& neighbours,
                                  bool contiguous, std::size_t alignment) {
   const auto aligned = [&](std::size_t bytes) { return (bytes + alignment - 1) & -alignment; };
   std::vector<std::size_t> offsets{
       aligned(shared_range::reserved_bytes +
-              neighbours.size() * lock_slots_for(window) * sizeof(target_locks))};
+              neighbours.size() * control_slots_for(window) * sizeof(target_locks))};
   for (const int rank : neighbours) {
     const std::size_t end =
         offsets.back() + std::min(window.targets[rank].size, largest_allocated_part);
@@ -140,12 +149,12 @@ std::vector<std::uint64_t> attempt_together(comm_state& comm, Step step) {
 }
 
 /// The first rank of each node allocates, and the others map. If any rank fails, all do.
-void allocate_parts(window_state& window, std::span<const part_description> parts, bool contiguous,
-                    std::size_t alignment) {
-  comm_state& comm = *window.comm;
+void allocate_parts(comm_state& comm, window_state& window, std::span<const part_description> parts,
+                    bool contiguous, std::size_t alignment) {
   const arena& memory = comm.engine.transports.local().memory();
   const std::vector<int> neighbours = neighbours_in(window);
   const std::vector<std::size_t> offsets = lay_out(window, neighbours, contiguous, alignment);
+  window.parts_offset = offsets.front();
   const auto attach = [&](std::uint64_t start) {
     window.shared_memory =
         std::make_unique<shared_range>(memory, start, memory.map(start, offsets.back(), alignment));
@@ -169,7 +178,8 @@ void allocate_parts(window_state& window, std::span<const part_description> part
   auto* const locks = reinterpret_cast<target_locks*>(start + shared_range::reserved_bytes);
   for (std::size_t each = 0; each < neighbours.size(); ++each) {
     target_state& target = window.targets[neighbours[each]];
-    target.locks = locks + each * lock_slots_for(window);
+    target.locks = locks + each * control_slots_for(window);
+    target.holds = reinterpret_cast<std::atomic<lock_hold>*>(target.locks + lock_slots_for(window));
     if (!inspecting.checks) target.fast_path_size = target.size;
     // An empty part has an address only where it marks a place in one contiguous array.
     if (contiguous || target.size != 0) target.base = start + offsets[each];
@@ -193,14 +203,14 @@ bool suits_atomics(const window_state& window, const rdma_port* port, const wind
 }
 
 /// Registers the window, and learns what the other ranks have registered.
-void share_registrations(window_state& window, std::span<const part_description> parts) {
+void share_registrations(comm_state& comm, window_state& window,
+                         std::span<const part_description> parts) {
   std::unique_lock held{window.comm->engine};
   const published_part mine = publish_part(window);
   held.unlock();
-  const std::vector<published_part> all = gather_from_all(*window.comm, mine);
+  const std::vector<published_part> all = gather_from_all(comm, mine);
   held.lock();
   rdma_window& rdma = *window.rdma;
-  rdma.targets.resize(all.size());
   rdma.uses_atomics = true;
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     rdma.targets[rank].part = all[rank];
@@ -209,6 +219,67 @@ void share_registrations(window_state& window, std::span<const part_description>
   }
   if (!rdma.uses_atomics) return;
   for (target_state& each : window.targets) each.fast_path_size = -1;
+}
+
+void set_up(comm_state& comm, window_state& window, window_part mine, const info& hints) {
+  const window_flavor flavor = window.flavor;
+  set_hints(window, hints);
+  window.attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
+
+  const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
+  const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
+                                              largest_allocated_part);
+  const buffer own = allocates ? buffer{} : buffer{mine.base, mine.size, byte_type()};
+  rdma_port* const port = [&] {
+    const std::scoped_lock held{comm.engine};
+    return rdma_port_for(comm, flavor);
+  }();
+  const auto parts = gather_from_all(
+      comm,
+      part_description{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
+                       static_cast<std::int64_t>(wanted),
+                       allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0,
+                       own.is_host_run() ? reinterpret_cast<std::uintptr_t>(own.base) : 0,
+                       port != nullptr, suits_atomics(window, port, mine, hints), window.survives});
+  window.survives = std::ranges::any_of(parts, &part_description::survives);
+  if (std::ranges::any_of(parts, &part_description::has_rdma)) {
+    window.rdma = std::make_unique<rdma_window>();
+    window.rdma->port = port;
+    window.rdma->targets.resize(parts.size());
+  }
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    window.targets[rank].size = parts[rank].size;
+    window.targets[rank].unit = parts[rank].unit;
+    window.targets[rank].remote_address = parts[rank].host_address;
+  }
+
+  if (allocates) {
+    const std::size_t alignment =
+        std::ranges::max(parts, {}, &part_description::alignment).alignment;
+    const bool contiguous = flavor == window_flavor::shared &&
+                            !std::ranges::all_of(parts, &part_description::wants_separate_parts);
+    window.hints.set(separate_parts_hint, contiguous ? "false" : "true");
+    if (!contiguous) window.hints.set(alignment_hint, std::to_string(alignment));
+    allocate_parts(comm, window, parts, contiguous, alignment);
+  } else {
+    window.private_locks = std::vector<target_locks>(lock_slots_for(window));
+    // Claims lie in the padding too.
+    std::ranges::fill(std::as_writable_bytes(std::span{window.private_locks}), std::byte{});
+    window.own().locks = window.private_locks.data();
+    window.own().base = mine.base;
+    prepare_kernels_for(own);
+  }
+  {
+    const std::scoped_lock held{comm.engine};
+    begin_serving(window.shared_from_this());
+    if (comm.size() > 1) comm.engine.helper.start();
+  }
+  // Either call waits until every rank serves the window, as the survivors' agreement does.
+  if (window.rdma) {
+    share_registrations(comm, window, parts);
+  } else if (!window.survives) {
+    collective::run(comm, collective::barrier{});
+  }
 }
 
 }  // namespace
@@ -227,98 +298,27 @@ window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor k
 
 window_state::~window_state() = default;
 
+// A rank that has the window may wait for all survivors when it frees it. So where the job survives
+// failures, they agree on whether it exists. Only those who know that all have come wait for that.
 std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor, window_part mine,
                                           const info& hints) {
   check_part(comm, flavor, mine);
+  accumulate_lock::name_holder(comm.engine.self().rank);
   auto window = std::make_shared<window_state>(duplicate(comm), flavor);
-  set_hints(*window, hints);
-  window->attribute_values = {.size = mine.size, .unit = static_cast<int>(mine.unit)};
-
-  const bool allocates = flavor == window_flavor::allocate || flavor == window_flavor::shared;
-  const auto wanted = std::clamp<std::size_t>(allocates ? alignment_for(hints) : 0, ::getpagesize(),
-                                              largest_allocated_part);
-  const buffer own = allocates ? buffer{} : buffer{mine.base, mine.size, byte_type()};
-  rdma_port* const port = [&] {
-    const std::scoped_lock held{comm.engine};
-    return rdma_port_for(comm, flavor);
-  }();
-  const auto parts = gather_from_all(
-      *window->comm,
-      part_description{mine.size, mine.unit, hints.get(separate_parts_hint) == "true",
-                       static_cast<std::int64_t>(wanted),
-                       allocates ? own_memory_limit().value_or(memory_limit{}).cgroup : 0,
-                       own.is_host_run() ? reinterpret_cast<std::uintptr_t>(own.base) : 0,
-                       port != nullptr, suits_atomics(*window, port, mine, hints)});
-  if (std::ranges::any_of(parts, &part_description::has_rdma)) {
-    window->rdma = std::make_unique<rdma_window>();
-    window->rdma->port = port;
+  window->survives = comm.engine.transports.processes().survives();
+  try {
+    set_up(comm, *window, mine, hints);
+  } catch (...) {
+    if (!window->survives && !is_fault(std::current_exception())) throw;
+    revoke(*window->comm);
+    vote_against(*window);
+    throw;
   }
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    window->targets[rank].size = parts[rank].size;
-    window->targets[rank].unit = parts[rank].unit;
-    window->targets[rank].remote_address = parts[rank].host_address;
-  }
-
-  if (allocates) {
-    const std::size_t alignment =
-        std::ranges::max(parts, {}, &part_description::alignment).alignment;
-    const bool contiguous = flavor == window_flavor::shared &&
-                            !std::ranges::all_of(parts, &part_description::wants_separate_parts);
-    window->hints.set(separate_parts_hint, contiguous ? "false" : "true");
-    if (!contiguous) window->hints.set(alignment_hint, std::to_string(alignment));
-    allocate_parts(*window, parts, contiguous, alignment);
-  } else {
-    window->private_locks = std::vector<target_locks>(lock_slots_for(*window));
-    // Claims lie in the padding too.
-    std::ranges::fill(std::as_writable_bytes(std::span{window->private_locks}), std::byte{});
-    window->own().locks = window->private_locks.data();
-    window->own().base = mine.base;
-    prepare_kernels_for(own);
-  }
-  {
-    const std::scoped_lock held{comm.engine};
-    begin_serving(window);
-    if (comm.size() > 1) comm.engine.helper.start();
-  }
-  // Either call also waits until every rank serves the window.
-  if (window->rdma) {
-    share_registrations(*window, parts);
-  } else {
-    collective::run(*window->comm, collective::barrier{});
-  }
-  return window;
-}
-
-void check_no_epoch(const window_state& window) {
-  const auto refuse = [](std::string_view epoch, std::string_view remedy) {
-    fail(errc::rma_sync, "the window still has {}\n  end it with {} first", epoch, remedy);
-  };
-  if (window.started) refuse("an access epoch open", "MPI_Win_complete");
-  if (window.posted) refuse("an exposure epoch open", "MPI_Win_wait");
-}
-
-/// Completes the accesses of a fence epoch, and releases the locks, that the program has left.
-void end_forgotten_epochs(window_state& window) {
-  if (window.locked_targets == 0 && !window.fence_used) return;
-  tolerate("the window still has an epoch open\n  end it with {} first",
-           window.fence_used ? "MPI_Win_fence" : "MPI_Win_unlock(_all)");
-  if (window.all_locked) unlock_all(window);
-  for (int rank = 0; rank < window.comm->size(); ++rank) {
-    if (window.targets[rank].right != access_right::none) unlock(window, rank);
-  }
-  const std::scoped_lock held{window.comm->engine};
-  complete_all_accesses(window, flush_kind::remote);
-}
-
-void close_window(window_state& window) {
-  check_no_epoch(window);
-  end_forgotten_epochs(window);
-  collective::run(*window.comm, collective::barrier{});
-  const std::scoped_lock held{window.comm->engine};
-  window.comm->engine.wait_until([&] { return window.accesses_being_served == 0; });
-  if (inspecting.checks) check_exposure(window, exposure_end::free);
-  if (window.rdma) withdraw_part(window);
-  end_serving(window);
+  if (!window->survives || survivors_agree(*window->comm, true)) return window;
+  stop_serving(*window);
+  if (is_revoked(comm)) fail(errc::revoked, "the communicator has been revoked");
+  throw process_failure{errc::proc_failed, "a failure has kept another rank from making the window",
+                        window->failed};
 }
 
 namespace {

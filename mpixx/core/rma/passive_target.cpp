@@ -14,7 +14,8 @@ bool is_locked(const target_state& target) noexcept {
   return target.right.load(std::memory_order_relaxed) > access_right::started;
 }
 
-[[noreturn, gnu::noinline]] void refuse_unlocked(int rank) {
+[[noreturn, gnu::noinline]] void refuse_unlocked(window_state& window, int rank) {
+  blame_faults_for_closed_epoch(window);
   fail(errc::rma_sync,
        "rank {} is not locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first", rank);
 }
@@ -31,6 +32,16 @@ void synchronise_directly(window_state& window) {
   }
 }
 
+bool try_mapped_target(window_state& window, int rank, lock_type type) {
+  std::atomic<lock_hold>& held = window.hold_of(window.comm->rank, rank);
+  held.store(hold_for(type), std::memory_order_relaxed);
+  const bool taken =
+      try_mapped_lock(window, *window.targets[rank].locks, type, may_skip_queue(window, type));
+  if (!taken) held.store(lock_hold::none, std::memory_order_relaxed);
+  return taken;
+}
+
+/// Afterwards the target counts as locked, even if it `is_obstructed`.
 void take_lock(window_state& window, int rank, lock_type type, int assertions, bool may_postpone) {
   target_state& target = window.targets[rank];
   const auto set_right = [&](access_right right) {
@@ -41,8 +52,7 @@ void take_lock(window_state& window, int rank, lock_type type, int assertions, b
                               std::memory_order_relaxed);
   if ((assertions & assertion::no_check) != 0) {
     set_right(access_right::unchecked);
-  } else if (target.locks != nullptr &&
-             try_mapped_lock(window, *target.locks, type, may_skip_queue(window, type))) {
+  } else if (target.locks != nullptr && try_mapped_target(window, rank, type)) {
     set_right(access_right::locked);
   } else if (target.locks == nullptr && may_postpone) {
     set_right(access_right::postponed);
@@ -58,22 +68,52 @@ void release_lock(window_state& window, int rank) {
   target.right.store(access_right::none, std::memory_order_relaxed);
   window.locked_targets.store(window.locked_targets.load(std::memory_order_relaxed) - 1,
                               std::memory_order_relaxed);
+  target.failed_holder.reset();
   if (right != access_right::locked) return;
   if (target.locks == nullptr) {
     notify(window, rank, window_action::unlock, target.lock);
-  } else if (target.locks->epochs.unlock(target.lock)) {
-    notify(window, rank, window_action::serve_queue);
   } else {
-    return;
+    const bool is_awaited = target.locks->epochs.unlock(target.lock);
+    window.hold_of(window.comm->rank, rank).store(lock_hold::none, std::memory_order_relaxed);
+    if (!is_awaited) return;
+    notify(window, rank, window_action::serve_queue);
   }
   // Origins that are queued for the lock wake the target's helper less and less often.
   peer_of(window, rank).path.wake_helper();
 }
 
-[[gnu::noinline]] void flush_remote(window_state& window, int rank, flush_kind wanted) {
+/// Ends the epoch on one target, and throws what has gone wrong in it.
+void end_epoch(window_state& window, int rank) {
+  if (window.targets[rank].locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
+  if (window.rdma) release_claims(window, rank, rank + 1);
+  const auto obstacle = is_obstructed(window, rank) ? obstacle_to(window, rank) : nullptr;
+  release_lock(window, rank);
+  throw_errors(window, obstacle);
+}
+
+/// Ends the epoch of MPI_Win_lock_all, which has locked the ranks below `end`.
+void end_epoch_on_all(window_state& window, int end) {
+  complete_all_accesses(window, flush_kind::remote);
+  if (window.rdma) release_claims(window, 0, end);
+  for (int rank = 0; rank < end; ++rank) release_lock(window, rank);
+  window.all_locked = false;
+  throw_errors(window, obstacle_to_all(window));
+}
+
+std::exception_ptr obstacle_to_locked_targets(const window_state& window) {
+  if (!window.has_faults.load(std::memory_order_relaxed)) return nullptr;
+  for (int rank = 0; rank < window.comm->size(); ++rank) {
+    if (is_locked(window.targets[rank]) && is_obstructed(window, rank)) {
+      return obstacle_to(window, rank);
+    }
+  }
+  return nullptr;
+}
+
+[[gnu::noinline]] void flush_with_lane(window_state& window, int rank, flush_kind wanted) {
   const held_lane held{window.comm->engine};
-  complete_accesses(window, rank, wanted);
-  throw_remote_error(window);
+  if (window.targets[rank].locks == nullptr) complete_accesses(window, rank, wanted);
+  throw_errors(window, obstacle_to(window, rank));
 }
 
 }  // namespace
@@ -87,23 +127,22 @@ void lock(window_state& window, lock_type type, int rank, int assertions) {
   if (is_locked(target)) {
     fail(errc::rma_sync, "rank {} is locked already\n  call MPI_Win_unlock first", rank);
   }
+  if (target.is_cut_off) throw_if_any(obstacle_to(window, rank));
   take_lock(window, rank, type, assertions, false);
+  if (is_obstructed(window, rank)) end_epoch(window, rank);
 }
 
 void unlock(window_state& window, int rank) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
-  if (!is_locked(target)) refuse_unlocked(rank);
+  if (!is_locked(target)) refuse_unlocked(window, rank);
   if (inspecting.checks) check_accesses(window, rank, true);
   {
     const held_lane held{window.comm->engine};
     if (window.all_locked) {
       fail(errc::rma_sync, "the epoch was opened by MPI_Win_lock_all\n  use MPI_Win_unlock_all");
     }
-    if (target.locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
-    if (window.rdma) release_claims(window, rank, rank + 1);
-    release_lock(window, rank);
-    throw_remote_error(window);
+    end_epoch(window, rank);
   }
   synchronise_directly(window);
 }
@@ -112,9 +151,11 @@ void lock_all(window_state& window, int assertions) {
   check_assertions(assertions, assertion::no_check);
   const held_lane held{window.comm->engine};
   prepare_access_epoch(window, false);
+  throw_if_any(obstacle_to_all(window));
   window.all_locked = true;
   for (int rank = 0; rank < window.comm->size(); ++rank) {
     take_lock(window, rank, lock_type::shared, assertions, true);
+    if (window.has_faults.load(std::memory_order_relaxed)) end_epoch_on_all(window, rank + 1);
   }
 }
 
@@ -122,12 +163,11 @@ void unlock_all(window_state& window) {
   if (inspecting.checks) check_accesses(window, any_source, true);
   {
     const held_lane held{window.comm->engine};
-    if (!window.all_locked) fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
-    complete_all_accesses(window, flush_kind::remote);
-    if (window.rdma) release_claims(window, 0, window.comm->size());
-    for (int rank = 0; rank < window.comm->size(); ++rank) release_lock(window, rank);
-    window.all_locked = false;
-    throw_remote_error(window);
+    if (!window.all_locked) {
+      throw_if_any(obstacle_to_all(window));
+      fail(errc::rma_sync, "no epoch from MPI_Win_lock_all is open");
+    }
+    end_epoch_on_all(window, window.comm->size());
   }
   synchronise_directly(window);
 }
@@ -136,21 +176,22 @@ void unlock_all(window_state& window) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
   if (!is_locked(target)) [[unlikely]] {
-    if (window.locked_targets == 0) refuse_unlocked(rank);
+    if (window.locked_targets == 0) refuse_unlocked(window, rank);
+    blame_faults_for_closed_epoch(window);
     return tolerate("rank {} is not locked", rank);
   }
   if (inspecting.checks) [[unlikely]] {
     check_accesses(window, rank, wanted == flush_kind::remote);
   }
-  if (target.locks != nullptr) {
-    synchronise_directly(window);
-  } else {
-    flush_remote(window, rank, wanted);
+  if (target.locks == nullptr || window.has_faults.load(std::memory_order_relaxed)) {
+    flush_with_lane(window, rank, wanted);
   }
+  if (target.locks != nullptr) synchronise_directly(window);
 }
 
 void flush_all(window_state& window, flush_kind wanted) {
   if (window.locked_targets.load(std::memory_order_relaxed) == 0) {
+    blame_faults_for_closed_epoch(window);
     fail(errc::rma_sync,
          "no rank is locked\n  open an epoch with MPI_Win_lock or MPI_Win_lock_all first");
   }
@@ -158,7 +199,7 @@ void flush_all(window_state& window, flush_kind wanted) {
   {
     const held_lane held{window.comm->engine};
     complete_all_accesses(window, wanted);
-    throw_remote_error(window);
+    throw_errors(window, obstacle_to_locked_targets(window));
   }
   synchronise_directly(window);
 }

@@ -33,10 +33,13 @@ enum class window_action : std::uint8_t {
   lock,
   lock_ahead,  ///< Requests the lock ahead of the queue; see `may_skip_queue`.
   grant,
+  refuse,  ///< The lock will never be free. The data is the rank that has failed with it.
   unlock,
   serve_queue,  ///< An origin released the lock directly while others were queued.
   post,
   complete,
+  shut_out,   ///< The sender's memory is about to go, so RDMA to it must end.
+  stays_out,  ///< This answers `shut_out`.
 };
 
 /// The standard's name for an access, for errors that surface in a later call.
@@ -97,12 +100,21 @@ inline packet_header window_header(window_state& window, int to, window_action a
   return header;
 }
 
-/// Sends a control message that carries only the sender's rank and a lock type.
+/// Sends a control message that carries only the sender's rank and a lock type, unless the rank is
+/// cut off. So nothing that a revoked window has dropped is ever reported as complete.
 inline void notify(window_state& window, int to, window_action action,
                    lock_type type = lock_type::shared) {
+  if (window.targets[to].is_cut_off) return;
   packet_header header = window_header(window, to, action, window.comm->rank);
   header.detail = static_cast<std::uint16_t>(type);
   peer_of(window, to).send_fields(header);
+}
+
+/// Counts an acknowledgement, a grant or a refusal that a target is to send.
+inline void expect_answer(window_state& window, int rank) {
+  if (window.targets[rank].is_cut_off) return;
+  ++window.targets[rank].answers;
+  peer_of(window, rank).expect_action();
 }
 
 /// Sends a control message with a copy of `bytes`.
@@ -112,6 +124,9 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
 /// A window is kept alive and answers packets from `begin_serving` until `end_serving`.
 void begin_serving(std::shared_ptr<window_state> window);
 void end_serving(const window_state& window);
+
+/// Grants this rank's lock to those in its queue who can have it, and refuses those who never can.
+void serve_lock_queue(window_state& window);
 
 /// Carries out an access that has arrived.
 void serve_access(window_state& window, peer& from, const packet_header& header,

@@ -19,10 +19,10 @@ namespace {
 
 /// An access that still uses the origin's memory. It has up to two parts: data that goes out, as a
 /// stream or as a message, and a result that comes back.
-class pending_access final : public operation, outgoing, completion_handler {
+class pending_access final : public failing_operation<window_state>, outgoing, completion_handler {
  public:
   pending_access(window_state& window, peer& to, target_state& target, bool tracked)
-      : operation{&to.engine},
+      : failing_operation{&to.engine},
         window_{tracked ? window.weak_from_this() : std::weak_ptr<window_state>{}},
         to_{to},
         target_{target},
@@ -36,8 +36,9 @@ class pending_access final : public operation, outgoing, completion_handler {
     begin_part(*receive_);
   }
 
-  void send_message(const envelope& key, const buffer& origin) {
+  void send_message(const envelope& key, const buffer& origin, std::uint32_t own_context) {
     send_.emplace(to_, key, origin, false).keep_type();
+    send_->context = own_context;
     begin_part(*send_);
   }
 
@@ -56,10 +57,11 @@ class pending_access final : public operation, outgoing, completion_handler {
 
   /// A target that rejects an access sends its error, and then an empty result.
   void check() override {
+    failing_operation::check();
     if (!receive_ || receive_->outcome.bytes != 0) return;
     if (const auto window = window_.lock()) {
       const held_lane held{*engine};
-      throw_remote_error(*window);
+      throw_errors(*window);
     }
     fail(errc::rma_range, "the target refused this access, as its address is not attached there");
   }
@@ -84,9 +86,13 @@ class pending_access final : public operation, outgoing, completion_handler {
   }
   void sent() override { part_done(); }
   void completed(operation& /*part*/) noexcept override {
-    if (send_) engine->end_job_on(send_->failure);
-    if (receive_) engine->end_job_on(receive_->failure);
+    if (send_ && send_->failure) part_failed(send_->failure);
+    if (receive_ && receive_->failure) part_failed(receive_->failure);
     part_done();
+  }
+  void part_failed(const std::exception_ptr& failure) noexcept {
+    engine->end_job_on(failure);
+    if (const auto window = window_.lock()) note_failure(*window, failure);
   }
 
   std::weak_ptr<window_state> window_;
@@ -144,7 +150,7 @@ class access_prefix {
 
 void expect_acknowledgement(window_state& window, int rank) {
   ++window.targets[rank].unacknowledged;
-  peer_of(window, rank).expect_action();
+  expect_answer(window, rank);
 }
 
 /// Counts an update that needs a flush, and says whether it is to be its own. Programs tend to send
@@ -175,18 +181,22 @@ bool try_read(const target_state& target, link& path, const remote_access& acces
 
 void acquire_lock(window_state& window, int rank) {
   target_state& target = window.targets[rank];
+  if (target.is_cut_off) return target.right.store(access_right::requested);
   if (target.right.load(std::memory_order_relaxed) != access_right::requested) {
     target.right.store(access_right::requested, std::memory_order_relaxed);
     const bool skips_queue = may_skip_queue(window, target.lock);
     if (window.rdma && target.locks == nullptr && try_claim(window, rank, skips_queue)) {
       return target.right.store(access_right::claimed, std::memory_order_relaxed);
     }
-    peer_of(window, rank).expect_action();
+    expect_answer(window, rank);
     notify(window, rank, skips_queue ? window_action::lock_ahead : window_action::lock,
            target.lock);
   }
   window.comm->engine.wait_until(
-      [&] { return target.right.load(std::memory_order_relaxed) != access_right::requested; },
+      [&] {
+        return target.right.load(std::memory_order_relaxed) != access_right::requested ||
+               is_obstructed(window, rank);
+      },
       [&](wait_account& account) {
         account.for_event(text("the lock of the window's rank {}, which is held", rank));
       });
@@ -206,11 +216,13 @@ void send_access(window_state& window, const remote_access& access, request* tra
   target_state& target = window.targets[rank];
   const std::scoped_lock held{comm.engine};
   await_lock(window, rank);
+  if (drops_access(window, rank, tracker)) return;
   peer& to = peer_of(window, rank);
   if (try_read(target, to.path, access)) return;
   const bool is_started = window.rdma && try_rdma(window, access, tracker);
   if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
-  if (is_started) return;
+  // The target may have been cut off while `try_rdma` waited.
+  if (is_started || drops_access(window, rank, tracker)) return;
 
   const bool is_long =
       access.action == window_action::put && access.origin.size > comm.engine.eager_limit;
@@ -238,7 +250,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   if (is_long) {
     expect_acknowledgement(window, rank);
     to.send_fields(header, prefix.get());
-    pending->send_message({header.context, comm.rank, tag}, access.origin);
+    pending->send_message({header.context, comm.rank, tag}, access.origin, comm.context.value());
   } else if (!sent) {
     pending->stream(header, prefix.get(), access.origin);
   }

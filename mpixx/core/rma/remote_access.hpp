@@ -30,7 +30,8 @@ inline bool may_skip_queue(const window_state& window, lock_type type) noexcept 
   return type == lock_type::shared && window.locked_targets.load(std::memory_order_relaxed) > 1;
 }
 
-/// Returns when this process holds the lock that `window.targets[rank].lock` names.
+/// Returns when this process holds the lock that `window.targets[rank].lock` names, or when the
+/// target `is_obstructed`.
 void acquire_lock(window_state& window, int rank);
 
 /// Comes before an access, which may be the first since MPI_Win_lock_all.

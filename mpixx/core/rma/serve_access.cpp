@@ -31,6 +31,7 @@ void send_result(window_state& window, peer& to, const envelope& key, const buff
       },
       to, key, data, false);
   sending->keep_type();
+  sending->context = window.comm->context.value();
   sending.release()->start();
 }
 
@@ -48,7 +49,7 @@ void receive_long_put(window_state& window, const access_fields& fields, const b
   auto receiving = make_self_owned<receive_operation>(
       [served = being_served(window), origin = fields.origin](const receive_operation& received) {
         received.engine->end_job_on(received.failure);
-        notify(*served, origin, window_action::acknowledge);
+        if (!received.failure) notify(*served, origin, window_action::acknowledge);
       },
       window.comm->engine, envelope{window.comm->context.value(), fields.origin, fields.tag},
       target);
@@ -69,7 +70,7 @@ struct incoming_access {
 
   /// Applies a piece of the data, and stores what it replaces in `before` if that is not null.
   void apply(std::span<const std::byte> piece, std::size_t offset, std::byte* before) const {
-    if (target.size == 0 || piece.empty()) return;
+    if (target.size == 0 || piece.empty() || window.is_revoked) return;
     if (action == window_action::put) return unpack(piece, target, offset);
     update(*window.own().locks, operation, piece.data(), piece.size(), target, offset, before);
   }
@@ -95,6 +96,7 @@ class streamed_update final : public sink, public recycled {
     offset_ += std::ssize(piece);
     if (!last) return;
     const std::unique_ptr<streamed_update> self{this};
+    if (access_.window.is_revoked) return;
     if (!before_) return access_.acknowledge_if_asked();
     const buffer result = buffer::of_bytes(before_.get(), access_.target.size);
     if (access_.operation == predefined_reduction::no_op) {
@@ -103,6 +105,7 @@ class streamed_update final : public sink, public recycled {
     }
     send_result(*served_, access_.from, access_.reply_key, result, std::move(before_));
   }
+  void cut_off() noexcept override { delete this; }
 
  private:
   serving_guard served_;

@@ -7,6 +7,8 @@
 #include <chrono>
 
 #include "mpixx/core/base/system/spin.hpp"
+#include "mpixx/core/engine/lane.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
 
@@ -21,10 +23,15 @@ void accumulate_lock::lock_contended() noexcept {
   const clock::time_point began = clock::now();
   clock::time_point now = began;
   for (auto delay = first_delay;; delay = std::min(2 * delay, longest_delay)) {
+    const bool is_long = now - began > time_before_yielding;
     // The holder may have lost its core to this thread.
-    if (now - began > time_before_yielding) ::sched_yield();
+    if (is_long) ::sched_yield();
     for (const clock::time_point until = now + delay; now < until; now = clock::now()) spin_pause();
-    if (!taken_.load(std::memory_order_relaxed) && try_lock()) return;
+    const int holder = holder_.load(std::memory_order_relaxed);
+    const bool is_free =
+        holder == 0 ||
+        (is_long && lane::current->transports.local().control_block_of(holder - 1).has_died);
+    if (is_free && take_from(holder)) return;
   }
 }
 

@@ -10,21 +10,31 @@ namespace mpixx::detail {
 
 /// Every accumulate holds this lock while it reads and writes, whichever process or thread runs it.
 /// That makes elements of any size and alignment atomic, and leaves long accumulates vectorised.
+/// A waiter takes over the lock of a holder that has died.
 class accumulate_lock {
  public:
+  /// Sets how this process names itself as a holder. It comes before any window is used.
+  static void name_holder(int job_rank) noexcept {
+    own_name.store(job_rank + 1, std::memory_order_relaxed);
+  }
+
   void lock() noexcept {
-    if (!try_lock()) [[unlikely]] {
+    if (!take_from(0)) [[unlikely]] {
       lock_contended();
     }
   }
-  void unlock() noexcept { taken_.store(false, std::memory_order_release); }
+  void unlock() noexcept { holder_.store(0, std::memory_order_release); }
 
  private:
   // Pairs with the release in `unlock`.
-  bool try_lock() noexcept { return !taken_.exchange(true, std::memory_order_acquire); }
+  bool take_from(int holder) noexcept {
+    return holder_.compare_exchange_strong(holder, own_name.load(std::memory_order_relaxed),
+                                           std::memory_order_acquire, std::memory_order_relaxed);
+  }
   [[gnu::cold]] void lock_contended() noexcept;
 
-  std::atomic<bool> taken_;
+  static inline std::atomic<int> own_name = 0;
+  std::atomic<int> holder_;  ///< The holder's rank in the job plus one, or 0.
 };
 
 /// MPI_Win_lock's lock. An origin that has it mapped takes it directly if it is free and has no

@@ -191,13 +191,16 @@ mapping arena::map(std::uint64_t offset, std::size_t bytes, std::size_t alignmen
   return aligned;
 }
 
+bool arena::discard(std::uint64_t offset, std::size_t bytes) const noexcept {
+  return TEMP_FAILURE_RETRY(::fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                                        static_cast<off_t>(offset), static_cast<off_t>(bytes))) ==
+         0;
+}
+
 void arena::free(std::uint64_t offset, std::size_t bytes) const noexcept {
   bytes = whole_pages(bytes);
   // A range that kept its contents could not pass for a fresh one.
-  if (TEMP_FAILURE_RETRY(::fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                                     static_cast<off_t>(offset), static_cast<off_t>(bytes))) != 0) {
-    return;
-  }
+  if (!discard(offset, bytes)) return;
   auto& header = start_.at<arena_header>(0);
   const range_lock held{*file_, header};
   header.ranges.give_back(offset - start_.size(), bytes);

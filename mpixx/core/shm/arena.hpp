@@ -38,6 +38,8 @@ class arena {
   [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes) const;
   /// Maps at an address that is a multiple of `alignment`, which is a multiple of the page size.
   [[nodiscard]] mapping map(std::uint64_t offset, std::size_t bytes, std::size_t alignment) const;
+  /// Gives back the pages of a range, which then reads as zeros. Returns false if that failed.
+  bool discard(std::uint64_t offset, std::size_t bytes) const noexcept;
   /// Frees a range that no process will touch again.
   void free(std::uint64_t offset, std::size_t bytes) const noexcept;
 
@@ -62,6 +64,10 @@ class shared_range {
   ~shared_range();
 
   [[nodiscard]] std::byte* data() const noexcept { return mapped_.data(); }
+  /// Gives back the pages from an offset on, whether or not all users will let go.
+  void discard(std::size_t first) const noexcept {
+    memory_.discard(offset_ + first, mapped_.size() - first);
+  }
 
  private:
   const arena& memory_;

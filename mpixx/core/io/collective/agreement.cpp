@@ -38,7 +38,7 @@ void collective_error::attempt(const std::function<void()>& work) {
 collective::allreduce collective_error::exchange() noexcept { return largest_of({&worst_, 1}); }
 
 void collective_error::raise(const system_file& file) const {
-  if (own_) std::rethrow_exception(own_);
+  raise_own();
   if (!failed()) return;
   const auto error_class = static_cast<errc>(worst_ >> 48);
   const int error_number = static_cast<std::uint16_t>(worst_ >> 32);

@@ -24,6 +24,10 @@ class collective_error {
   collective::allreduce exchange() noexcept;
   /// Throws this rank's error, or else one with the class and the cause of another rank's.
   void raise(const system_file& file) const;
+  /// Throws this rank's error, if it has one. It serves where the exchange has failed.
+  void raise_own() const {
+    if (own_) std::rethrow_exception(own_);
+  }
 
  private:
   int rank_;

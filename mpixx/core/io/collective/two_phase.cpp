@@ -311,6 +311,8 @@ coroutine move_collectively(transfer& mine, access_driver& driver) {
     const byte_range span = span_of_all(summaries);
     two_phase_exchange all{mine, driver, outcome, summaries[0].plan.fitted_to(span.size())};
     share_writes(mine.file);
+    if (mine.way == direction::write && !mine.positions.empty())
+      mine.file.has_delegated_writes = true;
     co_await all.run(span.first);
     if (mine.way == direction::write) share_writes(mine.file);
   } else {

@@ -14,28 +14,34 @@ constexpr std::size_t shortest_average_run = 2 << 10;
 /// This bounds the buffers and registrations that a window's accesses hold.
 constexpr std::size_t most_in_flight = 256;
 
-class pending_rdma final : public operation, public bulk_transfer {
+class pending_rdma final : public failing_operation<window_state>, public bulk_transfer {
  public:
   /// A write from a copy has left the origin's memory, and so only lacks its acknowledgement.
   pending_rdma(window_state& window, int rank, bool is_write, bool is_copied, bool tracked)
-      : operation{&window.comm->engine},
-        of_window_{window.rdma->in_flight},
+      : failing_operation{&window.comm->engine},
+        window_{window},
         of_kind_{is_write ? window.rdma->targets[rank].writes : window.rdma->targets[rank].reads},
         of_target_{is_copied ? window.targets[rank].unacknowledged
                              : window.targets[rank].unfinished},
+        rank_{rank},
         tracked_{tracked} {}
 
   void begin() noexcept {
-    ++of_window_;
+    ++window_.rdma->in_flight;
     ++of_kind_;
     ++of_target_;
   }
 
   void moved(std::size_t /*bytes*/) override {
-    --of_window_;
+    --window_.rdma->in_flight;
     --of_kind_;
     --of_target_;
+    note_access_ended(window_, rank_);
     if (tracked_) {
+      // A link that is abandoned ends its transfers with no data moved.
+      if (peer_of(window_, rank_).is_lost) {
+        note_failure(window_, engine->faults->failure_of(window_.comm->context.value()));
+      }
       complete();
     } else {
       delete this;
@@ -43,9 +49,10 @@ class pending_rdma final : public operation, public bulk_transfer {
   }
 
  private:
-  std::size_t& of_window_;
+  window_state& window_;
   std::uint32_t& of_kind_;
   std::uint32_t& of_target_;
+  int rank_;
   bool tracked_;
 };
 
@@ -131,6 +138,7 @@ bool start(window_state& window, const remote_access& access, const hull& reach,
     await_transfers(window, record);
   }
   window.comm->engine.wait_until([&] { return window.rdma->in_flight < most_in_flight; });
+  if (record.has_shut_out || window.targets[rank].is_cut_off) return false;
   const bool is_copied = is_write && bytes <= rdma_port::longest_copied;
   const bool tracked = tracker != nullptr && !is_copied;
   auto pending = std::make_unique<pending_rdma>(window, rank, is_write, is_copied, tracked);

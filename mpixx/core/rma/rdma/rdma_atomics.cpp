@@ -50,12 +50,22 @@ class updater {
   updater(window_state& window, const remote_access& access)
       : window_{window},
         access_{access},
+        record_{window.rdma->targets[access.where.rank]},
         path_{window.comm->engine.transports.network()->connect(
-            window.comm->local.member(access.where.rank))} {}
+            window.comm->local.member(access.where.rank))} {
+    record_.atomics_path = &path_;
+    ++record_.updates;
+  }
+  updater(const updater&) = delete;
+  updater& operator=(const updater&) = delete;
+  ~updater() {
+    --record_.updates;
+    note_access_ended(window_, access_.where.rank);
+  }
 
   /// `operand` is null for MPI_NO_OP. The old value is in `before` once `finish` has returned.
   void apply(std::int64_t offset, const std::byte* operand, std::byte* before) {
-    const published_part& part = window_.rdma->targets[access_.where.rank].part;
+    const published_part& part = record_.part;
     const std::size_t width = access_.where.type.element_size;
     rdma_atomic atomic{.operation = kind_for(access_).value_or(kind::read),
                        .width = width,
@@ -83,20 +93,24 @@ class updater {
  private:
   void start(const rdma_atomic& atomic) {
     window_.comm->engine.wait_until([&] {
-      return awaited_.pending < most_at_once && path_.rdma->update(path_, atomic, awaited_);
+      if (window_.targets[access_.where.rank].is_cut_off) return true;
+      const bool started =
+          awaited_.pending < most_at_once && path_.rdma->update(path_, atomic, awaited_);
+      if (started) ++awaited_.pending;
+      return started;
     });
-    ++awaited_.pending;
   }
 
   window_state& window_;
   const remote_access& access_;
+  rdma_target& record_;
   link& path_;
   awaited_transfers awaited_;
 };
 
 }  // namespace
 
-bool try_atomics(window_state& window, const remote_access& access) {
+bool try_atomics(window_state& window, const remote_access& access, request* tracker) {
   const type_state& type = access.where.type;
   if (!window.rdma->uses_atomics || !is_for_atomics(type)) return false;
   const std::size_t bytes = access.action == window_action::accumulate
@@ -117,6 +131,8 @@ bool try_atomics(window_state& window, const remote_access& access) {
     const held_lane held{window.comm->engine};
     await_lock(window, access.where.rank);
     await_overlapping(window, access);
+    if (drops_access(window, access.where.rank, tracker)) return true;
+    if (window.rdma->targets[access.where.rank].has_shut_out) return false;
     updater network{window, access};
     std::size_t at = 0;
     visit_runs(type, 0, bytes, [&](std::int64_t offset, std::size_t length) {
@@ -129,6 +145,7 @@ bool try_atomics(window_state& window, const remote_access& access) {
       }
     });
     network.finish();
+    if (drops_access(window, access.where.rank, tracker)) return true;
   }
   for (const auto& [offset, at] : unaligned) {
     const type_state& element = state_of(*type.element);
@@ -155,6 +172,7 @@ bool try_atomics(window_state& window, const remote_access& access) {
   if (!unaligned.empty()) {
     const held_lane held{window.comm->engine};
     complete_accesses(window, access.where.rank, flush_kind::local);
+    if (drops_access(window, access.where.rank, tracker)) return true;
   }
   if (access.result.size != 0) unpack(before, access.result, 0);
   return true;

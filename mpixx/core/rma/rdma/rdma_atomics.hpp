@@ -17,6 +17,6 @@ inline constexpr std::int64_t largest_part_for_atomics = 512;
 
 /// Carries out and completes an accumulate in a window that has an `rdma_window`, or returns false
 /// if no rank would use the network for it. It takes the lane itself.
-bool try_atomics(window_state& window, const remote_access& access);
+bool try_atomics(window_state& window, const remote_access& access, request* tracker);
 
 }  // namespace mpixx::detail

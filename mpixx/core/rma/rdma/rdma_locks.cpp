@@ -11,8 +11,6 @@
 namespace mpixx::detail {
 namespace {
 
-enum class claim : std::uint8_t { none, shared, exclusive };
-
 /// Each release in flight holds one of the network's buffers.
 constexpr std::size_t most_releases_at_once = 64;
 
@@ -20,29 +18,34 @@ remote_region locks_of(const window_state& window, int rank) noexcept {
   return window.rdma->targets[rank].part.locks;
 }
 
-bool start_claim(window_state& window, int rank, claim value, awaited_transfers& awaited) {
+bool start_claim(window_state& window, int rank, lock_hold value, awaited_transfers& awaited) {
   remote_region own = locks_of(window, rank);
   own.address += sizeof(target_locks) + window.comm->rank;
   auto written = static_cast<std::byte>(value);
   return start_transfer(window, rank, rdma_direction::write, own, {&written, 1}, awaited);
 }
 
-/// Repeats `start` until it succeeds. A short transfer to a target that one has reached before can
-/// lack only a buffer, which another transfer's end will free.
+/// Repeats `start` until it succeeds, or the target is cut off. A short transfer to a target that
+/// one has reached before can lack only a buffer, which another transfer's end will free.
 template <class Start>
-void insist(window_state& window, Start start) {
-  window.comm->engine.wait_until(start);
+void insist(window_state& window, int rank, Start start) {
+  window.comm->engine.wait_until([&] { return window.targets[rank].is_cut_off || start(); });
 }
 
 }  // namespace
 
+lock_hold claim_of(window_state& window, int rank) noexcept {
+  return reinterpret_cast<const std::atomic<lock_hold>*>(window.own().locks + 1)[rank];
+}
+
 bool is_claimed_against(const window_state& window, const target_locks& locks, lock_type type) {
-  const auto has = [&](claim wanted) {
+  const auto has = [&](lock_hold wanted) {
     return std::memchr(&locks + 1, static_cast<int>(wanted), window.targets.size()) != nullptr;
   };
   // The fences keep the claims' loads after the caller's exchange, and before its accesses.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  const bool found = has(claim::exclusive) || (type == lock_type::exclusive && has(claim::shared));
+  const bool found =
+      has(lock_hold::exclusive) || (type == lock_type::exclusive && has(lock_hold::shared));
   std::atomic_thread_fence(std::memory_order_acquire);
   return found;
 }
@@ -51,8 +54,7 @@ bool try_claim(window_state& window, int rank, bool skips_queue) {
   const lock_type type = window.targets[rank].lock;
   awaited_transfers awaited;
   if (window.rdma->targets[rank].part.has_locks == 0 ||
-      !start_claim(window, rank, type == lock_type::shared ? claim::shared : claim::exclusive,
-                   awaited)) {
+      !start_claim(window, rank, hold_for(type), awaited)) {
     return false;
   }
   await(window, awaited);
@@ -60,10 +62,10 @@ bool try_claim(window_state& window, int rank, bool skips_queue) {
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span{copy});
   if (start_transfer(window, rank, rdma_direction::read, locks_of(window, rank), bytes, awaited)) {
     await(window, awaited);
-    bytes[sizeof(target_locks) + window.comm->rank] = static_cast<std::byte>(claim::none);
+    bytes[sizeof(target_locks) + window.comm->rank] = static_cast<std::byte>(lock_hold::none);
     if (try_mapped_lock(window, copy.front(), type, skips_queue)) return true;
   }
-  insist(window, [&] { return start_claim(window, rank, claim::none, awaited); });
+  insist(window, rank, [&] { return start_claim(window, rank, lock_hold::none, awaited); });
   await(window, awaited);
   return false;
 }
@@ -78,12 +80,12 @@ void release_claims(window_state& window, int first, int end) {
     }
     awaited_transfers awaited;
     for (const int rank : ranks) {
-      insist(window, [&] { return start_claim(window, rank, claim::none, awaited); });
+      insist(window, rank, [&] { return start_claim(window, rank, lock_hold::none, awaited); });
     }
     await(window, awaited);
     std::vector<target_locks> copies(ranks.size());
     for (std::size_t each = 0; each < ranks.size(); ++each) {
-      insist(window, [&] {
+      insist(window, ranks[each], [&] {
         return start_transfer(window, ranks[each], rdma_direction::read,
                               locks_of(window, ranks[each]),
                               std::as_writable_bytes(std::span{&copies[each], 1}), awaited);

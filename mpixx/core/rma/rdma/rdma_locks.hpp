@@ -20,6 +20,9 @@ inline std::size_t lock_slots_for(const window_state& window) noexcept {
 
 // The caller holds the lane for the remaining functions.
 
+/// Gives a rank's claim on this process.
+lock_hold claim_of(window_state& window, int rank) noexcept;
+
 /// Says whether a claim behind these locks keeps out a holder of this type.
 bool is_claimed_against(const window_state& window, const target_locks& locks, lock_type type);
 

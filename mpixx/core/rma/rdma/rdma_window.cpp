@@ -7,6 +7,14 @@
 #include "mpixx/core/rma/rdma/rdma_locks.hpp"
 
 namespace mpixx::detail {
+namespace {
+
+/// Sends a control message even if the window has been revoked.
+void notify_regardless(window_state& window, int to, window_action action) {
+  peer_of(window, to).send_fields(window_header(window, to, action, window.comm->rank));
+}
+
+}  // namespace
 
 std::uint64_t listed_region::checksum() const noexcept {
   std::uint64_t sum = 1;
@@ -55,6 +63,44 @@ void withdraw_part(window_state& window) noexcept {
   rdma.port->withdraw(window.own().locks);
   if (!rdma.table) return;
   for (const listed_region& each : *rdma.table) rdma.port->withdraw(&each);
+}
+
+void shut_out_origins(window_state& window) {
+  std::vector<rdma_target>& origins = window.rdma->targets;
+  const int self = window.comm->rank;
+  if (window.shared_memory || origins[self].part.has_memory == 0) return;
+  const auto is_out = [&](int rank) {
+    return rank == self || origins[rank].stays_out ||
+           std::ranges::binary_search(window.failed, rank);
+  };
+  for (int rank = 0; rank < std::ssize(origins); ++rank) {
+    if (!is_out(rank)) notify_regardless(window, rank, window_action::shut_out);
+  }
+  for (int rank = 0; rank < std::ssize(origins); ++rank) {
+    if (is_out(rank)) continue;
+    peer_of(window, rank).expect_action();
+    window.comm->engine.wait_until([&] { return is_out(rank); });
+    peer_of(window, rank).action_done();
+  }
+}
+
+// A rank finishes its own accesses before it shuts others out.
+void stay_out(window_state& window, int rank) {
+  rdma_target& record = window.rdma->targets[rank];
+  record.has_shut_out = record.stays_out = true;
+  note_access_ended(window, rank);
+}
+
+void note_access_ended(window_state& window, int rank) {
+  const rdma_target& record = window.rdma->targets[rank];
+  if (record.has_shut_out && record.reads + record.writes + record.updates == 0) {
+    notify_regardless(window, rank, window_action::stays_out);
+  }
+}
+
+void abandon_atomics(window_state& window, int rank) noexcept {
+  link* const path = std::exchange(window.rdma->targets[rank].atomics_path, nullptr);
+  if (path != nullptr && path->owner == nullptr) path->abandon();
 }
 
 void publish_region(window_state& window, const void* base, std::int64_t size) {

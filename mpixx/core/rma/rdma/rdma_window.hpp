@@ -54,6 +54,10 @@ struct rdma_target {
   hull by_message;  ///< This holds the accesses that went as messages, and may be incomplete.
   std::uint32_t reads = 0;
   std::uint32_t writes = 0;
+  std::uint32_t updates = 0;     ///< These accumulates are using the network's atomics.
+  link* atomics_path = nullptr;  ///< This is set with the first of them.
+  bool has_shut_out = false;     ///< The rank has forbidden RDMA to its memory.
+  bool stays_out = false;        ///< The rank makes no more RDMA to this process's memory.
 };
 
 /// The lane guards all but `uses_atomics`, which does not change.
@@ -79,6 +83,17 @@ rdma_port* rdma_port_for(const comm_state& comm, window_flavor flavor);
 /// Registers this rank's part and its locks, as far as that is possible.
 published_part publish_part(window_state& window);
 void withdraw_part(window_state& window) noexcept;
+
+/// Returns when no survivor's card can touch memory that the program gave the window. The ranks'
+/// helper threads answer, so no rank need make a call.
+void shut_out_origins(window_state& window);
+/// Obeys a rank that shuts this process out.
+void stay_out(window_state& window, int rank);
+/// Follows the end of each access, and answers a rank that has shut this process out after the
+/// last.
+void note_access_ended(window_state& window, int rank);
+/// Atomics reach even a neighbour through the network, by a link that the lane does not know.
+void abandon_atomics(window_state& window, int rank) noexcept;
 
 void publish_region(window_state& window, const void* base, std::int64_t size);
 /// Withdraws each region that is no longer attached as a whole.
