@@ -19,6 +19,8 @@ struct failure : error {
 
   /// If this code is not 0, the call returns exactly it.
   int fixed_code;
+  /// With MPI_ERR_IN_STATUS, the error handler is given this, the code of the request that failed.
+  int code_in_status = 0;
   std::shared_ptr<comm_state> owner;
   std::shared_ptr<file_state> file;  ///< If a file is set, its handler is called, not `owner`'s.
   std::shared_ptr<window_state> window;  ///< So is a window's.

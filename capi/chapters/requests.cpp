@@ -152,15 +152,17 @@ class batch {
  private:
   [[gnu::cold, gnu::noinline]] void note_failure(std::size_t index, MPI_Status* to) {
     const failure problem = current_failure();
-    if (to != nullptr) to->MPI_ERROR = code_of(problem, call_);
+    const int code = code_of(problem, call_);
+    if (to != nullptr) to->MPI_ERROR = code;
     const bool is_first_fault =
         problem.error_class() >= errc::proc_failed && !std::exchange(is_hit_by_fault_, true);
     const bool shows_class = is_first_fault && to == nullptr;
-    if (reported_ && !shows_class) return;
+    if (reported_ && !is_first_fault) return;
     const std::string message = text("request {}: {}", index, problem.what());
     reported_ = shows_class
                     ? std::make_unique<failure>(problem.error_class(), message)
                     : std::make_unique<failure>(errc::in_status, message, MPI_ERR_IN_STATUS);
+    if (!shows_class) reported_->code_in_status = code;
     reported_->owner = problem.owner;
     reported_->file = problem.file;
     reported_->window = problem.window;

@@ -31,6 +31,10 @@ bool is_error_of(const object* owner) noexcept {
 /// Unlike other calls, a call on a file returns the code as the handler left it.
 int raise_on_file(const char* call, const files::value& file, const failure& problem) {
   const int code = code_of(problem, call);
+  if (file && problem.code_in_status != 0) {
+    call_error_handler<files>(call, file, problem.code_in_status, problem.what());
+    return code;
+  }
   if (file) return call_error_handler<files>(call, file, code, problem.what());
   return call_error_handler<files>(call, *error_handler_of(null_file()), files::null(), code,
                                    problem.what());
@@ -47,8 +51,9 @@ int raise(const char* call, const comms::value& argument) {
   }
   const comms::value& named = problem.owner ? problem.owner : argument;
   const comms::value owner = or_default(is_error_of(named.get()) ? named : nullptr);
-  if (!owner && is_fatal_on(nullptr)) end_job(call, problem.what(), code);
-  if (owner) call_error_handler<comms>(call, owner, code, problem.what());
+  const int shown = problem.code_in_status != 0 ? problem.code_in_status : code;
+  if (!owner && is_fatal_on(nullptr)) end_job(call, problem.what(), shown);
+  if (owner) call_error_handler<comms>(call, owner, shown, problem.what());
   return code;
 }
 

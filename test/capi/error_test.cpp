@@ -127,6 +127,18 @@ TEST_CASE_METHOD(returning_errors, "a failed request among several is reported i
   CHECK(ints{code, flag} == ints{MPI_ERR_IN_STATUS, 1});
 }
 
+TEST_CASE_METHOD(returning_errors, "a handler gets the error that is in a status") {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(note_raised, &handler);
+  MPI_Comm_set_errhandler(comm, handler);
+  MPI_Errhandler_free(&handler);
+  MPI_Request request = truncated_receive(comm);
+  MPI_Status status;
+  CHECK(MPI_Waitall(1, &request, &status) == MPI_ERR_IN_STATUS);
+  CHECK(std::exchange(all_raised, {}) == std::vector<raised>{{comm, MPI_ERR_TRUNCATE}});
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+}
+
 TEST_CASE_METHOD(returning_errors, "an error goes to its object's handler, or to MPI_COMM_SELF's") {
   MPI_Errhandler handler;
   MPI_Errhandler inherited;

@@ -46,7 +46,10 @@ static_assert(begins_series < 16);
   if (comm.engine.faults == nullptr) [[likely]] {
     return;
   }
-  if (const auto obstacle = obstacle_to_start(comm, context)) std::rethrow_exception(obstacle);
+  if (!obstacle_to_start(comm, context)) return;
+  // A program may repeat the call until it hears of a revocation.
+  comm.engine.progress();
+  std::rethrow_exception(obstacle_to_start(comm, context));
 }
 
 void check_if_wanted(comm_state& comm, const description& what, form how) {

@@ -48,6 +48,13 @@ class courier::recovery_comm {
         members_{std::move(members)} {
     owner.main_.helper.try_to_start();
     owner.main_.helper.add_watcher();
+    // A process that spawns job after job sees far more go than a communicator has.
+    if (std::ssize(owner.ledger_.departed()) > size) {
+      departures_seen_ = owner.ledger_.departed().size();
+      for (int each = 0; each < size; ++each) {
+        if (owner.ledger_.has_departed(members_->member(each))) failed_.push_back(each);
+      }
+    }
     learn_of_departures();
   }
   recovery_comm(const recovery_comm&) = delete;

@@ -56,8 +56,7 @@ void ledger::step::run() try {
   owner.main_.end_job(problem);
 }
 
-record& ledger::record_of(std::uint32_t context) {
-  context &= ~1U;
+record& ledger::look_up(std::uint32_t context) {
   auto found = records_.find(context);
   if (found == records_.end()) {
     if (records_.size() > 2 * records_at_sweep_ + 64) {
@@ -66,14 +65,12 @@ record& ledger::record_of(std::uint32_t context) {
     }
     found = records_.try_emplace(context).first;
   }
+  latest_ = {context, &found->second};
   return update(context, found->second);
 }
 
 record& ledger::update(std::uint32_t context, record& known) {
-  if (known.failures_seen == failures_.size() && known.revocations_seen == revocations_ &&
-      !known.comm.expired()) [[likely]] {
-    return known;
-  }
+  if (is_current(known)) return known;
   const std::shared_ptr<comm_state> comm = communicator_of(context);
   if (!comm || !comm->is_connected.load(std::memory_order_acquire)) return known;
   if (known.comm.expired()) {
@@ -141,6 +138,7 @@ void ledger::note_failures(std::vector<process_id> failed) {
 }
 
 void ledger::note_leaving(process_id left) {
+  if (!has_left_.insert(left).second) return;
   take_last_packets(main_);
   departed_.push_back(left);
 }

@@ -48,7 +48,10 @@ class ledger final : public fault_judge {
   explicit ledger(lane& main) noexcept : main_{main} {}
 
   /// The reference lasts until another record is asked for.
-  record& record_of(std::uint32_t context);
+  record& record_of(std::uint32_t context) {
+    const bool is_at_hand = (context & ~1U) == latest_.first && is_current(*latest_.second);
+    return is_at_hand ? *latest_.second : look_up(context & ~1U);
+  }
   template <class Action>
   void for_each_record(Action action) {
     for (auto& [context, each] : records_) action(context, update(context, each));
@@ -60,6 +63,9 @@ class ledger final : public fault_judge {
   void note_leaving(process_id left);
   /// Lists the processes that have failed or left, in the order of the news.
   [[nodiscard]] const std::vector<process_id>& departed() const noexcept { return departed_; }
+  [[nodiscard]] bool has_departed(process_id who) const noexcept {
+    return has_failed(who) || has_left_.contains(who);
+  }
   void note_revocation(std::uint32_t context);
 
   std::exception_ptr obstacle_to_receive(const envelope& pattern) noexcept override;
@@ -95,6 +101,11 @@ class ledger final : public fault_judge {
     bool is_queued = false;
   };
 
+  [[nodiscard]] bool is_current(const record& known) const noexcept {
+    return known.failures_seen == failures_.size() && known.revocations_seen == revocations_ &&
+           !known.comm.expired();
+  }
+  record& look_up(std::uint32_t context);
   record& update(std::uint32_t context, record& known);
   void add_failures(record& known, const comm_state& comm) const;
   void follow_parents(record& known, const comm_state& comm) const;
@@ -111,8 +122,11 @@ class ledger final : public fault_judge {
   std::size_t ripe_failures_ = 0;  ///< So many are older than `time_to_finish`.
   std::size_t revocations_ = 0;
   std::set<process_id> is_failed_;
+  std::set<process_id> has_left_;
   std::vector<process_id> departed_;
   std::unordered_map<std::uint32_t, record> records_;
+  /// The record that was last asked for, at first under an id that no communicator has.
+  std::pair<std::uint32_t, record*> latest_{1, nullptr};
   std::size_t records_at_sweep_ = 0;
   step review_{*this, &ledger::review};
   step alarm_{*this, &ledger::ripen};
