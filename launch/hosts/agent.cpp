@@ -64,7 +64,10 @@ class agent final : rank_listener {
   void run() { events_.run(); }
 
  private:
-  [[noreturn]] void end() const { ::_exit(finishing_ ? 0 : 1); }
+  [[noreturn]] void end() {
+    ranks_.kill_wrapped_programs();
+    ::_exit(finishing_ ? 0 : 1);
+  }
 
   void on_frame(const frame& each) {
     const std::string bytes{each.bytes};

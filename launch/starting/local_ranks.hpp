@@ -129,6 +129,10 @@ class local_ranks {
   }
 
   void cut_lifeline() { starter_.cut_lifeline(); }
+  /// Kills the programs behind wrappers, which may have left the groups that the lifeline reaches.
+  void kill_wrapped_programs() {
+    while (!programs_.empty()) kill_remains(programs_.begin()->first);
+  }
 
  private:
   /// This many blocks are more than a socket holds. The bound is needed because a process that the

@@ -417,6 +417,80 @@ class Faults(Case):
         self.assertRegex(hosts.sh("tc -s qdisc show dev node2-0"), r"dropped [1-9]")
 
 
+class LostHosts(Case):
+    """Jobs with --survive. Their programs are those of test/fault/launcher_scenes.c."""
+
+    PROGRAM = str(Path("test/fault/launcher_scenes").absolute())
+
+    def tearDown(self) -> None:
+        hosts.wait_until(lambda: not any(map(self.ranks_on, cluster.names)))
+        super().tearDown()
+
+    def ranks_on(self, name: str) -> list[str]:
+        return cluster.processes(name, "launcher_scenes")
+
+    @contextmanager
+    def started(self, options: str, scene: str, lines: int, **variables: str) -> Iterator[Job]:
+        """Gives a job when it has printed so many lines."""
+        words = [MPIEXEC, "--survive", *options.split(), self.PROGRAM, *scene.split()]
+        command, pipe = cluster.on("node1", *words), subprocess.PIPE
+        env = os.environ | {"MPIXX_HOST_TIMEOUT": str(TIMEOUT)} | variables
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=env) as job:
+            assert job.stdout
+            assert all(job.stdout.readline() for _ in range(lines)), job.communicate()
+            try:
+                yield job
+            finally:
+                job.kill()
+
+    def assert_six_finish(self, job: Job, why: str) -> None:
+        output, errors = job.communicate(timeout=LIMIT_SECONDS)
+        self.assertRegex(errors, f"ranks 4-5 were lost with the host node3: {why}.*\n.*other 6 fin")
+        self.assertEqual((job.returncode, set(output.splitlines())), (0, {"6 survive"}))
+
+    def test_a_killed_host_is_survived(self) -> None:
+        for victims in (["mpiexec"], ["mpiexec", "launcher_scenes"]):
+            with self.started(f"{FOUR} --ppn 2", "counts 6", 8) as job:
+                cluster.sh(
+                    "node3", f"kill -9 {' '.join(cluster.processes('node3', *victims))} || :"
+                )
+                self.assert_six_finish(job, "its mpiexec has been killed")
+
+    def test_a_host_that_is_cut_off_has_no_ranks_when_the_others_hear(self) -> None:
+        self.addCleanup(cluster.plug, "node3")
+        with self.started(f"{FOUR} --ppn 2", "counts 6", 8) as job:
+            cluster.plug("node3", "nomaster")
+            assert job.stdout
+            self.assertEqual(job.stdout.readline(), "6 survive\n")
+            self.assertEqual(self.ranks_on("node3"), [])
+            job.wait(LIMIT_SECONDS)
+            self.assertEqual(job.stdout.read(), "6 survive\n" * 5)
+            self.assertRegex(
+                job.communicate()[1], "ranks 4-5 were lost with the host node3: no answ"
+            )
+            self.assertEqual(job.returncode, 0)
+
+    def test_a_death_behind_a_wrapper_on_another_host_is_heard(self) -> None:
+        script = ["sh", "-c", '"$@" || sleep 1000', "sh", self.PROGRAM, "ends", "3", "during", "3"]
+        outcome = mpiexec(f"--survive {FOUR}", *script)
+        self.assert_fails(outcome, 0, "rank 3 on node4 ended without calling MPI_Finalize")
+        self.assertEqual(outcome.stdout, "3 survive\n" * 3)
+
+    def test_replacements_on_other_hosts_outlive_their_parents(self) -> None:
+        outcome = mpiexec(
+            "--survive --hosts node2,node3", self.PROGRAM, "relay", "3", CHILDREN_ON="node4"
+        )
+        self.assert_fails(outcome, 0, "3 of 5 processes died, and the other 2 finished")
+        self.assertEqual(outcome.stdout, "2 hold wood\n" * 2)
+
+    def test_a_spawned_job_is_lost_with_the_host_of_its_parent(self) -> None:
+        self.addCleanup(cluster.plug, "node2")
+        with self.started("--host node2", "lingers", 2, CHILDREN_ON="node3") as job:
+            cluster.plug("node2", "nomaster")
+            self.assertIn("all 2 ranks were lost", job.communicate(timeout=LIMIT_SECONDS)[1])
+            self.assertEqual(job.returncode, 137)
+
+
 STRANGER = """
 import socket, sys
 noise = bytes.fromhex(sys.stdin.read())
@@ -615,6 +689,12 @@ class Slurm(Case):
         self.assert_fails(run(*salloc, SCENES, "die"), 137, "rank 7 on node4 was killed")
         outcome = run(*salloc, "-n", "3", SCENES, "spawn", "node4", MPIXX_SSH="false")
         self.assert_prints(outcome, ["child 0 on node4", "child 1 on node4"])
+
+    def test_a_step_of_agents_survives_one_of_them(self) -> None:
+        script = '[ $PMI_RANK != 4 ] || (sleep 1; kill -9 $PPID) & exec "$@"'
+        program = ["sh", "-c", script, "sh", LostHosts.PROGRAM, "counts", "6"]
+        outcome = run("salloc", *self.SHAPE, MPIEXEC, "--survive", *program, MPIXX_SSH="false")
+        self.assert_fails(outcome, 0, "ranks 4-5 were lost with the host node3.*\n.*other 6 fin")
 
     def test_all_ranks_are_in_one_step(self) -> None:
         show = ["sh", "-c", "echo $(hostname) $SLURM_STEP_ID $(cat)"]
