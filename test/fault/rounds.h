@@ -3,8 +3,6 @@
 #pragma once
 
 #include <mpi.h>
-
-#include <mpi-ext.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
