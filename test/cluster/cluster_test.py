@@ -1,16 +1,19 @@
 #!/usr/bin/env python3
 """Runs jobs across the hosts of hosts.py. With --whole, also the slow ones and other launchers."""
 
+import functools
 import os
 import random
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import unittest
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice, product
 from pathlib import Path
 
 sys.dont_write_bytecode = True
@@ -617,24 +620,42 @@ class Simulator(Case):
         )
 
 
+def hydra(*options: str) -> list[str]:
+    launcher = f"{os.environ['HYDRA_PREFIX']}/bin/mpiexec.hydra"
+    return [launcher, "-n", "8", "-ppn", "2", "-hosts", "node1,node2,node3,node4", *options]
+
+
+def prrte(*options: str) -> list[str]:
+    prefix = os.environ["PRRTE_PREFIX"]
+    # The launcher warns of a harmless race of its own now and then.
+    command = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
+    command += [f"{prefix}/bin/mpirun", "--allow-run-as-root", "--prefix", prefix, "-n", "8"]
+    command += ["--host", "node1:2,node2:2,node3:2,node4:2", "-x", "FI_PROVIDER"]
+    return [*command, "--bind-to", "none", "--prtemca", "if_include", "eth0", *options]
+
+
+def end_prrte() -> None:
+    """After a failed job a daemon may hang, with Open MPI's own programs too."""
+    for name in cluster.names:
+        cluster.sh(name, f"kill -9 {' '.join(cluster.processes(name, 'prted'))} 2>&- || true")
+
+
+@functools.cache
+def start_slurm() -> None:
+    if not all(map(shutil.which, ["slurmctld", "slurmd", "srun", "munged"])):
+        raise RuntimeError("install Debian's slurm-wlm and munge, and libpmix-dev")
+    cluster.start_slurm()
+
+
 @slow
 class OtherLaunchers(Case):
     def test_hydra(self) -> None:
-        hydra = [f"{os.environ['HYDRA_PREFIX']}/bin/mpiexec.hydra", "-n", "8", "-ppn", "2"]
-        self.check_launcher(*hydra, "-hosts", "node1,node2,node3,node4")
+        self.check_launcher(*hydra())
 
     def test_prrte(self) -> None:
-        prefix = os.environ["PRRTE_PREFIX"]
-        # The launcher warns of a harmless race of its own now and then.
-        prrte = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
-        prrte += [f"{prefix}/bin/mpirun", "--allow-run-as-root", "--prefix", prefix, "-n", "8"]
-        prrte += ["--host", "node1:2,node2:2,node3:2,node4:2", "-x", "FI_PROVIDER"]
-        prrte += ["--bind-to", "none", "--prtemca", "if_include", "eth0"]
-        self.check_launcher(*prrte)
-        self.assert_prints(run(*prrte, SCENES, "names"), [])
-        # After a failed job a daemon may hang, with Open MPI's own programs too.
-        for name in cluster.names:
-            cluster.sh(name, f"kill -9 {' '.join(cluster.processes(name, 'prted'))} 2>&- || true")
+        self.check_launcher(*prrte())
+        self.assert_prints(run(*prrte(), SCENES, "names"), [])
+        end_prrte()
 
 
 @slow
@@ -643,9 +664,7 @@ class Slurm(Case):
 
     @classmethod
     def setUpClass(cls) -> None:
-        if not all(map(shutil.which, ["slurmctld", "slurmd", "srun", "munged"])):
-            raise RuntimeError("install Debian's slurm-wlm and munge, and libpmix-dev")
-        cluster.start_slurm()
+        start_slurm()
 
     def test_pmi2(self) -> None:
         self.check_launcher("srun", "--mpi=pmi2", "--kill-on-bad-exit", *self.SHAPE)
@@ -733,6 +752,132 @@ class Slurm(Case):
         script = '[ "$(hostname)" != node3 ] || kill -9 $PPID; sleep 100'
         outcome = run("salloc", *self.SHAPE, MPIEXEC, "sh", "-c", script)
         self.assert_fails(outcome, 1, "lost the host node3")
+
+
+@slow
+class SurvivalUnderOtherLaunchers(Case):
+    PROGRAM = str(Path("test/cluster/casualties").absolute())
+    # Hydra kills a host's ranks when it sees one of them die of a signal.
+    SHIELD = ("sh", "-c", 'trap "" USR1; "$@" 2>&1; exit', "sh")
+    SETTINGS = ("env", "MPIXX_SURVIVE=1", f"MPIXX_HOST_TIMEOUT={TIMEOUT}")
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        start_slurm()
+
+    def tearDown(self) -> None:
+        end_prrte()
+        hosts.wait_until(lambda: not any(map(self.ranks_on, cluster.names)))
+
+    def ranks_on(self, name: str) -> list[str]:
+        return cluster.processes(name, "casualties")
+
+    def srun(self, kind: str) -> list[str]:
+        return ["srun", f"--mpi={kind}", "--no-kill", *Slurm.SHAPE]
+
+    def surviving(self) -> dict[str, list[str]]:
+        return {
+            "pmi2": [*self.SETTINGS, *self.srun("pmi2")],
+            "pmix": [*self.SETTINGS, *self.srun("pmix")],
+            "hydra": [*self.SETTINGS, *hydra("-disable-auto-cleanup", *self.SHIELD)],
+            "prrte": prrte("--with-ft", "ulfm", "-x", self.SETTINGS[-1]),
+        }
+
+    def assert_finished(self, lines: list[str], ranks: list[int], left: list[int]) -> None:
+        """The communicator ends with `ranks`, of which those that are `left` get to say so."""
+        self.assertCountEqual(
+            [line for line in lines if " finished as " in line],
+            [f"{rank} finished as {ranks.index(rank)} of {len(ranks)}" for rank in left],
+        )
+
+    @contextmanager
+    def waiting_for(self, survivors: int, launcher: list[str]) -> Iterator[tuple[Job, list[str]]]:
+        """Gives a job that runs until so many ranks are left, and the ranks' ids."""
+        command = cluster.on("node1", *launcher, self.PROGRAM, "wait", str(survivors))
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        with subprocess.Popen(
+            command, stdin=nowhere, stdout=pipe, stderr=nowhere, text=True
+        ) as job:
+            assert job.stdout
+            limit = threading.Timer(LIMIT_SECONDS, self.end_launchers)
+            limit.start()
+            try:
+                yield job, [line.split()[1] for line in sorted(islice(job.stdout, 8))]
+            finally:
+                limit.cancel()
+                self.end_launchers()
+
+    def end_launchers(self) -> None:
+        for name in cluster.names:
+            left = cluster.processes(name, "srun", "mpiexec.hydra", "prte", "ssh", "casualties")
+            cluster.sh(name, f"kill -9 {' '.join(left)} 2>&- || true")
+
+    def test_ranks_die_one_after_another(self) -> None:
+        for (name, launcher), scene in product(self.surviving().items(), ["kill", "exit"]):
+            with self.subTest(name, scene=scene):
+                lines = run(*launcher, self.PROGRAM, scene, "4", *"0574").stdout.splitlines()
+                self.assert_finished(lines, [1, 2, 3, 6], [1, 2, 3, 6])
+
+    def test_ranks_die_while_the_others_finalize(self) -> None:
+        for name, launcher in self.surviving().items():
+            with self.subTest(name):
+                lines = run(*launcher, self.PROGRAM, "finalize", "8", *"045").stdout.splitlines()
+                self.assert_finished(lines, list(range(8)), [1, 2, 3, 6, 7])
+
+    def test_a_job_that_loses_nobody_succeeds(self) -> None:
+        for name, launcher in self.surviving().items():
+            with self.subTest(name):
+                self.assert_prints(run(*launcher, SCENES, "hello"), PAIRS)
+
+    def test_an_abort_still_ends_the_job(self) -> None:
+        for name, launcher in self.surviving().items():
+            with self.subTest(name):
+                outcome = run(*launcher, self.PROGRAM, "abort", "7", "5")
+                self.assertNotIn("finished", outcome.stdout)
+                self.assertNotEqual(outcome.returncode, 0)
+
+    def test_without_the_option_a_death_ends_the_job(self) -> None:
+        launchers = [self.srun("pmi2"), self.srun("pmix"), hydra(), prrte()]
+        for launcher, scene in product(launchers, ["kill", "exit"]):
+            with self.subTest(launcher, scene=scene):
+                outcome = run(*launcher, self.PROGRAM, scene, "7", "5")
+                self.assertNotIn("finished", outcome.stdout)
+                self.assertNotEqual(outcome.returncode, 0)
+        outcome = run(*self.srun("pmi2"), SCENES, "die")
+        self.assertIn("rank 7 has ended without MPI_Finalize", outcome.stderr)
+
+    def test_the_option_must_reach_every_host(self) -> None:
+        script = '[ "$(hostname)" != node3 ] || export MPIXX_SURVIVE=1; exec "$@"'
+        outcome = run(*self.srun("pmi2"), "sh", "-c", script, "sh", SCENES, "hello")
+        self.assertRegex(outcome.stderr, "MPIXX_SURVIVE is . here, but . for rank")
+
+    def test_a_stopped_rank_is_not_taken_for_dead(self) -> None:
+        with self.waiting_for(7, self.surviving()["pmi2"]) as (job, ids):
+            cluster.sh("node2", f"kill -STOP {ids[2]}; sleep {2 * TIMEOUT}; kill -CONT {ids[2]}")
+            cluster.sh("node4", f"kill -9 {ids[7]}")
+            assert job.stdout
+            self.assert_finished(job.stdout.read().splitlines(), list(range(7)), list(range(7)))
+
+    def test_a_host_that_is_cut_off_has_no_ranks_when_the_others_finish(self) -> None:
+        left = [0, 1, 2, 3, 6, 7]
+        for name, launcher in self.surviving().items():
+            with (
+                self.subTest(name),
+                self.waiting_for(6, launcher) as (job, _),
+                ExitStack() as stack,
+            ):
+                stack.callback(cluster.plug, "node3")
+                cluster.plug("node3", "nomaster")
+                assert job.stdout
+                lines = [line.strip() for line in islice(job.stdout, 6)]
+                self.assertEqual(self.ranks_on("node3"), [])
+                self.assert_finished(lines, left, left)
+
+    def test_without_the_option_a_lost_host_ends_the_others(self) -> None:
+        self.addCleanup(cluster.plug, "node3")
+        with self.waiting_for(6, ["env", self.SETTINGS[-1], *self.srun("pmi2")]):
+            cluster.plug("node3", "nomaster")
+            hosts.wait_until(lambda: not any(map(self.ranks_on, cluster.names)), 60)
 
 
 @slow

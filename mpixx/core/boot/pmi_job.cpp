@@ -20,6 +20,7 @@
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/boot/watch/watched_job.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/notice_log.hpp"
@@ -76,6 +77,7 @@ class pmi_job final : public job {
     if (survives_) ask_for_notices();
   }
 
+  [[nodiscard]] bool is_under_our_launcher() const noexcept { return is_mpixx_launcher_; }
   [[nodiscard]] pid_t launcher_process() const override {
     return other_end_of(socket_.number()).pid;
   }
@@ -395,7 +397,8 @@ class pmi_job final : public job {
 }  // namespace
 
 std::unique_ptr<job> join_through_pmi(int socket, int rank, int size) {
-  return std::make_unique<pmi_job>(socket, rank, size);
+  auto client = std::make_unique<pmi_job>(socket, rank, size);
+  return client->is_under_our_launcher() ? std::move(client) : with_rank_watch(std::move(client));
 }
 
 }  // namespace mpixx::detail
