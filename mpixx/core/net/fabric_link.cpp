@@ -53,6 +53,30 @@ class bulk_send final : public link_transfer {
   std::optional<moving_data> counted_{std::in_place};
 };
 
+/// See `fabric_link::keeps_copies_`. tcp needs no registration.
+class repeated_datagram final : public fabric_send {
+ public:
+  repeated_datagram(fabric_link& path, const endpoint& port, std::vector<std::byte> bytes) noexcept
+      : path_{path}, port_{port}, bytes_{std::move(bytes)} {}
+
+  bool try_post() override {
+    return port_.taken(call_provider(fi_send, port_.get(), bytes_.data(), bytes_.size(), nullptr,
+                                     path_.address(), context()),
+                       "fi_send");
+  }
+  void completed(std::size_t /*bytes*/) override { delete this; }
+  void dropped() override { delete this; }
+  bool failed(int /*code*/, const error& problem) override {
+    const std::unique_ptr<repeated_datagram> self{this};
+    return path_.tolerate(problem);
+  }
+
+ private:
+  fabric_link& path_;
+  const endpoint& port_;
+  std::vector<std::byte> bytes_;
+};
+
 }  // namespace
 
 class bulk_receive final : public link_transfer {
@@ -124,16 +148,20 @@ class outgoing_datagram final : public fabric_send {
 
   bool try_post() override {
     const endpoint& port = user_->setup_.port;
-    if (size_ > port.largest_inject()) {
-      return port.taken(call_provider(fi_send, port.get(), storage_.data(), size_,
-                                      memory_.descriptor(), user_->address_, context()),
-                        "fi_send");
+    const bool injects = size_ <= port.largest_inject();
+    const bool taken =
+        injects ? port.taken(
+                      call_provider(fi_inject, port.get(), storage_.data(), size_, user_->address_),
+                      "fi_inject")
+                : port.taken(call_provider(fi_send, port.get(), storage_.data(), size_,
+                                           memory_.descriptor(), user_->address_, context()),
+                             "fi_send");
+    if (!taken) return false;
+    if (user_->keeps_copies_) [[unlikely]] {
+      user_->copies_.emplace_back(storage_.data(), storage_.data() + size_);
     }
-    // An injected message has no completion.
-    const bool taken = port.taken(
-        call_provider(fi_inject, port.get(), storage_.data(), size_, user_->address_), "fi_inject");
-    if (taken) completed(0);
-    return taken;
+    if (injects) completed(0);  // An injected message has no completion.
+    return true;
   }
 
   void completed(std::size_t /*bytes*/) override {
@@ -144,7 +172,7 @@ class outgoing_datagram final : public fabric_send {
   void dropped() override { completed(0); }
   bool failed(int /*code*/, const error& problem) override {
     completed(0);
-    return user_->tolerate(problem);
+    return user_->keeps_copies_ || user_->tolerate(problem);
   }
 
  private:
@@ -202,7 +230,8 @@ fabric_link::fabric_link(fabric_setup& setup, process_id other)
             .largest_fragment = largest_datagram_payload,
             .smallest_write = largest_datagram_payload + 1}},
       setup_{setup},
-      may_miss_confirmation_{other.job != setup.self.job} {
+      may_miss_confirmation_{other.job != setup.self.job},
+      keeps_copies_{setup.survives && setup.port.hides_connections()} {
   rdma = setup.rdma.get();
 }
 
@@ -330,8 +359,17 @@ void fabric_link::post(link_transfer& transfer) {
   if (!post_waiting()) list_as_unflushed();
 }
 
+void fabric_link::send_copies() {
+  keeps_copies_ = false;
+  for (std::vector<std::byte>& each : std::exchange(copies_, {})) {
+    waiting_.push(*new repeated_datagram{*this, setup_.port, std::move(each)});
+    list_as_unflushed();
+  }
+}
+
 void fabric_link::drop_waiting() {
   setup_.stranded += datagrams_in_use_;
+  copies_.clear();
   if (open_ != nullptr) seal();
   while (!waiting_.empty()) waiting_.pop().dropped();
 }
@@ -414,8 +452,12 @@ void fabric_link::revoke(const bulk_transfer& transfer) noexcept {
 
 void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,
                           packet_receiver& receiver) {
+  if (keeps_copies_) [[unlikely]] {
+    send_copies();
+  }
   if (sequence != received_) {
-    if (!is_abandoned_) early_.try_emplace(sequence, packets.begin(), packets.end());
+    if (sequence > received_ && !is_abandoned_)
+      early_.try_emplace(sequence, packets.begin(), packets.end());
     return;
   }
   const auto hand_over = [&](const packet_header& header, std::span<const std::byte> payload) {

@@ -139,6 +139,7 @@ class fabric_link final : public link {
   bool post_waiting();
   void list_as_unflushed();
   void drop_waiting();
+  void send_copies();
   void note_far_port(std::string_view number);
   [[nodiscard]] bool provider_holds_memory() const noexcept;
 
@@ -168,6 +169,12 @@ class fabric_link final : public link {
   bool is_abandoned_ = false;
   std::optional<socket_address> peer_socket_;  ///< The peer's tcp provider listens there.
   std::optional<tcp_connection> connection_;
+  /// tcp reuses its record of a dead peer's connection without clearing it. When two ranks connect
+  /// to each other at once, it may then close the connection that the other has begun to use. The
+  /// rank that closes has something to send, and connects again. So what is posted before the
+  /// peer's first datagram is posted once more after it.
+  bool keeps_copies_;
+  std::vector<std::vector<std::byte>> copies_;
 };
 
 }  // namespace mpixx::detail
