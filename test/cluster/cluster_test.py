@@ -758,7 +758,7 @@ class Slurm(Case):
 class SurvivalUnderOtherLaunchers(Case):
     PROGRAM = str(Path("test/cluster/casualties").absolute())
     # Hydra kills a host's ranks when it sees one of them die of a signal.
-    SHIELD = ("sh", "-c", 'trap "" USR1; "$@" 2>&1; exit', "sh")
+    SHIELD = ("sh", "-c", '"$@"; exit', "sh")
     SETTINGS = ("env", "MPIXX_SURVIVE=1", f"MPIXX_HOST_TIMEOUT={TIMEOUT}")
 
     @classmethod
@@ -779,7 +779,7 @@ class SurvivalUnderOtherLaunchers(Case):
         return {
             "pmi2": [*self.SETTINGS, *self.srun("pmi2")],
             "pmix": [*self.SETTINGS, *self.srun("pmix")],
-            "hydra": [*self.SETTINGS, *hydra("-disable-auto-cleanup", *self.SHIELD)],
+            "hydra": [*self.SETTINGS, *hydra(*self.SHIELD)],
             "prrte": prrte("--with-ft", "ulfm", "-x", self.SETTINGS[-1]),
         }
 
@@ -808,6 +808,7 @@ class SurvivalUnderOtherLaunchers(Case):
                 self.end_launchers()
 
     def end_launchers(self) -> None:
+        run("scancel", "--user=root")
         for name in cluster.names:
             left = cluster.processes(name, "srun", "mpiexec.hydra", "prte", "ssh", "casualties")
             cluster.sh(name, f"kill -9 {' '.join(left)} 2>&- || true")
