@@ -1,6 +1,7 @@
 // Gives up lost peers, and asks pending transfers for their obstacles.
 #include "mpixx/core/engine/interruption.hpp"
 
+#include <mutex>
 #include <unordered_set>
 #include <vector>
 
@@ -44,6 +45,14 @@ void give_up_failed_peers(lane& engine) {
 }
 
 }  // namespace
+
+constinit std::atomic<bool> has_seen_revocation = false;
+
+void throw_if_revoked(lane& main, std::uint32_t context) {
+  if (!has_seen_revocation.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock held{main};
+  if (const auto obstacle = main.faults->obstacle_to_use(context)) std::rethrow_exception(obstacle);
+}
 
 bool is_fault(const std::exception_ptr& failure) noexcept {
   try {

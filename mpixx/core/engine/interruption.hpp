@@ -1,6 +1,7 @@
 // Ends the sends and receives that a failure or a revocation keeps from completing.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,6 +16,12 @@ class unexpected_message;
 bool wait_unless_faults(const operation& awaited, std::size_t later);
 /// Throws the error that has stalled an operation, if there is one. The lane is not held.
 void throw_if_stalled(const operation& pending);
+
+/// This is set with the first revocation. It only spares a look at the lane, so it is relaxed.
+extern std::atomic<bool> has_seen_revocation;
+/// Fails a blocking call that involves no other process, if its communicator has been revoked. The
+/// lane is not held.
+void throw_if_revoked(lane& main, std::uint32_t context);
 
 // For all that follows the lane is held, and no packet is being handled.
 

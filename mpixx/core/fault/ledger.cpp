@@ -148,6 +148,7 @@ void ledger::note_revocation(std::uint32_t context) {
   record& known = record_of(context);
   known.is_revoked = true;
   ++revocations_;
+  has_seen_revocation.store(true, std::memory_order_relaxed);
   if (const auto comm = known.comm.lock(); comm && comm->is_inter()) {
     record_of(comm->local_half->context.value()).is_revoked = true;
   }

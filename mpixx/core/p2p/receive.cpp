@@ -5,6 +5,7 @@
 
 #include "mpixx/comm/detail/point_to_point.hpp"
 #include "mpixx/core/comm/immediate.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/p2p/addressing.hpp"
 
@@ -55,7 +56,10 @@ enum class taking : bool { no, yes };
 std::optional<matched_message> look_for(comm_state& comm, int from, int tag, waiting wait,
                                         taking take) {
   matched_message found{.context = comm.context.value(), .envelope = nothing_received};
-  if (!check_source(comm, from, tag)) return found;
+  if (!check_source(comm, from, tag)) {
+    throw_if_revoked(comm.engine, comm.context.value());
+    return found;
+  }
   lane& engine = comm.message_lane();
   const std::scoped_lock held{engine};
   std::exception_ptr obstacle;
@@ -88,6 +92,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
 [[gnu::flatten]] void receive(comm_state& comm, const buffer& data, int from, int tag,
                               status& result) {
   if (!check_source(comm, from, tag)) {
+    throw_if_revoked(comm.engine, comm.context.value());
     result = nothing_received;
     return;
   }

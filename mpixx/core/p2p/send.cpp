@@ -9,6 +9,7 @@
 #include "mpixx/core/comm/runtime.hpp"
 #include "mpixx/core/comm/send_buffer.hpp"
 #include "mpixx/core/comm/session_state.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
 #include "mpixx/core/p2p/addressing.hpp"
 
@@ -117,7 +118,7 @@ std::unique_ptr<operation> make_send(const destination& where, const buffer& dat
 }  // namespace
 
 [[gnu::flatten]] void send(comm_state& comm, const buffer& data, int to, int tag, send_mode mode) {
-  if (!check_destination(comm, to, tag)) return;
+  if (!check_destination(comm, to, tag)) return throw_if_revoked(comm.engine, comm.context.value());
   const std::scoped_lock held{lane_for(comm, data, mode)};
   const destination where{comm, to, tag};
   if (mode != send_mode::standard || !where.needs_no_state() ||

@@ -5,6 +5,7 @@
 
 #include "mpixx/comm/detail/point_to_point.hpp"
 #include "mpixx/core/base/inspection.hpp"
+#include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/p2p/addressing.hpp"
 
@@ -103,6 +104,7 @@ void exchange(comm_state& comm, const direction& out, const direction& in, bool 
   }
   result = both.outcome;
   both.check();
+  if (out.rank == proc_null && in.rank == proc_null) throw_if_revoked(comm.engine, both.context);
 }
 
 request start_exchange(comm_state& comm, const direction& out, const direction& in, bool replace) {
