@@ -185,7 +185,7 @@ class batch {
   while (!left.empty()) {
     // Polls for the first request come before each search of all, so that searches add no more
     // than a constant factor.
-    const MPI_Request next = results.list[left.front()];
+    MPI_Request next = results.list[left.front()];
     for (std::size_t polls = left.size() / 16; polls != 0 && is_pending(next); --polls) progress();
     if (results.add_if_settled(left.front())) {
       left.pop_front();
@@ -194,6 +194,7 @@ class batch {
     std::erase_if(left, [&](std::size_t each) { return results.add_if_settled(each); });
     if (results.is_hit_by_fault()) return;
     std::vector<const request*> awaited;
+    awaited.reserve(left.size());
     for (const std::size_t each : left) awaited.push_back(find_active(results.list[each]));
     wait_until_any(awaited);
   }

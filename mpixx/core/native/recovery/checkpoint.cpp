@@ -203,6 +203,7 @@ void checkpoint_store::save(const communicator& comm, const std::function<void(w
   const byte_vector& own = newest.parts[comm.rank()] = std::move(encoded);
 
   std::vector<request> sends;
+  sends.reserve(store.keepers.size());
   for (const int keeper : store.keepers) sends.push_back(store.ranks.start_send(own, to{keeper}));
   for (const int rank : store.kept_for) {
     newest.parts.emplace(rank, store.ranks.receive<byte_vector>(from{rank}));
