@@ -110,8 +110,8 @@ int main(int count, char** words) {
   std::vector<death> deaths;
   for (const char* word : std::span{words + 1, words + count}) {
     death& next = deaths.emplace_back();
-    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a wrong number only spares a
-    // rank.
+    // A number that is out of range only spares a rank.
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
     if (std::sscanf(word, "%d:%d:%u", &next.rank, &next.step, &next.microseconds) >= 2) continue;
     std::fprintf(stderr, "resilient_heat: '%s' is not RANK:STEP[:MICROSECONDS]\n", word);
     return 2;
