@@ -30,7 +30,9 @@ inline comms::value spawn_programs(comm_state& comm, int root, const std::vector
   if (codes != MPI_ERRCODES_IGNORE) std::fill_n(codes, made->remote.size(), MPI_SUCCESS);
   return made;
 } catch (const error& problem) {
-  if (problem.error_class() == errc::spawn && comm.rank == root && codes != MPI_ERRCODES_IGNORE) {
+  const bool has_not_started =
+      problem.error_class() == errc::spawn || problem.error_class() >= errc::proc_failed;
+  if (has_not_started && comm.rank == root && codes != MPI_ERRCODES_IGNORE) {
     for (const program& each : programs) codes = std::fill_n(codes, each.ranks, MPI_ERR_SPAWN);
   }
   throw;

@@ -37,6 +37,17 @@ bool has_seen_failure() noexcept { return operations_may_stall.load(std::memory_
   with_request(handle, [](const request& found) { throw_if_stalled(*found.state()); });
 }
 
+/// Throws for a request that was found stalled. Another thread may have acknowledged the failure
+/// since, and a test must not wait.
+[[gnu::cold, gnu::noinline]] void report_past_stall(MPI_Request handle) {
+  report_stall(handle);
+  with_request(handle, [](const request& found) {
+    if (!found.ready())
+      fail(errc::proc_failed_pending,
+           "a rank has failed, and the receive from any source is still pending");
+  });
+}
+
 /// Whether a process failure or a revocation has ended a request, or has stalled it.
 bool is_hit_by_fault(MPI_Request handle) {
   const request* const active = find_active(handle);
@@ -124,6 +135,7 @@ class batch {
     MPI_Status* const to = statuses_ != nullptr ? statuses_ + place : nullptr;
     may_linger_ |= list[index] == requests::finished();
     try {
+      if (!later && has_seen_failure() && is_pending(list[index])) report_past_stall(list[index]);
       if (!conclude(list[index], to, action_, later)) return false;
       if (to != nullptr) to->MPI_ERROR = MPI_SUCCESS;
     } catch (const std::exception&) {

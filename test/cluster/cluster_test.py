@@ -459,6 +459,18 @@ class LostHosts(Case):
                 )
                 self.assert_six_finish(job, "its mpiexec has been killed")
 
+    def test_no_barrier_succeeds_without_the_dead(self) -> None:
+        program = str(Path("test/fault/semantics").absolute())
+        words = [MPIEXEC, "--survive", "--hosts", "node1:2,node2:2", program]
+        job = subprocess.run(
+            cluster.on("node1", *words, "barrier_needs_every_rank"),
+            capture_output=True,
+            text=True,
+            timeout=LIMIT_SECONDS,
+            check=False,
+        )
+        self.assertEqual((job.returncode, job.stdout), (0, "right\n" * 3), job.stderr)
+
     def test_a_host_that_is_cut_off_has_no_ranks_when_the_others_hear(self) -> None:
         self.addCleanup(cluster.plug, "node3")
         with self.started(f"{FOUR} --ppn 2", "counts 6", 8) as job:

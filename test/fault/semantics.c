@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -163,12 +164,36 @@ static void collective_ends_without_revocation(void) {
   if (rank == 1) FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE));
 }
 
+/* Rank 0 refuses the first attempt, and so has the others' records of it left over. */
+static void group_is_made_again_with_its_tag(void) {
+  MPI_Comm made = MPI_COMM_NULL;
+  MPI_Group all = MPI_GROUP_NULL, three = MPI_GROUP_NULL;
+  int sum = 0;
+  MPI_Comm_group(comm, &all);
+  meet();
+  if (rank == victim) usleep(50000), (void)raise(SIGKILL);
+  while (rank == 0 && count_failed(comm) == 0) usleep(100);
+  FAILS(MPI_Comm_create_group(comm, all, 7, &made));
+  MPI_Group_excl(all, 1, (int[]){victim}, &three);
+  WORKS(MPI_Comm_create_group(comm, three, 7, &made));
+  WORKS(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, made));
+  EXPECT(sum == 3);
+}
+
+/* On two hosts, the ranks of the first wait only for their leader. */
+static void barrier_needs_every_rank(void) {
+  WORKS(MPI_Barrier(comm));
+  meet();
+  if (rank == victim) usleep(50000), (void)raise(SIGKILL);
+  FAILS(MPI_Barrier(comm));
+}
+
 static void* receive_until_revoked(void* own) {
   IS_REVOKED(MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, *(MPI_Comm*)own, MPI_STATUS_IGNORE));
   return NULL;
 }
 
-/* Nobody dies in this scene or the next. */
+/* Nobody dies in this scene or a later one. */
 static void revocation_ends_everything(void) {
   MPI_Request requests[4];
   pthread_t waiter = {0};
@@ -190,6 +215,66 @@ static void revocation_ends_everything(void) {
   IS_REVOKED(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &flag, MPI_STATUS_IGNORE));
   WORKS(MPIX_Comm_agree(comm, &flag));
   WORKS(MPI_Barrier(MPI_COMM_WORLD));
+}
+
+static void revocation_ends_half_done_transfers(void) {
+  MPI_Request requests[2];
+  MPI_Message message = MPI_MESSAGE_NULL;
+  MPI_Status statuses[2];
+  int flag = 0, code = MPI_SUCCESS;
+  MPI_Psend_init(data, 2, 1, MPI_CHAR, (rank + 1) % 4, 0, comm, MPI_INFO_NULL, &requests[0]);
+  MPI_Start(&requests[0]);
+  MPI_Pready(0, requests[0]);
+  MPI_Irecv(NULL, 0, MPI_INT, rank, 0, MPI_COMM_WORLD, &requests[1]);
+  if (rank == 0) IS_REVOKED(MPI_Send(data, large, MPI_CHAR, 1, 1, comm));
+  if (rank == 1) WORKS(MPI_Mprobe(0, 1, comm, &message, MPI_STATUS_IGNORE));
+  if (rank == 1) MPIX_Comm_revoke(comm);
+  meet();
+  if (rank == 1) IS_REVOKED(MPI_Mrecv(data, large, MPI_CHAR, &message, MPI_STATUS_IGNORE));
+  while (code == MPI_SUCCESS) code = MPI_Testall(2, requests, &flag, statuses);
+  IS_REVOKED(statuses[0].MPI_ERROR);
+  EXPECT(code == MPI_ERR_IN_STATUS && statuses[1].MPI_ERROR == MPI_ERR_PENDING);
+  MPI_Request_free(&requests[0]);
+  MPI_Cancel(&requests[1]);
+  WORKS(MPI_Wait(&requests[1], MPI_STATUS_IGNORE));
+}
+
+/* The ranks hear of the revocation at different calls. */
+static void refused_collectives_are_no_finding(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank == 0) MPIX_Comm_revoke(comm);
+  IS_REVOKED(MPI_Barrier(comm));
+  MPI_Ibcast(data, 1, MPI_CHAR, 0, comm, &request);
+  IS_REVOKED(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  meet();
+}
+
+/* Rank 1 sleeps through the revocation, while rank 0 gives its shared buffers to other
+ * communicators. It learns from a file that rank 0 has finished, since any call would poll. */
+static void late_collective_reads_no_other_communicator(void) {
+  static MPI_Comm copies[1100];
+  MPI_Comm first = MPI_COMM_NULL, second = MPI_COMM_NULL;
+  int sum = 0, name = getpid();
+  char path[64];
+  MPI_Comm_split(comm, rank / 2, 0, &first);
+  MPI_Comm_split(comm, rank % 2, 0, &second);
+  MPI_Bcast(&name, 1, MPI_INT, 0, comm);
+  (void)snprintf(path, sizeof path, "%s/done.%d", getenv("TEST_TMPDIR"), name);
+  WORKS(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, first));
+  if (rank == 1) {
+    while (access(path, F_OK) != 0) usleep(1000);
+    IS_REVOKED(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, first));
+  }
+  if (rank % 2 != 0) return;
+  usleep(50000);
+  if (rank == 0) MPIX_Comm_revoke(first);
+  MPI_Comm_free(&first);
+  for (int each = 0; each < 1100; ++each) {
+    MPI_Comm_dup(second, &copies[each]);
+    for (int call = 0; call < 2; ++call)
+      MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, copies[each]);
+  }
+  if (rank == 0) EXPECT(fclose(fopen(path, "w")) == 0);
 }
 
 /* Were a revoked communicator's messages or buffers kept, these would run out. */
@@ -223,7 +308,12 @@ int main(int argc, char** argv) {
                 SCENE(intercommunicator_shrinks),
                 SCENE(leader_tells_of_its_group),
                 SCENE(collective_ends_without_revocation),
+                SCENE(group_is_made_again_with_its_tag),
+                SCENE(barrier_needs_every_rank),
                 SCENE(revocation_ends_everything),
+                SCENE(revocation_ends_half_done_transfers),
+                SCENE(refused_collectives_are_no_finding),
+                SCENE(late_collective_reads_no_other_communicator),
                 SCENE(revocations_leave_nothing)};
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);

@@ -35,6 +35,8 @@ class Semantics(unittest.TestCase):
             "intercommunicator_shrinks",
             "leader_tells_of_its_group",
             "collective_ends_without_revocation",
+            "group_is_made_again_with_its_tag",
+            "barrier_needs_every_rank",
         ]:
             self.expect(scene, 3, "--survive")
 
@@ -44,7 +46,12 @@ class Semantics(unittest.TestCase):
     def test_revocation_needs_no_option(self):
         for options in [[], ["--survive"]]:
             self.expect("revocation_ends_everything", 4, *options)
+            self.expect("revocation_ends_half_done_transfers", 4, *options)
+            self.expect("late_collective_reads_no_other_communicator", 4, *options)
             self.expect("revocations_leave_nothing", 4, *options)
+
+    def test_checks_bear_a_revocation(self):
+        self.expect("refused_collectives_are_no_finding", 4, "--check", "--check-skip=leaks")
 
 
 if __name__ == "__main__":

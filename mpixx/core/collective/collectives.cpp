@@ -53,7 +53,7 @@ static_assert(begins_series < 16);
 }
 
 void check_if_wanted(comm_state& comm, const description& what, form how) {
-  if (inspecting.checks) [[unlikely]] {
+  if (inspecting.checks && !obstacle_to_start(comm, comm.context.value())) [[unlikely]] {
     check_collective_call(comm, what, static_cast<std::uint8_t>(how));
   }
 }

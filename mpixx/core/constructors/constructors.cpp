@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -17,6 +18,15 @@
 namespace mpixx::detail {
 namespace {
 
+/// A call that fails leaves messages behind, and the survivors may try again with the same tag.
+int tag_of(const group& members, std::size_t tag) noexcept {
+  std::uint64_t hash = 0;
+  for (int rank = 0; rank < members.size(); ++rank) {
+    hash = (std::rotl(hash, 32) + members.member(rank).bits() + 1) * 0x9e37'79b9'7f4a'7c15;
+  }
+  return static_cast<int>((tag + (hash >> 32)) & 0x7fff'ffff);
+}
+
 /// Runs collectives among processes that have no communicator yet, under another's contexts.
 class group_exchange {
  public:
@@ -24,13 +34,13 @@ class group_exchange {
   group_exchange(lane& engine, const group& members, std::string_view tag)
       : members_{engine, context_id{context_id::unparented}, members, members},
         context_{context_id::unparented},
-        tag_{static_cast<int>(std::hash<std::string_view>{}(tag) & 0x7fff'ffff)} {}
+        tag_{tag_of(members, std::hash<std::string_view>{}(tag))} {}
 
   /// Uses the contexts of `parent`, which can address every member but this process.
   group_exchange(const comm_state& parent, const group& members, int tag)
       : members_{parent.engine, context_id{context_id::unparented}, members, members},
         context_{parent.context.value()},
-        tag_{tag} {
+        tag_{tag_of(members, tag)} {
     members_.local.session = parent.local.session;
     members_.revoked_with = passed_on_by(parent);
     for (int rank = 0; rank < members.size(); ++rank) {

@@ -185,9 +185,8 @@ void courier::spread(std::uint32_t context, record& known) {
 }
 
 void courier::revoke(std::uint32_t context) {
-  if (ledger_.record_of(context).is_revoked) return;
-  ledger_.note_revocation(context);
-  spread(context, ledger_.record_of(context));
+  if (!ledger_.record_of(context).must_spread) ledger_.note_revocation(context);
+  if (record& known = ledger_.record_of(context); !known.failed_when_spread) spread(context, known);
 }
 
 void courier::receive(peer& from, const packet_header& header, std::span<const std::byte> first) {
@@ -218,12 +217,8 @@ void courier::deliver(arriving_note& arrived) {
               {what});
   };
   if (heard.what == note::kind::revoke) {
-    const record& before = ledger_.record_of(context);
-    // A communicator that was revoked while it was being made has passed nothing on.
-    const bool spreads =
-        !before.comm.expired() && (!before.is_revoked || before.failed_when_spread);
     revoke(context);
-    answer(spreads ? note::kind::revoked : note::kind::absent);
+    answer(ledger_.record_of(context).comm.expired() ? note::kind::absent : note::kind::revoked);
   } else if (const auto found = running_.find(about); found != running_.end()) {
     found->second->inbox.push_back(std::move(heard));
     resume(about);
@@ -237,13 +232,13 @@ void courier::deliver(arriving_note& arrived) {
 
 // The ranks that have answered a revocation may have failed before their own notes left.
 void courier::review() {
-  if (std::exchange(departures_seen_, ledger_.departed().size()) == ledger_.departed().size())
-    return;
+  const std::size_t departures = ledger_.departed().size();
+  const bool have_more_gone = std::exchange(departures_seen_, departures) != departures;
+  if (!ledger_.has_late_revocation() && !have_more_gone) return;
   for (auto each = running_.begin(); each != running_.end();) resume(each++->first);
   ledger_.for_each_record([this](std::uint32_t context, record& known) {
-    if (known.failed_when_spread && known.failed_when_spread != known.failed.size()) {
+    if (known.must_spread && known.failed_when_spread != known.failed.size())
       spread(context, known);
-    }
   });
 }
 

@@ -77,6 +77,10 @@ record& ledger::update(std::uint32_t context, record& known) {
     if (known.has_had_comm) known = {};  // The id has come round.
     known.comm = comm;
     known.has_had_comm = true;
+    if (known.must_spread) {
+      has_late_revocation_ = true;
+      review_soon();
+    }
   }
   add_failures(known, *comm);
   follow_parents(known, *comm);
@@ -115,6 +119,7 @@ void ledger::add_failures(record& known, const comm_state& comm) const {
 // Side lanes ask this ledger too, so from now on the main lane's lock guards them.
 void ledger::begin_judging() {
   if (main_.faults != nullptr) return;
+  operations_may_stall.store(true, std::memory_order_relaxed);
   main_.sides.route_all_for_good();
   main_.for_each_lane([this](lane& each) { each.faults = this; });
 }
@@ -125,7 +130,6 @@ void ledger::note_failures(std::vector<process_id> failed) {
   // The others have given this process up, with its host, and count on its silence.
   if (std::ranges::count(failed, main_.self()) != 0) static_cast<void>(std::raise(SIGKILL));
   begin_judging();
-  operations_may_stall.store(true, std::memory_order_relaxed);
   take_last_packets(main_);
   for (const process_id each : failed) {
     if (!is_failed_.insert(each).second) continue;
@@ -146,7 +150,7 @@ void ledger::note_leaving(process_id left) {
 void ledger::note_revocation(std::uint32_t context) {
   begin_judging();
   record& known = record_of(context);
-  known.is_revoked = true;
+  known.is_revoked = known.must_spread = true;
   ++revocations_;
   has_seen_revocation.store(true, std::memory_order_relaxed);
   if (const auto comm = known.comm.lock(); comm && comm->is_inter()) {

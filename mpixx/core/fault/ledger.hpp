@@ -21,6 +21,7 @@ struct record {
   std::weak_ptr<comm_state> comm;  ///< This is set once the communicator is connected.
   bool has_had_comm = false;
   bool is_revoked = false;
+  bool must_spread = false;  ///< This process has revoked it, or has been told to.
   /// It carries a collective, and counts as revoked only because a member has failed.
   bool is_cut_short = false;
   std::vector<process_id> failed;  ///< They are of both groups, in the order of the news.
@@ -67,6 +68,9 @@ class ledger final : public fault_judge {
     return has_failed(who) || has_left_.contains(who);
   }
   void note_revocation(std::uint32_t context);
+  /// Says whether, since this was last asked, a communicator has turned up that was revoked while
+  /// it was being made.
+  bool has_late_revocation() noexcept { return std::exchange(has_late_revocation_, false); }
 
   std::exception_ptr obstacle_to_receive(const envelope& pattern) noexcept override;
   std::exception_ptr obstacle_to_reach(std::uint32_t context, process_id other) noexcept override;
@@ -127,6 +131,7 @@ class ledger final : public fault_judge {
   std::unordered_map<std::uint32_t, record> records_;
   /// The record that was last asked for, at first under an id that no communicator has.
   std::pair<std::uint32_t, record*> latest_{1, nullptr};
+  bool has_late_revocation_ = false;
   std::size_t records_at_sweep_ = 0;
   step review_{*this, &ledger::review};
   step alarm_{*this, &ledger::ripen};

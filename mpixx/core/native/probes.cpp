@@ -5,7 +5,7 @@
 
 #include "mpixx/comm/message.hpp"
 #include "mpixx/core/comm/immediate.hpp"
-#include "mpixx/core/engine/protocol/checked_send.hpp"
+#include "mpixx/core/engine/protocol/probed_messages.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/p2p/addressing.hpp"
 
@@ -79,8 +79,7 @@ class probe_operation final : public operation {
     if (found == nullptr || obstacle_) return obstacle_ != nullptr;
     outcome = found->describe();
     if (!place_) return true;
-    checked_send::acknowledge(*found);
-    engine->unexpected.remove(*(taken_ = found));
+    take_for_probe(*(taken_ = found));
     return true;
   }
 

@@ -6,8 +6,10 @@
 #include "mpixx/comm/detail/partitioned.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "mpixx/comm/detail/blocks.hpp"
@@ -144,11 +146,23 @@ class sending_side final : public partitioned_operation {
     auto message = make_self_owned<send_operation>([told](auto&) {}, *path.to, key, bytes, false);
     message->context = comm.context.value();
     message.release()->start();
+    auto& reviewers = engine->fault_reviewers;
+    if (std::ranges::count(reviewers, &review_all) == 0) reviewers.push_back(review_all);
+    const std::scoped_lock held{all().mutex};
+    all().sides.insert(this);
+  }
+  sending_side(const sending_side&) = delete;
+  sending_side& operator=(const sending_side&) = delete;
+  ~sending_side() override {
+    const std::scoped_lock held{all().mutex};
+    all().sides.erase(this);
   }
 
   void start() override {
     ready_.assign(partitions_, false);
     pending_ = 1 + (other_ == proc_null ? 0 : std::int64_t{partitions_});
+    has_given_up_ = false;
+    if (engine->faults != nullptr && other_ != proc_null) give_up_if_obstructed();
     one_less_pending();
   }
 
@@ -162,7 +176,7 @@ class sending_side final : public partitioned_operation {
   void send(int partition) {
     if (ready_[partition]) fail(errc::arg, "partition {} is marked ready already", partition);
     ready_[partition] = true;
-    if (other_ == proc_null) return;
+    if (other_ == proc_null || has_given_up_) return;
     const route& path = comm_->route_to(other_);
     const envelope key{path.context + 1, data_mark | comm_->rank,
                        static_cast<int>(tags_.first() + partition)};
@@ -180,6 +194,41 @@ class sending_side final : public partitioned_operation {
   }
 
  private:
+  struct live_sides {
+    std::mutex mutex;
+    std::set<sending_side*> sides;
+  };
+
+  static live_sides& all() {
+    static auto* const never_destroyed = new live_sides;
+    return *never_destroyed;
+  }
+
+  /// No other thread can free a side that is pending, since the lane is held.
+  static void review_all() {
+    std::vector<sending_side*> pending;
+    {
+      const std::scoped_lock held{all().mutex};
+      std::ranges::copy_if(all().sides, std::back_inserter(pending),
+                           [](const sending_side* each) { return each->pending_ != 0; });
+    }
+    for (sending_side* each : pending) {
+      ++each->pending_;
+      each->give_up_if_obstructed();
+      each->one_less_pending();
+    }
+  }
+
+  /// Stops waiting for the partitions that are not ready.
+  void give_up_if_obstructed() {
+    const auto obstacle = engine->faults->obstacle_to_reach(context, comm_->remote.member(other_));
+    const auto unready = std::ranges::count(ready_, false);
+    if (!obstacle || unready == 0 || std::exchange(has_given_up_, true)) return;
+    note(obstacle);
+    pending_ -= unready;
+  }
+
+  bool has_given_up_ = false;
   tag_range tags_;
   std::vector<bool> ready_;
 };

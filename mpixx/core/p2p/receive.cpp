@@ -6,8 +6,9 @@
 #include "mpixx/comm/detail/point_to_point.hpp"
 #include "mpixx/core/comm/immediate.hpp"
 #include "mpixx/core/engine/interruption.hpp"
-#include "mpixx/core/engine/protocol/checked_send.hpp"
+#include "mpixx/core/engine/protocol/probed_messages.hpp"
 #include "mpixx/core/p2p/addressing.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -80,10 +81,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   }
   if (obstacle) std::rethrow_exception(obstacle);
   found.envelope = found.message->describe();
-  if (take == taking::yes) {
-    checked_send::acknowledge(*found.message);
-    engine.unexpected.remove(*found.message);
-  }
+  if (take == taking::yes) take_for_probe(*found.message);
   return found;
 }
 
@@ -153,6 +151,13 @@ request start_receive(const matched_message& matched, const buffer& data) {
   if (data.kind != memory_kind::host) engine.side.route_through_main_lane();
   const std::scoped_lock held{engine};
   auto receiving = make_receive(engine, matched.message->key, data);
+  if (!claim_probed(*matched.message)) [[unlikely]] {
+    matched.message->destroy();
+    receiving->failure = std::make_exception_ptr(
+        process_failure{errc::revoked, "the communicator has been revoked since the probe"});
+    receiving->complete();
+    return request{std::move(receiving)};
+  }
   if (receiving->is_watched) engine.helper.add_watcher();
   receiving->start_with(*matched.message);
   return request{std::move(receiving)};

@@ -176,7 +176,11 @@ coroutine barrier_by_levels(Comm& comm, const hierarchy& layout) {
     level_comm part{comm, *top, layout.has_one_host() && layout.oversubscribed};
     co_await part.run(barrier_intra(part));
   }
-  if (shared != nullptr) co_await barrier_shared(comm, *shared);
+  if (shared != nullptr) {
+    co_await barrier_shared(comm, *shared);
+    // A leader that has failed declines, and only a message can then release its ranks.
+    if (shared->declined()) levels = layout.levels_on_host(comm.rank, all_ranks, false);
+  }
   co_await broadcast_by_levels(comm, layout, std::move(levels), {});
 }
 

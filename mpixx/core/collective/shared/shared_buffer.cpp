@@ -60,7 +60,7 @@ class shared_buffer::pool {
     auto found = std::ranges::find_if(loans_, [&](const loan& each) {
       const shared_buffer* const holder = each.holder;
       return holder == nullptr || ((loans_.size() >= kept_apart || holder->comm_ == nullptr) &&
-                                   !holder->in_call_ && holder->readers_have_finished());
+                                   !holder->in_call_ && holder->readers_have_finished(false));
     });
     if (found == loans_.end()) found = loans_.insert(found, {.offset = memory.allocate_areas()});
     if (found->holder != nullptr) found->holder->has_areas_ = false;
@@ -81,7 +81,7 @@ class shared_buffer::pool {
   }
 
   bool try_to_free(shared_buffer& buffer) noexcept {
-    if (!buffer.readers_have_finished()) return false;
+    if (!buffer.readers_have_finished(true)) return false;
     if (std::exchange(buffer.has_areas_, false)) {
       std::ranges::find(loans_, &buffer, &loan::holder)->holder = nullptr;
     }
@@ -239,15 +239,20 @@ void shared_buffer::leave() {
 /// A member whose entry names another use has given its buffer back. If this rank has abandoned its
 /// first round, the member may instead have yet to come. It will then read none of this rank's
 /// headers, but a leader may have passed them on, so that it reads the areas.
-bool shared_buffer::readers_have_finished() const noexcept {
-  if (is_abandoned() && round_ == 1 && has_areas_) return false;
+///
+/// A member that has only finished this rank's last call may start another, if this rank has left
+/// that out because of a revocation or a failure. It then reads the headers, but not the areas.
+bool shared_buffer::readers_have_finished(bool for_good) const noexcept {
+  const bool has_leaders = !below_.empty() || header_readers_.size() + 1 != members_.size();
+  const bool all_have_come = !(is_abandoned() && round_ == 1 && has_areas_ && has_leaders);
   std::atomic_thread_fence(std::memory_order_seq_cst);  // Pairs with the fence in `attach`.
-  const auto has_finished = [this](const member& other) {
+  const auto has_finished = [&](const member& other) {
     // Pairs with the release in `announce`.
     const std::uint64_t entry = other.table->finished[other.number].load(std::memory_order_acquire);
     const auto state = static_cast<std::uint32_t>(entry);
-    return entry >> 32 != other.use || state == buffer_table::state_after(round_) ||
-           state >= buffer_table::closed || other.block->has_died;
+    const bool is_done =
+        state >= buffer_table::closed || (!for_good && state == buffer_table::state_after(round_));
+    return (entry >> 32 == other.use ? is_done : all_have_come) || other.block->has_died;
   };
   if (has_areas_) return std::ranges::all_of(members_, has_finished);
   return std::ranges::all_of(header_readers_,

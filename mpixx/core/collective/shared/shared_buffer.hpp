@@ -110,7 +110,7 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   [[nodiscard]] std::exception_ptr obstacle() noexcept;
   bool abandon_if_obstructed() noexcept;
   void announce(std::uint32_t state) noexcept;
-  [[nodiscard]] bool readers_have_finished() const noexcept;
+  [[nodiscard]] bool readers_have_finished(bool for_good) const noexcept;
 
   header_pair& headers_of(int other, direction way) override;
   bool complete_round() override;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "mpixx/core/base/fail.hpp"
+#include "mpixx/core/engine/protocol/probed_messages.hpp"
 #include "mpixx/core/transport/rdma.hpp"
 #include "mpixx/type/datatype.hpp"
 
@@ -64,17 +65,22 @@ class message_read final : public bulk_transfer, public recycled {
   bulk_transfer& receive_;
 };
 
-void on_cancel_request(peer& from, const packet_header& /*header*/,
-                       std::span<const std::byte> fields) {
+/// The header's word says that an obstacle has ended the send, which a matched probe cannot
+/// prevent.
+void on_cancel_request(peer& from, const packet_header& header, std::span<const std::byte> fields) {
   const auto sender = take_front<std::uint64_t>(fields);
   // A peer has at most one rendezvous request with a given token at a time.
   unexpected_message* const message = from.engine.unexpected.find_named(
       envelope{from.number, sender},
       [](const unexpected_message& each) { return envelope{each.from.number, each.sender}; });
-  if (message == nullptr) return;
-  from.engine.unexpected.remove(*message);
-  if (message->address == data_is_attached) return_credit(from, message->size);
-  message->destroy();
+  const unexpected_message* const withdrawn =
+      message == nullptr && header.word != 0 ? withdraw_probed(from, sender) : message;
+  if (withdrawn == nullptr) return;
+  if (withdrawn->address == data_is_attached) return_credit(from, withdrawn->size);
+  if (message != nullptr) {
+    from.engine.unexpected.remove(*message);
+    message->destroy();
+  }
   from.send_overtaking(header_of(packet_kind::cancelled, sender));
 }
 

@@ -193,7 +193,9 @@ void send_operation::withdraw() {
     end_as_withdrawn();
   } else if (stage_ == stage::requested) {
     // This goes in order, so that it cannot cancel a later send that has this one's token.
-    to_.send_fields(header_of(packet_kind::cancel_request), bytes_of(token()));
+    const bool is_obstructed = engine->faults != nullptr && obstacle();
+    to_.send_fields(header_of(packet_kind::cancel_request, is_obstructed ? 1 : 0),
+                    bytes_of(token()));
     if (starved_) to_.loans.settle(*starved_);
   }
 }
