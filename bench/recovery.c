@@ -5,10 +5,13 @@
  *   mpiexec --with-ft ulfm -n 8 ./recovery */
 #include <mpi.h>
 
-#include <mpi-ext.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 static double now(void) {
   struct timespec time;

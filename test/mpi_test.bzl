@@ -23,10 +23,10 @@ def _fortran_object(name, source, binding):
     interfaces = binding.removesuffix("fortran")
     native.genrule(
         name = name + "_object",
-        srcs = [source, interfaces + "modules", interfaces + "mpif_h", "//test:check.inc"],
+        srcs = [source, interfaces + "modules", interfaces + "mpif_h", "//capi:mpif-ext.h", "//test:check.inc"],
         outs = [name + ".pic.o"],
         cmd = """modules=$$(mktemp -d)
-            gfortran -c -O2 -fPIC -fallow-argument-mismatch -w -J$$modules -Itest \\
+            gfortran -c -O2 -fPIC -fallow-argument-mismatch -w -J$$modules -Itest -Icapi \\
                 -I$$(dirname $(location %smpif_h)) $(location %s) -o $@
             rm -r $$modules""" % (interfaces, source),
     )

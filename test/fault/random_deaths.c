@@ -3,7 +3,6 @@
  * must finish all steps, and agree on who they are. */
 #include <mpi.h>
 
-#include <mpi-ext.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,6 @@
  * ranks. Each survivor prints "right" at the end. */
 #include <mpi.h>
 
-#include <mpi-ext.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -21,6 +21,7 @@
 #include "mpixx/core/boot/pmi_job.hpp"
 #include "mpixx/core/boot/pmix_job.hpp"
 #include "mpixx/core/boot/spawned_job.hpp"
+#include "mpixx/core/boot/watch/watched_job.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/protocol.hpp"
 
@@ -162,7 +163,7 @@ std::unique_ptr<job> job::join() {
     take_launch();
     flush_output_by_line();
     occupy_closed_streams();
-    return join_through_pmix();
+    return with_rank_watch(join_through_pmix());
   }
   // The socket stays open for the life of the process, which may join again after it has left.
   static const std::optional<int> socket = take_launcher_socket();
@@ -174,7 +175,8 @@ std::unique_ptr<job> job::join() {
          rank, size);
   }
   flush_output_by_line();
-  return join_through_pmi(*socket, rank, size);
+  std::unique_ptr<job> client = join_through_pmi(*socket, rank, size);
+  return is_under_our_launcher(*client) ? std::move(client) : with_rank_watch(std::move(client));
 }
 
 std::uint32_t job::id() const {

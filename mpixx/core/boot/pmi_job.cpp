@@ -20,7 +20,6 @@
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/boot/complaints.hpp"
-#include "mpixx/core/boot/watch/watched_job.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/notice_log.hpp"
@@ -397,8 +396,11 @@ class pmi_job final : public job {
 }  // namespace
 
 std::unique_ptr<job> join_through_pmi(int socket, int rank, int size) {
-  auto client = std::make_unique<pmi_job>(socket, rank, size);
-  return client->is_under_our_launcher() ? std::move(client) : with_rank_watch(std::move(client));
+  return std::make_unique<pmi_job>(socket, rank, size);
+}
+
+bool is_under_our_launcher(const job& client) noexcept {
+  return static_cast<const pmi_job&>(client).is_under_our_launcher();
 }
 
 }  // namespace mpixx::detail

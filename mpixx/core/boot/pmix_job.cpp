@@ -14,7 +14,6 @@
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/shared_library.hpp"
 #include "mpixx/core/boot/pmix_abi.hpp"
-#include "mpixx/core/boot/watch/watched_job.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 
 #define PMIX(name) MPIXX_FUNCTION_OF(libpmix, PMIx_##name)
@@ -194,7 +193,7 @@ class pmix_job final : public job {
 std::unique_ptr<job> join_through_pmix() {
   // Open MPI's `mpirun --with-ft ulfm` sets this variable.
   if (environment_value("OMPI_MCA_mpi_ft_enable") == "1") ::setenv("MPIXX_SURVIVE", "1", 1);
-  return with_rank_watch(std::make_unique<pmix_job>());
+  return std::make_unique<pmix_job>();
 }
 
 }  // namespace mpixx::detail
