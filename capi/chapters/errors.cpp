@@ -53,9 +53,6 @@ class memory_reserve {
 
 memory_reserve reserve;
 
-/// The thread's latest error came from a failed process or a revoked communicator.
-constinit thread_local bool last_error_was_fault = false;
-
 }  // namespace
 
 error_codes& codes() {
@@ -63,9 +60,7 @@ error_codes& codes() {
   return *never_destroyed;
 }
 
-namespace {
-
-failure describe_exception() {
+failure current_failure() {
   try {
     throw;
   } catch (const failure& problem) {
@@ -83,17 +78,6 @@ failure describe_exception() {
   } catch (const std::exception& problem) {
     return {errc::other, problem.what()};
   }
-}
-
-}  // namespace
-
-failure current_failure() {
-  failure found = describe_exception();
-  // MPI_ERR_IN_STATUS stands for the error of a request, which has come by here just before.
-  if (const errc cause = found.error_class(); cause != errc::in_status) {
-    last_error_was_fault = cause >= errc::proc_failed && cause <= errc::revoked;
-  }
-  return found;
 }
 
 int code_of(const failure& problem, const char* call) {
@@ -143,7 +127,10 @@ void print_fatal(const char* call, const std::string& message) {
 
 void end_job(const char* call, const std::string& message, int code) {
   print_fatal(call, message);
-  if (last_error_was_fault) runtime::current()->processes().tell("cmd=stranded");
+  const bool is_fault = code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING ||
+                        code == MPIX_ERR_REVOKED;
+  if (is_fault && runtime::current() != nullptr)
+    runtime::current()->processes().tell("cmd=stranded");
   runtime::abort(exit_status_for(code));
 }
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <asio/io_context.hpp>
 #include <asio/local/stream_protocol.hpp>
@@ -125,6 +126,9 @@ class local_ranks {
       read_last_bytes(reaped.mapped());
       programs_.erase(reaped.mapped());
       listener_.on_end(reaped.mapped(), how);
+      // The id of a group that is empty may be given to another.
+      const auto group = groups_.find(reaped.mapped());
+      if (group != groups_.end() && ::kill(-group->second, 0) != 0) groups_.erase(group);
     }
   }
 
@@ -169,7 +173,11 @@ class local_ranks {
     if (detail::send_with(sockets_.at(rank).native_handle(), line, {&file, 1}) < 0) {
       sockets_.at(rank).close();
     }
-    if (++run->second.takers == sockets_.size()) memories_.erase(run);
+    if (++run->second.takers < running_.size()) return;
+    std::erase_if(memories_, [&](const auto& memory) {
+      return std::ranges::all_of(
+          running_, [&](const auto& each) { return runs_[each.second] >= memory.first; });
+    });
   }
 
   /// Kills a rank's process group, and its program, which a wrapper may have put in another group.

@@ -94,6 +94,14 @@ class supervisor final : rank_listener, related_listener {
   }
 
   void on_all_ready(int run, std::string_view table) {
+    // A rank that has ended between two programs of a script has failed for the second.
+    std::vector<detail::notice> news;
+    for (int rank = 0; request_.survives && rank < request_.size(); ++rank) {
+      if (server_.has_exited(rank) && server_.has_finalized(rank) && server_.run_of(rank) < run) {
+        news.push_back({{0, rank}, detail::notice::kind::own_rank_failed});
+      }
+    }
+    if (!news.empty()) on_news(news);
     monitor_.note_all_ready();
     if (table.empty()) return;
     local_.share_table(run, table);

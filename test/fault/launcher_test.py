@@ -168,6 +168,11 @@ class Ranks(unittest.TestCase):
         self.assertEqual(play(2, "ends kill during 2", '"$@"; "$@"'), (0, ["2 survive"] * 4, []))
         self.assertEqual(play(3, "ends 3 during 2", '"$@"; "$@"')[:2], (0, ["2 survive"] * 4))
 
+    def test_a_rank_may_die_between_two_programs(self) -> None:
+        script = '"$@"; [ $PMI_RANK = 2 ] && kill -9 $$; "$@"'
+        status, output, _ = play(3, "ends kill during 3", script)
+        self.assertEqual((status, output), (0, ["2 survive"] * 2 + ["3 survive"] * 3))
+
     def test_nothing_is_left_of_a_dead_rank(self) -> None:
         script = '[ $PMI_RANK = 0 ] && exec "$@"; sleep 1000 & echo 2 $! $$; setsid "$@"; :'
         with started("--survive -n 2", "watches", script) as job:

@@ -74,6 +74,11 @@ void runtime::add_user(thread_level level, runtime_user kind, bool is_first) {
     lane_->serve_during([&] { job_->await_all_ready(); });
     if (!job_->survives()) lane_->transports.local().check_all_have_come();
   }
+  // Threads that watch other ranks would outlast the program's last one, unless the helper exits.
+  if (is_first && passive_threads != 0) {
+    const std::scoped_lock held{*lane_};
+    lane_->helper.try_to_start();
+  }
   if (is_first) parents = meet_parents(*world_);
   if (level == thread_level::multiple) {
     lane_->allow_threads();

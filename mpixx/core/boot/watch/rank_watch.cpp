@@ -158,6 +158,8 @@ void rank_watch::close_all() noexcept {
 void rank_watch::run(const std::function<void()>& await_records) noexcept try {
   await_records();
   std::unique_lock held{mutex_};
+  // PMI-1 answers no look-up during a later barrier.
+  if (!job_.survives()) meet((job_.rank() + job_.size() - 1) % job_.size());
   for (;; sleep(held)) {
     accept_callers();
     serve_lifelines();

@@ -80,6 +80,7 @@ class watched_job final : public job {
 
   void barrier() override {
     await_launcher();
+    if (has_entered_ && !survives()) watch_->await_lifelines();
     survives() ? watch_->barrier() : client_->barrier();
   }
 

@@ -132,7 +132,7 @@ void helper_thread::run() noexcept try {
   }
   if (has_blind_sanitizer()) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
   // The threads that wait for news of failures would keep the process from its last thread's exit.
-  if (!stopping_.load(std::memory_order_relaxed) && lane_.transports.survives()) std::exit(0);
+  if (!stopping_.load(std::memory_order_relaxed)) std::exit(0);
 } catch (const std::exception& problem) {
   lane_.end_job(problem);
 }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <memory>
+#include <tuple>
 
 #include "mpixx/core/base/strings.hpp"
 
@@ -48,14 +49,24 @@ near_port_table near_ports() {
 
 // connect(2) dissolves a connection if it is given the family AF_UNSPEC.
 void reset_connection(const tcp_connection& which) noexcept {
-  for_each_connection([&](int socket, const tcp_connection& each) {
-    if (each.far_end.host != which.far_end.host || each.far_end.port != which.far_end.port ||
-        each.near_port != which.near_port) {
-      return;
-    }
+  const auto ends_of = [](const tcp_connection& each) {
+    return std::tuple{each.far_end.host, each.far_end.port, each.near_port};
+  };
+  // All ranks of a host may be lost at once, so one search serves every connection that is older.
+  static auto& sockets = *new std::map<decltype(ends_of(which)), int>;
+  static constinit std::chrono::steady_clock::time_point searched_at;
+  if (searched_at <= which.known_since) {
+    searched_at = std::chrono::steady_clock::now();
+    sockets.clear();
+    for_each_connection(
+        [&](int socket, const tcp_connection& each) { sockets[ends_of(each)] = socket; });
+  }
+  const auto reset = [&](int socket, const tcp_connection& each) {
+    if (ends_of(each) != ends_of(which)) return;
     const sockaddr nowhere{.sa_family = AF_UNSPEC, .sa_data = {}};
     if (::connect(socket, &nowhere, sizeof nowhere) != 0) ::shutdown(socket, SHUT_RDWR);
-  });
+  };
+  if (const auto found = sockets.extract(ends_of(which))) visit_if_connected(found.mapped(), reset);
 }
 
 }  // namespace mpixx::detail

@@ -5,6 +5,7 @@
 // sender was given up, so the connection must be ended from outside.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <utility>
@@ -17,6 +18,7 @@ namespace mpixx::detail {
 struct tcp_connection {
   socket_address far_end;
   std::uint16_t near_port = 0;
+  std::chrono::steady_clock::time_point known_since = std::chrono::steady_clock::now();
 };
 
 using near_port_table = std::multimap<std::pair<ip_address, std::uint16_t>, std::uint16_t>;
@@ -25,6 +27,7 @@ using near_port_table = std::multimap<std::pair<ip_address, std::uint16_t>, std:
 near_port_table near_ports();
 
 /// Resets a connection and discards what it holds. Its socket stays open, and reports an error.
+/// The lane is held.
 void reset_connection(const tcp_connection& which) noexcept;
 
 }  // namespace mpixx::detail
