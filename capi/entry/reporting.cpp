@@ -45,13 +45,13 @@ int raise(const char* call, const comms::value& argument) {
   const failure problem = current_failure();
   if (problem.file) return raise_on_file(call, problem.file, problem);
   const int code = code_of(problem, call);
+  const int shown = problem.code_in_status != 0 ? problem.code_in_status : code;
   if (problem.window) {
-    call_error_handler<windows>(call, problem.window, code, problem.what());
+    call_error_handler<windows>(call, problem.window, shown, problem.what());
     return code;
   }
   const comms::value& named = problem.owner ? problem.owner : argument;
   const comms::value owner = or_default(is_error_of(named.get()) ? named : nullptr);
-  const int shown = problem.code_in_status != 0 ? problem.code_in_status : code;
   if (!owner && is_fatal_on(nullptr)) end_job(call, problem.what(), shown);
   if (owner) call_error_handler<comms>(call, owner, shown, problem.what());
   return code;

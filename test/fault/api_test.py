@@ -83,6 +83,10 @@ class Native(Case):
 
     def test_a_collective_that_an_exception_leaves_is_revoked(self) -> None:
         self.play(5, "abandoned_collective", MPIXX_ABANDON_SECONDS="0")
+        self.play(5, "abandoned_collective")
+
+    def test_closing_a_window_does_not_wait_for_a_rank_that_has_left_the_step(self) -> None:
+        self.play(4, "window_outside_the_step")
 
     def test_a_step_is_repeated_on_the_survivors(self) -> None:
         self.play(3, "retry")

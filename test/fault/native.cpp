@@ -329,6 +329,32 @@ void deaths_while_saving(const session& own) {
   });
 }
 
+/// Rank 0 leaves the step before it closes, and keeps its window. Later steps throw just after
+/// theirs has gone.
+void window_outside_the_step(const session& own) {
+  communicator comm = own.world();
+  window<int> kept;
+  with_recovery(comm, [&](const communicator& ranks) {
+    kept = window<int>{ranks, 4};
+    ranks.barrier();
+    if (ranks.rank() == victim) static_cast<void>(std::raise(SIGKILL));
+    if (ranks.rank() == 0 && ranks.size() > victim)
+      static_cast<void>(ranks.receive<int>(from{victim}));
+    kept = {};
+  });
+  require(comm.size() == victim);
+  for (int round = 0; round < 200; ++round) {
+    error_of<std::runtime_error>([&] {
+      with_recovery(comm, [&](const communicator& ranks) {
+        {
+          const window<int> brief{ranks, 4};
+        }
+        if (ranks.rank() == round % ranks.size()) throw std::runtime_error{"after the window"};
+      });
+    });
+  }
+}
+
 }  // namespace
 
 int main(int count, char** arguments) try {
@@ -343,7 +369,8 @@ int main(int count, char** arguments) try {
       {"members", members},
       {"newcomer", newcomer},
       {"retry", retry},
-      {"unwinding", unwinding}};
+      {"unwinding", unwinding},
+      {"window_outside_the_step", window_outside_the_step}};
   if (count > 2) seed = std::stoi(arguments[2]);
   int rank = 0;
   {

@@ -138,7 +138,9 @@ class independent_access final : public background_access {
 class collective_access final : public background_access {
  public:
   collective_access(file_state& file, direction way, file_place where, const buffer& data)
-      : background_access{file, way, where, data} {}
+      : background_access{file, way, where, data} {
+    context = file.comm().context.value();
+  }
 
   /// Queues the access, and begins it if it is the first. The caller does not hold the lane.
   void enqueue() {

@@ -43,6 +43,8 @@ class unattended_vote final : completion_handler, task {
       : window_{window.shared_from_this()},
         agreement_{start_agreement(*window.comm, flag_).release()} {}
 
+  [[nodiscard]] bool done() const noexcept { return agreement_->done(); }
+
   void run_when_done() {
     if (!tell_when_done(*agreement_, *this)) run();
   }
@@ -58,6 +60,38 @@ class unattended_vote final : completion_handler, task {
   int flag_ = 0;
   std::unique_ptr<operation> agreement_;
 };
+
+/// Keeps other ranks from the window's memory, which the program is about to get back.
+void withdraw_memory(window_state& window) {
+  lane& engine = window.comm->engine;
+  // A neighbour may read this memory with no message, unless it knows better.
+  if (window.survives || window.own().remote_address != 0) revoke(*window.comm);
+  const held_lane held{engine};
+  finish_own_accesses(window);
+  window.own().size = 0;
+  window.regions = {};
+  if (window.rdma) shut_out_origins(window);
+  engine.wait_until([&] { return window.accesses_being_served == 0; });
+}
+
+/// Parts from a window of a step of `with_recovery`. A rank that has left the step may keep the
+/// window, and vote only when it has recovered.
+void part_within_step(window_state& window) {
+  lane& engine = window.comm->engine;
+  const std::uint32_t parent = window.comm->revoked_with->context.value();
+  auto vote = std::make_unique<unattended_vote>(window);
+  {
+    const held_lane held{engine};
+    engine.wait_until(
+        [&] {
+          return vote->done() ||
+                 (engine.faults != nullptr && engine.faults->obstacle_to_use(parent));
+        },
+        [](wait_account& account) { account.for_event("the other ranks to free the window"); });
+  }
+  if (!vote->done()) withdraw_memory(window);
+  vote.release()->run_when_done();
+}
 
 }  // namespace
 
@@ -103,6 +137,10 @@ parting part_from(window_state& window) {
     const held_lane held{comm.engine};
     finish_own_accesses(window);
   }
+  if (comm.revoked_with) {
+    part_within_step(window);
+    return parting::abandoned;
+  }
   parting how = parting::barrier;
   if (window.survives || !despite_failures([&] { collective::run(comm, collective::barrier{}); })) {
     how = survivors_agree(comm, true) ? parting::agreement : parting::abandoned;
@@ -114,16 +152,7 @@ parting part_from(window_state& window) {
 void close_window(window_state& window) { part_from(window); }
 
 void abandon_window(window_state& window) {
-  lane& engine = window.comm->engine;
-  if (window.survives) revoke(*window.comm);
-  {
-    const held_lane held{engine};
-    finish_own_accesses(window);
-    window.own().size = 0;
-    window.regions = {};
-    if (window.rdma) shut_out_origins(window);
-    engine.wait_until([&] { return window.accesses_being_served == 0; });
-  }
+  withdraw_memory(window);
   vote_against(window);
 }
 

@@ -16,7 +16,7 @@ namespace mpixx::detail {
 enum class parting : std::uint8_t {
   barrier,    ///< No rank has failed or revoked the window, and none can any more.
   agreement,  ///< All are in the same call, and may hold further agreements.
-  abandoned,  ///< Some have gone on.
+  abandoned,  ///< Some may have gone on.
 };
 
 // These take the lane themselves.

@@ -305,7 +305,8 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   check_part(comm, flavor, mine);
   accumulate_lock::name_holder(comm.engine.self().rank);
   auto window = std::make_shared<window_state>(duplicate(comm), flavor);
-  window->survives = comm.engine.transports.processes().survives();
+  // A parent's revocation, like a death, can fail a barrier at some ranks only.
+  window->survives = comm.engine.transports.survives() || window->comm->revoked_with != nullptr;
   try {
     set_up(comm, *window, mine, hints);
   } catch (...) {

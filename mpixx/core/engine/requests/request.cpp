@@ -125,8 +125,12 @@ void retire(std::unique_ptr<operation> finished) { finished->retire(); }
 /// An exception leaves a pending collective, which the other ranks may never join.
 void leave_collective(request& left) {
   if (!detail::is_self_contained(left)) {
-    const auto deadline = detail::abandonment_deadline();
     lane& engine = *left.state()->engine;
+    auto deadline = detail::abandonment_deadline();
+    // The revocation must come before the search for deadlocks ends the job.
+    if (engine.transports.survives()) {
+      deadline = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::seconds{1});
+    }
     const std::scoped_lock held{engine};
     engine.wait_until([&] { return left.ready() || std::chrono::steady_clock::now() >= deadline; });
     if (!left.ready() && engine.transports.survives() && left.state()->context != 0) {
