@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <functional>
 #include <map>
+#include <optional>
 #include <random>
 #include <source_location>
 #include <stdexcept>
@@ -333,14 +334,14 @@ void deaths_while_saving(const session& own) {
 /// theirs has gone.
 void window_outside_the_step(const session& own) {
   communicator comm = own.world();
-  window<int> kept;
+  std::optional<window<int>> kept;
   with_recovery(comm, [&](const communicator& ranks) {
-    kept = window<int>{ranks, 4};
+    kept.emplace(ranks, 4);
     ranks.barrier();
     if (ranks.rank() == victim) static_cast<void>(std::raise(SIGKILL));
     if (ranks.rank() == 0 && ranks.size() > victim)
       static_cast<void>(ranks.receive<int>(from{victim}));
-    kept = {};
+    kept.reset();
   });
   require(comm.size() == victim);
   for (int round = 0; round < 200; ++round) {

@@ -254,7 +254,7 @@ static void late_collective_reads_no_other_communicator(void) {
   static MPI_Comm copies[1100];
   MPI_Comm first = MPI_COMM_NULL, second = MPI_COMM_NULL;
   int sum = 0, name = getpid();
-  char path[64];
+  char path[4096];
   MPI_Comm_split(comm, rank / 2, 0, &first);
   MPI_Comm_split(comm, rank % 2, 0, &second);
   MPI_Bcast(&name, 1, MPI_INT, 0, comm);
