@@ -13,14 +13,30 @@
 namespace mpixx::detail {
 namespace {
 
-/// A receive that outlasts its call, in a job that survives failures.
+/// A receive from one rank, in a job that survives failures. It knows its sender, since its
+/// communicator may be freed before that fails.
 class surviving_receive final : public receive_operation {
  public:
   surviving_receive(lane& engine, const envelope& pattern, const buffer& data,
-                    std::shared_ptr<comm_state> comm, on_failure wildcard) noexcept
+                    process_id sender) noexcept
+      : receive_operation{engine, pattern, data}, sender_{sender} {}
+
+ private:
+  [[nodiscard]] std::exception_ptr obstacle() const noexcept override {
+    return engine->faults->obstacle_to_reach(context, sender_);
+  }
+
+  process_id sender_;
+};
+
+/// A receive from any source, in such a job.
+class surviving_wildcard final : public receive_operation {
+ public:
+  surviving_wildcard(lane& engine, const envelope& pattern, const buffer& data, comm_state& comm,
+                     on_failure wildcard)
       : receive_operation{engine, pattern, data},
-        comm_{std::move(comm)},
-        may_stall_{wildcard == on_failure::stays_pending && pattern.source() == any_source} {}
+        comm_{comm.shared_from_this()},
+        may_stall_{wildcard == on_failure::stays_pending} {}
 
   [[nodiscard]] std::exception_ptr stall() const noexcept override {
     return may_stall_ && order != 0 ? engine->faults->stall_of_wildcard(context) : nullptr;
@@ -35,20 +51,29 @@ class surviving_receive final : public receive_operation {
   bool may_stall_;
 };
 
-/// Makes a receive that outlasts its call. The caller holds the lane.
-std::unique_ptr<receive_operation> make_receive(lane& engine, const envelope& pattern,
-                                                const buffer& data,
-                                                std::shared_ptr<comm_state> kept = nullptr,
-                                                on_failure wildcard = on_failure::ends) {
-  auto made =
-      kept ? std::make_unique<surviving_receive>(engine, pattern, data, std::move(kept), wildcard)
-           : std::make_unique<receive_operation>(engine, pattern, data);
+/// Readies a receive to outlast its call. The caller holds the lane.
+std::unique_ptr<receive_operation> lasting(std::unique_ptr<receive_operation> made,
+                                           const buffer& data) {
   made->keep_type();
-  if (data.size > engine.eager_limit) {
-    engine.helper.start();
+  if (data.size > made->engine->eager_limit) {
+    made->engine->helper.start();
     made->is_watched = true;
   }
   return made;
+}
+
+std::unique_ptr<receive_operation> make_receive(lane& engine, comm_state& comm, const buffer& data,
+                                                int from, int tag, on_failure wildcard) {
+  const envelope pattern = pattern_for(comm, from, tag);
+  if (!engine.transports.survives()) [[likely]] {
+    return lasting(std::make_unique<receive_operation>(engine, pattern, data), data);
+  }
+  if (from == any_source) {
+    return lasting(std::make_unique<surviving_wildcard>(engine, pattern, data, comm, wildcard),
+                   data);
+  }
+  return lasting(
+      std::make_unique<surviving_receive>(engine, pattern, data, comm.remote.member(from)), data);
 }
 
 enum class waiting : bool { no, yes };
@@ -110,8 +135,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   if (!check_source(comm, from, tag)) return immediate_request(comm.engine, nothing_received);
   lane& engine = lane_for(comm, data);
   const std::scoped_lock held{engine};
-  auto receiving =
-      make_receive(engine, pattern_for(comm, from, tag), data, kept_for_failures(comm), wildcard);
+  auto receiving = make_receive(engine, comm, data, from, tag, wildcard);
   receiving->start();
   return request{std::move(receiving)};
 }
@@ -124,8 +148,7 @@ request persistent_receive(comm_state& comm, const buffer& data, int from, int t
   }
   lane& engine = lane_for(comm, data);
   const std::scoped_lock held{engine};
-  return persistent_request(comm, make_receive(engine, pattern_for(comm, from, tag), data,
-                                               kept_for_failures(comm), wildcard));
+  return persistent_request(comm, make_receive(engine, comm, data, from, tag, wildcard));
 }
 
 matched_message match(comm_state& comm, int from, int tag) {
@@ -150,7 +173,8 @@ request start_receive(const matched_message& matched, const buffer& data) {
   lane& engine = matched.message->from.engine;
   if (data.kind != memory_kind::host) engine.side.route_through_main_lane();
   const std::scoped_lock held{engine};
-  auto receiving = make_receive(engine, matched.message->key, data);
+  auto receiving =
+      lasting(std::make_unique<receive_operation>(engine, matched.message->key, data), data);
   if (!claim_probed(*matched.message)) [[unlikely]] {
     matched.message->destroy();
     receiving->failure = std::make_exception_ptr(
