@@ -129,25 +129,46 @@ class batch {
   batch(const char* call, request_list list, MPI_Status* statuses, then action) noexcept
       : list{list}, call_{call}, statuses_{statuses}, action_{action} {}
 
-  /// Concludes the request at `index` into the status at `place`, as `conclude` does.
-  [[gnu::always_inline]] bool add(std::size_t index, std::size_t place,
-                                  std::optional<std::size_t> later = std::nullopt) {
+  /// Concludes the request at `index`, which is ready or stalled, into the status at `place`.
+  [[gnu::always_inline]] void add(std::size_t index, std::size_t place) {
     MPI_Status* const to = statuses_ != nullptr ? statuses_ + place : nullptr;
     may_linger_ |= list[index] == requests::finished();
     try {
-      if (!later && has_seen_failure() && is_pending(list[index])) report_past_stall(list[index]);
-      if (!conclude(list[index], to, action_, later)) return false;
+      if (has_seen_failure() && is_pending(list[index])) report_past_stall(list[index]);
+      conclude(list[index], to, action_);
       if (to != nullptr) to->MPI_ERROR = MPI_SUCCESS;
     } catch (const std::exception&) {
       note_failure(index, to);
     }
-    return true;
+  }
+
+  /// Waits for the requests in turn, and gives the index of the first that a fault has kept it from
+  /// concluding, or else their number. It works on copies of the members, which stay in registers.
+  [[gnu::always_inline]] std::size_t add_in_turn() {
+    const request_list all = list;
+    MPI_Status* const statuses = statuses_;
+    const then action = action_;
+    std::size_t next = 0;
+    for (; next != all.size(); ++next) {
+      MPI_Status* const to = statuses != nullptr ? statuses + next : nullptr;
+      if (all[next] == requests::finished()) may_linger_ = true;
+      try {
+        if (!conclude(all[next], to, action, all.size() - next - 1)) break;
+        if (to != nullptr) to->MPI_ERROR = MPI_SUCCESS;
+      } catch (const std::exception&) {
+        note_failure(next, to);
+      }
+    }
+    return next;
   }
 
   /// Concludes a request into the status of its index if it is ready or stalled, and says whether
   /// it was. The status of any other says that it is pending.
   [[gnu::noinline]] bool add_if_settled(std::size_t index) {
-    if (!is_pending(list[index]) || find(list[index]).is_stalled()) return add(index, index);
+    if (!is_pending(list[index]) || find(list[index]).is_stalled()) {
+      add(index, index);
+      return true;
+    }
     if (statuses_ != nullptr) statuses_[index].MPI_ERROR = MPI_ERR_PENDING;
     return false;
   }
@@ -213,10 +234,7 @@ class batch {
 }
 
 [[gnu::always_inline]] inline void conclude_all(batch&& results) {
-  const std::size_t size = results.list.size();
-  std::size_t next = 0;
-  while (next != size && results.add(next, next, size - next - 1)) ++next;
-  if (next != size) [[unlikely]] {
+  if (const std::size_t next = results.add_in_turn(); next != results.list.size()) [[unlikely]] {
     conclude_amid_faults(results, next);
   }
   results.end();

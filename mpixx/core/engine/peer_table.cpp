@@ -18,13 +18,19 @@ class link_to_nowhere final : public link {
   [[nodiscard]] bool may_be_gone() const noexcept override { return true; }
 };
 
+[[gnu::noinline]] void receive_first(peer_table& peers, link& from, const packet_header& header,
+                                     std::span<const std::byte> payload) {
+  peers.on(from);
+  peers.receive(from, header, payload);
+}
+
 }  // namespace
 
 peer_table::peer_table(lane& owner)
     : owner_{owner},
       credit{setting{"MPIXX_UNEXPECTED_LIMIT"}.number(), owner.transports.processes().size()} {}
 
-peer& peer_table::add(link& path) {
+[[gnu::noinline]] peer& peer_table::add(link& path) {
   // Both ends must agree on their credit, and another job may have another limit.
   const std::size_t share =
       path.other().job == owner_.self().job ? credit.share() : credit_pool::ample;
@@ -54,7 +60,11 @@ peer& peer_table::lost(process_id other) {
 
 void peer_table::receive(link& from, const packet_header& header,
                          std::span<const std::byte> payload) {
-  peer& sender = on(from);
+  // Both ways end in a jump, so that the usual one saves no register.
+  if (from.owner == nullptr) [[unlikely]] {
+    return receive_first(*this, from, header, payload);
+  }
+  peer& sender = *static_cast<peer*>(from.owner);
   if (header.kind < handlers_.size() && !sender.is_lost) [[likely]] {
     handlers_[header.kind](sender, header, payload);
   }

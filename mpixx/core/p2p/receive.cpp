@@ -62,18 +62,26 @@ std::unique_ptr<receive_operation> lasting(std::unique_ptr<receive_operation> ma
   return made;
 }
 
+[[gnu::noinline]] std::unique_ptr<receive_operation> make_surviving_receive(lane& engine,
+                                                                            comm_state& comm,
+                                                                            const buffer& data,
+                                                                            const envelope& pattern,
+                                                                            on_failure wildcard) {
+  if (pattern.source() == any_source) {
+    return std::make_unique<surviving_wildcard>(engine, pattern, data, comm, wildcard);
+  }
+  return std::make_unique<surviving_receive>(engine, pattern, data,
+                                             comm.remote.member(pattern.source()));
+}
+
 std::unique_ptr<receive_operation> make_receive(lane& engine, comm_state& comm, const buffer& data,
                                                 int from, int tag, on_failure wildcard) {
   const envelope pattern = pattern_for(comm, from, tag);
-  if (!engine.transports.survives()) [[likely]] {
-    return lasting(std::make_unique<receive_operation>(engine, pattern, data), data);
+  if (engine.transports.survives()) [[unlikely]] {
+    return lasting(
+        make_surviving_receive(engine, comm, data, pattern_for(comm, from, tag), wildcard), data);
   }
-  if (from == any_source) {
-    return lasting(std::make_unique<surviving_wildcard>(engine, pattern, data, comm, wildcard),
-                   data);
-  }
-  return lasting(
-      std::make_unique<surviving_receive>(engine, pattern, data, comm.remote.member(from)), data);
+  return lasting(std::make_unique<receive_operation>(engine, pattern, data), data);
 }
 
 enum class waiting : bool { no, yes };

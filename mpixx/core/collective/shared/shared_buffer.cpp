@@ -290,7 +290,8 @@ shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) 
 
 [[gnu::noinline]] void shared_buffer::await_headers() {
   comm_->engine.wait_for_neighbors(*this);
-  if (abandon_if_obstructed()) std::rethrow_exception(interruption_);
+  if (comm_->engine.faults != nullptr && abandon_if_obstructed())
+    std::rethrow_exception(interruption_);
 }
 
 bool shared_buffer::complete_round() {

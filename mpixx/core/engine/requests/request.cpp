@@ -114,13 +114,19 @@ constinit deleting_handler detached_sends;
 constinit deleting_handler other_detached;
 
 /// Follows a stall. Another thread may have ended that since, and the wait then goes on.
-void throw_unless_done(const operation& stalled) {
-  const std::scoped_lock held{*stalled.engine};
+[[gnu::cold, gnu::noinline]] void finish_after_stall(request& waited, status& result) {
+  const operation& stalled = *waited.state();
+  result = {};
+  std::unique_lock held{*stalled.engine};
   stalled.engine->wait_until([&] { return stalled.done() || detail::is_stalled(stalled); });
   if (!stalled.done()) std::rethrow_exception(stalled.stall());
+  held.unlock();
+  waited.finish(result);
 }
 
-void retire(std::unique_ptr<operation> finished) { finished->retire(); }
+[[gnu::always_inline]] inline void retire(std::unique_ptr<operation> finished) {
+  finished->retire();
+}
 
 /// An exception leaves a pending collective, which the other ranks may never join.
 void leave_collective(request& left) {
@@ -179,8 +185,7 @@ void request::finish_operation(status& result) {
   }
   operation& finished = *state();
   if (!finished.done()) [[unlikely]] {
-    result = {};
-    throw_unless_done(finished);
+    return finish_after_stall(*this, result);
   }
   finished.active = false;
   std::unique_ptr<operation> owned{finished.persistent ? nullptr : release()};

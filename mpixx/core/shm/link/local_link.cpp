@@ -50,7 +50,7 @@ local_link::local_link(local_setup& setup, process_id other, control_block& othe
       sample_start_{setup.inbox_packets},
       copier_{other_block.identity} {}
 
-std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
+[[gnu::flatten]] std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   constexpr std::size_t long_payload = 4096;
   if (!out_) [[unlikely]] {
     // The engine gives up a reservation if it cannot read the data from a device.
