@@ -14,7 +14,7 @@ SETTINGS = [
 ]
 
 
-def fault_in(job, ranks):
+def fault_in(job: subprocess.CompletedProcess[str], ranks: int) -> str | None:
     if job.returncode != 0:
         return f"the status is {job.returncode}"
     finished = re.findall(r"^rank (\d+) finished as (\d+) of (\d+)$", job.stdout, re.MULTILINE)
@@ -27,7 +27,7 @@ def fault_in(job, ranks):
     return None
 
 
-def main(mpiexec, program, first, last):
+def main(mpiexec: str, program: str, first: str, last: str) -> int:
     faults = deaths = 0
     for seed in range(int(first), int(last) + 1):
         ranks = [4, 5, 8, 11][seed % 4]

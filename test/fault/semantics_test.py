@@ -6,7 +6,7 @@ import unittest
 
 
 class Semantics(unittest.TestCase):
-    def expect(self, scene, survivors, *options):
+    def expect(self, scene: str, survivors: int, *options: str) -> None:
         with self.subTest(scene=scene, options=options):
             job = subprocess.run(
                 [
@@ -25,7 +25,7 @@ class Semantics(unittest.TestCase):
             )
             self.assertEqual((job.returncode, job.stdout), (0, "right\n" * survivors), job.stderr)
 
-    def test_calls_after_a_death(self):
+    def test_calls_after_a_death(self) -> None:
         for scene in [
             "pending_transfers_fail",
             "last_messages_stay_in_order",
@@ -40,17 +40,17 @@ class Semantics(unittest.TestCase):
         ]:
             self.expect(scene, 3, "--survive")
 
-    def test_checked_sends_do_not_wait_for_the_dead(self):
+    def test_checked_sends_do_not_wait_for_the_dead(self) -> None:
         self.expect("pending_transfers_fail", 3, "--survive", "--check", "--check-skip=leaks")
 
-    def test_revocation_needs_no_option(self):
+    def test_revocation_needs_no_option(self) -> None:
         for options in [[], ["--survive"]]:
             self.expect("revocation_ends_everything", 4, *options)
             self.expect("revocation_ends_half_done_transfers", 4, *options)
             self.expect("late_collective_reads_no_other_communicator", 4, *options)
             self.expect("revocations_leave_nothing", 4, *options)
 
-    def test_checks_bear_a_revocation(self):
+    def test_checks_bear_a_revocation(self) -> None:
         self.expect("refused_collectives_are_no_finding", 4, "--check", "--check-skip=leaks")
 
 

@@ -53,6 +53,7 @@ void reset_connection(const tcp_connection& which) noexcept {
     return std::tuple{each.far_end.host, each.far_end.port, each.near_port};
   };
   // All ranks of a host may be lost at once, so one search serves every connection that is older.
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): without memory the job must end.
   static auto& sockets = *new std::map<decltype(ends_of(which)), int>;
   static constinit std::chrono::steady_clock::time_point searched_at;
   if (searched_at <= which.known_since) {
