@@ -123,7 +123,7 @@ TEST_CASE("a process that is killed while it allocates leaves the arena whole an
   std::set<std::uint64_t> kept;
   for (int round = 0; round < 60; ++round) {
     const pid_t child = ::fork();
-    while (child == 0) {
+    while (child == 0) {  // NOLINT(bugprone-infinite-loop): the parent kills it.
       const std::array both{memory.allocate(page), memory.allocate(page)};
       for (const std::uint64_t each : both) memory.free(each, page);
     }
