@@ -59,6 +59,9 @@ class pmi_server {
   [[nodiscard]] bool has_exited(int rank) const { return ranks_[rank].exited; }
   /// Says whether the rank's last program has left for good, and not only closed its sessions.
   [[nodiscard]] bool has_finalized(int rank) const { return ranks_[rank].finalized; }
+  [[nodiscard]] bool is_in_mpi(int rank) const {
+    return stage_of(rank) == stage::joined || stage_of(rank) == stage::in_barrier;
+  }
   /// Says whether a barrier has released the rank, which has made no request since.
   [[nodiscard]] bool has_passed_barrier(int rank) const { return ranks_[rank].passed_barrier; }
   /// Counts the programs of the rank that have joined.

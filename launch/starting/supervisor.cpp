@@ -19,7 +19,7 @@
 #include "launch/placement/host_share.hpp"
 #include "launch/placement/placement.hpp"
 #include "launch/reports/choices.hpp"
-#include "launch/reports/death_toll.hpp"
+#include "launch/reports/job_outcome.hpp"
 #include "launch/reports/monitor.hpp"
 #include "launch/starting/local_ranks.hpp"
 #include "launch/starting/mpir.hpp"
@@ -35,7 +35,6 @@ namespace {
 using namespace std::chrono_literals;
 using detail::text;
 using fate = detail::bulletin::fate;
-using stage = pmi_server::stage;
 
 /// After a failure the others run on briefly, because it is often another rank that prints why.
 constexpr auto time_to_explain = 150ms;
@@ -66,31 +65,14 @@ class supervisor final : rank_listener, related_listener {
     remote_.start();
     related_.start();
     events_.run();
-    report_to_parent();
-    return status_.value_or(toll_.status());
+    outcome_.report_to_parent(related_);
+    return outcome_.status();
   }
 
  private:
-  /// In a job that survives failures, deaths and a failure to start leave the parents' status
-  /// alone.
-  void report_to_parent() {
-    std::optional<std::string> failure;
-    if (is_cut_short()) failure = cause_;
-    if (!request_.survives)
-      return related_.report(status_.value_or(0), failure, false, toll_.as_fields());
-    if (!toll_.first_cause().empty()) failure = toll_.first_cause();
-    const bool has_died = (status_ ? is_stranded_ : failure.has_value()) && !has_shunned_mpi_;
-    related_.report(is_stranded_ || has_not_started_ ? 0 : status_.value_or(0), failure, has_died,
-                    toll_.as_fields());
-  }
-
-  [[nodiscard]] bool is_cut_short() const { return ending_ || ending_signal_ != 0; }
-  [[nodiscard]] bool is_on_this_machine(int rank) const {
-    return request_.host_names[request_.host_of_rank[rank]].empty();
-  }
   /// Says whether a rank is our own child, and not an agent's.
   [[nodiscard]] bool is_local(int rank) const {
-    return is_on_this_machine(rank) && !has_agent_here_;
+    return request_.host_names[request_.host_of_rank[rank]].empty() && !has_agent_here_;
   }
 
   void on_all_ready(int run, std::string_view table) {
@@ -120,17 +102,21 @@ class supervisor final : rank_listener, related_listener {
       const detail::pmi_message request{unread.substr(0, end)};
       unread.erase(0, end + 1);
       const std::string_view command = request.at("cmd");
-      if (command == "abort") return on_abort(rank, request.number("exitcode"));
+      if (command == "abort") {
+        const int code = request.number("exitcode");
+        hang_up(rank);
+        return outcome_.note_abort(rank, code);
+      }
       if (command == "stranded") {
-        stranded_.insert(rank);
+        outcome_.note_stranded(rank);
         continue;
       }
-      if (command == "init" && request_.survives && is_in_mpi(rank)) {
+      if (command == "init" && request_.survives && server_.is_in_mpi(rank)) {
         return on_program_end(rank, server_.run_of(rank));
       }
       if (!warned_of_library_ && pmi_server::is_from_other_library(request)) {
         warned_of_library_ = true;
-        std::fputs(other_library_warning(request_, who(rank)).c_str(), stderr);
+        std::fputs(other_library_warning(request_, outcome_.who(rank)).c_str(), stderr);
       }
       const auto answer = [this, rank](const std::string& line) { reply(rank, line + '\n'); };
       if (monitor_.serve(rank, request) || related_.serve(request, answer)) continue;
@@ -141,8 +127,8 @@ class supervisor final : rank_listener, related_listener {
     check_for_early_exit();
   } catch (const error& problem) {
     hang_up(rank);
-    fail_job(
-        1, text("{} wrote what mpiexec cannot serve to its PMI_FD: {}", who(rank), problem.what()));
+    outcome_.fail(1, text("{} wrote what mpiexec cannot serve to its PMI_FD: {}",
+                          outcome_.who(rank), problem.what()));
   }
 
   void reply(int rank, const std::string& line) {
@@ -154,38 +140,16 @@ class supervisor final : rank_listener, related_listener {
     reply(rank, "");
   }
 
-  [[nodiscard]] std::string who(int rank) const {
-    if (is_on_this_machine(rank)) return text("rank {}", rank);
-    return text("rank {} on {}", rank, request_.host_names[request_.host_of_rank[rank]]);
-  }
-
-  void on_abort(int rank, int code) {
-    hang_up(rank);
-    if (!status_) aborted_ = !request_.survives;
-    // The failure of other processes has ended this job. Its parents may well recover from that.
-    if (!status_ && request_.spawned && stranded_.contains(rank)) is_stranded_ = true;
-    fail_job(detail::exit_status_of(code),
-             text("{} aborted the job with code {}", who(rank), code));
-  }
-
-  void on_parent_end() override { fail_job(1, "the process that spawned it has ended"); }
+  void on_parent_end() override { outcome_.fail(1, "the process that spawned it has ended"); }
 
   void on_news(std::span<const detail::notice> news) override {
-    if (ending_) return;  // The ranks should not begin to recover, only to be killed.
+    if (outcome_.is_ending()) return;  // The ranks should not begin to recover, only to be killed.
     remote_.tell(news);
     local_.tell(news);
   }
 
   void on_ward_end(int ranks, const detail::pmi_message* last_line) override {
-    if (last_line != nullptr) {
-      toll_.add_spawned_job(*last_line);
-      const int status = last_line->number("status");
-      if (status != 0) record_failure(status, text("a spawned job ended with status {}", status));
-    } else if (is_cut_short()) {
-      record_failure(128 + SIGKILL, "");
-    } else {
-      toll_.add_lost_job(ranks);
-    }
+    outcome_.note_spawned_end(ranks, last_line);
     finish_if_done();
   }
 
@@ -203,11 +167,12 @@ class supervisor final : rank_listener, related_listener {
   }
 
   void on_request_to_end(int number) {
-    const bool repeated = std::exchange(ending_signal_, number) != 0;
+    const bool repeated = outcome_.note_request_to_end(number);
     // Every rank has ended, so the job is waiting only for a reader of its output.
     if (is_finishing_) return after(time_for_stragglers, [this] { give_up_on_output(); });
     if (repeated && number == SIGINT) return signal_ranks(SIGKILL);
-    if (!repeated && !ending_) after(request_.grace, [this] { signal_ranks(SIGKILL); });
+    if (!repeated && !outcome_.is_ending())
+      after(request_.grace, [this] { signal_ranks(SIGKILL); });
   }
 
   void signal_ranks(int number) {
@@ -217,13 +182,10 @@ class supervisor final : rank_listener, related_listener {
   }
 
   void on_end(int rank, int how) override {
-    statuses_[rank] = std::to_string(WIFSIGNALED(how) ? 128 + WTERMSIG(how) : WEXITSTATUS(how));
-    if (!request_.survives) {
-      WIFSIGNALED(how) ? on_killed(rank, WTERMSIG(how)) : on_exit(rank, WEXITSTATUS(how));
-    } else if (!server_.has_exited(rank)) {
-      WIFSIGNALED(how)
-      ? note_deaths({&rank, 1}, 128 + WTERMSIG(how), describe_kill(rank, WTERMSIG(how)))
-      : judge_exit(rank, WEXITSTATUS(how));
+    outcome_.note_end(rank, how, is_local(rank));
+    if (!request_.survives && !WIFSIGNALED(how)) {
+      note_exit(rank);
+      check_for_early_exit();
     }
     take_leave_of({&rank, 1});
     --running_;
@@ -231,26 +193,16 @@ class supervisor final : rank_listener, related_listener {
   }
 
   void on_program_end(int rank, int run) override {
-    if (ending_ || run != server_.run_of(rank)) return;
+    if (outcome_.is_ending() || run != server_.run_of(rank)) return;
     if (server_.has_finalized(rank) || server_.has_exited(rank)) return;
     hang_up(rank);
-    note_deaths({&rank, 1}, 1, "ended without calling MPI_Finalize");
+    outcome_.note_program_end(rank);
     take_leave_of({&rank, 1});
   }
 
   void on_host_lost(std::span<const int> ranks, int status, const std::string& why) override {
     const int host = request_.host_of_rank[ranks.front()];
-    const std::string name = request_.host_name_of(ranks.front());
-    if (request_.survives) {
-      std::vector<int> alive{ranks.begin(), ranks.end()};
-      std::erase_if(alive, [this](int rank) { return server_.has_exited(rank); });
-      note_deaths(alive, status, text("was lost with the host {}: {}", name, why));
-    } else {
-      overrule_abort();
-      const std::string more = ranks.size() > 1 ? text(" and {} more", ranks.size() - 1) : "";
-      fail_job(status,
-               text("lost the host {}, with rank {}{}: {}", name, ranks.front(), more, why));
-    }
+    outcome_.note_lost_host(ranks, status, why);
     take_leave_of(ranks);
     // The mpiexec of a spawned job runs beside its spawner, and writes through that host's agent.
     related_.drop_wards([&](int spawner) { return request_.host_of_rank.at(spawner) == host; });
@@ -259,38 +211,9 @@ class supervisor final : rank_listener, related_listener {
   }
 
   void on_start_failure(std::span<const int> ranks, int status, const std::string& cause) override {
-    overrule_abort();
-    has_not_started_ = true;
-    fail_job(status, cause);
+    outcome_.note_start_failure(status, cause);
     running_ -= std::ssize(ranks);
     finish_if_done();
-  }
-
-  [[nodiscard]] bool is_in_mpi(int rank) const {
-    const stage reached = server_.stage_of(rank);
-    return reached == stage::joined || reached == stage::in_barrier;
-  }
-
-  /// Counts an exit in a job that survives failures.
-  void judge_exit(int rank, int status) {
-    if (server_.stage_of(rank) == stage::left && status == 0) return toll_.note_finish();
-    if (server_.stage_of(rank) == stage::left) {
-      return record_failure(status, text("{} exited with status {}", who(rank), status));
-    }
-    const bool has_joined = server_.stage_of(rank) != stage::started;
-    has_shunned_mpi_ = has_shunned_mpi_ || (!has_joined && !ending_);
-    // Only at the end is it known whether the job uses MPI at all.
-    if (!has_joined && status == 0) return strangers_.push_back(rank);
-    note_deaths({&rank, 1}, std::max(status, 1),
-                text("exited with status {} without calling {}", status,
-                     has_joined ? "MPI_Finalize" : "MPI_Init"));
-  }
-
-  void note_deaths(std::span<const int> ranks, int status, const std::string& end) {
-    if (ranks.empty()) return;
-    if (ending_signal_ != 0) return record_failure(status, "");
-    if (!ending_) return toll_.note_deaths(ranks, status, end);
-    if (is_stranded_) toll_.note_deaths(ranks, 1, "was ended after another process had failed");
   }
 
   /// Tells those who may wait for ranks that have gone: other jobs, and the survivors.
@@ -302,7 +225,7 @@ class supervisor final : rank_listener, related_listener {
       if (!server_.has_exited(rank))
         news.push_back({{0, rank}, detail::notice::kind::own_rank_failed});
     }
-    if (!request_.survives || ending_) return;
+    if (!request_.survives || outcome_.is_ending()) return;
     // The notices come before any inquiry, and before the end of any barrier.
     if (!news.empty()) on_news(news);
     for (const int rank : ranks) {
@@ -316,77 +239,16 @@ class supervisor final : rank_listener, related_listener {
     monitor_.note_exit(rank);
   }
 
-  /// Lets a rank's death replace an abort as the cause of failure: its peers may notice the death,
-  /// and abort, before mpiexec hears of it.
-  void overrule_abort() {
-    if (aborted_ && !terminating_) {
-      aborted_ = false;
-      status_.reset();
-    }
-  }
-
-  void on_killed(int rank, int number) {
-    overrule_abort();
-    fail_job(128 + number, text("{} {}", who(rank), describe_kill(rank, number)));
-  }
-
-  [[nodiscard]] std::string describe_kill(int rank, int number) const {
-    return text("was killed by {}{}", describe_signal(number),
-                number == SIGKILL && is_local(rank) ? memory_note() : "");
-  }
-
-  [[nodiscard]] std::string memory_note() const {
-    if (status_ || detail::cgroup_memory_kills() == memory_kills_at_start_) return "";
-    const auto limit = detail::cgroup_memory_limit();
-    return limit ? text(": the job's cgroup has reached its memory limit of {} MiB",
-                        limit->bytes >> 20)
-                 : ": the kernel has run out of memory";
-  }
-
-  void on_exit(int rank, int status) {
-    const stage reached = server_.stage_of(rank);
-    if (is_in_mpi(rank)) {
-      fail_job(std::max(status, 1),
-               text("{} exited with status {} without calling MPI_Finalize", who(rank), status));
-    } else if (status != 0) {
-      record_failure(status, text("{} exited with status {}", who(rank), status));
-      // After MPI_Finalize nobody waits for this rank, and others may still be writing results.
-      if (reached != stage::left) end_job();
-    }
-    note_exit(rank);
-    check_for_early_exit();
-  }
-
   void check_for_early_exit() {
     if (const auto gone = server_.exited_while_awaited()) {
-      fail_job(1, text("{} has exited, but other ranks wait for it to call MPI_Init", who(*gone)));
+      outcome_.fail(1, text("{} has exited, but other ranks wait for it to call MPI_Init",
+                            outcome_.who(*gone)));
     }
   }
 
-  void fail_job(int status, const std::string& cause) {
-    record_failure(status, cause);
-    end_job();
-  }
-
-  /// The first failure counts. Later ones are mostly its effects.
-  void record_failure(int status, const std::string& cause) {
-    if (status_) return;
-    status_ = ending_signal_ != 0 && status > 128 ? 128 + ending_signal_ : status;
-    cause_ = ending_signal_ != 0 ? "the job ended on " + describe_signal(ending_signal_) : cause;
-    // The signal came from the parent's launcher, which reports it.
-    if (request_.spawned && (ending_signal_ != 0 || is_stranded_)) return;
-    report_ += text("{}{}\n", prefix(), cause_);
-  }
-
-  [[nodiscard]] std::string prefix() const {
-    return request_.spawned ? "mpiexec: in a spawned job, " : "mpiexec: ";
-  }
-
-  void end_job() {
-    // After a signal the ranks are ending already, and have their time of grace.
-    if (ending_signal_ != 0 || std::exchange(ending_, true)) return;
+  void end_ranks() {
     after(time_to_explain, [this] {
-      terminating_ = true;
+      outcome_.note_termination();
       signal_ranks(SIGTERM);
       after(time_to_clean_up, [this] { signal_ranks(SIGKILL); });
     });
@@ -394,31 +256,24 @@ class supervisor final : rank_listener, related_listener {
 
   void finish_if_done() {
     if (running_ != 0 || related_.has_wards() || std::exchange(is_finishing_, true)) return;
-    const bool cut_short = is_cut_short();
+    const bool cut_short = outcome_.is_cut_short();
     if (cut_short) local_.cut_lifeline();
     timer_.cancel();
-    if (ending_signal_ != 0) after(time_for_stragglers, [this] { give_up_on_output(); });
-    const std::chrono::milliseconds linger = status_ ? time_to_explain : time_for_stragglers;
-    for (int rank = 0; rank < request_.size() && !strangers_.empty(); ++rank) {
-      if (server_.run_of(rank) == 0) continue;
-      toll_.note_deaths(std::exchange(strangers_, {}), 1, "exited without calling MPI_Init");
-    }
-    if (!related_.has_guardian()) report_ += toll_.report(prefix());
-    if (request_.reports_statuses) {
-      report_ +=
-          text("mpiexec: the ranks' exit statuses are {}\n", detail::join_with(statuses_, ","));
-    }
+    if (outcome_.is_asked_to_end()) after(time_for_stragglers, [this] { give_up_on_output(); });
+    const std::chrono::milliseconds linger =
+        outcome_.has_failed() ? time_to_explain : time_for_stragglers;
     remote_.finish(linger, cut_short);
-    output_.finish(linger, monitor_.findings() + report_, [this](bool lost_output) {
-      asio::post(events_, [this, lost_output] {
-        if (lost_output && !status_) status_ = 1;
-        events_.stop();
-      });
-    });
+    output_.finish(linger, monitor_.findings() + outcome_.last_lines(!related_.has_guardian()),
+                   [this](bool lost_output) {
+                     asio::post(events_, [this, lost_output] {
+                       if (lost_output) outcome_.note_lost_output();
+                       events_.stop();
+                     });
+                   });
   }
 
   /// The relay's thread is stuck in a write, and cannot be joined.
-  [[noreturn]] void give_up_on_output() const { ::_exit(status_.value_or(128 + ending_signal_)); }
+  [[noreturn]] void give_up_on_output() const { ::_exit(outcome_.status_without_output()); }
 
   /// Schedules an action in place of any that was scheduled before.
   void after(std::chrono::milliseconds delay, std::function<void()> action) {
@@ -437,7 +292,7 @@ class supervisor final : rank_listener, related_listener {
   monitor monitor_{events_, request_, server_,
                    [this](int rank, const std::string& line) { reply(rank, line); },
                    [this](int status, const std::string& cause) {
-                     if (!is_finishing_) fail_job(status, cause);
+                     if (!is_finishing_) outcome_.fail(status, cause);
                    }};
   related_jobs related_{events_, *this, request_};
   output_relay output_;
@@ -448,26 +303,9 @@ class supervisor final : rank_listener, related_listener {
   std::vector<std::optional<std::string>> unread_;
   int running_;
   process_table processes_{request_.size()};
-  std::vector<std::string> statuses_ = std::vector<std::string>(request_.size(), "unknown");
   bool warned_of_library_ = request_.knows_of_other_library;
-  std::uint64_t memory_kills_at_start_ = detail::cgroup_memory_kills();
-
-  death_toll toll_{static_cast<std::size_t>(request_.size()),
-                   [this](int rank) { return who(rank); }};
-  std::vector<int> strangers_;    ///< These ranks have exited with 0, and have never joined.
-  std::set<int> stranded_;        ///< These ranks abort only because another process has failed.
-  bool is_stranded_ = false;      ///< The abort of such a rank is ending this spawned job.
-  bool has_shunned_mpi_ = false;  ///< A rank has exited before it joined.
-  bool has_not_started_ = false;  ///< A host could not start its ranks.
-
-  std::optional<int> status_;
-  std::string cause_;
-  std::string report_;
-  bool aborted_ = false;       ///< The status is that of an abort.
-  bool ending_ = false;        ///< A failure is ending the job.
-  bool terminating_ = false;   ///< mpiexec has begun to kill the ranks.
+  job_outcome outcome_{request_, server_, [this] { end_ranks(); }};
   bool is_finishing_ = false;  ///< Every rank and every ward has ended.
-  int ending_signal_ = 0;      ///< The user has asked for the end with this signal.
 };
 
 /// `for_hosts` counts the ranks that would take as many descriptors as the hosts do.
