@@ -47,6 +47,8 @@ class simulated_memory final : public detail::collective::shared_rounds {
     return all_[owner].headers_[static_cast<std::size_t>(way)];
   }
 
+  std::uint32_t mark_of(int owner) noexcept override { return 4 * owner; }
+
   /// Charges for reading the headers of `others` and then posting one, if they have all come.
   bool charge(std::span<const neighbor> others, const header_pair& own) {
     if (!std::ranges::all_of(others, [this](const neighbor& each) { return has_posted(each); })) {

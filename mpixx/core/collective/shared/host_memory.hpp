@@ -23,14 +23,14 @@ namespace collective {
 struct buffer_table {
   static constexpr std::size_t entries = 1024;
 
-  /// The upper half is the `use` of the buffer's name, and the lower half is the last round of the
-  /// last call that the rank has left, or one of these states. In both, the rank reads no more.
-  static constexpr std::uint32_t closed = 1U << 31;     ///< The communicator has been freed.
-  static constexpr std::uint32_t abandoned = 3U << 30;  ///< Some ranks may have had no call on it.
+  /// The rank has freed the communicator or given up a call, and reads no more.
+  static constexpr std::uint32_t closed = 1U << 31;
   static constexpr std::uint32_t state_after(std::uint32_t round) noexcept {
     return round % closed;
   }
 
+  /// The upper half is the `use` of the buffer's name. The lower half is `closed`, or the
+  /// `state_after` the last round of the last call that the rank has left.
   std::array<std::atomic<std::uint64_t>, entries> finished;
   std::array<std::atomic<std::uint64_t>, entries> areas;  ///< Their offset in the arena.
 };

@@ -13,12 +13,6 @@
 #include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail::collective {
-namespace {
-
-/// These never show a round.
-constinit const shared_rounds::header_pair blank_headers{};
-
-}  // namespace
 
 /// The buffers and areas of this process. Its mutex comes after the lane.
 class shared_buffer::pool {
@@ -46,9 +40,7 @@ class shared_buffer::pool {
   void retire(shared_buffer& buffer) noexcept {
     const std::scoped_lock held{mutex_};
     buffer.is_flat_ = false;
-    if (buffer.comm_ != nullptr && !buffer.is_abandoned()) {
-      buffer.announce(buffer.round_ != 0 ? buffer_table::closed : buffer_table::abandoned);
-    }
+    if (buffer.comm_ != nullptr) buffer.announce(buffer_table::closed);
     (std::exchange(buffer.comm_, nullptr) != nullptr ? retired_ : free_).push_back(&buffer);
   }
 
@@ -86,9 +78,9 @@ class shared_buffer::pool {
       std::ranges::find(loans_, &buffer, &loan::holder)->holder = nullptr;
     }
     // The message that announces the buffer's number orders these stores before the next reads.
-    for (header& each : *buffer.up_) each.round.store(0, std::memory_order_relaxed);
+    for (header& each : *buffer.up_) each.stamp.store(0, std::memory_order_relaxed);
     if (!buffer.below_.empty()) {
-      for (header& each : *buffer.down_) each.round.store(0, std::memory_order_relaxed);
+      for (header& each : *buffer.down_) each.stamp.store(0, std::memory_order_relaxed);
     }
     free_.push_back(&buffer);
     return true;
@@ -127,9 +119,8 @@ std::shared_ptr<shared_buffer> shared_buffer::reserve_for_series() {
 }
 
 buffer_name shared_buffer::name_for_series() const noexcept {
-  constexpr std::uint32_t beyond_context_ids = 1U << 31;
   static constinit std::uint32_t named = 0;
-  return {number, ++named | beyond_context_ids};
+  return {number, ++named * context_id::first_free + 1};  // Context ids are even.
 }
 
 /// If the ranks of this host cannot share memory, the communicator gives its buffer back.
@@ -173,33 +164,12 @@ bool shared_buffer::attach(const comm_state& comm, const hierarchy& ranks,
   }
   own_ = &member_of(rank);
   is_flat_ = ranks.is_flat();
-  // A neighbour that has given up may use its headers for another communicator by now. So they are
-  // read only after its entry has been seen to name this one.
-  strangers_ = static_cast<int>(header_readers_.size());
-  for (auto* side : {&below_, &above_}) {
-    for (neighbor& other : *side) other.headers = &blank_headers;
-  }
   announce(0);
-  std::atomic_thread_fence(
-      std::memory_order_seq_cst);  // Pairs with the fence in `readers_have_finished`.
+  // Pairs with the fence in `readers_have_finished`. A neighbour that gives up its first round
+  // either sees this announcement and keeps its headers, or has cleared their stamps before they
+  // are read.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   return true;
-}
-
-void shared_buffer::meet_neighbors() noexcept {
-  for (auto* side : {&below_, &above_}) {
-    const direction way = side == &above_ && has_leader() ? direction::down : direction::up;
-    for (neighbor& other : *side) {
-      if (other.headers != &blank_headers) continue;
-      const member& known = member_of(other.rank);
-      // Pairs with the release in `announce`.
-      const std::uint64_t entry =
-          known.table->finished[known.number].load(std::memory_order_acquire);
-      if (entry >> 32 != known.use || static_cast<std::uint32_t>(entry) == buffer_table::abandoned)
-        continue;
-      other.headers = &headers_of(other.rank, way);
-      --strangers_;
-    }
-  }
 }
 
 std::exception_ptr shared_buffer::obstacle() noexcept {
@@ -215,7 +185,9 @@ std::exception_ptr shared_buffer::obstacle() noexcept {
 bool shared_buffer::abandon_if_obstructed() noexcept {
   if (comm_->engine.faults == nullptr || can_advance() || !(interruption_ = obstacle()))
     return false;
-  announce(buffer_table::abandoned);
+  // A neighbour may have yet to come, and nothing would then keep this header from being reused.
+  if (round_ == 1) (*up_)[1].stamp.store(0, std::memory_order_relaxed);
+  announce(buffer_table::closed);
   in_call_ = false;
   return true;
 }
@@ -251,7 +223,7 @@ bool shared_buffer::readers_have_finished(bool for_good) const noexcept {
     const std::uint64_t entry = other.table->finished[other.number].load(std::memory_order_acquire);
     const auto state = static_cast<std::uint32_t>(entry);
     const bool is_done =
-        state >= buffer_table::closed || (!for_good && state == buffer_table::state_after(round_));
+        state == buffer_table::closed || (!for_good && state == buffer_table::state_after(round_));
     return (entry >> 32 == other.use ? is_done : all_have_come) || other.block->has_died;
   };
   if (has_areas_) return std::ranges::all_of(members_, has_finished);
@@ -288,6 +260,11 @@ shared_rounds::header_pair& shared_buffer::headers_of(int other, direction way) 
       .headers_of(comm_->local.member(other).rank, member_of(other).number, way);
 }
 
+std::uint32_t shared_buffer::mark_of(int other) noexcept {
+  const std::uint32_t use = member_of(other).use;
+  return use / context_id::first_free * 8 + use % 2 * 4;
+}
+
 [[gnu::noinline]] void shared_buffer::await_headers() {
   comm_->engine.wait_for_neighbors(*this);
   if (comm_->engine.faults != nullptr && abandon_if_obstructed())
@@ -320,7 +297,7 @@ void shared_buffer::run() {
 bool shared_buffer::try_short_round(const shared_call& call, const std::byte* data) {
   header& own = (*up_)[++round_ % 2];
   copy_run(own.payload.data(), data, call.bytes);
-  own.post(round_, call, verdict::agreed);
+  own.post(stamp_for(mark_), call, verdict::agreed);
   awaited_ = above_;
   in_call_ = true;
   while (!can_advance()) await_headers();

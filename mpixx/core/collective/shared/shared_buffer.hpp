@@ -75,9 +75,6 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   [[nodiscard]] bool is_abandoned() const noexcept { return interruption_ != nullptr; }
 
   bool holds() noexcept override {
-    if (strangers_ != 0) [[unlikely]] {
-      meet_neighbors();
-    }
     return can_advance() || (comm_->engine.faults != nullptr && obstacle());
   }
   void explain(wait_account& account) const override;
@@ -106,13 +103,13 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   bool try_short_round(const shared_call& call, const std::byte* data);
   void await_headers();
   void await_later() noexcept;
-  void meet_neighbors() noexcept;
   [[nodiscard]] std::exception_ptr obstacle() noexcept;
   bool abandon_if_obstructed() noexcept;
   void announce(std::uint32_t state) noexcept;
   [[nodiscard]] bool readers_have_finished(bool for_good) const noexcept;
 
   header_pair& headers_of(int other, direction way) override;
+  std::uint32_t mark_of(int other) noexcept override;
   bool complete_round() override;
   void resume_after_round(std::coroutine_handle<> rest) override;
   void run() override;
@@ -127,7 +124,6 @@ class shared_buffer final : public shared_rounds, public shared_condition, task 
   bool is_flat_ = false;  ///< This is false before the first call.
   bool in_call_ = false;
   bool has_areas_ = false;
-  int strangers_ = 0;  ///< So many neighbours have not yet been seen to use their buffers for this.
 };
 
 }  // namespace collective

@@ -43,6 +43,7 @@ void shared_rounds::join(const hierarchy& ranks, int own_rank) {
   layout = &ranks;
   rank = own_rank;
   round_ = 0;
+  mark_ = mark_of(rank);
   interruption_ = nullptr;
   cells_swapped = false;
   index_at_top_ = -1;
@@ -50,15 +51,18 @@ void shared_rounds::join(const hierarchy& ranks, int own_rank) {
   down_ = &headers_of(rank, direction::down);
   below_.clear();
   above_.clear();
+  const auto neighbor_at = [this](int other, direction way) {
+    return neighbor{other, mark_of(other), &headers_of(other, way)};
+  };
   for (const level& each : ranks.levels_on_host(rank, all_ranks, false)) {
     if (each.is_led() && !each.spans_host) {
-      above_.push_back({each.leading_rank, &headers_of(each.leading_rank, direction::down)});
+      above_.push_back(neighbor_at(each.leading_rank, direction::down));
       break;
     }
     if (each.spans_host) index_at_top_ = each.own;
     for (const int other : each.lowest) {
       if (other == rank) continue;
-      (each.spans_host ? above_ : below_).push_back({other, &headers_of(other, direction::up)});
+      (each.spans_host ? above_ : below_).push_back(neighbor_at(other, direction::up));
     }
   }
 }
@@ -106,7 +110,7 @@ void shared_rounds::post(direction way, const std::byte* data) {
     std::memcpy(place, data, call_.bytes);
     demote(place, call_.bytes);
   }
-  own.post(round_, call_, verdict_);
+  own.post(stamp_for(mark_), call_, verdict_);
 }
 
 void shared_rounds::pass_up() {

@@ -64,19 +64,19 @@ class shared_rounds {
 
   /// What a rank posts in a round. Its first cache line has room for 48 bytes of payload.
   struct alignas(128) header {
-    void post(std::uint32_t number, const shared_call& call, verdict so_far) noexcept {
+    void post(std::uint32_t own_stamp, const shared_call& call, verdict so_far) noexcept {
       what = call.what;
       outcome = so_far;
       root = call.root;
       bytes = call.bytes;
       // Pairs with the acquire in `has_posted`.
-      round.store(number, std::memory_order_release);
+      stamp.store(own_stamp, std::memory_order_release);
     }
     [[nodiscard]] bool is_for(const shared_call& call) const noexcept {
       return what == call.what && root == call.root && bytes == call.bytes;
     }
 
-    std::atomic<std::uint32_t> round;
+    std::atomic<std::uint32_t> stamp;  ///< See `stamp_for`.
     std::uint8_t what;
     verdict outcome;
     std::int16_t root;
@@ -171,13 +171,14 @@ class shared_rounds {
   /// A rank whose headers this one reads. It also reads this one's.
   struct neighbor {
     int rank;
+    std::uint32_t mark;
     const header_pair* headers;
   };
 
   shared_rounds() = default;
   ~shared_rounds() = default;
 
-  /// Starts from round 0, which all headers must have. The hierarchy must outlive the calls.
+  /// Starts from round 0. All stamps must be 0. The hierarchy must outlive the calls.
   void join(const hierarchy& ranks, int own_rank);
   /// Goes on with the round as far as the others' headers allow, and says whether it has ended.
   bool advance();
@@ -186,18 +187,23 @@ class shared_rounds {
     while (!awaited_.empty() && has_posted(awaited_.front())) awaited_ = awaited_.subspan(1);
     return awaited_.empty();
   }
+  /// No rank is more than one round ahead of a neighbour, so two bits tell the rounds apart.
+  [[nodiscard]] std::uint32_t stamp_for(std::uint32_t mark) const noexcept {
+    return mark + round_ % 4;
+  }
   [[nodiscard]] bool has_posted(const neighbor& other) const noexcept {
     // Pairs with the release in `header::post`.
-    return header_of(other).round.load(std::memory_order_acquire) == round_;
+    return header_of(other).stamp.load(std::memory_order_acquire) == stamp_for(other.mark);
   }
   [[nodiscard]] const header& header_of(const neighbor& other) const noexcept {
     return (*other.headers)[round_ % 2];
   }
 
-  [[nodiscard]] bool has_leader() const noexcept { return index_at_top_ < 0; }
   [[nodiscard]] bool ranks_disagreed() const noexcept { return verdict_ == verdict::disagreed; }
 
   virtual header_pair& headers_of(int rank, direction way) = 0;
+  /// Gives a multiple of 4 that differs when that rank uses its headers for another communicator.
+  virtual std::uint32_t mark_of(int rank) noexcept = 0;
   /// Calls `advance`, and either waits until the round has ended or returns false.
   virtual bool complete_round() = 0;
   virtual void resume_after_round(std::coroutine_handle<> rest) = 0;
@@ -205,6 +211,7 @@ class shared_rounds {
   virtual void wake(std::span<const neighbor> readers) noexcept = 0;
 
   std::uint32_t round_ = 0;
+  std::uint32_t mark_ = 0;
   std::vector<neighbor> below_;  ///< The ranks that act for the parts that this one leads.
   std::vector<neighbor> above_;  ///< Its leader, or the other ranks of the top level.
   std::span<const neighbor> awaited_;
