@@ -73,6 +73,9 @@ class Spawning(Case):
     def test_children_that_have_ended_cost_no_descriptors(self) -> None:
         self.play(1, "many_children")
 
+    def test_no_message_to_new_children_is_lost_after_earlier_ones_have_gone(self) -> None:
+        self.play(3, "generations")
+
     def test_threads_spawn_at_once(self) -> None:
         self.assertEqual(self.play(1, "threads"), ["child 0 of 1"] * 3)
 

@@ -229,6 +229,26 @@ void many_children() {
   }
 }
 
+/// Each parent and each child first speak to each other at the same moment.
+void generations() {
+  constexpr int children = 3;
+  const auto greet_all = [](MPI_Comm others) {
+    const int count = ask(MPI_Comm_remote_size, others);
+    std::vector<int> heard(count, -1);
+    std::vector<MPI_Request> requests;
+    MPI_Barrier(others);
+    for (int each = 0; each < count; ++each) {
+      MPI_Irecv(&heard[each], 1, MPI_INT, each, 0, others, &requests.emplace_back());
+      MPI_Isend(&rank, 1, MPI_INT, each, 0, others, &requests.emplace_back());
+    }
+    MPI_Waitall(2 * count, requests.data(), MPI_STATUSES_IGNORE);
+    for (int each = 0; each < count; ++each) check(heard[each] == each);
+    MPI_Comm_disconnect(&others);
+  };
+  if (parent != MPI_COMM_NULL) return greet_all(parent);
+  for (int each = 0; each < 30; ++each) greet_all(spawn(MPI_COMM_WORLD, children, "generations"));
+}
+
 void keep_only_a_duplicate(MPI_Comm& comm) {
   MPI_Comm original = comm;
   MPI_Comm_dup(original, &comm);
@@ -376,6 +396,7 @@ int main(int count, char** arguments) {
                                                  {"cousins", cousins},
                                                  {"abandoned_send", abandoned_send},
                                                  {"many_children", many_children},
+                                                 {"generations", generations},
                                                  {"child_fails", child_fails},
                                                  {"server", server},
                                                  {"client", client},

@@ -17,6 +17,11 @@ fi
 check "a stopped target" 2 stopped_target
 FI_OFI_RXM_USE_SRX=1 check "a stopped target, with a large job's shared receive queue" 2 stopped_target
 
+# These sizes travel in datagrams, in what ofi_rxm would cut into segments, and by its rendezvous.
+for run in auto:48000 never:100000 auto:2000000 never:2000000; do
+  MPIXX_SURVIVE=1 MPIXX_RDMA=${run%:*} check "a death amid messages, as $run" 3 death_in_stream "${run#*:}" 700000
+done
+
 # The suites' run paths would lead to the environment's libraries, which have no drivers.
 libraries=("$EMULATED_ROOT"/usr/lib/x86_64-linux-gnu/lib{fabric,ibverbs,rdmacm,efa}.so.1)
 export LD_PRELOAD=${libraries[*]}

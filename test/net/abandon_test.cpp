@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "mpixx/core/boot/job.hpp"
-#include "mpixx/core/net/datagram.hpp"
 #include "mpixx/core/net/fabric.hpp"
 #include "mpixx/core/net/faults/hindrance.hpp"
 #include "mpixx/core/transport/rdma.hpp"
@@ -54,6 +53,8 @@ class member final : public job, public packet_receiver {
     to(rank).commit({}, bytes, false);
     return true;
   }
+
+  bool send_longest(int rank) { return send(rank, to(rank).limits().largest_fragment); }
 
   /// Polls as a rank that is about to sleep does, so that the transport's upkeep runs.
   void poll() {
@@ -181,13 +182,13 @@ TEST_CASE_METHOD(trio, "a transfer that a death breaks waits for the news, and h
   const std::span data{source};
   REQUIRE(survivor.to(1).write(data, false, key, sending) == write_result::posted);
   for (int each = 0; each < 50; ++each) {
-    survivor.send(1, largest_datagram_payload);
+    survivor.send_longest(1);
     exchange(survivor, bystander);
   }
   if (!is_on_the_double()) CHECK(sending.calls.empty());
   survivor.to(1).abandon();
   CHECK(sending.calls == std::vector{data.size()});
-  for (int each = 0; each < 50; ++each) CHECK(survivor.send(1, largest_datagram_payload));
+  for (int each = 0; each < 50; ++each) CHECK(survivor.send_longest(1));
   CHECK(moving_data::count == 0);
 }
 
@@ -231,7 +232,7 @@ TEST_CASE_METHOD(trio, "settling waits for a peer only until it is abandoned") {
 
 TEST_CASE_METHOD(trio, "a peer that died before the first packet is no error") {
   victim.network.reset();
-  while (survivor.send(1, largest_datagram_payload)) survivor.poll();
+  while (survivor.send_longest(1)) survivor.poll();
   poll_for({&survivor}, 30ms);
   exchange(survivor, bystander);
   survivor.to(1).abandon();

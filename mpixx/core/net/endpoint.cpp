@@ -147,11 +147,15 @@ registration endpoint::register_memory(std::span<const std::byte> memory, std::o
   return registration{std::move(region)};
 }
 
-void endpoint::prepare_to_disconnect() noexcept { ::setenv(cleanup_variable, "1", 1); }
+// ofi_rxm loops for ever if a connection ends while a segmented message is half received.
+void endpoint::prepare_for_deaths() noexcept {
+  ::setenv(cleanup_variable, "1", 1);
+  ::setenv("FI_OFI_RXM_SAR_LIMIT", "0", 1);
+}
 
 // For other providers fi_av(3) leaves open what removing an address does to its transfers.
 bool endpoint::disconnect(fi_addr_t peer) noexcept {
-  return info_->ep_attr->protocol == FI_PROTO_RXM && environment_value(cleanup_variable) == "1" &&
+  return runs_on_rxm() && environment_value(cleanup_variable) == "1" &&
          fi_av_remove(addresses_.get(), &peer, 1, 0) == 0;
 }
 

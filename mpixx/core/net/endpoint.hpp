@@ -95,15 +95,17 @@ class endpoint {
   bool taken(ssize_t result, std::string_view call) const;
   /// Makes a receive fail, unless a message has matched it.
   void cancel(posting& receive) noexcept { fi_cancel(&endpoint_->fid, receive.context()); }
-  /// Makes ofi_rxm close a connection in `disconnect`. This must precede the start of libfabric.
-  static void prepare_to_disconnect() noexcept;
+  /// Makes ofi_rxm close a connection in `disconnect`, and send no message in segments. This must
+  /// precede the start of libfabric.
+  static void prepare_for_deaths() noexcept;
+  [[nodiscard]] bool runs_on_rxm() const noexcept {
+    return info_->ep_attr->protocol == FI_PROTO_RXM;
+  }
   /// Closes the connection to a peer, if the provider has a call for that, and says whether it did.
   /// The provider then uses no more of what was posted for the peer, but may not give it back.
   bool disconnect(fi_addr_t peer) noexcept;
   /// Says whether a connection can be closed only through its socket. See tcp_sockets.hpp.
-  [[nodiscard]] bool hides_connections() const noexcept {
-    return runs_on_tcp_ && info_->ep_attr->protocol != FI_PROTO_RXM;
-  }
+  [[nodiscard]] bool hides_connections() const noexcept { return runs_on_tcp_ && !runs_on_rxm(); }
   /// Comes before a poll that may accept a new peer. `is_spinning` says that the calling thread
   /// has run none of the program's code since its last poll.
   void prepare_to_accept(bool is_spinning) noexcept;

@@ -92,16 +92,18 @@ class fabric final : public transport {
 
   bool prepare_to_sleep(listener /*who*/, wake_sources& sources) override {
     polls_until_clock_read_ = 1;
+    const auto wake_by = [&](clock::time_point time) {
+      const auto left = std::chrono::ceil<std::chrono::microseconds>(time - clock::now());
+      sources.longest = std::clamp(left, 0us, sources.longest);
+    };
+    if (!setup_.unanswered.empty()) wake_by(repeat_unanswered(clock::now()));
+    if (!unlocated_.empty()) wake_by(next_look_up_);
     // No event says that a refused post would now be taken.
     if (!setup_.unflushed.empty() || !unposted_.empty()) {
       clock::time_point next = unposted_.empty() ? clock::time_point::max() : opened_;
       for (const fabric_link* each : setup_.unflushed) next = std::min(next, each->next_try());
       const auto left = std::chrono::ceil<std::chrono::microseconds>(next - clock::now());
       sources.longest = std::min(sources.longest, std::max(left, 500us));
-    }
-    if (!unlocated_.empty()) {
-      const auto left = std::chrono::ceil<std::chrono::microseconds>(next_look_up_ - clock::now());
-      sources.longest = std::clamp(left, 0us, sources.longest);
     }
     return setup_.prepare_to_sleep(sources);
   }
@@ -203,6 +205,17 @@ class fabric final : public transport {
     next_search_ = now + 20 * (clock::now() - now);
   }
 
+  /// Gives the time at which this is next due.
+  clock::time_point repeat_unanswered(clock::time_point now) {
+    clock::time_point next = now + 1h;
+    std::erase_if(setup_.unanswered, [&](fabric_link* each) {
+      const auto due = each->repeat_if_unanswered(now);
+      if (due) next = std::min(next, *due);
+      return !due;
+    });
+    return next;
+  }
+
   fabric_link& link_to(process_id other) {
     std::unique_ptr<fabric_link>& found = links_[other.bits()];
     if (!found) found = std::make_unique<fabric_link>(setup_, other);
@@ -235,6 +248,7 @@ class fabric final : public transport {
     if (now < next_upkeep_) return;
     next_upkeep_ = now + time_between_upkeeps;
     review_descriptors(now);
+    repeat_unanswered(now);
     if (setup_.survives) replace_held_buffers();
     if (now < next_review_) return;
     setup_.stray_error.throw_if_due();
@@ -308,7 +322,7 @@ std::unique_ptr<transport> open_fabric(job& processes, process_id self) {
   make_room_for_descriptors(descriptors_for(processes));
   make_room_for_mappings(for_libraries_and_buffers);
   raise_soft_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
-  if (processes.survives()) endpoint::prepare_to_disconnect();
+  if (processes.survives()) endpoint::prepare_for_deaths();
   return std::make_unique<fabric>(processes, self);
 }
 

@@ -17,6 +17,18 @@ constexpr int most_datagrams_per_link = 8;
 /// A peer's helper thread confirms within milliseconds, unless that process has exited.
 constexpr std::chrono::seconds time_to_confirm{10};
 
+/// ofi_rxm sends this much in one piece. Of a longer message it may hold only a rendezvous request,
+/// and it follows a stale pointer if it matches one whose connection has ended.
+constexpr std::size_t rxm_buffer_bytes = 16 << 10;
+
+link_limits limits_for(const fabric_setup& setup) noexcept {
+  const std::size_t room = setup.longest_datagram - sizeof(datagram_header) - sizeof(packet_frame);
+  const std::size_t payload = room - room % 64;
+  return {.smallest_fragment = payload,
+          .largest_fragment = payload,
+          .smallest_write = largest_datagram_payload + 1};
+}
+
 /// The packets of an abandoned link are written here.
 datagram_storage wastebasket;
 
@@ -51,30 +63,6 @@ class bulk_send final : public link_transfer {
   std::span<const std::byte> data_;
   bulk_transfer& transfer_;
   std::optional<moving_data> counted_{std::in_place};
-};
-
-/// See `fabric_link::keeps_copies_`. tcp needs no registration.
-class repeated_datagram final : public fabric_send {
- public:
-  repeated_datagram(fabric_link& path, const endpoint& port, std::vector<std::byte> bytes) noexcept
-      : path_{path}, port_{port}, bytes_{std::move(bytes)} {}
-
-  bool try_post() override {
-    return port_.taken(call_provider(fi_send, port_.get(), bytes_.data(), bytes_.size(), nullptr,
-                                     path_.address(), context()),
-                       "fi_send");
-  }
-  void completed(std::size_t /*bytes*/) override { delete this; }
-  void dropped() override { delete this; }
-  bool failed(int /*code*/, const error& problem) override {
-    const std::unique_ptr<repeated_datagram> self{this};
-    return path_.tolerate(problem);
-  }
-
- private:
-  fabric_link& path_;
-  const endpoint& port_;
-  std::vector<std::byte> bytes_;
 };
 
 }  // namespace
@@ -136,7 +124,7 @@ class outgoing_datagram final : public fabric_send {
   }
 
   [[nodiscard]] bool has_room(std::size_t payload) const noexcept {
-    return size_ + packet_frame::space_for(payload) <= storage_.size();
+    return size_ + packet_frame::space_for(payload) <= user_->setup_.longest_datagram;
   }
   std::byte* next_payload() noexcept { return storage_.data() + size_ + sizeof(packet_frame); }
   void append(const packet_frame& frame) noexcept {
@@ -158,7 +146,7 @@ class outgoing_datagram final : public fabric_send {
                              "fi_send");
     if (!taken) return false;
     if (user_->keeps_copies_) [[unlikely]] {
-      user_->copies_.emplace_back(storage_.data(), storage_.data() + size_);
+      user_->keep_copy(std::span{storage_}.first(size_));
     }
     if (injects) completed(0);  // An injected message has no completion.
     return true;
@@ -190,7 +178,9 @@ fabric_setup::fabric_setup(process_id self, provider chosen, bool survives)
           address_record{key, host_name(), std::string{port.chosen().name()}, port.own_address()}
               .packed()},
       tags{static_cast<std::uint32_t>(random_word())},
-      survives{survives} {
+      survives{survives},
+      longest_datagram{survives && port.runs_on_rxm() ? rxm_buffer_bytes
+                                                      : sizeof(datagram_storage)} {
   if (!survives) return;
   port.on_stray_error = [this](const error& problem) {
     if (held_error::clock::now() > strays_excused_until) stray_error.hold(problem);
@@ -225,13 +215,10 @@ void fabric_setup::ignore_failures(bool ignoring) noexcept {
 }
 
 fabric_link::fabric_link(fabric_setup& setup, process_id other)
-    : link{other,
-           {.smallest_fragment = largest_datagram_payload,
-            .largest_fragment = largest_datagram_payload,
-            .smallest_write = largest_datagram_payload + 1}},
+    : link{other, limits_for(setup)},
       setup_{setup},
       may_miss_confirmation_{other.job != setup.self.job},
-      keeps_copies_{setup.survives && setup.port.hides_connections()} {
+      keeps_copies_{setup.port.hides_connections()} {
   rdma = setup.rdma.get();
 }
 
@@ -260,7 +247,8 @@ void fabric_link::locate(const address_record& record) {
 
 /// A signal is exempt from the limit on datagrams, and leaves with the next flush.
 void fabric_link::send_signal(signal what, std::string_view payload) {
-  if (sent_ == 0 && what != signal::address) send_signal(signal::address, setup_.own_record);
+  if (sent_ == 0 && what != signal::address && what != signal::answer)
+    send_signal(signal::address, setup_.own_record);
   if (open_ != nullptr && !open_->has_room(payload.size())) seal();
   if (open_ == nullptr) open_ = &outgoing_datagram::open_for(*this);
   payload.copy(reinterpret_cast<char*>(open_->next_payload()), payload.size());
@@ -273,17 +261,14 @@ void fabric_link::on_signal(signal what, std::span<const std::byte> payload) {
   if (is_abandoned_) return;
   const std::string_view written{reinterpret_cast<const char*>(payload.data()), payload.size()};
   if (what == signal::port) return note_far_port(written);
-  if (what == signal::address) {
-    if (!may_lend_memory()) setup_.newly_connected.push_back(this);
-    return locate(address_record::from(written));
-  }
+  if (what == signal::address || what == signal::answer) return on_first_signal(what, written);
   has_heard_ = false;
   if (what == signal::exit_notice) {
     has_sent_ = false;
     send_signal(signal::confirmation);
     last_exit_notice_ = std::chrono::steady_clock::now();
-  } else {
-    --confirmations_due_;
+  } else if (--confirmations_due_ == 0 && !has_sent_) {
+    drop_unposted_copies();  // The peer has everything, and may have exited.
   }
   may_miss_confirmation_ = true;
 }
@@ -357,14 +342,6 @@ bool fabric_link::post_waiting() try {
 void fabric_link::post(link_transfer& transfer) {
   waiting_.push(transfer);
   if (!post_waiting()) list_as_unflushed();
-}
-
-void fabric_link::send_copies() {
-  keeps_copies_ = false;
-  for (std::vector<std::byte>& each : std::exchange(copies_, {})) {
-    waiting_.push(*new repeated_datagram{*this, setup_.port, std::move(each)});
-    list_as_unflushed();
-  }
 }
 
 void fabric_link::drop_waiting() {
@@ -452,10 +429,8 @@ void fabric_link::revoke(const bulk_transfer& transfer) noexcept {
 
 void fabric_link::receive(std::uint64_t sequence, std::span<const std::byte> packets,
                           packet_receiver& receiver) {
-  if (keeps_copies_) [[unlikely]] {
-    send_copies();
-  }
   if (sequence != received_) {
+    send_copies();  // The peer's first datagrams may have been lost too.
     if (sequence > received_ && !is_abandoned_)
       early_.try_emplace(sequence, packets.begin(), packets.end());
     return;

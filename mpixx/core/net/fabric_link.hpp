@@ -51,12 +51,14 @@ struct fabric_setup {
   std::string own_record;  ///< This process's address record, packed.
   tag_source tags;
   std::uint64_t polls = 0;
-  std::vector<fabric_link*> unflushed;  ///< Links with something that the provider has not taken.
+  std::vector<fabric_link*> unflushed;   ///< Links with something that the provider has not taken.
+  std::vector<fabric_link*> unanswered;  ///< These keep copies; see `repeat_if_unanswered`.
   std::vector<outgoing_datagram*> spare;
   std::vector<std::unique_ptr<outgoing_datagram>> datagrams;
 
   // The rest serves a job that survives the loss of ranks.
   bool survives;
+  std::size_t longest_datagram;
   std::size_t stranded = 0;  ///< The provider has so many datagrams of abandoned links.
   std::vector<fabric_link*> newly_connected;  ///< These have yet to `find_connection`.
   held_error stray_error;                     ///< This is one that names no link.
@@ -112,6 +114,11 @@ class fabric_link final : public link {
     return !setup_.survives || connection_ || !setup_.port.hides_connections();
   }
 
+  /// Posts the first datagram again if the peer has long been silent, since both ends' may have
+  /// been lost. Gives the time for the next call, or nothing once the peer has been heard.
+  std::optional<retry_pace::clock::time_point> repeat_if_unanswered(
+      retry_pace::clock::time_point now);
+
   /// Posts a transfer after what already waits.
   void post(link_transfer& transfer);
   /// Gives the time before which `flush` will post nothing.
@@ -127,19 +134,23 @@ class fabric_link final : public link {
   friend class link_transfer;
   friend class outgoing_datagram;
 
-  /// The variants of the link's own packets. The first datagram each way holds an address record.
-  enum class signal : std::uint8_t { address, exit_notice, confirmation, port };
+  /// The variants of the link's own packets. The first datagram each way begins with an address
+  /// record, or over tcp with an answer if its sender has had the other's.
+  enum class signal : std::uint8_t { address, answer, exit_notice, confirmation, port };
   static constexpr std::uint8_t own_kind = packet_header::transport_kind;
 
   void send_signal(signal what, std::string_view payload = {});
   void on_signal(signal what, std::span<const std::byte> payload);
+  void on_first_signal(signal what, std::string_view record);
   std::optional<bulk_memory> register_for_bulk(std::span<const std::byte> memory, bool on_device,
                                                std::uint64_t access);
   void seal();
   bool post_waiting();
   void list_as_unflushed();
   void drop_waiting();
+  void keep_copy(std::span<const std::byte> datagram);
   void send_copies();
+  void drop_unposted_copies();
   void note_far_port(std::string_view number);
   [[nodiscard]] bool provider_holds_memory() const noexcept;
 
@@ -169,12 +180,14 @@ class fabric_link final : public link {
   bool is_abandoned_ = false;
   std::optional<socket_address> peer_socket_;  ///< The peer's tcp provider listens there.
   std::optional<tcp_connection> connection_;
-  /// tcp reuses its record of a dead peer's connection without clearing it. When two ranks connect
-  /// to each other at once, it may then close the connection that the other has begun to use. The
-  /// rank that closes has something to send, and connects again. So what is posted before the
-  /// peer's first datagram is posted once more after it.
+  /// tcp reuses its record of a connection that has ended without clearing it. When two ranks
+  /// connect to each other at once, it may then close the good connection and keep the other, and
+  /// what either has posted is lost. So what is posted before the peer's first datagram is posted
+  /// once more after it, unless that is an answer.
   bool keeps_copies_;
   std::vector<std::vector<std::byte>> copies_;
+  retry_pace::clock::time_point first_copied_;
+  retry_pace::clock::time_point next_repeat_;
 };
 
 }  // namespace mpixx::detail
