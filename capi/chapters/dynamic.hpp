@@ -31,7 +31,7 @@ inline comms::value spawn_programs(comm_state& comm, int root, const std::vector
   return made;
 } catch (const error& problem) {
   const bool has_not_started =
-      problem.error_class() == errc::spawn || problem.error_class() >= errc::proc_failed;
+      problem.error_class() == errc::spawn || is_fault(problem.error_class());
   if (has_not_started && comm.rank == root && codes != MPI_ERRCODES_IGNORE) {
     for (const program& each : programs) codes = std::fill_n(codes, each.ranks, MPI_ERR_SPAWN);
   }

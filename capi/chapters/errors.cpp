@@ -134,6 +134,16 @@ void end_job(const char* call, const std::string& message, int code) {
   runtime::abort(exit_status_for(code));
 }
 
+void abort_alone_if_meant(const char* call, const error_handler& handler, object_kind kind,
+                          const object& owner, int code, const std::string& message) {
+  runtime* const core = runtime::current();
+  if (handler.handle != bits_of(MPI_ERRORS_ABORT) || core == nullptr) return;
+  const bool is_alone = kind == object_kind::session || &owner == core->self().get();
+  if (!is_alone || !core->processes().survives()) return;
+  print_fatal(call, message);
+  std::_Exit(exit_status_for(code));
+}
+
 errhandlers::value initial_error_handler() {
   const std::string_view name = setting{"MPIXX_INITIAL_ERRHANDLER"}.one_of(
       {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"});

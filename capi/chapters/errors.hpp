@@ -46,6 +46,10 @@ bool is_fatal_on(const comms::value& owner);
 /// Shows the message with this process's rank, the call's name and its place in the program.
 void print_fatal(const char* call, const std::string& message);
 [[noreturn]] void end_job(const char* call, const std::string& message, int code);
+/// In a job that survives failures, MPI_ERRORS_ABORT on MPI_COMM_SELF or on a session ends only
+/// this process. In any other case this returns.
+void abort_alone_if_meant(const char* call, const error_handler& handler, object_kind kind,
+                          const object& owner, int code, const std::string& message);
 
 /// Reads MPIXX_INITIAL_ERRHANDLER, and gives null for MPI_ERRORS_ARE_FATAL.
 errhandlers::value initial_error_handler();
@@ -97,6 +101,7 @@ template <class Family>
 int call_error_handler(const char* call, const typename Family::value& owner, int code,
                        const std::string& message) {
   const errhandlers::value handler = error_handler_of(Family::object_of(owner));
+  abort_alone_if_meant(call, *handler, Family::kind, Family::object_of(owner), code, message);
   std::optional<lent_handle<Family>> lent;
   if (handler->does == error_handler::action::call_function) lent.emplace(owner);
   return call_error_handler<Family>(call, *handler, lent ? *lent->address() : Family::null(), code,

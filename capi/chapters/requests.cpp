@@ -30,7 +30,7 @@ bool is_pending(MPI_Request handle) {
 
 bool is_active(MPI_Request handle) { return find_active(handle) != nullptr; }
 
-bool has_seen_failure() noexcept { return operations_may_stall.load(std::memory_order_relaxed); }
+bool has_seen_failure() noexcept { return has_seen_fault.load(std::memory_order_relaxed); }
 
 /// Throws MPIX_ERR_PROC_FAILED_PENDING if a pending request is stalled.
 [[gnu::cold, gnu::noinline]] void report_stall(MPI_Request handle) {
@@ -58,7 +58,7 @@ bool is_hit_by_fault(MPI_Request handle) {
     active->peek(unused);
     return false;
   } catch (const error& problem) {
-    return problem.error_class() >= errc::proc_failed;
+    return is_fault(problem.error_class());
   }
 }
 
@@ -188,7 +188,7 @@ class batch {
     const int code = code_of(problem, call_);
     if (to != nullptr) to->MPI_ERROR = code;
     const bool is_first_fault =
-        problem.error_class() >= errc::proc_failed && !std::exchange(is_hit_by_fault_, true);
+        is_fault(problem.error_class()) && !std::exchange(is_hit_by_fault_, true);
     const bool shows_class = is_first_fault && to == nullptr;
     if (reported_ && !is_first_fault) return;
     const std::string message = text("request {}: {}", index, problem.what());

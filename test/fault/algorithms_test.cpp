@@ -133,6 +133,30 @@ TEST_CASE("agreement and revocation survive seeded failures in groups of up to 4
   REQUIRE(deaths > seeds);
 }
 
+TEST_CASE("an agreement that may lack members is like any other if it lacks none") {
+  for (std::uint32_t seed = 0; seed < 500; ++seed) {
+    failure_plan plan = seeded_plan(20, seed);
+    plan.may_lack_members = true;
+    check(plan);
+  }
+}
+
+TEST_CASE("nobody waits for ever in an agreement for a rank that lacks the communicator") {
+  const int size = GENERATE(2, 5, 20, 90);
+  for (std::uint32_t seed = 0; seed < 300; ++seed) {
+    failure_plan plan = seed % 2 == 0 ? failure_plan{size, seed} : seeded_plan(size, seed);
+    plan.may_lack_members = true;
+    std::mt19937 random{seed};
+    for (int rank = 0; rank < size; ++rank) {
+      if (random() % (2 + seed % size) == 0) plan.absent.push_back(rank);
+    }
+    const failure_simulator run{plan};
+    const auto waits = [](const process& each) { return !each.is_dead && each.is_running(); };
+    CAPTURE(size, seed);
+    REQUIRE(std::ranges::none_of(run.ranks, waits));
+  }
+}
+
 TEST_CASE("a revocation passes the ranks that have freed the communicator") {
   for (int left = 1; left < 16; ++left) {
     failure_plan plan{.size = 16, .revokers = {0}};

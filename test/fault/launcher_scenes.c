@@ -73,6 +73,10 @@ static int finish(MPI_Comm comm) {
 static void end_as(const char* how) {
   if (!strcmp(how, "kill")) die();
   if (!strcmp(how, "abort_self")) MPI_Abort(MPI_COMM_SELF, 7);
+  if (!strcmp(how, "err_on_self")) {
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ABORT);
+    MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_RANK);
+  }
   if (!strcmp(how, "abort_world")) MPI_Abort(WORLD, 7);
   exit(!strcmp(how, "rank") ? born : atoi(how));
 }

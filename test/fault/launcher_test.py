@@ -104,6 +104,7 @@ class Ranks(unittest.TestCase):
             ("0", "before", "exited without calling MPI_Init"),
             ("3", "before", "exited with status 3 without calling MPI_Init"),
             ("0", "during", "exited with status 0 without calling MPI_Finalize"),
+            ("err_on_self", "during", "exited with status 6 without calling MPI_Finalize"),
             ("abort_self", "during", "exited with status 7 without calling MPI_Finalize"),
         ]:
             status, output, lines = play(3, f"ends {how} {when} 2")

@@ -2,6 +2,7 @@
  * ranks. Each survivor prints "right" at the end. */
 #include <mpi.h>
 
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -293,6 +294,84 @@ static void revocations_leave_nothing(void) {
   EXPECT(sum == 6);
 }
 
+static void whole_message_outlasts_one_of_another_communicator(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  int got = 0;
+  if (rank == victim) {
+    MPI_Isend(data, large, MPI_CHAR, 0, 0, MPI_COMM_WORLD, &request);
+    MPI_Send(&(int){7}, 1, MPI_INT, 0, 0, comm);
+  }
+  if (rank == 0) WORKS(MPI_Probe(victim, 0, comm, MPI_STATUS_IGNORE));
+  kill_victim();
+  if (rank != 0) return;
+  WORKS(MPI_Recv(&got, 1, MPI_INT, victim, 0, comm, MPI_STATUS_IGNORE));
+  EXPECT(got == 7);
+}
+
+static void failed_duplicate_can_only_be_freed(void) {
+  MPI_Comm unmade = MPI_COMM_NULL;
+  MPI_Comm rest = MPI_COMM_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  int flag = 1;
+  kill_victim();
+  WORKS(MPI_Comm_idup(comm, &unmade, &request));
+  FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  EXPECT(class_of(MPI_Send(data, 1, MPI_CHAR, (rank + 1) % 3, 0, unmade)) == MPI_ERR_COMM);
+  EXPECT(class_of(MPI_Recv(data, 1, MPI_CHAR, victim, 0, unmade, MPI_STATUS_IGNORE)) ==
+         MPI_ERR_COMM);
+  EXPECT(class_of(MPI_Barrier(unmade)) == MPI_ERR_COMM);
+  WORKS(MPIX_Comm_revoke(unmade));
+  EXPECT(class_of(MPIX_Comm_agree(unmade, &flag)) == MPI_ERR_COMM);
+  EXPECT(class_of(MPIX_Comm_shrink(unmade, &rest)) == MPI_ERR_COMM);
+  WORKS(MPI_Comm_free(&unmade));
+}
+
+static void freed_wildcard_does_not_hold_up_a_disconnect(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(data, 1, MPI_CHAR, MPI_ANY_SOURCE, 0, comm, &request);
+  MPI_Request_free(&request);
+  kill_victim();
+  WORKS(MPI_Comm_disconnect(&comm));
+}
+
+static void late_partition_hears_of_the_failure(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Psend_init(data, 2, 1, MPI_CHAR, victim, 0, comm, MPI_INFO_NULL, &request);
+  MPI_Start(&request);
+  kill_victim();
+  FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  FAILS(MPI_Pready(1, request));
+  WORKS(MPI_Request_free(&request));
+}
+
+static void* revoke_later(void* microseconds) {
+  usleep(*(int*)microseconds);
+  MPIX_Comm_revoke(comm);
+  return NULL;
+}
+
+/* In some rounds the revocation lets only some ranks make the window's own communicator. */
+static void revoked_window_constructors_leave_nothing(void) {
+  enum { rounds = 4000, most_growth = 256 << 10 };
+  size_t in_use = 0;
+  for (int round = 0; round < rounds; ++round) {
+    MPI_Comm rest = MPI_COMM_NULL;
+    MPI_Win window = MPI_WIN_NULL;
+    pthread_t revoker = 0;
+    int delay = round % 50 * 5;
+    if (rank == round % 4) pthread_create(&revoker, NULL, revoke_later, &delay);
+    while (MPI_Win_create(data, 1, 1, MPI_INFO_NULL, comm, &window) == MPI_SUCCESS) {
+      MPI_Win_free(&window);
+    }
+    if (rank == round % 4) pthread_join(revoker, NULL);
+    WORKS(MPIX_Comm_shrink(comm, &rest));
+    MPI_Comm_free(&comm);
+    comm = rest;
+    if (round == rounds / 4) in_use = mallinfo2().uordblks;
+  }
+  EXPECT(mallinfo2().uordblks < in_use + most_growth);
+}
+
 #define SCENE(name) {#name, name}
 
 int main(int argc, char** argv) {
@@ -309,6 +388,11 @@ int main(int argc, char** argv) {
                 SCENE(collective_ends_without_revocation),
                 SCENE(group_is_made_again_with_its_tag),
                 SCENE(barrier_needs_every_rank),
+                SCENE(whole_message_outlasts_one_of_another_communicator),
+                SCENE(failed_duplicate_can_only_be_freed),
+                SCENE(freed_wildcard_does_not_hold_up_a_disconnect),
+                SCENE(late_partition_hears_of_the_failure),
+                SCENE(revoked_window_constructors_leave_nothing),
                 SCENE(revocation_ends_everything),
                 SCENE(revocation_ends_half_done_transfers),
                 SCENE(refused_collectives_are_no_finding),

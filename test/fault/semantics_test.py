@@ -37,6 +37,10 @@ class Semantics(unittest.TestCase):
             "collective_ends_without_revocation",
             "group_is_made_again_with_its_tag",
             "barrier_needs_every_rank",
+            "whole_message_outlasts_one_of_another_communicator",
+            "failed_duplicate_can_only_be_freed",
+            "freed_wildcard_does_not_hold_up_a_disconnect",
+            "late_partition_hears_of_the_failure",
         ]:
             self.expect(scene, 3, "--survive")
 
@@ -49,6 +53,9 @@ class Semantics(unittest.TestCase):
             self.expect("revocation_ends_half_done_transfers", 4, *options)
             self.expect("late_collective_reads_no_other_communicator", 4, *options)
             self.expect("revocations_leave_nothing", 4, *options)
+
+    def test_a_window_that_is_never_made_keeps_no_memory(self) -> None:
+        self.expect("revoked_window_constructors_leave_nothing", 4, "--survive")
 
     def test_checks_bear_a_revocation(self) -> None:
         self.expect("refused_collectives_are_no_finding", 4, "--check", "--check-skip=leaks")

@@ -30,7 +30,8 @@ struct failure_plan {
   std::map<int, int> deaths{};
   /// Unless this is empty, the ranks in it revoke, and nobody agrees.
   rank_set revokers{};
-  rank_set absent{};  ///< These have freed the communicator that is revoked.
+  rank_set absent{};  ///< These have freed the communicator, or have failed to make it.
+  bool may_lack_members = false;
   /// Everything happens in the order in which it became possible, so that rounds can be counted.
   bool is_in_step = false;
 };
@@ -92,13 +93,22 @@ class failure_simulator {
         if (detail::fault::contains(world_.plan_.revokers, rank)) revoke();
         return;
       }
+      if (detail::fault::contains(world_.plan_.absent, rank)) {
+        while (const auto early = take()) {
+          if (early->what != note::kind::forget) send(early->from, {note::kind::forget});
+        }
+        return;
+      }
       failed_at_start = failed_;
       const ballot own{.flags = {flag_of(rank), ~0}, .members = {{rank, 0, 0, 0}}};
-      algorithm_ = detail::fault::agree(*this, own, [this](const ballot* result) {
-        if (!act() || result == nullptr) return;
-        decision = *result;
-        round_of_result = round;
-      });
+      algorithm_ = detail::fault::agree(
+          *this, own,
+          [this](const ballot* result) {
+            if (!act() || result == nullptr) return;
+            decision = *result;
+            round_of_result = round;
+          },
+          world_.plan_.may_lack_members);
     }
 
     void revoke() {

@@ -26,10 +26,19 @@ std::string join_with(const std::vector<std::string>& parts, std::string_view se
 }
 
 void throw_error(errc error_class, const std::string& message) {
-  if (error_class >= errc::proc_failed && error_class <= errc::revoked) {
-    throw process_failure{error_class, message};
-  }
+  if (is_fault(error_class)) throw process_failure{error_class, message};
   throw error{error_class, message};
+}
+
+bool is_fault(const std::exception_ptr& failure) noexcept {
+  try {
+    if (failure) std::rethrow_exception(failure);
+    return false;
+  } catch (const process_failure&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
 }
 
 void fail_system(std::string_view action) {

@@ -3,6 +3,7 @@
 
 #include <fmt/base.h>
 
+#include <exception>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,13 @@ std::string text(fmt::format_string<const Values&...> pattern, const Values&... 
 }
 
 std::string join_with(const std::vector<std::string>& parts, std::string_view separator);
+
+/// Whether errors of a class are a `process_failure`.
+constexpr bool is_fault(errc error_class) noexcept {
+  return error_class >= errc::proc_failed && error_class <= errc::revoked;
+}
+/// Whether an error is a `process_failure`.
+bool is_fault(const std::exception_ptr& failure) noexcept;
 
 /// Throws an `error`, or a `process_failure` if the class is one of those.
 [[noreturn]] void throw_error(errc error_class, const std::string& message);

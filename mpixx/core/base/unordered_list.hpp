@@ -10,15 +10,12 @@ namespace mpixx::detail {
 template <class Item>
 class unordered_list {
  public:
-  [[nodiscard]] bool empty() const noexcept { return items_.empty(); }
-  [[nodiscard]] Item& back() const noexcept { return *items_.back(); }
-
   void add(Item& item) {
     item.place = static_cast<std::uint32_t>(items_.size());
     items_.push_back(&item);
   }
   void remove(const Item& item) noexcept {
-    replace(item, back());
+    replace(item, *items_.back());
     items_.pop_back();
   }
   void replace(const Item& listed, Item& other) noexcept {

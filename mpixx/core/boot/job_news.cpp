@@ -14,17 +14,11 @@ namespace {
 /// What a process needs that has no mpiexec of ours.
 class own_news {
  public:
-  own_news(int rank, departure_handler handler)
-      : rank_{rank},
-        bulletin_{events_, rank, 1},
+  own_news(const job& own, departure_handler handler)
+      : rank_{own.rank()},
+        bulletin_{events_, rank_, 1},
         address_{bulletin_.address()},
-        follower_{events_,
-                  [handler = std::move(handler)](std::span<const notice> news) {
-                    for (const auto& [who, what] : news) {
-                      handler(who,
-                              what == notice::kind::left ? departure::left : departure::failed);
-                    }
-                  }},
+        follower_{events_, as_departures(std::move(handler), own.id())},
         thread_{"mpixx-news", thread_role::passive, [this] {
                   const auto until_stopped = asio::make_work_guard(events_);
                   events_.run();
@@ -68,7 +62,7 @@ struct registry {
   std::unique_ptr<own_news> news;
 
   own_news& news_of(const job& own) {
-    if (!news) news = std::make_unique<own_news>(own.rank(), handler);
+    if (!news) news = std::make_unique<own_news>(own, handler);
     return *news;
   }
 };
@@ -81,11 +75,24 @@ registry& state() {
 
 }  // namespace
 
+notice_handler as_departures(departure_handler handler, std::uint32_t own_job) {
+  return [handler = std::move(handler), own_job](std::span<const notice> news) {
+    for (const auto& [who, what] : news) {
+      handler({what == notice::kind::own_rank_failed ? own_job : who.job, who.rank},
+              what == notice::kind::left ? departure::left : departure::failed);
+    }
+  };
+}
+
+std::optional<std::string> launchers_bulletin(job& own, errc error_class) {
+  const auto reply = own.ask("cmd=get_bulletin", "bulletin");
+  if (!reply) return std::nullopt;
+  if (const auto problem = reply->find("problem")) fail(error_class, "{}", from_hex(*problem));
+  return std::string{reply->at("address")};
+}
+
 std::string bulletin_of(job& own) {
-  if (const auto reply = own.ask("cmd=get_bulletin", "bulletin")) {
-    if (const auto problem = reply->find("problem")) fail(errc::other, "{}", from_hex(*problem));
-    return std::string{reply->at("address")};
-  }
+  if (const auto address = launchers_bulletin(own, errc::other)) return *address;
   const std::scoped_lock held{state().mutex};
   return state().news_of(own).address();
 }

@@ -20,6 +20,7 @@
 #include "mpixx/core/base/system/limits.hpp"
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/boot/complaints.hpp"
+#include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/notice_log.hpp"
@@ -145,13 +146,7 @@ class pmi_job final : public job {
 
   void watch_departures(const departure_handler& handler) override {
     if (!notice_file_) return;
-    const auto pass_on = [handler, own = id()](std::span<const notice> news) {
-      for (const auto& [who, what] : news) {
-        handler({what == notice::kind::own_rank_failed ? own : who.job, who.rank},
-                what == notice::kind::left ? departure::left : departure::failed);
-      }
-    };
-    notices_.emplace(std::move(notice_file_), rank_, pass_on).catch_up();
+    notices_.emplace(std::move(notice_file_), rank_, as_departures(handler, id())).catch_up();
     notices_->start();
   }
 

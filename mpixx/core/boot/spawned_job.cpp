@@ -16,6 +16,7 @@
 #include "mpixx/core/base/strings.hpp"
 #include "mpixx/core/base/system/descriptor.hpp"
 #include "mpixx/core/boot/job.hpp"
+#include "mpixx/core/boot/job_news.hpp"
 #include "mpixx/core/boot/wire/channel.hpp"
 #include "mpixx/core/boot/wire/name_table.hpp"
 #include "mpixx/core/boot/wire/port.hpp"
@@ -67,10 +68,8 @@ words command_line(std::span<const program> programs) {
 
 /// Gives the value of `guardian_variable`, which is empty if the new job belongs to its parent.
 std::string guardian_for(job& parent) {
-  const auto reply = parent.survives() ? parent.ask("cmd=get_bulletin", "bulletin") : std::nullopt;
-  if (!reply) return "";
-  if (const auto problem = reply->find("problem")) fail(errc::spawn, "{}", from_hex(*problem));
-  return text("spawner={} address={}", parent.rank(), reply->at("address"));
+  const auto address = parent.survives() ? launchers_bulletin(parent, errc::spawn) : std::nullopt;
+  return address ? text("spawner={} address={}", parent.rank(), *address) : "";
 }
 
 /// Starts mpiexec. The port's name goes in the environment, since any user can read a command line.

@@ -52,7 +52,8 @@ static_assert(begins_series < 16);
   std::rethrow_exception(obstacle_to_start(comm, context));
 }
 
-void check_if_wanted(comm_state& comm, const description& what, form how) {
+[[gnu::always_inline]] inline void check_if_wanted(comm_state& comm, const description& what,
+                                                   form how) {
   if (inspecting.checks && !obstacle_to_start(comm, comm.context.value())) [[unlikely]] {
     check_collective_call(comm, what, static_cast<std::uint8_t>(how));
   }

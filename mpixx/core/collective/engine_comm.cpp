@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/comm/topology.hpp"
 
 namespace mpixx::detail::collective {

@@ -81,6 +81,8 @@ struct comm_state : object, std::enable_shared_from_this<comm_state> {
   std::vector<std::uint32_t> local_contexts;
   /// Until this is set, the groups and routes may be provisional. It releases them to the lane.
   std::atomic<bool> is_connected = false;
+  /// The program has it before it is connected, and keeps it if that fails.
+  bool is_handed_out_early = false;
   /// How many blocking, nonblocking and persistent collectives have been made. The lane guards it.
   std::array<std::uint64_t, 3> collectives_made{};
   /// Null if the blocking collectives use messages only. The world gets its own on first use.

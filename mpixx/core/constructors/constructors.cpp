@@ -151,6 +151,7 @@ pending_duplicate start_duplicate(comm_state& original, info hints) {
   const auto builder = std::make_shared<comm_builder>(original, original.is_inter());
   const auto made = builder->make(original.local, original.remote, std::move(hints));
   made->topology = original.topology;
+  made->is_handed_out_early = true;
   return {.made = made,
           .completion = collective::start(original, builder->exchange_records(original),
                                           [builder, made] { builder->connect(*made); })};

@@ -18,6 +18,9 @@ class fault_judge {
  public:
   /// For a receive or a probe that no message has matched.
   virtual std::exception_ptr obstacle_to_receive(const envelope& pattern) noexcept = 0;
+  /// For a probe. A message that has come is found in spite of its sender's failure, but not of a
+  /// revocation.
+  std::exception_ptr obstacle_to_match(const envelope& pattern, bool has_come) noexcept;
   /// For anything that involves one other process.
   virtual std::exception_ptr obstacle_to_reach(std::uint32_t context,
                                                process_id other) noexcept = 0;
@@ -45,8 +48,5 @@ class fault_judge {
  protected:
   ~fault_judge() = default;
 };
-
-/// Whether an error is a `process_failure`.
-bool is_fault(const std::exception_ptr& failure) noexcept;
 
 }  // namespace mpixx::detail

@@ -2,7 +2,8 @@
 #include "mpixx/core/engine/interruption.hpp"
 
 #include <mutex>
-#include <unordered_set>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "mpixx/core/engine/lane.hpp"
@@ -17,14 +18,15 @@ namespace mpixx::detail {
 namespace {
 
 /// A lost peer's whole messages can still be received, up to its first that cannot. A later one
-/// would pass for that one.
+/// in that context would pass for that one.
 void drop_incomplete_messages(lane& engine) {
-  std::unordered_set<const peer*> cut_short;
+  std::set<std::pair<const peer*, std::uint32_t>> cut_short;
   for (unexpected_message* each = engine.unexpected.oldest(); each != nullptr;) {
     unexpected_message& message = *std::exchange(each, each->newer);
     if (!message.from.is_lost) continue;
-    if (!message.is_whole()) cut_short.insert(&message.from);
-    if (!cut_short.contains(&message.from)) continue;
+    const std::pair<const peer*, std::uint32_t> stream{&message.from, message.key.context()};
+    if (!message.is_whole()) cut_short.insert(stream);
+    if (!cut_short.contains(stream)) continue;
     engine.unexpected.remove(message);
     message.destroy();
   }
@@ -46,23 +48,17 @@ void give_up_failed_peers(lane& engine) {
 
 }  // namespace
 
-constinit std::atomic<bool> has_seen_revocation = false;
+constinit std::atomic<bool> has_seen_fault = false;
+constinit void (*revoke_context)(std::uint32_t context) = nullptr;
 
-void throw_if_revoked(lane& main, std::uint32_t context) {
-  if (!has_seen_revocation.load(std::memory_order_relaxed)) return;
-  const std::scoped_lock held{main};
-  if (const auto obstacle = main.faults->obstacle_to_use(context)) std::rethrow_exception(obstacle);
+std::exception_ptr fault_judge::obstacle_to_match(const envelope& pattern, bool has_come) noexcept {
+  return has_come ? obstacle_to_use(pattern.context()) : obstacle_to_receive(pattern);
 }
 
-bool is_fault(const std::exception_ptr& failure) noexcept {
-  try {
-    if (failure) std::rethrow_exception(failure);
-    return false;
-  } catch (const process_failure&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
+void throw_if_revoked(lane& main, std::uint32_t context) {
+  if (!has_seen_fault.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock held{main};
+  if (const auto obstacle = main.faults->obstacle_to_use(context)) std::rethrow_exception(obstacle);
 }
 
 // A poll takes one packet from each ring, and other peers may never fall silent.

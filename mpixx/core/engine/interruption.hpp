@@ -11,14 +11,16 @@ class lane;
 class operation;
 class unexpected_message;
 
+/// This is set with `lane::faults`. It only spares a look at the lane, so it is relaxed.
+extern std::atomic<bool> has_seen_fault;
+
 /// Waits as `wait_for` does, but only until this process knows of any failure or revocation. It
-/// says whether the operation is done. The lane is not held.
+/// says whether the operation is done. The caller will then wait for `later` more. The lane is not
+/// held.
 bool wait_unless_faults(const operation& awaited, std::size_t later);
 /// Throws the error that has stalled an operation, if there is one. The lane is not held.
 void throw_if_stalled(const operation& pending);
 
-/// This is set with the first revocation. It only spares a look at the lane, so it is relaxed.
-extern std::atomic<bool> has_seen_revocation;
 /// Fails a blocking call that involves no other process, if its communicator has been revoked. The
 /// lane is not held.
 void throw_if_revoked(lane& main, std::uint32_t context);

@@ -53,6 +53,10 @@ void lane::install_handlers() {
   receive_operation::install_handlers(*this);
 }
 
+void lane::add_fault_reviewer(void (*reviewer)()) {
+  if (std::ranges::count(fault_reviewers, reviewer) == 0) fault_reviewers.push_back(reviewer);
+}
+
 peer& lane::peer_of(process_id other) {
   if (faults != nullptr && faults->has_failed(other)) return peers.lost(other);
   return other.job != self().job ? others->peer_of(other) : peers.on(transports.connect(other));

@@ -75,6 +75,8 @@ class lane {
   [[nodiscard]] process_id self() const noexcept { return transports.self(); }
   /// Connects to the process on first use.
   peer& peer_of(process_id other);
+  /// Adds to `fault_reviewers` one that is not yet among them.
+  void add_fault_reviewer(void (*reviewer)());
   /// Whether a message waits for room in a link, on this lane or on one of its side lanes.
   [[nodiscard]] bool has_backlog() const noexcept {
     return peers.has_backlog() || sides.have_backlog();

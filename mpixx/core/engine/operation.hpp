@@ -57,6 +57,7 @@ class operation : public request_state, public recycled {
   }
 
   bool persistent = false;
+  bool may_stall = false;  ///< Unless this is set, `stall` gives null.
   /// This process's context id of the communicator that errors are reported on, or 0.
   std::uint32_t context;
   lane* engine;
@@ -68,12 +69,8 @@ class operation : public request_state, public recycled {
 /// Stands for every send that was complete as soon as it started, so that they need no state.
 extern operation finished_send;
 
-/// This is set with the first failure. It only spares a look at the lane, so it is relaxed.
-extern std::atomic<bool> operations_may_stall;
-
-/// Waits until an operation that has no handler is done or stalled. The caller will then wait for
-/// `later` more.
-void wait_for(const operation& awaited, std::size_t later = 0);
+/// Waits until an operation that has no handler is done or stalled.
+void wait_for(const operation& awaited);
 /// Makes progress on the lane of a pending operation.
 void progress_for(const operation& awaited);
 /// Makes `handler` the one that is told of an operation's end, unless it has ended. From then on

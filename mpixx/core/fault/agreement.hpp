@@ -9,7 +9,9 @@
 // them has. A decision spreads only from parents to children, and a failed parent's last notes are
 // ignored. So if any survivor has a decision, every later root finds it.
 //
-// Once this has ended, its owner answers every note but `forget` with `forget`.
+// Once this has ended, its owner answers every note but `forget` with `forget`. So does a rank that
+// lacks the communicator, which ends the agreement with no decision. Where there may be such ranks,
+// parents send their children an inquiry, since they would otherwise only wait.
 #pragma once
 
 #include <set>
@@ -26,7 +28,8 @@ namespace mpixx::detail::fault {
 template <class Comm>
 class voter {
  public:
-  voter(Comm& comm, ballot own) : comm_{comm}, value_{std::move(own)} {}
+  voter(Comm& comm, ballot own, bool may_lack_members)
+      : comm_{comm}, value_{std::move(own)}, may_lack_members_{may_lack_members} {}
 
   /// Takes in the notes and the failures of a round, and sends what is due.
   void act() {
@@ -51,6 +54,8 @@ class voter {
     } else if (heard.what == note::kind::vote) {
       voted_.insert(heard.from);
       if (!has_decided_) value_.merge(heard.value.value());
+    } else if (heard.what == note::kind::inquiry) {
+      inquirers_.insert(heard.from);
     } else {
       if (!std::exchange(has_decided_, true)) value_ = std::move(heard.value.value());
       informed_.insert(heard.from);
@@ -63,6 +68,10 @@ class voter {
   }
 
   void vote() {
+    for (const int child : tree_.children) {
+      if (may_lack_members_ && asked_.insert(child).second)
+        comm_.send(child, {note::kind::inquiry});
+    }
     if (!all_children_are_in(voted_)) return;
     value_.add_failed(comm_.failed());
     if (tree_.parent == survivor_tree::none) {
@@ -90,6 +99,11 @@ class voter {
   /// A rank that knows of other failures may wait for this one, so all that it has dealt with are
   /// told.
   void spread_end() {
+    if (!has_decided_) {
+      informed_.merge(voted_);
+      informed_.merge(inquirers_);
+      if (voted_to_ != survivor_tree::none) informed_.insert(voted_to_);
+    }
     for (const int other : informed_) {
       if (other != ended_by_ && !contains(comm_.failed(), other))
         comm_.send(other, {note::kind::forget});
@@ -98,9 +112,12 @@ class voter {
 
   Comm& comm_;
   ballot value_;
+  bool may_lack_members_;
   survivor_tree tree_{comm_.rank, comm_.size, comm_.failed()};
   std::size_t failures_seen_ = comm_.failed().size();
   bool has_decided_ = false;
+  std::set<int> asked_;
+  std::set<int> inquirers_;
   std::set<int> voted_;
   std::set<int> informed_;  ///< These have the decision, or it is on its way to them.
   std::set<int> decided_;
@@ -112,8 +129,8 @@ class voter {
 /// Calls `decide` once, with a pointer to the result. That is null only if a rank has freed the
 /// communicator without taking part. The result's `failed` has every rank that has not contributed.
 template <class Comm, class Decide>
-collective::coroutine agree(Comm& comm, ballot own, Decide decide) {
-  voter<Comm> self{comm, std::move(own)};
+collective::coroutine agree(Comm& comm, ballot own, Decide decide, bool may_lack_members = false) {
+  voter<Comm> self{comm, std::move(own), may_lack_members};
   for (bool has_returned = false;;) {
     self.act();
     if ((self.decision() != nullptr || self.has_ended()) && !std::exchange(has_returned, true)) {

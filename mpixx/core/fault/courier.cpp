@@ -126,6 +126,18 @@ class courier::arriving_note final : public sink {
   }
   void cut_off() noexcept override { delete this; }
 
+  [[nodiscard]] note read() const {
+    std::span<const std::byte> rest = bytes;
+    const auto ends = take_front<addresses>(rest);
+    return {static_cast<note::kind>(header.variant),
+            rest.empty() ? std::nullopt : std::optional{ballot::from(rest)}, ends.from};
+  }
+  void answer(note::kind what) const {
+    std::span<const std::byte> rest = bytes;
+    const auto ends = take_front<addresses>(rest);
+    send_note(from, ends.sender_context, header.word, {header.context, ends.to, ends.from}, {what});
+  }
+
   peer& from;
   packet_header header;
   std::vector<std::byte> bytes;
@@ -154,20 +166,30 @@ void courier::resume(subject about) {
   running_.erase(about);
 }
 
-void courier::start_agreement(const comm_state& comm, ballot own,
+void courier::start_agreement(const comm_state& comm, ballot own, bool may_lack_members,
                               std::function<void(const ballot*)> decide) {
   record& known = ledger_.record_of(comm.context.value());
   const subject about{comm.context.value(), known.agreements_started++};
   recovery_comm& port = begin(about, roster_in(known, comm));
-  while (auto early = known.early_notes.extract(about.second)) {
-    port.inbox.push_back(std::move(early.mapped()));
+  while (auto early = early_.extract(about)) {
+    port.inbox.push_back(early.mapped()->read());
   }
-  port.algorithm =
-      agree(port, std::move(own), [&port, decide = std::move(decide)](const ballot* result) {
+  port.algorithm = agree(
+      port, std::move(own),
+      [&port, decide = std::move(decide)](const ballot* result) {
         port.has_decided = true;
         decide(result);
-      });
+      },
+      may_lack_members);
   if (port.algorithm.done()) resume(about);
+}
+
+void courier::answer_orphans() {
+  std::erase_if(early_, [](const auto& each) {
+    const bool is_orphan = !context_id::is_taken(each.first.first);
+    if (is_orphan) each.second->answer(note::kind::forget);
+    return is_orphan;
+  });
 }
 
 bool courier::keeps_decisions() const noexcept {
@@ -199,34 +221,28 @@ void courier::queue(std::unique_ptr<arriving_note> whole) {
 }
 
 void courier::run() try {
-  for (; !arrived_.empty(); arrived_.pop_front()) deliver(*arrived_.front());
+  for (; !arrived_.empty(); arrived_.pop_front()) deliver(std::move(arrived_.front()));
   is_scheduled_ = false;
 } catch (const std::exception& problem) {
   main_.end_job(problem);
 }
 
-void courier::deliver(arriving_note& arrived) {
-  std::span<const std::byte> rest = arrived.bytes;
-  const auto ends = take_front<addresses>(rest);
-  const subject about{arrived.header.context, arrived.header.word};
+void courier::deliver(std::unique_ptr<arriving_note> arrived) {
+  const subject about{arrived->header.context, arrived->header.word};
   const auto [context, number] = about;
-  note heard{static_cast<note::kind>(arrived.header.variant),
-             rest.empty() ? std::nullopt : std::optional{ballot::from(rest)}, ends.from};
-  const auto answer = [&](note::kind what) {
-    send_note(arrived.from, ends.sender_context, about.second, {about.first, ends.to, ends.from},
-              {what});
-  };
-  if (heard.what == note::kind::revoke) {
+  const auto what = static_cast<note::kind>(arrived->header.variant);
+  if (what == note::kind::revoke) {
     revoke(context);
-    answer(ledger_.record_of(context).comm.expired() ? note::kind::absent : note::kind::revoked);
+    const bool is_absent = ledger_.record_of(context).comm.expired();
+    arrived->answer(is_absent ? note::kind::absent : note::kind::revoked);
   } else if (const auto found = running_.find(about); found != running_.end()) {
-    found->second->inbox.push_back(std::move(heard));
+    found->second->inbox.push_back(arrived->read());
     resume(about);
-  } else if (number != revocation && heard.what != note::kind::forget) {
-    if (!context_id::is_taken(context)) return answer(note::kind::forget);
-    record& known = ledger_.record_of(context);
-    if (number < known.agreements_started) return answer(note::kind::forget);
-    known.early_notes.emplace(number, std::move(heard));
+  } else if (number != revocation && what != note::kind::forget) {
+    if (!context_id::is_taken(context) || number < ledger_.record_of(context).agreements_started) {
+      return arrived->answer(note::kind::forget);
+    }
+    early_.emplace(about, std::move(arrived));
   }
 }
 

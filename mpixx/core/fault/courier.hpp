@@ -26,8 +26,10 @@ class courier final : task {
   std::shared_ptr<const roster> roster_of(const comm_state& comm);
 
   /// `decide` is called as by `agree`, perhaps before this returns.
-  void start_agreement(const comm_state& comm, ballot own,
+  void start_agreement(const comm_state& comm, ballot own, bool may_lack_members,
                        std::function<void(const ballot*)> decide);
+  /// Answers the notes that have come early for a communicator that is no longer being made.
+  void answer_orphans();
   /// Whether this process keeps a decision that others may yet need.
   [[nodiscard]] bool keeps_decisions() const noexcept;
 
@@ -46,7 +48,7 @@ class courier final : task {
 
   void run() override;
   void queue(std::unique_ptr<arriving_note> whole);
-  void deliver(arriving_note& arrived);
+  void deliver(std::unique_ptr<arriving_note> arrived);
   recovery_comm& begin(subject about, std::shared_ptr<const roster> members);
   void resume(subject about);
   void spread(std::uint32_t context, record& known);
@@ -54,6 +56,8 @@ class courier final : task {
   lane& main_;
   ledger& ledger_;
   std::deque<std::unique_ptr<arriving_note>> arrived_;
+  /// These are for agreements that have not started here.
+  std::multimap<subject, std::unique_ptr<arriving_note>> early_;
   bool is_scheduled_ = false;
   std::size_t departures_seen_ = 0;
   std::map<subject, std::unique_ptr<recovery_comm>> running_;

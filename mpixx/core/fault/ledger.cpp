@@ -6,7 +6,6 @@
 
 #include "mpixx/core/base/fail.hpp"
 #include "mpixx/core/engine/interruption.hpp"
-#include "mpixx/core/engine/operation.hpp"
 #include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/shm/shared_memory.hpp"
 
@@ -32,6 +31,7 @@ std::string describe_failed(const record& known) {
 }
 
 std::exception_ptr error_for(errc error_class, const record& known) {
+  if (known.is_unmade) return std::make_exception_ptr(unmade_communicator());
   if (known.is_cut_short) error_class = errc::proc_failed;
   const std::string words =
       error_class == errc::revoked
@@ -48,6 +48,12 @@ std::exception_ptr error_for(errc error_class, const record& known) {
 }
 
 }  // namespace
+
+error unmade_communicator() {
+  return {errc::comm,
+          "the call that was to make the communicator has failed, or has not been completed\n"
+          "  after a failure it can only be freed"};
+}
 
 void ledger::step::run() try {
   is_queued = false;
@@ -72,7 +78,9 @@ record& ledger::look_up(std::uint32_t context) {
 record& ledger::update(std::uint32_t context, record& known) {
   if (is_current(known)) return known;
   const std::shared_ptr<comm_state> comm = communicator_of(context);
-  if (!comm || !comm->is_connected.load(std::memory_order_acquire)) return known;
+  const bool is_connected = comm && comm->is_connected.load(std::memory_order_acquire);
+  known.is_unmade = comm && !is_connected && comm->is_handed_out_early;
+  if (!is_connected) return known;
   if (known.comm.expired()) {
     if (known.has_had_comm) known = {};  // The id has come round.
     known.comm = comm;
@@ -119,7 +127,7 @@ void ledger::add_failures(record& known, const comm_state& comm) const {
 // Side lanes ask this ledger too, so from now on the main lane's lock guards them.
 void ledger::begin_judging() {
   if (main_.faults != nullptr) return;
-  operations_may_stall.store(true, std::memory_order_relaxed);
+  has_seen_fault.store(true, std::memory_order_relaxed);
   main_.sides.route_all_for_good();
   main_.for_each_lane([this](lane& each) { each.faults = this; });
 }
@@ -152,7 +160,6 @@ void ledger::note_revocation(std::uint32_t context) {
   record& known = record_of(context);
   known.is_revoked = known.must_spread = true;
   ++revocations_;
-  has_seen_revocation.store(true, std::memory_order_relaxed);
   if (const auto comm = known.comm.lock(); comm && comm->is_inter()) {
     record_of(comm->local_half->context.value()).is_revoked = true;
   }
@@ -201,7 +208,7 @@ void ledger::screen(const envelope& message) {
 
 std::exception_ptr ledger::obstacle_to_use(std::uint32_t context) noexcept {
   const record& known = record_of(context);
-  return known.is_revoked ? error_for(errc::revoked, known) : nullptr;
+  return known.refuses_all() ? error_for(errc::revoked, known) : nullptr;
 }
 
 std::exception_ptr ledger::failure_of(std::uint32_t context) noexcept {
@@ -215,7 +222,7 @@ std::exception_ptr ledger::obstacle_to_receive(const envelope& pattern) noexcept
   const bool lacks_sender = source == any_source
                                 ? known.acknowledged < known.wildcards_need
                                 : contains(known.failed_ranks, source % partitioned_ranks);
-  return lacks_sender || known.is_revoked ? failure_of(pattern.context()) : nullptr;
+  return lacks_sender || known.refuses_all() ? failure_of(pattern.context()) : nullptr;
 }
 
 std::exception_ptr ledger::stall_of_wildcard(std::uint32_t context) noexcept {
@@ -231,7 +238,7 @@ std::exception_ptr ledger::obstacle_to_reach(std::uint32_t context, process_id o
 std::exception_ptr ledger::obstacle_to_collective(const comm_state& members, std::uint32_t context,
                                                   std::size_t failures_that_count) {
   const record& known = record_of(context);
-  if (known.is_revoked) return error_for(errc::revoked, known);
+  if (known.refuses_all()) return error_for(errc::revoked, known);
   const auto obstacle_in = [&](const record& own) {
     const bool counts = !own.failed.empty() && own.first_failure < failures_that_count;
     return counts ? error_for(errc::proc_failed, own) : nullptr;

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -13,13 +12,17 @@
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/fault/note.hpp"
 #include "mpixx/core/fault/roster.hpp"
+#include "mpixx/error.hpp"
 
 namespace mpixx::detail::fault {
 
 /// What is known of one communicator. It is made on first use, perhaps before the communicator.
 struct record {
+  [[nodiscard]] bool refuses_all() const noexcept { return is_revoked || is_unmade; }
+
   std::weak_ptr<comm_state> comm;  ///< This is set once the communicator is connected.
   bool has_had_comm = false;
+  bool is_unmade = false;  ///< Its nonblocking constructor has failed, or has yet to end.
   bool is_revoked = false;
   bool must_spread = false;  ///< This process has revoked it, or has been told to.
   /// It carries a collective, and counts as revoked only because a member has failed.
@@ -36,8 +39,10 @@ struct record {
   /// So many had failed when this process last spread the revocation, if it has done so.
   std::optional<std::size_t> failed_when_spread;
   std::uint64_t agreements_started = 0;
-  std::multimap<std::uint64_t, note> early_notes;  ///< They are for agreements not yet started.
 };
+
+/// Gives the error of any use of a communicator that `is_unmade`.
+error unmade_communicator();
 
 /// The process has one. The main lane is held.
 class ledger final : public fault_judge {

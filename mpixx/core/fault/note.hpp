@@ -61,7 +61,8 @@ struct note {
     vote,      ///< Brings the ballot of the sender's subtree.
     decision,  ///< Brings the result.
     decided,   ///< The sender's subtree has the result, which this brings unless it came from here.
-    forget,    ///< Every survivor has the result.
+    inquiry,   ///< Asks only for `forget`, from a rank that does not have the communicator.
+    forget,    ///< Every survivor has the result, or some rank will never vote.
     revoke,
     revoked,  ///< The sender has passed a revocation on.
     absent,   ///< The sender cannot do that: it has freed the communicator, or not yet made it.

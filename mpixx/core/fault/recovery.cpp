@@ -65,15 +65,20 @@ constinit recovery_state* state = nullptr;
 /// An agreement, from its start until it has a decision.
 class agreement : public operation, task {
  public:
-  explicit agreement(comm_state& comm)
-      : operation{&comm.engine, comm.context.value()}, comm_{comm.shared_from_this()} {}
+  explicit agreement(comm_state& comm, bool may_lack_members = false)
+      : operation{&comm.engine, comm.context.value()},
+        comm_{comm.shared_from_this()},
+        may_lack_members_{may_lack_members} {
+    if (!comm.is_connected.load(std::memory_order_acquire)) throw fault::unmade_communicator();
+  }
 
   void start() final {
     members_ = state->notes.roster_of(*comm_);
-    state->notes.start_agreement(*comm_, contribution(), [this](const ballot* result) {
-      if (result != nullptr) result_ = *result;
-      engine->tasks.schedule(*this);
-    });
+    state->notes.start_agreement(*comm_, contribution(), may_lack_members_,
+                                 [this](const ballot* result) {
+                                   if (result != nullptr) result_ = *result;
+                                   engine->tasks.schedule(*this);
+                                 });
   }
 
   void check() final {
@@ -106,13 +111,15 @@ class agreement : public operation, task {
     complete();
   }
 
+  bool may_lack_members_;
   std::optional<ballot> result_;
   std::exception_ptr failure_;
 };
 
 class flag_agreement final : public agreement {
  public:
-  flag_agreement(comm_state& comm, int& flag) : agreement{comm}, flag_{flag} {}
+  flag_agreement(comm_state& comm, int& flag, bool may_lack_members)
+      : agreement{comm, may_lack_members}, flag_{flag} {}
 
  private:
   [[nodiscard]] ballot contribution() const override {
@@ -192,7 +199,7 @@ void watch_for_faults(lane& main) {
     state->notes.receive(from, header, first);
   });
   revoke_context = [](std::uint32_t context) { state->notes.revoke(context & ~1U); };
-  main.fault_reviewers.push_back([] { state->notes.review(); });
+  main.add_fault_reviewer([] { state->notes.review(); });
   const auto hear = [](process_id who, departure how) { state->hear(who, how); };
   main.transports.processes().watch_departures(hear);
   watch_other_jobs(hear);
@@ -229,8 +236,13 @@ int acknowledge_failures(comm_state& comm, int count) {
   return static_cast<int>(known.acknowledged);
 }
 
-request start_agreement(comm_state& comm, int& flag) {
-  return started(std::make_unique<flag_agreement>(comm, flag));
+request start_agreement(comm_state& comm, int& flag, bool may_lack_members) {
+  return started(std::make_unique<flag_agreement>(comm, flag, may_lack_members));
+}
+
+void decline_agreements_of_freed() {
+  const std::scoped_lock held{state->main};
+  state->notes.answer_orphans();
 }
 
 pending_duplicate start_shrink(comm_state& comm) {

@@ -33,7 +33,12 @@ int acknowledge_failures(comm_state& comm, int count);
 /// Sets `flag` to the bitwise and of the survivors' flags; on an intercommunicator, of the other
 /// group's. It then fails alike at all survivors if a member has failed that some of them had not
 /// acknowledged. Revocation does not affect it.
-request start_agreement(comm_state& comm, int& flag);
+///
+/// `may_lack_members` says that the communicator's constructor may have failed at some ranks. If it
+/// has, the agreement fails with `errc::comm` once those have called `decline_agreements_of_freed`.
+request start_agreement(comm_state& comm, int& flag, bool may_lack_members = false);
+/// Tells those who have asked that this process will not agree on communicators that it lacks.
+void decline_agreements_of_freed();
 
 /// Makes a communicator of the survivors, which has its groups once the request has completed.
 /// Neither failures nor revocation make it fail.

@@ -22,8 +22,7 @@ bool error_codes::is_predefined_class(int number) const {
 int error_codes::record(errc error_class, std::string message) {
   static_assert(standard_classes <= class_count);
   const std::scoped_lock lock{guard_};
-  if (const bool is_failure = error_class >= errc::proc_failed;
-      is_failure || !has_room_for_codes()) {
+  if (const bool is_failure = is_fault(error_class); is_failure || !has_room_for_codes()) {
     const int number = classes_[static_cast<int>(error_class) - (is_failure ? gap : 0)];
     latest_[std::ranges::find(classes_, number) - classes_.begin()] = std::move(message);
     return number;

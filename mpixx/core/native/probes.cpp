@@ -1,5 +1,4 @@
 // Makes requests of probes.
-#include <algorithm>
 #include <list>
 #include <mutex>
 
@@ -25,8 +24,7 @@ class probe_operation final : public operation {
     if (search()) return complete();
     waiting().push_back(this);
     engine->on_unexpected = tell_probes;
-    auto& reviewers = lane::current->fault_reviewers;
-    if (std::ranges::count(reviewers, &end_obstructed) == 0) reviewers.push_back(end_obstructed);
+    lane::current->add_fault_reviewer(end_obstructed);
   }
 
   void cancel() override {
@@ -73,8 +71,7 @@ class probe_operation final : public operation {
   bool search() noexcept {
     unexpected_message* const found = engine->unexpected.find(pattern_);
     if (engine->faults != nullptr) {
-      obstacle_ = found != nullptr ? engine->faults->obstacle_to_use(context)
-                                   : engine->faults->obstacle_to_receive(pattern_);
+      obstacle_ = engine->faults->obstacle_to_match(pattern_, found != nullptr);
     }
     if (found == nullptr || obstacle_) return obstacle_ != nullptr;
     outcome = found->describe();

@@ -146,8 +146,7 @@ class sending_side final : public partitioned_operation {
     auto message = make_self_owned<send_operation>([told](auto&) {}, *path.to, key, bytes, false);
     message->context = comm.context.value();
     message.release()->start();
-    auto& reviewers = engine->fault_reviewers;
-    if (std::ranges::count(reviewers, &review_all) == 0) reviewers.push_back(review_all);
+    engine->add_fault_reviewer(review_all);
     const std::scoped_lock held{all().mutex};
     all().sides.insert(this);
   }
@@ -370,8 +369,9 @@ class receiving_side final : public partitioned_operation, task {
 sending_side& started_send(const request& sending) {
   auto* const side = dynamic_cast<sending_side*>(sending.state());
   if (side == nullptr) fail(errc::request, "the request is not from MPI_Psend_init");
-  if (!side->active) fail(errc::request, "the request is not active\n  call MPI_Start first");
-  return *side;
+  if (side->active) return *side;
+  side->check();  // A failure ends the request without waiting for the partitions.
+  fail(errc::request, "the request is not active\n  call MPI_Start first");
 }
 
 }  // namespace

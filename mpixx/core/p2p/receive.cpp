@@ -34,21 +34,20 @@ class surviving_wildcard final : public receive_operation {
  public:
   surviving_wildcard(lane& engine, const envelope& pattern, const buffer& data, comm_state& comm,
                      on_failure wildcard)
-      : receive_operation{engine, pattern, data},
-        comm_{comm.shared_from_this()},
-        may_stall_{wildcard == on_failure::stays_pending} {}
+      : receive_operation{engine, pattern, data}, comm_{comm.shared_from_this()} {
+    may_stall = wildcard == on_failure::stays_pending;
+  }
 
   [[nodiscard]] std::exception_ptr stall() const noexcept override {
-    return may_stall_ && order != 0 ? engine->faults->stall_of_wildcard(context) : nullptr;
+    return may_stall && order != 0 ? engine->faults->stall_of_wildcard(context) : nullptr;
   }
 
  private:
   [[nodiscard]] std::exception_ptr obstacle() const noexcept override {
-    return may_stall_ ? engine->faults->obstacle_to_use(context) : receive_operation::obstacle();
+    return may_stall ? engine->faults->obstacle_to_use(context) : receive_operation::obstacle();
   }
 
   std::shared_ptr<comm_state> comm_;
-  bool may_stall_;
 };
 
 /// Readies a receive to outlast its call. The caller holds the lane.
@@ -100,8 +99,7 @@ std::optional<matched_message> look_for(comm_state& comm, int from, int tag, wai
   const auto search = [&, pattern = pattern_for(comm, from, tag)] {
     found.message = engine.unexpected.find(pattern);
     if (engine.faults != nullptr) [[unlikely]] {
-      obstacle = found.message != nullptr ? engine.faults->obstacle_to_use(pattern.context())
-                                          : engine.faults->obstacle_to_receive(pattern);
+      obstacle = engine.faults->obstacle_to_match(pattern, found.message != nullptr);
     }
     return found.message != nullptr || obstacle;
   };

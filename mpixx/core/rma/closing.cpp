@@ -10,6 +10,7 @@
 #include "mpixx/core/rma/protocol.hpp"
 #include "mpixx/core/rma/rdma/rdma_window.hpp"
 #include "mpixx/core/shm/arena.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
 #include "mpixx/window/detail/lifetime.hpp"
 
 namespace mpixx::detail {
@@ -39,9 +40,9 @@ void finish_own_accesses(window_state& window) {
 /// A vote that nobody waits for.
 class unattended_vote final : completion_handler, task {
  public:
-  explicit unattended_vote(window_state& window)
+  explicit unattended_vote(window_state& window, bool may_lack_members = false)
       : window_{window.shared_from_this()},
-        agreement_{start_agreement(*window.comm, flag_).release()} {}
+        agreement_{start_agreement(*window.comm, flag_, may_lack_members).release()} {}
 
   [[nodiscard]] bool done() const noexcept { return agreement_->done(); }
 
@@ -64,8 +65,12 @@ class unattended_vote final : completion_handler, task {
 /// Keeps other ranks from the window's memory, which the program is about to get back.
 void withdraw_memory(window_state& window) {
   lane& engine = window.comm->engine;
-  // A neighbour may read this memory with no message, unless it knows better.
-  if (window.survives || window.own().remote_address != 0) revoke(*window.comm);
+  const bool is_read_directly = window.own().remote_address != 0;
+  if (is_read_directly) {
+    engine.transports.local().control_block_of(engine.self().rank).has_withdrawn_window = true;
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // Pairs with the fence in `try_read`.
+  }
+  if (window.survives || is_read_directly) revoke(*window.comm);
   const held_lane held{engine};
   finish_own_accesses(window);
   window.own().size = 0;
@@ -117,7 +122,9 @@ bool survivors_agree(comm_state& comm, bool mine) {
   return flag != 0;
 }
 
-void vote_against(window_state& window) { (new unattended_vote{window})->run_when_done(); }
+void vote_against(window_state& window, bool may_lack_members) {
+  (new unattended_vote{window, may_lack_members})->run_when_done();
+}
 
 void check_no_epoch(const window_state& window) {
   if (window.has_faults) return;
@@ -153,7 +160,7 @@ void close_window(window_state& window) { part_from(window); }
 
 void abandon_window(window_state& window) {
   withdraw_memory(window);
-  vote_against(window);
+  vote_against(window, false);
 }
 
 }  // namespace mpixx::detail

@@ -25,7 +25,8 @@ enum class parting : std::uint8_t {
 parting part_from(window_state& window);
 
 /// Gives up a window that other ranks may still use. It lives on until they have voted too.
-void vote_against(window_state& window);
+/// `may_lack_members` says that some may have failed to make its communicator.
+void vote_against(window_state& window, bool may_lack_members);
 
 /// Waits for all survivors, and says whether all of them have passed true.
 bool survivors_agree(comm_state& comm, bool mine);

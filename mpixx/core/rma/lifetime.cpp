@@ -282,6 +282,13 @@ void set_up(comm_state& comm, window_state& window, window_part mine, const info
   }
 }
 
+std::shared_ptr<comm_state> duplicate_for_window(comm_state& comm) try {
+  return duplicate(comm);
+} catch (const process_failure&) {
+  decline_agreements_of_freed();  // Ranks that have the duplicate may have begun to vote.
+  throw;
+}
+
 }  // namespace
 
 window_state::window_state(std::shared_ptr<comm_state> own_comm, window_flavor kind)
@@ -304,7 +311,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
                                           const info& hints) {
   check_part(comm, flavor, mine);
   accumulate_lock::name_holder(comm.engine.self().rank);
-  auto window = std::make_shared<window_state>(duplicate(comm), flavor);
+  auto window = std::make_shared<window_state>(duplicate_for_window(comm), flavor);
   // A parent's revocation, like a death, can fail a barrier at some ranks only.
   window->survives = comm.engine.transports.survives() || window->comm->revoked_with != nullptr;
   try {
@@ -312,7 +319,7 @@ std::shared_ptr<window_state> make_window(comm_state& comm, window_flavor flavor
   } catch (...) {
     if (!window->survives && !is_fault(std::current_exception())) throw;
     revoke(*window->comm);
-    vote_against(*window);
+    vote_against(*window, true);
     throw;
   }
   if (!window->survives || survivors_agree(*window->comm, true)) return window;

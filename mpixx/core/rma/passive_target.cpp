@@ -110,10 +110,20 @@ std::exception_ptr obstacle_to_locked_targets(const window_state& window) {
   return nullptr;
 }
 
-[[gnu::noinline]] void flush_with_lane(window_state& window, int rank, flush_kind wanted) {
-  const held_lane held{window.comm->engine};
-  if (window.targets[rank].locks == nullptr) complete_accesses(window, rank, wanted);
-  throw_errors(window, obstacle_to(window, rank));
+[[gnu::noinline]] void flush_in_general(window_state& window, int rank, flush_kind wanted) {
+  const target_state& target = window.targets[rank];
+  if (!is_locked(target)) {
+    if (window.locked_targets == 0) refuse_unlocked(window, rank);
+    blame_faults_for_closed_epoch(window);
+    return tolerate("rank {} is not locked", rank);
+  }
+  if (inspecting.checks) check_accesses(window, rank, wanted == flush_kind::remote);
+  {
+    const held_lane held{window.comm->engine};
+    if (target.locks == nullptr) complete_accesses(window, rank, wanted);
+    throw_errors(window, obstacle_to(window, rank));
+  }
+  if (target.locks != nullptr) synchronise_directly(window);
 }
 
 }  // namespace
@@ -175,18 +185,10 @@ void unlock_all(window_state& window) {
 [[gnu::flatten]] void flush(window_state& window, int rank, flush_kind wanted) {
   if (rank == proc_null) return;
   const target_state& target = target_of(window, rank);
-  if (!is_locked(target)) [[unlikely]] {
-    if (window.locked_targets == 0) refuse_unlocked(window, rank);
-    blame_faults_for_closed_epoch(window);
-    return tolerate("rank {} is not locked", rank);
-  }
-  if (inspecting.checks) [[unlikely]] {
-    check_accesses(window, rank, wanted == flush_kind::remote);
-  }
-  if (target.locks == nullptr || window.has_faults.load(std::memory_order_relaxed)) {
-    flush_with_lane(window, rank, wanted);
-  }
-  if (target.locks != nullptr) synchronise_directly(window);
+  const bool needs_only_order = target.locks != nullptr && is_locked(target) &&
+                                !inspecting.checks &&
+                                !window.has_faults.load(std::memory_order_relaxed);
+  needs_only_order ? synchronise_directly(window) : flush_in_general(window, rank, wanted);
 }
 
 void flush_all(window_state& window, flush_kind wanted) {

@@ -185,10 +185,7 @@ void notify_with(window_state& window, int to, window_action action, std::uint16
 void begin_serving(std::shared_ptr<window_state> window) {
   window->comm->engine.peers.set_handler(packet_kind::window, on_window_packet);
   window->comm->engine.peers.set_handler(packet_kind::access_note, on_access_note);
-  auto& reviewers = window->comm->engine.fault_reviewers;
-  if (std::ranges::count(reviewers, &review_all_windows) == 0) {
-    reviewers.push_back(review_all_windows);
-  }
+  window->comm->engine.add_fault_reviewer(review_all_windows);
   review_faults(*window);
   const std::uint32_t context = window->comm->context.value();
   served_windows().emplace(context, std::move(window));

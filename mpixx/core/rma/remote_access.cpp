@@ -13,6 +13,7 @@
 #include "mpixx/core/rma/completion.hpp"
 #include "mpixx/core/rma/rdma/rdma_access.hpp"
 #include "mpixx/core/rma/rdma/rdma_locks.hpp"
+#include "mpixx/core/shm/shared_memory.hpp"
 
 namespace mpixx::detail {
 namespace {
@@ -164,17 +165,28 @@ bool doubles_as_flush(window_state& window, int rank) {
 }
 
 /// Carries out a long get with one copy and without the target's help, if the link can.
-bool try_read(const target_state& target, link& path, const remote_access& access) {
+bool try_read(const transport_set& transports, const target_state& target, link& path,
+              const remote_access& access) {
   // A short get is not worth a system call, even on a link that reads all of its messages.
   const std::size_t shortest = std::max<std::size_t>(16 << 10, path.limits().smallest_get);
   const type_state& type = access.where.type;
   const std::int64_t bytes = access.where.count * type.size;
   // A get that is a message comes after this origin's earlier updates, and a read must too.
   const bool is_quiet = !target.unflushed && target.unacknowledged == 0 && target.unfinished == 0;
-  return access.action == window_action::get && std::cmp_greater_equal(bytes, shortest) &&
-         type.dense && is_quiet && target.remote_address != 0 && access.result.is_host_run() &&
-         path.read(target.remote_address + access.offset + type.true_lower_bound,
-                   {access.result.first(), static_cast<std::size_t>(bytes)});
+  if (access.action != window_action::get || std::cmp_less(bytes, shortest) || !type.dense ||
+      !is_quiet || target.remote_address == 0 || !access.result.is_host_run() ||
+      !transports.on_this_machine(path.other())) {
+    return false;
+  }
+  const auto& has_withdrawn =
+      transports.local().control_block_of(path.other().rank).has_withdrawn_window;
+  if (has_withdrawn || !path.read(target.remote_address + access.offset + type.true_lower_bound,
+                                  {access.result.first(), static_cast<std::size_t>(bytes)})) {
+    return false;
+  }
+  // Pairs with the fence in `withdraw_memory`, after which the memory may hold anything.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return !has_withdrawn;
 }
 
 }  // namespace
@@ -218,7 +230,7 @@ void send_access(window_state& window, const remote_access& access, request* tra
   await_lock(window, rank);
   if (drops_access(window, rank, tracker)) return;
   peer& to = peer_of(window, rank);
-  if (try_read(target, to.path, access)) return;
+  if (try_read(window.comm->engine.transports, target, to.path, access)) return;
   const bool is_started = window.rdma && try_rdma(window, access, tracker);
   if (!std::exchange(target.listed, true)) window.busy_targets.push_back(rank);
   // The target may have been cut off while `try_rdma` waited.

@@ -30,7 +30,9 @@ struct control_block {
   std::array<doorbell, 2> bells;  ///< There is one for each `listener`.
   process_identity identity;
   std::atomic<bool> left;  ///< The process has finalized or closed its last session, and may exit.
-  std::atomic<bool> has_died;     ///< The first neighbour to learn of that sets this, and `left`.
+  std::atomic<bool> has_died;  ///< The first neighbour to learn of that sets this, and `left`.
+  /// The process has taken back a window's memory without waiting for the other ranks.
+  std::atomic<bool> has_withdrawn_window;
   std::uint16_t first_processor;  ///< The lowest one that the process could run on when it started.
   /// In the machine's first rank, the offset of the collectives' tables once they are allocated.
   std::atomic<std::uint64_t> collective_tables;

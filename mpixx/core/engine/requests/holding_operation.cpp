@@ -20,6 +20,7 @@ class holding_operation final : public operation, public completion_handler {
         buffers_{std::move(buffers)},
         inner_{inner} {
     persistent = inner->persistent;
+    may_stall = inner->may_stall;
     active = inner->active;
   }
 

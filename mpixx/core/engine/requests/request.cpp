@@ -11,6 +11,7 @@
 #include "mpixx/core/engine/interruption.hpp"
 #include "mpixx/core/engine/lane.hpp"
 #include "mpixx/core/engine/protocol/checked_send.hpp"
+#include "mpixx/core/engine/protocol/receive.hpp"
 #include "mpixx/core/engine/protocol/send.hpp"
 #include "mpixx/detail/observed_call.hpp"
 
@@ -20,14 +21,12 @@ namespace detail {
 constinit operation finished_send{operation::already_done{}};
 constinit request_state& finished_send_state = finished_send;
 
-constinit std::atomic<bool> operations_may_stall = false;
-constinit void (*revoke_context)(std::uint32_t context) = nullptr;
-
 namespace {
 
 /// The operation's lane is held.
 bool is_stalled(const operation& pending) noexcept {
-  return pending.engine->faults != nullptr && !pending.done() && pending.stall();
+  return pending.may_stall && pending.engine->faults != nullptr && !pending.done() &&
+         pending.stall();
 }
 
 template <class Condition>
@@ -43,8 +42,8 @@ void wait_unless(Condition is_interrupted, const operation& awaited, std::size_t
 
 }  // namespace
 
-void wait_for(const operation& awaited, std::size_t later) {
-  if (!awaited.done()) wait_unless([&] { return is_stalled(awaited); }, awaited, later);
+void wait_for(const operation& awaited) {
+  if (!awaited.done()) wait_unless([&] { return is_stalled(awaited); }, awaited, 0);
 }
 
 bool wait_unless_faults(const operation& awaited, std::size_t later) {
@@ -162,6 +161,14 @@ void detail::wait_for_detached_sends(lane& engine) {
 
 void detail::wait_for_detached(lane& engine, std::uint32_t context) {
   const std::scoped_lock held{engine};
+  if (!detached_by_context().contains(context)) return;
+  // The program could not see that a freed receive has stalled, so a failure must end it.
+  engine.for_each_lane([&](lane& one) {
+    one.posted.for_each([&](receive_operation& each) {
+      if (each.context == context && each.handler == &other_detached) each.may_stall = false;
+    });
+  });
+  if (engine.faults != nullptr) engine.faults->review_soon();
   engine.wait_until([&] { return !detached_by_context().contains(context); });
 }
 
@@ -173,7 +180,8 @@ void progress() {
 }
 
 bool request::is_stalled() const noexcept {
-  if (!detail::operations_may_stall.load(std::memory_order_relaxed) || ready()) return false;
+  if (ready() || !state()->may_stall || !detail::has_seen_fault.load(std::memory_order_relaxed))
+    return false;
   const std::scoped_lock held{*state()->engine};
   return detail::is_stalled(*state());
 }
