@@ -320,10 +320,14 @@ static void failed_duplicate_can_only_be_freed(void) {
   EXPECT(class_of(MPI_Recv(data, 1, MPI_CHAR, victim, 0, unmade, MPI_STATUS_IGNORE)) ==
          MPI_ERR_COMM);
   EXPECT(class_of(MPI_Barrier(unmade)) == MPI_ERR_COMM);
+  EXPECT(class_of(MPI_Psend_init(data, 1, 1, MPI_CHAR, 0, 0, unmade, MPI_INFO_NULL, &request)) ==
+         MPI_ERR_COMM);
+  EXPECT(class_of(MPI_Precv_init(data, 1, 1, MPI_CHAR, 0, 0, unmade, MPI_INFO_NULL, &request)) ==
+         MPI_ERR_COMM);
   WORKS(MPIX_Comm_revoke(unmade));
   EXPECT(class_of(MPIX_Comm_agree(unmade, &flag)) == MPI_ERR_COMM);
   EXPECT(class_of(MPIX_Comm_shrink(unmade, &rest)) == MPI_ERR_COMM);
-  WORKS(MPI_Comm_free(&unmade));
+  WORKS(rank == 0 ? MPI_Comm_disconnect(&unmade) : MPI_Comm_free(&unmade));
 }
 
 static void freed_wildcard_does_not_hold_up_a_disconnect(void) {

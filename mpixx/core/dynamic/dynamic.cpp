@@ -162,7 +162,7 @@ void disconnect(comm_state& comm) {
   }
   wait_for_detached(comm.engine, comm.context.value());
   try {
-    collective::run(comm, collective::barrier{});
+    if (comm.is_connected) collective::run(comm, collective::barrier{});
   } catch (const process_failure&) {  // NOLINT(bugprone-empty-catch): no more messages can come.
   }
   comm.ties.cut();

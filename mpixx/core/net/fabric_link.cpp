@@ -160,7 +160,7 @@ class outgoing_datagram final : public fabric_send {
   void dropped() override { completed(0); }
   bool failed(int /*code*/, const error& problem) override {
     completed(0);
-    return user_->keeps_copies_ || user_->tolerate(problem);
+    return user_->tolerate_loss(problem);
   }
 
  private:

@@ -106,6 +106,8 @@ class fabric_link final : public link {
   /// Says whether the job may go on after a provider's error. If so, the link posts nothing more,
   /// and waits to be abandoned.
   bool tolerate(const error& problem);
+  /// Says whether the job may go on after a datagram has failed, which may yet be repeated.
+  bool tolerate_loss(const error& problem) { return keeps_copies_ || tolerate(problem); }
   [[nodiscard]] bool is_abandoned() const noexcept { return is_abandoned_; }
   /// Learns which socket the tcp provider uses for the peer, and tells the peer.
   void find_connection(const near_port_table& ports);

@@ -107,6 +107,10 @@ class partitioned_operation : public operation {
         data_{first},
         partitions_{partitions},
         other_{other} {
+    // A failure is reported by the request, but a communicator that was never made is refused now.
+    const auto obstacle =
+        engine->faults != nullptr ? engine->faults->obstacle_to_use(comm.context.value()) : nullptr;
+    if (obstacle && !is_fault(obstacle)) std::rethrow_exception(obstacle);
     if (std::int64_t bytes = 0; __builtin_mul_overflow(first.size, partitions, &bytes)) {
       fail(errc::count, "{} partitions of {} bytes overflow a 64-bit size", partitions, first.size);
     }

@@ -13,28 +13,28 @@ namespace {
 /// A peer that has just accepted a connection answers well within this time.
 constexpr std::chrono::milliseconds time_to_answer{20};
 
-/// tcp needs no registration.
 class repeated_datagram final : public fabric_send {
  public:
-  repeated_datagram(fabric_link& path, const endpoint& port, std::vector<std::byte> bytes) noexcept
-      : path_{path}, port_{port}, bytes_{std::move(bytes)} {}
+  repeated_datagram(fabric_link& path, endpoint& port, std::vector<std::byte> bytes)
+      : path_{path}, port_{port}, bytes_{std::move(bytes)}, memory_{port.register_memory(bytes_)} {}
 
   bool try_post() override {
-    return port_.taken(call_provider(fi_send, port_.get(), bytes_.data(), bytes_.size(), nullptr,
-                                     path_.address(), context()),
+    return port_.taken(call_provider(fi_send, port_.get(), bytes_.data(), bytes_.size(),
+                                     memory_.descriptor(), path_.address(), context()),
                        "fi_send");
   }
   void completed(std::size_t /*bytes*/) override { delete this; }
   void dropped() override { delete this; }
   bool failed(int /*code*/, const error& problem) override {
     const std::unique_ptr<repeated_datagram> self{this};
-    return path_.tolerate(problem);
+    return path_.tolerate_loss(problem);
   }
 
  private:
   fabric_link& path_;
   const endpoint& port_;
   std::vector<std::byte> bytes_;
+  registration memory_;
 };
 
 }  // namespace
