@@ -32,12 +32,17 @@ void synchronise_directly(window_state& window) {
   }
 }
 
+/// Only the survivors of this process need to know how it holds a mapped target's lock.
+void show_hold(window_state& window, int rank, lock_hold hold) noexcept {
+  if (!window.survives) return;
+  window.hold_of(window.comm->rank, rank).store(hold, std::memory_order_relaxed);
+}
+
 bool try_mapped_target(window_state& window, int rank, lock_type type) {
-  std::atomic<lock_hold>& held = window.hold_of(window.comm->rank, rank);
-  held.store(hold_for(type), std::memory_order_relaxed);
+  show_hold(window, rank, hold_for(type));
   const bool taken =
       try_mapped_lock(window, *window.targets[rank].locks, type, may_skip_queue(window, type));
-  if (!taken) held.store(lock_hold::none, std::memory_order_relaxed);
+  if (!taken) show_hold(window, rank, lock_hold::none);
   return taken;
 }
 
@@ -74,7 +79,7 @@ void release_lock(window_state& window, int rank) {
     notify(window, rank, window_action::unlock, target.lock);
   } else {
     const bool is_awaited = target.locks->epochs.unlock(target.lock);
-    window.hold_of(window.comm->rank, rank).store(lock_hold::none, std::memory_order_relaxed);
+    show_hold(window, rank, lock_hold::none);
     if (!is_awaited) return;
     notify(window, rank, window_action::serve_queue);
   }
@@ -83,10 +88,12 @@ void release_lock(window_state& window, int rank) {
 }
 
 /// Ends the epoch on one target, and throws what has gone wrong in it.
-void end_epoch(window_state& window, int rank) {
+[[gnu::always_inline]] inline void end_epoch(window_state& window, int rank) {
   if (window.targets[rank].locks == nullptr) complete_accesses(window, rank, flush_kind::remote);
   if (window.rdma) release_claims(window, rank, rank + 1);
-  const auto obstacle = is_obstructed(window, rank) ? obstacle_to(window, rank) : nullptr;
+  if (!is_obstructed(window, rank) && window.remote_error.empty())
+    return release_lock(window, rank);
+  const auto obstacle = obstacle_to(window, rank);
   release_lock(window, rank);
   throw_errors(window, obstacle);
 }
