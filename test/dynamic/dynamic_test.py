@@ -70,7 +70,7 @@ class Spawning(Case):
         self.play(1, "abandoned_send")
 
     @unittest.skipIf(ON_NETWORK, "a provider takes long to load")
-    def test_children_that_have_ended_cost_no_descriptors(self) -> None:
+    def test_children_that_have_ended_cost_no_descriptors_or_mappings(self) -> None:
         self.play(1, "many_children")
 
     def test_no_message_to_new_children_is_lost_after_earlier_ones_have_gone(self) -> None:

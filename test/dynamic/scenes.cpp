@@ -4,11 +4,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <numeric>
 #include <source_location>
@@ -211,6 +213,12 @@ std::ptrdiff_t open_descriptors() {
   return std::distance(std::filesystem::directory_iterator{"/proc/self/fd"}, {});
 }
 
+std::ptrdiff_t mappings() {
+  std::ifstream list{"/proc/self/maps"};
+  return std::count(std::istreambuf_iterator{list}, {}, '\n');
+}
+
+/// The first children warm up the allocator and the stacks of threads.
 void many_children() {
   int value = 0;
   if (parent != MPI_COMM_NULL) {
@@ -219,14 +227,21 @@ void many_children() {
     return;
   }
   const std::ptrdiff_t before = open_descriptors();
-  for (int each = 0; each < 100; ++each) {
-    MPI_Comm child = spawn(MPI_COMM_SELF, 1, "many_children");
-    MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 0, 0, 0, child, MPI_STATUS_IGNORE);
-    MPI_Comm_disconnect(&child);
-  }
-  while (open_descriptors() > before + 10) {
+  const auto raise_children = [&](int count) {
+    for (int each = 0; each < count; ++each) {
+      MPI_Comm child = spawn(MPI_COMM_SELF, 1, "many_children");
+      MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 0, 0, 0, child, MPI_STATUS_IGNORE);
+      MPI_Comm_disconnect(&child);
+    }
+  };
+  const auto progress = [] {
     ask([](int* flag) { MPI_Iprobe(0, 0, MPI_COMM_SELF, flag, MPI_STATUS_IGNORE); });
-  }
+  };
+  raise_children(20);
+  while (open_descriptors() > before + 10) progress();
+  const std::ptrdiff_t warm = mappings();
+  raise_children(150);
+  while (open_descriptors() > before + 10 || mappings() > warm + 30) progress();
 }
 
 /// Each parent and each child first speak to each other at the same moment.

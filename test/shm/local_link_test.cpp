@@ -49,6 +49,7 @@ class machine {
     for (int rank = 0; rank < std::ssize(processes_); ++rank) poll(rank);
   }
 
+  [[nodiscard]] bool has_packet(int rank) const { return processes_[rank].box.has_packet(); }
   [[nodiscard]] int ring_pairs(int rank) const { return blocks_[rank].lanes[0].ring_pairs; }
   [[nodiscard]] std::size_t bytes_in_memory() const {
     struct stat status{};
@@ -169,6 +170,23 @@ TEST_CASE("room that was reserved and never used goes back to the inbox") {
   for (int each = 0; each < 1000; ++each) REQUIRE(node.path(0, 1).reserve(4096) != nullptr);
   talk(node, 0, 1, 2);
   CHECK(node.path(1, 0).traffic().received == 2);
+}
+
+TEST_CASE("a link that has let go drops packets, and touches nothing of the other process") {
+  for (const int packets_before : {2, 100}) {
+    machine node{2};
+    talk(node, 0, 1, packets_before);
+    talk(node, 1, 0, packets_before);
+    local_link& path = node.path(0, 1);
+    REQUIRE(path.reserve(64) != nullptr);
+    path.let_go();
+    CHECK(path.may_be_gone());
+    CHECK_FALSE(path.await_room());
+    CHECK(node.ring_pairs(0) == 0);
+    for (int each = 0; each < 1000; ++each) REQUIRE(node.send(0, 1, largest_local_fragment));
+    CHECK_FALSE(node.has_packet(1));
+    CHECK(node.ring_pairs(0) == 0);
+  }
 }
 
 TEST_CASE("only a few busy pairs get rings, and idle ones give them back") {

@@ -225,10 +225,4 @@ void prefer_own_numa_domain(const mapping& range) noexcept {
   ::syscall(SYS_mbind, range.data(), range.size(), MPOL_PREFERRED, &domains, domains.size() + 1, 0);
 }
 
-void blank(const mapping& range) noexcept {
-  if (range.size() == 0) return;
-  std::ignore = ::mmap(range.data(), range.size(), PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
-}
-
 }  // namespace mpixx::detail

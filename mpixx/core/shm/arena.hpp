@@ -79,7 +79,4 @@ class shared_range {
 /// first.
 void prefer_own_numa_domain(const mapping& range) noexcept;
 
-/// Replaces a shared mapping with private zeros, so that stale pointers into it stay harmless.
-void blank(const mapping& range) noexcept;
-
 }  // namespace mpixx::detail

@@ -68,13 +68,9 @@ presence shared_memory::check_on(process_id other) {
   if (found.path) {
     if (found.path->reads_ring() && found.path->has_packet()) return presence::present;
     stop_polling(*found.path);
-    // Communicators and messages may still point to the link, which from now on leads nowhere.
     found.path->let_go();
-    blank(found.start);
-    found.block->left.store(true, std::memory_order_relaxed);
-  } else {
-    found.start = {};
   }
+  found.start = {};
   found.memory.reset();
   return left ? presence::exited : presence::died;
 }

@@ -43,21 +43,21 @@ process_identity process_identity::prove() {
 bool direct_copier::is_reachable() noexcept {
   if (!reachable_) {
     std::uint64_t seen = 0;
-    reachable_ = copy_across(::process_vm_readv, other_.pid, reinterpret_cast<std::byte*>(&seen),
-                             other_.proof_address, sizeof seen) &&
-                 seen == ~other_.signature;
+    reachable_ = copy_across(::process_vm_readv, other_->pid, reinterpret_cast<std::byte*>(&seen),
+                             other_->proof_address, sizeof seen) &&
+                 seen == ~other_->signature;
   }
   return *reachable_;
 }
 
 bool direct_copier::read(std::uint64_t address, std::span<std::byte> to) noexcept {
   return is_reachable() &&
-         copy_across(::process_vm_readv, other_.pid, to.data(), address, to.size());
+         copy_across(::process_vm_readv, other_->pid, to.data(), address, to.size());
 }
 
 bool direct_copier::write(std::span<const std::byte> from, std::uint64_t address) noexcept {
   return is_reachable() &&
-         copy_across(::process_vm_writev, other_.pid, from.data(), address, from.size());
+         copy_across(::process_vm_writev, other_->pid, from.data(), address, from.size());
 }
 
 }  // namespace mpixx::detail

@@ -23,7 +23,7 @@ struct process_identity {
 /// Yama, seccomp or a PID namespace may stand in the way, and each copy then returns false.
 class direct_copier {
  public:
-  explicit direct_copier(const process_identity& other) noexcept : other_{other} {}
+  explicit direct_copier(const process_identity& other) noexcept : other_{&other} {}
 
   bool read(std::uint64_t address, std::span<std::byte> to) noexcept;
   bool write(std::span<const std::byte> from, std::uint64_t address) noexcept;
@@ -31,7 +31,7 @@ class direct_copier {
  private:
   bool is_reachable() noexcept;
 
-  const process_identity& other_;
+  const process_identity* other_;
   std::optional<bool> reachable_;
 };
 

@@ -42,7 +42,7 @@ mapping map_inbox(lane_control& owner, const arena& memory) {
 local_link::local_link(local_setup& setup, process_id other, control_block& other_block,
                        const arena& other_memory)
     : link{other, limits_of(setup, other)},
-      other_{other_block},
+      other_{&other_block},
       setup_{setup},
       other_memory_{other_memory},
       inbox_memory_{map_inbox(other_block.lanes[setup.lane], other_memory)},
@@ -53,6 +53,7 @@ local_link::local_link(local_setup& setup, process_id other, control_block& othe
 [[gnu::flatten]] std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   constexpr std::size_t long_payload = 4096;
   if (!out_) [[unlikely]] {
+    if (has_let_go()) return setup_.waste->data();
     // The engine gives up a reservation if it cannot read the data from a device.
     if (claimed_ != nullptr) inbox_.release(*claimed_);
     bytes_wanted_ = bytes;
@@ -82,12 +83,13 @@ void local_link::publish(inbox_cell& filled, const packet_header& header) noexce
   inbox_.publish(filled);
   // Pairs with the acquire in `shared_memory::free_lost_cells`.
   setup_.control.writes_to.store(0, std::memory_order_release);
-  if (other_.asleep.anyone_listening()) other_.wake();
+  if (other_->asleep.anyone_listening()) other_->wake();
 }
 
 void local_link::commit_to_inbox(const packet_header& header) noexcept {
-  publish(*std::exchange(claimed_, nullptr), header);
   ++sent_;
+  if (has_let_go()) return;
+  publish(*std::exchange(claimed_, nullptr), header);
   count_inbox_packet();
 }
 
@@ -108,12 +110,12 @@ void local_link::take_from_inbox(const packet_header& header, std::span<const st
 
 void local_link::alert() noexcept {
   // Pairs with the exchange in `shared_memory::sweep`.
-  other_.lanes[setup_.lane].needs_sweep.store(true, std::memory_order_release);
-  if (other_.asleep.anyone_listening()) other_.wake();
+  other_->lanes[setup_.lane].needs_sweep.store(true, std::memory_order_release);
+  if (other_->asleep.anyone_listening()) other_->wake();
 }
 
 bool local_link::await_room() {
-  if (!out_) return inbox_.await_room(setup_.self, bytes_wanted_);
+  if (!out_) return !has_let_go() && inbox_.await_room(setup_.self, bytes_wanted_);
   std::atomic<bool>& waiting = out_.control().writer_waiting;
   if (!waiting.load(std::memory_order_relaxed)) {
     waiting.store(true, std::memory_order_seq_cst);
@@ -124,11 +126,11 @@ bool local_link::await_room() {
 
 void local_link::wake_writer() noexcept {
   in_.control().writer_waiting.store(false, std::memory_order_seq_cst);
-  other_.wake_for_room(setup_.lane);
+  other_->wake_for_room(setup_.lane);
 }
 
 void local_link::wake_helper() {
-  if (other() != setup_.self) other_.wake_helper(setup_.lane);
+  if (other() != setup_.self) other_->wake_helper(setup_.lane);
 }
 
 bool local_link::read(std::uint64_t address, std::span<std::byte> to) {

@@ -7,7 +7,9 @@
 // rings are freed when both ends have sent and read both.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/shm/arena.hpp"
@@ -31,6 +33,9 @@ struct local_setup {
   std::size_t smallest_get = link_limits::never;
   /// This counts the packets that all links have sent or received through inboxes.
   std::uint32_t inbox_packets = 0;
+  /// Packets to a process that has gone are written here, and never read.
+  std::unique_ptr<std::array<std::byte, largest_local_fragment>> waste =
+      std::make_unique_for_overwrite<std::array<std::byte, largest_local_fragment>>();
 };
 
 /// Maps the cells of a lane's inbox. Whoever needs them first allocates them, so a process may
@@ -55,7 +60,7 @@ class local_link final : public link {
       return commit_to_inbox(header);
     }
     out_.commit(header, bytes, carrier_);
-    if (other_.asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
+    if (other_->asleep.anyone_listening() || out_.control().parked.load(std::memory_order_relaxed))
         [[unlikely]] {
       alert();
     }
@@ -68,7 +73,7 @@ class local_link final : public link {
   void wake_helper() override;
   [[nodiscard]] bool may_be_gone() const noexcept override {
     // Pairs with the release in `set_left`, so that later polls find all that the process has sent.
-    return other_.left.load(std::memory_order_acquire);
+    return other_->left.load(std::memory_order_acquire);
   }
   [[nodiscard]] traffic_counts traffic() const noexcept override {
     return {sent_ + out_.packets(), received_ + in_.packets()};
@@ -80,7 +85,9 @@ class local_link final : public link {
   /// Sends the notices that found no room, and gives up rings that have been idle since the last
   /// review.
   void review_rings();
-  /// Lets go of what is shared with the other process, which has gone.
+  /// Lets go of all that is shared with the other process, which has gone, so that its control
+  /// block and arena may be unmapped. Communicators and messages may still point to this link,
+  /// which from now on drops its packets.
   void let_go() noexcept;
 
   // Reading the incoming ring.
@@ -119,6 +126,7 @@ class local_link final : public link {
     bool reading_has_ended = false;
   };
 
+  [[nodiscard]] bool has_let_go() const noexcept { return inbox_memory_.data() == nullptr; }
   std::byte* reserve_beyond_slot(std::size_t bytes) noexcept;
   inbox_cell* claim(std::size_t bytes) noexcept;
   void commit_to_inbox(const packet_header& header) noexcept;
@@ -143,7 +151,7 @@ class local_link final : public link {
   ring_reader in_;
   tray_stack trays_;
   tray_stack* carrier_ = nullptr;  ///< `trays_`, if the packet just reserved is on one.
-  control_block& other_;
+  control_block* other_;
   local_setup& setup_;
   std::uint32_t packets_seen_ = 0;
 

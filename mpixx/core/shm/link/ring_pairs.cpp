@@ -43,7 +43,7 @@ void local_link::count_inbox_packet() noexcept {
 }
 
 void local_link::make_rings() noexcept {
-  lane_control& others = other_.lanes[setup_.lane];
+  lane_control& others = other_->lanes[setup_.lane];
   if (may_be_gone() || !take_place(setup_.control)) return;
   if (!take_place(others)) return leave_place(setup_.control);
   const std::size_t bytes = ring_shape::of(setup_.ring_bytes).bytes_of_pair();
@@ -99,6 +99,7 @@ void local_link::end_writing() noexcept {
 }
 
 void local_link::take_notice(const packet_header& notice, packet_receiver& receiver) {
+  if (has_let_go()) return;
   if (notice.variant == ring_begins) {
     if (!makes_rings()) map_rings(notice.word, static_cast<std::uint32_t>(notice.size));
     in_ = {rings_.memory.data() + (makes_rings() ? rings_.shape.total_bytes() : 0), rings_.shape};
@@ -119,7 +120,11 @@ void local_link::review_rings() {
 }
 
 void local_link::let_go() noexcept {
-  blank(inbox_memory_);
+  static control_block nobody;
+  nobody.left.store(true, std::memory_order_relaxed);
+  other_ = &nobody;
+  copier_ = direct_copier{nobody.identity};
+  inbox_memory_ = {};
   if (rings_.offset == 0) return;
   sent_ += std::exchange(out_, {}).packets();
   received_ += std::exchange(in_, {}).packets();
