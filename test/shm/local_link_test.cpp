@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <csignal>
 #include <deque>
 #include <map>
@@ -49,7 +50,7 @@ class machine {
     for (int rank = 0; rank < std::ssize(processes_); ++rank) poll(rank);
   }
 
-  [[nodiscard]] bool has_packet(int rank) const { return processes_[rank].box.has_packet(); }
+  control_block& block(int rank) { return blocks_[rank]; }
   [[nodiscard]] int ring_pairs(int rank) const { return blocks_[rank].lanes[0].ring_pairs; }
   [[nodiscard]] std::size_t bytes_in_memory() const {
     struct stat status{};
@@ -172,21 +173,24 @@ TEST_CASE("room that was reserved and never used goes back to the inbox") {
   CHECK(node.path(1, 0).traffic().received == 2);
 }
 
-TEST_CASE("a link that has let go drops packets, and touches nothing of the other process") {
-  for (const int packets_before : {2, 100}) {
-    machine node{2};
-    talk(node, 0, 1, packets_before);
-    talk(node, 1, 0, packets_before);
-    local_link& path = node.path(0, 1);
-    REQUIRE(path.reserve(64) != nullptr);
-    path.let_go();
-    CHECK(path.may_be_gone());
-    CHECK_FALSE(path.await_room());
-    CHECK(node.ring_pairs(0) == 0);
-    for (int each = 0; each < 1000; ++each) REQUIRE(node.send(0, 1, largest_local_fragment));
-    CHECK_FALSE(node.has_packet(1));
-    CHECK(node.ring_pairs(0) == 0);
+TEST_CASE("a link that has let go drops packets only if the other process had finalized") {
+  const int packets_before = GENERATE(2, 100);
+  const bool has_finalized = GENERATE(false, true);
+  machine node{2};
+  talk(node, 0, 1, packets_before);
+  talk(node, 1, 0, packets_before);
+  local_link& path = node.path(0, 1);
+  REQUIRE(path.reserve(64) != nullptr);
+  node.block(1).left = has_finalized;
+  path.let_go();
+  path.let_go();
+  CHECK(path.may_be_gone());
+  CHECK(path.await_room() != has_finalized);
+  for (int each = 0; each < 1000; ++each) {
+    REQUIRE(node.send(0, 1, largest_local_fragment) == has_finalized);
   }
+  CHECK(node.block(1).lanes[0].inbox.newest == 0);
+  CHECK(node.ring_pairs(0) == 0);
 }
 
 TEST_CASE("only a few busy pairs get rings, and idle ones give them back") {

@@ -85,9 +85,9 @@ void other_jobs::introduce_beside(const contact& other) {
     if (!engine_.transports.survives() || !has_ended(other.pid)) throw;
     fail(errc::proc_failed, "rank {} of the other job has failed", other.process.rank);
   }
-  watched_.push_back(other.process);
   // `review` may let go of the process before the notice of its end has come.
   if (engine_.transports.survives()) local.connect(other.process);
+  watched_.push_back(other.process);
 }
 
 peer& other_jobs::peer_of(process_id other) {

@@ -53,7 +53,7 @@ local_link::local_link(local_setup& setup, process_id other, control_block& othe
 [[gnu::flatten]] std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   constexpr std::size_t long_payload = 4096;
   if (!out_) [[unlikely]] {
-    if (has_let_go()) return setup_.waste->data();
+    if (has_let_go()) return drops_packets_ ? setup_.waste->data() : nullptr;
     // The engine gives up a reservation if it cannot read the data from a device.
     if (claimed_ != nullptr) inbox_.release(*claimed_);
     bytes_wanted_ = bytes;
@@ -88,7 +88,7 @@ void local_link::publish(inbox_cell& filled, const packet_header& header) noexce
 
 void local_link::commit_to_inbox(const packet_header& header) noexcept {
   ++sent_;
-  if (has_let_go()) return;
+  if (drops_packets_) return;
   publish(*std::exchange(claimed_, nullptr), header);
   count_inbox_packet();
 }
@@ -115,7 +115,8 @@ void local_link::alert() noexcept {
 }
 
 bool local_link::await_room() {
-  if (!out_) return !has_let_go() && inbox_.await_room(setup_.self, bytes_wanted_);
+  if (has_let_go()) return !drops_packets_;
+  if (!out_) return inbox_.await_room(setup_.self, bytes_wanted_);
   std::atomic<bool>& waiting = out_.control().writer_waiting;
   if (!waiting.load(std::memory_order_relaxed)) {
     waiting.store(true, std::memory_order_seq_cst);

@@ -33,7 +33,7 @@ struct local_setup {
   std::size_t smallest_get = link_limits::never;
   /// This counts the packets that all links have sent or received through inboxes.
   std::uint32_t inbox_packets = 0;
-  /// Packets to a process that has gone are written here, and never read.
+  /// Packets to a process that has finalized and gone are written here, and never read.
   std::unique_ptr<std::array<std::byte, largest_local_fragment>> waste =
       std::make_unique_for_overwrite<std::array<std::byte, largest_local_fragment>>();
 };
@@ -86,8 +86,9 @@ class local_link final : public link {
   /// review.
   void review_rings();
   /// Lets go of all that is shared with the other process, which has gone, so that its control
-  /// block and arena may be unmapped. Communicators and messages may still point to this link,
-  /// which from now on drops its packets.
+  /// block and arena may be unmapped. Communicators and messages may still point to this link. It
+  /// drops the packets for a process that has finalized. It has no room for those for one that has
+  /// died, so that their operations stay pending until the news of that fails them.
   void let_go() noexcept;
 
   // Reading the incoming ring.
@@ -166,6 +167,7 @@ class local_link final : public link {
   std::uint32_t sample_packets_ = 0;
   std::uint32_t sample_start_ = 0;  ///< This is `local_setup::inbox_packets` when the sample began.
   std::uint64_t packets_at_review_ = 0;
+  bool drops_packets_ = false;
   ring_pair rings_;
   direct_copier copier_;
 };

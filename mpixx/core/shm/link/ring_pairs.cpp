@@ -120,6 +120,8 @@ void local_link::review_rings() {
 }
 
 void local_link::let_go() noexcept {
+  if (has_let_go()) return;
+  drops_packets_ = may_be_gone() && !other_->has_died;
   static control_block nobody;
   nobody.left.store(true, std::memory_order_relaxed);
   other_ = &nobody;
