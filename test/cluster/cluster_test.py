@@ -901,6 +901,13 @@ class GridEngine(Case):
             raise RuntimeError("install Debian's gridengine-master, -exec and -client")
         cluster.start_grid_engine()
 
+    @classmethod
+    def tearDownClass(cls) -> None:
+        """Other tests would take the daemons' connections for those of a job."""
+        for name in cluster.names:
+            for daemon in cluster.processes(name, "sge_execd", "sge_qmaster"):
+                cluster.sh(name, f"kill -9 {daemon} || true")
+
     def test_mpiexec_fills_an_allocation_through_qrsh(self) -> None:
         script, log = cluster.folder / "job.sh", cluster.folder / "job.log"
         script.write_text(f"""export MPIXX_SSH=false FI_PROVIDER=tcp
