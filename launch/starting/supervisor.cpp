@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
@@ -27,7 +26,6 @@
 #include "launch/starting/related_jobs.hpp"
 #include "launch/starting/signals.hpp"
 #include "mpixx/core/base/fail.hpp"
-#include "mpixx/core/base/system/limits.hpp"
 
 namespace mpixx::launch {
 namespace {

@@ -1,6 +1,7 @@
 // Sends packets to a local process, wakes it, and copies to and from its memory.
 #include "mpixx/core/shm/link/local_link.hpp"
 
+#include <array>
 #include <cstring>
 
 #include "mpixx/core/base/system/fence.hpp"
@@ -8,6 +9,10 @@
 
 namespace mpixx::detail {
 namespace {
+
+/// Packets to a process that has finalized and gone are written here. Only the main lane lets go of
+/// such a process, so its lock guards this.
+alignas(cache_line) std::array<std::byte, largest_local_fragment> wastebasket;
 
 link_limits limits_of(const local_setup& setup, process_id other) noexcept {
   constexpr std::size_t smallest_fragment = 8192;
@@ -53,7 +58,7 @@ local_link::local_link(local_setup& setup, process_id other, control_block& othe
 [[gnu::flatten]] std::byte* local_link::reserve_beyond_slot(std::size_t bytes) noexcept {
   constexpr std::size_t long_payload = 4096;
   if (!out_) [[unlikely]] {
-    if (has_let_go()) return drops_packets_ ? setup_.waste->data() : nullptr;
+    if (has_let_go()) return drops_packets_ ? wastebasket.data() : nullptr;
     // The engine gives up a reservation if it cannot read the data from a device.
     if (claimed_ != nullptr) inbox_.release(*claimed_);
     bytes_wanted_ = bytes;

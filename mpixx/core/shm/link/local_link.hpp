@@ -7,9 +7,7 @@
 // rings are freed when both ends have sent and read both.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <memory>
 
 #include "mpixx/core/base/system/mapping.hpp"
 #include "mpixx/core/shm/arena.hpp"
@@ -33,9 +31,6 @@ struct local_setup {
   std::size_t smallest_get = link_limits::never;
   /// This counts the packets that all links have sent or received through inboxes.
   std::uint32_t inbox_packets = 0;
-  /// Packets to a process that has finalized and gone are written here, and never read.
-  std::unique_ptr<std::array<std::byte, largest_local_fragment>> waste =
-      std::make_unique_for_overwrite<std::array<std::byte, largest_local_fragment>>();
 };
 
 /// Maps the cells of a lane's inbox. Whoever needs them first allocates them, so a process may
