@@ -1,6 +1,8 @@
 // Connects to a running mpiexec, and reads its report. The answering side is in monitor.cpp.
 #include "launch/reports/status_query.hpp"
 
+#include <sys/stat.h>
+
 #include <asio/io_context.hpp>
 #include <asio/local/stream_protocol.hpp>
 #include <asio/read.hpp>
@@ -10,8 +12,13 @@
 
 namespace mpixx::launch {
 
-// A name in the abstract namespace leaves no file behind.
-std::string status_address(int process) { return detail::text("{}mpixx-status-{}", '\0', process); }
+// A name in the abstract namespace leaves no file behind. Containers that share a network share
+// those names too, and may use the same process ids.
+std::string status_address(int process) {
+  struct stat process_ids{};
+  ::stat("/proc/self/ns/pid", &process_ids);
+  return detail::text("{}mpixx-status-{}-{}", '\0', process_ids.st_ino, process);
+}
 
 std::string status_of(int process) {
   std::string report;

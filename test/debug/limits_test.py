@@ -81,6 +81,18 @@ class Containers(Case):
             self.assert_ends(command, MPIXX_SINGLE_COPY="always", MPIXX_CORES=cores)
 
     @on_one_machine
+    def test_two_launchers_with_one_process_id_each_give_their_status(self) -> None:
+        # The second container starts inside the first, whose job is still running.
+        script = """
+            "$0" -n 1 sleep 60 &
+            until "$0" --status $! 2>/dev/null; do sleep 0.05; done
+            "$@"
+        """
+        container = [*self.UNSHARE, "--pid", "--kill-child", "sh", "-c", script, MPIEXEC]
+        status, output, _ = run([*container, *container, "true"])
+        self.assertEqual((status, output.count("the job of mpiexec 2:")), (0, 2))
+
+    @on_one_machine
     def test_ranks_that_share_no_namespace(self) -> None:
         shell = ["sh", "-ec", 'mount -t tmpfs none /dev/shm; exec "$@"', "sh"]
         all_of_them = ["--pid", "--net", "--mount", "--ipc", "--uts"]
