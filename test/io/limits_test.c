@@ -49,6 +49,15 @@ static void a_file_grows_up_to_the_size_limit(void) {
   CHECK(MPI_File_close(&file) == MPI_SUCCESS);
 }
 
+/* A rank's first sleep on the network opens descriptors, and raises the soft limit for them. So
+ * each rank sleeps before a test lowers that limit. */
+static void let_every_rank_sleep(void) {
+  for (int late = 0; late < size; ++late) {
+    if (rank == late) usleep(50000);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
 static void one_rank_has_no_descriptor_left(int starved) {
   MPI_File first = open_file(MPI_COMM_WORLD, "opened", temporary), second;
   const int lowest_free = open("/dev/null", O_RDONLY);
@@ -70,6 +79,7 @@ static void one_rank_gives_no_name(void) {
 int main(int argc, char** argv) {
   start(argc, argv);
   a_file_grows_up_to_the_size_limit();
+  let_every_rank_sleep();
   one_rank_has_no_descriptor_left(0);
   one_rank_has_no_descriptor_left(1);
   one_rank_gives_no_name();
